@@ -1,0 +1,1 @@
+"""Streaming SQL on Kafka and Redis, compiled to Python, exactly once."""

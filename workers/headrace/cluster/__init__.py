@@ -1,0 +1,1 @@
+"""Merge, shuffle, commit and recovery."""

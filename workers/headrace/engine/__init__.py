@@ -1,0 +1,1 @@
+"""Plan to generated Python. Imports no client and reads no clock."""

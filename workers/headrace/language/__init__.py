@@ -1,0 +1,1 @@
+"""Text to syntax tree. Both spellings give one tree."""

@@ -1,0 +1,1 @@
+"""Names, types and keys; cuts the queries into stages."""

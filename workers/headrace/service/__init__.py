@@ -1,0 +1,1 @@
+"""Metrics, health, the HTTP API and the console."""
