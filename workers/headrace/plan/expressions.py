@@ -1,0 +1,187 @@
+"""Typed expressions, with every name resolved to a position."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields
+from enum import Enum
+from typing import Any, Literal
+
+from headrace.errors import Span
+
+
+class Type(Enum):
+    STRING = "string"
+    INT = "int"
+    LONG = "long"
+    FLOAT = "float"
+    DOUBLE = "double"
+    BOOL = "bool"
+    OBJECT = "object"
+
+
+# Narrowest first: mixed arithmetic takes the later of its two types.
+NUMERIC = (Type.INT, Type.LONG, Type.FLOAT, Type.DOUBLE)
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True)
+class Expr:
+    """Two expressions are equal when they compute the same thing, wherever they stand."""
+
+    type: Type = field(kw_only=True)
+    span: Span | None = field(kw_only=True, default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Constant(Expr):
+    """A literal. A `float` is already rounded to 32 bits, and a null has the type that its place asks for."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class Column(Expr):
+    """A field of the input row, counting those that stream functions have added so far.
+
+    `side` is 1 for the right side of a join, in its `on` and in the selector. It is 0 everywhere else: in the
+    handlers of either side, and for the candidate event in a pattern's filter.
+    """
+
+    side: int
+    index: int
+
+
+@dataclass(frozen=True)
+class Timestamp(Expr):
+    """`eventTimestamp()`, or with `side` that of one row of a join."""
+
+    side: int | None = None
+
+
+@dataclass(frozen=True)
+class StepColumn(Expr):
+    """A field of an event that a pattern step holds; null if there is no such event.
+
+    `position` indexes the step's events as Python does (-1 is `[last]`). In a step's own filter the candidate is
+    not among them yet. With no position the value is the list of that field over all the step's events.
+    `index` -1 is the event's timestamp, so `b is null` is `IsNull` of that.
+    In an expression window's condition, step 0 holds `first` and step 1 holds `last`.
+    """
+
+    step: int
+    position: int | None
+    index: int
+
+
+@dataclass(frozen=True)
+class OutputColumn(Expr):
+    """A selected field: in `having`, and in the `on` and `set` of a table action."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class TableColumn(Expr):
+    """`T.f` inside `in T`, or in the `on` and `set` of an action on `T`."""
+
+    table: str
+    index: int
+
+
+@dataclass(frozen=True)
+class Parameter(Expr):
+    """A value that is known before a table is searched. The engine makes these for external tables."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class AggregateValue(Expr):
+    """The present value of `aggregates[index]` of the selector or window that holds this expression."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Arithmetic(Expr):
+    operator: Literal["+", "-", "*", "/", "%"]
+    left: Expr
+    right: Expr
+
+
+@dataclass(frozen=True)
+class Comparison(Expr):
+    operator: Literal["==", "!=", "<", "<=", ">", ">="]
+    left: Expr
+    right: Expr
+
+
+@dataclass(frozen=True)
+class Logical(Expr):
+    operator: Literal["and", "or"]
+    left: Expr
+    right: Expr
+
+
+@dataclass(frozen=True)
+class Not(Expr):
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class IsNull(Expr):
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class Choice(Expr):
+    """`ifThenElse` and `case`. Only the chosen branch is evaluated."""
+
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+
+@dataclass(frozen=True)
+class InTable(Expr):
+    table: str
+    condition: Expr
+
+
+@dataclass(frozen=True)
+class Call(Expr):
+    """A scalar function. `function` takes the arguments' values, after the wall clock in ms if it `reads_clock`."""
+
+    name: str
+    arguments: tuple[Expr, ...]
+    function: Callable[..., Any] = field(compare=False, repr=False)
+    reads_clock: bool = False
+    # False for what may answer differently each time it is called.
+    repeatable: bool = True
+
+
+def children(expr: Expr) -> Iterator[Expr]:
+    for part in fields(expr):
+        value = getattr(expr, part.name)
+        yield from (child for child in (value if isinstance(value, tuple) else (value,)) if isinstance(child, Expr))
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """The expression and everything inside it."""
+    pending = [expr]
+    while pending:
+        yield (found := pending.pop())
+        pending.extend(children(found))
+
+
+def conjuncts(condition: Expr | None) -> list[Expr]:
+    """The parts of a condition that must all hold."""
+    if isinstance(condition, Logical) and condition.operator == "and":
+        return conjuncts(condition.left) + conjuncts(condition.right)
+    return [] if condition is None else [condition]

@@ -1,0 +1,81 @@
+"""A topology cut into stages: sets of queries that run together on one key, or as a single task."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from headrace.plan.expressions import Expr
+from headrace.plan.model import Topology
+
+
+@dataclass(frozen=True)
+class Inlet:
+    """How one stream's rows reach some of a stage's nodes.
+
+    `routing` says which task gets a row:
+    - `local`: the one in the slot that read it, for a stage with no key or a source with a declared key.
+    - `keyed`: that of `key`, through a shuffle.
+    - `single`: the stage's only task.
+    - `broadcast`: every task, to feed a replicated table.
+
+    `cut` says what a sender does with a chunk before it routes by key:
+    - `runs`: each run of one key travels as a chunk.
+    - `groups`: all rows of one key travel as a chunk.
+    """
+
+    stream: str
+    readers: tuple[str, ...]
+    # The stages that write the stream. `from_source` adds the stream's own topics.
+    senders: tuple[str, ...] = ()
+    from_source: bool = False
+    routing: Literal["local", "keyed", "single", "broadcast"] = "single"
+    key: Expr | None = None
+    cut: Literal["runs", "groups"] = "groups"
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    # "free" needs no key and holds no state.
+    mode: Literal["free", "keyed", "single"]
+    # The names of its nodes, in the topology's order, and of its tables, named windows and triggers.
+    nodes: tuple[str, ...]
+    shared: tuple[str, ...]
+    # A stream's rows that are written inside the stage reach its readers there directly.
+    inlets: tuple[Inlet, ...]
+    # The streams whose rows leave the stage, for a sink or another stage.
+    outlets: tuple[str, ...]
+    # The rule that set the mode, in words.
+    reason: str = ""
+    # For each query or aggregation that runs apart for each key: the key on each of its inputs (one, the two sides
+    # of a join, or a pattern's steps), over the row before any handler; None for a side that is only searched.
+    # In a keyed stage, tables that are not replicated, named windows and aggregations are kept apart by the key of
+    # the query or partition that touches them. So every such query outside a partition is listed here.
+    keys: Mapping[str, tuple[Expr | None, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    topology: Topology
+    # Senders before their receivers.
+    stages: tuple[Stage, ...]
+    # What the state of each query, partition, table, window, trigger and aggregation is stored under: its name and a
+    # fingerprint of its layout. One that is not listed is stored under its name.
+    state_names: Mapping[str, str] = field(default_factory=dict)
+
+
+def whole(topology: Topology, outlets: tuple[str, ...] | None = None) -> Plan:
+    """Everything in one task, which is always correct. Every stream is an inlet; the outlets default to the sinks."""
+    nodes = tuple(node.name for node in topology.nodes)
+    if outlets is None:
+        outlets = tuple(name for name, stream in topology.streams.items() if stream.sinks)
+    stage = Stage(
+        name="all",
+        mode="single",
+        nodes=nodes,
+        shared=(*topology.tables, *topology.windows, *topology.triggers),
+        inlets=tuple(Inlet(name, nodes, from_source=True) for name in topology.streams),
+        outlets=outlets,
+        reason="one process",
+    )
+    return Plan(topology, (stage,))
