@@ -1,0 +1,87 @@
+"""Java's numbers in Python: fixed widths, and the way they read as text."""
+
+import math
+from collections.abc import Callable
+from ctypes import c_float
+from typing import Any
+
+from headrace.plan.expressions import Type
+
+INT_MIN, INT_MAX = -(2**31), 2**31 - 1
+LONG_MIN, LONG_MAX = -(2**63), 2**63 - 1
+
+
+def wrap_int(n: int) -> int:
+    return ((n + 0x8000_0000) & 0xFFFF_FFFF) - 0x8000_0000
+
+
+def wrap_long(n: int) -> int:
+    return ((n + 0x8000_0000_0000_0000) & 0xFFFF_FFFF_FFFF_FFFF) - 0x8000_0000_0000_0000
+
+
+def to_float32(x: float) -> float:
+    """The nearest 32-bit float; infinity for what is too large."""
+    return c_float(x).value
+
+
+def truncate(x: float, low: int, high: int) -> int:
+    """Java's cast from a real to an integer: toward zero, stopping at the bounds, and 0 for NaN."""
+    return 0 if math.isnan(x) else low if x <= low else high if x >= high else int(x)
+
+
+def shorten_float32(x: float) -> float:
+    """The double with the fewest digits that is the same 32-bit float: 0.1 for 0.10000000149011612."""
+    for digits in (6, 7, 8):
+        short = float(f"{x:.{digits}g}")
+        if c_float(short).value == x:
+            return short
+    return float(f"{x:.9g}")
+
+
+def printable(value: Any, type: Type) -> Any:
+    """The value as it should be written out."""
+    return shorten_float32(value) if type is Type.FLOAT and value is not None else value
+
+
+def double_text(x: float) -> str:
+    if 1e-3 <= abs(x) < 1e7 or x == 0:
+        return repr(float(x))
+    if math.isnan(x):
+        return "NaN"
+    if math.isinf(x):
+        return "Infinity" if x > 0 else "-Infinity"
+    digits = repr(float(abs(x))).partition("e")[0].replace(".", "").strip("0")
+    exponent = int(f"{x:.{len(digits) - 1}e}".partition("e")[2])
+    return f"{'-' if x < 0 else ''}{digits[0]}.{digits[1:] or '0'}E{exponent}"
+
+
+def float_text(x: float) -> str:
+    return double_text(shorten_float32(x))
+
+
+def to_text(value: Any) -> str:
+    """As Java's `String.valueOf` writes it. A real counts as a double: see `text_writer`."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return double_text(value)
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(to_text, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{to_text(key)}={to_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return str(value)
+
+
+def text_writer(type: Type) -> Callable[[Any], str]:
+    """`to_text` for values of a known type, which tells a float from a double."""
+    return _float_or_null_text if type is Type.FLOAT else to_text
+
+
+def _float_or_null_text(x: float | None) -> str:
+    return "null" if x is None else float_text(x)
