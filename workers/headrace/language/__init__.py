@@ -1,1 +1,5 @@
-"""Text to syntax tree. Both spellings give one tree."""
+"""Text to syntax tree. Worker SQL and classic SiddhiQL give the same tree."""
+
+from headrace.language.parser import parse, parse_file, parse_on_demand
+
+__all__ = ["parse", "parse_file", "parse_on_demand"]

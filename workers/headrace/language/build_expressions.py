@@ -1,0 +1,180 @@
+"""Turns the parse tree of an expression into the syntax tree. A method builds the grammar's rule of its name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import isinf
+from typing import Any
+
+from lark import Token, Tree
+
+from headrace.errors import ProgramError, Span
+from headrace.language import tree
+from headrace.language.durations import UNITS, UNITS_HINT
+from headrace.language.lexer import Lexer
+from headrace.language.tree import Expression, Name
+
+_LARGEST_INT = 2**31 - 1
+_LARGEST_LONG = 2**63 - 1
+_LARGEST_FLOAT = 3.4028235e38
+_SQL_OPERATORS = {"=": "==", "<>": "!="}
+
+
+class ExpressionBuilder:
+    def __init__(self, lexer: Lexer) -> None:
+        self._lexer = lexer
+
+    def build(self, root: Tree[Token]) -> Any:
+        """Build from the leaves up, with no recursion: the depth has not been checked yet."""
+        built: dict[int, Any] = {}
+        for node in root.iter_subtrees():
+            children = [built.pop(id(child)) if isinstance(child, Tree) else child for child in node.children]
+            span = self._lexer.span(*((0, 0) if node.meta.empty else (node.meta.start_pos, node.meta.end_pos)))
+            built[id(node)] = getattr(self, node.data)(span, *children)
+        return built[id(root)]
+
+    def _words(self, span: Span, *words: Token) -> str:
+        return " ".join(words).lower()
+
+    negation = equality_operator = comparison_operator = sum_operator = product_operator = _words
+
+    def name(self, span: Span, word: Token) -> Name:
+        if word.startswith(("#", "!")):
+            raise ProgramError(f"a name can't start with `{word[0]}`", "put the sign before the backticks", span)
+        return Name(span, str(word))
+
+    def inner_stream(self, span: Span, word: Token) -> Name:
+        return Name(span, f"#{word}")
+
+    def fault_stream(self, span: Span, word: Token) -> Name:
+        return Name(span, f"!{word}")
+
+    def function_name(self, span: Span, *words: Token) -> Name:
+        return Name(span, ":".join(words))
+
+    # Literals
+
+    def string(self, span: Span, text: Token) -> tree.Constant:
+        return tree.Constant(span, str(text), "string")
+
+    def true(self, span: Span) -> tree.Constant:
+        return tree.Constant(span, True, "bool")
+
+    def false(self, span: Span) -> tree.Constant:
+        return tree.Constant(span, False, "bool")
+
+    def null(self, span: Span) -> tree.Constant:
+        return tree.Constant(span, None, "null")
+
+    def number(self, span: Span, token: Token) -> tree.Constant:
+        text = token.lower()
+        if token.type == "INTEGER" or text.endswith("l"):
+            # The magnitude of the smallest long is one more than the largest. `negative` or the checker settles it.
+            whole = self.whole(span, text.rstrip("l"), largest=_LARGEST_LONG + 1)
+            return tree.Constant(span, whole, "long" if text.endswith("l") or whole > _LARGEST_INT else "int")
+        real, type_name = float(text.rstrip("fd")), "float" if text.endswith("f") else "double"
+        if isinf(real) or (type_name == "float" and real > _LARGEST_FLOAT):
+            raise ProgramError(f"this number is too large for a {type_name}", "use a smaller one", span)
+        return tree.Constant(span, real, type_name)
+
+    def whole(self, span: Span, digits: str, largest: int = _LARGEST_LONG) -> int:
+        digits = digits.lstrip("0") or "0"
+        if len(digits) > len(str(largest)) or int(digits) > largest:
+            raise ProgramError("this number is too large for a long", "write it as a double, with `.0`", span)
+        return int(digits)
+
+    def duration(self, span: Span, *parts: Token) -> tree.Constant:
+        units_ms = [UNITS[unit.lower()][1] for unit in parts[1::2]]
+        if units_ms != sorted(set(units_ms), reverse=True):
+            raise ProgramError("the units of a duration go from largest to smallest, each once", UNITS_HINT, span)
+        total = sum(self.whole(span, count) * unit_ms for count, unit_ms in zip(parts[::2], units_ms, strict=True))
+        if total > _LARGEST_LONG:
+            raise ProgramError("this duration is too long", "it must fit a long, in milliseconds", span)
+        return tree.Constant(span, total, "long")
+
+    # Fields and calls
+
+    def bare_field(self, span: Span, name: Name) -> tree.Field:
+        return tree.Field(span, name.text)
+
+    def qualified_field(self, span: Span, owner: Name, name: Name) -> tree.Field:
+        return tree.Field(span, name.text, owner.text)
+
+    def picked_field(self, span: Span, owner: Name, pick: int, name: Name) -> tree.Field:
+        return tree.Field(span, name.text, owner.text, pick)
+
+    def picked_event(self, span: Span, owner: Name, pick: int) -> tree.PickedEvent:
+        return tree.PickedEvent(span, owner.text, pick)
+
+    def pick(self, span: Span, place: Token) -> int:
+        return self.whole(span, place)
+
+    def pick_from_end(self, span: Span, back: str = "0") -> int:
+        return -1 - self.whole(span, back)
+
+    def call(self, span: Span, name: Name, *arguments: Expression) -> tree.Call:
+        return tree.Call(span, name, arguments)
+
+    def call_on_all(self, span: Span, name: Name) -> tree.Call:
+        return tree.Call(span, name, (), on_all=True)
+
+    # Operators
+
+    def expression(self, span: Span, *operands: Expression) -> Expression:
+        return _balanced("or", operands)
+
+    def conjunction(self, span: Span, *operands: Expression) -> Expression:
+        return _balanced("and", operands)
+
+    def binary(self, span: Span, left: Expression, operator: str, right: Expression) -> Expression:
+        return tree.Binary(span, _SQL_OPERATORS.get(operator, operator), left, right)
+
+    def not_(self, span: Span, operand: Expression) -> Expression:
+        return tree.Unary(span, "not", operand)
+
+    def negative(self, span: Span, operand: Expression) -> Expression:
+        if isinstance(operand, tree.Constant) and isinstance(operand.value, int | float) and operand.type != "bool":
+            is_smallest_int = operand.value == _LARGEST_INT + 1 and span.text[operand.span.end - 1].isdigit()
+            return tree.Constant(span, -operand.value, "int" if is_smallest_int else operand.type)
+        return tree.Unary(span, "-", operand)
+
+    def is_null(self, span: Span, operand: Expression, negation: str | None) -> Expression:
+        return _negated(tree.Unary(span, "is null", operand), negation)
+
+    def in_table(self, span: Span, condition: Expression, negation: str | None, table: Name) -> Expression:
+        return _negated(tree.InTable(span, condition, table), negation)
+
+    def in_list(self, span: Span, operand: Expression, negation: str | None, *values: Expression) -> Expression:
+        return _negated(_balanced("or", [tree.Binary(span, "==", operand, value) for value in values]), negation)
+
+    def between(
+        self, span: Span, operand: Expression, negation: str | None, low: Expression, high: Expression
+    ) -> Expression:
+        within = tree.Binary(span, "and", tree.Binary(span, ">=", operand, low), tree.Binary(span, "<=", operand, high))
+        return _negated(within, negation)
+
+    def like(self, span: Span, text: Expression, negation: str | None, pattern: Expression) -> Expression:
+        return _negated(tree.Like(span, text, pattern), negation)
+
+    def when(self, span: Span, condition: Expression, then: Expression) -> tree.Choice:
+        return tree.Choice(span, condition, then, self.null(span))
+
+    def case(self, span: Span, subject: Expression | None, *parts: Any) -> Expression:
+        *whens, otherwise = parts
+        result: Expression = otherwise or self.null(span)
+        for when in reversed(whens):
+            condition = tree.Binary(when.condition.span, "==", subject, when.condition) if subject else when.condition
+            result = tree.Choice(span, condition, when.then, result)
+        return result
+
+
+def _negated(condition: Expression, negation: str | None) -> Expression:
+    return tree.Unary(condition.span, "not", condition) if negation else condition
+
+
+def _balanced(operator: str, operands: Sequence[Expression]) -> Expression:
+    """Join with `and` or `or`, in order. Being balanced, a list of any length stays within the nesting limit."""
+    if len(operands) == 1:
+        return operands[0]
+    middle = (len(operands) + 1) // 2
+    span = replace(operands[0].span, end=operands[-1].span.end)
+    return tree.Binary(span, operator, _balanced(operator, operands[:middle]), _balanced(operator, operands[middle:]))

@@ -1,0 +1,73 @@
+"""Decides which terminal each lexeme is. No keyword is reserved, so that depends on where it stands.
+
+The parser's state nearly always allows only one reading of a word. Where it allows both, as for `not` at
+the start of an expression, both are tried on the next few lexemes and the one that gets further wins.
+"""
+
+from collections.abc import Sequence
+
+from lark import Lark
+from lark.parsers.lalr_analysis import Shift
+
+from headrace.language.durations import UNITS
+from headrace.language.lexer import Lexeme
+
+END = "$END"
+_LOOKAHEAD = 16
+
+
+class Terminals:
+    """Reads Lark's parse table. A `stack` is a list of its states."""
+
+    def __init__(self, lark: Lark) -> None:
+        self.spellings = {terminal.name: terminal.pattern.value for terminal in lark.terminals}
+        self._by_spelling = {spelling: name for name, spelling in self.spellings.items()}
+        table = lark.parse_interactive(start="program").parser_state.parse_conf.parse_table
+        self._states = table.states
+        self._final_states = set(table.end_states.values())
+
+    def choose(self, stack: list[int], lexemes: Sequence[Lexeme], index: int) -> str:
+        """The terminal of `lexemes[index]`, given the stack just before it."""
+        terminal = self._likeliest(stack, lexemes, index)
+        if lexemes[index].kind != "word" or terminal == "NAME" or "NAME" not in self._states[stack[-1]]:
+            return terminal
+        as_keyword, as_name = self.after(stack, terminal), self.after(stack, "NAME")
+        for ahead in range(index + 1, min(index + _LOOKAHEAD, len(lexemes) + 1)):
+            if as_keyword is None or as_name is None or as_keyword == as_name:
+                break
+            as_keyword = self.after(as_keyword, self._likeliest(as_keyword, lexemes, ahead))
+            as_name = self.after(as_name, self._likeliest(as_name, lexemes, ahead))
+        return "NAME" if as_keyword is None and as_name is not None else terminal
+
+    def expected(self, stack: list[int]) -> set[str]:
+        """The terminals that may come next."""
+        candidates = (symbol for symbol in self._states[stack[-1]] if symbol.isupper())
+        return {terminal for terminal in candidates if self.after(stack, terminal) is not None}
+
+    def after(self, stack: list[int], terminal: str) -> list[int] | None:
+        """The stack once `terminal` is taken, or None if it can't come next."""
+        stack = stack.copy()
+        while step := self._states[stack[-1]].get(terminal):
+            action, argument = step
+            if action is Shift:
+                return [*stack, argument]
+            del stack[len(stack) - len(argument.expansion) :]
+            stack.append(self._states[stack[-1]][argument.origin.name][1])
+            if terminal == END and stack[-1] in self._final_states:
+                return stack
+        return None
+
+    def _likeliest(self, stack: list[int], lexemes: Sequence[Lexeme], index: int) -> str:
+        if index == len(lexemes):
+            return END
+        kind, value, _, _ = lexemes[index]
+        if kind == "symbol":
+            return self._by_spelling[value]
+        if kind != "word":
+            return kind
+        allowed = self._states[stack[-1]]
+        word = value.lower()
+        if word in UNITS and "UNIT" in allowed:
+            return "UNIT"
+        keyword = self._by_spelling.get(word)
+        return keyword if keyword is not None and keyword in allowed else "NAME"
