@@ -12,7 +12,7 @@ from headrace.plan.model import Table
 
 class ExternalLookup(Protocol):
     def find(self, parameters: tuple[Any, ...]) -> Sequence[Row]:
-        """At least the rows that satisfy the condition, each ending in a timestamp of 0. The engine tests them again."""
+        """At least the rows that satisfy the condition, each with a timestamp of 0. The engine tests them again."""
 
     def prefetch(self, batch: Iterable[tuple[Any, ...]]) -> None:
         """These look-ups are about to come: answer them with one statement."""
