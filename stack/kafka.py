@@ -1,0 +1,100 @@
+"""A single Kafka broker in KRaft mode, run on Java from the jars on Maven Central."""
+
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from stack.programs import CACHE, find
+from stack.server import HOST, Server, StartFailed, free_port
+
+VERSION = "4.4.0"
+_CLUSTER_ID = "aGVhZHJhY2Utc3RhY2stMQ"
+
+# Everything but addresses and folders. docker-compose.yml sets the same, and a test holds the two together.
+SETTINGS = {
+    "node.id": "1",
+    "process.roles": "broker,controller",
+    "controller.listener.names": "CONTROLLER",
+    "auto.create.topics.enable": "false",
+    "group.initial.rebalance.delay.ms": "0",
+    "group.min.session.timeout.ms": "1000",
+    "offsets.topic.num.partitions": "4",
+    "offsets.topic.replication.factor": "1",
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
+    "transaction.state.log.min.isr": "1",
+    "transaction.state.log.num.partitions": "4",
+    "transaction.state.log.replication.factor": "1",
+}
+
+_QUICK_START_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms256m"]
+_LOG_FLAGS = [
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+]
+
+
+def fetch_jars() -> Path:
+    jars = CACHE / f"kafka-{VERSION}"
+    if not (jars / "done").exists():
+        pom = Path(__file__).with_name("kafka-pom.xml")
+        goal = ["dependency:copy-dependencies", f"-Dkafka.version={VERSION}", f"-DoutputDirectory={jars}"]
+        subprocess.run([find("mvn"), "--quiet", "--batch-mode", "--file", str(pom), *goal], check=True)
+        (jars / "done").touch()
+    return jars
+
+
+class Kafka(Server):
+    """`settings` are broker properties. `users` (name to password) turns on SASL/PLAIN at `address`.
+
+    `quick_start` leaves out the JVM's optimising compiler. Turn it off to measure throughput.
+    """
+
+    name = "kafka"
+    ready_line = "Kafka Server started"
+
+    def __init__(
+        self,
+        port: int | None = None,
+        *,
+        settings: Mapping[str, str] | None = None,
+        users: Mapping[str, str] | None = None,
+        quick_start: bool = True,
+    ) -> None:
+        super().__init__(port)
+        self.address = f"{HOST}:{self.port}"
+        self._flags = ["-Xmx1g", *_LOG_FLAGS, *(_QUICK_START_FLAGS if quick_start else [])]
+        controller, internal = f"{HOST}:{free_port()}", f"{HOST}:{free_port()}"
+        client_protocol = "SASL_PLAINTEXT" if users else "PLAINTEXT"
+        self.settings = {
+            **SETTINGS,
+            "listeners": f"CLIENT://{self.address},INTERNAL://{internal},CONTROLLER://{controller}",
+            "listener.security.protocol.map": f"CLIENT:{client_protocol},INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "inter.broker.listener.name": "INTERNAL",
+            "controller.quorum.voters": f"1@{controller}",
+            "log.dirs": str(self.folder / "data"),
+            # After a kill, the controller refuses the new broker until the old one's session has lapsed.
+            "broker.heartbeat.interval.ms": "500",
+            "broker.session.timeout.ms": "6000",
+            **(_sasl_plain(users) if users else {}),
+            **(settings or {}),
+        }
+
+    def prepare(self) -> list[str]:
+        java = [find("java"), *self._flags, "-cp", str(fetch_jars() / "*")]
+        properties = self.folder / "server.properties"
+        properties.write_text("".join(f"{name}={value}\n" for name, value in self.settings.items()))
+        if not (self.folder / "data").exists():
+            command = [*java, "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(properties)]
+            formatted = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+            if formatted.returncode:
+                raise StartFailed(f"Kafka, which needs Java 17 or later, could not format its log:\n{formatted.stdout}")
+        return [*java, "kafka.Kafka", str(properties)]
+
+
+def _sasl_plain(users: Mapping[str, str]) -> dict[str, str]:
+    accounts = " ".join(f'user_{name}="{password}"' for name, password in users.items())
+    module = "org.apache.kafka.common.security.plain.PlainLoginModule"
+    return {
+        "sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.client.plain.sasl.jaas.config": f"{module} required {accounts};",
+    }

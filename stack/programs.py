@@ -1,0 +1,67 @@
+"""Finds the programs that the stack and the tests run, and installs those that are missing."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "headrace"
+_CONDA_PREFIX = CACHE / "tools"
+
+
+class MissingProgram(Exception):
+    """A program is not installed."""
+
+
+@dataclass(frozen=True)
+class Packages:
+    debian: str | None
+    conda: str | None
+
+
+PROGRAMS = {
+    "java": Packages("default-jre-headless", "openjdk"),
+    "mvn": Packages("maven", "maven"),
+    "redis-server": Packages("redis-server", "redis-server"),
+    "postgres": Packages("postgresql", "postgresql"),
+    "prometheus": Packages("prometheus", "prometheus"),
+    "promtool": Packages("prometheus", "prometheus"),
+    "chromium": Packages("chromium", None),
+    "helm": Packages(None, "kubernetes-helm"),
+    "docker-compose": Packages(None, "docker-compose"),
+}
+
+
+def _which(program: str) -> str | None:
+    # Debian keeps PostgreSQL's server programs off the PATH.
+    folders = [*os.get_exec_path(), _CONDA_PREFIX / "bin", *Path("/usr/lib/postgresql").glob("*/bin")]
+    return shutil.which(program, path=os.pathsep.join(map(str, folders)))
+
+
+def find(program: str) -> str:
+    if path := _which(program):
+        return path
+    raise MissingProgram(f"`{program}` is not installed: put it on the PATH, or run `python -m stack install`")
+
+
+def _missing(programs: Iterable[str]) -> list[str]:
+    return [program for program in programs if not _which(program)]
+
+
+def install(programs: list[str]) -> list[str]:
+    """Installs from Debian when run as root, and the rest from conda-forge. Returns what is still missing."""
+    debian = {package for program in _missing(programs) if (package := PROGRAMS[program].debian)}
+    if debian and os.geteuid() == 0 and shutil.which("apt-get"):
+        unattended = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+        subprocess.run(["apt-get", "update", "-qq"], check=True)
+        subprocess.run(["apt-get", "install", "-qqy", "--no-install-recommends", *debian], check=True, env=unattended)
+
+    conda = {package for program in _missing(programs) if (package := PROGRAMS[program].conda)}
+    client = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+    if conda and client:
+        verb = "install" if (_CONDA_PREFIX / "conda-meta").exists() else "create"
+        channel = ["--override-channels", "-c", "conda-forge"]
+        subprocess.run([client, verb, "-qy", "-p", str(_CONDA_PREFIX), *channel, *conda], check=True)
+    return _missing(programs)
