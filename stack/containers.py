@@ -11,8 +11,8 @@ from stack import kafka, redis
 from stack.server import HOST, free_port
 
 KAFKA_IMAGE = f"apache/kafka:{kafka.VERSION}"
-REDIS_IMAGE = "redis:8.2.2"
-POSTGRES_IMAGE = "postgres:17.6"
+REDIS_IMAGE = "redis:8.10.1"
+POSTGRES_IMAGE = "postgres:18.6"
 
 
 def engine_answers() -> bool:

@@ -1,0 +1,26 @@
+"""`python -m stack install` and `python -m stack up`."""
+
+import argparse
+import sys
+
+from stack import kafka, programs
+
+
+def install(wanted: list[str]) -> None:
+    missing = programs.install(wanted)
+    if missing:
+        print(f"warning: could not install {', '.join(missing)}; put them on the PATH", file=sys.stderr)
+    if "mvn" in wanted and not {"java", "mvn"}.intersection(missing):
+        kafka.fetch_jars()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m stack")
+    commands = parser.add_subparsers(dest="command", required=True)
+    installing = commands.add_parser("install", help="install the programs that the stack and the tests run")
+    installing.add_argument("programs", nargs="*", default=list(programs.PROGRAMS), metavar="PROGRAM")
+    arguments = parser.parse_args()
+    install(arguments.programs)
+
+
+main()
