@@ -1,0 +1,144 @@
+"""The entries of one name that are in memory, and which of them have changed."""
+
+from collections.abc import Callable, Hashable, Iterable
+from itertools import compress, filterfalse, islice, repeat
+from operator import eq
+from typing import Any, Protocol
+
+from headrace.state.footprint import Footprint
+from headrace.state.records import Writer
+
+
+class Backing(Protocol):
+    def load(self, space: "CachedSpace", address: Hashable) -> None:
+        """Fetch the entry and `admit` it."""
+
+    def stored_addresses(self, space: str) -> Iterable[Any]: ...
+
+
+class _Readable(dict[Any, Any]):
+    """Every cached entry. One that is known to be empty is the shared `blank`."""
+
+    __slots__ = ("space",)
+    space: "CachedSpace"
+
+    def __missing__(self, address: Hashable) -> Any:
+        space = self.space
+        if space.complete:
+            return space.blank
+        space.backing.load(space, address)
+        return self[address]
+
+
+class _Editable(dict[Any, Any]):
+    """The entries changed since the last commit. They are in the readable view too."""
+
+    __slots__ = ("blank", "empty", "read")
+    blank: Any
+    empty: Callable[[], Any]
+    read: _Readable
+
+    def __missing__(self, address: Hashable) -> Any:
+        entry = self.read[address]
+        if entry is self.blank:
+            entry = self.read[address] = self.empty()
+        self[address] = entry
+        return entry
+
+
+class CachedSpace:
+    def __init__(self, name: str, empty: Callable[[], Any], backing: Backing, complete: bool) -> None:
+        self.name = name
+        self.backing = backing
+        # Whatever is stored is cached too, so an entry that is not here is empty.
+        self.complete = complete
+        self.blank = empty()
+        self.read = _Readable()
+        self.read.space = self
+        self.edit = _Editable()
+        self.edit.blank, self.edit.empty, self.edit.read = self.blank, empty, self.read
+        self.footprint = Footprint()
+        # The stored size of each cached entry, 0 if none is stored; the longest unchanged come first. Reads do not
+        # reorder it, which keeps a read at one dict look-up.
+        self._sizes: dict[Any, int] = {}
+        self._stored_bytes = 0
+        self._entries_seen = 0
+
+    def delete(self, address: Hashable) -> None:
+        if address not in self.read:
+            if self.complete:
+                return
+            # It may be stored, so it needs a tombstone.
+            self._sizes[address] = 1
+            self._stored_bytes += 1
+        self.read[address] = self.edit[address] = self.edit.empty()
+
+    def addresses(self) -> list[Any]:
+        found = [address for address, entry in self.read.items() if entry != self.blank]
+        if not self.complete:
+            found += dict.fromkeys(filterfalse(self.read.__contains__, self.backing.stored_addresses(self.name)))
+        return found
+
+    def admit(self, address: Hashable, entry: Any, stored_bytes: int) -> None:
+        self.read[address] = entry
+        self._sizes[address] = stored_bytes
+        if stored_bytes:
+            self._stored_bytes += stored_bytes
+            self._entries_seen += 1
+            if self._entries_seen >= self.footprint.next_sample:
+                self.footprint.sample(address, entry, self._entries_seen)
+
+    def collect(self, writer: Writer) -> None:
+        """Hand over the changes. The loops over all changed entries run in C."""
+        edit, sizes = self.edit, self._sizes
+        self._sample_changes()
+        self._entries_seen += len(edit)
+        gone = []
+        for address in list(compress(edit, map(eq, edit.values(), repeat(self.blank)))):
+            del edit[address]
+            # An entry that came and went between two commits is never written.
+            if stored_bytes := sizes.pop(address, 0):
+                self._stored_bytes -= stored_bytes
+                gone.append(address)
+            if self.complete:
+                del self.read[address]
+            else:
+                self.admit(address, self.blank, 0)
+        writer.delete(self.name, gone)
+        written = writer.put(self.name, edit)
+        self._stored_bytes += sum(written) - sum(map(sizes.pop, edit, repeat(0)))
+        sizes.update(zip(edit, written, strict=True))
+        edit.clear()
+
+    def evict(self, count: int) -> int:
+        """Forget up to `count` unchanged entries, and return how many."""
+        victims = list(islice(filterfalse(self.edit.__contains__, self._sizes), count))
+        if victims:
+            self.complete = False
+            self._stored_bytes -= sum(map(self._sizes.pop, victims))
+            for address in victims:
+                del self.read[address]
+        return len(victims)
+
+    def clear(self) -> None:
+        """Free the memory now: the views and this space refer to each other."""
+        self.complete = False
+        self.read.clear()
+        self.edit.clear()
+        self._sizes.clear()
+
+    def resident_bytes(self) -> float:
+        return self.footprint.resident_bytes(len(self._sizes), self._stored_bytes)
+
+    def dirty_bytes(self) -> float:
+        if not self.edit:
+            return 0
+        self._sample_changes()
+        return self.footprint.dirty_bytes(len(self.edit))
+
+    def _sample_changes(self) -> None:
+        seen = self._entries_seen + len(self.edit)
+        if self.edit and seen >= self.footprint.next_sample:
+            # Not the very last: that would be a window's newest page, which is still filling.
+            address = next(islice(reversed(self.edit), min(len(self.edit) // 2, 64), None))
+            self.footprint.sample(address, self.edit[address], seen)

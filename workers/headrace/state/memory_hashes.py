@@ -1,0 +1,82 @@
+"""Redis's twin in memory, for simulation. The same contract tests run on both."""
+
+from collections.abc import Sequence
+
+from headrace.state.hashes import ABSENT, OWNER
+from headrace.state.records import CHECKPOINT, Changes
+
+
+class MemoryHashes:
+    def __init__(self) -> None:
+        # Clear these to act out a flush, or put back a deep copy for a rollback.
+        self.hashes: dict[str, dict[bytes, bytes]] = {}
+        self._snapshots: dict[str, set[str]] = {}
+
+    def check(self) -> None:
+        """Always fit for use."""
+
+    def get(self, name: str, keys: Sequence[bytes]) -> list[bytes | None]:
+        return list(map(self.hashes.get(name, {}).get, keys))
+
+    def scan(self, name: str, prefix: bytes, cursor: int) -> tuple[int, dict[bytes, bytes]]:
+        return 0, {key: value for key, value in self.hashes.get(name, {}).items() if key.startswith(prefix)}
+
+    def count(self, name: str) -> int:
+        return len(self.hashes.get(name, {}))
+
+    def size_bytes(self, name: str) -> int:
+        return sum(len(key) + len(value) for key, value in self.hashes.get(name, {}).items())
+
+    def drop(self, name: str) -> None:
+        self.hashes.pop(name, None)
+
+    def apply(self, name: str, previous: bytes | None, checkpoint: bytes, changes: Changes) -> bool:
+        [current] = self.get(name, [CHECKPOINT])
+        if current == checkpoint:
+            return True
+        if current != previous or (previous is None and name in self.hashes):
+            return False
+        records = self.hashes.setdefault(name, {})
+        for snapshot in self._snapshots.get(name, set()) & self.hashes.keys():
+            for key in changes.keys + changes.deleted:
+                self.hashes[snapshot].setdefault(key, records.get(key, ABSENT))
+        _write(records, changes)
+        records[CHECKPOINT] = checkpoint
+        return True
+
+    def begin_rebuild(self, name: str, temporary: str, token: bytes, stale: bytes | None) -> None:
+        if self.get(name, [CHECKPOINT]) == [stale]:
+            self.drop(name)
+        self.hashes[temporary] = {OWNER: token}
+
+    def extend_rebuild(self, temporary: str, token: bytes, changes: Changes) -> bool:
+        if self.get(temporary, [OWNER]) != [token]:
+            return False
+        _write(self.hashes[temporary], changes)
+        return True
+
+    def finish_rebuild(self, name: str, temporary: str, token: bytes, checkpoint: bytes) -> bool:
+        if self.get(temporary, [OWNER]) != [token]:
+            return False
+        for snapshot in self._snapshots.pop(name, ()):
+            self.drop(snapshot)
+        records = self.hashes[name] = self.hashes.pop(temporary)
+        del records[OWNER]
+        records[CHECKPOINT] = checkpoint
+        return True
+
+    def begin_snapshot(self, name: str, snapshot: str) -> bytes | None:
+        [checkpoint] = self.get(name, [CHECKPOINT])
+        if checkpoint is not None:
+            self.hashes[snapshot] = {CHECKPOINT: checkpoint}
+            self._snapshots.setdefault(name, set()).add(snapshot)
+        return checkpoint
+
+    def close(self) -> None:
+        """Nothing is open."""
+
+
+def _write(records: dict[bytes, bytes], changes: Changes) -> None:
+    records.update(zip(changes.keys, changes.values, strict=True))
+    for key in changes.deleted:
+        records.pop(key, None)
