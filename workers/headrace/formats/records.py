@@ -1,0 +1,71 @@
+"""Kafka records as the formats see them, and what can be wrong with one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Final, Literal, Protocol
+
+from headrace.errors import RowError
+
+# Sixteen times what a broker accepts by default.
+MAX_RECORD_BYTES: Final = 16 * 2**20
+MAX_NESTING: Final = 100
+MAX_EVENTS_PER_RECORD: Final = 100_000
+
+# These label a metric, so the set is closed.
+Cause = Literal[
+    "invalid-utf8",
+    "invalid-json",
+    "invalid-csv",
+    "invalid-avro",
+    "unknown-schema",
+    "missing-field",
+    "wrong-type",
+    "out-of-range",
+    "bad-time",
+    "too-large",
+    "too-deep",
+    "unwritable",
+]
+
+
+class BadRecord(RowError):
+    """A record that can't be read, or a row that can't be written."""
+
+    def __init__(self, cause: Cause, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.cause = cause
+
+
+class Record(Protocol):
+    """The part of `confluent_kafka.Message` that is read."""
+
+    def value(self) -> Any: ...
+    def key(self) -> Any: ...
+    def headers(self) -> Any: ...
+    def timestamp(self) -> tuple[int, int]: ...
+    def topic(self) -> Any: ...
+    def partition(self) -> Any: ...
+    def offset(self) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """How a format reads a value: `split` gives its events, and a getter takes one field out of an event."""
+
+    split: Callable[[bytes], Sequence[Any]]
+    getters: Sequence[Callable[[Any], Any]]
+
+
+@dataclass(frozen=True)
+class Writer:
+    """How a format writes a row and, if a chunk goes into one record, how it joins the rows."""
+
+    one: Callable[[Sequence[Any]], bytes]
+    group: Callable[[Sequence[Sequence[Any]]], bytes] | None = None
+
+
+def text_of(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BadRecord("invalid-utf8", f"byte {error.start} is not valid UTF-8") from None
