@@ -135,13 +135,16 @@ class CachedStore:
 
     def prefetch(self, wanted: Iterable[tuple[Space, Iterable[Hashable]]]) -> None:
         self._cache.make_room()
+        # Listed first, since working out an address may itself load entries.
+        incomplete = [
+            (space, dict.fromkeys(addresses))
+            for space, addresses in cast(Iterable[tuple[CachedSpace, Iterable[Hashable]]], wanted)
+            if not space.complete
+        ]
         # More than this would be evicted before its turn came.
         room_bytes = max(self._cache.budget_bytes / 2, 16 * _MB)
         missing: dict[CachedSpace, dict[Hashable, None]] = {}
-        for space, addresses in cast(Iterable[tuple[CachedSpace, Iterable[Hashable]]], wanted):
-            if space.complete:
-                continue
-            distinct = dict.fromkeys(addresses)
+        for space, distinct in incomplete:
             absent = list(filterfalse(space.read.__contains__, distinct))
             self._cache.counters.hits += len(distinct) - len(absent)
             each_bytes = space.footprint.typical_bytes()

@@ -112,10 +112,10 @@ class RedisHashes:
         # EVAL and not EVALSHA: the scripts are short, and a server that restarts forgets them.
         return self._call(kind, "EVAL", script, len(names), *names, *arguments)
 
-    def _call(self, kind: str, *command: str | bytes | int) -> Any:
+    def _call(self, kind: str, *command: Any) -> Any:
         started = time.perf_counter()
         try:
-            connection = self._pool.get_connection()
+            connection: Any = self._pool.get_connection()
             try:
                 # The client's own path makes a Python call for each argument, and a commit has tens of thousands.
                 connection.send_packed_command([hiredis.pack_command(command)])
