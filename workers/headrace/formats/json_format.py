@@ -30,6 +30,8 @@ def parse(text: str) -> Any:
         raise BadRecord("out-of-range", str(error)) from None
     except msgspec.DecodeError as error:
         raise BadRecord("invalid-json", f"invalid JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
+    except UnicodeError:
+        raise BadRecord("invalid-utf8", "the text is not valid UTF-8") from None
     except RecursionError:
         raise BadRecord("too-deep", f"the JSON is nested more than {MAX_NESTING} levels deep") from None
 

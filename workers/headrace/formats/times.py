@@ -20,6 +20,10 @@ _YEAR_FIRST = re.compile(r"[0-9]{4}[./-]")
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-][0-9])")
 
 
+class AmbiguousDate(BadRecord):
+    """Such as 01/02/2026."""
+
+
 def epoch_ms(moment: datetime, zone: tzinfo = UTC) -> int:
     """A moment with no zone of its own is in `zone`, never in the machine's."""
     return (moment.replace(tzinfo=moment.tzinfo or zone) - EPOCH) // timedelta(milliseconds=1)
@@ -49,7 +53,7 @@ def _moment(text: str, order: DateOrder | None) -> datetime:
         moment = _spelled(text, day_first=False)
         if moment != _spelled(text, day_first=True):
             hint = "write it as ISO 8601 or, for a file, pass --date-order dmy or mdy"
-            raise BadRecord("bad-time", f"the date {shown(text)} could be day first or month first", hint)
+            raise AmbiguousDate("bad-time", f"the date {shown(text)} could be day first or month first", hint)
         return moment
     moment = _spelled(text, day_first=order == "dmy")
     # dateutil swaps day and month rather than fail.

@@ -1,0 +1,64 @@
+"""The options that say how to read event files, and what is reported about them."""
+
+import sys
+from datetime import UTC
+from enum import StrEnum
+from typing import Annotated, Any, Final, cast
+
+import typer
+
+from headrace.cli.shared import warn
+from headrace.errors import RowError
+from headrace.formats.files.reading import Reading
+
+SOME_ROWS_FAILED: Final = 3
+
+
+class Order(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+
+
+class Mark(StrEnum):
+    point = "point"
+    comma = "comma"
+
+
+INPUT_HELP: Final = "An event file, or STREAM=rows.csv, or STREAM=rows.jsonl. `-` is standard input. May be repeated."
+TimeColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column with the time, if not `time`.")]
+DateOrder = Annotated[Order | None, typer.Option(help="Whether 01/02/2026 has the day or the month first.")]
+Zone = Annotated[str, typer.Option(metavar="NAME", help="The zone of times that name none, such as Europe/Oslo.")]
+Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark of CSV files, where they leave it in doubt.")]
+
+
+class Rejections:
+    """Reports what a worker would dead-letter."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, file: str, line: int, error: RowError) -> None:
+        self.count += 1
+        print(f"{file}, line {line}: {error.message}{f' ({error.hint})' if error.hint else ''}", file=sys.stderr)
+
+    def exit_if_any(self) -> None:
+        if self.count:
+            print(f"{self.count} {'event' if self.count == 1 else 'events'} could not be used", file=sys.stderr)
+            raise typer.Exit(SOME_ROWS_FAILED)
+
+
+def reading(
+    rejections: Rejections, time_column: str | None, order: Order | None, zone: str, decimal: Mark | None
+) -> Reading:
+    return Reading(rejections, warn, time_column, cast(Any, order), _zone(zone), cast(Any, decimal))
+
+
+def _zone(name: str) -> Any:
+    if name == "UTC":
+        return UTC
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise typer.BadParameter(f"`{name}` is not a zone such as Europe/Oslo", param_hint="--zone") from None

@@ -1,0 +1,57 @@
+"""`headrace run`."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Annotated, Any
+
+import typer
+
+from headrace.cli import inputs
+from headrace.cli.progress import with_progress
+from headrace.cli.shared import Imports, TopologyFile, load, warn
+from headrace.engine.rows import Row
+from headrace.formats.events import line_writer
+from headrace.formats.files.inputs import Inputs
+from headrace.plan.model import Stream
+from headrace.runner import Runner
+
+
+def command(
+    file: TopologyFile,
+    specs: Annotated[list[str], typer.Option("--input", "-i", metavar="FILE", help=inputs.INPUT_HELP)],
+    show: Annotated[
+        list[str] | None, typer.Option(metavar="STREAM", help="Print this stream, not the sinks. May be repeated.")
+    ] = None,
+    sort: Annotated[bool, typer.Option("--sort", help="Sort each file by time first, in memory.")] = False,
+    time_column: inputs.TimeColumn = None,
+    date_order: inputs.DateOrder = None,
+    zone: inputs.Zone = "UTC",
+    decimal: inputs.Decimal = None,
+    imports: Imports = None,
+) -> None:
+    """Run a topology on files, in this process, with no service.
+
+    Prints a JSON object for each result. Exits with 3 if some events could not be used.
+    """
+    rejections = inputs.Rejections()
+    reading = inputs.reading(rejections, time_column, date_order, zone, decimal)
+    topology = load(file, imports)
+    runner = Runner(topology, show or None, _printer, lambda event, error: rejections(event.file, event.line, error))
+    with closing(runner), Inputs(specs, topology, reading) as files:
+        for event in with_progress(files.events(sort), files.fraction_read):
+            runner.send(event)
+        runner.finish()
+    if late := runner.first_late:
+        warn(
+            f"{runner.late_count} of the events came after a later one and ran at that time, first {late.file}, "
+            f"line {late.line}; pass --sort, or give the source a `lateness`"
+        )
+    if runner.skipped_nulls:
+        warn(f"{runner.skipped_nulls} of the events had null as their data and were skipped")
+    rejections.exit_if_any()
+
+
+def _printer(stream: Stream) -> Callable[[Sequence[Row]], Any]:
+    line = line_writer(stream)
+    return lambda rows: sys.stdout.write("".join(map(line, rows)))

@@ -1,0 +1,105 @@
+"""Events as people write them: a stream's name, a time, and data by field name or in field order."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from headrace.engine.rows import Row
+from headrace.errors import RowError, did_you_mean
+from headrace.formats.fields import from_data, missing, shown
+from headrace.formats.json_fast import object_writer
+from headrace.formats.options import Options
+from headrace.formats.records import BadRecord
+from headrace.formats.times import event_time_ms
+from headrace.plan.expressions import Type
+from headrace.plan.model import Stream, Topology
+
+_MAY_BE_MISSING = ("fail.on.missing.attribute", "fail.on.unknown.attribute")
+
+
+class Event(msgspec.Struct, gc=False):
+    """One chunk for a stream. With no stream it only moves the clock; with no rows it is a tombstone for `key`."""
+
+    stream: str | None
+    # None: at the present time.
+    time_ms: int | None
+    rows: Sequence[Row] | None = None
+    key: str | None = None
+    # Where it was read, for messages.
+    file: str = ""
+    line: int = 0
+    # Each row's own time, where a field holds it.
+    times_ms: Sequence[int] | None = None
+
+
+class Shape:
+    """Checks data against one stream's fields."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.name = stream.name
+        self.fields = stream.fields
+        # The position of the field that holds the event's time.
+        self.time = next((source.time for source in stream.sources if source.time is not None), None)
+        self.required = all(
+            Options(source, stream.fields).flag(name, True) for source in stream.sources for name in _MAY_BE_MISSING
+        )
+        self._converters = [from_data(field) for field in stream.fields]
+        self._all_may_nest = all(field.type in (Type.OBJECT, Type.STRING) for field in stream.fields)
+
+    def event(self, data: Any, time: Any, read_time: Callable[[Any], int] = event_time_ms) -> Event:
+        """`data` is one row, a list of rows, or None for a tombstone. A field that `time=` names outranks `time`."""
+        rows = None if data is None else self._chunk(data)
+        if rows is None or self.time is None:
+            return Event(self.name, None if time is None else read_time(time), rows)
+        times_ms = [read_time(row[self.time]) for row in rows]
+        return Event(self.name, max(times_ms), rows, times_ms=times_ms)
+
+    def _chunk(self, data: Any) -> list[Row]:
+        if isinstance(data, list | tuple) and data and all(isinstance(item, list | tuple | dict) for item in data):
+            could_be_one_row = self._all_may_nest and len(data) == len(self.fields)
+            if not could_be_one_row:
+                return [self._row(item) for item in data]
+        return [self._row(data)]
+
+    def _row(self, data: Any) -> Row:
+        if isinstance(data, Mapping):
+            if self.required:
+                for field in self.fields:
+                    if field.name not in data:
+                        raise missing(field)
+            data = [data.get(field.name) for field in self.fields]
+        elif not isinstance(data, list | tuple):
+            raise BadRecord("wrong-type", f"the data must be an object or a list, not {shown(data)}")
+        elif len(data) != len(self.fields):
+            message = f"`{self.name}` has {len(self.fields)} fields, and the data has {len(data)}"
+            raise BadRecord("missing-field", message)
+        return tuple([convert(value) for convert, value in zip(self._converters, data, strict=True)])
+
+
+class Shapes(dict[str, Shape]):
+    """By the name of a stream. Looking up any other name raises `RowError`."""
+
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+
+    def __missing__(self, name: str) -> Shape:
+        self[name] = Shape(find_stream(self._topology, name))
+        return self[name]
+
+
+def find_stream(topology: Topology, name: str) -> Stream:
+    if name in topology.streams:
+        return topology.streams[name]
+    if name.startswith("#"):
+        raise RowError(f"`{name}` exists only inside its partition", "insert its rows into a stream without the `#`")
+    if name in topology.tables or name in topology.windows or name in topology.aggregations:
+        raise RowError(f"`{name}` is not a stream", "name a stream that writes to it or reads from it")
+    hint = did_you_mean(name, topology.streams) or f"the streams are {', '.join(topology.streams)}"
+    raise RowError(f"there is no stream {shown(name)}".replace('"', "`"), hint)
+
+
+def line_writer(stream: Stream) -> Callable[[Row], str]:
+    """Writes a row as a line of an event file."""
+    start, data = f'{{"stream":{msgspec.json.encode(stream.name).decode()},"time":', object_writer(stream.fields)
+    return lambda row: f'{start}{row[-1]},"data":{data(row).decode()}}}\n'

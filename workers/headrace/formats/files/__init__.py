@@ -1,0 +1,1 @@
+"""Events from files: JSON Lines and CSV, as people save them."""

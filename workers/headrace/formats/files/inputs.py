@@ -1,0 +1,69 @@
+"""Opens the files that `--input` names and merges their events by time."""
+
+import heapq
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self, TextIO
+
+from headrace.errors import HeadraceError
+from headrace.formats.events import Event, Shapes
+from headrace.formats.files import csv_rows, json_lines
+from headrace.formats.files.reading import Reading, lines
+from headrace.plan.model import Topology
+
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+class Inputs(ExitStack):
+    """Each of `specs` is an event file, or `STREAM=file` for CSV or bare JSON objects. `-` is standard input."""
+
+    def __init__(self, specs: Sequence[str], topology: Topology, reading: Reading) -> None:
+        super().__init__()
+        self._specs, self._shapes, self._reading = specs, Shapes(topology), reading
+        self._files: list[TextIO] = []
+        self._readers: list[Iterator[Event]] = []
+
+    def __enter__(self) -> Self:
+        try:
+            self._readers = [self._open(spec) for spec in self._specs]
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _open(self, spec: str) -> Iterator[Event]:
+        stream, _, file = spec.partition("=") if "=" in spec and not os.path.isfile(spec) else ("", "", spec)
+        suffix = Path(file).suffix.lower()
+        if not stream and suffix in (".csv", ".tsv"):
+            raise HeadraceError(f"{file} does not say which stream its rows are for", f"pass --input STREAM={file}")
+        shape = self._shapes[stream] if stream else None
+        is_stdin = file == "-"
+        try:
+            source = sys.stdin.fileno() if is_stdin else file
+            text = open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=not is_stdin)  # noqa: SIM115
+        except OSError as error:
+            raise HeadraceError(f"can't read {file}: {error.strerror}") from None
+        self._files.append(self.enter_context(text))
+        name = "standard input" if is_stdin else file
+        if shape and suffix not in _JSON_SUFFIXES:
+            return csv_rows.read_events(lines(text, name), name, shape, self._reading)
+        return json_lines.read_events(lines(text, name), name, self._shapes, shape, self._reading)
+
+    def events(self, sort: bool = False) -> Iterator[Event]:
+        """Each file keeps its own order, unless `sort`. Among equal times, the file named first comes first."""
+        readers = [iter(sorted(reader, key=_time)) for reader in self._readers] if sort else self._readers
+        return heapq.merge(*readers, key=_time)
+
+    def fraction_read(self) -> float | None:
+        """None if a file is a pipe, whose size is not known."""
+        if not all(file.seekable() for file in self._files):
+            return None
+        size = sum(os.fstat(file.fileno()).st_size for file in self._files)
+        return sum(file.buffer.tell() for file in self._files) / max(size, 1)
+
+
+def _time(event: Event) -> int:
+    return -1 if event.time_ms is None else event.time_ms
