@@ -13,14 +13,15 @@ class Inlet:
     """How one stream's rows reach some of a stage's nodes.
 
     `routing` says which task gets a row:
-    - `local`: the one in the slot that read it, for a stage with no key or a source with a declared key.
-    - `keyed`: that of `key`, through a shuffle.
+    - `local`: the one in the slot that read it. Only a source is local, and `key` is then its declared key, if any.
+    - `keyed`: that of `key`, through a shuffle. A key that raises counts as null, and the reader rejects the row.
     - `single`: the stage's only task.
     - `broadcast`: every task, to feed a replicated table.
 
     `cut` says what a sender does with a chunk before it routes by key:
     - `runs`: each run of one key travels as a chunk.
     - `groups`: all rows of one key travel as a chunk.
+    - `none`: the chunk stays whole. Every inlet but a keyed one has this; a local one takes the key of its first row.
     """
 
     stream: str
@@ -30,20 +31,21 @@ class Inlet:
     from_source: bool = False
     routing: Literal["local", "keyed", "single", "broadcast"] = "single"
     key: Expr | None = None
-    cut: Literal["runs", "groups"] = "groups"
+    cut: Literal["runs", "groups", "none"] = "none"
 
 
 @dataclass(frozen=True)
 class Stage:
     name: str
-    # "free" needs no key and holds no state.
+    # "free" needs no key, and holds no state but copies of replicated tables.
     mode: Literal["free", "keyed", "single"]
     # The names of its nodes, in the topology's order, and of its tables, named windows and triggers.
     nodes: tuple[str, ...]
     shared: tuple[str, ...]
     # A stream's rows that are written inside the stage reach its readers there directly.
     inlets: tuple[Inlet, ...]
-    # The streams whose rows leave the stage, for a sink or another stage.
+    # The streams whose rows leave the stage, for a sink or another stage. One stage has all the writers of a stream
+    # that has a sink. A record reaches a stage through one inlet at most, however many stages lie between.
     outlets: tuple[str, ...]
     # The rule that set the mode, in words.
     reason: str = ""
@@ -52,6 +54,8 @@ class Stage:
     # In a keyed stage, tables that are not replicated, named windows and aggregations are kept apart by the key of
     # the query or partition that touches them. So every such query outside a partition is listed here.
     keys: Mapping[str, tuple[Expr | None, ...]] = field(default_factory=dict)
+    # The field that each of those tables and named windows is kept apart by.
+    shared_keys: Mapping[str, Expr] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,144 @@
+"""A topology as a graph of members, joined by the streams between them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from headrace.plan.model import Aggregation, Node, Partition, Stream, Topology, Trigger
+from headrace.plan.split import traits
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """Something that runs in a stage: a node, a trigger, or the sinks of a stream."""
+
+    name: str
+    subject: Node | Trigger | Stream
+    # Streams and named windows.
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    # Tables, named windows and aggregations. An external table that nothing here writes is no state of ours.
+    searches: frozenset[str] = frozenset()
+    changes: frozenset[str] = frozenset()
+    # The topics that it writes.
+    topics: frozenset[str] = frozenset()
+
+    @property
+    def node(self) -> Node | None:
+        return None if isinstance(self.subject, Trigger | Stream) else self.subject
+
+
+Group = frozenset[Member]
+
+
+class Flow:
+    def __init__(self, topology: Topology) -> None:
+        self.topology = topology
+        self.members = list(_members(topology))
+        self.readers: defaultdict[str, list[Member]] = defaultdict(list)
+        self.writers: defaultdict[str, list[Member]] = defaultdict(list)
+        for member in self.members:
+            for name in member.reads:
+                self.readers[name].append(member)
+            for name in member.writes:
+                self.writers[name].append(member)
+        self._positions = {member: position for position, member in enumerate(self._upstream_first())}
+        self._reads_boundaries = {m for m in self.members if m.node and traits.reads_boundaries(topology, m.node)}
+
+    def ordered(self, members: Iterable[Member]) -> list[Member]:
+        """Writers before their readers, except around a cycle."""
+        return sorted(members, key=self._positions.__getitem__)
+
+    def successors(self, member: Member) -> Iterator[Member]:
+        return (reader for name in member.writes for reader in self.readers[name])
+
+    def shared(self, member: Member) -> frozenset[str]:
+        """The tables, named windows, aggregations and triggers that it uses."""
+        held = (self.topology.windows, self.topology.triggers)
+        passing = {name for name in member.reads + member.writes if any(name in kind for kind in held)}
+        return member.searches | member.changes | passing
+
+    def has_source(self, name: str) -> bool:
+        return name in self.topology.streams and bool(self.topology.streams[name].sources)
+
+    def reads_boundaries(self, member: Member) -> bool:
+        return member in self._reads_boundaries
+
+    def needs_chunks(self, readers: Iterable[Member]) -> bool:
+        """Whether any row downstream can change when a chunk that these members read is cut in two."""
+        pending = list(readers)
+        if self.rejoins(pending):
+            return True
+        while pending:
+            member = pending.pop()
+            if self.reads_boundaries(member):
+                return True
+            if member.node and traits.regathers(member.node):
+                continue
+            pending.extend(self.successors(member))
+        return False
+
+    def rejoins(self, readers: Iterable[Member]) -> bool:
+        """Whether two paths from these readers meet, in a member, a topic or state that one of them changes."""
+        pending = list(readers)
+        seen: set[Member] = set()
+        searched: set[str] = set()
+        changed: set[str] = set()
+        topics: set[str] = set()
+        while pending:
+            member = pending.pop()
+            # A named window's own readers see its contents move in step with the events that they are sent.
+            searched |= member.searches.difference(member.reads)
+            if member in seen or member.changes & changed or member.topics & topics:
+                return True
+            seen.add(member)
+            changed |= member.changes
+            topics |= member.topics
+            pending.extend(self.successors(member))
+        return bool(searched & changed)
+
+    def _upstream_first(self) -> list[Member]:
+        finished: list[Member] = []
+        seen: set[Member] = set()
+        for root in reversed(self.members):
+            path = [] if root in seen else [(root, self.successors(root))]
+            seen.add(root)
+            while path:
+                if following := next((member for member in path[-1][1] if member not in seen), None):
+                    seen.add(following)
+                    path.append((following, self.successors(following)))
+                else:
+                    finished.append(path.pop()[0])
+        return finished[::-1]
+
+
+def _members(topology: Topology) -> Iterator[Member]:
+    targets = {query.action.target for node in topology.nodes for query in traits.queries(node)}
+    outside = {name for name, table in topology.tables.items() if table.external is not None and name not in targets}
+    for name, trigger in topology.triggers.items():
+        yield Member(name, trigger, writes=(name,))
+    for node in topology.nodes:
+        yield _node_member(topology, node, outside)
+    for name, stream in topology.streams.items():
+        if stream.sinks:
+            topics = frozenset(sink.topic for sink in stream.sinks if sink.type == "kafka")
+            yield Member(name, stream, reads=(name,), topics=topics)
+
+
+def _node_member(topology: Topology, node: Node, outside: set[str]) -> Member:
+    parts = node.queries if isinstance(node, Partition) else (node,)
+    named = [source.name for part in parts for source in traits.inputs(part)]
+    if isinstance(node, Partition):
+        named += [key.stream for key in node.keys]
+    reads = [name for name in named if name in topology.streams or name in topology.windows]
+    targets = [node.name] if isinstance(node, Aggregation) else [q.action.target or "" for q in traits.queries(node)]
+    faults = [f"!{name}" for name in reads if name in topology.streams and topology.streams[name].has_fault_stream]
+    writes = [name for name in targets + faults if name in topology.streams or name in topology.windows]
+    return Member(
+        node.name,
+        node,
+        reads=tuple(dict.fromkeys(reads)),
+        writes=tuple(dict.fromkeys(writes)),
+        searches=frozenset(traits.searched(topology, node) - outside),
+        changes=frozenset(name for name in targets if name in topology.windows or traits.is_passive(topology, name)),
+    )
