@@ -119,6 +119,9 @@ class ExpressionBuilder:
 
     # Operators
 
+    def condition(self, span: Span, expression: Expression) -> Expression:
+        return expression
+
     def expression(self, span: Span, *operands: Expression) -> Expression:
         return _balanced("or", operands)
 

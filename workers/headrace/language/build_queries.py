@@ -43,19 +43,19 @@ class QueryBuilder(ExpressionBuilder):
         return "current" if len(words) == 1 else words[0].lower()
 
     def insert(self, span: Span, kind: tree.Kind | None, target: Name) -> tree.Action:
-        return tree.Action(span, "insert", target, kind or "current")
+        return tree.Action(span, "insert", target, kind)
 
     def delete(self, span: Span, target: Name, kind: tree.Kind | None, on: Expression | None) -> tree.Action:
-        return tree.Action(span, "delete", target, kind or "current", (), on)
+        return tree.Action(span, "delete", target, kind, (), on)
 
     def update(self, span: Span, target: Name, kind: tree.Kind | None, assignments: Any, on: Expression) -> tree.Action:
-        return tree.Action(span, "update", target, kind or "current", assignments or (), on)
+        return tree.Action(span, "update", target, kind, assignments or (), on)
 
     def upsert(self, span: Span, *parts: Any) -> tree.Action:
         return replace(self.update(span, *parts), verb="upsert")
 
     def return_(self, span: Span, kind: tree.Kind | None) -> tree.Action:
-        return tree.Action(span, "return", None, kind or "current")
+        return tree.Action(span, "return", None, kind)
 
     def _all(self, span: Span, *parts: Any) -> tuple[Any, ...]:
         return parts

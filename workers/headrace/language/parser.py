@@ -41,6 +41,12 @@ def parse_on_demand(text: str) -> tree.OnDemand:
     return statement
 
 
+def parse_condition(text: str) -> tree.Expression:
+    """Parse an expression that a program holds in a string."""
+    condition: tree.Expression = _parse(text, "<condition>", None, "condition")
+    return condition
+
+
 def _parse(text: str, file: str, environment: Mapping[str, str] | None, start: str) -> Any:
     if len(text) > limits.MAX_CHARACTERS:
         raise limits.too_large(file)
@@ -75,7 +81,7 @@ def _grammar() -> tuple[Lark, Terminals]:
         Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8"),
         parser="lalr",
         lexer="basic",
-        start=["program", "on_demand"],
+        start=["program", "on_demand", "condition"],
         propagate_positions=True,
         cache=_cache_file(),
     )

@@ -267,11 +267,11 @@ class Assignment(Node):
 
 @dataclass(frozen=True)
 class Action(Node):
-    """`target` is None only for "return"."""
+    """`target` is None only for "return", and `kind` where the query names none."""
 
     verb: Literal["insert", "delete", "update", "upsert", "return"]
     target: Name | None
-    kind: Kind = "current"
+    kind: Kind | None = None
     assignments: tuple[Assignment, ...] = ()
     on: Expression | None = None
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from headrace.errors import Span
-from headrace.plan.catalog import BoundAggregator, BoundStreamFunction, BoundWindow
+from headrace.plan.catalog import BoundAggregator, BoundStreamFunction, BoundWindow, Entry
 from headrace.plan.expressions import Expr, Field
 
 Kinds = Literal["current", "expired", "all"]
@@ -49,6 +49,9 @@ class Source(Located):
     on_late: Literal["run", "dead-letter"] = "run"
     # Every other option, as written. These may hold secrets.
     options: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Set where the source feeds a table: the positions of its primary key. The stream's last field, `_deleted`, is
+    # then no part of a record. A null value gives a row with it true, and the key's fields from the record's key.
+    deletes_by: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -341,6 +344,10 @@ class Topology:
     playback: Playback | None = None
     description: str = ""
     warnings: tuple[str, ...] = ()
+    # Those that the program defines, which on-demand statements can call too.
+    functions: Mapping[str, Entry[Expr]] = field(default_factory=dict, compare=False, repr=False)
+    # The `${NAME}` values that the program used. Any may be a secret: see `headrace.plan.secrets`.
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,24 @@
+"""From a topology's text to its checked model, with the built-in catalog and any modules of the user's."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from headrace.engine.catalog import default_catalog
+from headrace.language import parse, parse_file, parse_on_demand
+from headrace.plan.check import check, check_on_demand
+from headrace.plan.model import OnDemand, Topology
+
+
+def load_file(path: str | os.PathLike[str], imports: Sequence[str] = ()) -> Topology:
+    return check(parse_file(path), default_catalog(imports))
+
+
+def load_text(
+    text: str, name: str = "topology", imports: Sequence[str] = (), environment: Mapping[str, str] | None = None
+) -> Topology:
+    """`name` stands for the file's: errors show it, and it names a topology that has no `@App:name`."""
+    return check(parse(text, name, environment), default_catalog(imports))
+
+
+def load_on_demand(text: str, topology: Topology, imports: Sequence[str] = ()) -> OnDemand:
+    return check_on_demand(parse_on_demand(text), topology, default_catalog(imports))

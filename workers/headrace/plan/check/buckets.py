@@ -1,0 +1,90 @@
+"""The time buckets of named aggregations: which are kept, for how long, and how a query picks them."""
+
+from collections.abc import Mapping, Sequence
+from typing import get_args
+
+from headrace.errors import ProgramError, Span
+from headrace.language import tree
+from headrace.language.durations import UNITS
+from headrace.plan import model
+from headrace.plan.check.context import Context
+from headrace.plan.check.hints import a, choices, listed
+from headrace.plan.check.options import Options, as_duration_ms
+from headrace.plan.check.typer import Typer
+from headrace.plan.expressions import Constant, Expr, Type
+from headrace.plan.model import Granularity
+
+_GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
+_BY_SPELLING = {spelling: kept for spelling, unit in UNITS.items() for kept in _GRANULARITIES if UNITS[kept] == unit}
+_DEFAULT_RETENTION = {"sec": "120 sec", "min": "24 hours", "hour": "30 days", "day": "1 year"}
+_LEAST_RETENTION = {"sec": "120 sec", "min": "120 min", "hour": "25 hours", "day": "32 days", "month": "13 months"}
+
+
+def granularity(text: str, span: Span) -> Granularity:
+    found = _BY_SPELLING.get(text.strip().lower())
+    if found is None:
+        raise ProgramError(f"`{text}` is not a granularity", choices(text, _GRANULARITIES, "granularities"), span)
+    return found
+
+
+def kept_granularities(buckets: tree.Buckets) -> list[Granularity]:
+    places = [_GRANULARITIES.index(granularity(name.text, name.span)) for name in buckets.granularities]
+    if not buckets.is_range:
+        return [_GRANULARITIES[place] for place in sorted(set(places))]
+    if places[0] > places[1]:
+        raise ProgramError("this range runs backwards", "put the finer one first: `sec ... day`", buckets.span)
+    return list(_GRANULARITIES[places[0] : places[1] + 1])
+
+
+def retention_ms(
+    context: Context, kept: Sequence[Granularity], purge: Options, span: Span
+) -> Mapping[Granularity, int | None]:
+    is_enabled = purge.flag("enable") is not False
+    # Buckets go by timer when they are due, so how often to look does not matter.
+    purge.duration_ms("interval")
+    periods = {name: tree.Option(span, name, _DEFAULT_RETENTION.get(name, "all")) for name in kept}
+    purge.expect("retentionPeriod.sec")
+    for option in purge.take_prefixed("retentionperiod."):
+        name = granularity(option.key.partition(".")[2], option.span)
+        if name not in kept:
+            raise ProgramError(f"this aggregation keeps no `{name}` buckets", f"it keeps {listed(kept)}", option.span)
+        periods[name] = option
+    purge.finish(context)
+    retention = {name: _retention_ms(name, option) for name, option in periods.items()}
+    return retention if is_enabled else dict.fromkeys(kept)
+
+
+def _retention_ms(name: Granularity, option: tree.Option) -> int | None:
+    if option.value.lower() == "all":
+        return None
+    least = _LEAST_RETENTION.get(name)
+    if least and as_duration_ms(option) < as_duration_ms(tree.Option(option.span, name, least)):
+        raise ProgramError(f"`{name}` buckets must be kept for at least {least}", "give that, or 'all'", option.span)
+    return as_duration_ms(option)
+
+
+def check_bucket_range(
+    typer: Typer, read: Sequence[model.Definition], buckets: tree.BucketRange | None, span: Span
+) -> tuple[tuple[Expr, ...], Expr | None]:
+    """The values of `within` and `per`, which go with an aggregation among what is `read`."""
+    aggregation = next((definition for definition in read if isinstance(definition, model.Aggregation)), None)
+    if aggregation is None:
+        if buckets:
+            message = "`within ... per ...` picks the buckets of an aggregation, and none is read here"
+            raise ProgramError(message, "remove it; a window limits how long rows can be matched", buckets.span)
+        return (), None
+    if buckets is None:
+        hint = "add `within '2031-05-** **:**:**' per 'days'`, or `within start, end per 'days'`"
+        raise ProgramError(f"reading the aggregation `{aggregation.name}` needs `within` and `per`", hint, span)
+    within = tuple(typer.value(bound) for bound in (buckets.start, buckets.end) if bound)
+    for bound in within:
+        if bound.type != Type.STRING and (len(within) == 1 or bound.type not in (Type.LONG, Type.INT)):
+            hint = "give a start and an end, each a long or a date in a string, or one string with `**`"
+            raise ProgramError(f"`within` can't take {a(bound.type)} here", hint, bound.span)
+    per = typer.value(buckets.per)
+    if per.type != Type.STRING:
+        raise ProgramError(f"`per` takes a string, not {a(per.type)}", "write `per 'hours'`", per.span)
+    if isinstance(per, Constant) and granularity(per.value, buckets.per.span) not in aggregation.retention_ms:
+        message = f"`{aggregation.name}` keeps no buckets of `{per.value}`"
+        raise ProgramError(message, f"it keeps {listed(aggregation.retention_ms)}", per.span)
+    return within, per

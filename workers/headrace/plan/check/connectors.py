@@ -1,0 +1,134 @@
+"""Sources and sinks: one form for the options of both spellings."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from headrace.errors import ProgramError, Span
+from headrace.plan import model
+from headrace.plan.check import unsupported
+from headrace.plan.check.context import Context
+from headrace.plan.check.hints import a, choices, listed
+from headrace.plan.check.mappers import take_mapper
+from headrace.plan.check.options import Options, position_of
+from headrace.plan.expressions import Field, Type
+
+_TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
+# Macrometa's own streams and Siddhi's in-process topics both become Kafka topics.
+_TOPIC_TYPES = ("kafka", "stream", "c8streams", "inMemory")
+_ERROR_ACTIONS = ("log", "stream", "wait", "retry", "store")
+# These select geo-replication or tune another engine's threads, and change no result.
+_WITHOUT_EFFECT = ("replication.type", "stream.type", "threading.option", "is.binary.message")
+_WITHOUT_EFFECT_ON_SOURCES = ("enable.offsets.commit", "enable.async.commit", "enable.auto.commit", "subscription.name")
+# Upstream options that a user could expect to matter, with what happens instead.
+_OVERRULED = {
+    "bootstrap.servers": "a worker reads and writes the cluster that `--brokers` names",
+    "optional.configuration": "Kafka settings are given to the worker, for all its topics",
+}
+_OVERRULED_ON_SOURCES = {
+    "group.id": "the consumer group takes the topology's name",
+    "partition.no.list": "every partition of the topic is read",
+    "topic.offsets.map": "a new topology starts from the earliest offset",
+    "subscription.initial.position": "a new topology starts from the earliest offset",
+    "seq.enabled": "transactions keep records from repeating",
+}
+_OVERRULED_ON_SINKS = {
+    "sequence.id": "transactions keep records from repeating",
+    "key.shared.attributes": "set a record's key with `key='{{field}}'`",
+}
+_PASSED_TO_SINKS = ("key", "partition.no", "tombstone", "headers")
+_PASSED_TO_LOGS = ("prefix", "priority")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """The stream or table that a source or sink is attached to."""
+
+    name: str
+    fields: Sequence[Field]
+
+
+def sends_errors_to_stream(options: Options, *keys: str) -> bool:
+    """Every other action comes to the same here: a failed row is dead-lettered, and an outage is waited out."""
+    return "stream" in [options.choice(key, _ERROR_ACTIONS) for key in keys]
+
+
+def check_source(context: Context, options: Options, endpoint: Endpoint) -> model.Source:
+    _take_type(options, "source", _TOPIC_TYPES)
+    written = options.take("topic", "topic.list", "topics", "stream.list", "stream")
+    topics = [name.strip() for name in written.value.split(",")] if written else [endpoint.name]
+    key = _take_field(options, "key", endpoint)
+    time = _take_field(options, "time", endpoint, (Type.LONG, Type.STRING))
+    lateness_ms = options.duration_ms("lateness", least=0) or 0
+    dead_letters_late = options.choice("on.late", ("run", "dead-letter")) == "dead-letter"
+    mapper = take_mapper(options, endpoint.name, endpoint.fields, is_source=True)
+    options.take_all(*_WITHOUT_EFFECT, *_WITHOUT_EFFECT_ON_SOURCES)
+    _warn_of_overruled(context, options, _OVERRULED | _OVERRULED_ON_SOURCES)
+    options.finish(context)
+    return model.Source(
+        tuple(dict.fromkeys(checked_topic(topic, (written or options).span) for topic in topics)),
+        mapper,
+        key,
+        time,
+        lateness_ms,
+        "dead-letter" if dead_letters_late else "run",
+        span=options.span,
+    )
+
+
+def check_sink(context: Context, options: Options, endpoint: Endpoint) -> model.Sink:
+    is_log = _take_type(options, "sink", (*_TOPIC_TYPES, "log")) == "log"
+    if fan_out := options.take_prefixed("distribution.", "destination."):
+        hint = (
+            "give the sink `key='{{field}}'` to spread rows over a topic's partitions, or write a query for each topic"
+        )
+        raise ProgramError("a sink's `distribution` over destinations is not supported", hint, fan_out[0].span)
+    written = None if is_log else options.take("topic", "stream", "stream.list", "topic.list")
+    passed = {key: value for key in (_PASSED_TO_LOGS if is_log else _PASSED_TO_SINKS) if (value := options.text(key))}
+    passed |= {f"headers.{header.key.partition('.')[2]}": header.value for header in options.take_prefixed("headers.")}
+    mapper = take_mapper(options, endpoint.name, endpoint.fields, is_source=False)
+    options.take_all(*_WITHOUT_EFFECT)
+    _warn_of_overruled(context, options, _OVERRULED | _OVERRULED_ON_SINKS)
+    options.finish(context)
+    if is_log:
+        return model.Sink("log", endpoint.name, mapper, passed, span=options.span)
+    topic = checked_topic(written.value.strip() if written else endpoint.name, (written or options).span)
+    return model.Sink("kafka", topic, mapper, passed, span=options.span)
+
+
+def checked_topic(name: str, span: Span | None) -> str:
+    if "{{" in name:
+        raise ProgramError("a topic's name can't depend on the row", "write a query and a sink for each topic", span)
+    if not _TOPIC.fullmatch(name) or name in (".", ".."):
+        hint = "name it with `topic='...'`, in at most 249 letters, digits, dots, hyphens and underscores"
+        raise ProgramError(f"Kafka does not allow a topic called '{name}'", hint, span)
+    return name
+
+
+def _take_type(options: Options, role: str, allowed: Sequence[str]) -> str:
+    option = options.take("type")
+    if option is None:
+        return "kafka"
+    if option.value.lower() not in map(str.lower, allowed):
+        unsupported.refuse_transport(role, option.value, option.span)
+        hint = choices(option.value, (name for name in allowed if name != "c8streams"), f"{role} types")
+        raise ProgramError(f"there is no {role} type `{option.value}`", hint, option.span)
+    return option.value.lower()
+
+
+def _take_field(options: Options, key: str, endpoint: Endpoint, types: Sequence[Type] = tuple(Type)) -> int | None:
+    option = options.take(key)
+    if option is None:
+        return None
+    index = position_of(option.value.strip(), endpoint.fields, endpoint.name, option.span)
+    if (found := endpoint.fields[index].type) not in types or found == Type.OBJECT:
+        hint = f"its type must be one of {listed(type.value for type in types if type != Type.OBJECT)}"
+        raise ProgramError(f"`{key}` names `{option.value}`, which is {a(found)}", hint, option.span)
+    return index
+
+
+def _warn_of_overruled(context: Context, options: Options, reasons: dict[str, str]) -> None:
+    for key, reason in reasons.items():
+        for option in options.take_all(key):
+            if option.value.lower() not in ("earliest", "false"):
+                context.warn(f"`{key}` is ignored: {reason}", option.span)

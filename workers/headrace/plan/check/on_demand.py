@@ -1,0 +1,58 @@
+"""Checks a statement that is run once against a topology's state."""
+
+from dataclasses import replace
+
+from headrace.errors import ProgramError
+from headrace.language import tree
+from headrace.plan import model
+from headrace.plan.catalog import Catalog
+from headrace.plan.check.actions import check_action, target_fields
+from headrace.plan.check.buckets import check_bucket_range
+from headrace.plan.check.context import Context
+from headrace.plan.check.hints import choices
+from headrace.plan.check.scope import Scope, input_row
+from headrace.plan.check.selectors import check_selection
+from headrace.plan.check.typer import Typer
+
+
+def check_on_demand(statement: tree.OnDemand, topology: model.Topology, catalog: Catalog) -> model.OnDemand:
+    """In a read, `on` and the selector see the stored row as side 0."""
+    context = Context(catalog)
+    context.definitions = {**topology.streams, **topology.tables, **topology.windows, **topology.aggregations}
+    context.scripts = dict(topology.functions)
+    if statement.selection.rate:
+        raise ProgramError("a statement that runs once has no output rate", "remove it", statement.selection.rate.span)
+    if statement.stored:
+        return _read(context, statement.stored, statement.selection)
+    action = statement.action
+    assert action
+    if action.target is None or action.kind:
+        hint = "write `insert into`, `update`, `update or insert into` or `delete`, and a table"
+        raise ProgramError("a statement that runs once can't do this", hint, action.span)
+    context.table(action.target)
+    selector = check_selection(context, statement.selection, Scope(), target_fields(context, action))
+    return model.OnDemand(None, selector, action=check_action(context, action, selector, Scope()), span=statement.span)
+
+
+def _read(context: Context, stored: tree.Stored, selection: tree.Selection) -> model.OnDemand:
+    name = stored.name.text
+    readable = {key: found for key, found in context.definitions.items() if not isinstance(found, model.Stream)}
+    if name not in readable:
+        message = f"`{name}` is a stream, which keeps no rows" if context.find(name) else f"`{name}` is not defined"
+        raise ProgramError(message, choices(name, readable, "tables, windows and aggregations"), stored.name.span)
+    scope = Scope.of(input_row((stored.alias or stored.name).text, name, readable[name].fields))
+    condition = stored.on
+    if condition is None and selection.where and _tests_stored_row(context, scope, selection.where):
+        condition, selection = selection.where, replace(selection, where=None)
+    on = Typer(context, scope).condition(condition, "`on`") if condition else None
+    within, per = check_bucket_range(Typer(context, Scope()), [readable[name]], stored.buckets, stored.span)
+    return model.OnDemand(name, check_selection(context, selection, scope), on, within, per, span=stored.span)
+
+
+def _tests_stored_row(context: Context, scope: Scope, where: tree.Expression) -> bool:
+    """`select count(*) as n from T where x > 1` means what it does in SQL, though in a query `where` is `having`."""
+    try:
+        Typer(context, scope).value(where)
+    except ProgramError:
+        return False
+    return True

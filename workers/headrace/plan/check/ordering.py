@@ -1,0 +1,66 @@
+"""Statements may come in any order, so a query is checked only once the streams that it reads are known."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from headrace.errors import ProgramError
+from headrace.language import tree
+from headrace.plan import model
+from headrace.plan.check.context import Context
+from headrace.plan.check.queries import names_read
+
+
+@dataclass
+class Reader:
+    """A query or an aggregation, with the inner streams of the partition that it is in."""
+
+    statement: tree.Query | tree.AggregationDefinition
+    inner_streams: dict[str, model.Stream] | None = None
+    reads: list[tree.Name] = field(init=False)
+    writes: str | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.reads = names_read(self.statement.input)
+        if isinstance(self.statement, tree.AggregationDefinition):
+            self.writes = self.statement.name.text
+        else:
+            action = self.statement.action
+            self.writes = action.target.text if action.target and action.verb == "insert" else None
+
+    def qualified(self, name: str) -> tuple[int, str]:
+        return id(self.inner_streams) if name.startswith("#") else 0, name
+
+
+def when_ready(context: Context, readers: Sequence[Reader]) -> Iterator[Reader]:
+    """Each reader in turn, with `context` set for it. The caller must define what it writes before taking the next."""
+    ready = list(range(len(readers)))
+    waiting: dict[tuple[int, str], list[int]] = defaultdict(list)
+    while ready:
+        reader = readers[place := heapq.heappop(ready)]
+        context.inner_streams = reader.inner_streams
+        if missing := next((name for name in reader.reads if not context.find(name.text)), None):
+            waiting[reader.qualified(missing.text)].append(place)
+            continue
+        yield reader
+        for woken in waiting.pop(reader.qualified(reader.writes or ""), []):
+            heapq.heappush(ready, woken)
+    if waiting:
+        raise _first_cause(context, [readers[place] for place in sorted(p for ps in waiting.values() for p in ps)])
+    context.inner_streams = None
+
+
+def _first_cause(context: Context, stuck: list[Reader]) -> ProgramError:
+    promised = {reader.qualified(reader.writes or "") for reader in stuck}
+    in_cycle = []
+    for reader in stuck:
+        context.inner_streams = reader.inner_streams
+        for name in reader.reads:
+            if reader.qualified(name.text) not in promised:
+                context.lookup(name)
+            elif not context.find(name.text):
+                in_cycle.append(name)
+    name = in_cycle[0]
+    message = f"the fields of `{name.text}` can't be inferred, since what fills it depends on it"
+    return ProgramError(message, f"define it, as in `CREATE STREAM {name.text} (id string);`", name.span)

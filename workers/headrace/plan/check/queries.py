@@ -1,0 +1,101 @@
+"""Checks one query, and the head of a partition."""
+
+from collections.abc import Mapping, Sequence
+
+from headrace.errors import ProgramError
+from headrace.language import tree
+from headrace.plan import model
+from headrace.plan.check.actions import check_action, for_snapshot, target_fields
+from headrace.plan.check.context import Context
+from headrace.plan.check.inputs import check_join, require_events, single_input
+from headrace.plan.check.options import Annotations, Options
+from headrace.plan.check.patterns import check_pattern, leaves
+from headrace.plan.check.scope import Scope, input_row
+from headrace.plan.check.selectors import check_rate, check_selection
+from headrace.plan.check.typer import Typer
+
+_DEFAULT_PURGE_INTERVAL_MS = 5 * 60 * 1000
+
+
+def names_read(written: tree.Input) -> list[tree.Name]:
+    if isinstance(written, tree.Join):
+        return [written.left.stream, written.right.stream]
+    return [written.stream] if isinstance(written, tree.Source) else [leaf.source.stream for leaf in leaves(written)]
+
+
+def check_query(context: Context, written: tree.Query, name: str) -> model.Query:
+    source: model.Input | model.Join | model.Pattern
+    if isinstance(written.input, tree.Source):
+        source, scope = single_input(context, written.input)
+    elif isinstance(written.input, tree.Join):
+        source, scope = check_join(context, written.input)
+    else:
+        source, scope = check_pattern(context, written.input)
+    target = target_fields(context, written.action)
+    selector = check_selection(context, written.selection, scope, target, is_paired=not isinstance(source, model.Input))
+    action = check_action(context, written.action, selector, scope)
+    rate = check_rate(written.selection.rate)
+    if rate and rate.keep == "snapshot":
+        action = for_snapshot(action, written.action)
+    annotations = Annotations(written.annotations, "a query")
+    annotations.ignore("info", "name", "synchronized")
+    ttl = annotations.take("ttl")
+    ttl_ms = _ttl_ms(context, ttl, selector) if ttl else None
+    annotations.finish(context)
+    return model.Query(name, source, selector, action, rate, ttl_ms, span=written.span)
+
+
+def _ttl_ms(context: Context, options: Options, selector: model.Selector) -> int:
+    ttl_ms = options.duration_ms("")
+    options.finish(context)
+    if ttl_ms is None:
+        raise ProgramError("`@ttl` needs a duration", "write `@ttl('1 day')`", options.span)
+    if not selector.aggregates:
+        hint = "remove it, or put it on the table whose rows should expire"
+        raise ProgramError("`@ttl` forgets a group's aggregates, and this query has none", hint, options.span)
+    return ttl_ms
+
+
+def check_partition(
+    context: Context,
+    written: tree.Partition,
+    name: str,
+    queries: Sequence[model.Query],
+    inner_streams: Mapping[str, model.Stream],
+) -> model.Partition:
+    keys: dict[str, model.PartitionKey] = {}
+    for key in written.keys:
+        if key.stream.text in keys:
+            raise ProgramError(f"`{key.stream.text}` is partitioned twice", "give each stream one key", key.span)
+        keys[key.stream.text] = _partition_key(context, key)
+    annotations = Annotations(written.annotations, "a partition")
+    annotations.ignore("info", "name")
+    purge = annotations.take("purge")
+    annotations.finish(context)
+    return model.Partition(
+        name, tuple(keys.values()), tuple(queries), inner_streams, _purge(context, purge), span=written.span
+    )
+
+
+def _partition_key(context: Context, key: tree.PartitionKey) -> model.PartitionKey:
+    require_events(context, key.stream)
+    name = key.stream.text
+    typer = Typer(context, Scope.of(input_row(name, name, context.lookup(key.stream).fields)))
+    if not isinstance(key.by, tuple):
+        return model.PartitionKey(name, typer.value(key.by), span=key.span)
+    ranges = tuple((typer.condition(part.condition, "a range"), part.label) for part in key.by)
+    return model.PartitionKey(name, None, ranges, span=key.span)
+
+
+def _purge(context: Context, options: Options | None) -> model.Purge | None:
+    if options is None:
+        return None
+    is_enabled = options.flag("enable")
+    interval_ms = options.duration_ms("interval") or _DEFAULT_PURGE_INTERVAL_MS
+    idle_ms = options.duration_ms("idle.period")
+    options.finish(context)
+    if is_enabled is None:
+        raise options.missing("enable", "true")
+    if idle_ms is None:
+        raise options.missing("idle.period", "1 hour")
+    return model.Purge(interval_ms, idle_ms) if is_enabled else None

@@ -1,0 +1,141 @@
+"""Checks `select` and the clauses after it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from headrace.errors import ProgramError
+from headrace.language import tree
+from headrace.plan import model
+from headrace.plan.check.context import Context
+from headrace.plan.check.hints import choices
+from headrace.plan.check.scope import Row, Scope, output_row
+from headrace.plan.check.typer import Aggregates, Typer
+from headrace.plan.expressions import (
+    AggregateValue,
+    Constant,
+    Expr,
+    Field,
+    Logical,
+    OutputColumn,
+    Type,
+    walk,
+)
+
+
+def check_selection(
+    context: Context, selection: tree.Selection, scope: Scope, target: Sequence[Field] = (), is_paired: bool = False
+) -> model.Selector:
+    """`target` is what the rows must match, if that is known. `is_paired` is for joins and patterns."""
+    aggregates = Aggregates(scope)
+    typer = Typer(context, scope, aggregates)
+    named = _everything(selection, scope) if selection.select is None else _selected(typer, selection.select, target)
+    fields = tuple(Field(name, value.type) for name, value in named.items())
+    group_by = tuple(scope.field(field) for field in selection.group_by)
+    selector = model.Selector(fields, tuple(named.values()), tuple(aggregates.calls), group_by, span=selection.span)
+    having = _having(typer, selection, selector, is_paired)
+    return replace(
+        selector,
+        aggregates=tuple(aggregates.calls),
+        having=having,
+        order_by=tuple((_ordered_by(order.field, selector, scope), order.descending) for order in selection.order_by),
+        limit=_count(selection.limit, "limit"),
+        offset=_count(selection.offset, "offset") or 0,
+    )
+
+
+def _everything(selection: tree.Selection, scope: Scope) -> dict[str, Expr]:
+    named: dict[str, Expr] = {}
+    for field, value in scope.everything():
+        if field.name in named:
+            message = f"selecting every field would give two called `{field.name}`"
+            raise ProgramError(message, "list the fields in `select`, and rename one with `as`", selection.span)
+        named[field.name] = value
+    return named
+
+
+def _selected(typer: Typer, items: Sequence[tree.Selected], target: Sequence[Field]) -> dict[str, Expr]:
+    named: dict[str, Expr] = {}
+    for index, item in enumerate(items):
+        value = typer.value(item.expression)
+        wanted = target[index] if len(target) == len(items) else None
+        if item.alias:
+            name = item.alias.text
+        elif isinstance(item.expression, tree.Field):
+            name = item.expression.name
+        else:
+            hint = f"add `as {wanted.name if wanted else 'some_name'}`"
+            raise ProgramError("this value needs a name", hint, item.span)
+        if name in named:
+            raise ProgramError(f"`{name}` is selected twice", "rename one with `as`", (item.alias or item).span)
+        if wanted and isinstance(value, Constant) and value.value is None:
+            value = replace(value, type=wanted.type)
+        named[name] = replace(value, span=item.span)
+    return named
+
+
+def _having(typer: Typer, selection: tree.Selection, selector: model.Selector, is_paired: bool) -> Expr | None:
+    """`where` is another word for `having`, so it too runs after aggregation."""
+    inputs = typer.scope
+    output = output_row(selector.fields)
+    assert typer.aggregates
+    typer.aggregates.scope = replace(inputs, bare=[*inputs.bare, [_restated(output, selector)]])
+    conditions = []
+    for word, node in (("where", selection.where), ("having", selection.having)):
+        if node is None:
+            continue
+        if is_paired or (word == "where" and not selector.aggregates):
+            scope = replace(inputs, bare=[[output], *inputs.bare])
+        else:
+            why = f"`{word}` tests the selected fields; select this one too, or filter the input with `from S[...]`"
+            scope = Scope([[output]], (), inputs.labelled, why)
+        conditions.append(replace(typer, scope=scope).condition(node, f"`{word}`"))
+        if word == "where" and selector.aggregates and not _uses_aggregate(conditions[-1], selector):
+            message = "`where` runs after the aggregates have counted a row; to leave rows out, write `from S[...]`"
+            typer.context.warn(message, node.span)
+    if len(conditions) == 2:
+        return Logical("and", conditions[0], conditions[1], type=Type.BOOL)
+    return conditions[0] if conditions else None
+
+
+def _restated(output: Row, selector: model.Selector) -> Row:
+    """The selected fields that hold no aggregate, in terms of the input, for use inside an aggregator."""
+    plain = [(f, v) for f, v in zip(selector.fields, selector.values, strict=True) if not _uses_aggregate(v, selector)]
+    return replace(output, fields=[field for field, _ in plain], read=lambda index, type, pick: plain[index][1])
+
+
+def _uses_aggregate(value: Expr, selector: model.Selector) -> bool:
+    return any(
+        isinstance(part, AggregateValue)
+        or (isinstance(part, OutputColumn) and _uses_aggregate(selector.values[part.index], selector))
+        for part in walk(value)
+    )
+
+
+def _ordered_by(field: tree.Field, selector: model.Selector, scope: Scope) -> int:
+    names = [known.name for known in selector.fields]
+    if field.owner is None and field.name in names:
+        index = names.index(field.name)
+    elif (field.owner or scope.has(field.name)) and scope.field(field) in selector.values:
+        index = selector.values.index(scope.field(field))
+    else:
+        message = f"`order by` takes selected fields, and `{field.name}` is not one"
+        raise ProgramError(message, choices(field.name, names, "selected fields"), field.span)
+    if selector.fields[index].type == Type.OBJECT:
+        raise ProgramError("objects have no order", "select it as `cast(x, 'double')` or another type", field.span)
+    return index
+
+
+def _count(node: tree.Expression | None, clause: str) -> int | None:
+    if node is None:
+        return None
+    if not (isinstance(node, tree.Constant) and type(node.value) is int and node.value >= 0):
+        raise ProgramError(f"`{clause}` takes a whole number, zero or more", f"write `{clause} 10`", node.span)
+    return node.value
+
+
+def check_rate(rate: tree.Rate | None) -> model.Rate | None:
+    if rate is None:
+        return None
+    if not (rate.every_ms or rate.every_events):
+        raise ProgramError("the period of `output` can't be zero", "remove the clause to output every row", rate.span)
+    return model.Rate(rate.kind, rate.every_ms, rate.every_events, span=rate.span)

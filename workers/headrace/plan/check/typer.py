@@ -1,0 +1,244 @@
+"""Gives an expression its type, and resolves the names in it."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from headrace.errors import ProgramError, Span, did_you_mean
+from headrace.language import tree
+from headrace.plan import expressions as typed
+from headrace.plan import model
+from headrace.plan.catalog import BoundAggregator, Entry
+from headrace.plan.check import unsupported
+from headrace.plan.check.context import Context, entry_named
+from headrace.plan.check.hints import a, located
+from headrace.plan.check.scope import Scope
+from headrace.plan.expressions import NUMERIC, Constant, Expr, Type
+
+_ORDERINGS = ("<", "<=", ">", ">=")
+_SQL_FUNCTIONS = {
+    "if": "ifThenElse",
+    "iif": "ifThenElse",
+    "ifnull": "coalesce",
+    "nvl": "coalesce",
+    "now": "currentTimeMillis",
+    "substring": "str:substr",
+    "greatest": "maximum",
+    "least": "minimum",
+    "mean": "avg",
+}
+
+
+@dataclass
+class Aggregates:
+    """Collects the aggregator calls of a selector or an expression window. Their arguments see `scope`."""
+
+    scope: Scope
+    calls: dict[model.AggregateCall, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Typer:
+    context: Context
+    scope: Scope
+    # None where aggregators are not allowed.
+    aggregates: Aggregates | None = None
+
+    def value(self, node: tree.Expression) -> Expr:
+        match node:
+            case tree.Constant():
+                return self._constant(node)
+            case tree.Field():
+                return self.scope.field(node)
+            case tree.Call():
+                return self._call(node)
+            case tree.Binary(operator="and" | "or" as logical):
+                left, right = self._operand(node.left, logical), self._operand(node.right, logical)
+                return typed.Logical(logical, left, right, type=Type.BOOL, span=node.span)
+            case tree.Binary():
+                return self._binary(node)
+            case tree.Unary():
+                return self._unary(node)
+            case tree.Like():
+                with located(node.span):
+                    return self.context.catalog.functions["like"].bind(
+                        [self.value(node.text), self.value(node.pattern)]
+                    )
+            case tree.Choice():
+                return self._choice(node)
+            case tree.InTable():
+                table = self.context.table(node.table)
+                inner = replace(self, scope=self.scope.with_table(table))
+                if isinstance(node.condition, tree.Field) and inner.value(node.condition).type != Type.BOOL:
+                    hint = f"write a comparison, as in `({table.name}.key == {node.condition.name}) in {table.name}`"
+                    raise ProgramError("`in` takes a condition on the table's row", hint, node.condition.span)
+                return typed.InTable(
+                    table.name, inner.condition(node.condition, "`in`"), type=Type.BOOL, span=node.span
+                )
+            case tree.PickedEvent():
+                hint = f"add a field, as in `{node.owner}[0].price`; to look inside a list, use `list:get`"
+                raise ProgramError("expected a value here, not an event", hint, node.span)
+
+    def condition(self, node: tree.Expression, place: str) -> Expr:
+        value = _adopt(self.value(node), Type.BOOL)
+        if value.type != Type.BOOL:
+            raise ProgramError(f"{place} needs a bool, but this is {a(value.type)}", "compare it to a value", node.span)
+        return value
+
+    def arguments(self, call: tree.Call) -> tuple[Expr, ...]:
+        if call.on_all:
+            return tuple(value for _, value in self.scope.everything())
+        return tuple(self.value(argument) for argument in call.arguments)
+
+    def widened(self, value: Expr, type: Type) -> Expr | None:
+        """`value` as a `type` that holds all its values, or None if `type` does not."""
+        value = _adopt(value, type)
+        if value.type == type:
+            return value
+        if value.type not in NUMERIC or type not in NUMERIC[NUMERIC.index(value.type) :]:
+            return None
+        return self.context.catalog.functions["convert"].bind([value, Constant(type.value, type=Type.STRING)])
+
+    def _constant(self, node: tree.Constant) -> Expr:
+        if node.type == "null":
+            if self.scope.has("null"):
+                return self.scope.field(tree.Field(node.span, "null"))
+            return Constant(None, type=Type.OBJECT, span=node.span)
+        if node.type == "long" and node.value == 2**63:
+            raise ProgramError("this number is too large for a long", "write it as a double, with `.0`", node.span)
+        value = struct.unpack("f", struct.pack("f", node.value))[0] if node.type == "float" else node.value
+        return Constant(value, type=Type(node.type), span=node.span)
+
+    def _operand(self, node: tree.Expression, operator: str) -> Expr:
+        return self.condition(node, f"`{operator}`")
+
+    def _binary(self, node: tree.Binary) -> Expr:
+        operator: Any = node.operator
+        left, right = self.value(node.left), self.value(node.right)
+        if operator in ("==", "!=", *_ORDERINGS):
+            _check_comparison(operator, left, right, node.span)
+            return typed.Comparison(operator, left, right, type=Type.BOOL, span=node.span)
+        left, right = _adopt(left, right.type), _adopt(right, left.type)
+        if left.type not in NUMERIC or right.type not in NUMERIC:
+            joins_text = operator == "+" and Type.STRING in (left.type, right.type)
+            hint = "join text with `str:concat(a, b)`" if joins_text else _how_to_convert(left.type, right.type)
+            raise ProgramError(f"`{operator}` needs numbers, not {a(left.type)} and {a(right.type)}", hint, node.span)
+        return typed.Arithmetic(
+            operator, left, right, type=max(left.type, right.type, key=NUMERIC.index), span=node.span
+        )
+
+    def _unary(self, node: tree.Unary) -> Expr:
+        if node.operator == "is null":
+            operand = self.scope.event_time(node.operand) or self.value(node.operand)
+            return typed.IsNull(operand, type=Type.BOOL, span=node.span)
+        operand = _adopt(self.value(node.operand), Type.BOOL if node.operator == "not" else Type.INT)
+        if node.operator == "not":
+            if operand.type != Type.BOOL:
+                hint = "`not` binds tighter than a comparison, so write `not (a > 1)`"
+                raise ProgramError(f"`not` needs a bool, but this is {a(operand.type)}", hint, node.operand.span)
+            return typed.Not(operand, type=Type.BOOL, span=node.span)
+        if operand.type not in NUMERIC:
+            raise ProgramError(f"`-` needs a number, not {a(operand.type)}", _how_to_convert(operand.type), node.span)
+        return typed.Arithmetic("-", Constant(0, type=Type.INT), operand, type=operand.type, span=node.span)
+
+    def _choice(self, node: tree.Choice) -> Expr:
+        condition = self.condition(node.condition, "`when`")
+        then, otherwise = self.value(node.then), self.value(node.otherwise)
+        for type in (then.type, otherwise.type):
+            both = self.widened(then, type), self.widened(otherwise, type)
+            if both[0] and both[1]:
+                return typed.Choice(condition, both[0], both[1], type=type, span=node.span)
+        message = f"this branch gives {a(then.type)}, but the next gives {a(otherwise.type)}"
+        raise ProgramError(message, "give them one type with `convert(x, 'string')`", node.then.span)
+
+    def _call(self, node: tree.Call) -> Expr:
+        name, catalog = node.name.text, self.context.catalog
+        function = self.context.scripts.get(name) or catalog.functions.get(name)
+        if name.lower() == "eventtimestamp" and name not in self.context.scripts:
+            return self._event_timestamp(node)
+        if function is None and name not in catalog.aggregators:
+            function = entry_named(name, self.context.scripts) or entry_named(name, catalog.functions)
+        if function:
+            arguments = self.arguments(node)
+            with located(node.span, f"write `{function.usage}`"):
+                return replace(function.bind(arguments), span=node.span)
+        if aggregator := entry_named(name, catalog.aggregators):
+            return self._aggregate(node, aggregator)
+        raise unknown_call(self.context, node.name, "function")
+
+    def _event_timestamp(self, node: tree.Call) -> Expr:
+        if not node.arguments:
+            return typed.Timestamp(type=Type.LONG, span=node.span)
+        time = self.scope.event_time(node.arguments[0])
+        if time is None or len(node.arguments) > 1:
+            hint = "write `eventTimestamp()`, or name a step of a pattern or a side of a join"
+            raise ProgramError("`eventTimestamp` takes one event, or nothing", hint, node.span)
+        return time
+
+    def _aggregate(self, node: tree.Call, entry: Entry[BoundAggregator]) -> Expr:
+        if self.aggregates is None:
+            hint = "aggregators go in `select` and `having`, and do not nest; use a second query for the next step"
+            raise ProgramError(f"the aggregator `{entry.name}` can't be used here", hint, node.span)
+        counts_rows = node.on_all and entry.name == "count"
+        arguments = () if counts_rows else Typer(self.context, self.aggregates.scope).arguments(node)
+        with located(node.span, f"write `{entry.usage}`"):
+            call = model.AggregateCall(entry.name, arguments, entry.bind(arguments), span=node.span)
+        index = self.aggregates.calls.setdefault(call, len(self.aggregates.calls))
+        return typed.AggregateValue(index, type=call.bound.returns, span=node.span)
+
+
+def unknown_call(context: Context, name: tree.Name, wanted: str) -> ProgramError:
+    """`wanted` is "function", "stream function" or "window"."""
+    catalog, text = context.catalog, name.text
+    kinds: dict[str, tuple[dict[str, Entry[Any]], str]] = {
+        "function": (catalog.functions | catalog.aggregators | context.scripts, f"`select {text}(...) as x`"),
+        "stream function": (catalog.stream_functions | catalog.buffers, f"`from S#{text}(...)`"),
+        "window": (catalog.windows, f"`from S window {text}(...)`"),
+    }
+    # A bare `length` is more likely SQL's function than the window.
+    namesakes = [known for known in kinds[wanted][0] if known.lower().endswith(f":{text.lower()}")]
+    for kind, (entries, usage) in kinds.items():
+        if entry_named(text, entries) and not namesakes:
+            return ProgramError(f"`{text}` is a {kind}, not a {wanted}", f"write {usage}", name.span)
+    close = did_you_mean(text, kinds[wanted][0])
+    if not (close and text.lower().startswith("geo:dist")):
+        unsupported.refuse_function(text, name.span)
+    if meant := next(iter(namesakes), None) or (wanted == "function" and _SQL_FUNCTIONS.get(text.lower())):
+        close = f"did you mean `{meant}`?"
+    fallback = (
+        "see the list in docs/windows.md" if wanted == "window" else "if it is your own, pass its module to `--import`"
+    )
+    return ProgramError(f"there is no {wanted} `{text}`", close or fallback, name.span)
+
+
+def _is_null(value: Expr) -> bool:
+    return isinstance(value, Constant) and value.value is None
+
+
+def _adopt(value: Expr, type: Type) -> Expr:
+    """The literal `null` takes the type that its place asks for."""
+    return replace(value, type=type) if _is_null(value) else value
+
+
+def _check_comparison(operator: str, left: Expr, right: Expr, span: Span) -> None:
+    if _is_null(left) or _is_null(right):
+        raise ProgramError(
+            "a comparison with `null` has one answer for every row", "write `is null` or `is not null`", span
+        )
+    if left.type in NUMERIC and right.type in NUMERIC:
+        return
+    if left.type != right.type or left.type == Type.OBJECT:
+        raise ProgramError(
+            f"can't compare {a(left.type)} with {a(right.type)}", _how_to_convert(left.type, right.type), span
+        )
+    if operator in _ORDERINGS:
+        hint = f"write `str:strcmp(a, b) {operator} 0`" if left.type == Type.STRING else "use `==` or `!=`"
+        raise ProgramError(f"`{operator}` does not apply to {left.type.value}s", hint, span)
+
+
+def _how_to_convert(*types: Type) -> str:
+    if Type.OBJECT in types:
+        return "state what the object holds, as in `cast(x, 'double')`"
+    return "change the type with `convert`, as in `convert(x, 'double')`"
