@@ -136,7 +136,7 @@ def reads_boundaries(topology: Topology, node: Node) -> bool:
     if isinstance(node, Partition):
         # Each query takes a whole run before the next query does.
         return len(node.queries) > 1 or any(reads_boundaries(topology, query) for query in node.queries)
-    held = [window for source in inputs(node) for window in _all_windows(topology, source)]
+    held = [window for source in inputs(node) for window in all_windows(topology, source)]
     if regathers(node):
         return False
     if any(window.bound.reads_chunks or window.is_buffer for window in held):
@@ -165,24 +165,24 @@ def emits_by_timer(topology: Topology, query: Query) -> bool:
     if query.rate and query.rate.every_ms is not None and query.rate.keep != "first":
         return True
     if isinstance(query.input, Pattern):
-        return _waits(query.input.root)
-    held = [window for source in inputs(query) for window in _all_windows(topology, source)]
+        return waits(query.input.root)
+    held = [window for source in inputs(query) for window in all_windows(topology, source)]
     return any(w.bound.timed and (query.action.kinds != "current" or w.name not in _SLIDING) for w in held)
 
 
-def _all_windows(topology: Topology, source: Input) -> list[WindowCall]:
+def all_windows(topology: Topology, source: Input) -> list[WindowCall]:
     named = topology.windows.get(source.name)
     return [*([named.window] if named else []), *windows(source)]
 
 
-def _waits(element: Element) -> bool:
+def waits(element: Element) -> bool:
     match element:
         case Absent(for_ms=for_ms):
             return for_ms is not None
         case Both(left=left, right=right):
-            return _waits(left) or _waits(right)
+            return waits(left) or waits(right)
         case Every(inner=inner):
-            return _waits(inner)
+            return waits(inner)
         case Then(elements=elements):
-            return any(map(_waits, elements))
+            return any(map(waits, elements))
     return False

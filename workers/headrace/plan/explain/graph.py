@@ -1,0 +1,217 @@
+"""A plan as plain data. `dataclasses.asdict` of it is what `headrace explain --json` prints."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from headrace.plan.explain import words
+from headrace.plan.expressions import Column, Expr
+from headrace.plan.model import Aggregation, Located, Node, Partition, Query, Stream, Topology
+from headrace.plan.split import traits
+from headrace.plan.stages import Inlet, Plan, Stage
+
+Kind = Literal["source", "sink", "stream", "trigger", "table", "window", "aggregation", "query"]
+
+
+@dataclass(frozen=True)
+class Vertex:
+    """`id` is safe in any markup. `name` is the user's text."""
+
+    id: str
+    name: str
+    kind: Kind
+    # None for a stream that lies before or between stages.
+    stage: str | None
+    partition: str | None = None
+
+
+@dataclass(frozen=True)
+class Edge:
+    """Rows that are sent, or state that is searched. `shuffle` says how rows that go through Kafka are routed."""
+
+    start: str
+    end: str
+    kind: Literal["rows", "search"] = "rows"
+    shuffle: str | None = None
+
+
+@dataclass(frozen=True)
+class Intake:
+    stream: str
+    topics: list[str]
+    senders: list[str]
+    routing: str
+    key: str | None
+    shuffle_topics: list[str]
+
+
+@dataclass(frozen=True)
+class Output:
+    stream: str
+    topics: list[str]
+    receivers: list[str]
+
+
+@dataclass(frozen=True)
+class Emitter:
+    name: str
+    line: int | None
+    partition: str | None
+    target: str | None
+    emits: str
+
+
+@dataclass(frozen=True)
+class Growth:
+    name: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class StageFacts:
+    name: str
+    mode: str
+    key: str | None
+    reason: str
+    inputs: list[Intake]
+    queries: list[Emitter]
+    outputs: list[Output]
+    # What each piece of its state is stored under.
+    state: dict[str, str]
+    unbounded: list[Growth]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    name: str
+    stages: list[StageFacts]
+    vertices: list[Vertex]
+    edges: list[Edge]
+
+
+def explain(
+    plan: Plan, topic_prefix: str = "", shuffle_topics: Callable[[Stage, Inlet], list[str]] = lambda stage, inlet: []
+) -> Explanation:
+    """The cluster names the shuffles' topics, so the caller passes them in."""
+    stages = [_facts(plan, stage, topic_prefix, shuffle_topics) for stage in plan.stages]
+    drawing = _Drawing(plan)
+    return Explanation(plan.topology.name, stages, list(drawing.vertices.values()), list(drawing.edges))
+
+
+def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stage, Inlet], list[str]]) -> StageFacts:
+    topology = plan.topology
+    inputs = [
+        Intake(
+            inlet.stream,
+            [prefix + topic for source in topology.streams[inlet.stream].sources for topic in source.topics],
+            list(inlet.senders),
+            inlet.routing,
+            _key_text(topology, inlet),
+            shuffle_topics(stage, inlet),
+        )
+        for inlet in stage.inlets
+    ]
+    outputs = [
+        Output(
+            name,
+            [prefix + sink.topic for sink in topology.streams[name].sinks if sink.type == "kafka"],
+            [later.name for later in plan.stages for i in later.inlets if i.stream == name and stage.name in i.senders],
+        )
+        for name in stage.outlets
+    ]
+    queries = [
+        Emitter(part.name, _line(part), block, _target(part), words.emits(topology, part))
+        for part, block in _parts(topology, stage)
+    ]
+    owners = dict.fromkeys([*stage.shared, *stage.nodes, *(query.name for query in queries)])
+    return StageFacts(
+        stage.name,
+        stage.mode,
+        " = ".join(dict.fromkeys(intake.key for intake in inputs if intake.key)) if stage.mode == "keyed" else None,
+        stage.reason,
+        inputs,
+        queries,
+        outputs,
+        {name: plan.state_names[name] for name in owners if name in plan.state_names},
+        [Growth(*growth) for growth in words.unbounded(topology, stage.nodes, stage.shared)],
+    )
+
+
+def _parts(topology: Topology, stage: Stage) -> Iterator[tuple[Query | Aggregation, str | None]]:
+    """Its queries and aggregations, each with the name of the partition that holds it."""
+    nodes: Iterator[Node] = (node for node in topology.nodes if node.name in stage.nodes)
+    for node in nodes:
+        if isinstance(node, Partition):
+            yield from ((query, node.name) for query in node.queries)
+        else:
+            yield node, None
+
+
+def _line(part: Located) -> int | None:
+    return part.span.line if part.span else None
+
+
+def _target(part: Query | Aggregation) -> str | None:
+    return part.action.target if isinstance(part, Query) else None
+
+
+def _key_text(topology: Topology, inlet: Inlet) -> str | None:
+    return _expression_text(topology.streams[inlet.stream], inlet.key) if inlet.key else None
+
+
+def _expression_text(stream: Stream, key: Expr) -> str:
+    if isinstance(key, Column):
+        return stream.fields[key.index].name
+    # Not its text, where a `${VARIABLE}` may have put a secret.
+    return f"the expression on line {key.span.line}" if key.span else "an expression"
+
+
+class _Drawing:
+    def __init__(self, plan: Plan) -> None:
+        self._topology = plan.topology
+        self._between = {inlet.stream for stage in plan.stages for inlet in stage.inlets}
+        self.vertices: dict[tuple[str, str | None], Vertex] = {}
+        # As an ordered set.
+        self.edges: dict[Edge, None] = {}
+        for stage in plan.stages:
+            for part, block in _parts(plan.topology, stage):
+                self._draw(stage, part, block)
+            for name in stage.outlets:
+                self._definition(name, stage, None)
+
+    def _draw(self, stage: Stage, part: Query | Aggregation, block: str | None) -> None:
+        topology = self._topology
+        sent = [source.name for source in traits.inputs(part) if not traits.is_passive(topology, source.name)]
+        starts = [self._definition(name, stage, block) for name in sent]
+        own = self._vertex(part.name, "query" if isinstance(part, Query) else "aggregation", stage.name, block)
+        for name, start in zip(sent, starts, strict=True):
+            inlet = next((inlet for inlet in stage.inlets if inlet.stream == name), None)
+            self.edges[Edge(start, own, shuffle=self._shuffle(inlet) if inlet else None)] = None
+            if name in topology.streams and topology.streams[name].has_fault_stream:
+                self.edges[Edge(own, self._definition(f"!{name}", stage, None))] = None
+        for name in sorted(traits.searched(topology, part).difference(sent)):
+            self.edges[Edge(self._definition(name, stage, block), own, "search")] = None
+        if target := _target(part):
+            self.edges[Edge(own, self._definition(target, stage, block))] = None
+
+    def _shuffle(self, inlet: Inlet) -> str | None:
+        routes = {"keyed": f"by {_key_text(self._topology, inlet)}", "single": "to one task", "broadcast": "to all"}
+        return routes.get(inlet.routing)
+
+    def _definition(self, name: str, stage: Stage, block: str | None) -> str:
+        topology = self._topology
+        shared: dict[Kind, bool] = {
+            "trigger": name in topology.triggers,
+            "table": name in topology.tables,
+            "window": name in topology.windows,
+            "aggregation": name in topology.aggregations,
+        }
+        if kind := next((kind for kind, holds in shared.items() if holds), None):
+            return self._vertex(name, kind, stage.name, None)
+        if (stream := topology.streams.get(name)) is None:
+            return self._vertex(name, "stream", stage.name, block)
+        kind = "source" if stream.sources else "sink" if stream.sinks else "stream"
+        return self._vertex(name, kind, None if name in self._between or stream.sinks else stage.name, None)
+
+    def _vertex(self, name: str, kind: Kind, stage: str | None, block: str | None) -> str:
+        return self.vertices.setdefault((name, block), Vertex(f"n{len(self.vertices)}", name, kind, stage, block)).id
