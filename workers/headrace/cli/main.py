@@ -12,9 +12,11 @@ from headrace.errors import HeadraceError
 
 # Each is the function `command` of the module of that name, with `_` for `-`.
 COMMANDS = (
+    "init",
     "check",
     "explain",
     "run",
+    "test",
     "worker",
     "query",
     "status",

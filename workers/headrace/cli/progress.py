@@ -19,10 +19,11 @@ def with_progress(events: Iterable[T], fraction: Callable[[], float | None]) -> 
 
 def _with_bar(events: Iterator[T], fraction: Callable[[], float | None]) -> Iterator[T]:
     start, done = time.monotonic(), 0
-    for done, event in enumerate(events):
+    for event in events:
         if time.monotonic() - start > _DELAY_S and fraction() is not None:
             events = chain([event], events)
             break
+        done += 1
         yield event
     else:
         return

@@ -10,6 +10,7 @@ import typer
 from headrace.formats.codec import check_formats
 from headrace.load import load_file
 from headrace.plan.model import Topology
+from headrace.state.sql import check_external_tables
 
 TopologyFile = Annotated[Path, typer.Argument(metavar="FILE", help="The topology, in either spelling.")]
 Imports = Annotated[
@@ -26,6 +27,7 @@ Imports = Annotated[
 def load(file: Path, imports: Sequence[str] | None = None) -> Topology:
     topology = load_file(file, imports=imports or ())
     check_formats(topology.streams.values())
+    check_external_tables(topology)
     for warning in topology.warnings:
         warn(warning)
     return topology

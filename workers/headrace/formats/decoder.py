@@ -1,5 +1,6 @@
 """One source's records as chunks of rows."""
 
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -50,7 +51,7 @@ class Decoder:
         options.fields = [fields[i] for i in paths]
         self._mapping = format.reader(options, list(paths.values()))
         self._time = time
-        self.decode_batch = self._one_by_one
+        self.decode_batch = self._quickly if self._mapping.quick and not self._transport else self._one_by_one
         if format is json_format and json_format.is_plain(options) and json_fast.has_plain_names(fields):
             required = options.flag("fail.on.missing.attribute", True)
             if all(field.name != "event" for field in fields):
@@ -85,6 +86,24 @@ class Decoder:
     def _one_by_one(self, records: Sequence[Record]) -> tuple[list[Any], bool]:
         items = list(map(self._item, records))
         return items, all(type(item) is tuple for item in items)
+
+    def _quickly(self, records: Sequence[Record]) -> tuple[list[Any], bool]:
+        quick, time = self._mapping.quick, self._time
+        assert quick
+        items: list[Any] = []
+        plain = True
+        for record in records:
+            value = record.value()
+            try:
+                if len(value) <= MAX_RECORD_BYTES and (values := quick(value)):
+                    time_ms = record.timestamp()[1] if time is None else event_time_ms(values[time])
+                    items.append(values + (time_ms,))  # noqa: RUF005 - unpacking builds a list first
+                    continue
+            except (TypeError, ValueError, LookupError, struct.error, BadRecord):
+                pass
+            items.append(item := self._item(record))
+            plain = plain and type(item) is tuple
+        return items, plain
 
 
 def _transport_getter(field: Field, name: str) -> Callable[[Record], Any]:

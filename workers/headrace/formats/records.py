@@ -54,6 +54,8 @@ class Mapping:
 
     split: Callable[[bytes], Sequence[Any]]
     getters: Sequence[Callable[[Any], Any]]
+    # A short cut from a value to its one event's fields. Where it raises or gives None, the long way decides.
+    quick: Callable[[bytes], tuple[Any, ...] | None] | None = None
 
 
 @dataclass(frozen=True)

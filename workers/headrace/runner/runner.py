@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final
 
 from headrace.engine.codegen import build_task
-from headrace.engine.host import ExternalTable, Failure, Host
+from headrace.engine.host import Failure, Host
 from headrace.engine.rows import WHOLE, Key, Row
 from headrace.errors import RowError
 from headrace.formats.events import Event, find_stream
-from headrace.plan.model import Stream, Table, Topology
+from headrace.plan.model import Stream, Topology
 from headrace.plan.stages import whole
 from headrace.runner.order import Order
 from headrace.runner.taps import tap_name, with_taps
 from headrace.state.memory import MemoryStore
+from headrace.state.sql import SqlTables
 
 # Entries that were left empty are freed after this many events or timers.
 _SWEEP_EVERY: Final = 1000
@@ -43,7 +44,8 @@ class Runner:
         self._has_time = self._is_started = False
         self._running = Event(None, None)
         self._delivered = 0
-        self._databases: Any = None
+        self._databases = SqlTables(topology)
+        self._databases.check()
         self._build(now_ms=0)
 
     def _outlet_name(self, name: str) -> str:
@@ -53,7 +55,7 @@ class Runner:
 
     def _build(self, now_ms: int) -> None:
         stage = self.plan.stages[0]
-        host = Host(self.store, self._outlet, self._failed, lambda: time.time_ns() // 1_000_000, self._external)
+        host = Host(self.store, self._outlet, self._failed, lambda: time.time_ns() // 1_000_000, self._databases.open)
         self.task = build_task(self.plan, stage, host, now_ms)
         self._entries = {inlet.stream: entry for inlet, entry in zip(stage.inlets, self.task.entries, strict=True)}
 
@@ -63,9 +65,6 @@ class Runner:
 
     def _failed(self, failure: Failure) -> None:
         self._reject(self._running, RowError(f"query `{failure.query}` failed: {failure.cause}"))
-
-    def _external(self, table: Table) -> ExternalTable:
-        raise NotImplementedError
 
     def send(self, event: Event) -> None:
         if event.time_ms is None and not self._has_time:
@@ -119,6 +118,7 @@ class Runner:
             else:
                 times_ms = event.times_ms or [time_ms] * len(event.rows)
                 entry.many(WHOLE, [(*row, at) for row, at in zip(event.rows, times_ms, strict=True)])
+            self._databases.flush()
             self._delivered += 1
             if self._delivered % _SWEEP_EVERY == 0:
                 self.store.sweep()
@@ -131,4 +131,4 @@ class Runner:
             self.task.start(now_ms)
 
     def close(self) -> None:
-        pass
+        self._databases.close()

@@ -1,0 +1,92 @@
+"""`headrace test`."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Final
+
+import typer
+
+from headrace.cli.shared import Imports, load, warn
+from headrace.engine.rows import Row
+from headrace.errors import HeadraceError, RowError
+from headrace.formats.events import Event
+from headrace.formats.files.expected import differences
+from headrace.formats.files.inputs import Inputs
+from headrace.formats.files.reading import Reading
+from headrace.plan.model import Topology
+from headrace.runner import Runner
+
+_EXPECTED: Final = "expected.jsonl"
+_EVENTS: Final = "events.jsonl"
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Searched at any depth.")] = Path(),
+    imports: Imports = None,
+) -> None:
+    """Check topologies against their expected output.
+
+    A case is an expected.jsonl beside a topology.sql and its input: events.jsonl, STREAM.csv files, or both.
+    NAME.events.jsonl with NAME.expected.jsonl is a further case for the same topology.
+    """
+    cases = sorted(path for path in folder.rglob(f"*{_EXPECTED}") if not _is_hidden(path.relative_to(folder)))
+    if not cases:
+        raise HeadraceError(f"there is no {_EXPECTED} under {folder}", "`headrace init` makes an example")
+    failed = 0
+    for case in cases:
+        try:
+            faults = _faults(case, imports or ())
+        except HeadraceError as error:
+            faults = [error.render()]
+        failed += bool(faults)
+        print("FAIL" if faults else "ok  ", case)
+        for fault in faults:
+            print(textwrap.indent(fault, "     "))
+    print(f"{len(cases) - failed} of {len(cases)} cases passed")
+    raise typer.Exit(int(failed > 0))
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)
+
+
+def _program(folder: Path) -> Path:
+    programs = [*folder.glob("topology.sql")] or [*folder.glob("*.sql"), *folder.glob("*.siddhi")]
+    if len(programs) != 1:
+        raise HeadraceError(f"{folder} needs a topology.sql")
+    return programs[0]
+
+
+def _inputs(case: Path, topology: Topology) -> list[str]:
+    prefix = case.name.removesuffix(_EXPECTED)
+    tables = {name: case.with_name(f"{prefix}{name}.csv") for name in topology.streams if "/" not in name}
+    specs = [f"{name}={path}" for name, path in tables.items() if path.is_file()]
+    events = case.with_name(prefix + _EVENTS)
+    return [*specs, str(events)] if events.is_file() or not specs else specs
+
+
+def _faults(case: Path, imports: Sequence[str]) -> list[str]:
+    """Every sink is compared, and any other stream that the expected file names."""
+    faults: list[str] = []
+
+    def reject(file: str, line: int, error: RowError) -> None:
+        faults.append(f"{file}, line {line}: {error.message}")
+
+    topology, reading = load(_program(case.parent), imports), Reading(reject, warn)
+    expected: dict[str, list[Event]] = {name: [] for name, stream in topology.streams.items() if stream.sinks}
+    with Inputs([str(case)], topology, reading) as file:
+        for event in file.events():
+            if event.stream:
+                expected.setdefault(event.stream, []).append(event)
+    got: dict[str, list[Row]] = defaultdict(list)
+    runner = Runner(topology, [*expected], lambda s: got[s.name].extend, lambda e, error: reject(e.file, e.line, error))
+    with closing(runner), Inputs(_inputs(case, topology), topology, reading) as files:
+        for event in files.events():
+            runner.send(event)
+        runner.finish()
+    for name, events in expected.items():
+        faults += differences(topology.streams[name], events, got[name])
+    return faults

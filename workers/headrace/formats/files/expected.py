@@ -1,0 +1,63 @@
+"""Compares results with an expected file, stream by stream."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Any, Final
+
+import msgspec
+
+from headrace.engine.rows import Row
+from headrace.engine.values import printable
+from headrace.formats.events import Event
+from headrace.plan.model import Stream
+
+_CONTEXT_ROWS: Final = 2
+_MAX_LINES: Final = 40
+
+
+@dataclass(frozen=True)
+class _Line:
+    time_ms: int | None
+    data: dict[str, Any]
+
+    def text(self, with_time: bool) -> str:
+        data = msgspec.json.format(msgspec.json.encode(self.data), indent=0).decode()
+        return f"{self.time_ms}  {data}" if with_time else data
+
+    def key(self, with_time: bool) -> bytes:
+        return msgspec.json.encode([self.time_ms if with_time else None, _rounded(self.data)], order="sorted")
+
+
+def _rounded(value: Any) -> Any:
+    """Twelve digits, so that 0.1 + 0.2 is the 0.3 that a person writes down."""
+    if isinstance(value, dict):
+        return {str(name): _rounded(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(item) for item in value]
+    return float(f"{value:.12g}") + 0.0 if isinstance(value, float) and math.isfinite(value) else value
+
+
+def _line(stream: Stream, row: Row, time_ms: int | None) -> _Line:
+    return _Line(time_ms, {field.name: printable(row[i], field.type) for i, field in enumerate(stream.fields)})
+
+
+def differences(stream: Stream, expected: Iterable[Event], got: Sequence[Row]) -> list[str]:
+    """A diff, empty if they agree. Times count only if every expected row has one."""
+    wanted = [_line(stream, row, event.time_ms) for event in expected for row in event.rows or ()]
+    found = [_line(stream, row, row[-1]) for row in got]
+    with_time = all(line.time_ms is not None for line in wanted)
+    wanted_keys, found_keys = ([line.key(with_time) for line in side] for side in (wanted, found))
+    if wanted_keys == found_keys:
+        return []
+    diff = []
+    for hunk in SequenceMatcher(None, wanted_keys, found_keys).get_grouped_opcodes(_CONTEXT_ROWS):
+        diff.append(f"from row {hunk[0][1] + 1}:")
+        for change, start, end, found_start, found_end in hunk:
+            diff += [f"{' ' if change == 'equal' else '-'} {line.text(with_time)}" for line in wanted[start:end]]
+            if change != "equal":
+                diff += [f"+ {line.text(with_time)}" for line in found[found_start:found_end]]
+    if len(diff) > _MAX_LINES:
+        diff[_MAX_LINES:] = [f"... and {len(diff) - _MAX_LINES} more lines"]
+    return [f"{stream.name}: {len(wanted)} rows expected (-), {len(found)} came (+)", *diff]
