@@ -50,7 +50,8 @@ class BoundColumn:
         """None if the database can't be trusted to find every row that the engine would match."""
         wanted, stored = self.field.type, self.column.type
         if wanted in NUMERIC and isinstance(stored, sa.Integer | sa.Numeric | sa.Float):
-            return "rounded" if wanted is Type.FLOAT or isinstance(stored, sa.REAL) else "number"
+            is_32_bits = isinstance(stored, sa.REAL) and self.dialect != "sqlite"
+            return "rounded" if wanted is Type.FLOAT or is_32_bits else "number"
         if wanted is Type.LONG and isinstance(stored, sa.DateTime):
             # SQLite keeps a time as text, in more than one spelling.
             return None if self.dialect == "sqlite" else "instant"

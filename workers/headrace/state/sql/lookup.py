@@ -60,7 +60,9 @@ class Search:
         name = self._schema.table.name
         with self._database.connection() as connection:
             try:
-                found = connection.execute(self._statements[size], values | {"requests": len(requests)}).all()
+                found: Sequence[Any] = connection.execute(
+                    self._statements[size], values | {"requests": len(requests)}
+                ).all()
             except ValueError as error:
                 # SQLite lets a column of dates or JSON hold anything.
                 raise RowError(f"a value in `{name}` does not fit its column's type: {error}") from None

@@ -1,0 +1,124 @@
+"""What only a real Redis can show."""
+
+import signal
+import subprocess
+
+import pytest
+import redis
+
+from headrace.errors import HeadraceError, Outage
+from headrace.state.records import Changes
+from headrace.state.redis_hashes import RedisHashes, RedisRefusal
+from headrace.state.slot import Slot
+from stack.programs import find
+from stack.redis import Redis
+from stack.server import free_port
+
+pytestmark = pytest.mark.services
+
+ONE = Changes([b"a"], [b"x"], [])
+
+
+def test_an_unreachable_server_is_one_line_with_the_address_and_no_password():
+    port = free_port()
+    with pytest.raises(Outage) as raised:
+        RedisHashes(f"redis://:hunter2@127.0.0.1:{port}").check()
+    assert f"127.0.0.1:{port}" in raised.value.render()
+    assert "\n" not in raised.value.render()
+    assert "hunter2" not in raised.value.render()
+
+
+@pytest.mark.parametrize("url", ["localhost:6379", "redis://:hunter2/x@host", "redis://:hunter2@host?colour=red"])
+def test_a_bad_url_is_refused_without_quoting_it(url):
+    with pytest.raises(HeadraceError, match="URL is not valid") as raised:
+        RedisHashes(url)
+    assert "hunter2" not in raised.value.render()
+
+
+def test_a_password_is_used_and_never_shown():
+    with Redis(password="p@ss/word") as server:
+        RedisHashes(server.url).check()
+        for login in ("", ":hunter2@"):
+            with pytest.raises(RedisRefusal, match="password") as raised:
+                RedisHashes(f"redis://{login}127.0.0.1:{server.port}").check()
+            assert "hunter2" not in raised.value.render()
+
+
+def test_tls_verifies_the_server(tmp_path):
+    key, certificate, port = str(tmp_path / "key.pem"), str(tmp_path / "cert.pem"), free_port()
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=redis"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([find("openssl"), *request.split(), *names], check=True, capture_output=True)
+    settings = {"tls-port": str(port), "tls-cert-file": certificate, "tls-key-file": key, "tls-auth-clients": "no"}
+    with Redis(settings=settings):
+        slot = Slot(RedisHashes(f"rediss://127.0.0.1:{port}?ssl_ca_certs={certificate}"), "app", 0)
+        slot.apply(None, b"1", ONE)
+        assert slot.checkpoint() == b"1"
+        with pytest.raises(Outage, match="certificate"):
+            RedisHashes(f"rediss://127.0.0.1:{port}").check()
+
+
+def test_a_policy_that_evicts_or_is_hidden_is_refused_unless_overridden():
+    with Redis(settings={"maxmemory-policy": "allkeys-lru"}) as server:
+        with pytest.raises(RedisRefusal, match="allkeys-lru"):
+            RedisHashes(server.url).check()
+        redis.from_url(server.url).execute_command("ACL", "SETUSER", "default", "-info", "-config")
+        with pytest.raises(RedisRefusal, match="does not tell"):
+            RedisHashes(server.url).check()
+        RedisHashes(server.url, allow_eviction=True).check()
+
+
+def test_a_full_server_refuses_a_commit_whole_and_takes_it_once_there_is_room():
+    with Redis() as server:
+        slot, client = Slot(RedisHashes(server.url), "app", 0), redis.from_url(server.url)
+        slot.apply(None, b"1", ONE)
+        client.config_set("maxmemory", 1)
+        following = Changes([b"b"], [b"y"], [b"a"])
+        with pytest.raises(Outage, match="is full"):
+            slot.apply(b"1", b"2", following)
+        assert slot.at(b"1").get([b"a", b"b"]) == [b"x", None]
+        client.config_set("maxmemory", 0)
+        slot.apply(b"1", b"2", following)
+        assert slot.at(b"2").get([b"a", b"b"]) == [None, b"y"]
+
+
+def test_a_script_that_fails_midway_leaves_no_checkpoint():
+    with Redis() as server:
+        slot = Slot(RedisHashes(server.url), "app", 0)
+        slot.apply(None, b"1", ONE)
+        redis.from_url(server.url).execute_command("ACL", "SETUSER", "default", "-hdel")
+        with pytest.raises(RedisRefusal):
+            slot.apply(b"1", b"2", Changes([b"b"], [b"y"], [b"a"]))
+        assert slot.checkpoint() is None
+
+
+def test_a_commit_that_timed_out_is_safe_to_make_again():
+    with Redis() as server:
+        slot = Slot(RedisHashes(f"{server.url}?socket_timeout=0.3"), "app", 0)
+        slot.apply(None, b"1", ONE)
+        server.signal(signal.SIGSTOP)
+        with pytest.raises(Outage):
+            slot.apply(b"1", b"2", Changes([b"b"], [b"y"], []))
+        server.signal(signal.SIGCONT)
+        slot.apply(b"1", b"2", Changes([b"b"], [b"y"], []))
+        assert slot.at(b"2").get([b"a", b"b"]) == [b"x", b"y"]
+
+
+def test_a_replica_is_an_outage_and_a_restart_needs_no_new_client():
+    with Redis() as server:
+        slot = Slot(RedisHashes(server.url), "app", 0)
+        redis.from_url(server.url).replicaof("127.0.0.1", free_port())
+        with pytest.raises(Outage, match="takes no writes"):
+            slot.apply(None, b"1", ONE)
+        assert slot.checkpoint() is None
+        server.restart()
+        slot.apply(None, b"1", ONE)
+        assert slot.checkpoint() == b"1"
+
+
+def test_a_rebuilt_hash_does_not_expire():
+    with Redis() as server:
+        Slot(RedisHashes(server.url), "app", 0).rebuild("me").finish(b"1")
+        client = redis.from_url(server.url)
+        assert client.keys() == [b"app:slot:0"]
+        assert client.ttl("app:slot:0") == -1
