@@ -1,0 +1,84 @@
+"""Decorators that make Python code callable from a topology. docs/extending.md is the guide."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from headrace.engine.functions.python import Extension, UserAggregator, result, run, scatter
+from headrace.engine.functions.registry import Nulls, Registry
+from headrace.engine.functions.signature import KINDS, Signature
+from headrace.errors import ProgramError, RowError
+from headrace.plan.expressions import Type
+
+__all__ = ["RowError", "aggregator", "function", "stream_function"]
+
+Marked = TypeVar("Marked", bound=Callable[..., Any])
+
+_TYPE = "|".join(type.value for type in Type)
+_SHAPE = r"(\w+:)?\w+\([\w\s,.\[\]]*\)"
+
+
+def function(signature: str, *, nulls: Nulls = "null", repeatable: bool = True) -> Callable[[Marked], Marked]:
+    """Declare a scalar function, as in `@function("shop:tax(amount double) -> double")`.
+
+    A null argument gives null without a call; with `nulls="pass"` it arrives as None, and with `"fail"` it fails the
+    row. Say `repeatable=False` if the same arguments may give different results.
+    """
+    returns = Type(_parse(signature, f" -> ({_TYPE})", "tax(amount double) -> double").returns)
+
+    def declare(registry: Registry, code: Marked) -> None:
+        declarer = registry.function(signature, code.__doc__ or "", nulls=nulls, repeatable=repeatable)
+        declarer(lambda *values: result(returns, run(code, *values)))
+
+    return partial(_mark, declare)
+
+
+def stream_function(signature: str) -> Callable[[Marked], Marked]:
+    """Declare a function that turns a row into any number, as in `@stream_function("words(s string) -> word string")`.
+
+    It yields a tuple of the added fields for each row, or the bare value if it adds one field.
+    """
+    field = rf"\w+ ({_TYPE})"
+    fields = _parse(signature, f"( -> {field}(, ?{field})*)?", "words(s string) -> word string, place int").adds
+
+    def declare(registry: Registry, code: Marked) -> None:
+        registry.stream_function(signature, code.__doc__ or "")(partial(scatter, fields, code))
+
+    return partial(_mark, declare)
+
+
+def aggregator(signature: str) -> Callable[[Marked], Marked]:
+    """Declare a class with `empty()`, `add(state, *values)`, `value(state)` and, for sliding windows, `remove`.
+
+    `add` and `remove` return the new state, which must be plain data: it is stored, and moves between workers.
+    """
+    parsed = _parse(signature, f" -> ({_TYPE})", "product(x double) -> double")
+
+    def declare(registry: Registry, methods: Marked) -> None:
+        for name in ("empty", "add", "value"):
+            if not hasattr(methods, name):
+                raise ProgramError(f"the aggregator `{parsed.name}` has no method `{name}`")
+        declarer = registry.aggregator(signature, methods.__doc__ or "")
+        declarer(lambda context, *arguments: UserAggregator(parsed.name, Type(parsed.returns), methods(), context))
+
+    return partial(_mark, declare)
+
+
+def _parse(signature: str, returns: str, example: str) -> Signature:
+    if isinstance(signature, str) and re.fullmatch(_SHAPE + returns, signature):
+        parsed = Signature.parse(signature)
+        written = len(re.findall(r"[(,][\s\[]*\w", signature.partition(")")[0]))
+        if written == len(parsed.parameters) and all(parameter.kind in KINDS for parameter in parsed.parameters):
+            return parsed
+    raise ProgramError(
+        f"{signature!r} is not a signature",
+        f'write it like "{example}"; a parameter\'s type is one of {", ".join(KINDS)}',
+    )
+
+
+def _mark(declare: Callable[[Registry, Marked], None], marked: Marked) -> Marked:
+    registry = Registry()
+    declare(registry, marked)
+    setattr(marked, Extension.ATTRIBUTE, Extension(registry.register))
+    return marked
