@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Final, Protocol
 
 from headrace.errors import HeadraceError, Interruption
+from headrace.formats.records import Record
 
 # A topic and a partition number.
 Partition = tuple[str, int]
@@ -32,23 +33,12 @@ class OutOfRange(HeadraceError):
         self.partition = partition
 
 
-class Envelope(Protocol):
-    """The parts of a record that are seldom needed."""
-
-    def key(self) -> bytes | None: ...
-
-    def headers(self) -> Headers | None: ...
-
-
 @dataclass(slots=True)
 class Batch:
-    """One or more records of one partition in offset order, as columns."""
+    """One or more records of one partition, in offset order."""
 
     partition: Partition
-    offsets: list[int]
-    timestamps_ms: list[int]
-    values: list[bytes | None]
-    envelopes: Sequence[Envelope]
+    records: Sequence[Record]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
-"""What a worker shows of itself. `Worker.status` is replaced a few times a second and never changed in place, so any
-thread may read it. Counters run from the start of the process and count committed work only.
+"""What a worker shows of itself. `Worker.status()` is made anew a few times a second and never changed in place, so
+any thread may read it. Counters run from the start of the process and count committed work only.
 """
 
 from bisect import bisect_left
@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
+from headrace.formats.records import Cause as FormatCause
+
 LATENCY_BOUNDS_S: Final = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0)
 RECENT_DEAD_LETTERS: Final = 50
 
-# decode: the record can't be read. query: a row raised. encode: a result can't be written in the sink's format.
-Cause = Literal["decode", "query", "encode", "late", "future", "too-large"]
+# Besides a record or result that its format refuses: a row raised in a query, came late, or lies far in the future.
+Cause = FormatCause | Literal["query", "late", "future"]
 # paused: waiting out an outage.
 Phase = Literal["starting", "restoring", "running", "paused", "stopped"]
 
@@ -68,7 +70,8 @@ class SlotStatus:
     # Rows that are read and wait for their turn.
     held_rows: int = 0
     state_entries: int = 0
-    cache_bytes: int = 0
+    # In Redis.
+    state_bytes: int = 0
     inputs: tuple[InputStatus, ...] = ()
 
 
@@ -114,6 +117,7 @@ class Status:
     # Entries that were at hand when a batch asked for them, and entries fetched from Redis.
     cache_hits: int = 0
     cache_misses: int = 0
+    cache_bytes: int = 0
 
     commit_latency: Histogram = Histogram()
     # For each commit with results: from the event time of its oldest result to the end of the commit.

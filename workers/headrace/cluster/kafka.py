@@ -1,0 +1,195 @@
+"""Membership and transactions on a real broker."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from itertools import count
+from typing import Any, Final
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+
+from headrace.cluster.kafka_admin import REQUEST_TIMEOUT_S, KafkaAdmin, explained
+from headrace.cluster.kafka_config import Connection
+from headrace.cluster.kafka_reader import KafkaReader
+from headrace.cluster.log import Aborted, Outgoing, Partition
+from headrace.errors import HeadraceError, Outage
+
+_MARKER_TIMEOUT_S: Final = 1
+_MARKER_PREFIX: Final = "checkpoint "
+_PRODUCER_DEFAULTS: Final = {
+    # A dead worker's open transaction holds up every reader for this long.
+    "transaction.timeout.ms": 10_000,
+    "socket.timeout.ms": 9000,
+    "linger.ms": 20,
+    "queue.buffering.max.messages": 200_000,
+    "queue.buffering.max.kbytes": 64 * 1024,
+}
+_PRODUCER_FIXED: Final = {
+    "partitioner": "murmur2_random",
+    "delivery.report.only.error": True,
+    # The worker holds each record to its own topic's limit.
+    "message.max.bytes": 64 * 2**20,
+}
+
+
+class KafkaLog(KafkaAdmin):
+    """Implements `Log`."""
+
+    def __init__(self, connection: Connection, group: str, worker_id: str, session_timeout_ms: int = 10_000) -> None:
+        super().__init__(connection, group)
+        self._worker_id = worker_id
+        self._changelog = ""
+        self._member = connection.client(
+            Consumer,
+            {"heartbeat.interval.ms": min(500, session_timeout_ms // 4), "client.id": worker_id},
+            {
+                "group.id": group,
+                "group.protocol": "classic",
+                "partition.assignment.strategy": "cooperative-sticky",
+                "session.timeout.ms": session_timeout_ms,
+                "enable.auto.commit": False,
+                # This is what makes `committed` wait for an open transaction.
+                "isolation.level": "read_committed",
+            },
+        )
+        self._grants: dict[int, int] = {}
+        self._grant_numbers = count(1)
+        self._before_revoke: Callable[[], None] = lambda: None
+        self._credentials: Any = None
+        self._rebalanced = False
+        self._producer: Producer | None = None
+        self._in_transaction = False
+        self._undelivered: Any = None
+
+    def reader(self) -> KafkaReader:
+        return KafkaReader(self._connection, self._group)
+
+    def join(self, changelog: str) -> None:
+        self._changelog = changelog
+        self._member.subscribe([changelog], on_assign=self._granted, on_revoke=self._revoked, on_lost=self._lost)
+
+    def watch(self, changelog: str) -> None:
+        """Name the changelog without joining, for a tool that works on a stopped app."""
+        self._changelog = changelog
+        self._credentials = self._member.consumer_group_metadata()
+
+    def poll_group(self, before_revoke: Callable[[], None]) -> Mapping[int, int]:
+        self._before_revoke = before_revoke
+        self._rebalanced = True
+        # A dropped member's credentials go blank, and the broker does not check blank ones. So they are taken before
+        # a poll that shows no change: then they are those under which the slots were held.
+        while self._rebalanced:
+            self._rebalanced = False
+            self._credentials = self._member.consumer_group_metadata()
+            message = self._member.poll(0)
+            if message is not None:
+                self._rebalanced = True
+                if error := message.error():
+                    problem = explained(self._connection, error, f"admit this worker to the group {self._group}")
+                    if error.fatal() or not isinstance(problem, Outage):
+                        raise HeadraceError(problem.message, problem.hint)
+        return dict(self._grants)
+
+    def marker(self, slot: int) -> int | None:
+        try:
+            [found] = self._member.committed([TopicPartition(self._changelog, slot)], _MARKER_TIMEOUT_S)
+            if found.error:
+                raise KafkaException(found.error)
+        except KafkaException as error:
+            raise explained(self._connection, error.args[0], f"settle the last commit of slot {slot} yet") from None
+        number = (found.metadata or "").removeprefix(_MARKER_PREFIX)
+        return int(number) if number.isdecimal() else None
+
+    def begin_session(self, batch_bytes: int) -> None:
+        self._drop_producer()
+        fixed = {"transactional.id": f"{self._group}-{self._worker_id}", "on_delivery": self._not_delivered}
+        defaults = {**_PRODUCER_DEFAULTS, "batch.size": min(batch_bytes, 1_000_000)}
+        producer = self._connection.client(Producer, defaults, _PRODUCER_FIXED | fixed)
+        try:
+            # The id is the same as before, so this also settles the last producer's transaction.
+            producer.init_transactions(REQUEST_TIMEOUT_S)
+        except KafkaException as error:
+            raise explained(self._connection, error.args[0], "start transactions") from None
+        self._producer, self._undelivered = producer, None
+
+    def send(self, topic: str, records: Iterable[Outgoing]) -> None:
+        try:
+            producer = self._open()
+            produce = producer.produce
+            for partition, key, value, timestamp_ms, headers in records:
+                while True:
+                    try:
+                        # Positional, since parsing keywords would add a third to the call.
+                        produce(topic, value, key, partition, None, None, timestamp_ms, headers)  # type: ignore[arg-type]
+                        break
+                    except BufferError:
+                        producer.poll(0.01)
+        except KafkaException as error:
+            raise self._failed(error.args[0]) from None
+
+    def commit(self, offsets: Mapping[Partition, int], markers: Mapping[int, int]) -> None:
+        notes = {(self._changelog, slot): f"{_MARKER_PREFIX}{number}" for slot, number in markers.items()}
+        positions = [
+            TopicPartition(*partition, offset, notes.get(partition, "")) for partition, offset in offsets.items()
+        ]
+        try:
+            producer = self._open()
+            if positions:
+                producer.send_offsets_to_transaction(positions, self._credentials, REQUEST_TIMEOUT_S)
+            producer.commit_transaction(REQUEST_TIMEOUT_S)
+        except KafkaException as error:
+            raise self._failed(error.args[0]) from None
+        self._in_transaction = False
+
+    def close(self) -> None:
+        self._before_revoke = lambda: None
+        self._drop_producer()
+        self._member.close()
+        super().close()
+
+    def _open(self) -> Producer:
+        if self._producer is None:
+            raise Aborted("the producer has not been started")
+        if not self._in_transaction:
+            self._producer.begin_transaction()
+            self._in_transaction = True
+        return self._producer
+
+    def _failed(self, error: Any) -> HeadraceError:
+        if self._producer is not None:
+            with suppress(KafkaException):
+                self._producer.poll(0)
+        cause, topic = self._undelivered or (error, None)
+        problem = explained(self._connection, cause, f"write to {topic}" if topic else "commit")
+        # Readers wait behind the open transaction, and this worker may not get as far as a new session.
+        self._drop_producer()
+        return Aborted(problem.message) if isinstance(problem, Outage) else problem
+
+    def _drop_producer(self) -> None:
+        if self._producer is not None and self._in_transaction:
+            with suppress(KafkaException):
+                self._producer.abort_transaction(1)
+        self._producer, self._in_transaction = None, False
+
+    def _not_delivered(self, error: Any, message: Any) -> None:
+        if (
+            error
+            and not self._undelivered
+            and error.code() not in (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT)
+        ):
+            self._undelivered = error, message.topic()
+
+    def _granted(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        member.incremental_assign(partitions)
+        member.pause(partitions)
+        self._grants.update((partition.partition, next(self._grant_numbers)) for partition in partitions)
+        self._rebalanced = True
+
+    def _revoked(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        if partitions:
+            self._before_revoke()
+        self._lost(member, partitions)
+
+    def _lost(self, _member: Consumer, partitions: list[TopicPartition]) -> None:
+        for partition in partitions:
+            self._grants.pop(partition.partition, None)
+        self._rebalanced = True
