@@ -87,7 +87,8 @@ def _keys(space: str, packed: list[bytes]) -> list[bytes]:
             pack(msgpack.Ext(_DIGEST_EXTENSION, sha256(one).digest())) if len(one) > LONGEST_ADDRESS_BYTES else one
             for one in packed
         ]
-    return list(map(space_prefix(space).__add__, packed))
+    prefix = space_prefix(space)
+    return [prefix + one for one in packed]
 
 
 def _longest(items: Iterable[bytes]) -> int:
@@ -110,7 +111,7 @@ class Writer:
         """Returns each entry's stored size in bytes."""
         addresses = pack_each(entries)
         keys = _keys(space, addresses)
-        values = list(map(_PLAIN.__add__, pack_each(entries.values())))
+        values = [_PLAIN + one for one in pack_each(entries.values())]
         if _longest(addresses) > LONGEST_ADDRESS_BYTES:
             values = [
                 _ADDRESSED + _ARRAY_OF_TWO + address + value[1:] if len(address) > LONGEST_ADDRESS_BYTES else value

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
-import hiredis
 import redis
 from redis import exceptions
 
 from headrace.errors import HeadraceError, Interruption, Outage
 from headrace.state import scripts
+from headrace.state.packing import pack
 from headrace.state.records import Changes
 
 # `socket_timeout` and `socket_connect_timeout` in the URL override this.
@@ -88,13 +88,13 @@ class RedisHashes:
 
     def apply(self, name: str, previous: bytes | None, checkpoint: bytes, changes: Changes) -> bool:
         names = [name, _snapshots_of(name)]
-        return bool(self._run("apply", scripts.APPLY, names, [previous or b"", checkpoint, *_flat(changes)]))
+        return bool(self._run("apply", scripts.APPLY, names, [previous or b"", checkpoint, *_arguments(changes)]))
 
     def begin_rebuild(self, name: str, temporary: str, token: bytes, stale: bytes | None) -> None:
         self._run("rebuild", scripts.BEGIN_REBUILD, [name, temporary], [token, stale or b""])
 
     def extend_rebuild(self, temporary: str, token: bytes, changes: Changes) -> bool:
-        return bool(self._run("rebuild", scripts.EXTEND_REBUILD, [temporary], [token, b"", *_flat(changes)]))
+        return bool(self._run("rebuild", scripts.EXTEND_REBUILD, [temporary], [token, b"", *_arguments(changes)]))
 
     def finish_rebuild(self, name: str, temporary: str, token: bytes, checkpoint: bytes) -> bool:
         names = [name, _snapshots_of(name), temporary]
@@ -117,8 +117,7 @@ class RedisHashes:
         try:
             connection: Any = self._pool.get_connection()
             try:
-                # The client's own path makes a Python call for each argument, and a commit has tens of thousands.
-                connection.send_packed_command([hiredis.pack_command(command)])
+                connection.send_command(*command)
                 reply = connection.read_response()
             finally:
                 self._pool.release(connection)
@@ -152,8 +151,9 @@ def _snapshots_of(name: str) -> str:
     return f"{name}:snapshots"
 
 
-def _flat(changes: Changes) -> list[bytes]:
-    flat = [b"%d" % len(changes.keys)] * (1 + 2 * len(changes.keys))
-    flat[1::2] = changes.keys
-    flat[2::2] = changes.values
-    return flat + changes.deleted
+def _arguments(changes: Changes) -> list[bytes]:
+    items = [b""] * (2 * len(changes.keys))
+    items[::2] = changes.keys
+    items[1::2] = changes.values
+    items += changes.deleted
+    return [b"%d" % len(changes.keys), pack(list(map(len, items))), b"".join(items)]

@@ -6,16 +6,25 @@ from typing import Final
 _REBUILD_TTL_SECONDS: Final = 3600
 _SNAPSHOT_TTL_SECONDS: Final = 600
 
-# ARGV[3] is the number of records to write. Their keys and values follow in turn, and then the keys to delete.
-# `unpack` fails on more than about 8000 values, hence the slices.
+# The changes are a list: each key to write followed by its value, then the keys to delete. ARGV[3] is the number of
+# records to write, ARGV[4] the length of each item in msgpack, and ARGV[5] the items end to end. Sent as arguments
+# of their own, they would cost the worker more than encoding them did.
 _WRITE: Final = """
-local last_written = 3 + 2 * tonumber(ARGV[3])
+local last_written, items, at = 2 * tonumber(ARGV[3]), cmsgpack.unpack(ARGV[4]), 1
+local joined, slice = ARGV[5], string.sub
+for i = 1, #items do
+  local following = at + items[i]
+  items[i] = slice(joined, at, following - 1)
+  at = following
+end
+
+-- In slices, since `unpack` fails on more than about 8000 values.
 local function write(hash)
-  for i = last_written + 1, #ARGV, 2000 do
-    redis.call('HDEL', hash, unpack(ARGV, i, math.min(i + 1999, #ARGV)))
+  for i = last_written + 1, #items, 2000 do
+    redis.call('HDEL', hash, unpack(items, i, math.min(i + 1999, #items)))
   end
-  for i = 4, last_written, 2000 do
-    redis.call('HSET', hash, unpack(ARGV, i, math.min(i + 1999, last_written)))
+  for i = 1, last_written, 2000 do
+    redis.call('HSET', hash, unpack(items, i, math.min(i + 1999, last_written)))
   end
 end
 """
@@ -40,8 +49,8 @@ redis.call('HSET', hash, 'checkpoint', '')
 for _, snapshot in ipairs(redis.call('SMEMBERS', KEYS[2])) do
   if redis.call('EXISTS', snapshot) == 1 then
     local function save(key) redis.call('HSETNX', snapshot, key, redis.call('HGET', hash, key) or '') end
-    for i = 4, last_written, 2 do save(ARGV[i]) end
-    for i = last_written + 1, #ARGV do save(ARGV[i]) end
+    for i = 1, last_written, 2 do save(items[i]) end
+    for i = last_written + 1, #items do save(items[i]) end
   else
     redis.call('SREM', KEYS[2], snapshot)
   end
