@@ -54,7 +54,7 @@ def test_sorted_agrees_with_a_dict(seed):
         assert not model or stored.last() == (max(model), model[max(model)])
     for rank in model:
         stored.remove(rank)
-    assert len(stored.store) == 0
+    assert stored.store.entry_count() == 0
 
 
 @pytest.mark.parametrize("empty", [lambda queue: list(queue.drain()), lambda queue: queue.clear()])
@@ -62,7 +62,7 @@ def test_a_long_queue_keeps_its_order_and_leaves_nothing(empty):
     stored = Stored(Sorted)
     assert [stored.append(n) for n in range(300)] == list(stored.values()) == list(range(300))
     assert empty(stored) in (None, list(range(300)))
-    assert len(stored.store) == 0
+    assert stored.store.entry_count() == 0
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -77,7 +77,7 @@ def test_map_agrees_with_a_dict(seed):
         assert stored.get(name) == model.get(name)
         assert list(stored.items()) == list(model.items())
     stored.clear()
-    assert len(stored.store) == 0
+    assert stored.store.entry_count() == 0
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -96,4 +96,4 @@ def test_an_index_finds_the_rows_that_a_scan_would(seed):
         wanted = [row for row in model.values() if row[0] == value]
         assert found == wanted or (len(model) <= 8 and found == list(model.values()))
     assert list(stored.drain()) == list(model.values())
-    assert len(stored.store) == 0
+    assert stored.store.entry_count() == 0

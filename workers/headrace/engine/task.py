@@ -19,9 +19,6 @@ class Entry:
     many: Callable[[Key, Sequence[Row]], None]
     # Loads in one round trip the state that these coming rows will need. Free when nothing can be missing.
     prefetch: Callable[[Iterable[Row]], None]
-    # Deletes from the tables that this stream feeds the row whose primary key has this text. Returns False if the
-    # stream feeds no table with a one-field primary key.
-    tombstone: Callable[[str], bool]
 
 
 @dataclass

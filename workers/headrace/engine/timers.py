@@ -1,7 +1,7 @@
 """The pending timers of one operator, kept in the store."""
 
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice
 
 from headrace.engine.rows import NEVER, WHOLE, Key
 from headrace.engine.store import Store
@@ -33,9 +33,8 @@ class TimerQueue:
         """(key, due_ms) in firing order."""
         return ((key, rank[0]) for rank, key in self._timers.items(WHOLE, self._root.read[WHOLE]))
 
-    def due_keys(self, time_ms: int, at_most: int) -> list[Key]:
-        """The first keys that are due by that time. They stay in the queue."""
-        return [key for key, _ in islice(takewhile(lambda timer: timer[1] <= time_ms, self.pending()), at_most)]
+    def first_keys(self, count: int) -> list[Key]:
+        return [key for key, _ in islice(self.pending(), count)]
 
     def pop(self) -> Key:
         key: Key = self._timers.pop_first(WHOLE, self._root.edit[WHOLE])[1]

@@ -1,0 +1,161 @@
+"""Puts one stage together as a task."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from headrace.engine.codegen.aggregation import AggregationWriter
+from headrace.engine.codegen.entries import EntryWriter
+from headrace.engine.codegen.failures import Failures, ignore
+from headrace.engine.codegen.join import JoinWriter
+from headrace.engine.codegen.partition import PartitionWriter, needs_start
+from headrace.engine.codegen.pattern import PatternWriter
+from headrace.engine.codegen.query import QueryWriter
+from headrace.engine.codegen.reader import NodeWriter
+from headrace.engine.codegen.routes import Routes
+from headrace.engine.codegen.shared import Shared
+from headrace.engine.codegen.single import SingleWriter
+from headrace.engine.codegen.workshop import Form, Workshop
+from headrace.engine.host import Host
+from headrace.engine.rows import WHOLE, Key
+from headrace.engine.task import Counts, Entry, Task
+from headrace.engine.triggers import TriggerClock
+from headrace.plan.expressions import Expr
+from headrace.plan.model import Aggregation, Input, Join, Node, Partition, Query, Trigger
+from headrace.plan.stages import Plan, Stage
+
+
+def build_task(plan: Plan, stage: Stage, host: Host, now_ms: int) -> Task:
+    return CompiledTask(Workshop(plan, stage, host, now_ms))
+
+
+class CompiledTask:
+    def __init__(self, shop: Workshop) -> None:
+        self._shop = shop
+        shop.module.helper(ignore)
+        self._failures = Failures(shop.host)
+        self._routes = Routes(shop)
+        self._shared = Shared(shop, self._routes, self._failures)
+        self._counted: list[NodeWriter] = []
+        self._starts: list[tuple[str, Callable[[Key, int], None]]] = []
+        nodes = [node for node in shop.topology.nodes if node.name in shop.stage.nodes]
+        self._routes.cyclic = _cyclic(nodes)
+        for name in shop.stage.shared:
+            self._open_shared(name)
+        for node in nodes:
+            self._add(node)
+
+        entries = EntryWriter(shop, self._routes, self._failures)
+        shop.finish(entries.step)
+        self.entries: Sequence[Entry] = entries.link()
+        self.source = shop.module.source
+        self.advance = shop.clock.advance
+
+    @property
+    def now_ms(self) -> int:
+        return self._shop.clock.now_ms
+
+    @property
+    def next_timer(self) -> tuple[int, int]:
+        return self._shop.clock.next_timer
+
+    @property
+    def firing(self) -> tuple[int, int] | None:
+        return self._shop.clock.firing
+
+    def counts(self) -> dict[str, Counts]:
+        return {writer.name: writer.counts for writer in self._counted}
+
+    def start(self, now_ms: int) -> None:
+        shop = self._shop
+        shop.clock.advance(now_ms)
+        started = {name: shop.host.store.space(f"{shop.state_name(name)}/started", list) for name, _ in self._starts}
+        new = {name for name, space in started.items() if not space.read[WHOLE]}
+        for name, start in self._starts:
+            if name in new:
+                started[name].edit[WHOLE][:] = [True]
+                start(WHOLE, shop.clock.now_ms)
+        shop.clock.advance(shop.clock.now_ms)
+
+    def _open_shared(self, name: str) -> None:
+        topology = self._shop.topology
+        if name in topology.triggers:
+            self._add_trigger(topology.triggers[name])
+        elif name in topology.windows:
+            self._shared.window(name)
+            self._start_once(name)
+        elif name in topology.tables and topology.tables[name].external is None:
+            self._shared.tables.open(name)
+
+    def _add_trigger(self, trigger: Trigger) -> None:
+        shop = self._shop
+        fitting = shop.fit(trigger.name, "trigger")
+        clock = TriggerClock(trigger, fitting.context)
+
+        def write_timer() -> None:
+            with shop.on_timer(fitting, clock) as (code, tick), code.block(f"for row in {tick}"):
+                self._routes.deliver(code, trigger.name, Form.ONE, "row")
+
+        def start(key: Key, now: int) -> None:
+            if clock.fires_at_start:
+                shop.clock.schedule_exactly(fitting.alarm, key, now)
+            clock.start(key, now)
+
+        shop.later(write_timer)
+        self._starts.append((trigger.name, start))
+
+    def _add(self, node: Node) -> None:
+        shop, routes = self._shop, self._routes
+        writer: NodeWriter | PartitionWriter
+        if isinstance(node, Partition):
+            writer = PartitionWriter(shop, routes, self._failures, node, self._query)
+        elif isinstance(node, Aggregation):
+            self._counted.append(writer := AggregationWriter(shop, routes, self._failures, self._shared, node))
+        else:
+            writer = self._query(node, routes, {})
+        if not isinstance(node, Partition):
+            self._start_once(node.name)
+        for stream in writer.streams():
+            routes.subscribe(stream, writer)
+
+    def _query(self, query: Query, routes: Routes, partition_keys: dict[str, Expr]) -> QueryWriter:
+        common = self._shop, routes, self._failures, self._shared, query
+        writer: QueryWriter
+        if isinstance(query.input, Input):
+            writer = SingleWriter(*common, query.input)
+        elif isinstance(query.input, Join):
+            writer = JoinWriter(*common, query.input, [partition_keys.get(side.name) for side in query.input.sides])
+        else:
+            writer = PatternWriter(*common, query.input)
+        self._counted.append(writer)
+        return writer
+
+    def _start_once(self, name: str) -> None:
+        if self._shop.stage.mode == "single":
+            operators = self._shop.owners[name].operators
+            self._starts += [(name, operator.start) for operator in operators if needs_start(operator)]
+
+
+def _cyclic(nodes: Iterable[Node]) -> set[str]:
+    """The queries whose output can come back to them."""
+    queries = [query for node in nodes for query in (node.queries if isinstance(node, Partition) else [node])]
+    targets: dict[str, set[str]] = {}
+    written = {q.name: q.action.target for q in queries if isinstance(q, Query) and q.action.target}
+    read = {q.name: {input.name for input in _inputs(q)} for q in queries if isinstance(q, Query) and q.name in written}
+    for name, target in written.items():
+        for stream in read[name]:
+            targets.setdefault(stream, set()).add(target)
+    cyclic = set()
+    for name, target in written.items():
+        reached, frontier = {target}, {target}
+        while frontier := {after for stream in frontier for after in targets.get(stream, ())} - reached:
+            reached |= frontier
+        if reached & read[name]:
+            cyclic.add(name)
+    return cyclic
+
+
+def _inputs(query: Query) -> Sequence[Input]:
+    if isinstance(query.input, Input):
+        return [query.input]
+    if isinstance(query.input, Join):
+        return [side for side, triggers in zip(query.input.sides, query.input.triggers, strict=True) if triggers]
+    return [step.input for step in query.input.steps]

@@ -1,0 +1,103 @@
+"""What every query has after its input: the selector, the rate limiter and the action."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from headrace.engine.codegen.failures import Failures
+from headrace.engine.codegen.module import Code
+from headrace.engine.codegen.reader import ROWS_OUT, NodeWriter
+from headrace.engine.codegen.routes import Routes
+from headrace.engine.codegen.selector import Selection, SelectorWriter
+from headrace.engine.codegen.shared import Shared
+from headrace.engine.codegen.workshop import Form, Workshop, guarded
+from headrace.engine.rates import build_rate
+from headrace.engine.rows import CURRENT, EXPIRED
+from headrace.plan.model import Input, Kinds, Query
+
+KINDS: dict[Kinds, frozenset[int]] = {
+    "current": frozenset([CURRENT]),
+    "expired": frozenset([EXPIRED]),
+    "all": frozenset([CURRENT, EXPIRED]),
+}
+
+
+class QueryWriter(NodeWriter):
+    selector: SelectorWriter
+
+    def __init__(
+        self, shop: Workshop, routes: Routes, failures: Failures, shared: Shared, query: Query, inputs: Sequence[Input]
+    ) -> None:
+        super().__init__(shop, routes, failures, query, inputs)
+        self.query = query
+        self.shared = shared
+        self._snapshot = query.rate is not None and query.rate.keep == "snapshot"
+        self.wanted = KINDS["all" if self._snapshot else query.action.kinds]
+        self.wants_expired = EXPIRED in self.wanted
+        self._limit: str | None = None
+
+    def select(self, stores_rows: bool = False, **use: bool) -> None:
+        """Build the selector and the rate limiter. Call it after the windows, so that their timers fire first."""
+        query = self.query
+        selection = Selection(
+            self.wanted,
+            self.reject_name,
+            self._send,
+            ttl_ms=query.ttl_ms,
+            tagged=query.rate is not None,
+            snapshot=self._snapshot,
+            keeps_origin=query.action.target in self.shop.topology.tables,
+        )
+        self.selector = SelectorWriter(self.shop, self.name, query.selector, replace(selection, **use), stores_rows)  # type: ignore[arg-type]
+        if query.rate:
+            self._build_rate()
+
+    def _build_rate(self) -> None:
+        shop = self.shop
+        fitting = shop.fit(self.name, "rate", self.reject, wants_expired=self.query.action.kinds != "current")
+        limiter = build_rate(self.query, fitting.context)
+        shop.owners[self.name].operators.append(limiter)
+        release = shop.module.name("after_rate")
+        self._limit = f"{release}(key, {shop.module.bind(limiter.push, 'push')}(key, output, now))"
+        with shop.on_timer(fitting, limiter) as (code, tick):
+            code.line(f"{release}(key, {tick})")
+
+        def write_release() -> None:
+            with shop.module.function(release, "key, chunks") as code, code.block("for events in [*chunks]"):
+                code.line("output = [event[1] for event in events]")
+                with code.block("if output"):
+                    self._act(code, Form.MANY, "output")
+
+        shop.later(write_release)
+
+    def _send(self, code: Code, form: Form, chunk: str) -> None:
+        if self._limit:
+            code.line(self._limit)
+        else:
+            self._act(code, form, chunk)
+
+    def _act(self, code: Code, form: Form, chunk: str) -> None:
+        module, action = self.shop.module, self.query.action
+        self.count(code, ROWS_OUT, "1" if form is Form.ONE else f"len({chunk})")
+        if action.target is None:
+            return
+        rows = f"({chunk},)" if form is Form.ONE else chunk
+        if action.target in self.shop.topology.tables:
+            with (
+                code.block(f"for out in {rows}"),
+                guarded(code, True, f"{self.reject_name}(key, out[-2], error, out[-3])"),
+            ):
+                self.shared.tables.act(code, action)
+        elif self.name in self.routes.cyclic:
+            deliver = module.name("cycle")
+            with module.function(deliver, "key, rows") as inner:
+                self._insert(inner, action.target, Form.MANY, "rows")
+            names = f"{module.literal(self.name)}, {module.literal(action.target)}"
+            code.line(f"{module.bind(self.routes.cycle_guard, 'cycles')}.call({deliver}, key, {rows}, {names})")
+        else:
+            self._insert(code, action.target, form, chunk)
+
+    def _insert(self, code: Code, target: str, form: Form, chunk: str) -> None:
+        if target in self.shop.topology.windows:
+            self.shared.insert_into_window(code, target, f"({chunk},)" if form is Form.ONE else chunk)
+        else:
+            self.routes.deliver(code, target, form, chunk)

@@ -1,0 +1,86 @@
+"""A query with one input."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from headrace.engine.codegen.expressions import Scope
+from headrace.engine.codegen.failures import Failures
+from headrace.engine.codegen.handlers import Flow, HandlerChain
+from headrace.engine.codegen.module import Code
+from headrace.engine.codegen.query import QueryWriter
+from headrace.engine.codegen.routes import Routes
+from headrace.engine.codegen.selector import Origin
+from headrace.engine.codegen.shared import Shared
+from headrace.engine.codegen.workshop import Form, Workshop
+from headrace.engine.groups import HELD
+from headrace.engine.rows import CURRENT, EXPIRED, RESET
+from headrace.plan.expressions import Constant
+from headrace.plan.model import Input, Query
+
+# A `length` window up to this long is a plain list in the aggregates' entry: one look-up an event, and no call.
+INLINED_LENGTH = 64
+
+LEAVING = Scope(rows=("oldest",), time="now")
+
+
+class SingleWriter(QueryWriter):
+    def __init__(
+        self, shop: Workshop, routes: Routes, failures: Failures, shared: Shared, query: Query, input: Input
+    ) -> None:
+        super().__init__(shop, routes, failures, shared, query, [input])
+        window, handlers = input.window, input.handlers
+        self._length: int | None = None
+        afresh = False
+        if window and window is handlers[-1] and not self.wants_expired:
+            match window.name, window.arguments:
+                case "length", (Constant(value=length),) if 0 < length <= INLINED_LENGTH:
+                    self._length, handlers = length, handlers[:-1]
+                case "batch", ():
+                    # All that it does here is to clear the aggregates before each chunk.
+                    afresh, handlers = True, handlers[:-1]
+        self._chain = HandlerChain(shop, self.name, 0, handlers, self.reject, self._finish, self.wants_expired)
+        removes = input.name in shop.topology.windows or (
+            window is not None and not afresh and (self.wants_expired or not _only_resets(window.name))
+        )
+        self.select(stores_rows=bool(self._length and query.selector.aggregates), removes=removes, afresh=afresh)
+        if not query.selector.aggregates:
+            # Nothing would notice the rows that leave.
+            self._length = None
+
+    def process(self, code: Code, number: int, form: Form) -> None:
+        self._chain.write(code, form)
+
+    def _finish(self, code: Code, flow: Flow) -> None:
+        selector = self.selector
+        if flow.is_one_row and selector.can_go_direct and CURRENT in self.wanted:
+            selector.load(code)
+            if self._length:
+                with self._pushing_out(code, "row"):
+                    selector.leave_directly(code, LEAVING)
+            selector.enter_directly(code, Scope())
+            return
+        kinds = [CURRENT, *[EXPIRED] * selector.notices(EXPIRED), RESET]
+        with selector.output(code), flow.chunks(code), selector.chunk(code, Scope()):
+            flow.each(code, self._event, kinds)
+
+    def _event(self, code: Code, kind: int, scope: Scope) -> None:
+        if kind == RESET:
+            self.selector.reset(code)
+            return
+        if self._length:
+            with self._pushing_out(code, scope.rows[0]):
+                self.selector.event(code, EXPIRED, LEAVING, Origin("oldest"))
+        self.selector.event(code, kind, scope, Origin())
+
+    @contextmanager
+    def _pushing_out(self, code: Code, row: str) -> Iterator[None]:
+        """Put the row in the inlined window. The block runs if that pushes out the `oldest`."""
+        code.line(f"held = state[{HELD}]", f"held.append({row})")
+        with code.block(f"if len(held) > {self._length}"):
+            code.line("oldest = held.pop(0)")
+            yield
+
+
+def _only_resets(window: str) -> bool:
+    """Whether the window emits EXPIRED events only to a query that outputs them."""
+    return window in ("batch", "lengthBatch", "timeBatch", "externalTimeBatch")

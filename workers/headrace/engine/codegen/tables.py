@@ -1,0 +1,132 @@
+"""Code that searches and changes tables."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from math import inf
+from typing import Any
+
+from headrace.engine.codegen.expressions import Scope
+from headrace.engine.codegen.lookups import Searched, comparisons, equalities, of_table, pushed_down
+from headrace.engine.codegen.module import Code
+from headrace.engine.codegen.workshop import Workshop
+from headrace.engine.rows import WHOLE, Row
+from headrace.engine.store import Space
+from headrace.engine.tables.external import LinkedTable
+from headrace.engine.tables.stored import StoredTable, index_name
+from headrace.plan.expressions import NUMERIC, Column, Expr, TableColumn
+from headrace.plan.model import Action, Table
+
+FIELDS = Column | TableColumn
+
+
+class Tables:
+    def __init__(self, shop: Workshop, read_only: bool = False) -> None:
+        self._shop = shop
+        self._read_only = read_only
+        self._opened: dict[str, StoredTable | LinkedTable] = {}
+        shop.search_table = lambda name, condition, scope: self.candidates(name, condition, of_table(name), scope)
+
+    def open(self, name: str) -> StoredTable | LinkedTable:
+        if name not in self._opened:
+            shop, table = self._shop, self._shop.topology.tables[name]
+            if table.external is not None:
+                self._opened[name] = LinkedTable(table, shop.host.external(table))
+            else:
+                fitting = shop.fit(name, "table")
+                self._opened[name] = stored = StoredTable(table, fitting.context, shop.host.store, not self._read_only)
+                if table.ttl_ms is not None:
+                    shop.tick_silently(fitting, stored)
+        return self._opened[name]
+
+    def candidates(
+        self, name: str, condition: Expr | None, searched: Searched, scope: Scope, foreseen_in: str | None = None
+    ) -> str:
+        """Text for at least the rows that satisfy the condition, in stored order.
+
+        `foreseen_in` names a stream whose rows are the scope's `row`, so that their look-ups can be batched.
+        """
+        shop, write = self._shop, self._shop.expressions
+        table, opened, key = shop.topology.tables[name], self.open(name), shop.shared_key(name)
+        if isinstance(opened, LinkedTable):
+            conditions, parameters = pushed_down(condition, searched, name)
+            lookup = opened.database.lookup(conditions)
+            values = f"({''.join(f'{write.value(parameter, scope)}, ' for parameter in parameters)})"
+            if foreseen_in:
+                shop.asks_database.add(foreseen_in)
+                self._foresee(foreseen_in, values, lambda batch: lookup.prefetch(batch) or ())  # type: ignore[func-returns-value]
+            return f"{shop.module.bind(lookup.find, 'find')}({values})"
+
+        pinned = {own.index: given for own, given in equalities(condition, searched).items() if isinstance(own, FIELDS)}
+        if table.unique and pinned.keys() >= set(table.unique[0]):
+            value = write.name([pinned[column] for column in table.unique[0]], scope)
+            if foreseen_in and key == str(WHOLE):
+                self._foresee(foreseen_in, value, lambda names: [opened.wanted(WHOLE, names)])
+            return f"{shop.module.bind(opened.get, 'get')}({key}, {value})"
+        if pinned:
+            columns = sorted(pinned)
+            index, value = index_name("hash", columns), write.name([pinned[column] for column in columns], scope)
+        elif bounds := _bounds(table, condition, searched):
+            column, low, high = bounds
+            ends = [
+                write.value(end, scope) if end else shop.module.literal(far) for end, far in ((low, -inf), (high, inf))
+            ]
+            index, value = index_name("range", [column]), f"({', '.join(ends)})"
+        else:
+            return f"{shop.module.bind(opened.scan, 'scan')}({key})"
+        return f"{shop.module.bind(opened.search, 'search')}({key}, {shop.module.literal(index)}, {value})"
+
+    def act(self, code: Code, action: Action) -> None:
+        """Write the action for the selected row in `out`."""
+        name = action.target
+        assert name is not None
+        shop, write = self._shop, self._shop.expressions
+        table, key = shop.module.bind(self.open(name), "table"), shop.shared_key(name)
+        insert = f"{table}.insert({key}, out, now)"
+        if action.verb == "insert":
+            code.line(insert)
+            return
+        scope = Scope(rows=(), time="out[-1]").with_table(name, "stored")
+        assigned = dict(action.assignments)
+        width = len(shop.topology.tables[name].fields)
+        new = "".join(f"{write.value(assigned[i], scope) if i in assigned else f'stored[{i}]'}, " for i in range(width))
+        code.line("found = []")
+        with (
+            code.block(f"for stored in {self.candidates(name, action.on, of_table(name), scope)}"),
+            code.block(f"if {write.value(action.on, scope) if action.on else True}"),
+        ):
+            code.line("found.append(stored)" if action.verb == "delete" else f"found.append((stored, ({new})))")
+        with code.block("if found"):
+            code.line(
+                f"{table}.delete({key}, found)" if action.verb == "delete" else f"{table}.replace({key}, found, now)"
+            )
+        if action.verb == "upsert":
+            with code.block("else"):
+                code.line(insert)
+
+    def _foresee(
+        self, stream: str, value: str, fetch: Callable[[list[Any]], Iterable[tuple[Space, Iterable[Any]]]]
+    ) -> None:
+        compute = self._shop.expressions.compiled(value)
+
+        def lookahead(rows: Sequence[Row]) -> Iterable[tuple[Space, Iterable[Any]]]:
+            batch = []
+            for row in rows:
+                # The row fails again when its turn comes, and is reported then.
+                with suppress(Exception):
+                    batch.append(compute(WHOLE, row))
+            return fetch(batch)
+
+        self._shop.lookaheads[stream].append(lookahead)
+
+
+def _bounds(table: Table, condition: Expr | None, searched: Searched) -> tuple[int, Expr | None, Expr | None] | None:
+    """An indexed numeric field that the condition bounds, with its least and greatest value."""
+    indexed = {column for columns in (*table.unique, *table.indexes) for column in columns}
+    ends: dict[int, list[Expr | None]] = {}
+    for own, operator, given in comparisons(condition, searched):
+        if isinstance(own, FIELDS) and own.index in indexed and own.type in NUMERIC:
+            ends.setdefault(own.index, [None, None])[operator.startswith("<")] = given
+    if not ends:
+        return None
+    column = min(ends, key=lambda column: ends[column].count(None))
+    return column, ends[column][0], ends[column][1]

@@ -1,0 +1,167 @@
+"""What all the writers of one stage share: the module, the clock, the spaces and the routes between queries."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import partial
+from typing import Any
+
+from headrace.engine.clock import Alarm, Clock
+from headrace.engine.codegen.expressions import ExpressionWriter, Scope
+from headrace.engine.codegen.module import Code, Module
+from headrace.engine.host import Host
+from headrace.engine.operators import Compiled, Context, Operator
+from headrace.engine.rows import WHOLE, Key, Row
+from headrace.engine.store import Space
+from headrace.engine.timers import TimerQueue
+from headrace.plan.expressions import Expr
+from headrace.plan.model import Located, Partition, Topology
+from headrace.plan.stages import Plan, Stage
+
+# No owner has more operators than this, so an operator's rank is its owner's place times this, plus its own.
+OPERATORS_AN_OWNER = 256
+
+
+class Form(Enum):
+    """How a chunk is passed. The value is the name of the parameter."""
+
+    ONE = "row"
+    MANY = "rows"
+    # (kind, row) pairs, from a named window
+    EVENTS = "events"
+
+
+# The coming rows of a stream -> the entries that they will need
+Lookahead = Callable[[list[Row]], Iterable[tuple[Space, Iterable[Any]]]]
+
+
+@dataclass
+class Owner:
+    """A query, partition, table, named window, trigger or aggregation: what state is named after."""
+
+    name: str
+    # Among all the topology's owners.
+    place: int
+    # Its spaces whose addresses are plain keys.
+    spaces: list[Space] = field(default_factory=list)
+    operators: list[Operator] = field(default_factory=list)
+    roles: int = 0
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """An operator's context, and the timers that it sets through it."""
+
+    context: Context
+    alarm: Alarm
+
+
+def about(kind: str, name: str, located: Located) -> str:
+    return f"{kind} {name}" + (f", line {located.span.line}" if located.span else "")
+
+
+def _owners(topology: Topology) -> Iterator[str]:
+    yield from (*topology.tables, *topology.windows, *topology.triggers)
+    for node in topology.nodes:
+        yield from (query.name for query in node.queries) if isinstance(node, Partition) else ()
+        yield node.name
+
+
+class Workshop:
+    def __init__(self, plan: Plan, stage: Stage, host: Host, now_ms: int) -> None:
+        self.plan = plan
+        self.topology = plan.topology
+        self.stage = stage
+        self.host = host
+        self.module = Module()
+        self.module.namespace["wall_clock_ms"] = host.wall_clock_ms
+        self.clock = Clock(host.store, self.module.namespace, now_ms)
+        self.expressions = ExpressionWriter(self.module, lambda *search: self.search_table(*search))
+        self.search_table: Callable[[str, Expr, Scope], str]
+        self.owners = {name: Owner(name, place) for place, name in enumerate(_owners(plan.topology))}
+        self.lookaheads: dict[str, list[Lookahead]] = defaultdict(list)
+        # The streams that have a lookahead into a database, which is worth running even when all state is cached.
+        self.asks_database: set[str] = set()
+        self._unwritten: list[Callable[[], None]] = []
+        self._alarms: list[tuple[Alarm, str]] = []
+
+    def state_name(self, owner: str) -> str:
+        return self.plan.state_names.get(owner, owner)
+
+    def shared_key(self, name: str) -> str:
+        """Text for the key that a table, named window or aggregation is kept under."""
+        table = self.topology.tables.get(name)
+        return "key" if self.stage.mode == "keyed" and not (table and table.replicated) else str(WHOLE)
+
+    def fit(
+        self,
+        name: str,
+        role: str,
+        reject: Callable[..., None] = lambda *failure: None,
+        *,
+        wants_expired: bool = False,
+        removes: bool = True,
+        searched: bool = False,
+        indexes: Mapping[str, Compiled] | None = None,
+    ) -> Fitting:
+        """The context for one of an owner's operators. `role` is part of its spaces' names, so it never changes."""
+        owner, store = self.owners[name], self.host.store
+        prefix = f"{self.state_name(name)}/{role}"
+        owner.roles += 1
+        alarm = Alarm(owner.place * OPERATORS_AN_OWNER + owner.roles, TimerQueue(store, prefix), owner.spaces)
+
+        def space(part: str, empty: Callable[[], Any]) -> Space:
+            made = store.space(f"{prefix}/{part}", empty)
+            if part != "pages":
+                owner.spaces.append(made)
+            return made
+
+        context = Context(
+            space=space,
+            compile=lambda expr: self.expressions.compiled(self.expressions.value(expr)),
+            schedule=partial(self.clock.schedule, alarm),
+            reject=reject,
+            wants_expired=wants_expired,
+            removes=removes,
+            searched=searched,
+            indexes=indexes or {},
+        )
+        return Fitting(context, alarm)
+
+    @contextmanager
+    def on_timer(self, fitting: Fitting, operator: Operator) -> Iterator[tuple[Code, str]]:
+        """Write what an operator's timers do. Gives the text of the call to its `tick`."""
+        name = self.module.name("timer")
+        with self.module.function(name, "key") as code:
+            yield code, f"{self.module.bind(operator.tick, 'tick')}(key, now)"
+        self._alarms.append((fitting.alarm, name))
+
+    def tick_silently(self, fitting: Fitting, operator: Operator) -> None:
+        with self.on_timer(fitting, operator) as (code, tick):
+            code.line(tick)
+
+    def later(self, write: Callable[[], None]) -> None:
+        """Queries call each other, even in cycles, so a function is named at once and written later."""
+        self._unwritten.append(write)
+
+    def finish(self, after_timer: Callable[[Callable[[Key], None]], Callable[[Key], None]]) -> None:
+        while self._unwritten:
+            self._unwritten.pop(0)()
+        self.module.link()
+        for alarm, name in self._alarms:
+            alarm.fire = after_timer(self.module.namespace[name])
+            self.clock.watch(alarm)
+
+
+@contextmanager
+def guarded(code: Code, needed: bool, *on_error: str) -> Iterator[None]:
+    """Statements that one row may make fail. `on_error` has the exception in `error`."""
+    if not needed:
+        yield
+        return
+    with code.block("try"):
+        yield
+    with code.block("except Exception as error"):
+        code.line(*on_error)

@@ -1,0 +1,78 @@
+"""The stored aggregates of one query. Generated code steps them; this makes and drops them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from headrace.engine.expiry import Expiry
+from headrace.engine.operators import Aggregator, Context, Operator
+from headrace.engine.rows import Key
+from headrace.engine.structures import Map, Pages
+from headrace.engine.structures.map import INLINE, INLINE_ITEMS, SPILL
+
+# A key's entry is the root of a Map from group name to group, then the rows of an inlined window, then with a
+# time-to-live the root of its Expiry.
+HELD, EXPIRY = 2, 3
+
+# A group is [its number of rows, the aggregators' states..., and with a time-to-live its ticket].
+Group = list[Any]
+State = list[Any]
+
+
+class Groups(Operator):
+    def __init__(
+        self, context: Context, blank: Sequence[Any], aggregators: Mapping[int, Aggregator], ttl_ms: int | None
+    ) -> None:
+        """`blank` is a new group, but for the places that `aggregators` fill."""
+        pages = Pages(context.space)
+        self._map = Map(pages)
+        self._expiry = None if ttl_ms is None else Expiry(pages, ttl_ms, context.schedule)
+        self._blank = [*blank, None] if self._expiry else list(blank)
+        self._aggregators = tuple(aggregators.items())
+        self.space = context.space("groups", self.new_state)
+
+    def new_state(self) -> State:
+        return [{}, None, [], Expiry.new()] if self._expiry else [{}, None, []]
+
+    def new_group(self) -> Group:
+        group = self._blank[:]
+        for place, aggregator in self._aggregators:
+            group[place] = aggregator.empty()
+        return group
+
+    def find(self, key: Key, state: State, name: Any) -> Group:
+        """The group to change, for a name that is not among the inline ones."""
+        group: Group
+        if state[SPILL] is None and len(state[INLINE]) < INLINE_ITEMS:
+            group = state[INLINE][name] = self.new_group()
+        else:
+            group = self._map.edit(key, state, name) or self._map.put(key, state, name, self.new_group())
+        return group
+
+    def touch(self, key: Key, state: State, name: Any, group: Group, now: int) -> None:
+        assert self._expiry
+        group[-1] = self._expiry.touch(key, state[EXPIRY], name, group[-1], now)
+
+    def drop(self, key: Key, state: State, name: Any) -> None:
+        group = self._map.remove(key, state, name)
+        for place, aggregator in self._aggregators:
+            aggregator.release(key, group[place])
+
+    def reset(self, key: Key, state: State) -> None:
+        for _, group in self._map.items(key, state) if self._aggregators else ():
+            for place, aggregator in self._aggregators:
+                aggregator.release(key, group[place])
+        self._map.clear(key, state)
+        if self._expiry:
+            self._expiry.clear(key, state[EXPIRY])
+
+    def tick(self, key: Key, now: int) -> Iterable[Any]:
+        assert self._expiry
+        state = self.space.edit[key]
+        for name in self._expiry.due(key, state[EXPIRY], now):
+            self.drop(key, state, name)
+        return ()
+
+    def purge(self, key: Key) -> None:
+        state = self.space.edit[key]
+        self.reset(key, state)
+        state[HELD].clear()
