@@ -55,6 +55,7 @@ class ProgramBuilder(QueryBuilder):
             others = [replace(others[0], annotations=of_query)]
         return [*of_app, replace(first, annotations=own + first.annotations), *others]
 
+    creation = statement
     annotations_only = QueryBuilder._all
 
     def member(self, span: Span, annotations: tuple[Annotation, ...], query: tree.Query) -> tree.Query:
@@ -78,6 +79,9 @@ class ProgramBuilder(QueryBuilder):
 
     def option(self, span: Span, key: str, value: tree.Constant) -> Option:
         return Option(span, key, str(value.value).lower() if value.type == "bool" else str(value.value))
+
+    def word_option(self, span: Span, key: str, word: str) -> Option:
+        return Option(span, key, word)
 
     def bare_option(self, span: Span, value: Token) -> Option:
         return Option(span, "", str(value))

@@ -5,6 +5,7 @@ the start of an expression, both are tried on the next few lexemes and the one t
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from lark import Lark
 from lark.parsers.lalr_analysis import Shift
@@ -26,17 +27,19 @@ class Terminals:
         self._states = table.states
         self._final_states = set(table.end_states.values())
 
-    def choose(self, stack: list[int], lexemes: Sequence[Lexeme], index: int) -> str:
+    def choose(self, stack: list[int], lexemes: Sequence[Lexeme], index: int, is_trial: bool = False) -> str:
         """The terminal of `lexemes[index]`, given the stack just before it."""
         terminal = self._likeliest(stack, lexemes, index)
-        if lexemes[index].kind != "word" or terminal == "NAME" or "NAME" not in self._states[stack[-1]]:
+        if terminal in (END, "NAME") or lexemes[index].kind != "word" or "NAME" not in self._states[stack[-1]]:
             return terminal
         as_keyword, as_name = self.after(stack, terminal), self.after(stack, "NAME")
         for ahead in range(index + 1, min(index + _LOOKAHEAD, len(lexemes) + 1)):
             if as_keyword is None or as_name is None or as_keyword == as_name:
                 break
-            as_keyword = self.after(as_keyword, self._likeliest(as_keyword, lexemes, ahead))
-            as_name = self.after(as_name, self._likeliest(as_name, lexemes, ahead))
+            # Two doubtful words may stand together, as in `sink stream global (`. Going deeper would not be linear.
+            guess = partial(self.choose, is_trial=True) if ahead == index + 1 and not is_trial else self._likeliest
+            as_keyword = self.after(as_keyword, guess(as_keyword, lexemes, ahead))
+            as_name = self.after(as_name, guess(as_name, lexemes, ahead))
         return "NAME" if as_keyword is None and as_name is not None else terminal
 
     def expected(self, stack: list[int]) -> set[str]:

@@ -18,11 +18,12 @@ class Lexeme(NamedTuple):
     end: int
 
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_.]*)\}")
+# As in a shell, `${NAME:-text}` gives the text where the variable is unset or empty.
+_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_.]*+)(?::-([^{}\n]*+))?\}")
 _LEXEME = re.compile(
     r"""
       (?P<skip>     (?: [\s\u200b\ufeff]+ | --[^\n]* | /\*.*?(?:\*/|\Z) ) )
-    | (?P<variable> (?: \w*+ \$\{[A-Za-z_][A-Za-z0-9_.]*\} )+ \w* )
+    | (?P<variable> (?: \w*+ \$\{[A-Za-z_][A-Za-z0-9_.]*+ (?::-[^{}\n]*+)? \} )+ \w* )
     | (?P<word>     [A-Za-z_][A-Za-z0-9_]* )
     | (?P<NUMBER>   (?: \d++\.(?!\.)\d*+ | \.\d++ ) (?:[eE][-+]?\d++)? (?:[fFdD](?!\w))?
                   | \d++ (?: [eE][-+]?\d++ (?:[fFdD](?!\w))? | [fFdDlL](?!\w) ) )
@@ -90,7 +91,9 @@ class Lexer:
             return text
 
         def value_of(match: re.Match[str]) -> str:
-            name = match[1]
+            name, default = match.groups()
+            if default is not None and not environment.get(name):
+                return default
             if name not in environment:
                 place = self.text.find(match[0], start, end)
                 raise ProgramError(

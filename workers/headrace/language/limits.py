@@ -5,6 +5,8 @@ from headrace.language.tree import Node
 
 MAX_CHARACTERS = 1_000_000
 MAX_NESTING = 100
+MAX_FIELDS = 2_000
+MAX_PATTERN_STEPS = 100
 # `between`, `in (...)` and `case x` repeat their operand, so nested ones grow faster than the text.
 MAX_NODES = 1_000_000
 
@@ -20,6 +22,12 @@ def too_deep(span: Span) -> ProgramError:
     return ProgramError(
         f"this is nested more than {MAX_NESTING} levels deep", "compute a part of it in a query of its own", span
     )
+
+
+def check_field_count(count: int, span: Span) -> None:
+    if count > MAX_FIELDS:
+        hint = "keep the rarely used ones together in one field, as JSON"
+        raise ProgramError(f"this has {count:,} fields, and the limit is {MAX_FIELDS:,}", hint, span)
 
 
 def check_nesting(root: Node) -> None:

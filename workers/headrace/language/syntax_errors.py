@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 from headrace.errors import ProgramError
-from headrace.language.durations import UNITS_HINT
+from headrace.language.durations import UNITS, UNITS_HINT
 from headrace.language.keywords import END
 from headrace.language.lexer import Lexeme, Lexer
 
@@ -21,6 +21,7 @@ _DESCRIPTIONS = {
 }
 _OPERATORS = {"+", "-", "*", "/", "%", "<", "<=", ">", ">=", "==", "!=", "=", "<>", "is", "in", "not", "like"}
 _OPERATORS |= {"between", "and", "or"}
+_LIKELIEST = (";", "create", "define", "select", "from", "insert", "window", "join", "group", "having", "as", ",")
 _MOST_LISTED = 9
 
 
@@ -58,8 +59,8 @@ def _listed(expected: set[str]) -> str:
     if ";" in expected:
         expected = expected - {END}
     phrases += [description for terminal, description in _DESCRIPTIONS.items() if terminal in expected]
-    quoted = sorted(expected - _DESCRIPTIONS.keys(), key=lambda word: (word not in _CLAUSE_OPENERS | {";", ","}, word))
-    phrases += [f"`{word}`" for word in quoted]
+    likeliest = [word for word in _LIKELIEST if word in expected]
+    phrases += [f"`{word}`" for word in likeliest + sorted(expected - _DESCRIPTIONS.keys() - set(likeliest))]
     if len(phrases) > _MOST_LISTED:
         phrases = [*phrases[: _MOST_LISTED - 1], "another clause"]
     return phrases[0] if len(phrases) == 1 else f"{', '.join(phrases[:-1])} or {phrases[-1]}"
@@ -87,10 +88,14 @@ def _hint(found: str, before: list[str], expected: set[str]) -> str:
         return "to negate a condition, write `not`"
     if word[0] in "'\"" and previous[-1:] == word[0]:
         return "a comma may be missing; strings have no escapes, so put text that holds a quote in the other quotes"
+    if previous == ")" and expected == {"NAME"}:
+        return "a named window needs its kind after the fields, as in `(a int) sliding_time(5 min)`"
+    if word in UNITS and previous[:1].isdigit():
+        return "a duration is made of whole numbers, as in `1 sec 500 millisec`"
     if word.isidentifier():
         if close := get_close_matches(word, keywords, n=1, cutoff=0.7):
             return f"did you mean `{close[0]}`?"
-        if "UNIT" in expected:
+        if "UNIT" in expected and word not in _CLAUSE_OPENERS:
             return UNITS_HINT
         if previous == "distinct":
             return "count different values with `distinctCount(x)`"
@@ -98,6 +103,8 @@ def _hint(found: str, before: list[str], expected: set[str]) -> str:
             return f"put the value in quotes: '{found}'"
         if word == "select" and "update" in expected:
             return "a query needs a target, as in `insert into X select ... from ...`"
+        if expected == {"select", "from"}:
+            return "`select` may be missing before it"
         if "as" in expected and "," in expected:
             return "a comma or `as` may be missing before it"
     if "insert" in expected and "select" in expected and word == ";":

@@ -15,10 +15,16 @@ from headrace.plan.expressions import Field, Type
 
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 # Macrometa's own streams and Siddhi's in-process topics both become Kafka topics.
-_TOPIC_TYPES = ("kafka", "stream", "c8streams", "inMemory")
+_TOPIC_TYPES = ("kafka", "stream", "inMemory", "kafkaMultiDC")
+# These become a topic too, but with a difference that the user should hear of.
+_STAND_INS = {
+    "database": "there is no Macrometa collection, so its changes are read from a Kafka topic named after it",
+    "kafkamultidc": "a worker uses one Kafka cluster; copy the topic between clusters with MirrorMaker",
+    "inmemory": "an `inMemory` topic becomes a Kafka topic, so under `headrace run` it carries no rows",
+}
 _ERROR_ACTIONS = ("log", "stream", "wait", "retry", "store")
 # These select geo-replication or tune another engine's threads, and change no result.
-_WITHOUT_EFFECT = ("replication.type", "stream.type", "threading.option", "is.binary.message")
+_WITHOUT_EFFECT = ("replication.type", "stream.type", "collection.type", "threading.option", "is.binary.message")
 _WITHOUT_EFFECT_ON_SOURCES = ("enable.offsets.commit", "enable.async.commit", "enable.auto.commit", "subscription.name")
 # Upstream options that a user could expect to matter, with what happens instead.
 _OVERRULED = {
@@ -27,6 +33,7 @@ _OVERRULED = {
 }
 _OVERRULED_ON_SOURCES = {
     "group.id": "the consumer group takes the topology's name",
+    "partition.no": "every partition of the topic is read",
     "partition.no.list": "every partition of the topic is read",
     "topic.offsets.map": "a new topology starts from the earliest offset",
     "subscription.initial.position": "a new topology starts from the earliest offset",
@@ -54,8 +61,8 @@ def sends_errors_to_stream(options: Options, *keys: str) -> bool:
 
 
 def check_source(context: Context, options: Options, endpoint: Endpoint) -> model.Source:
-    _take_type(options, "source", _TOPIC_TYPES)
-    written = options.take("topic", "topic.list", "topics", "stream.list", "stream")
+    type = _take_type(context, options, "source", (*_TOPIC_TYPES, "database"))
+    written = options.take("topic", "topic.list", "stream.list", "stream", "collection", "collection.name")
     topics = [name.strip() for name in written.value.split(",")] if written else [endpoint.name]
     key = _take_field(options, "key", endpoint)
     time = _take_field(options, "time", endpoint, (Type.LONG, Type.STRING))
@@ -66,7 +73,7 @@ def check_source(context: Context, options: Options, endpoint: Endpoint) -> mode
     _warn_of_overruled(context, options, _OVERRULED | _OVERRULED_ON_SOURCES)
     options.finish(context)
     return model.Source(
-        tuple(dict.fromkeys(checked_topic(topic, (written or options).span) for topic in topics)),
+        tuple(dict.fromkeys(_topic_for(context, type, topic, (written or options).span) for topic in topics)),
         mapper,
         key,
         time,
@@ -77,7 +84,8 @@ def check_source(context: Context, options: Options, endpoint: Endpoint) -> mode
 
 
 def check_sink(context: Context, options: Options, endpoint: Endpoint) -> model.Sink:
-    is_log = _take_type(options, "sink", (*_TOPIC_TYPES, "log")) == "log"
+    type = _take_type(context, options, "sink", (*_TOPIC_TYPES, "log"))
+    is_log = type == "log"
     if fan_out := options.take_prefixed("distribution.", "destination."):
         hint = (
             "give the sink `key='{{field}}'` to spread rows over a topic's partitions, or write a query for each topic"
@@ -92,8 +100,16 @@ def check_sink(context: Context, options: Options, endpoint: Endpoint) -> model.
     options.finish(context)
     if is_log:
         return model.Sink("log", endpoint.name, mapper, passed, span=options.span)
-    topic = checked_topic(written.value.strip() if written else endpoint.name, (written or options).span)
+    topic = _topic_for(context, type, written.value.strip() if written else endpoint.name, (written or options).span)
     return model.Sink("kafka", topic, mapper, passed, span=options.span)
+
+
+def _topic_for(context: Context, type: str, name: str, span: Span) -> str:
+    """Other systems allow more in a name than Kafka does."""
+    topic = name if type.startswith("kafka") or "{{" in name else re.sub(r"[^A-Za-z0-9._-]", "_", name)
+    if topic != name:
+        context.warn(f"Kafka does not allow the name '{name}', so each character that it forbids becomes `_`", span)
+    return checked_topic(topic, span)
 
 
 def checked_topic(name: str, span: Span | None) -> str:
@@ -105,14 +121,16 @@ def checked_topic(name: str, span: Span | None) -> str:
     return name
 
 
-def _take_type(options: Options, role: str, allowed: Sequence[str]) -> str:
+def _take_type(context: Context, options: Options, role: str, allowed: Sequence[str]) -> str:
     option = options.take("type")
     if option is None:
         return "kafka"
     if option.value.lower() not in map(str.lower, allowed):
         unsupported.refuse_transport(role, option.value, option.span)
-        hint = choices(option.value, (name for name in allowed if name != "c8streams"), f"{role} types")
+        hint = choices(option.value, allowed, f"{role} types")
         raise ProgramError(f"there is no {role} type `{option.value}`", hint, option.span)
+    if difference := _STAND_INS.get(option.value.lower()):
+        context.warn(difference, option.span)
     return option.value.lower()
 
 

@@ -12,6 +12,7 @@ from headrace.plan.expressions import Expr
 
 Bound = TypeVar("Bound")
 
+_MAX_WARNINGS = 100
 _NOUNS = {
     model.Stream: "stream",
     model.Table: "table",
@@ -30,7 +31,8 @@ class Context:
         self.warnings: list[str] = []
 
     def warn(self, message: str, span: Span) -> None:
-        self.warnings.append(f"{span.file}:{span.line}: {message}")
+        if len(self.warnings) < _MAX_WARNINGS:
+            self.warnings.append(f"{span.file}:{span.line}: {message}")
 
     def find(self, name: str) -> model.Definition | None:
         return (self.inner_streams or {}).get(name) or self.definitions.get(name)
@@ -54,7 +56,9 @@ class Context:
             hint = "an inner stream exists only in the `partition` block that writes it"
         else:
             known = [*self.definitions, *(self.inner_streams or {})]
-            hint = did_you_mean(name.text, known) or f"define it, as in `CREATE STREAM {name.text} (id string);`"
+            close = did_you_mean(name.text, known)
+            define = f"it, as in `CREATE STREAM {name.text} (id string);`"
+            hint = f"{close} If not, define {define}" if close else f"define {define}"
         raise ProgramError(f"`{name.text}` is not defined", hint, name.span)
 
     def table(self, name: tree.Name) -> model.Table:

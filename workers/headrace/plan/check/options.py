@@ -31,12 +31,12 @@ class Options:
         return taken
 
     def take(self, *synonyms: str) -> tree.Option | None:
-        first, *others = self.take_all(*synonyms) or [None]
-        for other in others:
-            if first and other and other.value != first.value:
+        taken = self.take_all(*synonyms)
+        for other in taken[1:]:
+            if other.value != taken[0].value:
                 message = f"`{other.key or self.subject}` is given twice, with different values"
                 raise ProgramError(message, "keep one", other.span)
-        return first
+        return taken[0] if taken else None
 
     def take_prefixed(self, *prefixes: str) -> list[tree.Option]:
         taken = [option for option in self._left if option.key.lower().startswith(prefixes)]
@@ -108,9 +108,10 @@ class Annotations:
         return [Options(annotation.options, subject, annotation.span) for annotation in taken]
 
     def take(self, name: str) -> Options | None:
+        self._left = list(dict.fromkeys(self._left))
         taken = self.take_all(name)
         if len(taken) > 1:
-            raise ProgramError(f"`@{name}` is given twice", "keep one", taken[1].span)
+            raise ProgramError(f"`@{name}` is given twice, with different values", "keep one", taken[1].span)
         return taken[0] if taken else None
 
     def ignore(self, *names: str) -> None:

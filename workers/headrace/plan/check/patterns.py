@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from headrace.errors import ProgramError
-from headrace.language import tree
+from headrace.language import limits, tree
+from headrace.language.build_queries import mixed_connectives
 from headrace.plan import model
 from headrace.plan.check.context import Context
 from headrace.plan.check.inputs import check_source, require_events
@@ -17,8 +18,10 @@ Leaf = tree.Step | tree.Absent
 def check_pattern(context: Context, pattern: tree.Pattern) -> tuple[model.Pattern, Scope]:
     connectives = {link.connective for link in links(pattern.body) if isinstance(link, tree.Chain)}
     if len(connectives) > 1:
-        hint = "link all its steps with `->`, or all with `,`"
-        raise ProgramError("one query can't be both a pattern and a sequence", hint, pattern.span)
+        raise mixed_connectives(pattern.span)
+    if len(leaves(pattern)) > limits.MAX_PATTERN_STEPS:
+        hint = "repeat a step with a count such as `<5>`, or match a part in a query of its own"
+        raise ProgramError(f"a pattern can have at most {limits.MAX_PATTERN_STEPS} steps", hint, pattern.span)
     checker = _PatternChecker(context, pattern, is_sequence="," in connectives)
     root = checker.element(pattern.body, leads=True)
     checked = model.Pattern(root, tuple(checker.steps), checker.is_sequence, pattern.within_ms, span=pattern.span)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from headrace.errors import ProgramError
-from headrace.language import tree
+from headrace.language import limits, tree
 from headrace.plan import model
 from headrace.plan.check.context import Context
 from headrace.plan.check.hints import choices
@@ -29,6 +29,7 @@ def check_selection(
     aggregates = Aggregates(scope)
     typer = Typer(context, scope, aggregates)
     named = _everything(selection, scope) if selection.select is None else _selected(typer, selection.select, target)
+    limits.check_field_count(len(named), selection.span)
     fields = tuple(Field(name, value.type) for name, value in named.items())
     group_by = tuple(scope.field(field) for field in selection.group_by)
     selector = model.Selector(fields, tuple(named.values()), tuple(aggregates.calls), group_by, span=selection.span)
@@ -62,9 +63,10 @@ def _selected(typer: Typer, items: Sequence[tree.Selected], target: Sequence[Fie
             name = item.alias.text
         elif isinstance(item.expression, tree.Field):
             name = item.expression.name
+        elif wanted:
+            name = wanted.name
         else:
-            hint = f"add `as {wanted.name if wanted else 'some_name'}`"
-            raise ProgramError("this value needs a name", hint, item.span)
+            raise ProgramError("this value needs a name", "add one with `as`, as in `count() as n`", item.span)
         if name in named:
             raise ProgramError(f"`{name}` is selected twice", "rename one with `as`", (item.alias or item).span)
         if wanted and isinstance(value, Constant) and value.value is None:

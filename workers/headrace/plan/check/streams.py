@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from headrace.errors import ProgramError
-from headrace.language import tree
+from headrace.language import limits, tree
 from headrace.plan import model
 from headrace.plan.check.connectors import Endpoint, check_sink, check_source, checked_topic, sends_errors_to_stream
 from headrace.plan.check.context import Context
@@ -25,6 +25,7 @@ def fields_of(name: tree.Name, columns: Sequence[tree.Column]) -> tuple[Field, .
         if name.text.startswith("!"):
             hint = f"it exists once `{name.text[1:]}` is defined with `@OnError(action='stream')`"
         raise ProgramError(f"`{name.text}` can't be defined", hint, name.span)
+    limits.check_field_count(len(columns), name.span)
     fields: dict[str, Field] = {}
     for column in columns:
         if column.name.text in fields:

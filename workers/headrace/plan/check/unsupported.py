@@ -26,17 +26,10 @@ _FUNCTIONS = {
 
 _BRIDGE = "bridge it to a Kafka topic, with Kafka Connect for instance, and use `type='kafka'`"
 _TRANSPORTS = {
-    "database": (
-        f"is a collection's change feed, which {_PLATFORM}",
-        "send the database's changes to a Kafka topic, with Debezium for instance, and use `type='kafka'`",
-    ),
+    "database": (f"writes to a collection, which {_PLATFORM}", "insert into a table: `CREATE TABLE` or `CREATE STORE`"),
     "query-worker": (
         f"runs a stored database query, which {_PLATFORM}",
         "join to a table in a SQL database: `CREATE STORE T WITH (type='sql', url=...)`",
-    ),
-    "kafkamultidc": (
-        "spans several Kafka clusters, and Headrace works on one",
-        "use `type='kafka'`, and copy topics between clusters with MirrorMaker",
     ),
     "file": ("is a transport that Headrace lacks", "leave the type out, and give the file to `headrace run --input`"),
 }
@@ -61,7 +54,7 @@ def refuse_transport(role: str, name: str, span: Span) -> None:
 
 def script_language(name: str, span: Span) -> ProgramError:
     return ProgramError(
-        f"functions in `{name}` are not supported",
+        f"functions in the language `{name}` are not supported",
         "write it as `CREATE FUNCTION f[python] return TYPE { return data[0] }`",
         span,
     )
