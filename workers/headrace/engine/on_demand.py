@@ -22,7 +22,7 @@ ASKER = ""
 
 
 def stage_holding(plan: Plan, request: OnDemand) -> Stage:
-    """The stage whose tasks have the rows. If it is not keyed, or the table is replicated, any one task has them all."""
+    """The stage whose tasks have the rows. Unless it keeps them apart by key, any one task has them all."""
     if request.action is not None or request.source is None:
         raise ProgramError(
             "an on-demand statement can only read",
