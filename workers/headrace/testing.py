@@ -15,13 +15,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from headrace.engine.rows import Row
-from headrace.engine.values import printable, to_text
+from headrace.engine.values import printable
 from headrace.errors import RowError
 from headrace.formats.codec import check_formats
 from headrace.formats.events import Event, Shapes, find_stream
 from headrace.formats.times import epoch_ms, event_time_ms
 from headrace.load import load_file, load_text
 from headrace.plan.model import Partition, Stream, Topology
+from headrace.plan.secrets import concealing
 from headrace.runner import Runner
 
 __all__ = ["Result", "TopologyTest"]
@@ -47,7 +48,8 @@ class TopologyTest:
     __test__ = False
 
     def __init__(self, topology: Topology, *, allow_failures: bool = False) -> None:
-        check_formats(topology.streams.values())
+        with concealing(topology.variables):
+            check_formats(topology.streams.values())
         self.failures: list[str] = []
         self._allow_failures = allow_failures
         self._topology = topology
@@ -72,12 +74,13 @@ class TopologyTest:
 
     def send(self, stream: str, data: Data | Sequence[Data], *, time: Time | None = None) -> None:
         """Send a row, by field name or in field order, or a list of rows as one chunk. `time` defaults to now."""
-        self._step(self._shapes[stream].event(data, time, _time_ms))
+        self._step(self._shapes[stream].event(data, time, None, _time_ms))
 
     def delete(self, table: str, key: object, *, time: Time | None = None) -> None:
-        """Send a tombstone to a table that a topic feeds."""
-        event = self._shapes[table].event(None, time, _time_ms)
-        event.key = to_text(key)
+        """Send a tombstone to a table that a topic feeds. A key of several fields is a dict."""
+        event = self._shapes[table].event(None, time, key, _time_ms)
+        if event.rows is None:
+            raise RowError(f"`{table}` is not a table with a primary key that a topic feeds, or the key is null")
         self._step(event)
 
     def advance(self, *, ms: int = 0, seconds: float = 0, minutes: float = 0, hours: float = 0) -> None:
@@ -93,7 +96,7 @@ class TopologyTest:
     def results(self, stream: str) -> list[Result]:
         """Take what any stream has carried since it was last asked for."""
         if stream not in self._results:
-            find_stream(self._topology, stream)
+            stream = find_stream(self._topology, stream).name
         taken = self._results[stream].copy()
         self._results[stream].clear()
         return taken

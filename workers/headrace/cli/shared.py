@@ -10,6 +10,7 @@ import typer
 from headrace.formats.codec import check_formats
 from headrace.load import load_file
 from headrace.plan.model import Topology
+from headrace.plan.secrets import concealing
 from headrace.state.sql import check_external_tables
 
 TopologyFile = Annotated[Path, typer.Argument(metavar="FILE", help="The topology, in either spelling.")]
@@ -26,8 +27,9 @@ Imports = Annotated[
 
 def load(file: Path, imports: Sequence[str] | None = None) -> Topology:
     topology = load_file(file, imports=imports or ())
-    check_formats(topology.streams.values())
-    check_external_tables(topology)
+    with concealing(topology.variables):
+        check_formats(topology.streams.values())
+        check_external_tables(topology)
     for warning in topology.warnings:
         warn(warning)
     return topology

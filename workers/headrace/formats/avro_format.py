@@ -21,11 +21,11 @@ from headrace.formats.avro_schemas import (
     registry_of,
     written_schema,
 )
-from headrace.formats.avro_values import from_avro, to_avro
+from headrace.formats.avro_values import from_avro, plain, to_avro
 from headrace.formats.fields import missing, printable_float
 from headrace.formats.json_format import ABSENT
 from headrace.formats.options import Options
-from headrace.formats.records import MAX_NESTING, BadRecord, Mapping, Writer
+from headrace.formats.records import MAX_NESTING, BadRecord, Mapping, Writer, text_of
 from headrace.formats.registry import Registry
 from headrace.formats.templates import one_template
 from headrace.plan.expressions import Field, Type
@@ -58,7 +58,7 @@ def reader(options: Options, paths: Sequence[str | None]) -> Mapping:
         flat[header] = flat_reader_of(known[header], HEADER_BYTES)
         return known[header]
 
-    def split(value: bytes) -> Sequence[Any]:
+    def split(value: bytes, wanted: str | None = wanted, target: Any = target) -> Sequence[Any]:
         data = BytesIO(value)
         schema = (known.get(header := data.read(HEADER_BYTES)) or schema_of(header)) if registry else own
         assert schema
@@ -89,8 +89,12 @@ def reader(options: Options, paths: Sequence[str | None]) -> Mapping:
 
         return get
 
+    def key(data: bytes) -> Any:
+        # Producers that use a registry often write their keys in Avro too, and no text key starts with a zero.
+        return plain(split(data, None, None)[0]) if registry and data.startswith(b"\0") else text_of(data)
+
     getters = list(map(getter, options.fields, paths))
-    return Mapping(split, getters, flat_reader_of(own, 0) if own and not registry else quick)
+    return Mapping(split, getters, flat_reader_of(own, 0) if own and not registry else quick, key)
 
 
 def _branch_index(data: BytesIO) -> int:

@@ -21,17 +21,17 @@ def from_avro(field: Field) -> Callable[[Any], Any]:
             return value.isoformat()
         if isinstance(value, Decimal) and field.type not in (Type.STRING, Type.OBJECT):
             return checked(int(value) if field.type in BOUNDS and value == int(value) else float(value))
-        return checked(_plain(value))
+        return checked(plain(value))
 
     return convert
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Moments and dates as epoch ms, a time of day as ms since midnight, decimals and UUIDs as exact text."""
     if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
+        return {name: plain(item) for name, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, datetime):
         return epoch_ms(value)
     if isinstance(value, date):

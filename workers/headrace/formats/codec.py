@@ -9,6 +9,7 @@ from headrace.formats.decoder import Decoder
 from headrace.formats.encoder import Encoder, Outgoing
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord, Cause, Record
+from headrace.formats.tombstones import record_fields
 from headrace.plan.model import Sink, Source, Stream
 
 __all__ = ["BadRecord", "Cause", "Decoder", "Encoder", "Outgoing", "Record", "check_formats", "decoder", "encoder"]
@@ -16,7 +17,6 @@ __all__ = ["BadRecord", "Cause", "Decoder", "Encoder", "Outgoing", "Record", "ch
 # Each has `reader(options, paths)` and `writer(options)`, and is imported only when a topology uses it.
 _MODULES: Final = {
     "json": "json_format",
-    "passthrough": "json_format",
     "avro": "avro_format",
     "csv": "csv_format",
     "text": "text_format",
@@ -32,8 +32,8 @@ def _format(options: Options) -> Any:
 
 
 def decoder(stream: Stream, source: Source) -> Decoder:
-    options = Options(source, stream.fields)
-    return Decoder(options, source.time, _format(options))
+    options = Options(source, record_fields(stream, source))
+    return Decoder(options, source, _format(options))
 
 
 def encoder(stream: Stream, sink: Sink, topic_prefix: str = "") -> Encoder:

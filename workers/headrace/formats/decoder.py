@@ -10,7 +10,9 @@ from headrace.formats.fields import from_text
 from headrace.formats.options import Options
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record, text_of
 from headrace.formats.times import event_time_ms
+from headrace.formats.tombstones import deletion
 from headrace.plan.expressions import Field, Type
+from headrace.plan.model import Source
 
 _TRANSPORT = "trp:"
 _OF_THE_RECORD: dict[str, Callable[[Record], Any]] = {
@@ -28,7 +30,7 @@ class Decoder:
 
     - a tuple: its one row;
     - a list: its chunk, of several rows or of none (an empty array, an Avro record of another type);
-    - None: it has no value;
+    - None: it has no value, and deletes no row of a table;
     - a `BadRecord`, which is returned and not raised.
 
     `plain` says that every item is a tuple. Only `Outage` is raised, and then the same batch may be tried again.
@@ -36,7 +38,7 @@ class Decoder:
 
     decode_batch: Callable[[Sequence[Any]], tuple[list[Any], bool]]
 
-    def __init__(self, options: Options, time: int | None, format: Any) -> None:
+    def __init__(self, options: Options, source: Source, format: Any) -> None:
         fields, attributes = options.fields, options.mapper.attributes
         for name in attributes:
             options.position(name, "the mapping")
@@ -50,17 +52,21 @@ class Decoder:
             del paths[i]
         options.fields = [fields[i] for i in paths]
         self._mapping = format.reader(options, list(paths.values()))
-        self._time = time
-        self.decode_batch = self._quickly if self._mapping.quick and not self._transport else self._one_by_one
-        if format is json_format and json_format.is_plain(options) and json_fast.has_plain_names(fields):
+        self._fields, self._time, self._primary_key = fields, source.time, source.deletes_by
+        self.decode_batch = self._one_by_one
+        if self._transport or self._primary_key:
+            return
+        if self._mapping.quick:
+            self.decode_batch = self._quickly
+        elif format is json_format and json_format.is_plain(options) and json_fast.has_plain_names(fields):
             required = options.flag("fail.on.missing.attribute", True)
             if all(field.name != "event" for field in fields):
-                self.decode_batch = json_fast.batch_reader(fields, time, required, self._item)
+                self.decode_batch = json_fast.batch_reader(fields, source.time, required, self._item)
 
     def decode(self, record: Record) -> list[Row] | None:
-        """The record's chunk, or None if it has no value. One bad event makes the whole record bad."""
+        """The record's chunk, or None if there is nothing to do. One bad event makes the whole record bad."""
         if (value := record.value()) is None:
-            return None
+            return self._deletion(record)
         if len(value) > MAX_RECORD_BYTES:
             raise BadRecord("too-large", f"the record has {len(value):,} bytes, over the limit of {MAX_RECORD_BYTES:,}")
         events = self._mapping.split(value)
@@ -72,9 +78,18 @@ class Decoder:
             values = [get(event) for get in self._mapping.getters]
             for position, get in self._transport:
                 values.insert(position, get(record))
+            if self._primary_key:
+                values.append(False)
             values.append(record.timestamp()[1] if self._time is None else event_time_ms(values[self._time]))
             rows.append(tuple(values))
         return rows
+
+    def _deletion(self, record: Record) -> list[Row] | None:
+        if not self._primary_key or (key := record.key()) is None:
+            return None
+        return [
+            (*deletion(self._fields, self._primary_key, (self._mapping.key or text_of)(key)), record.timestamp()[1])
+        ]
 
     def _item(self, record: Record) -> Row | list[Row] | BadRecord | None:
         try:

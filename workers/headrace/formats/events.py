@@ -12,6 +12,7 @@ from headrace.formats.json_fast import object_writer
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
 from headrace.formats.times import event_time_ms
+from headrace.formats.tombstones import deletion, record_fields
 from headrace.plan.expressions import Type
 from headrace.plan.model import Stream, Topology
 
@@ -19,13 +20,13 @@ _MAY_BE_MISSING = ("fail.on.missing.attribute", "fail.on.unknown.attribute")
 
 
 class Event(msgspec.Struct, gc=False):
-    """One chunk for a stream. With no stream it only moves the clock; with no rows it is a tombstone for `key`."""
+    """One chunk for a stream. With no stream it only moves the clock; with no rows it is a null that is skipped."""
 
     stream: str | None
     # None: at the present time.
     time_ms: int | None
     rows: Sequence[Row] | None = None
-    key: str | None = None
+    key: Any = None
     # Where it was read, for messages.
     file: str = ""
     line: int = 0
@@ -38,22 +39,29 @@ class Shape:
 
     def __init__(self, stream: Stream) -> None:
         self.name = stream.name
-        self.fields = stream.fields
+        source = next(iter(stream.sources), None)
+        self.fields = record_fields(stream, source)
+        self._primary_key = source.deletes_by if source else ()
+        # What follows a record's own fields in a row.
+        self.suffix = (False,) if self._primary_key else ()
         # The position of the field that holds the event's time.
         self.time = next((source.time for source in stream.sources if source.time is not None), None)
         self.required = all(
             Options(source, stream.fields).flag(name, True) for source in stream.sources for name in _MAY_BE_MISSING
         )
-        self._converters = [from_data(field) for field in stream.fields]
-        self._all_may_nest = all(field.type in (Type.OBJECT, Type.STRING) for field in stream.fields)
+        self._converters = [from_data(field) for field in self.fields]
+        self._all_may_nest = all(field.type in (Type.OBJECT, Type.STRING) for field in self.fields)
 
-    def event(self, data: Any, time: Any, read_time: Callable[[Any], int] = event_time_ms) -> Event:
+    def event(self, data: Any, time: Any, key: Any = None, read_time: Callable[[Any], int] = event_time_ms) -> Event:
         """`data` is one row, a list of rows, or None for a tombstone. A field that `time=` names outranks `time`."""
-        rows = None if data is None else self._chunk(data)
-        if rows is None or self.time is None:
-            return Event(self.name, None if time is None else read_time(time), rows)
+        if data is not None:
+            rows = self._chunk(data)
+        else:
+            rows = [deletion(self.fields, self._primary_key, key)] if self._primary_key and key is not None else None
+        if rows is None or data is None or self.time is None:
+            return Event(self.name, None if time is None else read_time(time), rows, key)
         times_ms = [read_time(row[self.time]) for row in rows]
-        return Event(self.name, max(times_ms), rows, times_ms=times_ms)
+        return Event(self.name, max(times_ms), rows, key, times_ms=times_ms)
 
     def _chunk(self, data: Any) -> list[Row]:
         if isinstance(data, list | tuple) and data and all(isinstance(item, list | tuple | dict) for item in data):
@@ -74,7 +82,7 @@ class Shape:
         elif len(data) != len(self.fields):
             message = f"`{self.name}` has {len(self.fields)} fields, and the data has {len(data)}"
             raise BadRecord("missing-field", message)
-        return tuple([convert(value) for convert, value in zip(self._converters, data, strict=True)])
+        return tuple([convert(value) for convert, value in zip(self._converters, data, strict=True)]) + self.suffix
 
 
 class Shapes(dict[str, Shape]):
@@ -91,6 +99,8 @@ class Shapes(dict[str, Shape]):
 def find_stream(topology: Topology, name: str) -> Stream:
     if name in topology.streams:
         return topology.streams[name]
+    if (feed := f"{name}.feed") in topology.streams:
+        return topology.streams[feed]
     if name.startswith("#"):
         raise RowError(f"`{name}` exists only inside its partition", "insert its rows into a stream without the `#`")
     if name in topology.tables or name in topology.windows or name in topology.aggregations:

@@ -95,7 +95,7 @@ def _member(name: str, event: Any) -> Any:
 
 def writer(options: Options) -> Writer:
     options.allow("enclosing.element", "validate.json", "event.grouping.enabled")
-    upstream = options.mapper.explicit and options.mapper.type.lower() == "json"
+    upstream = options.mapper.explicit
     template = one_template(options)
     enclosing = options.get("enclosing.element")
     if template is not None:

@@ -56,6 +56,8 @@ class Mapping:
     getters: Sequence[Callable[[Any], Any]]
     # A short cut from a value to its one event's fields. Where it raises or gives None, the long way decides.
     quick: Callable[[bytes], tuple[Any, ...] | None] | None = None
+    # Reads a record's key, where the format has its own way to write one.
+    key: Callable[[bytes], Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -111,8 +111,7 @@ class Runner:
             self._advance(time_ms)
             entry = self._entries[event.stream]
             if event.rows is None:
-                if event.key is None or not entry.tombstone(event.key):
-                    self.skipped_nulls += 1
+                self.skipped_nulls += 1
             elif len(event.rows) == 1:
                 entry.one(WHOLE, (*event.rows[0], time_ms))
             else:

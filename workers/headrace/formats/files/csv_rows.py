@@ -44,7 +44,7 @@ def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading)
         except RowError as error:
             reading.fail(file, number, error)
         else:
-            yield Event(shape.name, time_ms, [tuple(row)], None, file, number)
+            yield Event(shape.name, time_ms, [(*row, *shape.suffix)], None, file, number)
 
 
 def _rows(lines: Iterator[str], file: str, header: Header) -> Iterator[tuple[int, list[str]]]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from headrace.engine.values import to_text
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event, Shape, Shapes
 from headrace.formats.fields import shown
@@ -39,7 +38,7 @@ def read_events(
 
 def _bare(data: Any, shape: Shape, reading: Reading) -> Event:
     time = data.get(reading.time_column or "time") if isinstance(data, dict) else None
-    return shape.event(data, time, reading.time_ms)
+    return shape.event(data, time, None, reading.time_ms)
 
 
 def _enveloped(line: Any, shapes: Shapes, reading: Reading) -> Event:
@@ -54,6 +53,4 @@ def _enveloped(line: Any, shapes: Shapes, reading: Reading) -> Event:
         return Event(None, reading.time_ms(line["time"]))
     if not isinstance(line.get("stream"), str) or "data" not in line:
         raise BadRecord("missing-field", "the line needs `stream` and `data`", _EXAMPLE)
-    event = shapes[line["stream"]].event(line["data"], line.get("time"), reading.time_ms)
-    event.key = None if line.get("key") is None else to_text(line["key"])
-    return event
+    return shapes[line["stream"]].event(line["data"], line.get("time"), line.get("key"), reading.time_ms)
