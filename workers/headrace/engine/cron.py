@@ -37,7 +37,7 @@ def next_after(expression: str, time_ms: int) -> int | None:
             eve = datetime(year, 1, 1, tzinfo=UTC) - timedelta(seconds=1)
             found = next(CronSim(unix, max(after, eve)), None)
             if found is None or found.year in years:
-                return found and _to_ms(found)
+                return _to_ms(found) if found else None
     return None
 
 
