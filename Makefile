@@ -32,7 +32,7 @@ up: .venv/has-dev ## Start Kafka, Redis, Prometheus, workers and sample events, 
 	$(BIN)/python -m stack install java mvn redis-server prometheus
 	$(BIN)/python -m stack up $(ARGS)
 
-bench: .venv/has-bench ## Time Headrace against its peers
+bench: .venv/has-dev .venv/has-bench ## Time Headrace against its peers
 	$(BIN)/python -m stack install java mvn redis-server
 	$(BIN)/python -m bench $(ARGS)
 

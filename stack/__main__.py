@@ -4,6 +4,8 @@ import argparse
 import sys
 
 from stack import kafka, programs
+from stack.server import StartFailed
+from stack.up import up
 
 
 def install(wanted: list[str]) -> None:
@@ -19,8 +21,16 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     installing = commands.add_parser("install", help="install the programs that the stack and the tests run")
     installing.add_argument("programs", nargs="*", default=list(programs.PROGRAMS), metavar="PROGRAM")
+    starting = commands.add_parser("up", help="run the Compose stack without Docker")
+    starting.add_argument("--any-ports", action="store_true", help="leave the ports that Compose publishes alone")
     arguments = parser.parse_args()
-    install(arguments.programs)
+    try:
+        if arguments.command == "install":
+            install(arguments.programs)
+        else:
+            up(usual_ports=not arguments.any_ports)
+    except (programs.MissingProgram, StartFailed) as error:
+        sys.exit(f"error: {error}")
 
 
 main()

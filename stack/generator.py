@@ -1,0 +1,108 @@
+"""Sends made-up room readings, logins and purchases to the topics of the shipped topologies.
+
+It imports nothing from `stack`, since the image holds this file alone.
+"""
+
+import argparse
+import json
+import math
+import os
+import random
+import signal
+import time
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from confluent_kafka import KafkaError, Producer
+
+# Topic, key, value.
+Event = tuple[str, str, dict[str, Any]]
+
+_TICK_S = 0.02
+# So that the dead-letter views have something to show.
+_FAULTY_EVERY_S = 45
+_PRICES = {"rope": 2.5, "lamp": 18.0, "tarp": 12.75, "peg": 0.4, "stove": 54.0, "flask": 9.9, "map": 7.25}
+
+
+def room_readings(chance: random.Random) -> Iterator[Event]:
+    """Each room drifts about a level of its own. One room in ten has no working humidity sensor."""
+    rooms = [f"{wing}{floor}{door}" for wing in "ABCD" for floor in range(1, 6) for door in range(10)]
+    usual = {room: chance.gauss(21, 1.5) for room in rooms}
+    celsius = dict(usual)
+    while True:
+        room = chance.choice(rooms)
+        celsius[room] += (usual[room] - celsius[room]) * 0.05 + chance.gauss(0, 0.1)
+        if chance.random() < 0.6 or room.endswith("7"):
+            yield "Temperatures", room, {"roomNo": room, "celsius": round(celsius[room], 1)}
+        else:
+            percent = 45 - 2.5 * (celsius[room] - 21) + chance.gauss(0, 1)
+            yield "Humidities", room, {"roomNo": room, "percent": round(percent, 1)}
+
+
+def logins(chance: random.Random) -> Iterator[Event]:
+    """Some users log in far more than others, typos are rare, and now and then someone guesses at a password."""
+    while True:
+        user = f"u{int(chance.random() ** 2 * 5000)}"
+        guesses = chance.randint(3, 6) if chance.random() < 0.01 else 0
+        for succeeded in [False] * guesses or [chance.random() > 0.06]:
+            yield "Logins", user, {"userID": user, "succeeded": succeeded}
+
+
+def purchases(chance: random.Random) -> Iterator[Event]:
+    while True:
+        purchase = uuid.UUID(int=chance.getrandbits(128)).hex[:12]
+        lines = [
+            {"product": product, "count": chance.choice([1, 1, 1, 2, 2, 4, 12]), "each": each}
+            for product, each in chance.sample(list(_PRICES.items()), chance.randint(1, 4))
+        ]
+        yield "Purchases", purchase, {"purchaseID": purchase, "cart": {"lines": lines}}
+
+
+def events(chance: random.Random) -> Iterator[Event]:
+    kinds = [room_readings(chance), logins(chance), purchases(chance)]
+    while True:
+        yield next(chance.choices(kinds, weights=[5, 4, 1])[0])
+
+
+def _exit_if_failed(error: KafkaError | None, _record: object) -> None:
+    if error:
+        raise SystemExit(f"error: the broker did not take an event: {error.str()}")
+
+
+def send(producer: Producer, rate_per_s: float) -> None:
+    stream = events(random.Random())
+    owed, next_faulty = 0.0, 0.0
+    while True:
+        now = time.monotonic()
+        # A slow swell, so that charts have a shape.
+        owed += rate_per_s * _TICK_S * (1 + 0.3 * math.sin(now / 20))
+        while owed >= 1:
+            topic, key, value = next(stream)
+            if topic == "Temperatures" and now >= next_faulty:
+                value["celsius"], next_faulty = "sensor fault", now + _FAULTY_EVERY_S
+            while len(producer) > 50_000:
+                producer.poll(_TICK_S)
+            producer.produce(topic, json.dumps(value), key, on_delivery=_exit_if_failed)
+            owed -= 1
+        producer.poll(0)
+        time.sleep(max(0, now + _TICK_S - time.monotonic()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Sends made-up room readings, logins and purchases.")
+    parser.add_argument("--brokers", default=os.environ.get("HEADRACE_BROKERS", "127.0.0.1:9092"))
+    parser.add_argument("--rate", type=float, default=200, help="events a second, on average")
+    arguments = parser.parse_args()
+    # The login topology declares its key, so its topic must be laid out by Java's hash.
+    settings = {"bootstrap.servers": arguments.brokers, "partitioner": "murmur2_random", "enable.idempotence": True}
+    producer = Producer(settings)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        send(producer, arguments.rate)
+    except KeyboardInterrupt:
+        producer.flush(5)
+
+
+if __name__ == "__main__":
+    main()
