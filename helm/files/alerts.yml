@@ -1,0 +1,1 @@
+../../monitoring/prometheus/alerts.yml
