@@ -20,7 +20,11 @@ _GROUP = re.compile(r"(\w+)(?:\[([0-9]{1,3})\])?")
 
 
 def _between_events(options: Options) -> str | None:
-    return options.separator("delimiter", "~" * 10) if options.flag("event.grouping.enabled", False) else None
+    """The delimiter stands on a line of its own, unless it is the line break itself."""
+    if not options.flag("event.grouping.enabled", False):
+        return None
+    delimiter, new_line = options.separator("delimiter", "~" * 10), options.separator("new.line.character", "\n")
+    return delimiter if "\n" in delimiter else f"{new_line}{delimiter}{new_line}"
 
 
 def reader(options: Options, paths: Sequence[str | None]) -> Mapping:
@@ -31,7 +35,10 @@ def reader(options: Options, paths: Sequence[str | None]) -> Mapping:
 
     def split(value: bytes) -> Sequence[Any]:
         text = text_of(value)
-        events = [part.strip("\r\n") for part in text.split(between) if part.strip()] if between else [text]
+        events = [text]
+        if between:
+            parts = f"{text}\n".replace("\r\n", "\n").split(between.replace("\r\n", "\n"))
+            events = [part.strip("\n") for part in parts if part.strip()]
         return [(event, _pairs(event) if has_pairs else None) for event in events]
 
     def getter(field: Field, path: str | None) -> Callable[[Any], Any]:
@@ -110,6 +117,6 @@ def writer(options: Options) -> Writer:
     between = _between_events(options)
 
     def group(rows: Sequence[Sequence[Any]]) -> bytes:
-        return f"{new_line}{between}{new_line}".join(map(event, rows)).encode()
+        return (between or "").join(map(event, rows)).encode()
 
     return Writer(lambda row: event(row).encode(), group if between else None)

@@ -1,0 +1,238 @@
+import json
+import random
+import time
+from datetime import UTC, date, datetime
+from datetime import time as time_of_day
+from decimal import Decimal
+from uuid import UUID
+
+import pytest
+
+from headrace.errors import Outage, ProgramError
+from headrace.formats.codec import BadRecord
+from tests.formats.avro_records import avro, parsed, schema
+from tests.formats.records import read, record, sink, source, table, write
+from tests.formats.registry_server import RegistryServer
+
+AVRO = "map.type='avro'"
+ORDER = schema(id="long", shop="string")
+
+
+def inline(definition):
+    return f"{AVRO}, map.schema.def='{json.dumps(definition)}'"
+
+
+@pytest.fixture
+def registry():
+    with RegistryServer() as server:
+        server.options = f"{AVRO}, map.schema.registry='{server.url}'"
+        yield server
+
+
+@pytest.fixture
+def far_from_utc(monkeypatch):
+    monkeypatch.setenv("TZ", "NZST-12")
+    time.tzset()
+    yield
+    monkeypatch.undo()
+    time.tzset()
+
+
+def test_a_schema_is_derived_from_the_fields():
+    fields, rows = "s string, i int, l long, f float, d double, b bool", [("é", -1, 2**40, 0.5, 0.1, True), (None,) * 6]
+    values = write(sink(fields, AVRO), *rows)
+    types = dict(zip("silfdb", ["string", "int", "long", "float", "double", "boolean"], strict=True))
+    theirs = schema(**{name: ["null", type] for name, type in types.items()})
+    assert [tuple(parsed(theirs, value).values()) for value in values] == rows
+    assert [read(source(fields, AVRO), value) for value in values] == [[row] for row in rows]
+
+
+def test_the_generated_reader_agrees_with_fastavro_on_sound_and_damaged_records():
+    definition = schema(s=["null", "string"], skip="long", i="int", l=["long", "null"], f="float", b="boolean")
+    reader = source("l long, s string, i int, f float, b bool", inline(definition))
+    draw = random.Random(7)
+    sound = 0
+    for _ in range(3000):
+        long = draw.choice([None, -(2**63), 2**63 - 1, draw.getrandbits(draw.randrange(1, 63))])
+        text = draw.choice([None, "", "é" * draw.randrange(90)])
+        event = {"s": text, "skip": -300, "i": draw.randrange(-(2**31), 2**31), "l": long, "f": 1.5, "b": True}
+        value = bytearray(avro(definition, event))
+        if draw.random() < 0.7:
+            at = draw.randrange(len(value))
+            value[at : at + draw.randrange(3)] = draw.randbytes(draw.randrange(3))
+        try:
+            careful = [row[:-1] for row in reader.decode(record(bytes(value)))]
+            sound += 1
+        except BadRecord as error:
+            careful = error.cause
+        assert repr(read(reader, bytes(value))) == repr(careful), value
+    assert 1000 < sound < 2500
+
+
+def logical(type, name, **more):
+    return {"type": type, "logicalType": name, **more}
+
+
+MOMENT = datetime(2026, 3, 1, 23, 30, 0, 250_000, tzinfo=UTC)
+ID = "0b54a6d2-3f3e-4c1d-9d55-0a8f6f1f2b10"
+
+
+@pytest.mark.parametrize(
+    ("avro_type", "theirs", "type", "ours"),
+    [
+        (logical("long", "timestamp-millis"), MOMENT, "long", 1772407800250),
+        (logical("long", "timestamp-micros"), MOMENT, "long", 1772407800250),
+        (["null", logical("long", "timestamp-micros")], MOMENT, "string", "2026-03-01T23:30:00.250000+00:00"),
+        (logical("long", "local-timestamp-millis"), MOMENT.replace(tzinfo=None), "long", 1772407800250),
+        (logical("int", "date"), date(2026, 3, 1), "string", "2026-03-01"),
+        (logical("int", "date"), date(2026, 3, 1), "long", 1772323200000),
+        (logical("int", "time-millis"), time_of_day(0, 1, 2), "int", 62_000),
+        (
+            logical("bytes", "decimal", precision=30, scale=2),
+            Decimal("12345678901234567.89"),
+            "string",
+            "12345678901234567.89",
+        ),
+        (logical("bytes", "decimal", precision=6, scale=2), Decimal("-19.99"), "double", -19.99),
+        (logical("string", "uuid"), UUID(ID), "string", ID),
+        ({"type": "array", "items": logical("long", "timestamp-micros")}, [MOMENT], "object", [1772407800250]),
+        ({"type": "enum", "name": "Size", "symbols": ["S", "L"]}, "L", "string", "L"),
+        (["null", "long", "string"], "seven", "object", "seven"),
+        ("bytes", b"\xff", "object", b"\xff"),
+    ],
+)
+def test_logical_and_complex_types_go_both_ways(far_from_utc, avro_type, theirs, type, ours):
+    definition = schema(x=avro_type)
+    assert read(source(f"x {type}", inline(definition)), avro(definition, {"x": theirs})) == [(ours,)]
+    (value,) = write(sink(f"x {type}", inline(definition)), (ours,))
+    assert parsed(definition, value) == {"x": theirs}
+
+
+def test_a_row_that_does_not_fit_the_schema_is_not_written():
+    writer = sink("n long, ok bool", inline(schema(n="int", ok="boolean")))
+    assert write(writer, (2**31, True), (1, None), (1, True)) == ["unwritable", "unwritable", b"\x02\x01"]
+
+
+def test_paths_and_templates_reach_nested_records():
+    definition = schema(buyer=schema("Buyer", name="string"))
+    template = """map.payload='{"buyer": {"name": "{{who}}"}}'"""
+    (value,) = write(sink("who string", f"{inline(definition)}, {template}"), ('A "B"',))
+    assert parsed(definition, value) == {"buyer": {"name": 'A "B"'}}
+    assert read(source("who string", f"{inline(definition)}, map.attributes.who='buyer.name'"), value) == [('A "B"',)]
+
+
+def test_each_record_is_read_by_its_own_schema_which_is_fetched_once(registry):
+    newer = schema(note="string", shop="string", id="int")
+    old, new = registry.add("o", ORDER), registry.add("o", newer)
+    values = [avro(ORDER, {"id": 1, "shop": "a"}, old), avro(newer, {"id": 2, "shop": "b", "note": ""}, new)]
+    items, plain = source("id long, shop string", registry.options).decode_batch([record(v) for v in values * 3])
+    assert (items, plain, registry.requests) == ([(1, "a", 0), (2, "b", 0)] * 3, True, 2)
+
+
+def test_a_readers_schema_brings_defaults_and_aliases(registry):
+    own = schema(
+        id="long", store={"type": "string", "aliases": ["shop"], "default": ""}, n={"type": "int", "default": 1}
+    )
+    value = avro(ORDER, {"id": 1, "shop": "a"}, registry.add("o", ORDER))
+    fields = "id long, store string, n int"
+    assert read(source(fields, f"{registry.options}, map.schema.def='{json.dumps(own)}'"), value) == [(1, "a", 1)]
+    assert read(source(fields, registry.options), value) == "missing-field"
+
+
+def reference(name):
+    return {"name": name, "subject": name, "version": 1}
+
+
+def test_references_are_followed_to_any_depth_and_each_once(registry):
+    money = schema("Money", cents="long")
+    registry.add("Money", money)
+    registry.add("Line", schema("Line", price="Money"), references=[reference("Money")])
+    top = registry.add("o", schema(line="Line", total="Money"), references=[reference("Line"), reference("Money")])
+    whole = schema(line=schema("Line", price=money), total="Money")
+    value = avro(whole, {"line": {"price": {"cents": 5}}, "total": {"cents": 6}}, top)
+    reader = source("line object, total string", registry.options)
+    assert read(reader, value) == [({"price": {"cents": 5}}, '{"cents":6}')]
+
+
+def test_a_stream_takes_one_of_the_record_types_on_a_topic(registry):
+    refund = schema("shop.Refund", id="long")
+    ids = registry.add("Order", ORDER), registry.add("shop.Refund", refund)
+    union = registry.add("both", ["Order", "shop.Refund"], references=[reference("Order"), reference("shop.Refund")])
+    values = [
+        avro(ORDER, {"id": 1, "shop": "a"}, ids[0]),
+        avro(refund, {"id": 2}, ids[1]),
+        avro([ORDER, refund], ("Order", {"id": 3, "shop": "a"}), union),
+        avro([ORDER, refund], ("shop.Refund", {"id": 4}), union),
+    ]
+    refunds, everything = (
+        source("id long", f"{registry.options}, record.name='Refund'"),
+        source("id long", registry.options),
+    )
+    assert [read(refunds, value) for value in values * 2] == [[], [(2,)], [], [(4,)]] * 2
+    assert [read(everything, value) for value in values] == [[(1,)], [(2,)], [(3,)], [(4,)]]
+    assert write(sink("id long", f"{registry.options}, schema.id='{union}', record.name='Refund'"), (4,)) == values[3:]
+
+
+def test_garbage_is_the_records_fault(registry):
+    good = avro(ORDER, {"id": 1, "shop": "abc"}, registry.add("o", ORDER))
+    protobuf = registry.add("p", "message P {}", schemaType="PROTOBUF")
+    reader = source("id long", registry.options)
+    assert [read(reader, value) for value in (b"", b'{"id": 1}', good[:-1], good + b"!")] == ["invalid-avro"] * 4
+    assert [read(reader, avro("long", 1, schema_id)) for schema_id in (99, protobuf)] == ["unknown-schema"] * 2
+
+
+@pytest.mark.parametrize("failure", ["drop", 401, 404, 429, 500, 503])
+def test_a_registry_that_fails_is_an_outage_and_never_the_records_fault(registry, failure):
+    value = avro(ORDER, {"id": 1, "shop": "a"}, registry.add("o", ORDER))
+    reader, writer = source("id long", registry.options), sink("id long", registry.options)
+    registry.failure = failure
+    with pytest.raises(Outage, match=registry.url):
+        read(reader, value)
+    with pytest.raises(Outage):
+        write(writer, (1,))
+    registry.failure = None
+    assert read(reader, value) == read(reader, *write(writer, (1,))) == [(1,)]
+
+
+def test_a_sink_registers_its_schema_under_the_topics_subject(registry):
+    writer = sink("id long, shop string", f"{registry.options}, map.schema.def='{json.dumps(ORDER)}'", prefix="eu.")
+    assert registry.requests == 0
+    assert write(writer, (1, "a"), (1, "a")) == [avro(ORDER, {"id": 1, "shop": "a"}, 1)] * 2
+    assert (registry.subjects, registry.requests) == ({"eu.S-value": [1]}, 1)
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["schema.registry='http://{0}@{1}'", "schema.registry='http://{1}', schema.registry.basic.auth.user.info='{0}'"],
+)
+def test_credentials_are_sent_and_never_shown(registry, written):
+    registry.credentials = "ada:s3cret"
+    value = avro(ORDER, {"id": 1, "shop": "a"}, registry.add("o", ORDER))
+    host = registry.url.removeprefix("http://")
+    assert read(source("id long", f"{AVRO}, {written.format('ada:s3cret', host)}"), value) == [(1,)]
+    with pytest.raises(Outage, match="401") as refusal:
+        read(source("id long", f"{AVRO}, {written.format('ada:s3cret-typo', host)}"), value)
+    assert "s3cret" not in refusal.value.render()
+
+
+def test_a_tombstones_key_may_be_avro(registry):
+    key_schema = schema("Key", id="long")
+    key = avro(key_schema, {"id": 7}, registry.add("k", key_schema))
+    assert read(table("id long, shop string", "id", registry.options), None, key=key) == [(7, None, True)]
+
+
+@pytest.mark.parametrize(
+    ("build", "fields", "options", "words"),
+    [
+        (source, "x object", AVRO, "no Avro schema can be derived for `x`"),
+        (source, "shpo string", inline(ORDER), "did you mean `shop`"),
+        (source, "id long", inline({"type": "recrod"}), "not an Avro schema"),
+        (sink, "id long", inline(ORDER), "`shop`, which is not a field"),
+        (sink, "id long", f"{AVRO}, schema.id='3'", "needs `schema.registry`"),
+        (sink, "id long", f"{AVRO}, schema.registry='registry:8081'", "http://"),
+    ],
+)
+def test_a_mapping_that_cannot_work_is_refused_when_built(build, fields, options, words):
+    with pytest.raises(ProgramError) as refusal:
+        build(fields, options)
+    assert words in refusal.value.render()

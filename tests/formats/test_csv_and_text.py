@@ -1,0 +1,76 @@
+import csv
+import io
+
+import pytest
+
+from tests.formats.records import read, sink, source, write
+
+FIELDS = "name string, n int, ok bool"
+CSV, TEXT = "map.type='csv'", "map.type='text'"
+AWKWARD = 'a,"b"\r\nn:9; ~'
+
+
+@pytest.mark.parametrize(
+    ("options", "value", "expected"),
+    [
+        ("", '"a,b",1,TRUE', [("a,b", 1, True)]),
+        ("", "a,,false,extra\r\nb,2,true\r\n", [("a", None, False), ("b", 2, True)]),
+        (", delimiter='\\t', header.present='true'", "name\tn\tok\na\t1\ttrue", [("a", 1, True)]),
+        (", map.attributes=\"name='2', n='0', ok='1'\"", "1,true,a", [("a", 1, True)]),
+        (", fail.on.unknown.attribute='false'", "a", [("a", None, None)]),
+        ("", "a,1", "missing-field"),
+        ("", "a,1_0,true", "wrong-type"),
+        ("", "a,1.000,true", "wrong-type"),
+        ("", "a,3000000000,true", "out-of-range"),
+        ("", '"a,1,true', "invalid-csv"),
+        ("", "", "invalid-csv"),
+    ],
+)
+def test_csv_in(options, value, expected):
+    assert read(source(FIELDS, CSV + options), value) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("", [b"a,1,true", b"b,,false"]),
+        (", header='true', delimiter=';', event.grouping.enabled='true'", [b"name;n;ok\na;1;true\nb;;false"]),
+        (", map.payload=\"ok='0', name='2'\"", [b"true,,a", b"false,,b"]),
+    ],
+)
+def test_csv_out(options, expected):
+    assert write(sink(FIELDS, CSV + options), ("a", 1, True), ("b", None, False)) == expected
+
+
+def test_text_cannot_break_out_of_a_csv_template():
+    (value,) = write(
+        sink(FIELDS, f"{CSV}, map.payload='to {{{{name}}}},\"{{{{name}}}}\",{{{{n}}}}'"), (AWKWARD, 1, True)
+    )
+    assert list(csv.reader(io.StringIO(value.decode(), newline=""))) == [[f"to {AWKWARD}", AWKWARD, "1"]]
+
+
+@pytest.mark.parametrize("mapper", [CSV, TEXT])
+@pytest.mark.parametrize("grouped", ["true", "false"])
+def test_what_is_written_is_read_back(mapper, grouped):
+    options, rows = f"{mapper}, event.grouping.enabled='{grouped}'", [(AWKWARD, 1, True), ("~" * 10, None, False)]
+    values = write(sink(FIELDS, options), *rows)
+    assert [row for value in values for row in read(source(FIELDS, options), value)] == rows
+
+
+def test_text_is_a_name_and_a_value_a_line():
+    assert write(sink(FIELDS, TEXT), ("a", 1, None)) == [b'name:"a",\nn:1,\nok:null']
+    assert read(source(FIELDS, TEXT), 'ok:true,\r\n n: 1,\r\nname:"a"') == [("a", 1, True)]
+    assert read(source(FIELDS, TEXT), "n:1") == "missing-field"
+
+
+def test_text_is_picked_apart_by_regular_expressions():
+    paths = "map.regex.A='(\\w+) took (\\d+) ms', map.attributes=\"page='A[1]', ms='A[2]'\""
+    reader = source("page string, ms int", f"{TEXT}, {paths}")
+    assert read(reader, "INFO home took 35 ms") == [("home", 35)]
+    assert read(reader, "INFO started") == "missing-field"
+
+
+def test_mustache_escapes_html_unless_there_are_three_braces():
+    template = "map.payload='{{name}} {{{name}}}'"
+    assert write(sink("name string", f"{TEXT}, {template}"), ("<b>",)) == [b"<b> <b>"]
+    assert write(sink("name string", f"{TEXT}, {template}, mustache.enabled='true'"), ("<b>",)) == [b"&lt;b&gt; <b>"]
