@@ -31,6 +31,10 @@ Zone = Annotated[str, typer.Option(metavar="NAME", help="The zone of times that 
 Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark of CSV files, where they leave it in doubt.")]
 
 
+def located(file: str, line: int, error: RowError) -> str:
+    return f"{file}, line {line}: {error.message}" + (f" ({error.hint})" if error.hint else "")
+
+
 class Rejections:
     """Reports what a worker would dead-letter."""
 
@@ -39,7 +43,7 @@ class Rejections:
 
     def __call__(self, file: str, line: int, error: RowError) -> None:
         self.count += 1
-        print(f"{file}, line {line}: {error.message}{f' ({error.hint})' if error.hint else ''}", file=sys.stderr)
+        print(located(file, line, error), file=sys.stderr)
 
     def exit_if_any(self) -> None:
         if self.count:

@@ -9,6 +9,7 @@ from typing import Annotated, Final
 
 import typer
 
+from headrace.cli.inputs import located
 from headrace.cli.shared import Imports, load, warn
 from headrace.engine.rows import Row
 from headrace.errors import HeadraceError, RowError
@@ -73,7 +74,7 @@ def _faults(case: Path, imports: Sequence[str]) -> list[str]:
     faults: list[str] = []
 
     def reject(file: str, line: int, error: RowError) -> None:
-        faults.append(f"{file}, line {line}: {error.message}")
+        faults.append(located(file, line, error))
 
     topology, reading = load(_program(case.parent), imports), Reading(reject, warn)
     expected: dict[str, list[Event]] = {name: [] for name, stream in topology.streams.items() if stream.sinks}

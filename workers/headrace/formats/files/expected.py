@@ -22,12 +22,12 @@ class _Line:
     time_ms: int | None
     data: dict[str, Any]
 
-    def text(self, with_time: bool) -> str:
+    def text(self) -> str:
         data = msgspec.json.format(msgspec.json.encode(self.data), indent=0).decode()
-        return f"{self.time_ms}  {data}" if with_time else data
+        return data if self.time_ms is None else f"{self.time_ms}  {data}"
 
-    def key(self, with_time: bool) -> bytes:
-        return msgspec.json.encode([self.time_ms if with_time else None, _rounded(self.data)], order="sorted")
+    def key(self) -> bytes:
+        return msgspec.json.encode([self.time_ms, _rounded(self.data)], order="sorted")
 
 
 def _rounded(value: Any) -> Any:
@@ -44,20 +44,20 @@ def _line(stream: Stream, row: Row, time_ms: int | None) -> _Line:
 
 
 def differences(stream: Stream, expected: Iterable[Event], got: Sequence[Row]) -> list[str]:
-    """A diff, empty if they agree. Times count only if every expected row has one."""
+    """A diff, empty if they agree. A time counts where the expected row in that place has one."""
     wanted = [_line(stream, row, event.time_ms) for event in expected for row in event.rows or ()]
-    found = [_line(stream, row, row[-1]) for row in got]
-    with_time = all(line.time_ms is not None for line in wanted)
-    wanted_keys, found_keys = ([line.key(with_time) for line in side] for side in (wanted, found))
+    timed = [line.time_ms is not None for line in wanted] or [True]
+    found = [_line(stream, row, row[-1] if timed[min(i, len(timed) - 1)] else None) for i, row in enumerate(got)]
+    wanted_keys, found_keys = ([line.key() for line in side] for side in (wanted, found))
     if wanted_keys == found_keys:
         return []
     diff = []
     for hunk in SequenceMatcher(None, wanted_keys, found_keys).get_grouped_opcodes(_CONTEXT_ROWS):
         diff.append(f"from row {hunk[0][1] + 1}:")
         for change, start, end, found_start, found_end in hunk:
-            diff += [f"{' ' if change == 'equal' else '-'} {line.text(with_time)}" for line in wanted[start:end]]
+            diff += [f"{' ' if change == 'equal' else '-'} {line.text()}" for line in wanted[start:end]]
             if change != "equal":
-                diff += [f"+ {line.text(with_time)}" for line in found[found_start:found_end]]
+                diff += [f"+ {line.text()}" for line in found[found_start:found_end]]
     if len(diff) > _MAX_LINES:
         diff[_MAX_LINES:] = [f"... and {len(diff) - _MAX_LINES} more lines"]
     return [f"{stream.name}: {len(wanted)} rows expected (-), {len(found)} came (+)", *diff]

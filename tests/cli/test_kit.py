@@ -1,0 +1,87 @@
+import runpy
+
+import pytest
+
+from headrace.cli.main import COMMANDS
+from tests.cli.commands import headrace
+
+
+@pytest.fixture
+def project(tmp_path):
+    assert headrace("init", tmp_path / "my shop").status == 0
+    return tmp_path / "my shop"
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_new_project_passes_its_own_tests(project):
+    assert headrace("test", project).out.endswith("1 of 1 cases passed\n")
+    runpy.run_path(project / "test_topology.py")["test_revenue_comes_when_the_minute_ends"]()
+
+
+def test_init_overwrites_nothing(project):
+    (project / "topology.sql").write_text("mine")
+    assert headrace("init", project).status == 1
+    assert (project / "topology.sql").read_text() == "mine"
+
+
+def test_a_wrong_row_is_shown_as_a_diff(project):
+    edit(project / "expected.jsonl", "4.0", "4.5")
+    outcome = headrace("test", project)
+    assert outcome.status == 1
+    assert [line.removeprefix("     ") for line in outcome.out.splitlines()[1:]] == [
+        "Revenue: 2 rows expected (-), 2 came (+)",
+        "from row 1:",
+        '  {"shop": "quay", "orders": 2, "total": 20.0}',
+        '- {"shop": "mill", "orders": 1, "total": 4.5}',
+        '+ {"shop": "mill", "orders": 1, "total": 4.0}',
+        "0 of 1 cases passed",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        ("expected.jsonl", '"data"', '"time": 5, "data"', "- 5  {"),
+        (
+            "expected.jsonl",
+            '"Revenue", "data": {"shop": "mill"',
+            '"Revenue", "time": 5, "data": {"shop": "mill"',
+            "- 5  {",
+        ),
+        ("expected.jsonl", "Revenue", "Revenu", "did you mean"),
+        ("events.jsonl", '{"time"', 'oops\n{"time"', "line 4: invalid JSON"),
+        ("topology.sql", "sum(amount)", "sum(amuont)", "did you mean `amount`"),
+        (
+            "topology.sql",
+            "GROUP BY shop;",
+            "GROUP BY shop; INSERT INTO More SELECT * FROM Orders;",
+            "More: 0 rows expected",
+        ),
+    ],
+)
+def test_any_fault_fails_the_case(project, file, old, new, words):
+    edit(project / file, old, new)
+    outcome = headrace("test", project)
+    assert outcome.status == 1
+    assert words in outcome.out
+
+
+def test_further_cases_may_be_csv_and_reals_need_not_match_to_the_last_bit(project):
+    (project / "cents.Orders.csv").write_text("time,shop,amount\n0,a,0.1\n1,a,0.2\n60000,b,1\n")
+    (project / "cents.expected.jsonl").write_text('{"stream": "Revenue", "data": ["a", 2, 0.3]}')
+    assert headrace("test", project).out.endswith("2 of 2 cases passed\n")
+
+
+def test_a_folder_with_no_case_does_not_pass(tmp_path):
+    assert headrace("test", tmp_path).status == 1
+
+
+def test_help_lists_every_command_and_an_unknown_one_is_wrong_usage():
+    listed = headrace("--help").out
+    assert all(f"  {name} " in listed for name in COMMANDS)
+    assert headrace("rnu").status == 2
+    assert headrace("--version").out.startswith("headrace ")

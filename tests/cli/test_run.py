@@ -1,0 +1,175 @@
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from headrace.cli import progress
+from tests.cli.commands import headrace
+from tests.harness import HEADRACE
+
+COPY = "CREATE STREAM In (n int); INSERT INTO Out SELECT * FROM In;"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(program, events, *flags):
+        (tmp_path / "t.sql").write_text(program)
+        lines = (event if isinstance(event, str) else json.dumps(event) for event in events)
+        (tmp_path / "e.jsonl").write_text("\n".join(lines), errors="surrogateescape")
+        return headrace("run", "t.sql", "--input", "e.jsonl", *flags)
+
+    return run
+
+
+def at(time, *data, stream="In"):
+    return {"stream": stream, "time": time, "data": data}
+
+
+def test_data_is_an_object_or_a_list_and_time_is_ms_or_iso(run):
+    outcome = run(COPY, [at(5, 1), {"stream": "In", "time": "1970-01-01T01:00:02+01:00", "data": {"x": 0, "n": 2}}])
+    assert (outcome.status, outcome.err) == (0, "")
+    assert outcome.events == [
+        {"stream": "Out", "time": 5, "data": {"n": 1}},
+        {"stream": "Out", "time": 2000, "data": {"n": 2}},
+    ]
+
+
+def test_the_clock_stops_at_the_last_line(run):
+    program = "CREATE STREAM In (n int); INSERT INTO Out SELECT sum(n) AS s FROM In WINDOW tumbling_time(1 sec);"
+    assert run(program, [at(0, 1), at(999, 2)]).rows == []
+    assert run(program, [at(0, 1), at(999, 2), {"time": 1000}]).rows == [[999, 3]]
+
+
+def test_a_list_of_rows_is_one_chunk(run):
+    program = "CREATE STREAM In (n int); INSERT INTO Out SELECT sum(n) AS s FROM In WINDOW batch();"
+    assert run(program, [at(0, [1], {"n": 2}), at(1, 4)]).rows == [[0, 3], [1, 4]]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("{oops", "invalid JSON"),
+        ('"\udcff"', "not valid UTF-8"),
+        (at(1, "one"), '`n` must be int, not "one"'),
+        (at(1, 1, 2), "has 1 fields, and the data has 2"),
+        (at(1, 1, stream="Inn"), "did you mean `In`?"),
+        (at("soon", 1), '"soon" is not a time'),
+        ({"stream": "In", "timestamp": 1, "data": [1]}, "has no `time`"),
+        ({"stream": "In", "time": 1}, "needs `stream` and `data`"),
+    ],
+)
+def test_a_bad_line_is_reported_by_number_and_the_rest_go_on(run, line, words):
+    outcome = run(COPY, [at(0, 1), "", line, at(2, 2)])
+    assert (outcome.status, outcome.rows) == (3, [[0, 1], [2, 2]])
+    assert outcome.err.startswith("e.jsonl, line 3: ")
+    assert words in outcome.err
+
+
+def test_a_row_that_fails_in_a_query_is_reported_by_line(run):
+    program = "CREATE STREAM In (j string); @info(name='q') INSERT INTO Out SELECT json:getInt(j, 'n') AS n FROM In;"
+    outcome = run(program, [at(0, "{"), at(1, '{"n": 1}')])
+    assert (outcome.status, outcome.rows) == (3, [[1, 1]])
+    assert outcome.err.startswith("e.jsonl, line 1: query `q` failed")
+
+
+def test_show_takes_sources_inner_streams_and_fault_streams(run):
+    program = """
+        @OnError(action='stream') define stream In (j string);
+        from In select json:getInt(j, 'n') as n insert into Mid;
+        partition with (n of Mid) begin
+            from Mid select count() as seen insert into #Counts;
+            from #Counts[seen > 5] insert into Out;
+        end;"""
+    outcome = run(program, [at(0, '{"n": 1}'), at(1, "{")], "--show", "#Counts", "--show", "!In", "--show", "Mid")
+    assert outcome.status == 0
+    assert sorted((event["stream"], event["time"]) for event in outcome.events) == [
+        ("!In", 1),
+        ("#Counts", 0),
+        ("Mid", 0),
+    ]
+    assert "did you mean `Mid`" in run(program, [], "--show", "Mdi").err
+
+
+def test_a_late_event_runs_at_the_present_time_with_a_warning(run):
+    outcome = run(COPY, [at(10, 1), at(5, 2)])
+    assert (outcome.status, outcome.rows) == (0, [[10, 1], [10, 2]])
+    assert "e.jsonl, line 2" in outcome.err
+    assert run(COPY, [at(10, 1), at(5, 2)], "--sort").rows == [[5, 2], [10, 1]]
+
+
+@pytest.mark.parametrize(("on_late", "late_rows", "status"), [("run", [[4000, 2000]], 0), ("dead-letter", [], 3)])
+def test_lateness_sorts_by_the_time_field(run, on_late, late_rows, status):
+    program = f"""
+        CREATE SOURCE In WITH (type='kafka', time='at', lateness='5 sec', on.late='{on_late}') (at long);
+        INSERT INTO Out SELECT * FROM In;"""
+    outcome = run(program, [{"stream": "In", "data": [ms]} for ms in (6000, 1000, 9000, 2000, 5000)])
+    assert outcome.rows == [[1000, 1000], *late_rows, [5000, 5000], [6000, 6000], [9000, 9000]]
+    assert outcome.status == status
+
+
+def test_a_null_deletes_from_a_table_and_is_skipped_on_a_stream(run):
+    program = """
+        CREATE TABLE T WITH (type='kafka') (id int, v string); CREATE UNIQUE INDEX k ON TABLE T (id);
+        CREATE STREAM In (id int);
+        INSERT INTO Out SELECT T.v FROM In LEFT OUTER JOIN T ON In.id == T.id;"""
+    nulls = [{"stream": name, "time": 2, "key": "7", "data": None} for name in ("T", "In")]
+    outcome = run(program, [at(0, 7, "a", stream="T"), at(1, 7), at(1, None), *nulls, at(3, 7)])
+    assert (outcome.status, outcome.rows) == (0, [[1, "a"], [1, None], [3, None]])
+    assert "1 of the events had null" in outcome.err
+
+
+def test_files_are_merged_by_time_and_one_without_times_comes_first(run, tmp_path):
+    (tmp_path / "a.csv").write_text("time,n\n10,1\n30,3\n")
+    (tmp_path / "b.jsonl").write_text('{"time": 25, "n": 25}\n')
+    (tmp_path / "c.csv").write_text("n\n0\n")
+    outcome = run(COPY, [at(20, 2)], "-i", "In=a.csv", "-i", "In=b.jsonl", "-i", "In=c.csv")
+    assert outcome.rows == [[10, 0], [10, 1], [20, 2], [25, 25], [30, 3]]
+    assert "c.csv has no `time` column" in outcome.err
+
+
+def test_a_topology_and_events_saved_on_windows_give_the_same_rows(run):
+    outcome = run("\ufeff-- copy\r\n" + COPY, ["\ufeff" + json.dumps(at(0, 1)) + "\r", " \r", json.dumps(at(1, 2))])
+    assert (outcome.status, outcome.rows) == (0, [[0, 1], [1, 2]])
+
+
+@pytest.mark.parametrize(
+    ("events", "flags", "status", "words"),
+    [
+        (["[", "]"], [], 1, "is not JSON Lines"),
+        ([], ["-i", "gone.jsonl"], 1, "can't read gone.jsonl"),
+        ([], ["-i", "rows.csv"], 1, "--input STREAM=rows.csv"),
+        ([], ["--zone", "Mars"], 2, "not a zone"),
+        ([], ["--shwo"], 2, "--show"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_its_exit_status(run, events, flags, status, words):
+    outcome = run(COPY, events, *flags)
+    assert (outcome.status, outcome.out) == (status, "")
+    assert words in outcome.err
+
+
+def test_standard_input_is_read_and_results_are_utf8_in_any_locale(tmp_path):
+    (tmp_path / "t.sql").write_text(COPY.replace("int", "string"))
+    command, line = [HEADRACE, "run", tmp_path / "t.sql", "-i", "-"], json.dumps(at(0, "Ω")).encode()
+    done = subprocess.run(command, input=line, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, json.loads(done.stdout)["data"]) == (0, {"n": "Ω"})
+
+
+def test_a_long_run_shows_a_bar_on_a_terminal_only(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_DELAY_S", -1)
+    monkeypatch.setenv("TERM", "xterm")
+    assert list(progress.with_progress(range(3), lambda: 0.5)) == [0, 1, 2]
+    assert capsys.readouterr().err == ""
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "w") as stderr, monkeypatch.context() as patch:
+        patch.setattr("sys.stderr", stderr)
+        assert list(progress.with_progress(range(3), lambda: 0.5)) == [0, 1, 2]
+        stderr.write("\a\n")
+        drawn = b""
+        while b"\a" not in drawn:
+            drawn += shown.read(4096)
+    assert b"50%" in drawn

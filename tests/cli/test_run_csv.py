@@ -1,0 +1,95 @@
+import pytest
+
+from tests.cli.commands import headrace
+
+PROGRAM = "CREATE STREAM In (shopName string, units int, amount double); INSERT INTO Out SELECT * FROM In;"
+CLEAN = "time,shopName,units,amount\n2026-03-14T09:30:00Z,Café,1200,1234.5\n"
+TIME = 1773480600000
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.sql").write_text(PROGRAM)
+
+    def run(text, *flags):
+        (tmp_path / "in.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        return headrace("run", "t.sql", "--input", "In=in.csv", *flags)
+
+    return run
+
+
+def timed(spelling):
+    return CLEAN.replace("2026-03-14T09:30:00Z", f'"{spelling}"')
+
+
+SAME = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "padded": CLEAN.replace(",", " , "),
+    "semicolons and a decimal comma": "sep=;\n" + CLEAN.replace(",", ";").replace("1234.5", "1.234,5"),
+    "thousands": CLEAN.replace("1200,1234.5", '"1,200","1,234.50"'),
+    "title and blank rows": "Sales, units and more\n,,,\n\n" + CLEAN + "\n,,,\n",
+    "header twice": CLEAN + CLEAN.splitlines()[0],
+    "other case and order": "Amount,note,SHOP NAME,Timestamp,units\n1234.5,x,Café,1773480600000,1200.0\n",
+    "date and time apart": "Date,Time,shopName,units,amount\n14.03.2026,09:30,Café,1200,1234.5\n",
+    **{
+        spelling: timed(spelling)
+        for spelling in (
+            "2026/03/14 09:30",
+            "14/03/2026 09:30",
+            "3/14/26 9:30 AM",
+            "March 14, 2026 09:30",
+            "Sat, 14 Mar 2026 11:30:00 GMT+0200",
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_a_file_as_people_save_it_gives_the_same_row(run, text):
+    outcome = run(text)
+    assert (outcome.status, outcome.err, outcome.rows) == (0, "", [[TIME, "Café", 1200, 1234.5]])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (timed("03/04/2026 09:30"), "--date-order"),
+        (timed("09:30"), "is not a time"),
+        (timed("March 2026"), "is not a time"),
+        (timed("1.77348E+12"), "is not a time"),
+        (timed("14 Mar 2026 09:30 IST"), "no single meaning"),
+        (CLEAN.replace(",", ";").replace("1234.5", "1.234"), "--decimal"),
+        (CLEAN.replace("1234.5", '"1,234"'), "--decimal"),
+        (CLEAN.replace("Café", "Café, upper"), "5 values"),
+        (CLEAN.replace("Café", '"Café'), "line 2: invalid CSV"),
+        (CLEAN.replace("units", "count"), "no columns for `units`"),
+        (CLEAN.replace("amount", "amount,amount"), "2 columns for `amount`"),
+        (CLEAN.splitlines()[1], "no header"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.encode("cp1252"), "line 2: the row is not valid UTF-8"),
+    ],
+)
+def test_what_is_in_doubt_is_refused_with_the_cause(run, text, words):
+    outcome = run(text)
+    assert outcome.status in (1, 3)
+    assert outcome.rows == []
+    assert words in outcome.err
+
+
+def test_options_settle_what_is_in_doubt(run):
+    text = "sold;shopName;units;amount\n03/04/2026 02:00;a;1;1.234\n"
+    flags = "--time-column", "sold", "--zone", "Europe/Oslo"
+    assert run(text, *flags, "--date-order", "dmy", "--decimal", "comma").rows == [[1775174400000, "a", 1, 1234.0]]
+    assert run(text, *flags, "--date-order", "mdy", "--decimal", "point").rows == [[1772586000000, "a", 1, 1.234]]
+    assert "not in the order mdy" in run(timed("14/03/2026"), "--date-order", "mdy").err
+
+
+def test_line_numbers_count_titles_and_line_breaks_inside_values(run):
+    outcome = run('Title\ntime,shopName,units,amount\n1,"two\nlines",,\n2,a,many,1\n')
+    assert outcome.rows == [[1, "two\nlines", None, None]]
+    assert outcome.err.startswith("in.csv, line 5: `units` must be int")

@@ -1,0 +1,59 @@
+from datetime import datetime
+
+import pytest
+
+from headrace.errors import RowError
+from headrace.testing import Result, TopologyTest
+
+TOTALS = """
+    CREATE STREAM Sales (shop string, amount float);
+    INSERT INTO Totals SELECT shop, max(amount) AS top FROM Sales WINDOW tumbling_time(1 min) GROUP BY shop;
+"""
+FAILING = "CREATE STREAM In (j string); INSERT INTO Out SELECT json:getInt(j, 'n') AS n FROM In;"
+
+
+def test_state_and_timers_outlive_a_restart_and_rows_are_taken_once():
+    with TopologyTest.from_text(TOTALS) as test:
+        test.send("Sales", [["a", 0.1], {"shop": "b", "amount": 2}], time=datetime(1970, 1, 1, 0, 0, 30))
+        test.restart()
+        test.advance(seconds=29.999)
+        assert test.rows("Totals") == []
+        test.advance(ms=1)
+        assert test.results("Totals") == [
+            Result("Totals", 30_000, {"shop": "a", "top": 0.1}),
+            Result("Totals", 30_000, {"shop": "b", "top": 2.0}),
+        ]
+        assert test.rows("Totals") == []
+
+
+def test_a_mistake_in_the_test_raises():
+    test = TopologyTest.from_text(TOTALS)
+    with pytest.raises(RowError, match="`amount` must be float"):
+        test.send("Sales", ("a", "much"))
+    with pytest.raises(RowError, match="no stream `Total`"):
+        test.rows("Total")
+    with pytest.raises(RowError, match="not a table"):
+        test.delete("Sales", "a")
+    test.advance_to(10)
+    with pytest.raises(ValueError, match="can't go back"):
+        test.advance_to(9)
+
+
+def test_a_failed_row_raises_unless_failures_are_allowed():
+    with pytest.raises(RowError, match="failed"):
+        TopologyTest.from_text(FAILING).send("In", ["{"])
+    test = TopologyTest.from_text(FAILING, allow_failures=True)
+    test.send("In", ["{"])
+    assert len(test.failures) == 1
+
+
+def test_a_table_that_a_topic_feeds_takes_rows_and_tombstones():
+    test = TopologyTest.from_text("""
+        CREATE TABLE Prices WITH (type='kafka') (id int, price int); CREATE UNIQUE INDEX k ON TABLE Prices (id);
+        CREATE STREAM Ask (id int);
+        INSERT INTO Out SELECT p.price FROM Ask AS a JOIN Prices AS p ON a.id == p.id;""")
+    test.send("Prices", [7, 100])
+    test.send("Ask", [7])
+    test.delete("Prices", 7)
+    test.send("Ask", [7])
+    assert test.rows("Out") == [{"price": 100}]
