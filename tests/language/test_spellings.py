@@ -44,7 +44,7 @@ SAME_PROGRAMS = {
     ),
     "query": (
         "INSERT ALL EVENTS INTO X SELECT a FROM S[a > 1] WINDOW time(5) GROUP BY a HAVING a < 9 ORDER BY a LIMIT 2",
-        "from S#[a > 1]#window.time(5) select a group by a having a < 9 order by a asc limit 2 insert all events into X",
+        "from S#[a>1]#window.time(5) select a group by a having a < 9 order by a asc limit 2 insert all events into X",
     ),
     "no semicolon after create, and a bare word": (
         "CREATE SINK S WITH (type=log) (a int) INSERT INTO S FROM A",

@@ -3,13 +3,11 @@
 from headrace.cli.shared import Imports, TopologyFile, load
 from headrace.plan.secrets import concealing
 from headrace.plan.split import split
-from headrace.state.sql import check_external_tables
 
 
 def command(file: TopologyFile, imports: Imports = None) -> None:
     """Parse, type and plan a topology. Needs no service."""
     topology = load(file, imports)
     with concealing(topology.variables):
-        check_external_tables(topology)
         stages = len(split(topology).stages)
     print(f"{file} is valid: {stages} stage{'' if stages == 1 else 's'}")

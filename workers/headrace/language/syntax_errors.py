@@ -56,6 +56,8 @@ def _listed(expected: set[str]) -> str:
         expected = expected - _OPERATORS - {".", "(", "[", ":", "UNIT"}
     if "NAME" in expected:
         expected = expected - {"#", "!", "global", "local"}
+    if expected >= _STATEMENT_OPENERS and "(" in expected:
+        return "`(` or a statement"
     if ";" in expected:
         expected = expected - {END}
     phrases += [description for terminal, description in _DESCRIPTIONS.items() if terminal in expected]

@@ -78,3 +78,5 @@ class Catalog:
     scripts: dict[str, Callable[[str, Type, str], Entry[Expr]]] = field(default_factory=dict)
     # Raises `ProgramError` for a faulty cron expression.
     check_cron: Callable[[str], object] = lambda expression: None
+    # Raises `ProgramError` for a constant `within` or `per` that no row could be read with: (within, per, aggregation).
+    check_range: Callable[[Sequence[Expr], Expr, Any], object] = lambda within, per, aggregation: None

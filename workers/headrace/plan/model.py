@@ -255,10 +255,12 @@ class Selector(Located):
     aggregates: tuple[AggregateCall, ...] = ()
     group_by: tuple[Expr, ...] = ()
     having: Expr | None = None
-    # (position of the output field, descending)
+    # (position among `values` and then `sort_values`, descending)
     order_by: tuple[tuple[int, bool], ...] = ()
     limit: int | None = None
     offset: int = 0
+    # Input fields that are sorted by but not selected.
+    sort_values: tuple[Expr, ...] = ()
 
     @property
     def collapses(self) -> bool:

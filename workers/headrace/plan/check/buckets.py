@@ -11,7 +11,7 @@ from headrace.plan.check.context import Context
 from headrace.plan.check.hints import a, choices, listed
 from headrace.plan.check.options import Options, as_duration_ms
 from headrace.plan.check.typer import Typer
-from headrace.plan.expressions import Constant, Expr, Type
+from headrace.plan.expressions import Expr, Type
 from headrace.plan.model import Granularity
 
 _GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
@@ -20,7 +20,7 @@ _DEFAULT_RETENTION = {"sec": "120 sec", "min": "24 hours", "hour": "30 days", "d
 _LEAST_RETENTION = {"sec": "120 sec", "min": "120 min", "hour": "25 hours", "day": "32 days", "month": "13 months"}
 
 
-def granularity(text: str, span: Span) -> Granularity:
+def _granularity(text: str, span: Span) -> Granularity:
     found = _BY_SPELLING.get(text.strip().lower())
     if found is None:
         raise ProgramError(f"`{text}` is not a granularity", choices(text, _GRANULARITIES, "granularities"), span)
@@ -28,7 +28,7 @@ def granularity(text: str, span: Span) -> Granularity:
 
 
 def kept_granularities(buckets: tree.Buckets) -> list[Granularity]:
-    places = [_GRANULARITIES.index(granularity(name.text, name.span)) for name in buckets.granularities]
+    places = [_GRANULARITIES.index(_granularity(name.text, name.span)) for name in buckets.granularities]
     if not buckets.is_range:
         return [_GRANULARITIES[place] for place in sorted(set(places))]
     if places[0] > places[1]:
@@ -45,7 +45,7 @@ def retention_ms(
     periods = {name: tree.Option(span, name, _DEFAULT_RETENTION.get(name, "all")) for name in kept}
     purge.expect("retentionPeriod.sec")
     for option in purge.take_prefixed("retentionperiod."):
-        name = granularity(option.key.partition(".")[2], option.span)
+        name = _granularity(option.key.partition(".")[2], option.span)
         if name not in kept:
             raise ProgramError(f"this aggregation keeps no `{name}` buckets", f"it keeps {listed(kept)}", option.span)
         periods[name] = option
@@ -84,7 +84,5 @@ def check_bucket_range(
     per = typer.value(buckets.per)
     if per.type != Type.STRING:
         raise ProgramError(f"`per` takes a string, not {a(per.type)}", "write `per 'hours'`", per.span)
-    if isinstance(per, Constant) and granularity(per.value, buckets.per.span) not in aggregation.retention_ms:
-        message = f"`{aggregation.name}` keeps no buckets of `{per.value}`"
-        raise ProgramError(message, f"it keeps {listed(aggregation.retention_ms)}", per.span)
+    typer.context.catalog.check_range(within, per, aggregation)
     return within, per

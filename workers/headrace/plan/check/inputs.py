@@ -118,7 +118,7 @@ def _window_condition(typer: Typer, text: Expr, written: tree.Node) -> model.Win
     scope = replace(typer.scope, labelled=[end_of_window(0, "first"), end_of_window(1, "last"), *typer.scope.labelled])
     aggregates = Aggregates(typer.scope)
     try:
-        condition = Typer(typer.context, scope, aggregates).condition(parse_condition(text.value), "the window")
+        condition = Typer(typer.context, scope, aggregates).condition(parse_condition(text.value), "it")
     except ProgramError as error:
         raise ProgramError(f"in the window's condition, {error.message}", error.hint, written.span) from None
     return model.WindowCondition(condition, tuple(aggregates.calls), type=Type.BOOL, span=written.span)

@@ -46,7 +46,8 @@ def _read(context: Context, stored: tree.Stored, selection: tree.Selection) -> m
         condition, selection = selection.where, replace(selection, where=None)
     on = Typer(context, scope).condition(condition, "`on`") if condition else None
     within, per = check_bucket_range(Typer(context, Scope()), [readable[name]], stored.buckets, stored.span)
-    return model.OnDemand(name, check_selection(context, selection, scope), on, within, per, span=stored.span)
+    selector = check_selection(context, selection, scope, sees_input=True)
+    return model.OnDemand(name, selector, on, within, per, span=stored.span)
 
 
 def _tests_stored_row(context: Context, scope: Scope, where: tree.Expression) -> bool:

@@ -81,6 +81,8 @@ def _app(context: Context, program: tree.Program) -> tuple[str, str, model.Playb
         if (idle_ms is None) != (increment_ms is None):
             raise options.missing("increment" if idle_ms else "idle.time", "1 sec")
         playback = model.Playback(idle_ms, increment_ms or 0)
+    if misplaced := annotations.take("App:async"):
+        raise ProgramError("`@Async` belongs to a stream, not to the app", "remove it", misplaced.span)
     annotations.ignore("App:qlVersion", "App:instances", "App:statistics", "App:enforceOrder")
     annotations.finish(context)
     return texts[0] or PurePath(program.span.file).stem, texts[1] or "", playback

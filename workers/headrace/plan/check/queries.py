@@ -32,7 +32,9 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
     else:
         source, scope = check_pattern(context, written.input)
     target = target_fields(context, written.action)
-    selector = check_selection(context, written.selection, scope, target, is_paired=not isinstance(source, model.Input))
+    selector = check_selection(
+        context, written.selection, scope, target, sees_input=not isinstance(source, model.Input)
+    )
     action = check_action(context, written.action, selector, scope)
     rate = check_rate(written.selection.rate)
     if rate and rate.keep == "snapshot":
@@ -40,12 +42,14 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
     annotations = Annotations(written.annotations, "a query")
     annotations.ignore("info", "name", "synchronized")
     ttl = annotations.take("ttl")
-    ttl_ms = _ttl_ms(context, ttl, selector) if ttl else None
+    ttl_ms = _ttl_ms(context, ttl, source, selector) if ttl else None
     annotations.finish(context)
     return model.Query(name, source, selector, action, rate, ttl_ms, span=written.span)
 
 
-def _ttl_ms(context: Context, options: Options, selector: model.Selector) -> int:
+def _ttl_ms(
+    context: Context, options: Options, source: model.Input | model.Join | model.Pattern, selector: model.Selector
+) -> int:
     ttl_ms = options.duration_ms("")
     options.finish(context)
     if ttl_ms is None:
@@ -53,6 +57,10 @@ def _ttl_ms(context: Context, options: Options, selector: model.Selector) -> int
     if not selector.aggregates:
         hint = "remove it, or put it on the table whose rows should expire"
         raise ProgramError("`@ttl` forgets a group's aggregates, and this query has none", hint, options.span)
+    inputs = source.sides if isinstance(source, model.Join) else [source] if isinstance(source, model.Input) else []
+    if any(each.window or isinstance(context.find(each.name), model.NamedWindow) for each in inputs):
+        hint = "remove it: the window already takes rows out of the aggregates"
+        raise ProgramError("`@ttl` can't be combined with a window", hint, options.span)
     return ttl_ms
 
 

@@ -23,9 +23,11 @@ from headrace.plan.expressions import (
 
 
 def check_selection(
-    context: Context, selection: tree.Selection, scope: Scope, target: Sequence[Field] = (), is_paired: bool = False
+    context: Context, selection: tree.Selection, scope: Scope, target: Sequence[Field] = (), sees_input: bool = False
 ) -> model.Selector:
-    """`target` is what the rows must match, if that is known. `is_paired` is for joins and patterns."""
+    """`target` is what the rows must match, if that is known. With `sees_input`, as in joins and patterns,
+    `having` and `order by` fall back on input fields that are not selected.
+    """
     aggregates = Aggregates(scope)
     typer = Typer(context, scope, aggregates)
     named = _everything(selection, scope) if selection.select is None else _selected(typer, selection.select, target)
@@ -33,12 +35,11 @@ def check_selection(
     fields = tuple(Field(name, value.type) for name, value in named.items())
     group_by = tuple(scope.field(field) for field in selection.group_by)
     selector = model.Selector(fields, tuple(named.values()), tuple(aggregates.calls), group_by, span=selection.span)
-    having = _having(typer, selection, selector, is_paired)
+    having = _having(typer, selection, selector, sees_input)
     return replace(
-        selector,
+        _with_order(selector, selection.order_by, scope, sees_input),
         aggregates=tuple(aggregates.calls),
         having=having,
-        order_by=tuple((_ordered_by(order.field, selector, scope), order.descending) for order in selection.order_by),
         limit=_count(selection.limit, "limit"),
         offset=_count(selection.offset, "offset") or 0,
     )
@@ -75,7 +76,7 @@ def _selected(typer: Typer, items: Sequence[tree.Selected], target: Sequence[Fie
     return named
 
 
-def _having(typer: Typer, selection: tree.Selection, selector: model.Selector, is_paired: bool) -> Expr | None:
+def _having(typer: Typer, selection: tree.Selection, selector: model.Selector, sees_input: bool) -> Expr | None:
     """`where` is another word for `having`, so it too runs after aggregation."""
     inputs = typer.scope
     output = output_row(selector.fields)
@@ -85,7 +86,7 @@ def _having(typer: Typer, selection: tree.Selection, selector: model.Selector, i
     for word, node in (("where", selection.where), ("having", selection.having)):
         if node is None:
             continue
-        if is_paired or (word == "where" and not selector.aggregates):
+        if sees_input or (word == "where" and not selector.aggregates):
             scope = replace(inputs, bare=[[output], *inputs.bare])
         else:
             why = f"`{word}` tests the selected fields; select this one too, or filter the input with `from S[...]`"
@@ -113,18 +114,28 @@ def _uses_aggregate(value: Expr, selector: model.Selector) -> bool:
     )
 
 
-def _ordered_by(field: tree.Field, selector: model.Selector, scope: Scope) -> int:
-    names = [known.name for known in selector.fields]
-    if field.owner is None and field.name in names:
-        index = names.index(field.name)
-    elif (field.owner or scope.has(field.name)) and scope.field(field) in selector.values:
-        index = selector.values.index(scope.field(field))
-    else:
-        message = f"`order by` takes selected fields, and `{field.name}` is not one"
-        raise ProgramError(message, choices(field.name, names, "selected fields"), field.span)
-    if selector.fields[index].type == Type.OBJECT:
-        raise ProgramError("objects have no order", "select it as `cast(x, 'double')` or another type", field.span)
-    return index
+def _with_order(
+    selector: model.Selector, orderings: Sequence[tree.Ordering], scope: Scope, sees_input: bool
+) -> model.Selector:
+    positions = output_row(selector.fields).positions
+    values = list(selector.values)
+    order_by = []
+    for ordering in orderings:
+        field = ordering.field
+        if field.owner is None and field.name in positions:
+            index = positions[field.name]
+        else:
+            value = scope.field(field) if field.owner or scope.has(field.name) else None
+            if value is None or not (sees_input or value in values):
+                message = f"`order by` takes selected fields, and `{field.name}` is not one"
+                raise ProgramError(message, choices(field.name, positions, "selected fields"), field.span)
+            if value not in values:
+                values.append(value)
+            index = values.index(value)
+        if values[index].type == Type.OBJECT:
+            raise ProgramError("objects have no order", "select it as `cast(x, 'double')` or another type", field.span)
+        order_by.append((index, ordering.descending))
+    return replace(selector, order_by=tuple(order_by), sort_values=tuple(values[len(selector.values) :]))
 
 
 def _count(node: tree.Expression | None, clause: str) -> int | None:

@@ -53,6 +53,10 @@ def define_stream(context: Context, written: tree.StreamDefinition) -> None:
         has_fault_stream=any(asks_for_faults),
         span=written.name.span,
     )
+    read = {topic for source in stream.sources for topic in source.topics}
+    if looping := next((sink for sink in stream.sinks if sink.type == "kafka" and sink.topic in read), None):
+        message = f"`{name}` reads and writes the topic '{looping.topic}', so each record would go round for ever"
+        raise ProgramError(message, "give the sink another `topic`", looping.span)
     context.define(written.name, stream)
     if stream.has_fault_stream:
         if any(field.name == _ERROR.name for field in fields):
@@ -98,10 +102,16 @@ def define_window(context: Context, written: tree.WindowDefinition) -> None:
 
 
 def with_default_topic(stream: model.Stream, read: Collection[str], written: Collection[str]) -> model.Stream:
-    """A stream that nothing writes is a source, and one that nothing reads is a sink, unless it has either."""
-    if stream.sources or stream.sinks or (stream.name in read and stream.name in written):
+    """A stream that nothing writes is a source, and one that nothing reads is a sink, unless it says otherwise."""
+    name = stream.name
+    if stream.sources:
         return stream
-    topic = checked_topic(f"{stream.name[1:]}.faults" if stream.name.startswith("!") else stream.name, stream.span)
-    if stream.name in written:
+    if name not in written:
+        # A sink on a query's input, such as a log, watches it. One on the stream's own topic would feed itself.
+        is_watched = name in read and all(sink.type == "log" or sink.topic != name for sink in stream.sinks)
+        if is_watched or not stream.sinks:
+            return replace(stream, sources=(model.Source((checked_topic(name, stream.span),), span=stream.span),))
+    elif name not in read and not stream.sinks:
+        topic = checked_topic(f"{name[1:]}.faults" if name.startswith("!") else name, stream.span)
         return replace(stream, sinks=(model.Sink("kafka", topic, span=stream.span),))
-    return replace(stream, sources=(model.Source((topic,), span=stream.span),))
+    return stream
