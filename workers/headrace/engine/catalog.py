@@ -8,7 +8,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from headrace.engine import aggregators, functions, windows
+from headrace.engine import aggregators, functions, rollups, windows
 from headrace.engine.functions.python import Extension
 from headrace.errors import HeadraceError, ProgramError
 from headrace.plan.catalog import Catalog
@@ -17,7 +17,7 @@ PLUGIN_GROUP = "headrace.plugins"
 
 
 def builtin_catalog() -> Catalog:
-    catalog = Catalog()
+    catalog = Catalog(check_range=rollups.check_range)
     functions.register(catalog)
     aggregators.register(catalog)
     windows.register(catalog)
