@@ -25,77 +25,86 @@ _FIXED: Final = {
     "auto.offset.reset": "error",
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
     "isolation.level": "read_committed",
 }
 _UNREADABLE: Final = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED)
 
 
 class KafkaReader:
-    """Implements `Reader`. It never joins the group or commits, but librdkafka wants a group's name."""
+    """Implements `Reader`. It never joins the group or commits, but librdkafka wants a group's name.
+
+    Positions are taken only from what is read. librdkafka's own are reset in another thread, so just after an
+    assignment they may be those of the one before, and trusting them would skip records.
+    """
 
     def __init__(self, connection: Connection, group: str) -> None:
         self._connection = connection
         self._consumer = connection.client(Consumer, _DEFAULTS, {**_FIXED, "group.id": group})
-        self._assigned_at: dict[Partition, int] = {}
+        self._positions: dict[Partition, int] = {}
+        self._paused: set[Partition] = set()
 
     def assign(self, offsets: Mapping[Partition, int]) -> None:
-        self._call(self._consumer.incremental_assign, topic_partitions(offsets))
-        self._assigned_at.update(offsets)
+        self._positions.update(offsets)
+        self._call(self._consumer.incremental_assign, offsets)
 
     def unassign(self, partitions: Collection[Partition]) -> None:
-        # A pause would outlast the assignment.
-        self.resume(partitions)
-        self._call(self._consumer.incremental_unassign, _named(partitions))
+        self.pause(partitions)
+        self._paused.difference_update(partitions)
+        for partition in partitions:
+            del self._positions[partition]
 
     def pause(self, partitions: Collection[Partition]) -> None:
-        self._call(self._consumer.pause, _named(partitions))
+        self._call(self._consumer.incremental_unassign, [one for one in partitions if one not in self._paused])
+        self._paused.update(partitions)
 
     def resume(self, partitions: Collection[Partition]) -> None:
-        self._call(self._consumer.resume, _named(partitions))
+        self._call(self._consumer.incremental_assign, [one for one in partitions if one in self._paused])
+        self._paused.difference_update(partitions)
 
     def read(self, at_most: int, timeout_ms: int) -> list[Batch]:
         consumer = self._consumer
-        messages = consumer.consume(at_most, 0)
+        messages: list[Any] = consumer.consume(at_most, 0)
         # With a time-out, `consume` waits for the whole number.
         if not messages and timeout_ms and (messages := consumer.consume(1, timeout_ms / 1000)):
             messages += consumer.consume(at_most - 1, 0)
         if any(map(Message.error, messages)):
-            messages = [message for message in messages if not self._is_error(message)]
-        batches = [
-            Batch((topic, number), list(records))
-            for topic, of_topic in groupby(messages, Message.topic)
-            for number, records in groupby(of_topic, Message.partition)
-            if topic is not None and number is not None
-        ]
-        return batches
+            messages = [message for message in messages if not (message.error() and self._heed(message))]
+        runs: dict[Any, list[Any]] = {}
+        for topic, of_topic in groupby(messages, Message.topic):
+            for number, records in groupby(of_topic, Message.partition):
+                runs.setdefault((topic, number), []).extend(records)
+        for partition, run in runs.items():
+            self._reach(partition, run[-1].offset() + 1)
+        return [Batch(partition, run) for partition, run in runs.items()]
 
     def positions(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        # Until its first record or marker, a partition's position is negative.
-        found = self._call(self._consumer.position, _named(partitions)) or []
-        return {(p.topic, p.partition): max(p.offset, self._assigned_at[p.topic, p.partition]) for p in found}
+        return {partition: self._positions[partition] for partition in partitions}
 
     def close(self) -> None:
         self._consumer.close()
 
-    def _is_error(self, message: Any) -> bool:
+    def _reach(self, partition: Partition, offset: int) -> None:
+        if offset > self._positions.get(partition, offset):
+            self._positions[partition] = offset
+
+    def _heed(self, event: Any) -> bool:
         """librdkafka goes on by itself after the errors that are not raised here."""
-        if not (error := message.error()):
-            return False
-        if error.code() == KafkaError._AUTO_OFFSET_RESET:
-            raise OutOfRange((message.topic(), message.partition()))
-        doing = f"read {message.topic()} partition {message.partition()}"
-        if error.code() in _UNREADABLE or error.fatal():
-            raise HeadraceError(f"can't {doing} at offset {message.offset()}: {error.str()}")
-        if not isinstance(problem := explained(self._connection, error, doing), Outage):
+        error, partition = event.error(), (event.topic(), event.partition())
+        doing = f"read {partition[0]} partition {partition[1]}"
+        if error.code() == KafkaError._PARTITION_EOF:
+            self._reach(partition, event.offset())
+        elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+            raise OutOfRange(partition)
+        elif error.code() in _UNREADABLE or error.fatal():
+            raise HeadraceError(f"can't {doing} at offset {event.offset()}: {error.str()}")
+        elif not isinstance(problem := explained(self._connection, error, doing), Outage):
             raise problem
         return True
 
-    def _call(self, method: Callable[[list[TopicPartition]], Any], partitions: list[TopicPartition]) -> Any:
+    def _call(self, method: Callable[[list[TopicPartition]], None], partitions: Collection[Partition]) -> None:
         try:
-            return method(partitions) if partitions else None
+            if partitions:
+                method(topic_partitions(self.positions(partitions)))
         except KafkaException as error:
-            raise explained(self._connection, error.args[0], f"read {partitions[0].topic}") from None
-
-
-def _named(partitions: Collection[Partition]) -> list[TopicPartition]:
-    return [TopicPartition(*partition) for partition in partitions]
+            raise explained(self._connection, error.args[0], "change what is read") from None

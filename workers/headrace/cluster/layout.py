@@ -42,15 +42,26 @@ def fingerprint(value: object) -> str:
 
 
 class Layout:
-    """`source_numbers` are those that the app has given out before."""
+    """`source_numbers` and `homes` are those of the plan that ran before, which hold for what has not changed."""
 
     def __init__(
-        self, plan: Plan, names: Names, slot_count: int, source_numbers: Mapping[str, int] | None = None
+        self,
+        plan: Plan,
+        names: Names,
+        slot_count: int,
+        source_numbers: Mapping[str, int] | None = None,
+        homes: Mapping[str, int] | None = None,
     ) -> None:
         self.plan = plan
         self.names = names
         self.slot_count = slot_count
         self.source_numbers = dict(source_numbers or {})
+        # The slot of each single task, and of each state name in one.
+        self._stage_homes: dict[str, int] = {}
+        self.homes: dict[str, int] = {}
+        for stage in plan.stages:
+            if stage.mode == "single":
+                self._settle(stage, homes or {})
         self.sources = tuple(self._sources())
         self.shuffles = tuple(shuffle for stage in plan.stages for shuffle in self._shuffles_into(stage))
         streams = plan.topology.streams.values()
@@ -70,11 +81,15 @@ class Layout:
         )
 
     def slots_of(self, stage: Stage) -> tuple[int, ...]:
-        return (slot_of(stage.name, self.slot_count),) if stage.mode == "single" else tuple(range(self.slot_count))
+        return (self._stage_homes[stage.name],) if stage.mode == "single" else tuple(range(self.slot_count))
 
     def reads_directly(self, inlet: Inlet) -> bool:
         """Whether a source's rows stay in the slot that read them."""
         return inlet.from_source and (inlet.routing == "local" or self.slot_count == 1)
+
+    def written_topics(self) -> list[str]:
+        """Those that transactions write to."""
+        return [self.names.changelog, self.names.dead_letters, *self.sink_topics, *(s.topic for s in self.shuffles)]
 
     def topic_specs(self) -> list[TopicSpec]:
         """Every topic, as it is created if it is missing."""
@@ -87,6 +102,13 @@ class Layout:
             *(shuffle_spec(shuffle.topic, len(shuffle.pairs)) for shuffle in self.shuffles),
             *(TopicSpec(topic, self.slot_count) for topic in users if topic != names.dead_letters),
         ]
+
+    def _settle(self, stage: Stage, homes: Mapping[str, int]) -> None:
+        state_names = self.plan.state_names
+        held = [state_names[name] for name in (*stage.shared, *stage.nodes) if name in state_names]
+        home = next((homes[name] for name in held if name in homes), slot_of(stage.name, self.slot_count))
+        self._stage_homes[stage.name] = home
+        self.homes.update(dict.fromkeys(held, home))
 
     def _sources(self) -> Iterator[Source]:
         topology = self.plan.topology
@@ -117,10 +139,7 @@ class Layout:
         for sender, positions in by_sender.items():
             inlets = [receiver.inlets[position] for position in positions]
             senders = range(self.slot_count) if sender is None else self.slots_of(stages[sender])
-            if all(inlet.routing == "local" for inlet in inlets):
-                pairs = tuple((slot, slot) for slot in senders)
-            else:
-                pairs = tuple((one, other) for one in senders for other in self.slots_of(receiver))
+            pairs = tuple((one, other) for one in senders for other in self.slots_of(receiver))
             # Rows that were packed for another shape or other keys must never be read as these.
             shape = [(p, i.stream, self._fields(i), i.routing, i.key) for p, i in zip(positions, inlets, strict=True)]
             topic = self.names.shuffle(receiver.name, fingerprint((sender, receiver.name, pairs, shape)))

@@ -19,11 +19,10 @@ AFTER_ALL: Final[Place] = (NEVER, 0, 0)
 # The rows that a preloaded table starts with come before every event.
 PRELOAD_MS: Final = 0
 
-# A port is an inlet's number times KINDS, plus what the payload is: a row, a tuple of rows, or (key text,).
+# A port is an inlet's number times KINDS, plus what the payload is: a row, or a tuple of rows.
 ROW: Final = 0
 CHUNK: Final = 1
-TOMBSTONE: Final = 2
-KINDS: Final = 3
+KINDS: Final = 2
 
 _PARTITIONS: Final = 2**20
 
@@ -48,8 +47,7 @@ def just_after(place: Place) -> Place:
 
 
 def rows_of(item: Item) -> tuple[Any, ...]:
-    kind = item[4] % KINDS
-    return (item[6],) if kind == ROW else item[6] if kind == CHUNK else ()
+    return (item[6],) if item[4] % KINDS == ROW else item[6]
 
 
 def moved_to(item: Item, time_ms: int) -> Item:
@@ -57,7 +55,7 @@ def moved_to(item: Item, time_ms: int) -> Item:
     _, lane, offset, path, port, key, payload = item
     if port % KINDS == ROW:
         payload = (*payload[:-1], time_ms)
-    elif port % KINDS == CHUNK:
+    else:
         payload = tuple((*row[:-1], time_ms) for row in payload)
     return time_ms, AFTER_TIMERS, 0, (lane, offset, *path), port, key, payload
 

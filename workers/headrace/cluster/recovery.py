@@ -93,7 +93,7 @@ def recover_now(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> byte
             return checkpoint
 
 
-def read_range(reader: Reader, partition: Partition, start: int, end: int) -> Iterator[Sequence[Record]]:
+def read_range(reader: Reader, partition: Partition, start: int, end: int) -> Generator[Sequence[Record], None, None]:
     """The committed records from `start` to at least `end`. It waits for open transactions, yielding empty lists."""
     if start >= end:
         return

@@ -66,3 +66,5 @@ class Services:
     clock_ms: Callable[[], int] = wall_clock_ms
     sleep_ms: Callable[[int], None] = _sleep_ms
     external: Callable[[Table], ExternalTable] = _no_database
+    # Tells the external tables that what they fetched ahead is no longer needed.
+    end_batch: Callable[[], None] = lambda: None

@@ -1,4 +1,4 @@
-"""What a worker shows of itself. `Worker.status()` is made anew a few times a second and never changed in place, so
+"""What a worker shows of itself. `Worker.status` is made anew a few times a second and never changed in place, so
 any thread may read it. Counters run from the start of the process and count committed work only.
 """
 

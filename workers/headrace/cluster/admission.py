@@ -1,0 +1,129 @@
+"""Lets a worker in if its plan is the app's, or can safely become it."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import closing
+from functools import cache
+
+from headrace.cluster.checkpoint import CHECKPOINT_FORMAT, Position, Progress
+from headrace.cluster.description import (
+    Description,
+    StoredShuffle,
+    compare,
+    describe,
+    layout_after,
+    read_description,
+    write_description,
+)
+from headrace.cluster.layout import Layout
+from headrace.cluster.names import Names
+from headrace.cluster.order import BEFORE_ALL
+from headrace.cluster.recovery import Changelog, read_range, recover_now
+from headrace.cluster.settings import DEFAULT_SLOTS, Services, Settings
+from headrace.cluster.shuffle import PARCEL_FORMAT
+from headrace.errors import HeadraceError
+from headrace.plan.stages import Plan
+from headrace.state.slot import Slot
+
+_log = logging.getLogger(__name__)
+
+
+def admit(plan: Plan, settings: Settings, services: Services) -> Layout:
+    """Returns once the plan is the stored one and its topics exist."""
+    log, names = services.log, Names(settings.name, settings.topic_prefix)
+    log.create_topics([names.plans_spec()])
+    while True:
+        stored = read_description(log, names)
+        layout = layout_after(stored, plan, names, _slot_count(stored, settings))
+        wanted, specs = describe(layout, stored.revision + 1 if stored else 1), layout.topic_specs()
+        if stored and stored.fingerprint == wanted.fingerprint:
+            log.create_topics(specs)
+            return layout
+        if stored:
+            _check_change(stored, wanted, names, settings, services)
+        write_description(log, names, wanted)
+
+
+def check_still_current(layout: Layout, services: Services) -> None:
+    stored = read_description(services.log, layout.names)
+    if stored is None or stored.fingerprint != describe(layout, 0).fingerprint:
+        raise HeadraceError(
+            f"`{layout.names.app}` has changed to another plan since this worker started",
+            hint="run every worker of an app with the same file",
+        )
+
+
+def rows_in_shuffles(shuffles: Mapping[str, StoredShuffle], names: Names, services: Services) -> dict[str, int]:
+    """For a stopped app: how many chunks wait in these shuffles, by the stage that they are for."""
+    log, waiting = services.log, dict[str, int]()
+    topics = log.describe_topics([names.changelog, *shuffles])
+
+    @cache
+    def progress_of(slot: int) -> Progress:
+        changelog = Changelog(names.changelog, topics[names.changelog].incarnation)
+        stored = recover_now(log, changelog, Slot(services.hashes, names.app, slot), services.clock_ms())
+        return CHECKPOINT_FORMAT.decode(stored).progress if stored else Progress()
+
+    with closing(log.reader()) as reader:
+        for topic, shuffle in shuffles.items():
+            partitions = [(topic, number) for number in range(len(shuffle.slots))] if topic in topics else []
+            starts, ends = log.start_offsets(partitions), log.end_offsets(partitions)
+            for partition, slot in zip(partitions, shuffle.slots, strict=False):
+                saved = progress_of(slot).positions.get(f"{topic}:{partition[1]}", Position(0))
+                frontier = progress_of(slot).frontiers.get(shuffle.receiver, BEFORE_ALL)
+                count = sum(
+                    record.offset() >= saved.read_to or item[:3] > frontier
+                    for records in read_range(reader, partition, max(saved.resume, starts[partition]), ends[partition])
+                    for record in records
+                    for item in PARCEL_FORMAT.decode(record.value(), f"in {topic}").items
+                )
+                if count:
+                    waiting[shuffle.receiver] = waiting.get(shuffle.receiver, 0) + count
+    return waiting
+
+
+def _slot_count(stored: Description | None, settings: Settings) -> int:
+    if stored and settings.slots not in (None, stored.slot_count):
+        raise HeadraceError(
+            f"`{settings.name}` has {stored.slot_count} slots, and this worker was told {settings.slots}",
+            hint=f"leave out --partitions, or stop the app and run `headrace rescale --partitions {settings.slots}`",
+        )
+    return stored.slot_count if stored else settings.slots or DEFAULT_SLOTS
+
+
+def _check_change(
+    stored: Description, wanted: Description, names: Names, settings: Settings, services: Services
+) -> None:
+    change = compare(stored, wanted)
+    if refused := [name for name in change.reset if name not in settings.reset]:
+        raise HeadraceError(
+            f"{', '.join(f'`{name}`' for name in refused)} changed in a way that would misread the stored state",
+            hint=f"to start with that state empty, pass {' '.join(f'--reset {name!r}' for name in refused)}. "
+            "`headrace plan-change` lists what is kept",
+        )
+    if not _await_empty_group(stored, names, settings, services):
+        return
+    for stage, count in rows_in_shuffles(change.abandoned, names, services).items():
+        if stage not in settings.reset:
+            raise HeadraceError(
+                f"{count:,} rows still wait in a shuffle for `{stage}`, and the changed plan could not read them",
+                hint=f"run the old plan until its input is quiet and its lag is 0, or pass --reset {stage!r} to drop them",
+            )
+    _log.info("the plan has changed: %d pieces of state are kept", len(change.kept))
+    if lost := [*change.reset, *change.dropped]:
+        _log.warning("the state of %s is dropped", ", ".join(lost))
+
+
+def _await_empty_group(stored: Description, names: Names, settings: Settings, services: Services) -> bool:
+    """False if another worker has changed the plan meanwhile. A killed worker is a member until its session ends."""
+    deadline_ms = services.clock_ms() + settings.session_timeout_ms + 2000
+    while services.log.group_size():
+        if read_description(services.log, names) != stored:
+            return False
+        if services.clock_ms() > deadline_ms:
+            raise HeadraceError(
+                f"workers with another plan are running as `{settings.name}`",
+                hint="stop them all first, or give this topology another --name",
+            )
+        services.sleep_ms(500)
+    return True

@@ -1,0 +1,81 @@
+"""One reader for all of a worker's inputs, which holds back those that are ahead."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from headrace.cluster.inputs import Input
+from headrace.cluster.log import Partition
+from headrace.cluster.peers import MARKS_FORMAT
+from headrace.cluster.wiring import Wiring
+from headrace.errors import Outage
+
+
+class Intake:
+    def __init__(self, wiring: Wiring) -> None:
+        self.paused: set[Partition] = set()
+        self._wiring = wiring
+        self._inputs: dict[Partition, list[Input]] = {}
+        log = wiring.services.log
+        # Old marks say nothing that the next ones don't.
+        self._clock = (wiring.layout.names.clock, 0)
+        ends = log.end_offsets([self._clock])
+        self._reader = log.reader()
+        self._reader.assign(ends)
+
+    def add(self, inputs: Iterable[Input]) -> None:
+        """All inputs of a partition come and go together."""
+        added: dict[Partition, list[Input]] = {}
+        for one in inputs:
+            added.setdefault(one.partition, []).append(one)
+        self._inputs |= added
+        self._reader.assign({partition: min(one.position for one in some) for partition, some in added.items()})
+
+    def remove(self, inputs: Iterable[Input]) -> None:
+        partitions = list(dict.fromkeys(one.partition for one in inputs))
+        for partition in partitions:
+            del self._inputs[partition]
+        self.paused.difference_update(partitions)
+        self._reader.unassign(partitions)
+
+    def read(self, timeout_ms: int) -> int:
+        """Returns how many records came."""
+        wiring, count = self._wiring, 0
+        for batch in self._reader.read(wiring.settings.batch_records, timeout_ms):
+            count += len(batch.records)
+            if batch.partition == self._clock:
+                for record in batch.records:
+                    marks = MARKS_FORMAT.decode(record.value(), f"in {self._clock[0]} at {record.offset()}")
+                    if marks.worker != wiring.settings.worker_id:
+                        wiring.peers.hear(marks, wiring.services.clock_ms())
+            for one in self._inputs.get(batch.partition, ()):
+                one.accept(batch.records)
+        return count
+
+    def pass_markers(self, inputs: Collection[Input]) -> None:
+        """Move positions past the commit markers and aborted records that the reader has skipped."""
+        positions = self._reader.positions({one.partition for one in inputs})
+        for one in inputs:
+            one.reach(positions[one.partition])
+
+    def balance(self) -> None:
+        """Keep the rows that wait within their budget. Kafka holds the rest."""
+        budget_bytes = self._wiring.settings.held_bytes
+        held = {partition: sum([one.held_bytes for one in some]) for partition, some in self._inputs.items()}
+        over = sum(held.values()) > budget_bytes
+        if not over and not self.paused:
+            return
+        share_bytes = budget_bytes / len(held) / 2
+        ahead = {
+            partition
+            for partition, held_bytes in held.items()
+            if (held_bytes > share_bytes / 2 if partition in self.paused else over and held_bytes > share_bytes)
+            and not any(one.is_awaited for one in self._inputs[partition])
+        }
+        if ahead != self.paused:
+            self._reader.pause(sorted(ahead - self.paused))
+            self._reader.resume(sorted(self.paused - ahead))
+            self.paused = ahead
+
+    def close(self) -> None:
+        with suppress(Outage):
+            self._reader.close()

@@ -1,0 +1,105 @@
+"""Takes a worker's `Status`."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Final
+
+from headrace.cluster.owned_slot import OwnedSlot
+from headrace.cluster.session import Restore, Session
+from headrace.cluster.status import InputStatus, Phase, SlotStatus, Status
+from headrace.cluster.wiring import Wiring
+from headrace.errors import Outage
+
+_MEASURE_STATE_MS: Final = 2000
+# How long a worker with no slot takes to be sure that the group has none for it.
+_SPARE_AFTER_MS: Final = 5000
+
+
+class Reporter:
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        # By slot: when it was measured, at which checkpoint, and its entries and bytes.
+        self._sizes: dict[int, tuple[int, bytes | None, int, int]] = {}
+        self._started_ms = wiring.services.clock_ms()
+
+    def status(self, session: Session | None, grants: Mapping[int, int], problem: str | None) -> Status:
+        wiring, meter = self._wiring, self._wiring.meter
+        now_ms = wiring.services.clock_ms()
+        owners = wiring.peers.owners(now_ms)
+        restores = session.restores if session else {}
+        working = session.slots if session else {}
+        problem = problem or next((restore.problem for restore in restores.values() if restore.problem), None)
+        spare = len(owners) == wiring.layout.slot_count and now_ms - self._started_ms > _SPARE_AFTER_MS
+        phase: Phase = "running" if session and (working or spare) else "starting"
+        phase = "paused" if problem else "restoring" if restores else phase
+        slots = [
+            self._working(session, working[number], now_ms)
+            if session and number in working
+            else _restoring(number, restores.get(number))
+            for number in sorted(grants)
+        ]
+        totals: dict[str, Any] = {field: dict(counts) for field, counts in meter.totals.items()}
+        return Status(
+            app=wiring.settings.name,
+            worker=wiring.settings.worker_id,
+            phase=phase,
+            heartbeat_ms=now_ms,
+            ready=phase == "running",
+            problem=problem,
+            slot_count=wiring.layout.slot_count,
+            slots=tuple(slots),
+            owners=owners,
+            recent_dead_letters=tuple(meter.recent_dead_letters),
+            commits=meter.commits,
+            rebalances=meter.rebalances,
+            recoveries=meter.recoveries,
+            rebuilds=meter.rebuilds,
+            cache_hits=wiring.cache.counters.hits,
+            cache_misses=wiring.cache.counters.misses,
+            cache_bytes=wiring.cache.resident_bytes(),
+            commit_latency=meter.commit_latency,
+            end_to_end_latency=meter.end_to_end_latency,
+            redis_latency=meter.redis_latency,
+            **totals,
+        )
+
+    def stopped(self) -> Status:
+        return replace(self.status(None, {}, None), phase="stopped")
+
+    def _working(self, session: Session, slot: OwnedSlot, now_ms: int) -> SlotStatus:
+        held_rows = slot.held_rows
+        inputs = tuple(
+            InputStatus(
+                *one.partition,
+                stream=one.stream,
+                lag_records=max(0, max(one.end, one.position) - one.done),
+                paused=one.partition in session.intake.paused,
+                holds_time=one.is_awaited and (held_rows > 0 or slot.clock.is_behind),
+            )
+            for one in slot.inputs
+        )
+        entries, size_bytes = self._size(slot, now_ms)
+        return SlotStatus(
+            slot.number,
+            checkpoint=slot.checkpoint.number if slot.checkpoint else 0,
+            event_time_ms=slot.event_time_ms,
+            held_rows=held_rows,
+            state_entries=entries,
+            state_bytes=size_bytes,
+            inputs=inputs,
+        )
+
+    def _size(self, slot: OwnedSlot, now_ms: int) -> tuple[int, int]:
+        measured_ms, stored, entries, size_bytes = self._sizes.get(slot.number, (0, None, 0, 0))
+        if stored != slot.stored and abs(now_ms - measured_ms) >= _MEASURE_STATE_MS:
+            with suppress(Outage):
+                entries, size_bytes = slot.hash.record_count(), slot.hash.size_bytes()
+            self._sizes[slot.number] = now_ms, slot.stored, entries, size_bytes
+        return entries, size_bytes
+
+
+def _restoring(number: int, restore: Restore | None) -> SlotStatus:
+    if restore and restore.progress:
+        return SlotStatus(number, True, restore.progress.done_records, restore.progress.total_records)
+    return SlotStatus(number, restoring=True)

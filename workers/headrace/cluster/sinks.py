@@ -1,0 +1,128 @@
+"""Turns the chunks that leave by a sink into records."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
+from typing import Final
+
+from headrace.cluster.commit import Outputs
+from headrace.cluster.dead_letters import DeadLetters
+from headrace.cluster.hashing import key_bytes
+from headrace.cluster.log import BY_KEY, Outgoing, TopicInfo
+from headrace.cluster.meter import Meter
+from headrace.cluster.names import Names
+from headrace.cluster.order import Item, origin_of, source_of
+from headrace.engine.rows import Key, Row
+from headrace.errors import HeadraceError, Interruption
+from headrace.formats import codec
+from headrace.plan.model import Sink, Stream
+
+# The item that was running, or None for a timer; the key of the query that wrote the chunk; the chunk.
+Result = tuple[Item | None, Key, Sequence[Row]]
+
+# A batch's header and a record's own, and the two lengths of each header.
+_RECORD_OVERHEAD_BYTES: Final = 100
+_HEADER_OVERHEAD_BYTES: Final = 10
+_LEVELS: Final = {"trace": logging.DEBUG, "debug": logging.DEBUG, "warn": logging.WARNING, "error": logging.ERROR}
+
+
+class SinkWriter:
+    def __init__(
+        self, stream: Stream, sink: Sink, names: Names, outputs: Outputs, letters: DeadLetters, meter: Meter
+    ) -> None:
+        self._stream, self._sink = stream, sink
+        self._outputs, self._letters, self._meter = outputs, letters, meter
+        self._encoder = codec.encoder(stream, sink, names.prefix)
+        self._topic = names.topic(sink.topic) if sink.type == "kafka" else None
+        self._partitions = self._limit_bytes = 0
+
+    def fit(self, topics: Mapping[str, TopicInfo]) -> None:
+        if self._topic is None:
+            return
+        self._partitions = topics[self._topic].partitions
+        self._limit_bytes = topics[self._topic].max_record_bytes - _RECORD_OVERHEAD_BYTES
+        if not 0 <= (self._encoder.partition or 0) < self._partitions:
+            raise HeadraceError(
+                f"the sink of `{self._stream.name}` names partition {self._encoder.partition}, "
+                f"and {self._topic} has {self._partitions}",
+                hint="partitions count from 0",
+            )
+
+    def write(self, results: Sequence[Result], slot: int | None) -> None:
+        """A record with no key goes to the partition of `slot`, or for None to that of the record that caused it.
+
+        Either way, such records stay in order.
+        """
+        if self._topic is None:
+            self._log(results)
+        elif not (self._encoder.simple and self._write_quickly(self._topic, results, slot)):
+            self._write_carefully(self._topic, results, slot)
+
+    def _write_quickly(self, topic: str, results: Sequence[Result], slot: int | None) -> bool:
+        value, by_lane = self._encoder.value, _PartitionsByLane(self._partitions, slot)
+        try:
+            records: list[Outgoing] = [
+                (BY_KEY, key.encode(), value(row), row[-1], None)
+                if type(key) is str
+                else (by_lane[item and item[1]], None, value(row), row[-1], None)
+                for item, key, rows in results
+                for row in rows
+            ]
+        except Interruption:
+            raise
+        except Exception:
+            return False
+        size_bytes = sum(map(len, map(itemgetter(2), records))) + sum(
+            map(len, filter(None, map(itemgetter(1), records)))
+        )
+        if size_bytes > self._limit_bytes and max(map(_size_bytes, records)) > self._limit_bytes:
+            return False
+        self._outputs.add(topic, records, size_bytes)
+        return True
+
+    def _write_carefully(self, topic: str, results: Sequence[Result], slot: int | None) -> None:
+        by_lane = _PartitionsByLane(self._partitions, slot)
+        for item, key, rows in results:
+            origin = item and origin_of(item)
+            for encoded in self._encoder.encode(rows, key_bytes(key)):
+                if (partition := self._encoder.partition) is None:
+                    partition = BY_KEY if encoded.key is not None else by_lane[origin and origin[0]]
+                record = partition, encoded.key, encoded.value, encoded.rows[-1][-1], encoded.headers
+                if (size_bytes := _size_bytes(record)) > self._limit_bytes:
+                    message = f"the result has {size_bytes:,} bytes, and {topic} takes at most {self._limit_bytes:,}"
+                    self._letters.reject_rows(item, encoded.rows, self._stream.name, "too-large", message)
+                elif error := encoded.error:
+                    self._letters.reject_rows(item, encoded.rows, self._stream.name, error.cause, error.message)
+                else:
+                    self._outputs.add(topic, [record], size_bytes)
+
+    def _log(self, results: Sequence[Result]) -> None:
+        """At least once: a log can't be rolled back."""
+        options = self._sink.options
+        level = _LEVELS.get(options.get("priority", "").lower(), logging.INFO)
+        prefix = options.get("prefix", self._stream.name)
+        for item, _, rows in results:
+            for encoded in self._encoder.encode(rows):
+                if error := encoded.error:
+                    self._letters.reject_rows(item, encoded.rows, self._stream.name, error.cause, error.message)
+                else:
+                    text = (encoded.value or b"").decode(errors="replace")
+                    logging.getLogger("headrace.sink").log(level, "%s: %s", prefix, text)
+
+
+class _PartitionsByLane(dict[int | None, int]):
+    def __init__(self, partitions: int, slot: int | None) -> None:
+        self._partitions, self._slot = partitions, slot
+
+    def __missing__(self, lane: int | None) -> int:
+        number = self._slot if self._slot is not None else source_of(lane)[1] if lane else 0
+        partition = self[lane] = number % self._partitions
+        return partition
+
+
+def _size_bytes(record: Outgoing) -> int:
+    _, key, value, _, headers = record
+    size_bytes = len(key or b"") + len(value or b"")
+    for name, data in headers or ():
+        size_bytes += len(name.encode()) + len(data or b"") + _HEADER_OVERHEAD_BYTES
+    return size_bytes

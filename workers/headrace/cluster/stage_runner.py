@@ -1,0 +1,155 @@
+"""Drives one stage's task in one slot: chunks in from its merge, and out to sinks and shuffles."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+from headrace.cluster.merge import Merge
+from headrace.cluster.order import KINDS, PRELOAD_MS, ROW, Item, Place, after_timers, rows_of
+from headrace.cluster.shuffle import Outbox
+from headrace.cluster.sinks import Result
+from headrace.cluster.wiring import Wiring
+from headrace.engine.codegen import build_task
+from headrace.engine.host import Failure, Host
+from headrace.engine.rows import Key, Row
+from headrace.engine.store import Store
+from headrace.engine.task import AFTER_TIMERS, Counts, Entry
+from headrace.plan.stages import Stage
+
+
+class StageRunner:
+    """`clock_ms` is where the task had come to, or None if it has not started."""
+
+    def __init__(
+        self, stage: Stage, slot: int, store: Store, merge: Merge, clock_ms: int | None, wiring: Wiring
+    ) -> None:
+        self.stage, self.merge = stage, merge
+        layout, services = wiring.layout, wiring.services
+        self.outboxes = [Outbox(one, slot, wiring) for one in layout.shuffles if one.sender == stage.name]
+        self._slot, self._store, self._wiring = slot, store, wiring
+        self._started = clock_ms is not None
+        # The item that is running; None while timers fire.
+        self._current: Item | None = None
+        self._results: dict[str, list[Result]] = {}
+        # No two slots draw the same number, so no two paths are equal and a sort never compares rows.
+        self._path_numbers = count(slot, layout.slot_count)
+        host = Host(store, self._outlet, self._reject, services.clock_ms, services.external)
+        self._task = build_task(layout.plan, stage, host, clock_ms or 0)
+        self._handlers = [handler for entry in self._task.entries for handler in (entry.one, _many(entry))]
+        self._searches_database = any(table.external is not None for table in layout.plan.topology.tables.values())
+        self._counted: dict[str, Counts] = {}
+
+    @property
+    def clock_ms(self) -> int | None:
+        return self._task.now_ms if self._started else None
+
+    def start_additions(self) -> None:
+        """Start the triggers and patterns that a changed plan has added to a task that was running."""
+        if self._started:
+            self._task.start(self._task.now_ms)
+
+    def run(self, bound: Place, start_ms: int) -> bool:
+        """Go some way towards `bound`. Returns whether there is more to do at once."""
+        before = self.merge.frontier
+        items = self.merge.take(bound, self._wiring.settings.batch_records)
+        if not self._started and (items or self.merge.frontier[0] >= start_ms):
+            first_ms = items[0][0] if items else start_ms
+            self._started = True
+            self._task.start(start_ms if first_ms == PRELOAD_MS else min(start_ms, first_ms))
+        if self._started:
+            if items and (self._searches_database or not self._store.all_cached):
+                self._prefetch(items)
+            self._dispatch(items, before)
+            self._write_results()
+        for outbox in self.outboxes:
+            outbox.advance(self.merge.frontier, start_ms)
+        return self.merge.frontier < bound
+
+    def count_queries(self) -> None:
+        meter = self._wiring.meter
+        counts = {name: Counts(c.rows_in, c.rows_out, c.join_misses) for name, c in self._task.counts().items()}
+        for name, now in counts.items():
+            before = self._counted.get(name, Counts(0, 0, 0))
+            meter.count("query_rows_in", name, now.rows_in - before.rows_in)
+            meter.count("query_rows_out", name, now.rows_out - before.rows_out)
+            meter.count("join_misses", name, now.join_misses - before.join_misses)
+        self._counted = counts
+
+    def _dispatch(self, items: list[Item], before: Place) -> None:
+        advance, handlers, most_timers = self._task.advance, self._handlers, self._wiring.settings.batch_timers
+        settled_ms = None
+        for item in items:
+            time_ms, lane, _, _, port, key, payload = item
+            if time_ms != settled_ms:
+                self._current = None
+                if not advance(time_ms, lane, most_timers):
+                    done = next(number for number, other in enumerate(items) if other is item)
+                    self._break_off(items[done:], max(before, items[done - 1][:3]) if done else before)
+                    return
+                if lane >= AFTER_TIMERS:
+                    settled_ms = time_ms
+            self._current = item
+            handlers[port](key, payload)
+        self._current = None
+        if not advance(self.merge.frontier[0], self.merge.frontier[1], most_timers):
+            self._break_off([], max(before, items[-1][:3]) if items else before)
+
+    def _break_off(self, rest: list[Item], done: Place) -> None:
+        """A long run of timers must leave room for commits. The frontier goes back to just before those still due."""
+        self.merge.put_back(rest, max(done, after_timers(self._task.next_timer[0] - 1)))
+
+    def _prefetch(self, items: list[Item]) -> None:
+        entries = self._task.entries
+        rows: list[list[Any]] = [[] for _ in entries]
+        for item in items:
+            if item[4] % KINDS == ROW:
+                rows[item[4] // KINDS].append(item[6])
+            else:
+                rows[item[4] // KINDS] += rows_of(item)
+        for entry, coming in zip(entries, rows, strict=True):
+            if coming:
+                entry.prefetch(coming)
+
+    def _write_results(self) -> None:
+        wiring = self._wiring
+        for stream, results in self._results.items():
+            if results:
+                wiring.meter.count("events_out", stream, sum([len(result[2]) for result in results]))
+                wiring.meter.note_result(results[0][2][0][-1])
+                for sink in wiring.sinks[stream]:
+                    sink.write(results, None if self.stage.mode == "free" else self._slot)
+                results.clear()
+
+    def _outlet(self, stream: str) -> Callable[[Key, Sequence[Row]], None]:
+        keep = self._results.setdefault(stream, []).append if self._wiring.sinks[stream] else None
+        routes = [
+            (gate, outbox)
+            for outbox in self.outboxes
+            for position in outbox.shuffle.inlets
+            if (gate := self._wiring.gates[outbox.shuffle.receiver.name][position]).inlet.stream == stream
+        ]
+
+        def to_sinks(key: Key, rows: Sequence[Row]) -> None:
+            if keep:
+                keep((self._current, key, rows))
+
+        def to_sinks_and_stages(key: Key, rows: Sequence[Row]) -> None:
+            to_sinks(key, rows)
+            time_ms, lane, offset, path = self._current[:4] if self._current else (*self._firing(), 0, ())
+            for gate, outbox in routes:
+                pieces = gate.pieces(rows)
+                outbox.add([(time_ms, lane, offset, (*path, next(self._path_numbers)), *piece) for piece in pieces])
+
+        return to_sinks_and_stages if routes else to_sinks
+
+    def _firing(self) -> tuple[int, int]:
+        return self._task.firing or (self._task.now_ms, 0)
+
+    def _reject(self, failure: Failure) -> None:
+        letters = self._wiring.letters
+        letters.reject_rows(self._current, [failure.row], failure.stream, "query", failure.cause, failure.query)
+
+
+def _many(entry: Entry) -> Callable[[Key, Any], None]:
+    """Rows inside a chunk come out of a shuffle as lists."""
+    return lambda key, rows: entry.many(key, list(map(tuple, rows)))
