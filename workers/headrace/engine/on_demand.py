@@ -69,7 +69,7 @@ class _Reader:
             lambda code, form, chunk: code.line(f"return {chunk}"),
             afresh=True,
         )
-        selector = SelectorWriter(shop, ASKER, request.selector, selection, stores_rows=False)
+        selector = SelectorWriter(shop, ASKER, request.selector, selection)
         with shop.module.function("select", "key, rows") as code:
             with selector.output(code), selector.chunk(code, Scope()), code.block("for row in rows"):
                 selector.event(code, CURRENT, Scope(), Origin())

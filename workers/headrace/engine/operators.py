@@ -109,5 +109,5 @@ class Aggregator:
     def release(self, key: Key, state: Any) -> None:
         """The state is being dropped: delete whatever it keeps outside itself."""
 
-    # True if the state must outlive the last of its rows, as that of `maxForever` does. A RESET still clears it.
+    # True if the state must outlive the last of its rows, as that of `maxForever` does.
     outlives_rows = False

@@ -41,7 +41,7 @@ class AggregateWriter:
         arguments = (argument for call in selector.aggregates for argument in call.arguments)
         risky = (part for value in selector.values for part in _risky_parts(value))
         prepared = dict.fromkeys(expr for expr in (*arguments, *risky) if not isinstance(expr, Constant))
-        self.prepared = {expr: f"value_{number}" for number, expr in enumerate(prepared)}
+        self.prepared = {expr: f"value{number}" for number, expr in enumerate(prepared)}
 
         blank: list[object] = [0]
         self._places: list[int] = []
@@ -54,6 +54,10 @@ class AggregateWriter:
                 context = shop.fit(owner, f"aggregate{number}", removes=removes).context
                 self._called[len(blank)] = call.bound.build(context)
                 blank.append(None)
+        self._outlives_rows = any(aggregator.outlives_rows for aggregator in self._called.values())
+        # As upstream, where a RESET drops whole groups and instances but only clears a query's own aggregators.
+        at_top = any(node.name == owner for node in shop.topology.nodes)
+        self.survives_reset = self._outlives_rows and at_top and not selector.group_by
         fitting = shop.fit(owner, "selector")
         self.groups = Groups(fitting.context, blank, self._called, ttl_ms)
         shop.owners[owner].operators.append(self.groups)
@@ -61,7 +65,7 @@ class AggregateWriter:
             shop.tick_silently(fitting, self.groups)
         self._names = {
             method: shop.module.bind(getattr(self.groups, method), method)
-            for method in ("find", "drop", "reset", "touch", "new_group", "new_state")
+            for method in ("find", "drop", "reset", "touch", "new_group", "new_state", "reset_but_lasting")
         }
 
     @property
@@ -80,7 +84,7 @@ class AggregateWriter:
             self.reset(code)
 
     def reset(self, code: Code) -> None:
-        code.line(f"{self._names['reset']}(key, state)")
+        code.line(f"{self._names['reset_but_lasting' if self.survives_reset else 'reset']}(key, state)")
 
     def prepare(self, code: Code, scope: Scope) -> None:
         for expr, name in self.prepared.items():
@@ -106,7 +110,7 @@ class AggregateWriter:
 
     def drop_if_empty(self, code: Code, counts_drift: bool, before: Callable[[], None]) -> None:
         """`counts_drift` is for joins, where a row may leave with other matches than it came with."""
-        if any(aggregator.outlives_rows for aggregator in self._called.values()):
+        if self._outlives_rows:
             return
         test = f"not group[0] and group == {self._names['new_group']}()" if counts_drift else "not group[0]"
         with code.block(f"if {test}"):

@@ -20,6 +20,7 @@ from headrace.engine.task import Counts, Entry, Task
 from headrace.engine.triggers import TriggerClock
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Aggregation, Input, Join, Node, Partition, Query, Trigger
+from headrace.plan.split.traits import inputs
 from headrace.plan.stages import Plan, Stage
 
 
@@ -37,7 +38,7 @@ class CompiledTask:
         self._counted: list[NodeWriter] = []
         self._starts: list[tuple[str, Callable[[Key, int], None]]] = []
         nodes = [node for node in shop.topology.nodes if node.name in shop.stage.nodes]
-        self._routes.cyclic = _cyclic(nodes)
+        self._routes.cyclic = _cyclic(shop.queries)
         for name in shop.stage.shared:
             self._open_shared(name)
         for node in nodes:
@@ -134,28 +135,24 @@ class CompiledTask:
             self._starts += [(name, operator.start) for operator in operators if needs_start(operator)]
 
 
-def _cyclic(nodes: Iterable[Node]) -> set[str]:
+def _cyclic(all_queries: Iterable[Query]) -> set[str]:
     """The queries whose output can come back to them."""
-    queries = [query for node in nodes for query in (node.queries if isinstance(node, Partition) else [node])]
+    writers = [(query, query.action.target, _triggering(query)) for query in all_queries if query.action.target]
     targets: dict[str, set[str]] = {}
-    written = {q.name: q.action.target for q in queries if isinstance(q, Query) and q.action.target}
-    read = {q.name: {input.name for input in _inputs(q)} for q in queries if isinstance(q, Query) and q.name in written}
-    for name, target in written.items():
-        for stream in read[name]:
+    for _, target, read in writers:
+        for stream in read:
             targets.setdefault(stream, set()).add(target)
     cyclic = set()
-    for name, target in written.items():
+    for query, target, read in writers:
         reached, frontier = {target}, {target}
         while frontier := {after for stream in frontier for after in targets.get(stream, ())} - reached:
             reached |= frontier
-        if reached & read[name]:
-            cyclic.add(name)
+        if reached & read:
+            cyclic.add(query.name)
     return cyclic
 
 
-def _inputs(query: Query) -> Sequence[Input]:
-    if isinstance(query.input, Input):
-        return [query.input]
-    if isinstance(query.input, Join):
-        return [side for side, triggers in zip(query.input.sides, query.input.triggers, strict=True) if triggers]
-    return [step.input for step in query.input.steps]
+def _triggering(query: Query) -> set[str]:
+    if isinstance(join := query.input, Join):
+        return {side.name for side, triggers in zip(join.sides, join.triggers, strict=True) if triggers}
+    return {input.name for input in inputs(query)}

@@ -42,6 +42,9 @@ class JoinWriter(QueryWriter):
             for side in join.sides
         ]
         self._probes = [join.triggers[side] and (join.preserved[side] or not self._bare[1 - side]) for side in SIDES]
+        if join.sides[0].name == join.sides[1].name and join.sides[0].name in topology.windows and all(self._probes):
+            # One window holds both sides, so probing from each would give every pair twice.
+            self._probes[1] = False
         self._indexes = [
             WindowIndex(join, side, (self.keys[side] or partition_keys[side]) if join.sides[side].window else None)
             for side in SIDES

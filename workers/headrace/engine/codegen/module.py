@@ -44,7 +44,7 @@ class Module:
         return "\n\n\n".join(self._functions) + "\n"
 
     def name(self, stem: str) -> str:
-        """A new identifier. The stem is one of our own words, never the user's."""
+        """A new identifier. The stem is one of our own words, never the user's. No fixed name ends like these."""
         self._used[stem] += 1
         return f"{stem}_{self._used[stem]}"
 

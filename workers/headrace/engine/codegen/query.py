@@ -12,7 +12,9 @@ from headrace.engine.codegen.shared import Shared
 from headrace.engine.codegen.workshop import Form, Workshop, guarded
 from headrace.engine.rates import build_rate
 from headrace.engine.rows import CURRENT, EXPIRED
-from headrace.plan.model import Input, Kinds, Query
+from headrace.errors import RowError
+from headrace.plan.expressions import Call, Expr, Type
+from headrace.plan.model import Input, Kinds, Query, Selector
 
 KINDS: dict[Kinds, frozenset[int]] = {
     "current": frozenset([CURRENT]),
@@ -35,7 +37,7 @@ class QueryWriter(NodeWriter):
         self.wants_expired = EXPIRED in self.wanted
         self._limit: str | None = None
 
-    def select(self, stores_rows: bool = False, **use: bool) -> None:
+    def select(self, **use: bool) -> None:
         """Build the selector and the rate limiter. Call it after the windows, so that their timers fire first."""
         query = self.query
         selection = Selection(
@@ -47,9 +49,16 @@ class QueryWriter(NodeWriter):
             snapshot=self._snapshot,
             keeps_origin=query.action.target in self.shop.topology.tables,
         )
-        self.selector = SelectorWriter(self.shop, self.name, query.selector, replace(selection, **use), stores_rows)  # type: ignore[arg-type]
+        self.selector = SelectorWriter(self.shop, self.name, self._selector(), replace(selection, **use))  # type: ignore[arg-type]
         if query.rate:
             self._build_rate()
+
+    def _selector(self) -> Selector:
+        """A `cast` is checked, so that no operator meets a value of the wrong type; but not if it is only written out."""
+        selector, target = self.query.selector, self.query.action.target
+        if selector.order_by or target not in self.shop.topology.streams or target in self.shop.streams_read:
+            return selector
+        return replace(selector, values=tuple(map(_unchecked, selector.values)))
 
     def _build_rate(self) -> None:
         shop = self.shop
@@ -101,3 +110,17 @@ class QueryWriter(NodeWriter):
             self.shared.insert_into_window(code, target, f"({chunk},)" if form is Form.ONE else chunk)
         else:
             self.routes.deliver(code, target, form, chunk)
+
+
+def _unchecked(value: Expr) -> Expr:
+    # Writing a float rounds it first, which only a number survives.
+    if not (isinstance(value, Call) and value.name == "cast" and value.type is not Type.FLOAT):
+        return value
+
+    def cast_if_possible(held: object) -> object:
+        try:
+            return value.function(held)
+        except RowError:
+            return held
+
+    return replace(value, function=cast_if_possible)

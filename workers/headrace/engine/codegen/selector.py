@@ -47,20 +47,17 @@ class Selection:
 class SelectorWriter:
     """Use `output` around the `chunk`s that give one output chunk, and `event` and `reset` inside those."""
 
-    def __init__(self, shop: Workshop, owner: str, selector: Selector, selection: Selection, stores_rows: bool) -> None:
+    def __init__(self, shop: Workshop, owner: str, selector: Selector, selection: Selection) -> None:
         self._shop = shop
         self._selector = selector
         self._use = selection
         self._collapses = selector.collapses and not selection.snapshot
         self._arranges = bool(selector.order_by or selector.offset or selector.limit is not None)
         self._project_name: str | None = None
-        # `stores_rows` is for an inlined window, which shares the aggregates' entry.
-        self.aggregates = (
-            AggregateWriter(shop, owner, selector, selection.removes, selection.ttl_ms)
-            if selector.aggregates or stores_rows
-            else None
+        self._steps = (
+            AggregateWriter(shop, owner, selector, selection.removes, selection.ttl_ms) if selector.aggregates else None
         )
-        self._steps = self.aggregates if selector.aggregates else None
+        self._is_local = selection.afresh and not (self._steps and self._steps.survives_reset)
 
     @property
     def can_go_direct(self) -> bool:
@@ -77,10 +74,9 @@ class SelectorWriter:
             self._use.send(code, Form.MANY, "output")
 
     @contextmanager
-    def chunk(self, code: Code, scope: Scope, state_is_loaded: bool = False) -> Iterator[None]:
+    def chunk(self, code: Code, scope: Scope) -> Iterator[None]:
         module = self._shop.module
-        if not state_is_loaded:
-            self.load(code)
+        self.load(code)
         if self._collapses:
             code.line("last = {}")
         if self._arranges:
@@ -94,13 +90,21 @@ class SelectorWriter:
             selector = self._selector
             row_of = itemgetter(1) if self._use.tagged else lambda row: row
             arrange = chunks.arranger(selector.order_by, selector.offset, selector.limit, row_of)
-            code.line(f"output += {module.bind(arrange, 'arrange')}(selected)")
+            arranged = f"{module.bind(arrange, 'arrange')}(selected)"
+            if selector.sort_values:
+                width = len(selector.values)
+                cut = f"out[:{width}] + out[{width + len(selector.sort_values)}:]"
+                kept, item = (f"(kind, {cut}, name)", "kind, out, name") if self._use.tagged else (cut, "out")
+                arranged = f"[{kept} for {item} in {arranged}]"
+            code.line(f"output += {arranged}")
 
     def load(self, code: Code) -> None:
-        if self._steps and self._use.afresh:
+        if self._steps and self._is_local:
             self._steps.begin_afresh(code)
-        elif self.aggregates:
-            self.aggregates.load(code)
+        elif self._steps:
+            self._steps.load(code)
+            if self._use.afresh:
+                self._steps.reset(code)
 
     def event(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
         wanted = kind in self._use.wanted
@@ -155,7 +159,7 @@ class SelectorWriter:
         return f"({kind}, out, {'name' if self._selector.group_by else None})" if self._use.tagged else "out"
 
     def _unload(self, code: Code) -> None:
-        if self._steps and self._use.afresh:
+        if self._steps and self._is_local:
             self._steps.end_afresh(code)
 
     @contextmanager
@@ -188,7 +192,8 @@ class SelectorWriter:
 
     def _select(self, code: Code, scope: Scope, origin: Origin) -> Scope:
         scope = self._steps.in_scope(scope) if self._steps else scope
-        values = [self._shop.expressions.value(value, scope) for value in self._selector.values]
+        selected = (*self._selector.values, *self._selector.sort_values)
+        values = [self._shop.expressions.value(value, scope) for value in selected]
         blame = [origin.number, origin.row] if self._use.keeps_origin else []
         code.line(f"out = ({', '.join([*values, *blame, scope.time])},)")
         return scope

@@ -15,7 +15,7 @@ from headrace.engine.operators import Compiled, Window
 from headrace.engine.rollups import Rollup
 from headrace.engine.rows import CURRENT, EXPIRED, Key
 from headrace.plan.expressions import Column, Expr
-from headrace.plan.model import Join, NamedWindow, Partition, Query
+from headrace.plan.model import Join, NamedWindow
 
 OUTPUT_TESTS = {
     "current": f"event[0] == {CURRENT}",
@@ -133,7 +133,6 @@ class Shared:
         return window, publish
 
     def _joins_to(self, name: str) -> Iterator[tuple[Join, int]]:
-        for node in self._shop.topology.nodes:
-            for query in node.queries if isinstance(node, Partition) else [node]:
-                if isinstance(query, Query) and isinstance(join := query.input, Join):
-                    yield from ((join, side) for side in (0, 1) if join.sides[side].name == name)
+        for query in self._shop.queries:
+            if isinstance(join := query.input, Join):
+                yield from ((join, side) for side in (0, 1) if join.sides[side].name == name)

@@ -42,7 +42,7 @@ class SingleWriter(QueryWriter):
         removes = input.name in shop.topology.windows or (
             window is not None and not afresh and (self.wants_expired or not _only_resets(window.name))
         )
-        self.select(stores_rows=bool(self._length and query.selector.aggregates), removes=removes, afresh=afresh)
+        self.select(removes=removes, afresh=afresh)
         if not query.selector.aggregates:
             # Nothing would notice the rows that leave.
             self._length = None

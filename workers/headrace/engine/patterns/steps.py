@@ -147,7 +147,8 @@ class Node:
             self.next.enter(ledger, attempt)
         else:
             ledger.emit(attempt)
-            self.close_repeats(ledger, attempt)
+            if not self.in_sequence:
+                self.close_repeats(ledger, attempt)
 
 
 class EveryEvent(Node):
