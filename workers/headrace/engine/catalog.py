@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
@@ -27,7 +28,7 @@ def builtin_catalog() -> Catalog:
 def default_catalog(imports: Sequence[str] = ()) -> Catalog:
     """Each of `imports` is a module's name or the path of a `.py` file. A later name shadows an earlier one."""
     catalog = builtin_catalog()
-    for name in sorted(point.module for point in entry_points(group=PLUGIN_GROUP)):
+    for name in _plugins(*sys.path):
         for extension in _extensions(_load(name, "the installed plug-in")):
             extension.register(catalog)
     for name in imports:
@@ -40,6 +41,12 @@ def default_catalog(imports: Sequence[str] = ()) -> Catalog:
         for extension in extensions:
             extension.register(catalog)
     return catalog
+
+
+@cache
+def _plugins(*search_path: str) -> list[str]:
+    """Reading every package's metadata costs more than checking a topology, so it is done once for a search path."""
+    return sorted(point.module for point in entry_points(group=PLUGIN_GROUP))
 
 
 def _extensions(module: ModuleType) -> Iterator[Extension]:

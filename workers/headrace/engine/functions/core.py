@@ -48,8 +48,8 @@ def convert(value: Expr, name: Expr) -> Expr:
 
 @CORE.binder("cast(x any, type constant string) -> any")
 def cast(value: Expr, name: Expr) -> Expr:
-    """Gives a type to a value taken out of an object. The row fails if the value is not of that type, though any
-    number passes as a float or a double."""
+    """Gives a type to a value taken out of an object. Any number passes as a float or a double. A value of another
+    type fails the row, unless it is only written out, in which case it stays as it is."""
     target = Type(choice(name, _SCALARS))
     return value if value.type is target else call("cast", partial(checked, target), [value], target)
 

@@ -15,6 +15,7 @@ _TOKEN = re.compile(
 )
 _LINE_ENDS = r"\n\r\x85\u2028\u2029"
 _END_OF_INPUT = rf"(?=(?:\r\n|[{_LINE_ENDS}])?\Z)"
+_END_OF_LINE = rf"(?=[{_LINE_ENDS}]|\Z)(?!(?<=\r)\n)"
 _SPACES = {"h": r" \t\xa0\u1680\u180e\u2000-\u200a\u202f\u205f\u3000", "v": rf"{_LINE_ENDS}\x0b\f"}
 # Java keeps these to ASCII unless the flag `U` is set.
 _ASCII = {"d": "0-9", "w": "a-zA-Z0-9_", "s": r" \t\n\x0b\f\r"}
@@ -61,6 +62,8 @@ def _escape(token: re.Match[str], flags: str) -> str:
 
 def _translate(source: str) -> Iterator[str]:
     """The same expression in the library's version 1 syntax, which has Java's nested sets and `&&`."""
+    # Java folds case one character at a time, so `ss` is never `ß`.
+    yield "(?-f)"
     flags, open_sets, previous = "", 0, ""
     # For each open group: its size so far with counted repeats written out, and that of its last item.
     sizes = [[0, 0]]
@@ -90,8 +93,8 @@ def _translate(source: str) -> Iterator[str]:
             raise ValueError(r"`{` must open a count such as {2,5}; write \{ for the character")
         elif text == "." and "s" not in flags:
             text = f"[^{_LINE_ENDS}]"
-        elif text == "$" and "m" not in flags:
-            text = _END_OF_INPUT
+        elif text == "$":
+            text = _END_OF_LINE if "m" in flags else _END_OF_INPUT
         sizes[-1] = [sizes[-1][0] + item, item]
         if sizes[-1][0] > MAX_REGEX_SIZE:
             raise ValueError(f"with its counts written out it is longer than {MAX_REGEX_SIZE:,} characters")

@@ -31,7 +31,7 @@ def _only(found: Any) -> Any:
     return found[0] if isinstance(found, list) and len(found) == 1 else None if found is MISSING else found
 
 
-def _getter(name: str, returns: Type, doc: str, ready: type | None, coerce: Callable[[Any], Any]) -> None:
+def _getter(name: str, returns: Type, doc: str, ready: Any, coerce: Callable[[Any], Any]) -> None:
     """`coerce` is for what is not of the Python type `ready`. These calls are the hot path of JSON pipelines."""
     low, high = (INT_MIN, INT_MAX) if returns is Type.INT else (LONG_MIN, LONG_MAX)
     parser = parse_storable if returns is Type.OBJECT else parse

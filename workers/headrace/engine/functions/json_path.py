@@ -61,9 +61,6 @@ class _Query(Path):
             self._query = _environment().compile(text)
         except (JSONPathError, re.error, RecursionError) as error:
             raise ValueError(f"the JSONPath is faulty: {str(error).partition(chr(10))[0]}") from None
-        if any(token.kind == "RE_PATTERN" for token in _environment().lexer.tokenize(text)):
-            # The library would run it with no time limit.
-            raise ValueError("a JSONPath can't use `=~`; write match(@.name, 'expression')")
 
     def read(self, document: Any) -> Any:
         values = [match.obj for match in self._matches(document)]
@@ -81,12 +78,11 @@ class _Query(Path):
 
 @cache
 def _environment() -> Any:
+    """The library would run regular expressions with no time limit, so each of its three ways to do so is replaced."""
     from jsonpath import JSONPathEnvironment
     from jsonpath.function_extensions import ExpressionType, FilterFunction
 
     class Match(FilterFunction):
-        """The standard's `match` and `search`, under our time limit."""
-
         arg_types = [ExpressionType.VALUE, ExpressionType.VALUE]  # noqa: RUF012
         return_type = ExpressionType.LOGICAL
 
@@ -99,7 +95,16 @@ def _environment() -> Any:
             compiled = compile_regex(pattern)
             return compiled.matches(text) if self.whole else compiled.search(text) is not None
 
-    environment = JSONPathEnvironment()
+    class Environment(JSONPathEnvironment):
+        def compare(self, left: object, operator: str, right: Any) -> bool:
+            if operator != "=~":
+                return super().compare(left, operator, right)
+            if not (isinstance(left, str) and hasattr(right, "pattern")):
+                return False
+            flags = "".join(f"(?{name})" for name in "ims" if right.flags & re.RegexFlag[name.upper()])
+            return compile_regex(flags + right.pattern).matches(left)
+
+    environment = Environment()
     environment.function_extensions.update(match=Match(whole=True), search=Match(whole=False))
     return environment
 
