@@ -36,7 +36,7 @@
 
 - name: names and literals that look like Python stay text
   sql: |
-    create stream `In); import os #` (`row[0]` string);
+    create source `In); import os #` with (type='kafka', topic='in') (`row[0]` string);
     @info(name = """x
     raise SystemExit""")
     insert into Out select `row[0]` as key, """'); raise SystemExit("\n""" as now from `In); import os #`;

@@ -110,8 +110,8 @@ class ExpressionWriter:
                 return self._logical(expr, scope)
             case Not():
                 return f"(not {self.value(expr.operand, scope)})"
-            case IsNull(operand=Constant()):
-                return str(expr.operand.value is None)
+            case IsNull(operand=Constant(value=constant)):
+                return str(constant is None)
             case IsNull():
                 return f"({self.value(expr.operand, scope)} is None)"
             case Choice():

@@ -17,7 +17,7 @@ from headrace.engine.rows import WHOLE, Key, Row
 from headrace.engine.store import Space
 from headrace.engine.timers import TimerQueue
 from headrace.plan.expressions import Expr
-from headrace.plan.model import Located, Partition, Topology
+from headrace.plan.model import Aggregation, Located, Partition, Query, Topology
 from headrace.plan.split.traits import inputs, queries
 from headrace.plan.stages import Plan, Stage
 
@@ -83,9 +83,8 @@ class Workshop:
         self.search_table: Callable[[str, Expr, Scope], str]
         self.owners = {name: Owner(name, place) for place, name in enumerate(_owners(plan.topology))}
         self.queries = [query for node in plan.topology.nodes for query in queries(node)]
-        self.streams_read = {
-            input.name for reader in (*self.queries, *plan.topology.aggregations.values()) for input in inputs(reader)
-        }
+        readers: list[Query | Aggregation] = [*self.queries, *plan.topology.aggregations.values()]
+        self.streams_read = {input.name for reader in readers for input in inputs(reader)}
         self.lookaheads: dict[str, list[Lookahead]] = defaultdict(list)
         # The streams that have a lookahead into a database, which is worth running even when all state is cached.
         self.asks_database: set[str] = set()
