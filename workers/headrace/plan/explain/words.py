@@ -92,7 +92,21 @@ def unbounded(topology: Topology, nodes: tuple[str, ...], shared: tuple[str, ...
 
 def _keeps_idle_keys(topology: Topology, partition: Partition) -> bool:
     by_value = any(key.value is not None for key in partition.keys)
-    return by_value and any(traits.remembers(topology, query) for query in partition.queries)
+    return by_value and any(traits.remembers(topology, query) and not _drains(query) for query in partition.queries)
+
+
+def _drains(query: Query) -> bool:
+    """Whether time alone empties the state of an idle key."""
+    if query.rate:
+        return False
+    if isinstance(query.input, Pattern):
+        return (
+            query.input.within_ms is not None
+            and isinstance(query.input.root, Then)
+            and isinstance(query.input.root.elements[0], Every)
+        )
+    held = [window for source in traits.inputs(query) for window in traits.windows(source)]
+    return all(window.name in traits.SLIDING | traits.TUMBLING for window in held) if held else query.ttl_ms is not None
 
 
 def _growth(topology: Topology, query: Query) -> Iterator[str]:

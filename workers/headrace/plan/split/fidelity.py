@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from headrace.plan.model import Partition
-from headrace.plan.split import traits
 from headrace.plan.split.flow import Flow, Group, Member
 from headrace.plan.split.keyings import Keying
 from headrace.plan.split.rules import Unsplittable
@@ -59,12 +58,11 @@ def check_exits(flow: Flow, group: Group, streams: Mapping[str, Fidelity]) -> No
 
 
 def _through(flow: Flow, member: Member, keying: Keying, taken: Fidelity) -> Fidelity:
-    node = member.node
-    timed = node is not None and any(traits.emits_by_timer(flow.topology, query) for query in traits.queries(node))
+    node, timed = member.node, member.emits_by_timer
     if keying.input_keys:
         return taken if taken.chunks is Chunks.ONE_KEY and not timed else _BY_KEY
     # A query hands cut chunks on to readers that are checked in turn. A partition hands on what look like its runs.
-    can_tell = flow.needs_chunks([member]) if isinstance(node, Partition) else flow.reads_boundaries(member)
+    can_tell = flow.needs_chunks([member]) if isinstance(node, Partition) else member.reads_boundaries
     if taken.chunks is Chunks.BY_KEY and can_tell:
         raise Unsplittable(f"`{member.name}` depends on where chunks end, and splitting by key would cut them")
     return Fidelity(Chunks.ONE_KEY, taken.in_order and not timed) if isinstance(node, Partition) else taken

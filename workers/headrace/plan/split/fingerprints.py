@@ -33,7 +33,7 @@ def layouts(topology: model.Topology, stage: Stage) -> Iterator[tuple[str, str]]
             if table.external is None:
                 yield name, _form("table", _types(table.fields), *unique, table.ttl_ms is not None, key)
         elif window := topology.windows.get(name):
-            yield name, _form("window", _types(window.fields), _handler(window.window), window.outputs, key)
+            yield name, _form("kept", _window(window), key)
         else:
             trigger = topology.triggers[name]
             yield name, _form("trigger", trigger.interval_ms, _quoted(trigger.cron))
@@ -51,13 +51,21 @@ def layouts(topology: model.Topology, stage: Stage) -> Iterator[tuple[str, str]]
             yield node.name, _form("partition", key, node.purge is not None)
         for query in traits.queries(node):
             if traits.remembers(topology, query):
-                yield query.name, _query(query, key)
+                yield query.name, _query(topology, query, key)
 
 
-def _query(query: model.Query, key: str) -> str:
+def _window(window: model.NamedWindow) -> str:
+    return _form("window", _types(window.fields), _handler(window.window), window.outputs)
+
+
+def _query(topology: model.Topology, query: model.Query, key: str) -> str:
+    # Its aggregates count on a named window to expire the rows that it once sent.
+    named = [_window(topology.windows[s.name]) for s in traits.inputs(query) if s.name in topology.windows]
     rate = _form("rate", query.rate.keep, query.rate.every_ms, query.rate.every_events) if query.rate else None
     selector = _selector(query.selector, stores_rows=query.rate is not None)
-    return _form("query", _source(query.input), selector, query.action.kinds, rate, query.ttl_ms is not None, key)
+    return _form(
+        "query", _source(query.input), selector, query.action.kinds, rate, query.ttl_ms is not None, key, *named
+    )
 
 
 def _source(source: model.Input | model.Join | model.Pattern) -> str:

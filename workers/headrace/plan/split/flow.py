@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from headrace.plan.model import Aggregation, Node, Partition, Stream, Topology, Trigger
+from headrace.plan.model import Aggregation, Node, Partition, Query, Stream, Topology, Trigger
 from headrace.plan.split import traits
 
 
@@ -17,11 +17,19 @@ class Member:
     # Streams and named windows.
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
-    # Tables, named windows and aggregations. An external table that nothing here writes is no state of ours.
+    # Tables, named windows and aggregations.
     searches: frozenset[str] = frozenset()
     changes: frozenset[str] = frozenset()
+    # All of those, and the named windows and triggers that it reads or writes.
+    shared: frozenset[str] = frozenset()
+    # External tables that nothing here writes. They are no state of ours, so they are in none of the above.
+    consults: frozenset[str] = frozenset()
     # The topics that it writes.
     topics: frozenset[str] = frozenset()
+    # As in `traits`.
+    remembers: bool = False
+    reads_boundaries: bool = False
+    emits_by_timer: bool = False
 
     @property
     def node(self) -> Node | None:
@@ -43,7 +51,6 @@ class Flow:
             for name in member.writes:
                 self.writers[name].append(member)
         self._positions = {member: position for position, member in enumerate(self._upstream_first())}
-        self._reads_boundaries = {m for m in self.members if m.node and traits.reads_boundaries(topology, m.node)}
 
     def ordered(self, members: Iterable[Member]) -> list[Member]:
         """Writers before their readers, except around a cycle."""
@@ -52,17 +59,8 @@ class Flow:
     def successors(self, member: Member) -> Iterator[Member]:
         return (reader for name in member.writes for reader in self.readers[name])
 
-    def shared(self, member: Member) -> frozenset[str]:
-        """The tables, named windows, aggregations and triggers that it uses."""
-        held = (self.topology.windows, self.topology.triggers)
-        passing = {name for name in member.reads + member.writes if any(name in kind for kind in held)}
-        return member.searches | member.changes | passing
-
     def has_source(self, name: str) -> bool:
         return name in self.topology.streams and bool(self.topology.streams[name].sources)
-
-    def reads_boundaries(self, member: Member) -> bool:
-        return member in self._reads_boundaries
 
     def needs_chunks(self, readers: Iterable[Member]) -> bool:
         """Whether any row downstream can change when a chunk that these members read is cut in two."""
@@ -71,7 +69,7 @@ class Flow:
             return True
         while pending:
             member = pending.pop()
-            if self.reads_boundaries(member):
+            if member.reads_boundaries:
                 return True
             if member.node and traits.regathers(member.node):
                 continue
@@ -116,7 +114,7 @@ def _members(topology: Topology) -> Iterator[Member]:
     targets = {query.action.target for node in topology.nodes for query in traits.queries(node)}
     outside = {name for name, table in topology.tables.items() if table.external is not None and name not in targets}
     for name, trigger in topology.triggers.items():
-        yield Member(name, trigger, writes=(name,))
+        yield Member(name, trigger, writes=(name,), shared=frozenset([name]))
     for node in topology.nodes:
         yield _node_member(topology, node, outside)
     for name, stream in topology.streams.items():
@@ -134,11 +132,19 @@ def _node_member(topology: Topology, node: Node, outside: set[str]) -> Member:
     targets = [node.name] if isinstance(node, Aggregation) else [q.action.target or "" for q in traits.queries(node)]
     faults = [f"!{name}" for name in reads if name in topology.streams and topology.streams[name].has_fault_stream]
     writes = [name for name in targets + faults if name in topology.streams or name in topology.windows]
+    searched = frozenset(traits.searched(topology, node))
+    changes = frozenset(name for name in targets if name in topology.windows or traits.is_passive(topology, name))
+    passing = {name for name in reads if name in topology.windows or name in topology.triggers}
     return Member(
         node.name,
         node,
         reads=tuple(dict.fromkeys(reads)),
         writes=tuple(dict.fromkeys(writes)),
-        searches=frozenset(traits.searched(topology, node) - outside),
-        changes=frozenset(name for name in targets if name in topology.windows or traits.is_passive(topology, name)),
+        searches=searched - outside,
+        changes=changes,
+        shared=searched - outside | changes | passing,
+        consults=searched & outside,
+        remembers=not isinstance(node, Query) or traits.remembers(topology, node),
+        reads_boundaries=traits.reads_boundaries(topology, node),
+        emits_by_timer=any(traits.emits_by_timer(topology, query) for query in traits.queries(node)),
     )

@@ -40,7 +40,9 @@ def _join_senders(
             parts = [*attempt, _home(stages, unit)]
             if all(part in stages for part in parts) and (stage := joined(parts)):
                 whole = frozenset().union(*parts)
-                if not find_knot(flow, [whole, *(group for group in stages if group not in parts)]):
+                # Joining opens new paths only to the senders' other receivers.
+                forks = not whole.issuperset(later for part in attempt for m in part for later in flow.successors(m))
+                if not (forks and find_knot(flow, [whole, *(group for group in stages if group not in parts)])):
                     for part in parts:
                         del stages[part]
                     stages[whole] = stage
@@ -59,7 +61,7 @@ def _parallel(flow: Flow, stages: Stages, parts: Sequence[Group], *, check_exits
 def _single(flow: Flow, stages: Stages, parts: Sequence[Group]) -> Stage | None:
     if any(stages[part].mode != "single" for part in parts):
         return None
-    reason = next((stages[part].reason for part in parts if holds_state(flow, part)), stages[parts[0]].reason)
+    reason = next((stages[part].reason for part in parts if holds_state(part)), stages[parts[0]].reason)
     return one_task(flow, frozenset().union(*parts), reason)
 
 

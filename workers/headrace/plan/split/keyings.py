@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from headrace.plan.expressions import Column, Expr, walk
 from headrace.plan.model import (
@@ -35,20 +36,22 @@ class Keying:
     rule: str = ""
 
 
-def is_stateless(flow: Flow, member: Member, copied: Collection[str]) -> bool:
+def is_stateless(member: Member, copied: Collection[str]) -> bool:
     """Whether any task can run it. Every task has the `copied` tables."""
     if isinstance(member.subject, Stream):
         return not any(map(_is_arranged, member.subject.sinks))
     if not isinstance(member.subject, Query):
         return False
-    return not traits.remembers(flow.topology, member.subject) and all(name in copied for name in flow.shared(member))
+    return not member.remembers and all(name in copied for name in member.shared)
 
 
 def keyless(member: Member) -> Keying:
     return Keying(offers=tuple((name, _NONE) for name in member.writes))
 
 
-def keyings(flow: Flow, member: Member, copied: Collection[str]) -> list[Keying]:
+# Fusion asks again each time that a stage grows.
+@lru_cache(maxsize=2048)
+def keyings(flow: Flow, member: Member, copied: frozenset[str]) -> list[Keying]:
     """Best first. For a stateless member, these are the ways to pass a key through it."""
     subject, topology = member.subject, flow.topology
     if isinstance(subject, Trigger):
@@ -57,7 +60,7 @@ def keyings(flow: Flow, member: Member, copied: Collection[str]) -> list[Keying]
         return _of_sinks(subject)
     if isinstance(subject, Partition):
         found = [_of_partition(topology, subject)]
-    elif is_stateless(flow, member, copied):
+    elif is_stateless(member, copied):
         found = [
             replace(_of_query(topology, subject, keys, ""), input_keys=None) for keys in any_key(topology, subject)
         ]
@@ -65,7 +68,7 @@ def keyings(flow: Flow, member: Member, copied: Collection[str]) -> list[Keying]
         found = [_of_query(topology, subject, keys, rule) for keys, rule in input_keys(flow, member, subject, copied)]
     found = [_finish(flow, member, keying, copied) for keying in found]
     usable = [keying for keying in found if all(keys for _, keys in keying.needs)]
-    if usable or is_stateless(flow, member, copied):
+    if usable or is_stateless(member, copied):
         return usable
     if not found:
         raise Unsplittable(f"`{member.name}` has no string, whole-number or bool field to split by")
@@ -78,7 +81,7 @@ def _finish(flow: Flow, member: Member, keying: Keying, copied: Collection[str])
     topology, needs, rule = flow.topology, [], keying.rule
     for name, keys in keying.needs:
         if name in topology.tables:
-            if name in copied or name not in flow.shared(member):
+            if name in copied or name not in member.shared:
                 continue
             unique = topology.tables[name].unique
             keys = frozenset(k for k in keys if isinstance(k, Column) and all(k.index in index for index in unique))
@@ -88,7 +91,8 @@ def _finish(flow: Flow, member: Member, keying: Keying, copied: Collection[str])
             keys = frozenset(split_window(name, topology.windows[name].window, keys))
         shared = name not in topology.streams
         needs.append((name, frozenset(filter(lineage.can_key, keys)) if shared else keys))
-    offered = dict(keying.offers)
+    # A row that fails goes to the fault stream with the fields that it came with.
+    offered = dict(keying.offers) | {f"!{name}": keys for name, keys in keying.needs}
     offers = tuple((name, offered.get(name, _NONE)) for name in member.writes if name not in topology.windows)
     return Keying(tuple(needs), offers, keying.input_keys, rule)
 

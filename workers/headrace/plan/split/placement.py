@@ -49,13 +49,12 @@ def has_senders(flow: Flow, group: Group, stream: str) -> bool:
     return not group.issuperset(flow.writers[stream])
 
 
-def holds_state(flow: Flow, group: Group) -> bool:
-    return not all(is_stateless(flow, member, ()) for member in group)
+def holds_state(group: Group) -> bool:
+    return not all(is_stateless(member, ()) for member in group)
 
 
 def _uses(flow: Flow, member: Member) -> set[str]:
-    looked_up = traits.searched(flow.topology, member.node) if member.node else set()
-    return {name for name in flow.shared(member) | looked_up if name not in flow.topology.aggregations}
+    return {name for name in member.shared | member.consults if name not in flow.topology.aggregations}
 
 
 def _parallel(flow: Flow, group: Group, check_exits: bool) -> Stage:
@@ -66,7 +65,7 @@ def _parallel(flow: Flow, group: Group, check_exits: bool) -> Stage:
     broadcast = {name for feeder in feeders for name in feeder.reads}
     routed = [inlet for inlet in stage.inlets if inlet.stream not in broadcast]
     declared = {inlet.stream: key for inlet in routed if (key := _declared_key(flow, group, inlet.stream))}
-    if all(is_stateless(flow, member, copied) for member in members):
+    if all(is_stateless(member, copied) for member in members):
         inlets = _inlets(flow, group, stage, broadcast, {}, declared)
         reason = "its queries keep nothing between chunks" + (", and every task has its tables" if copied else "")
         return replace(stage, mode="free", inlets=tuple(inlets), reason=reason)
@@ -124,7 +123,7 @@ def _feeders(flow: Flow, group: Group, copied: Collection[str]) -> Group:
     feeders = frozenset(member for member in group if not member.changes.isdisjoint(copied))
     for feeder in flow.ordered(feeders):
         query, table = feeder.subject, min(feeder.changes)
-        if not (isinstance(query, Query) and is_stateless(flow, feeder, copied)) or feeder.writes:
+        if not (isinstance(query, Query) and is_stateless(feeder, copied)) or feeder.writes:
             raise Unsplittable(f"`{feeder.name}` writes replicated table `{table}`, and has state or other outputs")
         if flow.topology.tables[table].external is not None or not all(map(traits.is_pure, traits.expressions(query))):
             raise Unsplittable(f"`{feeder.name}` would not write the same rows to each copy of `{table}`")
@@ -136,7 +135,7 @@ def _feeders(flow: Flow, group: Group, copied: Collection[str]) -> Group:
 
 def _name(flow: Flow, group: Group) -> str:
     """After the state that comes first, so that filters added before it and queries added after it rename nothing."""
-    anchors = [member for member in group if not is_stateless(flow, member, ())] or list(group)
+    anchors = [member for member in group if not is_stateless(member, ())] or list(group)
     downstream: set[Member] = set()
     pending = list(anchors)
     while pending:
@@ -146,6 +145,6 @@ def _name(flow: Flow, group: Group) -> str:
         downstream.update(following)
         pending += following
     heads = [member for member in anchors if member not in downstream] or anchors
-    name = min({name for head in heads for name in flow.shared(head)} or {head.name for head in heads})
+    name = min({name for head in heads for name in head.shared} or {head.name for head in heads})
     safe = re.sub(r"[^A-Za-z0-9_-]", "-", name)[:_NAME_LENGTH]
     return name if safe == name else f"{safe}-{sha256(name.encode(errors='replace')).hexdigest()[:6]}"

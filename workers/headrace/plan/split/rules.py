@@ -40,7 +40,7 @@ def input_keys(
     if isinstance(node, Aggregation) and traits.windows(node.input):
         raise Unsplittable(f"aggregation `{name}` has a window")
     looked_up = {
-        s.name for s in sources if s.name in topology.tables and (s.name in copied or s.name not in member.searches)
+        s.name for s in sources if s.name in topology.tables and (s.name in copied or s.name in member.consults)
     }
     if isinstance(node.input, Pattern):
         found, rule = _tied_steps(topology, name, node.input), f"one equality ties the steps of pattern `{name}`"

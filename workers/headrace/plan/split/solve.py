@@ -40,8 +40,8 @@ class _Choices:
 def solve(flow: Flow, members: Collection[Member], copied: Collection[str], declared: Mapping[str, Expr]) -> Solution:
     """Prefers the `declared` keys of sources, which cost no shuffle."""
     order = flow.ordered(members)
-    options = {member: keyings(flow, member, copied) for member in order}
-    stateless = {member for member in order if is_stateless(flow, member, copied)}
+    options = {member: keyings(flow, member, member.shared.intersection(copied)) for member in order}
+    stateless = {member for member in order if is_stateless(member, copied)}
     # Rows that several queries write to one sink are in order for a key only if all of them follow that key.
     unions = frozenset(
         m.name

@@ -24,8 +24,8 @@ from headrace.plan.model import (
 )
 
 # Their timers only expire events, so a query that outputs current events never emits by timer.
-_SLIDING = frozenset({"time", "timeLength", "session", "unique:time"})
-_TUMBLING = frozenset({"timeBatch", "unique:timeBatch", "unique:firstTimeBatch"})
+SLIDING = frozenset({"time", "timeLength", "session", "unique:time", "unique:deduplicate"})
+TUMBLING = frozenset({"timeBatch", "unique:timeBatch", "unique:firstTimeBatch"})
 
 
 def queries(node: Node) -> tuple[Query, ...]:
@@ -58,6 +58,7 @@ def handler_expressions(source: Input) -> Iterator[Expr]:
 
 def selector_expressions(selector: Selector) -> Iterator[Expr]:
     yield from selector.values
+    yield from selector.sort_values
     yield from selector.group_by
     yield from (argument for call in selector.aggregates for argument in call.arguments)
     if selector.having:
@@ -158,7 +159,7 @@ def regathers(node: Node) -> bool:
     if not (isinstance(node, Query) and isinstance(node.input, Input) and len(held := windows(node.input)) == 1):
         return False
     streams_at_once = any(isinstance(argument, Constant) and argument.value is True for argument in held[0].arguments)
-    return held[0].name in _TUMBLING and not streams_at_once
+    return held[0].name in TUMBLING and not streams_at_once
 
 
 def emits_by_timer(topology: Topology, query: Query) -> bool:
@@ -167,7 +168,7 @@ def emits_by_timer(topology: Topology, query: Query) -> bool:
     if isinstance(query.input, Pattern):
         return waits(query.input.root)
     held = [window for source in inputs(query) for window in all_windows(topology, source)]
-    return any(w.bound.timed and (query.action.kinds != "current" or w.name not in _SLIDING) for w in held)
+    return any(w.bound.timed and (query.action.kinds != "current" or w.name not in SLIDING) for w in held)
 
 
 def all_windows(topology: Topology, source: Input) -> list[WindowCall]:

@@ -78,7 +78,7 @@ def _graph(flow: Flow, groups: Sequence[Group]) -> Mapping[_Vertex, list[_Vertex
 def _ties(flow: Flow) -> Iterator[set[Member]]:
     users: defaultdict[Hashable, set[Member]] = defaultdict(set)
     for member in flow.members:
-        for name in flow.shared(member):
+        for name in member.shared:
             users[name].add(member)
         # Tasks commit apart, so only one task can keep the order of a key in a topic.
         for topic in member.topics:
