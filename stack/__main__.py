@@ -1,7 +1,9 @@
 """`python -m stack install` and `python -m stack up`."""
 
 import argparse
+import os
 import sys
+from subprocess import CalledProcessError
 
 from stack import kafka, programs
 from stack.server import StartFailed
@@ -11,9 +13,13 @@ from stack.up import up
 def install(wanted: list[str]) -> None:
     missing = programs.install(wanted)
     if missing:
-        print(f"warning: could not install {', '.join(missing)}; put them on the PATH", file=sys.stderr)
+        problem = f"could not install {', '.join(missing)}; put them on the PATH"
+        if os.environ.get("CI"):
+            raise programs.MissingProgram(problem)
+        print(f"warning: {problem}", file=sys.stderr)
     if "mvn" in wanted and not {"java", "mvn"}.intersection(missing):
         kafka.fetch_jars()
+        kafka.archive_classes()
 
 
 def main() -> None:
@@ -24,12 +30,14 @@ def main() -> None:
     starting = commands.add_parser("up", help="run the Compose stack without Docker")
     starting.add_argument("--any-ports", action="store_true", help="leave the ports that Compose publishes alone")
     arguments = parser.parse_args()
+    if unknown := set(getattr(arguments, "programs", ())) - set(programs.PROGRAMS):
+        parser.error(f"can't install {', '.join(sorted(unknown))}; the programs are {', '.join(programs.PROGRAMS)}")
     try:
         if arguments.command == "install":
             install(arguments.programs)
         else:
             up(usual_ports=not arguments.any_ports)
-    except (programs.MissingProgram, StartFailed) as error:
+    except (programs.MissingProgram, StartFailed, CalledProcessError) as error:
         sys.exit(f"error: {error}")
 
 

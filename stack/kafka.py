@@ -1,7 +1,10 @@
 """A single Kafka broker in KRaft mode, run on Java from the jars on Maven Central."""
 
+import shutil
 import subprocess
+import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from stack.programs import CACHE, find
@@ -9,6 +12,9 @@ from stack.server import HOST, Server, StartFailed, free_port
 
 VERSION = "4.4.0"
 _CLUSTER_ID = "aGVhZHJhY2Utc3RhY2stMQ"
+# Two things that every start would work out again, and that together take over half of its CPU time.
+_BLANK_DATA = CACHE / f"kafka-{VERSION}-blank"
+_CLASS_ARCHIVE = CACHE / f"kafka-{VERSION}.jsa"
 
 # Everything but addresses and folders. docker-compose.yml sets the same, and a test holds the two together.
 SETTINGS = {
@@ -62,7 +68,9 @@ class Kafka(Server):
     ) -> None:
         super().__init__(port)
         self.address = f"{HOST}:{self.port}"
-        self._flags = ["-Xmx1g", *_LOG_FLAGS, *(_QUICK_START_FLAGS if quick_start else [])]
+        self.java_flags = ["-Xmx1g", *_LOG_FLAGS, *(_QUICK_START_FLAGS if quick_start else [])]
+        if quick_start and _CLASS_ARCHIVE.exists():
+            self.java_flags.append(f"-XX:SharedArchiveFile={_CLASS_ARCHIVE}")
         controller, internal = f"{HOST}:{free_port()}", f"{HOST}:{free_port()}"
         client_protocol = "SASL_PLAINTEXT" if users else "PLAINTEXT"
         self.settings = {
@@ -75,20 +83,49 @@ class Kafka(Server):
             # After a kill, the controller refuses the new broker until the old one's session has lapsed.
             "broker.heartbeat.interval.ms": "500",
             "broker.session.timeout.ms": "6000",
+            "log.cleaner.dedupe.buffer.size": str(16 * 2**20),
             **(_sasl_plain(users) if users else {}),
             **(settings or {}),
         }
 
     def prepare(self) -> list[str]:
-        java = [find("java"), *self._flags, "-cp", str(fetch_jars() / "*")]
+        java = [find("java"), *self.java_flags, "-cp", str(fetch_jars() / "*")]
         properties = self.folder / "server.properties"
-        properties.write_text("".join(f"{name}={value}\n" for name, value in self.settings.items()))
+        _write(self.settings, properties)
+        if not _BLANK_DATA.exists():
+            self._format_blank_data(java)
         if not (self.folder / "data").exists():
+            shutil.copytree(_BLANK_DATA, self.folder / "data")
+        return [*java, "kafka.Kafka", str(properties)]
+
+    def _format_blank_data(self, java: list[str]) -> None:
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            data, properties = Path(scratch, "data"), Path(scratch, "server.properties")
+            _write({**self.settings, "log.dirs": str(data)}, properties)
             command = [*java, "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(properties)]
             formatted = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
             if formatted.returncode:
                 raise StartFailed(f"Kafka, which needs Java 17 or later, could not format its log:\n{formatted.stdout}")
-        return [*java, "kafka.Kafka", str(properties)]
+            # Another process may have got there first.
+            with suppress(OSError):
+                data.rename(_BLANK_DATA)
+
+
+def archive_classes() -> None:
+    """Runs a broker once, so that the JVM saves the classes that it loads. Later brokers map them in."""
+    if not _CLASS_ARCHIVE.exists():
+        broker = Kafka()
+        archive = broker.folder / "classes.jsa"
+        broker.prepare()
+        broker.java_flags.append(f"-XX:ArchiveClassesAtExit={archive}")
+        with broker:
+            broker.stop()
+            if archive.exists():
+                Path(shutil.move(archive, _CLASS_ARCHIVE.with_suffix(".part"))).rename(_CLASS_ARCHIVE)
+
+
+def _write(settings: Mapping[str, str], path: Path) -> None:
+    path.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
 
 
 def _sasl_plain(users: Mapping[str, str]) -> dict[str, str]:
