@@ -34,19 +34,24 @@ def admit(plan: Plan, settings: Settings, services: Services) -> Layout:
     log.create_topics([names.plans_spec()])
     while True:
         stored = read_description(log, names)
+        if stored:
+            stored.check_finished(names.app)
         layout = layout_after(stored, plan, names, _slot_count(stored, settings))
         wanted, specs = describe(layout, stored.revision + 1 if stored else 1), layout.topic_specs()
         if stored and stored.fingerprint == wanted.fingerprint:
             log.create_topics(specs)
             return layout
         if stored:
-            _check_change(stored, wanted, names, settings, services)
+            _check_change(stored, wanted, layout.names, settings, services)
         write_description(log, names, wanted)
 
 
 def check_still_current(layout: Layout, services: Services) -> None:
     stored = read_description(services.log, layout.names)
-    if stored is None or stored.fingerprint != describe(layout, 0).fingerprint:
+    if stored:
+        stored.check_finished(layout.names.app)
+    own = describe(layout, 0)
+    if stored is None or (stored.fingerprint, stored.generation) != (own.fingerprint, own.generation):
         raise HeadraceError(
             f"`{layout.names.app}` has changed to another plan since this worker started",
             hint="run every worker of an app with the same file",

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 from msgspec import Struct
@@ -12,7 +12,7 @@ from headrace.cluster.log import Log
 from headrace.cluster.names import Names
 from headrace.cluster.recovery import read_range
 from headrace.cluster.stored import Format
-from headrace.errors import Outage
+from headrace.errors import HeadraceError, Outage
 from headrace.plan.stages import Plan
 
 # Of the empty reads that `read_range` makes.
@@ -37,6 +37,18 @@ class Description(Struct, frozen=True):
     source_numbers: dict[str, int]
     # By topic.
     shuffles: dict[str, StoredShuffle]
+    # Of the changelog and the shuffles: see `Names`.
+    generation: int = 0
+    # The admin command that is at work on the app, or was interrupted, and its process.
+    unfinished: str = ""
+    unfinished_by: str = ""
+
+    def check_finished(self, app: str) -> None:
+        if self.unfinished:
+            raise HeadraceError(
+                f"`headrace {self.unfinished}` is at work on `{app}`, or was interrupted",
+                hint="wait for it to end, or run it again",
+            )
 
 
 DESCRIPTION_FORMAT: Final = Format("plan description", 1, Description)
@@ -58,9 +70,8 @@ class Change:
 def layout_after(stored: Description | None, plan: Plan, names: Names, slot_count: int) -> Layout:
     if stored is None:
         return Layout(plan, names, slot_count)
-    return Layout(
-        plan, names, slot_count, stored.source_numbers, stored.homes if stored.slot_count == slot_count else {}
-    )
+    homes = stored.homes if stored.slot_count == slot_count else {}
+    return Layout(plan, replace(names, generation=stored.generation), slot_count, stored.source_numbers, homes)
 
 
 def describe(layout: Layout, revision: int) -> Description:
@@ -75,6 +86,7 @@ def describe(layout: Layout, revision: int) -> Description:
         homes=layout.homes,
         source_numbers=layout.source_numbers,
         shuffles={s.topic: StoredShuffle(s.receiver.name, tuple(to for _, to in s.pairs)) for s in layout.shuffles},
+        generation=layout.names.generation,
     )
 
 

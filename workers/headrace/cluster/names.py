@@ -22,6 +22,8 @@ _SMALL_SEGMENTS: Final = {"segment.bytes": str(64 * 2**20), "segment.ms": "36000
 class Names:
     app: str
     prefix: str = ""
+    # A rescale writes a new changelog and new shuffles beside the old ones.
+    generation: int = 0
 
     def topic(self, name: str) -> str:
         full = self.prefix + name
@@ -35,7 +37,7 @@ class Names:
 
     @property
     def changelog(self) -> str:
-        return self.topic(f"{self.app}.changelog")
+        return self._of_generation(f"{self.app}.changelog")
 
     @property
     def plans(self) -> str:
@@ -50,7 +52,13 @@ class Names:
         return self.topic(f"{self.app}.dead-letters")
 
     def shuffle(self, receiver: str, fingerprint: str) -> str:
-        return self.topic(f"{self.app}.shuffle.{re.sub(r'[^A-Za-z0-9]+', '-', receiver)[:40]}.{fingerprint}")
+        readable = re.sub(r"[^A-Za-z0-9]+", "-", receiver)[:40]
+        return self._of_generation(f"{self.app}.shuffle.{readable}.{fingerprint}")
+
+    def holds_state(self, topic: str) -> bool:
+        """Whether it is a changelog or a shuffle of this app, of any generation."""
+        kinds = r"\.(changelog|shuffle\.[A-Za-z0-9-]+\.[0-9a-f]{10})(\.\d+)?"
+        return re.fullmatch(re.escape(self.prefix + self.app) + kinds, topic) is not None
 
     def plans_spec(self) -> TopicSpec:
         return TopicSpec(self.plans, 1, _KEPT)
@@ -64,6 +72,9 @@ class Names:
 
     def dead_letters_spec(self) -> TopicSpec:
         return TopicSpec(self.dead_letters, 1, {"cleanup.policy": "delete"} | _LARGE_RECORDS)
+
+    def _of_generation(self, name: str) -> str:
+        return self.topic(f"{name}.{self.generation}" if self.generation else name)
 
 
 def shuffle_spec(topic: str, partitions: int) -> TopicSpec:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 from headrace.engine.codegen.expressions import Scope, describe
@@ -14,93 +16,127 @@ from headrace.engine.codegen.workshop import Owner, Workshop
 from headrace.engine.host import Host
 from headrace.engine.rows import CURRENT, WHOLE, Key, Row
 from headrace.errors import HeadraceError, ProgramError
+from headrace.plan.expressions import Column, Expr, InTable, walk
 from headrace.plan.model import OnDemand
 from headrace.plan.stages import Plan, Stage
 
 # No definition or query can have this name, since names are never empty.
-ASKER = ""
+_ASKER = ""
+_PREFETCHED_KEYS = 1000
 
 
-def stage_holding(plan: Plan, request: OnDemand) -> Stage:
-    """The stage whose tasks have the rows. Unless it keeps them apart by key, any one task has them all."""
+def stage_holding(plan: Plan, request: OnDemand) -> Stage | None:
+    """The stage whose tasks have the rows, or None if no query uses the source. Refuses what can't be answered."""
     if request.action is not None or request.source is None:
-        raise ProgramError(
-            "an on-demand statement can only read",
-            "to change a table, send an event to a stream whose query writes it",
-            request.span,
-        )
-    holding = (stage for stage in plan.stages if request.source in (*stage.shared, *stage.nodes))
-    return next(holding, Stage("none", "single", (), (), (), ()))
+        hint = "to change a table, send an event to a stream whose query writes it"
+        raise ProgramError("an on-demand statement can only read", hint, request.span)
+    if (table := plan.topology.tables.get(request.source)) and table.external is not None:
+        raise ProgramError(f"`{table.name}` is kept in a SQL database", "ask that database", request.span)
+    if any(isinstance(part, InTable) for expr in _expressions(request) for part in walk(expr)):
+        hint = "the other table's rows may be in other slots. Ask for each table apart"
+        raise ProgramError("an on-demand statement can't search a second table with `in`", hint, request.span)
+    return next((stage for stage in plan.stages if request.source in (*stage.shared, *stage.nodes)), None)
 
 
-def answer(plan: Plan, request: OnDemand, tasks: Sequence[tuple[Host, int]]) -> list[Row]:
-    """The selected rows. `tasks` has the host and the clock of each task to read; their stores get scratch entries.
+def answer(plan: Plan, stage: Stage, request: OnDemand, tasks: Sequence[tuple[Host, int]], scratch: Host) -> list[Row]:
+    """The selected rows. `tasks` has the host and the clock of each task to read. `scratch` has an empty store.
 
     All rows are one chunk, so aggregates cover the whole result.
     """
-    stage = stage_holding(plan, request)
-    readers = [_Reader(plan, stage, request, host, now_ms) for host, now_ms in tasks]
+    selector, now_ms = request.selector, max(now_ms for _, now_ms in tasks)
+    stage = replace(stage, outlets=())
     try:
-        return readers[0].select(row for reader in readers for row in reader.rows()) if readers else []
+        rows: Iterable[Row] = chain.from_iterable(
+            _Search(Workshop(plan, stage, *task), request).rows() for task in tasks
+        )
+        if stage.mode == "keyed" and request.source not in plan.topology.tables:
+            # One task would hold a window's rows and an aggregation's buckets in order of time.
+            rows = sorted(rows, key=itemgetter(-1))
+        if selector.limit is not None and not (selector.collapses or selector.order_by or selector.having):
+            rows = islice(rows, selector.offset + selector.limit)
+        return _select(Workshop(plan, stage, scratch, now_ms), request, rows)
     except HeadraceError:
         raise
     except Exception as error:
-        raise HeadraceError(f"the statement failed on a stored row: {describe(error)}") from error
+        raise HeadraceError(f"the statement failed: {describe(error)}") from error
 
 
-def _raise(key: Key, row: Row, error: BaseException, number: int) -> None:
+def _expressions(request: OnDemand) -> Iterator[Expr]:
+    selector = request.selector
+    arguments = (argument for call in selector.aggregates for argument in call.arguments)
+    yield from (*selector.values, *selector.sort_values, *selector.group_by, *arguments, *request.within)
+    yield from filter(None, (request.on, request.per, selector.having))
+
+
+def _raise(key: Key, row: Row, error: BaseException, number: int = 0) -> None:
     raise error
 
 
-class _Reader:
-    def __init__(self, plan: Plan, stage: Stage, request: OnDemand, host: Host, now_ms: int) -> None:
+def _select(shop: Workshop, request: OnDemand, rows: Iterable[Row]) -> list[Row]:
+    shop.module.helper(ignore)
+    shop.owners[_ASKER] = Owner(_ASKER, len(shop.owners))
+    selection = Selection(
+        frozenset([CURRENT]),
+        shop.module.bind(_raise, "reject"),
+        lambda code, form, chunk: code.line(f"return {chunk}"),
+        afresh=True,
+    )
+    selector = SelectorWriter(shop, _ASKER, request.selector, selection)
+    with shop.module.function("select", "key, rows") as code:
+        with selector.output(code), selector.chunk(code, Scope()), code.block("for row in rows"):
+            selector.event(code, CURRENT, Scope(), Origin())
+        code.line("return []")
+    shop.module.link()
+    selected: list[Row] = shop.module.namespace["select"](WHOLE, rows)
+    return selected
+
+
+class _Search:
+    """Finds one task's rows that satisfy `on`."""
+
+    def __init__(self, shop: Workshop, request: OnDemand) -> None:
         assert request.source is not None
-        self._shop = shop = Workshop(plan, replace(stage, outlets=()), host, now_ms)
-        self._source = request.source
-        self._request = request
+        self._shop, self._request, self._source = shop, request, request.source
+        write = shop.expressions
         shop.module.helper(ignore)
-        shop.owners[ASKER] = Owner(ASKER, len(shop.owners))
-        self._shared = Shared(shop, Routes(shop), Failures(host), read_only=True)
-        self._candidates = shop.expressions.compiled(self._search())
-        self._holds = shop.expressions.compiled(shop.expressions.value(request.on) if request.on else "True")
-        selection = Selection(
-            frozenset([CURRENT]),
-            shop.module.bind(_raise, "reject"),
-            lambda code, form, chunk: code.line(f"return {chunk}"),
-            afresh=True,
-        )
-        selector = SelectorWriter(shop, ASKER, request.selector, selection)
-        with shop.module.function("select", "key, rows") as code:
-            with selector.output(code), selector.chunk(code, Scope()), code.block("for row in rows"):
-                selector.event(code, CURRENT, Scope(), Origin())
-            code.line("return []")
+        self._candidates = write.compiled(self._search(Shared(shop, Routes(shop), Failures(shop.host), read_only=True)))
+        self._holds = write.compiled(write.value(request.on) if request.on else "True")
+        pinned = self._pinned_key()
+        self._only_key = None if pinned is None else write.compiled(write.key(pinned))
         shop.module.link()
 
     def rows(self) -> Iterator[Row]:
-        for key in self._keys():
-            yield from (row for row in self._candidates(key, ()) if self._holds(key, row))
+        keys, spaces = self._keys(), self._shop.owners[self._source].spaces
+        for start in range(0, len(keys), _PREFETCHED_KEYS):
+            some = keys[start : start + _PREFETCHED_KEYS]
+            self._shop.host.store.prefetch([(space, some) for space in spaces])
+            for key in some:
+                yield from (row for row in self._candidates(key, ()) if self._holds(key, row))
 
-    def select(self, rows: Iterable[Row]) -> list[Row]:
-        selected: list[Row] = self._shop.module.namespace["select"](WHOLE, rows)
-        return selected
-
-    def _search(self) -> str:
+    def _search(self, shared: Shared) -> str:
         shop, request, name = self._shop, self._request, self._source
         if name in shop.topology.tables:
-            return self._shared.tables.candidates(name, request.on, of_side(0), Scope())
+            return shared.tables.candidates(name, request.on, of_side(0), Scope())
         if name in shop.topology.windows:
-            return f"{shop.module.bind(self._shared.window(name).contents, 'contents')}(key)"
-        return self._shared.buckets(name, request.on, of_side(0), request.within, request.per, Scope())
+            return f"{shop.module.bind(shared.window(name).contents, 'contents')}(key)"
+        return shared.buckets(name, request.on, of_side(0), request.within, request.per, Scope())
 
-    def _keys(self) -> Iterable[Any]:
-        shop = self._shop
-        table = shop.topology.tables.get(self._source)
-        if shop.shared_key(self._source) != "key" or (table and table.external is not None):
+    def _pinned_key(self) -> Expr | None:
+        """The value that `on` gives the field by which the rows are kept apart."""
+        stage, name = self._shop.stage, self._source
+        field = stage.shared_keys.get(name)
+        if aggregation := self._shop.topology.aggregations.get(name):
+            key, values = stage.keys.get(name, (None,))[0], aggregation.selector.values
+            # A bucket's row starts with its time.
+            field = Column(key.type, 0, values.index(key) + 1) if isinstance(key, Column) and key in values else None
+        given = equalities(self._request.on, of_side(0)).get(field) if field else None
+        return given if field and given and given.type is field.type else None
+
+    def _keys(self) -> list[Any]:
+        if self._shop.shared_key(self._source) != "key":
             return [WHOLE]
-        field = shop.stage.shared_keys.get(self._source)
-        if field and (given := equalities(self._request.on, of_side(0)).get(field)) and given.type is field.type:
-            return [shop.expressions.compiled(shop.expressions.key(given))(WHOLE, ())]
-        addresses = (address for space in shop.owners[self._source].spaces for address in space.addresses())
-        return sorted(
-            {a[0] if isinstance(a, tuple | list) else a for a in addresses}, key=lambda key: (key is None, str(key))
-        )
+        if self._only_key:
+            return [self._only_key(WHOLE, ())]
+        addresses = (address for space in self._shop.owners[self._source].spaces for address in space.addresses())
+        keys = {address[0] if isinstance(address, tuple) else address for address in addresses}
+        return sorted(keys, key=lambda key: (key is None, str(key)))

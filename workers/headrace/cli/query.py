@@ -1,0 +1,33 @@
+"""`headrace query`."""
+
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from headrace.cli import cluster_options as options
+from headrace.cli.shared import Imports, TopologyFile, load
+from headrace.cluster.admin.query import run_query
+from headrace.load import load_on_demand
+from headrace.plan.secrets import concealing
+from headrace.plan.split import split
+from headrace.state.redis_hashes import RedisHashes
+
+
+def command(
+    file: TopologyFile,
+    statement: Annotated[str, typer.Argument(help="Such as: select * from Rooms on roomNo == 12")],
+    redis: options.RedisUrl,
+    name: options.AppName = None,
+    imports: Imports = None,
+) -> None:
+    """Read a table, named window or aggregation from the committed state in Redis.
+
+    Prints a JSON object for each row. The workers go on meanwhile, and need not be running.
+    """
+    topology = load(file, imports)
+    request = load_on_demand(statement, topology, imports or ())
+    with concealing(topology.variables), closing(RedisHashes(redis)) as hashes:
+        answer = run_query(split(topology), name or topology.name, hashes, request)
+    sys.stdout.writelines(f"{line.decode()}\n" for line in answer.lines())

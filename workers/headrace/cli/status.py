@@ -1,0 +1,69 @@
+"""`headrace status`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from headrace.cli import cluster_options as options
+from headrace.cli.deployed import deployed
+from headrace.cli.shared import Imports, TopologyFile, load, warn
+from headrace.cluster.admin.status import AppStatus, app_status
+from headrace.cluster.settings import Settings
+from headrace.plan.split import split
+
+
+def command(
+    file: TopologyFile,
+    brokers: options.Brokers,
+    redis: options.RedisUrl,
+    name: options.AppName = None,
+    topic_prefix: options.TopicPrefix = "",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    kafka_config: options.KafkaConfig = None,
+    kafka_options: options.KafkaOptions = None,
+    imports: Imports = None,
+) -> None:
+    """Show each slot's owner, lag and state size."""
+    topology = load(file, imports)
+    settings = Settings(name or topology.name, topic_prefix)
+    with deployed(topology, settings, options.connection(brokers, kafka_config, kafka_options), redis) as app:
+        status = app_status(app, split(topology))
+    if not status.same_plan:
+        warn("this file is not the app's present plan, and lag is for this file's sources: see `headrace plan-change`")
+    if status.unfinished:
+        warn(f"`headrace {status.unfinished}` is under way or was interrupted, and no worker starts until it has ended")
+    print(json.dumps(asdict(status)) if as_json else "\n".join(_table(status)))
+
+
+def _table(status: AppStatus) -> Iterator[str]:
+    slots = status.slots
+    rows = [("slot", "owner", "lag", "entries", "state", "event time", "last commit")]
+    for one in slots:
+        counts = _count(one.lag_records), _count(one.entries), _size(one.state_bytes)
+        rows.append((str(one.slot), one.owner or "-", *counts, _time(one.event_time_ms), _time(one.committed_ms)))
+    lags = [one.lag_records for one in slots if one.lag_records is not None]
+    workers = len({one.owner for one in slots if one.owner})
+    totals = _count(sum(lags) if len(lags) == len(slots) else None), _count(sum(one.entries for one in slots))
+    size = _size(sum(one.state_bytes for one in slots))
+    rows.append(("all", f"{workers} worker{'' if workers == 1 else 's'}", *totals, size, "", ""))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(
+            f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>><<", widths, strict=True)
+        ).rstrip()
+
+
+def _count(count: int | None) -> str:
+    return "-" if count is None else f"{count:,}"
+
+
+def _size(size_bytes: int) -> str:
+    return f"{size_bytes / 2**20:,.1f} MB" if size_bytes >= 2**20 else f"{size_bytes / 1024:.1f} KB"
+
+
+def _time(time_ms: int | None) -> str:
+    return "-" if time_ms is None else f"{datetime.fromtimestamp(time_ms // 1000, UTC):%Y-%m-%d %H:%M:%S}Z"

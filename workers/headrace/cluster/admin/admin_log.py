@@ -1,0 +1,34 @@
+"""What the admin commands ask of Kafka beyond what a worker does."""
+
+from collections.abc import Collection
+
+from confluent_kafka import KafkaError, KafkaException
+
+from headrace.cluster.kafka import KafkaLog
+from headrace.cluster.kafka_admin import REQUEST_TIMEOUT_S, explained
+
+
+class AdminLog(KafkaLog):
+    """It never joins the group."""
+
+    def owners(self) -> dict[int, str]:
+        """The worker that the group has given each slot to."""
+        [asked] = self._admin.describe_consumer_groups([self._group], request_timeout=REQUEST_TIMEOUT_S).values()
+        group = self._result(asked, f"describe the group {self._group}", unless=KafkaError.GROUP_ID_NOT_FOUND)
+        members = group.members if group else ()
+        return {held.partition: one.client_id for one in members for held in one.assignment.topic_partitions}
+
+    def topic_names(self) -> list[str]:
+        try:
+            return sorted(self._admin.list_topics(timeout=REQUEST_TIMEOUT_S).topics)
+        except KafkaException as error:
+            raise explained(self._connection, error.args[0], "list its topics") from None
+
+    def delete_topics(self, names: Collection[str]) -> None:
+        if names:
+            for name, asked in self._admin.delete_topics(list(names), request_timeout=3 * REQUEST_TIMEOUT_S).items():
+                self._result(asked, f"delete the topic {name}", unless=KafkaError.UNKNOWN_TOPIC_OR_PART)
+
+    def delete_group(self) -> None:
+        [asked] = self._admin.delete_consumer_groups([self._group], request_timeout=REQUEST_TIMEOUT_S).values()
+        self._result(asked, f"delete the group {self._group}", unless=KafkaError.GROUP_ID_NOT_FOUND)
