@@ -1,0 +1,74 @@
+"""Random input for a program's sources, and the answer that one process gives for it."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+
+from headrace.formats.events import Event
+from headrace.runner import Runner
+from tests.simulation.memory_log import partition_of
+
+# Ties in time are common, and so are times on the edge of a window.
+_GAPS_MS = (0, 0, 1, 10, 30, 50, 100, 100, 200)
+_NAMES = ("k", "g", "v", "ts")
+
+
+@dataclass
+class Sent:
+    """One record. Without rows it is not JSON."""
+
+    topic: str
+    partition: int
+    time_ms: int
+    # When it is produced. Never later than its source's `lateness` allows.
+    arrival_ms: int
+    rows: list
+    offset: int = -1
+
+    @property
+    def value(self):
+        objects = [dict(zip(_NAMES, row, strict=True)) for row in self.rows]
+        return json.dumps(objects[0] if len(objects) == 1 else objects).encode() if objects else b"{broken"
+
+
+def random_records(random, topology, partitions, start_ms):
+    """In the order of their arrival. `partitions` has the count of each source topic."""
+    keys = [*"abcdef"[: random.randint(2, 6)], *[None] * (random.random() < 0.2)]
+    used = {topic: random.sample(range(count), random.randint(1, count)) for topic, count in partitions.items()}
+    chunk_chance, records, time_ms = random.choice([0, 0.1, 0.4]), [], start_ms
+    for _ in range(random.randint(15, 60)):
+        time_ms += random.choice(_GAPS_MS) if random.random() < 0.98 else 1500
+        topic = random.choice(list(partitions))
+        [source] = topology.streams[topic].sources
+        size = random.randint(2, 5) if random.random() < chunk_chance else int(random.random() < 0.98)
+        rows = [[random.choice(keys), random.randrange(4), random.randrange(10), time_ms] for _ in range(size)]
+        partition = random.choice(used[topic])
+        if source.key is not None and rows:
+            for row in rows:
+                row[source.key] = key = rows[0][source.key]
+            partition = 0 if key is None else partition_of(str(key).encode(), partitions[topic])
+        records.append(Sent(topic, partition, time_ms, time_ms + random.randrange(source.lateness_ms or 1), rows))
+    return sorted(records, key=lambda record: record.arrival_ms)
+
+
+class OneProcess(Runner):
+    """The file runner, on the records in the order (time, source, partition, offset)."""
+
+    def __init__(self, topology, records):
+        # By stream: when each row was emitted, and its values with its timestamp.
+        self.emitted = defaultdict(list)
+        # When each query failed on a record, and on which.
+        self.failures = []
+        super().__init__(topology, None, self._collector, None)
+        sources = list(topology.streams)
+        for sent in sorted(records, key=lambda one: (one.time_ms, sources.index(one.topic), one.partition, one.offset)):
+            if sent.rows:
+                origin = sent.topic, sent.partition, sent.offset
+                self.send(Event(sent.topic, sent.time_ms, [tuple(row) for row in sent.rows], key=origin))
+
+    def _collector(self, stream):
+        return lambda rows: self.emitted[stream.name].extend((self.task.now_ms, tuple(row)) for row in rows)
+
+    def _failed(self, failure):
+        if not self.task.firing and self._running.key:
+            self.failures.append((self.task.now_ms, (*self._running.key, failure.query)))

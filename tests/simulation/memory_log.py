@@ -1,0 +1,204 @@
+"""One worker's connection to the broker in memory. tests/simulation/test_log_contract.py holds it to real Kafka."""
+
+from confluent_kafka import TIMESTAMP_CREATE_TIME
+
+from headrace.cluster.log import BY_KEY, Aborted, Batch, TopicInfo
+from headrace.errors import Outage
+from tests.simulation.broker import MAX_RECORD_BYTES
+
+
+def murmur2(data: bytes) -> int:
+    """Written apart from the worker's own, so that each checks the other."""
+    mix, mask = 0x5BD1E995, 0xFFFFFFFF
+    hashed = 0x9747B28C ^ len(data)
+    whole = len(data) - len(data) % 4
+    for start in range(0, whole, 4):
+        word = int.from_bytes(data[start : start + 4], "little") * mix & mask
+        hashed = (hashed * mix ^ (word ^ word >> 24) * mix) & mask
+    if whole < len(data):
+        hashed = (hashed ^ int.from_bytes(data[whole:], "little")) * mix & mask
+    hashed = (hashed ^ hashed >> 13) * mix & mask
+    return hashed ^ hashed >> 15
+
+
+def partition_of(key: bytes, partitions: int) -> int:
+    return (murmur2(key) & 0x7FFFFFFF) % partitions
+
+
+class Network:
+    """Between a connection and the broker. This one is perfect; the simulation's is not."""
+
+    def fetch_size(self, partition, at_most):
+        """How many records the next fetch may bring."""
+        return at_most
+
+    def wait(self, timeout_ms):
+        """A read found nothing."""
+
+    def offsets_sent(self):
+        """The middle of a commit."""
+
+
+class Message:
+    def __init__(self, partition, stored):
+        self._partition = partition
+        self._stored = stored
+
+    def topic(self):
+        return self._partition[0]
+
+    def partition(self):
+        return self._partition[1]
+
+    def offset(self):
+        return self._stored.offset
+
+    def key(self):
+        return self._stored.key
+
+    def value(self):
+        return self._stored.value
+
+    def headers(self):
+        return self._stored.headers
+
+    def timestamp(self):
+        return TIMESTAMP_CREATE_TIME, self._stored.timestamp_ms
+
+
+class MemoryReader:
+    def __init__(self, broker, network):
+        self._broker = broker
+        self._network = network
+        self._positions = {}
+        self._paused = set()
+
+    def assign(self, offsets):
+        assert self._positions.keys().isdisjoint(offsets), "a partition was assigned twice"
+        self._positions |= offsets
+
+    def unassign(self, partitions):
+        for partition in partitions:
+            del self._positions[partition]
+        self._paused.difference_update(partitions)
+
+    def pause(self, partitions):
+        assert self._positions.keys() >= set(partitions), "a partition that is not assigned was paused"
+        self._paused.update(partitions)
+
+    def resume(self, partitions):
+        self._paused.difference_update(partitions)
+
+    def read(self, at_most, timeout_ms):
+        batches = []
+        for partition, position in self._positions.items():
+            if partition in self._paused or position == self._broker.partition(partition).stable_end:
+                continue
+            if size := at_most and self._network.fetch_size(partition, at_most):
+                records, self._positions[partition] = self._broker.fetch(partition, position, size)
+                at_most -= len(records)
+                if records:
+                    batches.append(Batch(partition, [Message(partition, record) for record in records]))
+        if not batches:
+            self._network.wait(timeout_ms)
+        return batches
+
+    def positions(self, partitions):
+        return {partition: self._positions[partition] for partition in partitions}
+
+    def close(self):
+        self._positions.clear()
+
+
+class MemoryLog:
+    def __init__(self, broker, network=None):
+        self._broker = broker
+        self._network = network or Network()
+        self._changelog = None
+        # Stands for the member id, which is new each time that the group is joined.
+        self.member = None
+        self.transaction = None
+
+    def create_topics(self, specs):
+        for spec in specs:
+            self._broker.create(spec.name, spec.partitions, spec.config)
+
+    def describe_topics(self, names):
+        found = {name: self._broker.topics[name] for name in names if name in self._broker.topics}
+        return {
+            name: TopicInfo(t.incarnation, len(t.partitions), int(t.config.get("max.message.bytes", MAX_RECORD_BYTES)))
+            for name, t in found.items()
+        }
+
+    def start_offsets(self, partitions):
+        return {partition: self._broker.partition(partition).start for partition in partitions}
+
+    def end_offsets(self, partitions):
+        return {partition: self._broker.partition(partition).end for partition in partitions}
+
+    def delete_before(self, offsets):
+        for partition, offset in offsets.items():
+            self._broker.partition(partition).delete_before(offset)
+
+    def group_size(self):
+        return len(self._broker.group.members)
+
+    def announce(self, topic, value, *, wait):
+        self._broker.partition((topic, 0)).append(None, value, 0)
+
+    def reader(self):
+        return MemoryReader(self._broker, self._network)
+
+    def join(self, changelog):
+        self._changelog = changelog
+
+    def poll_group(self, before_revoke):
+        group, slot_count = self._broker.group, len(self._broker.topics[self._changelog].partitions)
+        if self.member not in group.members:
+            self.member = object()
+            group.members.append(self.member)
+        if surplus := group.surplus(self.member, slot_count):
+            before_revoke()
+            group.release(self.member, surplus)
+        elif self.member in group.members:
+            group.grant(self.member, slot_count)
+        return group.held(self.member)
+
+    def marker(self, slot):
+        partition = self._changelog, slot
+        if any(partition in transaction.offsets for transaction in self._broker.transactions):
+            raise Outage("a transaction that holds the slot's marker is undecided")
+        return self._broker.group.offsets.get(partition, (None, None))[1]
+
+    def begin_session(self, batch_bytes):
+        self._abort()
+
+    def send(self, topic, records):
+        transaction, logs = self._open(), self._broker.topics[topic].partitions
+        for partition, key, value, timestamp_ms, headers in records:
+            assert partition != BY_KEY or key is not None, "a record without a key must name its partition"
+            number = partition_of(key, len(logs)) if partition == BY_KEY else partition
+            logs[number].append(key, value, timestamp_ms, headers, transaction)
+
+    def commit(self, offsets, markers):
+        numbers = {(self._changelog, slot): number for slot, number in markers.items()}
+        sent = {partition: (offset, numbers.get(partition)) for partition, offset in offsets.items()}
+        self._broker.send_offsets(self._open(), self.member, sent)
+        self._network.offsets_sent()
+        self._broker.finish(self._open(), "committed")
+        self.transaction = None
+
+    def close(self):
+        self._abort()
+        self._broker.group.drop(self.member)
+
+    def _open(self):
+        self.transaction = self.transaction or self._broker.begin()
+        if self.transaction.state != "open":
+            raise Aborted("the transaction timed out")
+        return self.transaction
+
+    def _abort(self):
+        if self.transaction:
+            self._broker.finish(self.transaction, "aborted")
+        self.transaction = None

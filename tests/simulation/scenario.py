@@ -1,0 +1,174 @@
+"""One seed's run: a topology, its input and accidents, and the comparison with one process.
+
+`python -m tests.simulation.scenario FIRST [COUNT]` runs seeds and prints those that fail.
+"""
+
+import json
+import logging
+import sys
+import traceback
+from collections import Counter, defaultdict
+from random import Random
+
+from headrace.formats.events import Event
+from tests.simulation.accidents import Accidents
+from tests.simulation.cluster import APP, EPOCH_MS, Cluster
+from tests.simulation.feed import OneProcess, random_records
+from tests.simulation.programs import Program
+
+# Longer than any window of a random program.
+_AFTERMATH_MS = 2200
+
+
+class Mismatch(AssertionError):
+    """The workers' answer is not that of one process."""
+
+
+class Scenario:
+    """`text` replaces the random program, and `accidents` are passed on to `Accidents`."""
+
+    def __init__(self, seed, text=None, **accidents):
+        self.seed, random = seed, Random(seed)
+        self.text = text or Program(random, playback=random.random() < 0.3).text
+        self.settings = {
+            "slots": random.choice([1, 2, 2, 3, 3, 4]),
+            "cache_bytes": random.choice([1, 3000, 2**26]),
+            "batch_records": random.choice([2, 7, 5000]),
+            "batch_timers": random.choice([1, 3, 5000]),
+            "held_bytes": random.choice([2000, 2**26]),
+            "commit_ms": random.choice([20, 200]),
+            "grace_ms": random.choice([300, 1000]),
+        }
+        self.is_live = random.random() < 0.5
+        self._random, self._accident_options = random, accidents
+
+    def run(self):
+        try:
+            self._prepare()
+            self._play()
+            self._compare()
+        except Exception as error:
+            live = "live" if self.is_live else "a backlog"
+            error.add_note(f"seed {self.seed}, {live}, {self.settings}\n{self.text}")
+            error.add_note(f"run it again: python -m tests.simulation.scenario {self.seed}")
+            raise
+        return self
+
+    def _prepare(self):
+        random, slots = self._random, self.settings["slots"]
+        self.cluster = cluster = Cluster(self.text, random, **self.settings)
+        self._topology = topology = cluster.plan.topology
+        self._sources = {name: stream.sources[0] for name, stream in topology.streams.items() if stream.sources}
+        partitions = {
+            name: random.randint(1, 4) if source.key is None else slots * random.randint(1, 2)
+            for name, source in self._sources.items()
+        }
+        self._sinks = [name for name, stream in topology.streams.items() if stream.sinks]
+        # A sink has room for each source partition's keyless rows to lie apart.
+        for name, count in (partitions | dict.fromkeys(self._sinks, 8)).items():
+            cluster.broker.create(name, count)
+        # Live or not, the events may be of any age.
+        self._age_ms = random.choice([0, 86_400_000])
+        first_ms = cluster.now_ms + random.choice([0, 700])
+        self.records = random_records(random, topology, partitions, first_ms - self._age_ms)
+        for sent in self.records:
+            due_ms = sent.arrival_ms + self._age_ms if self.is_live else cluster.now_ms
+            cluster.at(due_ms, lambda sent=sent: self._produce(sent))
+        self._span_ms = self.records[-1].arrival_ms + self._age_ms - cluster.now_ms + 1 if self.is_live else 1500
+        self.accidents = Accidents(cluster, self._span_ms + random.choice([0, 2000]), **self._accident_options)
+        for _ in range(random.randint(1, 3)):
+            cluster.add_worker()
+
+    def _produce(self, sent):
+        stamp_ms = sent.time_ms if self._sources[sent.topic].time is None else self.cluster.now_ms
+        sent.offset = self.cluster.produce(sent.topic, sent.partition, sent.value, stamp_ms)
+
+    def _play(self):
+        cluster = self.cluster
+        cluster.run(self._span_ms)
+        self._reference = OneProcess(self._topology, self.records)
+        last_ms = max(sent.time_ms for sent in self.records if sent.rows)
+        lateness_ms = max(source.lateness_ms for source in self._sources.values())
+        # Everything that one process emits by this time is owed. The workers' time may go further.
+        self._owed_ms = (
+            last_ms - lateness_ms - bool(lateness_ms) if self._topology.playback else last_ms + _AFTERMATH_MS
+        )
+        self._reference.send(Event(None, max(last_ms, self._owed_ms)))
+        cluster.run_until(lambda: not self._missing())
+        cluster.run(600)
+        # Time never runs ahead of the wall clock's pace.
+        if not self._topology.playback:
+            self._reference.send(Event(None, last_ms + cluster.now_ms - EPOCH_MS))
+
+    def _missing(self):
+        missing = {name: self._expected(name, self._owed_ms) - Counter(self._rows(name)) for name in self._sinks}
+        failures = {failure for at_ms, failure in self._reference.failures if at_ms <= self._owed_ms}
+        broken = {(sent.topic, sent.partition, sent.offset, None) for sent in self.records if not sent.rows}
+        missing["dead letters"] = (failures | broken) - set(self._dead_letters())
+        return {name: rows for name, rows in missing.items() if rows}
+
+    def _expected(self, name, until_ms=None):
+        return Counter(row for at_ms, row in self._reference.emitted[name] if until_ms is None or at_ms <= until_ms)
+
+    def _rows(self, name):
+        return list(map(_row, self.cluster.records(name)))
+
+    def _dead_letters(self):
+        topic = f"{APP}.dead-letters"
+        letters = self.cluster.records(topic) if topic in self.cluster.broker.topics else []
+        headers = ({name: text.decode() for name, text in letter.headers} for letter in letters)
+        return [(h["topic"], int(h["partition"]), int(h["offset"]), h.get("query")) for h in headers if "topic" in h]
+
+    def _compare(self):
+        if late := self.cluster.total("late_events"):
+            raise Mismatch(f"no event was sent late, but some counted as late: {late}")
+        extra = {name: rows for name in self._sinks if (rows := Counter(self._rows(name)) - self._expected(name))}
+        letters, failures = Counter(self._dead_letters()), {failure for _, failure in self._reference.failures}
+        # A record whose rows fail in several tasks is written by each.
+        sizes = {(sent.topic, sent.partition, sent.offset): len(sent.rows) for sent in self.records}
+        if wrong := [
+            one for one, count in letters.items() if (one not in failures if one[3] else count > 1 or sizes[one[:3]])
+        ]:
+            extra["dead letters"] = wrong
+        if (missing := self._missing()) or extra:
+            raise Mismatch(f"missing {_some(missing)}\nunexpected {_some(extra)}")
+        for name in self._sinks:
+            self._compare_order(name)
+
+    def _compare_order(self, name):
+        [stage] = (stage for stage in self.cluster.plan.stages if name in stage.outlets)
+        if stage.mode == "free" and len(stage.inlets) > 1:
+            return  # Rows with no key keep the order of their own source partition only.
+        by_key = defaultdict(list)
+        for partition, records in enumerate(self.cluster.broker.committed(name)):
+            for record in records:
+                by_key[record.key or partition].append(_row(record))
+        for key, rows in by_key.items():
+            expected = (row for _, row in self._reference.emitted[name])
+            if strays := [row for row in rows if row not in expected]:
+                raise Mismatch(f"in {name}, {strays[0]} is out of order for the key {key!r}")
+
+
+def _row(record):
+    return (*json.loads(record.value).values(), record.timestamp_ms)
+
+
+def _some(rows_by_stream):
+    return {name: (len(rows), list(rows)[:4]) for name, rows in rows_by_stream.items()}
+
+
+def main(first, count=1):
+    logging.disable(logging.WARNING)
+    failed = []
+    for seed in range(first, first + count):
+        try:
+            Scenario(seed).run()
+        except Exception as error:
+            failed.append(seed)
+            traceback.print_exception(error, limit=0 if isinstance(error, Mismatch) else -4, file=sys.stdout)
+    print(f"{len(failed)} of {count} seeds failed: {failed}")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
