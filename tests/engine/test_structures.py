@@ -57,6 +57,20 @@ def test_sorted_agrees_with_a_dict(seed):
     assert stored.store.entry_count() == 0
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_values_of_one_rank_leave_in_the_order_that_they_came(seed):
+    draw, stored, model = random.Random(seed), Stored(Sorted), []
+    for number, adding in enumerate(stored.steps(draw)):
+        if adding or not model:
+            model.append((draw.randrange(6), number))
+            model.sort()
+            stored.enqueue(*max(model, key=lambda item: item[1]))
+        else:
+            assert stored.pop_first() == model.pop(0)
+    assert [stored.pop_first() for _ in model] == model
+    assert stored.store.entry_count() == 0
+
+
 @pytest.mark.parametrize("empty", [lambda queue: list(queue.drain()), lambda queue: queue.clear()])
 def test_a_long_queue_keeps_its_order_and_leaves_nothing(empty):
     stored = Stored(Sorted)

@@ -31,6 +31,7 @@ class Clock:
         self._namespace = namespace
         self._alarms: list[Alarm] = []
         self._due_ms = NEVER
+        self._rank = AFTER_TIMERS
         self.firing: tuple[int, int] | None = None
         namespace["now"] = now_ms
 
@@ -42,6 +43,11 @@ class Clock:
     @property
     def next_timer(self) -> tuple[int, int]:
         return (NEVER, 0) if self._due_ms == NEVER else min((alarm.queue.due_ms, alarm.rank) for alarm in self._alarms)
+
+    def passed_ms(self, rank: int) -> int:
+        """The last instant whose timers of this rank have had their turn."""
+        now_ms: int = self._namespace["now"]
+        return now_ms if rank <= self._rank else now_ms - 1
 
     def watch(self, alarm: Alarm) -> None:
         self._alarms.append(alarm)
@@ -63,6 +69,7 @@ class Clock:
     def advance(self, time_ms: int, rank: int = AFTER_TIMERS, at_most: int | None = None) -> bool:
         if time_ms >= self._due_ms and not self._fire(time_ms, rank, NEVER if at_most is None else at_most):
             return False
+        self._rank = rank
         if time_ms > self._namespace["now"]:
             self._namespace["now"] = time_ms
         return True
@@ -76,6 +83,7 @@ class Clock:
                 break
             if due_ms > self._namespace["now"]:
                 self._namespace["now"] = due_ms
+            self._rank = alarm.rank
             while alarm.queue.due_ms == due_ms:
                 if at_most <= 0:
                     return False

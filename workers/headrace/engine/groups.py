@@ -48,6 +48,9 @@ class Groups(Operator):
             group = self._map.edit(key, state, name) or self._map.put(key, state, name, self.new_group())
         return group
 
+    def items(self, key: Key, state: State) -> Iterable[tuple[Any, Group]]:
+        return self._map.items(key, state)
+
     def touch(self, key: Key, state: State, name: Any, group: Group, now: int) -> None:
         assert self._expiry
         group[-1] = self._expiry.touch(key, state[EXPIRY], name, group[-1], now)

@@ -34,6 +34,11 @@ class Context:
     wants_expired: bool = False
     # Whether rows ever leave the aggregates one by one.
     removes: bool = True
+    # Given where nothing depends on the instant at which a row expires, so that it may stay until its key is next
+    # used. It tells the last instant for which a timer would have fired.
+    unhurried: Callable[[], int] | None = None
+    # What the rows of one key have in common, if that is known.
+    apart_by: Expr | None = None
     # Whether a join or an on-demand query reads the window's contents, and the indexes that joins probe, by name.
     searched: bool = False
     indexes: Mapping[str, Compiled] = field(default_factory=dict)
@@ -59,6 +64,13 @@ class Window(Operator):
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Iterable[Iterable[Event]]:
         """Take a chunk, and give the chunks that come out. The caller reads each to its end before the next."""
         raise NotImplementedError
+
+    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
+        """A shortcut for `push`, when all that comes out is some EXPIRED rows and then this one, as CURRENT.
+
+        Gives the rows that leave, as they were stored. Or gives None and does nothing, and `push` is called.
+        """
+        return None
 
     def contents(self, key: Key) -> Iterable[Row]:
         """The rows that a join can match, in stored order."""

@@ -6,6 +6,7 @@ from itertools import islice
 from headrace.engine.rows import NEVER, WHOLE, Key
 from headrace.engine.store import Store
 from headrace.engine.structures import Pages, Sorted
+from headrace.engine.structures.sorted import COUNT, RANKS
 
 # The last parts of the names of a queue's two spaces. These entries hold many keys, so a rescale can't move them by
 # their address: it reads `pending` and calls `add` in the new slots.
@@ -24,14 +25,13 @@ class TimerQueue:
     def add(self, key: Key, due_ms: int) -> None:
         if self._last_added != (key, due_ms):
             self._last_added = key, due_ms
-            root = self._root.edit[WHOLE]
-            self._timers.put(WHOLE, root, [due_ms, Sorted.next_id(root)], key)
+            self._timers.enqueue(WHOLE, self._root.edit[WHOLE], due_ms, key)
             if due_ms < self.due_ms:
                 self.due_ms = due_ms
 
     def pending(self) -> Iterator[tuple[Key, int]]:
         """(key, due_ms) in firing order."""
-        return ((key, rank[0]) for rank, key in self._timers.items(WHOLE, self._root.read[WHOLE]))
+        return ((key, due_ms) for due_ms, key in self._timers.items(WHOLE, self._root.read[WHOLE]))
 
     def first_keys(self, count: int) -> list[Key]:
         return [key for key, _ in islice(self.pending(), count)]
@@ -43,5 +43,5 @@ class TimerQueue:
 
     def _first_due(self) -> int:
         root = self._root.read[WHOLE]
-        due_ms: int = self._timers.first(WHOLE, root)[0][0] if Sorted.count(root) else NEVER
+        due_ms: int = self._timers.first_page(WHOLE, root)[RANKS][0] if root[COUNT] else NEVER
         return due_ms

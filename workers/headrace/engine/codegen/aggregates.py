@@ -1,9 +1,10 @@
 """Code that steps a selector's aggregates."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
-from headrace.engine.codegen.expressions import Scope, can_raise
+from headrace.engine.codegen.expressions import Scope, can_raise, never_null
 from headrace.engine.codegen.lookups import is_repeatable
 from headrace.engine.codegen.module import Code
 from headrace.engine.codegen.workshop import Workshop
@@ -13,7 +14,8 @@ from headrace.engine.rows import CURRENT
 from headrace.plan.expressions import AggregateValue, Choice, Constant, Expr, Logical, Type, children, walk
 from headrace.plan.model import Selector
 
-# These keep [the number of values, their total] in the group. `count` is the group's own number of rows.
+# These keep [the number of values, their total] in the group. `count` is the group's own number of rows,
+# which also serves for values that are never null.
 TOTALLED = ("sum", "avg")
 
 
@@ -34,10 +36,15 @@ class AggregateWriter:
     fails is in no aggregate.
     """
 
-    def __init__(self, shop: Workshop, owner: str, selector: Selector, removes: bool, ttl_ms: int | None) -> None:
+    def __init__(
+        self, shop: Workshop, owner: str, selector: Selector, removes: bool, ttl_ms: int | None, keeps_row: bool
+    ) -> None:
+        """With `keeps_row`, a group ends with a place for its last row."""
         self._shop = shop
         self._selector = selector
         self._ttl_ms = ttl_ms
+        # The code being written has the query's only group in `group` throughout.
+        self._holds_group = False
         arguments = (argument for call in selector.aggregates for argument in call.arguments)
         risky = (part for value in selector.values for part in _risky_parts(value))
         prepared = dict.fromkeys(expr for expr in (*arguments, *risky) if not isinstance(expr, Constant))
@@ -54,6 +61,8 @@ class AggregateWriter:
                 context = shop.fit(owner, f"aggregate{number}", removes=removes).context
                 self._called[len(blank)] = call.bound.build(context)
                 blank.append(None)
+        blank += [None] * keeps_row
+        self._blank = blank
         self._outlives_rows = any(aggregator.outlives_rows for aggregator in self._called.values())
         # As upstream, where a RESET drops whole groups and instances but only clears a query's own aggregators.
         at_top = any(node.name == owner for node in shop.topology.nodes)
@@ -65,23 +74,43 @@ class AggregateWriter:
             shop.tick_silently(fitting, self.groups)
         self._names = {
             method: shop.module.bind(getattr(self.groups, method), method)
-            for method in ("find", "drop", "reset", "touch", "new_group", "new_state", "reset_but_lasting")
+            for method in ("find", "items", "drop", "reset", "touch", "new_group", "new_state", "reset_but_lasting")
         }
 
     @property
     def can_raise(self) -> bool:
         return bool(self._called) or can_raise(*self.prepared)
 
-    def load(self, code: Code) -> None:
+    def load(self, code: Code, stays_filled: bool = False) -> None:
+        """`stays_filled`: no row that leaves is the last."""
         code.line(f"state = {self._shop.module.bind(self.groups.space.edit, 'groups')}[key]")
+        self._holds_group = stays_filled and not (self._selector.group_by or self.can_raise)
+        if self._holds_group:
+            self._find(code, "0")
 
     def begin_afresh(self, code: Code) -> None:
         """For aggregates that end with the chunk, and so are never stored."""
-        code.line(f"state = {self._names['new_state']}()")
+        self._holds_group = not self._selector.group_by and self._ttl_ms is None
+        if not self._holds_group:
+            code.line(f"state = {self._names['new_state']}()")
+        elif self._called:
+            code.line(f"group = {self._names['new_group']}()")
+        else:
+            code.line(f"group = [{', '.join(map(self._shop.module.literal, self._blank))}]")
 
     def end_afresh(self, code: Code) -> None:
+        if self._holds_group:
+            paged = [place for place, one in self._called.items() if type(one).release is not Aggregator.release]
+            code.line(*(self._method(place, "release", []) for place in paged))
+            return
         with code.block("if state[0]" if self._called else "if state[1]"):
             self.reset(code)
+
+    @contextmanager
+    def each_group(self, code: Code) -> Iterator[None]:
+        """With `keeps_row`: the block runs for each group and its last `row`."""
+        with code.block(f"for name, group in {self._names['items']}(key, state)"), code.block("if row := group[-1]"):
+            yield
 
     def reset(self, code: Code) -> None:
         code.line(f"{self._names['reset_but_lasting' if self.survives_reset else 'reset']}(key, state)")
@@ -92,15 +121,18 @@ class AggregateWriter:
 
     def step(self, code: Code, kind: int) -> None:
         sign = "+" if kind == CURRENT else "-"
-        code.line(f"group = state[0].get(name) or {self._names['find']}(key, state, name)", f"group[0] {sign}= 1")
+        if not self._holds_group:
+            self._find(code, "name")
+        code.line(f"group[0] {sign}= 1")
         if self._ttl_ms is not None:
             code.line(f"{self._names['touch']}(key, state, name, group, now)")
         calls = []
         for call, place in zip(self._selector.aggregates, self._places, strict=True):
             arguments = self._arguments(call.arguments)
-            if call.name in TOTALLED:
-                constant = call.arguments[0].value if isinstance(call.arguments[0], Constant) else ...
-                with code.block(f"if {arguments[0]} is not None" if constant is ... else f"if {constant is not None}"):
+            if call.name in TOTALLED and never_null(call.arguments[0]):
+                code.line(f"group[{place + 1}] {sign}= {arguments[0]}")
+            elif call.name in TOTALLED:
+                with code.block(f"if {arguments[0]} is not None"):
                     code.line(f"group[{place}] {sign}= 1", f"group[{place + 1}] {sign}= {arguments[0]}")
             elif call.name != "count":
                 calls.append(
@@ -110,7 +142,7 @@ class AggregateWriter:
 
     def drop_if_empty(self, code: Code, counts_drift: bool, before: Callable[[], None]) -> None:
         """`counts_drift` is for joins, where a row may leave with other matches than it came with."""
-        if self._outlives_rows:
+        if self._outlives_rows or self._holds_group:
             return
         test = f"not group[0] and group == {self._names['new_group']}()" if counts_drift else "not group[0]"
         with code.block(f"if {test}"):
@@ -126,17 +158,21 @@ class AggregateWriter:
         known = dict(self.prepared)
         for number, (call, place) in enumerate(zip(self._selector.aggregates, self._places, strict=True)):
             total = f"group[{place + 1}]"
+            count = f"group[{0 if call.name in TOTALLED and never_null(call.arguments[0]) else place}]"
             if call.name == "count":
                 text = "group[0]"
             elif call.name == "avg":
-                text = f"({total} / group[{place}] if group[{place}] else None)"
+                text = f"({total} / {count} if {count} else None)"
             elif call.name == "sum":
                 total = self._shop.expressions.wrapped(total, Type.LONG) if call.bound.returns is Type.LONG else total
-                text = f"({total} if group[{place}] else None)"
+                text = f"({total} if {count} else None)"
             else:
                 text = self._method(place, "value", self._arguments(call.arguments))
             known[AggregateValue(number, type=call.bound.returns)] = text
         return replace(scope, known=known)
+
+    def _find(self, code: Code, name: str) -> None:
+        code.line(f"group = state[0].get({name}) or {self._names['find']}(key, state, {name})")
 
     def _arguments(self, arguments: tuple[Expr, ...]) -> list[str]:
         return [self.prepared.get(argument) or self._shop.expressions.value(argument) for argument in arguments]

@@ -13,6 +13,7 @@ from headrace.engine.codegen.reader import NodeWriter
 from headrace.engine.codegen.routes import Routes
 from headrace.engine.codegen.shared import Shared
 from headrace.engine.codegen.single import SingleWriter
+from headrace.engine.codegen.tumbling import TumblingWriter, can_total_on_arrival
 from headrace.engine.codegen.workshop import Form, Workshop
 from headrace.engine.host import Host
 from headrace.engine.rows import WHOLE, Key
@@ -121,7 +122,8 @@ class CompiledTask:
         common = self._shop, routes, self._failures, self._shared, query
         writer: QueryWriter
         if isinstance(query.input, Input):
-            writer = SingleWriter(*common, query.input)
+            kind = TumblingWriter if can_total_on_arrival(query) else SingleWriter
+            writer = kind(*common, query.input, partition_keys.get(query.input.name))
         elif isinstance(query.input, Join):
             writer = JoinWriter(*common, query.input, [partition_keys.get(side.name) for side in query.input.sides])
         else:

@@ -63,6 +63,14 @@ def can_raise(*exprs: Expr | None) -> bool:
     return any(isinstance(part, Call | InTable) for expr in exprs if expr for part in walk(expr))
 
 
+def never_null(expr: Expr) -> bool:
+    while isinstance(expr, Choice) and never_null(expr.then):
+        expr = expr.otherwise
+    return (
+        expr.value is not None if isinstance(expr, Constant) else isinstance(expr, Comparison | Logical | Not | IsNull)
+    )
+
+
 def pick(rows: Sequence[Row], position: int, index: int) -> Any:
     return rows[position][index] if -len(rows) <= position < len(rows) else None
 
@@ -167,6 +175,8 @@ class ExpressionWriter:
         sides = expr.left, expr.right
         if expr.operator in ("==", "!=") and any(isinstance(s, Constant) and s.value is not None for s in sides):
             left, right = (self.value(side, scope) for side in sides)
+        elif expr.operator == "==" and all(isinstance(side, Column | TableColumn) for side in sides):
+            return f"({self.value(expr.left, scope)} == {self.value(expr.right, scope)} is not None)"
         else:
             left, right = (self._operand(side, scope, nulls) for side in sides)
         test = f"{left} {expr.operator} {right}"

@@ -10,6 +10,7 @@ from headrace.engine.codegen.module import Code
 from headrace.engine.codegen.workshop import Form, Workshop, guarded
 from headrace.engine.operators import Compiled, Window
 from headrace.engine.rows import CURRENT, EXPIRED, RESET
+from headrace.plan.expressions import Expr
 from headrace.plan.model import Filter, Handler, StreamCall, WindowCall
 
 # (code, kind, scope): writes what is done with one event. A RESET has no row.
@@ -94,6 +95,10 @@ class HandlerChain:
     reject: Callable[..., None]
     finish: Callable[[Code, Flow], None]
     wants_expired: bool = False
+    punctual: bool = True
+    apart_by: Expr | None = None
+    # Writes what is done with `row` when it has gone through the window alone, and pushed out the rows in `leaving`.
+    finish_one: Callable[[Code], None] | None = None
     searched: bool = False
     indexes: dict[str, Compiled] = field(default_factory=dict)
     window: Window | None = None
@@ -116,7 +121,20 @@ class HandlerChain:
             self.finish(code, flow)
         else:
             push, take = self._links[end]
+            if flow.is_one_row and end == len(self.handlers) - 1:
+                self._shortcut(code)
             code.line(f"{take}(key, {push}(key, {flow.rows(code)}, now))")
+
+    def _shortcut(self, code: Code) -> None:
+        last, window = self.handlers[-1], self.window
+        if not (window and self.finish_one) or type(window).push_one is Window.push_one:
+            return
+        assert isinstance(last, WindowCall)
+        if not last.is_buffer:
+            push_one = self.shop.module.bind(window.push_one, "push_one")
+            with code.block(f"if (leaving := {push_one}(key, row, now)) is not None"):
+                self.finish_one(code)
+                code.line("return")
 
     def _leave_unless_passing(self, code: Code, pending: list[Handler]) -> list[Handler]:
         """Write a single row's leading filters as early returns, and give the handlers that are left."""
@@ -136,6 +154,8 @@ class HandlerChain:
             role,
             lambda key, row, error, step=0: self.reject(key, row, error, self.number),
             wants_expired=self.wants_expired and not call.is_buffer,
+            punctual=self.punctual or call.is_buffer,
+            apart_by=self.apart_by,
             searched=self.searched and not call.is_buffer,
             indexes=None if call.is_buffer else self.indexes,
         )

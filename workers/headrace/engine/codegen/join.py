@@ -45,10 +45,10 @@ class JoinWriter(QueryWriter):
         if join.sides[0].name == join.sides[1].name and join.sides[0].name in topology.windows and all(self._probes):
             # One window holds both sides, so probing from each would give every pair twice.
             self._probes[1] = False
-        self._indexes = [
-            WindowIndex(join, side, (self.keys[side] or partition_keys[side]) if join.sides[side].window else None)
-            for side in SIDES
+        self._apart_by = [
+            (self.keys[side] or partition_keys[side]) if join.sides[side].window else None for side in SIDES
         ]
+        self._indexes = [WindowIndex(join, side, self._apart_by[side]) for side in SIDES]
         self._chains = [self._chain(side) for side in SIDES]
         # A windowless trigger clears the aggregates after each event, so if there is no other they are never stored.
         afresh = all(self._bare[side] for side in SIDES if self._probes[side]) and not self.wants_expired
@@ -59,9 +59,21 @@ class JoinWriter(QueryWriter):
         input = self._join.sides[side]
         searched = self._probes[1 - side] and input.window is not None
         indexes = self._indexes[side].definitions(self.shop) if searched else {}
-        finish = partial(self._finish, side)
+        # Only then does an expiring row probe the other side.
+        notices_expiry = self.wants_expired or bool(self.query.selector.aggregates)
         return HandlerChain(
-            self.shop, self.name, side, input.handlers, self.reject, finish, self.wants_expired, searched, indexes
+            self.shop,
+            self.name,
+            side,
+            input.handlers,
+            self.reject,
+            partial(self._finish, side),
+            wants_expired=self.wants_expired,
+            punctual=notices_expiry,
+            apart_by=self._apart_by[side],
+            finish_one=None if notices_expiry else partial(self._finish_one, side),
+            searched=searched,
+            indexes=indexes,
         )
 
     def take(self, code: Code, numbers: list[int], form: Form) -> None:
@@ -91,6 +103,11 @@ class JoinWriter(QueryWriter):
         with self.selector.output(code), flow.chunks(code):
             kinds = [CURRENT, *[EXPIRED] * self.selector.notices(EXPIRED), RESET]
             flow.each(code, partial(self._event, side, flow), kinds)
+
+    def _finish_one(self, side: int, code: Code) -> None:
+        if self._probes[side]:
+            with self.selector.output(code):
+                self._probe(code, side, CURRENT, "row", "row[-1]", self._join.sides[side].name)
 
     def _event(self, side: int, flow: Flow, code: Code, kind: int, scope: Scope) -> None:
         if kind == RESET:

@@ -35,6 +35,8 @@ class Selection:
     removes: bool = False
     # The aggregates end with each chunk.
     afresh: bool = False
+    # The chunk's rows come one by one through `gather`, and it ends with `flush`.
+    gathers: bool = False
     is_join: bool = False
     ttl_ms: int | None = None
     # For a rate limiter: the output is (kind, row, group). For `snapshot` it is also not collapsed, and has RESET.
@@ -55,7 +57,9 @@ class SelectorWriter:
         self._arranges = bool(selector.order_by or selector.offset or selector.limit is not None)
         self._project_name: str | None = None
         self._steps = (
-            AggregateWriter(shop, owner, selector, selection.removes, selection.ttl_ms) if selector.aggregates else None
+            AggregateWriter(shop, owner, selector, selection.removes, selection.ttl_ms, selection.gathers)
+            if selector.aggregates
+            else None
         )
         self._is_local = selection.afresh and not (self._steps and self._steps.survives_reset)
 
@@ -98,11 +102,11 @@ class SelectorWriter:
                 arranged = f"[{kept} for {item} in {arranged}]"
             code.line(f"output += {arranged}")
 
-    def load(self, code: Code) -> None:
+    def load(self, code: Code, stays_filled: bool = False) -> None:
         if self._steps and self._is_local:
             self._steps.begin_afresh(code)
         elif self._steps:
-            self._steps.load(code)
+            self._steps.load(code, stays_filled)
             if self._use.afresh:
                 self._steps.reset(code)
 
@@ -113,8 +117,7 @@ class SelectorWriter:
         with self._guard(code, kind, origin, projects=wanted and not self._collapses):
             self._step(code, kind, scope, settles=self._collapses and not wanted)
             if wanted and self._collapses:
-                values = [*self._noted(scope), scope.time, origin.row, origin.number]
-                code.line(f"last[name] = ({kind}, key, name, {', '.join(values)})")
+                self._note(code, kind, scope, origin)
             elif wanted:
                 with self._selected(code, scope, origin):
                     code.line(f"{self._list}.append({self._item(str(kind))})")
@@ -128,6 +131,21 @@ class SelectorWriter:
             self._steps.reset(code)
         if self._use.snapshot:
             code.line(f"{self._list}.append(({RESET}, None, None))")
+
+    def gather(self, code: Code, scope: Scope) -> None:
+        with self._guard(code, CURRENT, Origin(), projects=False):
+            self._step(code, CURRENT, scope, settles=False)
+            code.line(f"group[-1] = {scope.rows[0]}")
+
+    def flush(self, code: Code) -> None:
+        """As if the gathered rows came now as one chunk, with a RESET after them."""
+        assert self._steps
+        scope = Scope()
+        with self.output(code), self.chunk(code, scope):
+            with self._steps.each_group(code), self._guard(code, CURRENT, Origin(), projects=False):
+                self._steps.prepare(code, scope)
+                self._note(code, CURRENT, scope, Origin())
+            self.reset(code)
 
     def leave_directly(self, code: Code, scope: Scope) -> None:
         """An EXPIRED event that is not wanted, ahead of `enter_directly`."""
@@ -157,6 +175,10 @@ class SelectorWriter:
 
     def _item(self, kind: str) -> str:
         return f"({kind}, out, {'name' if self._selector.group_by else None})" if self._use.tagged else "out"
+
+    def _note(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
+        values = [*self._noted(scope), scope.time, origin.row, origin.number]
+        code.line(f"last[name] = ({kind}, key, name, {', '.join(values)})")
 
     def _unload(self, code: Code) -> None:
         if self._steps and self._is_local:

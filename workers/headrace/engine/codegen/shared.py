@@ -115,7 +115,13 @@ class Shared:
             indexes |= WindowIndex(join, side, None).definitions(shop)
         reject: Callable[..., None] = self._failures.rejecter(named.name, [(named.name, None)])
         fitting = shop.fit(
-            named.name, "window", reject, wants_expired=named.outputs != "current", searched=True, indexes=indexes
+            named.name,
+            "window",
+            reject,
+            wants_expired=named.outputs != "current",
+            apart_by=shop.stage.shared_keys.get(named.name),
+            searched=True,
+            indexes=indexes,
         )
         window: Window = named.window.bound.build(fitting.context)
         shop.owners[named.name].operators.append(window)

@@ -14,7 +14,7 @@ from headrace.engine.codegen.shared import Shared
 from headrace.engine.codegen.workshop import Form, Workshop
 from headrace.engine.groups import HELD
 from headrace.engine.rows import CURRENT, EXPIRED, RESET
-from headrace.plan.expressions import Constant
+from headrace.plan.expressions import Constant, Expr
 from headrace.plan.model import Input, Query
 
 # A `length` window up to this long is a plain list in the aggregates' entry: one look-up an event, and no call.
@@ -25,7 +25,14 @@ LEAVING = Scope(rows=("oldest",), time="now")
 
 class SingleWriter(QueryWriter):
     def __init__(
-        self, shop: Workshop, routes: Routes, failures: Failures, shared: Shared, query: Query, input: Input
+        self,
+        shop: Workshop,
+        routes: Routes,
+        failures: Failures,
+        shared: Shared,
+        query: Query,
+        input: Input,
+        partition_key: Expr | None,
     ) -> None:
         super().__init__(shop, routes, failures, shared, query, [input])
         window, handlers = input.window, input.handlers
@@ -38,7 +45,17 @@ class SingleWriter(QueryWriter):
                 case "batch", ():
                     # All that it does here is to clear the aggregates before each chunk.
                     afresh, handlers = True, handlers[:-1]
-        self._chain = HandlerChain(shop, self.name, 0, handlers, self.reject, self._finish, self.wants_expired)
+        self._chain = HandlerChain(
+            shop,
+            self.name,
+            0,
+            handlers,
+            self.reject,
+            self._finish,
+            wants_expired=self.wants_expired,
+            punctual=self.wants_expired,
+            apart_by=self.keys[0] or partition_key,
+        )
         removes = input.name in shop.topology.windows or (
             window is not None and not afresh and (self.wants_expired or not _only_resets(window.name))
         )
@@ -46,6 +63,8 @@ class SingleWriter(QueryWriter):
         if not query.selector.aggregates:
             # Nothing would notice the rows that leave.
             self._length = None
+        if self.selector.can_go_direct and not self.wants_expired:
+            self._chain.finish_one = self._finish_one
 
     def process(self, code: Code, number: int, form: Form) -> None:
         self._chain.write(code, form)
@@ -53,7 +72,8 @@ class SingleWriter(QueryWriter):
     def _finish(self, code: Code, flow: Flow) -> None:
         selector = self.selector
         if flow.is_one_row and selector.can_go_direct and CURRENT in self.wanted:
-            selector.load(code)
+            # With two rows or more, the window is never empty after its first.
+            selector.load(code, stays_filled=(self._length or 0) > 1)
             if self._length:
                 with self._pushing_out(code, "row"):
                     selector.leave_directly(code, LEAVING)
@@ -62,6 +82,13 @@ class SingleWriter(QueryWriter):
         kinds = [CURRENT, *[EXPIRED] * selector.notices(EXPIRED), RESET]
         with selector.output(code), flow.chunks(code), selector.chunk(code, Scope()):
             flow.each(code, self._event, kinds)
+
+    def _finish_one(self, code: Code) -> None:
+        self.selector.load(code)
+        if self.query.selector.aggregates:
+            with code.block("for oldest in leaving"):
+                self.selector.leave_directly(code, LEAVING)
+        self.selector.enter_directly(code, Scope())
 
     def _event(self, code: Code, kind: int, scope: Scope) -> None:
         if kind == RESET:

@@ -62,8 +62,9 @@ class Tables:
             if foreseen_in and key == str(WHOLE):
                 self._foresee(foreseen_in, value, lambda names: [opened.wanted(WHOLE, names)])
             return f"{shop.module.bind(opened.get, 'get')}({key}, {value})"
-        if pinned:
-            columns = sorted(pinned)
+        # Every row under the key has it, so an index of it would find them all.
+        apart_by = shop.stage.shared_keys.get(name)
+        if columns := sorted(pinned.keys() - {apart_by.index if isinstance(apart_by, FIELDS) else None}):
             index, value = index_name("hash", columns), write.name([pinned[column] for column in columns], scope)
         elif bounds := _bounds(table, condition, searched):
             column, low, high = bounds

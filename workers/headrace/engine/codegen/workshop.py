@@ -107,6 +107,8 @@ class Workshop:
         *,
         wants_expired: bool = False,
         removes: bool = True,
+        punctual: bool = True,
+        apart_by: Expr | None = None,
         searched: bool = False,
         indexes: Mapping[str, Compiled] | None = None,
     ) -> Fitting:
@@ -129,6 +131,8 @@ class Workshop:
             reject=reject,
             wants_expired=wants_expired,
             removes=removes,
+            unhurried=None if punctual else partial(self.clock.passed_ms, alarm.rank),
+            apart_by=apart_by,
             searched=searched,
             indexes=indexes or {},
         )
@@ -140,7 +144,10 @@ class Workshop:
         name = self.module.name("timer")
         with self.module.function(name, "key") as code:
             yield code, f"{self.module.bind(operator.tick, 'tick')}(key, now)"
-        self._alarms.append((fitting.alarm, name))
+        self.call_on_timer(fitting, name)
+
+    def call_on_timer(self, fitting: Fitting, function: str) -> None:
+        self._alarms.append((fitting.alarm, function))
 
     def tick_silently(self, fitting: Fitting, operator: Operator) -> None:
         with self.on_timer(fitting, operator) as (code, tick):

@@ -1,13 +1,13 @@
 """Rows in order of arrival, with the hash indexes that joins probe."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from headrace.engine.operators import Compiled
 from headrace.engine.rows import Key, Row
 from headrace.engine.structures.map import Map
 from headrace.engine.structures.pages import Pages
-from headrace.engine.structures.sorted import COUNT, Root, Sorted
+from headrace.engine.structures.sorted import COUNT, HEIGHT, VALUES, Root, Sorted
 
 # Testing this many rows is cheaper than keeping an index of them.
 SCANNED_ROWS = 8
@@ -53,7 +53,13 @@ class IndexedRows:
         return row
 
     def first(self, key: Key, root: Root) -> Any:
-        return self.rows.first(key, root[ROWS])[1]
+        return self.first_few(key, root)[0]
+
+    def first_few(self, key: Key, root: Root) -> Sequence[Row]:
+        """The oldest rows, as many as are stored together. Empty only if there are none."""
+        rows = root[ROWS]
+        few: Sequence[Row] = (self.rows.first_page(key, rows) if rows[HEIGHT] else rows)[VALUES]
+        return few
 
     def pop_first(self, key: Key, root: Root) -> Any:
         number, row = self.rows.pop_first(key, root[ROWS])

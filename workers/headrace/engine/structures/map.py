@@ -1,6 +1,6 @@
 """A hash map that keeps insertion order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from headrace.engine.rows import Key
@@ -43,6 +43,17 @@ class Map:
         if value is None and root[SPILL] and (entry := self._pages.read[self.address(key, root, name)]):
             return entry[1]
         return value
+
+    def get_all(self, key: Key, root: Root, names: Iterable[Any]) -> list[Any]:
+        """The values of names that are all there."""
+        inline = root[INLINE]
+        if not root[SPILL]:
+            return [inline[name] for name in names]
+        read, spill = self._pages.read, (key, root[SPILL][0])
+        return [
+            inline[name] if name in inline else read[spill + (name if type(name) is tuple else (name,))][1]
+            for name in names
+        ]
 
     def edit(self, key: Key, root: Root, name: Any) -> Any:
         """The value, to be changed in place, or None."""

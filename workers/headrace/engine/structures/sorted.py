@@ -26,6 +26,7 @@ class Sorted:
 
     def __init__(self, pages: Pages) -> None:
         self._pages = pages
+        self._read, self._edit = pages.read, pages.edit
 
     @staticmethod
     def new() -> Root:
@@ -47,13 +48,27 @@ class Sorted:
         """Put the value last, under a new id as its rank."""
         number: int = root[NEXT_ID]
         root[NEXT_ID] = number + 1
-        if root[HEIGHT] or root[COUNT] >= PAGE_ITEMS:
-            self.put(key, root, number, value)
-        else:
-            root[RANKS].append(number)
-            root[VALUES].append(value)
+        leaf = self._edit_end(key, root, -1) if root[HEIGHT] else root
+        if len(leaf[RANKS]) < PAGE_ITEMS:
+            leaf[RANKS].append(number)
+            leaf[VALUES].append(value)
             root[COUNT] += 1
+        else:
+            self.put(key, root, number, value)
         return number
+
+    def enqueue(self, key: Key, root: Root, rank: Any, value: Any) -> None:
+        """Add the value after those of its rank. Where ranks repeat, take values out only by `pop_first`."""
+        leaf = root
+        for level in range(root[HEIGHT], 0, -1):
+            address = key, leaf[VALUES][bisect_right(leaf[RANKS], rank, 1) - 1]
+            leaf = self._read[address] if level > 1 else self._edit[address]
+        at = bisect_right(ranks := leaf[RANKS], rank)
+        ranks.insert(at, rank)
+        leaf[VALUES].insert(at, value)
+        root[COUNT] += 1
+        if len(ranks) > PAGE_ITEMS:
+            self._split(key, root, leaf, self._descend(key, root, rank)[1], at)
 
     def put(self, key: Key, root: Root, rank: Any, value: Any) -> None:
         """Add the value, or replace the one of that rank."""
@@ -72,7 +87,7 @@ class Sorted:
     def get(self, key: Key, root: Root, rank: Any, default: Any = None) -> Any:
         page = root
         for _ in range(root[HEIGHT]):
-            page = self._pages.read[key, page[VALUES][bisect_right(page[RANKS], rank, 1) - 1]]
+            page = self._read[key, page[VALUES][bisect_right(page[RANKS], rank, 1) - 1]]
         at = bisect_left(page[RANKS], rank)
         return page[VALUES][at] if at < len(page[RANKS]) and page[RANKS][at] == rank else default
 
@@ -90,27 +105,32 @@ class Sorted:
             self._prune(key, root, path)
         return value
 
+    def first_page(self, key: Key, root: Root) -> list[Any]:
+        """The least ranks and their values, not to be changed."""
+        page = root
+        if root[HEIGHT]:
+            for _ in range(root[HEIGHT]):
+                page = self._read[key, page[VALUES][0]]
+        return page
+
     def first(self, key: Key, root: Root) -> tuple[Any, Any]:
         """The least rank and its value. The collection must not be empty."""
-        page = root
-        for _ in range(root[HEIGHT]):
-            page = self._pages.read[key, page[VALUES][0]]
+        page = self.first_page(key, root) if root[HEIGHT] else root
         return page[RANKS][0], page[VALUES][0]
 
     def last(self, key: Key, root: Root) -> tuple[Any, Any]:
         page = root
         for _ in range(root[HEIGHT]):
-            page = self._pages.read[key, page[VALUES][-1]]
+            page = self._read[key, page[VALUES][-1]]
         return page[RANKS][-1], page[VALUES][-1]
 
     def pop_first(self, key: Key, root: Root) -> tuple[Any, Any]:
-        if root[HEIGHT]:
-            rank = self.first(key, root)[0]
-            return rank, self.remove(key, root, rank)
+        leaf = self._edit_end(key, root, 0) if root[HEIGHT] else root
         root[COUNT] -= 1
-        if not root[COUNT]:
-            root[NEXT_ID] = 0
-        return root[RANKS].pop(0), root[VALUES].pop(0)
+        first = leaf[RANKS].pop(0), leaf[VALUES].pop(0)
+        if not leaf[RANKS]:
+            self._prune(key, root, self._leftmost_path(key, root))
+        return first
 
     def values(self, key: Key, root: Root) -> Iterable[Any]:
         """In order of rank. A small collection gives its own list: copy it to keep it."""
@@ -143,6 +163,23 @@ class Sorted:
         self._free(key, root, root[HEIGHT])
         root[:] = [[], [], 0, 0, 0]
 
+    def _edit_end(self, key: Key, root: Root, end: int) -> list[Any]:
+        """The first leaf for 0, and the last for -1."""
+        page = root
+        if root[HEIGHT] > 1:
+            for _ in range(root[HEIGHT] - 1):
+                page = self._read[key, page[VALUES][end]]
+        leaf: list[Any] = self._edit[key, page[VALUES][end]]
+        return leaf
+
+    def _leftmost_path(self, key: Key, root: Root) -> list[tuple[int, int]]:
+        path = []
+        page = root
+        for _ in range(root[HEIGHT]):
+            path.append((0, page[VALUES][0]))
+            page = self._read[key, page[VALUES][0]]
+        return path
+
     def _descend(self, key: Key, root: Root, rank: Any) -> tuple[list[Any], list[tuple[int, int]]]:
         """The leaf for a rank, to edit, and for each level on the way (place in the parent, page number)."""
         path = []
@@ -151,7 +188,7 @@ class Sorted:
             at = bisect_right(page[RANKS], rank, 1) - 1
             number = page[VALUES][at]
             path.append((at, number))
-            page = (self._pages.read if level > 1 else self._pages.edit)[key, number]
+            page = (self._read if level > 1 else self._edit)[key, number]
         return page, path
 
     def _split(self, key: Key, root: Root, page: list[Any], path: list[tuple[int, int]], grown_at: int) -> None:
@@ -166,7 +203,7 @@ class Sorted:
                 root[:COUNT] = [bound, bound], [left, right], root[HEIGHT] + 1
                 return
             grown_at = path.pop()[0] + 1
-            page = self._pages.edit[key, path[-1][1]] if path else root
+            page = self._edit[key, path[-1][1]] if path else root
             page[RANKS].insert(grown_at, bound)
             page[VALUES].insert(grown_at, right)
 
@@ -175,13 +212,13 @@ class Sorted:
         while path:
             at, number = path.pop()
             self._pages.remove(key, number)
-            parent = self._pages.edit[key, path[-1][1]] if path else root
+            parent = self._edit[key, path[-1][1]] if path else root
             del parent[RANKS][at], parent[VALUES][at]
             if parent[RANKS]:
                 break
         while root[HEIGHT] and len(root[VALUES]) == 1:
             number = root[VALUES][0]
-            ranks, values = self._pages.read[key, number]
+            ranks, values = self._read[key, number]
             root[:COUNT] = ranks[:], values[:], root[HEIGHT] - 1
             self._pages.remove(key, number)
         if not root[COUNT]:
@@ -193,16 +230,16 @@ class Sorted:
             return
         skipped = 0 if start is None else bisect_right(page[RANKS], start, 1) - 1
         for number in page[VALUES][skipped:]:
-            yield from self._leaves(key, self._pages.read[key, number], height - 1, start)
+            yield from self._leaves(key, self._read[key, number], height - 1, start)
 
     def _consume(self, key: Key, page: list[Any], height: int) -> Iterator[Any]:
         for number in page[VALUES]:
-            child = self._pages.read[key, number][:]
+            child = self._read[key, number][:]
             self._pages.remove(key, number)
             yield from self._consume(key, child, height - 1) if height > 1 else child[VALUES]
 
     def _free(self, key: Key, page: list[Any], height: int) -> None:
         for number in page[VALUES] if height else ():
             if height > 1:
-                self._free(key, self._pages.read[key, number], height - 1)
+                self._free(key, self._read[key, number], height - 1)
             self._pages.remove(key, number)

@@ -1,6 +1,6 @@
 """A table in Headrace's own state."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from headrace.engine.expiry import Expiry
@@ -121,13 +121,17 @@ class StoredTable(Operator):
             self._indexes[name] = INDEX_KINDS[kind](self._pages, self._table.fields, list(map(int, columns)))
         return self._indexes[name]
 
-    def _named(self, key: Key, root: Root, names: list[Any]) -> Iterator[Row]:
-        for start in range(0, len(names), PREFETCHED_ROWS):
-            some = [tuple(name) if type(name) is list else name for name in names[start : start + PREFETCHED_ROWS]]
-            if not self._store.all_cached:
-                self._store.prefetch([self.wanted(key, some)])
-            for name in some:
-                yield self._rows.get(key, root, name)
+    def _named(self, key: Key, root: Root, names: list[Any]) -> Iterable[Row]:
+        if len(names) <= PREFETCHED_ROWS:
+            return self._fetched(key, root, names)
+        batches = (names[start : start + PREFETCHED_ROWS] for start in range(0, len(names), PREFETCHED_ROWS))
+        return (row for batch in batches for row in self._fetched(key, root, batch))
+
+    def _fetched(self, key: Key, root: Root, names: Iterable[Any]) -> list[Row]:
+        names = [tuple(name) if type(name) is list else name for name in names]
+        if root[SPILL] and not self._store.all_cached:
+            self._store.prefetch([self.wanted(key, names)])
+        return self._rows.get_all(key, root, names)
 
     def _write(self, key: Key, root: Root, old: Row | None, row: Row, now: int) -> None:
         name = self._name(row)

@@ -1,11 +1,14 @@
 """Windows whose rows leave in the order that they came."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from headrace.engine.operators import Context
 from headrace.engine.rows import CURRENT, EXPIRED, RESET_EVENT, Event, Key, Row
 from headrace.engine.windows.base import ALARM, HELD, Chunks, Entry, StoredWindow, expired, stamped, time_reader
 from headrace.plan.expressions import Column
+
+# The alarm for a row that was already due when it came. It stays for the rest of that instant.
+OVERDUE = -2
 
 
 class Length(StoredWindow):
@@ -25,32 +28,65 @@ class Length(StoredWindow):
             events.append((CURRENT, row))
         return (events,)
 
+    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
+        if not self._length:
+            return None
+        held = self.edit[key][HELD]
+        leaving = (self.rows.pop_first(key, held),) if self.rows.count(held) >= self._length else ()
+        self.rows.append(key, held, row)
+        return leaving
+
 
 class Time(StoredWindow):
-    """A key has one timer, for its oldest row."""
+    """A key has one timer, for its oldest row.
+
+    Where expiry need not be punctual, rows leave when their key is next used. The timer then only frees what is left
+    over, a page of rows at a time.
+    """
 
     leaves_as = EXPIRED
+    # With a number, the oldest row also leaves to make room.
+    most_rows: int | None = None
 
     def __init__(self, context: Context, duration_ms: int) -> None:
         super().__init__(context)
         self.duration_ms = duration_ms
+        self._lazy_clock = context.unhurried if self.leaves_as == EXPIRED else None
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        return (self.slide(key, self.edit[key], rows, now),)
+
+    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
         entry = self.edit[key]
-        if len(rows) == 1 and entry[ALARM] is not None and entry[ALARM] > now:
-            self.rows.append(key, entry[HELD], rows[0])
-            return (((CURRENT, rows[0]),),)
-        return (self.slide(key, entry, rows, now),)
+        held, alarm_ms, due_up_to_ms = entry[HELD], entry[ALARM], now - self.duration_ms
+        if row[-1] <= due_up_to_ms or (alarm_ms is not None and alarm_ms <= now):
+            return None
+        rows, leaving = self.rows, []
+        while (oldest := rows.first_few(key, held)) and oldest[0][-1] <= due_up_to_ms:
+            leaving.append(rows.pop_first(key, held))
+        if oldest and self.most_rows and rows.count(held) >= self.most_rows:
+            leaving.append(rows.pop_first(key, held))
+        rows.append(key, held, row)
+        if alarm_ms is None or (leaving and not self._lazy_clock):
+            self.watch_oldest(key, entry, now)
+        return leaving
 
     def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
         return (self.due(key, entry, now),)
 
+    def contents(self, key: Key) -> Iterable[Row]:
+        return self.rows.values(key, self._caught_up(key)[HELD])
+
+    def matching(self, key: Key, index: str, value: Hashable) -> Iterable[Row]:
+        self._caught_up(key)
+        return super().matching(key, index, value)
+
     def slide(self, key: Key, entry: Entry, rows: Sequence[Row], now: int) -> Iterator[Event]:
         for row in rows:
-            if entry[ALARM] is not None and entry[ALARM] <= now:
+            if entry[ALARM] is not None and (self._lazy_clock or entry[ALARM] <= now):
                 yield from self.due(key, entry, now)
             yield from self.admit(key, entry, row, now)
-            self.watch_oldest(key, entry)
+            self.watch_oldest(key, entry, now)
 
     def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
         self.rows.append(key, entry[HELD], row)
@@ -64,20 +100,33 @@ class Time(StoredWindow):
         held = entry[HELD]
         while self.rows.count(held) and self.rows.first(key, held)[-1] + self.duration_ms <= now:
             yield self.leaves_as, stamped(self.take_oldest(key, entry), now)
-        self.watch_oldest(key, entry)
+        self.watch_oldest(key, entry, now)
 
-    def watch_oldest(self, key: Key, entry: Entry) -> None:
-        if self.rows.count(entry[HELD]):
-            self.wake(key, entry, self.rows.first(key, entry[HELD])[-1] + self.duration_ms)
+    def watch_oldest(self, key: Key, entry: Entry, now: int) -> None:
+        if oldest := self.rows.first_few(key, entry[HELD]):
+            due_ms = oldest[0][-1] + self.duration_ms
+            if self._lazy_clock:
+                due_ms = OVERDUE if due_ms <= now else max(due_ms, oldest[-1][-1] + self.duration_ms)
+            self.wake(key, entry, due_ms)
+
+    def _caught_up(self, key: Key) -> Entry:
+        entry: Entry = self.read[key]
+        if self._lazy_clock and (oldest := self.rows.first_few(key, entry[HELD])):
+            now = self._lazy_clock()
+            if oldest[0][-1] + self.duration_ms <= now <= entry[ALARM]:
+                entry = self.edit[key]
+                for _ in self.due(key, entry, now):
+                    pass
+        return entry
 
 
 class TimeLength(Time):
     def __init__(self, context: Context, duration_ms: int, length: int) -> None:
         super().__init__(context, duration_ms)
-        self._length = length
+        self._length = self.most_rows = length
 
-    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
-        return (self.slide(key, self.edit[key], rows, now),)
+    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
+        return Time.push_one(self, key, row, now) if self._length else None
 
     def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
         if not self._length:
@@ -89,9 +138,7 @@ class TimeLength(Time):
 
 class Delay(Time):
     leaves_as = CURRENT
-
-    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
-        return (self.slide(key, self.edit[key], rows, now),)
+    push_one = StoredWindow.push_one
 
     def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
         self.rows.append(key, entry[HELD], row)

@@ -6,9 +6,9 @@ from typing import Final
 from headrace.engine.operators import Context
 from headrace.engine.rows import CURRENT, Event, Key, Row
 from headrace.engine.structures import IndexedRows, Map
-from headrace.engine.windows.base import ALARM, HELD, OWN, Chunks, Entry, StoredWindow, expired, namer
+from headrace.engine.windows.base import HELD, OWN, Chunks, Entry, StoredWindow, expired, namer
 from headrace.engine.windows.recent import forget_due
-from headrace.engine.windows.sliding import Time
+from headrace.engine.windows.sliding import Length, Time, TimeLength
 from headrace.plan.expressions import Expr
 
 # From a row's name to its id. A row that is replaced leaves this map too, so both are in order of arrival.
@@ -18,8 +18,11 @@ PLACES: Final = OWN
 class Keyed(StoredWindow):
     def __init__(self, context: Context, keys: Sequence[Expr]) -> None:
         StoredWindow.__init__(self, context)
+        self.keep_by(keys)
+
+    def keep_by(self, keys: Sequence[Expr]) -> None:
         self.places = Map(self.pages)
-        self.name_of = namer(context, keys)
+        self.name_of = namer(self.context, keys)
 
     def new_entry(self) -> Entry:
         return [IndexedRows.new(), None, Map.new()]
@@ -59,18 +62,23 @@ class Latest(Keyed):
 
 
 class LatestInTime(Keyed, Time):
-    def __init__(self, context: Context, key: Expr, duration_ms: int) -> None:
-        super().__init__(context, [key])
-        self.duration_ms = duration_ms
+    push_one = Keyed.push_one
 
-    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
-        entry = self.edit[key]
-        if len(rows) == 1 and entry[ALARM] is not None and entry[ALARM] > now:
-            return (self.replace(key, entry, rows, now),)
-        return (self.slide(key, entry, rows, now),)
+    def __init__(self, context: Context, key: Expr, duration_ms: int) -> None:
+        Time.__init__(self, context, duration_ms)
+        self.keep_by([key])
 
     def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
         return self.replace(key, entry, (row,), now)
+
+
+def latest(context: Context, keys: Sequence[Expr]) -> StoredWindow:
+    """Where rows are kept apart by that very key already, it needs no map."""
+    return Length(context, 1) if list(keys) == [context.apart_by] else Latest(context, keys)
+
+
+def latest_in_time(context: Context, key: Expr, duration_ms: int) -> StoredWindow:
+    return TimeLength(context, duration_ms, 1) if key == context.apart_by else LatestInTime(context, key, duration_ms)
 
 
 class First(Keyed):

@@ -16,7 +16,7 @@ UNIQUE_BUFFERS: list[Entry[BoundWindow]] = []
 def _ever(arguments: Arguments) -> BoundWindow:
     """The latest row of each key, for ever. The row that it replaces expires."""
     keys = [arguments.key(), *arguments.keys()]
-    return BoundWindow(partial(unique.Latest, keys=keys), ON_ARRIVAL, "own key", keys[0], unbounded=True)
+    return BoundWindow(partial(unique.latest, keys=keys), ON_ARRIVAL, "own key", keys[0], unbounded=True)
 
 
 @defines(UNIQUE_WINDOWS, "unique:first(key, ...)")
@@ -30,7 +30,7 @@ def _first(arguments: Arguments) -> BoundWindow:
 def _time(arguments: Arguments) -> BoundWindow:
     """The latest row of each key, until it is `duration` old."""
     key = arguments.key()
-    build = partial(unique.LatestInTime, key=key, duration_ms=arguments.duration())
+    build = partial(unique.latest_in_time, key=key, duration_ms=arguments.duration())
     return BoundWindow(build, ON_ARRIVAL_AND_EXPIRY, "own key", key, timed=True)
 
 

@@ -1,0 +1,93 @@
+"""A `timeBatch` whose rows only feed aggregates. They are totalled as they come, so a group costs one row of state."""
+
+from headrace.engine.codegen.expressions import Scope
+from headrace.engine.codegen.failures import Failures
+from headrace.engine.codegen.handlers import Flow, HandlerChain
+from headrace.engine.codegen.lookups import is_repeatable
+from headrace.engine.codegen.module import Code
+from headrace.engine.codegen.query import QueryWriter
+from headrace.engine.codegen.routes import Routes
+from headrace.engine.codegen.shared import Shared
+from headrace.engine.codegen.workshop import Form, Workshop
+from headrace.engine.groups import HELD
+from headrace.engine.rows import CURRENT, Key
+from headrace.engine.windows.base import next_boundary
+from headrace.plan.expressions import Constant, Expr, Type
+from headrace.plan.model import Input, Query
+
+# While a batch is open, this list holds the time at which it ends.
+END = f"state[{HELD}]"
+
+
+def can_total_on_arrival(query: Query) -> bool:
+    selector = query.selector
+    computed = [*selector.group_by, *(argument for call in selector.aggregates for argument in call.arguments)]
+    return (
+        isinstance(query.input, Input)
+        and _period_and_start(query.input) is not None
+        and bool(selector.aggregates)
+        and query.action.kinds == "current"
+        and not (query.rate and query.rate.keep == "snapshot")
+        and query.ttl_ms is None
+        # These must give on arrival what they would give at the batch's end.
+        and all(map(is_repeatable, computed))
+    )
+
+
+def _period_and_start(input: Input) -> tuple[int, int] | None:
+    if (window := input.window) and window is input.handlers[-1] and window.name == "timeBatch":
+        match window.arguments:
+            case (Constant(value=period_ms),):
+                return period_ms, 0
+            case Constant(value=period_ms), Constant(value=start_ms, type=Type.INT | Type.LONG):
+                return period_ms, start_ms
+    return None
+
+
+class TumblingWriter(QueryWriter):
+    def __init__(
+        self,
+        shop: Workshop,
+        routes: Routes,
+        failures: Failures,
+        shared: Shared,
+        query: Query,
+        input: Input,
+        partition_key: Expr | None,
+    ) -> None:
+        super().__init__(shop, routes, failures, shared, query, [input])
+        self._chain = HandlerChain(shop, self.name, 0, input.handlers[:-1], self.reject, self._finish)
+        fitting = shop.fit(self.name, "window0")
+        self.select(gathers=True)
+        period_and_start = _period_and_start(input)
+        assert period_and_start
+
+        def open_batch(key: Key, end: list[int], now: int) -> None:
+            if not end:
+                end.append(next_boundary(now, *period_and_start))
+                fitting.context.schedule(key, end[0])
+
+        self._open = shop.module.bind(open_batch, "open_batch")
+        self._close = shop.module.name("close_batch")
+        shop.call_on_timer(fitting, self._close)
+        shop.later(self._write_close)
+
+    def process(self, code: Code, number: int, form: Form) -> None:
+        self._chain.write(code, form)
+
+    def _finish(self, code: Code, flow: Flow) -> None:
+        flow.each(code, self._gather, [CURRENT])
+
+    def _gather(self, code: Code, kind: int, scope: Scope) -> None:
+        self.selector.load(code)
+        # An earlier query's timer can deliver rows on the boundary before this one's has fired.
+        with code.block(f"if not {END} or {END}[0] <= now"):
+            code.line(f"{self._close}(key)", f"{self._open}(key, {END}, now)")
+        self.selector.gather(code, scope)
+
+    def _write_close(self) -> None:
+        with self.shop.module.function(self._close, "key") as code:
+            self.selector.load(code)
+            with code.block(f"if {END} and {END}[0] <= now"):
+                code.line(f"{END}.clear()")
+                self.selector.flush(code)
