@@ -25,7 +25,8 @@ QUERIES = [
     f"insert into Out {PAIRS} from A#window.time(90) as a join B#window.time(30) as b on a.k == b.k",
     f"insert into Out {PAIRS} from A#window.time(200) as a left outer join B#window.time(200) as b on a.v == b.v",
     f"insert into Out {PAIRS} from A#window.time(50) as a join A#window.time(20) as b on a.v < b.v",
-    f"insert into Out {PAIRS} from A#window.unique:time(k, 30) as a join B#window.unique:time(k, 50) as b on a.k == b.k",
+    f"insert into Out {PAIRS} from A#window.unique:time(k, 30) as a "
+    "join B#window.unique:time(k, 50) as b on a.k == b.k",
     # Rows that are older than the window when they enter it.
     "insert into C select k, v from A#window.delay(45);"
     f"insert into Out {PAIRS} from C#window.time(25) as a join B#window.time(25) as b on a.k == b.k",

@@ -56,3 +56,12 @@
     - {at: 69999, send: {In: [a, 1]}, expect: {Out: [[a, 2, 5]]}}
     - {at: 70000, send: {In: [b, 1]}, expect: {Out: [[b, 1, 1]]}}
     - {at: 140000, stored: 0}
+
+- name: a query outside counts the rows of all keys together
+  sql: |
+    create stream In (k string);
+    partition with (k of In) begin insert into Each select k from In; end;
+    insert into Out select k, count() as n from Each;
+  steps:
+    - {send: {In: [a]}, expect: {Out: [[a, 1]]}}
+    - {send: {In: [b]}, expect: {Out: [[b, 2]]}}

@@ -8,6 +8,7 @@ from headrace.engine.codegen.failures import Failures
 from headrace.engine.codegen.module import Code
 from headrace.engine.codegen.routes import Routes
 from headrace.engine.codegen.workshop import Form, Workshop, about, guarded
+from headrace.engine.rows import WHOLE
 from headrace.engine.task import Counts
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Aggregation, Input, Query
@@ -53,6 +54,9 @@ class NodeWriter:
         numbers = [number for number, input in enumerate(self.inputs) if input.name == stream]
         with self.shop.module.function(name, f"key, {form.value}", f"{self._about}, from {stream}") as code:
             self.count(code, ROWS_IN, "1" if form is Form.ONE else f"len({form.value})")
+            if self.shop.stage.mode == "single" and self.name in self.shop.stage.nodes:
+                # The chunk may come from inside a partition, whose key must not keep this node's state apart.
+                code.line(f"key = {WHOLE}")
             self.take(code, numbers, form)
 
     def take(self, code: Code, numbers: list[int], form: Form) -> None:
