@@ -51,7 +51,7 @@ def command(
         int | None,
         _flag("partitions", f"Slots, fixed at the first start. By default {DEFAULT_SLOTS}.", min=1, max=_MOST_SLOTS),
     ] = None,
-    processes: Annotated[int, _flag("processes", "Workers to run behind one HTTP port.", min=1)] = 1,
+    processes: Annotated[int, _flag("processes", "Workers to run behind one HTTP port.", min=1, max=_MOST_SLOTS)] = 1,
     cache_mb: Annotated[int, _flag("cache-mb", "Memory for state, in each process.", min=1)] = 256,
     session_timeout: Annotated[
         float, _flag("session-timeout", "Seconds of silence after which a worker loses its slots.", min=1, max=300)
@@ -112,5 +112,15 @@ def command(
         gc.set_threshold(_COLLECT_AFTER_OBJECTS)
         return Worker(plan, settings, Services(log, hashes, external=tables.open, end_batch=tables.flush), meter)
 
+    service = ServiceSettings(
+        name=app,
+        redis_url=redis,
+        topic_prefix=topic_prefix,
+        http_host=http_host,
+        http_port=http_port,
+        http_token=http_token,
+        processes=processes,
+        imports=imports or (),
+    )
     with concealing(topology.variables):
-        serve(plan, make_worker, ServiceSettings(app, redis, http_host, http_port, http_token, processes))
+        serve(plan, make_worker, service)

@@ -18,7 +18,6 @@ _MARKER_PREFIX: Final = "checkpoint "
 _PRODUCER_DEFAULTS: Final = {
     # A dead worker's open transaction holds up every reader for this long.
     "transaction.timeout.ms": 10_000,
-    "socket.timeout.ms": 9000,
     "linger.ms": 20,
     "queue.buffering.max.messages": 200_000,
     "queue.buffering.max.kbytes": 64 * 1024,

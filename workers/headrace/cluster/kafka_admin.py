@@ -22,6 +22,14 @@ from headrace.errors import HeadraceError, Outage
 REQUEST_TIMEOUT_S: Final = 10
 _OFFSETS_TIMEOUT_S: Final = 3
 _LIMITS_FRESH_S: Final = 60
+_ASK_AGAIN_S: Final = 0.05
+# A new partition has no leader for a moment, and neither has one whose leader is being changed.
+_LEADERLESS: Final = {
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+}
 _DENIED: Final = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -92,7 +100,10 @@ class KafkaAdmin:
         while len(self._describe([topic.topic for topic in missing])) < len(missing):
             if time.monotonic() > deadline:
                 raise Outage(f"Kafka at {self._connection.brokers} does not show the topics that it has created")
-            time.sleep(0.02)
+            time.sleep(_ASK_AGAIN_S)
+        # Only its leader tells a partition's end.
+        partitions = [(topic.topic, number) for topic in missing for number in range(topic.num_partitions)]
+        self._offsets(partitions, OffsetSpec.latest(), 3 * REQUEST_TIMEOUT_S)
 
     def describe_topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
         topics = self._describe(names)
@@ -153,14 +164,22 @@ class KafkaAdmin:
         }
         return {name: topic for name, topic in found.items() if topic}
 
-    def _offsets(self, partitions: Collection[Partition], spec: Any) -> dict[Partition, int]:
+    def _offsets(
+        self, partitions: Collection[Partition], spec: Any, patience_s: float = _OFFSETS_TIMEOUT_S
+    ) -> dict[Partition, int]:
         if not partitions:
             return {}
-        asked = self._admin.list_offsets(
-            {TopicPartition(*partition): spec for partition in partitions},
-            isolation_level=IsolationLevel.READ_UNCOMMITTED,
-            request_timeout=_OFFSETS_TIMEOUT_S,
-        )
+        deadline = time.monotonic() + patience_s
+        while True:
+            asked = self._admin.list_offsets(
+                {TopicPartition(*partition): spec for partition in partitions},
+                isolation_level=IsolationLevel.READ_UNCOMMITTED,
+                request_timeout=_OFFSETS_TIMEOUT_S,
+            )
+            errors = filter(None, (answer.exception() for answer in asked.values()))
+            if time.monotonic() > deadline or not any(error.args[0].code() in _LEADERLESS for error in errors):
+                break
+            time.sleep(_ASK_AGAIN_S)
         return {
             (one.topic, one.partition): self._result(answer, f"tell the offsets of {one.topic}").offset
             for one, answer in asked.items()

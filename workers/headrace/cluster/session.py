@@ -14,7 +14,7 @@ from headrace.cluster.owned_slot import OwnedSlot
 from headrace.cluster.peers import MARKS_FORMAT, Marks
 from headrace.cluster.recovery import Restoring, recover
 from headrace.cluster.wiring import Wiring
-from headrace.errors import Outage
+from headrace.errors import HeadraceError, Outage
 from headrace.state.errors import StaleState
 from headrace.state.slot import Slot
 
@@ -43,6 +43,7 @@ class Session:
         self.restores: dict[int, Restore] = {}
         self._wiring, self._log, self._clock_ms = wiring, wiring.services.log, wiring.services.clock_ms
         self._grants: dict[int, int] = {}
+        self._deleted: tuple[dict[Partition, int], ...] = {}, {}
         self._log.begin_session(min(wiring.topics[name].max_record_bytes for name in wiring.layout.written_topics()))
         self.intake = Intake(wiring)
 
@@ -106,10 +107,10 @@ class Session:
                 self._report(restore, restore.progress, now_ms)
                 return True
         except (Outage, StaleState) as error:
-            if not any(other.problem == error.message for other in self.restores.values()):
-                _log.warning("slot %d waits: %s", number, error.message, extra={"slot": number})
-            retry_ms = self._clock_ms() + _RETRY_RESTORE_MS
-            self.restores[number] = Restore(restore.hash, problem=error.message, retry_ms=retry_ms)
+            problem, retry_ms = in_a_line(error), self._clock_ms() + _RETRY_RESTORE_MS
+            if not any(other.problem == problem for other in self.restores.values()):
+                _log.warning("slot %d waits: %s", number, problem, extra={"slot": number})
+            self.restores[number] = Restore(restore.hash, problem=problem, retry_ms=retry_ms)
             return True
         if restore.progress and restore.progress.rebuilding:
             self._wiring.meter.rebuilds += 1
@@ -195,7 +196,9 @@ class Session:
             positions = slot.checkpoint.progress.positions if slot.checkpoint else {}
             shuffled = (one for one in slot.inputs if one.stream is None and one.name in positions)
             consumed.update((one.partition, positions[one.name].resume) for one in shuffled)
-        self._log.delete_before(consumed)
+        # Each is asked for twice, since a request may be lost.
+        self._log.delete_before(dict(consumed.items() - self._deleted[0].items()))
+        self._deleted = self._deleted[1], consumed
 
     def close(self) -> None:
         for restore in self.restores.values():
@@ -220,6 +223,10 @@ class Session:
             restore.logged_ms, number = now_ms, restore.hash.number
             counts = f"{progress.done_records:,} of {progress.total_records:,}"
             _log.info("rebuilding slot %d from the changelog: %s records", number, counts, extra={"slot": number})
+
+
+def in_a_line(error: HeadraceError) -> str:
+    return f"{error.message} ({error.hint})" if error.hint else error.message
 
 
 def _abandon(restore: Restore) -> None:

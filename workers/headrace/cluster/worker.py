@@ -10,7 +10,7 @@ from headrace.cluster.log import Aborted, OutOfRange
 from headrace.cluster.meter import Meter
 from headrace.cluster.peers import Marks
 from headrace.cluster.report import Reporter
-from headrace.cluster.session import Session
+from headrace.cluster.session import Session, in_a_line
 from headrace.cluster.settings import Services, Settings
 from headrace.cluster.status import Status
 from headrace.cluster.wiring import Wiring
@@ -92,7 +92,7 @@ class Worker:
             else:
                 self._wait_out()
         except _PASSING as error:
-            self._fail(error.message)
+            self._fail(in_a_line(error))
         except Exception:
             self._leave()
             raise
@@ -151,17 +151,15 @@ class Worker:
         """Returns whether this was the periodic probe of everything."""
         now_ms = self._clock_ms()
         everything = self._probed_all.is_due(_PROBE_MS, now_ms)
-        if (everything or not self._probed.left_ms(period_ms, now_ms)) and session.slots:
+        if everything or not self._probed.left_ms(period_ms, now_ms):
             try:
                 session.probe(everything=everything)
             except Outage as error:
                 # Nothing is confirmed as idle, and the inputs that can be read go on.
-                self._note_problem(error.message)
+                self._note_problem(in_a_line(error))
             else:
                 self._note_healthy(session)
             self._probed.last_ms = self._clock_ms()
-        elif everything:
-            self._probed.last_ms = now_ms
         return everything
 
     def _announce(self, session: Session, marks: Marks, *, heartbeat: bool) -> None:
