@@ -9,10 +9,19 @@ import time
 import urllib.error
 import urllib.request
 import uuid
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 from prometheus_client.parser import text_string_to_metric_families
 
 from stack.server import HOST, free_port
@@ -23,10 +32,12 @@ HEADRACE = str(Path(sys.executable).with_name("headrace"))
 
 def eventually(condition, timeout_s=60, what=None):
     """Waits until `condition()` is truthy, and returns its value."""
-    deadline = time.monotonic() + timeout_s
+    deadline, pause_s = time.monotonic() + timeout_s, 0.05
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up after {timeout_s} s of waiting for {what or condition}"
-        time.sleep(0.05)
+        time.sleep(pause_s)
+        # Asking takes time from what is waited for.
+        pause_s = min(1.2 * pause_s, 0.25)
     return value
 
 
@@ -45,13 +56,15 @@ def http(url, body=None, headers=None):
 class Worker:
     """One `headrace` process. `process` is its Popen."""
 
-    def __init__(self, arguments, port, log_file, env=None):
+    def __init__(self, arguments, port, log_file, env=None, program=HEADRACE, folder=None):
         self.url = f"http://{HOST}:{port}"
         self._log_file = log_file
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("HEADRACE_")}
         with log_file.open("wb") as log:
-            command = [HEADRACE, *map(str, arguments)]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env={**inherited, **(env or {})})
+            command = [program, *map(str, arguments)]
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=log, cwd=folder, env={**inherited, **(env or {})}
+            )
 
     @property
     def log(self):
@@ -78,6 +91,12 @@ class Worker:
     def wait(self, timeout_s=60):
         """The exit status."""
         return self.process.wait(timeout_s)
+
+    def complaint(self):
+        """Waits for the worker to give up, and returns its error and hint."""
+        assert self.wait() == 1, self.log
+        assert "Traceback" not in self.log
+        return "error: " + ("\n" + self.log).partition("\nerror: ")[2]
 
     def stop(self):
         self.process.terminate()
@@ -147,8 +166,18 @@ class Deployment:
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
-        eventually(lambda: self.partitions(topic), what=f"topic {topic}")
+        eventually(lambda: self._has_leaders(topic), what=f"topic {topic}")
         self._topics.add(topic)
+
+    def add_partitions(self, topic, total):
+        self.admin.create_partitions([NewPartitions(self.prefix + topic, total)])[self.prefix + topic].result(60)
+        eventually(lambda: len(self._has_leaders(topic) or ()) == total, what=f"the new partitions of {topic}")
+        self.producer.list_topics(self.prefix + topic, timeout=30)
+
+    def delete_before(self, topic, offset, partition=0):
+        """As retention would."""
+        [deleted] = self.admin.delete_records([TopicPartition(self.prefix + topic, partition, offset)]).values()
+        deleted.result(60)
 
     def partitions(self, topic):
         return list(self.admin.list_topics(self.prefix + topic, timeout=30).topics[self.prefix + topic].partitions)
@@ -170,35 +199,79 @@ class Deployment:
                 self.send(event["stream"], event["data"], timestamp=event["time"], flush=False, **placing)
         self.flush()
 
+    @contextmanager
+    def transaction(self, *, abort=False):
+        """What is sent in the block shows at its end, all at once, or never."""
+        plain = self.producer
+        self.producer = Producer({**self.client, "transactional.id": f"{self.name}-sender", "retry.backoff.ms": 10})
+        try:
+            self.producer.init_transactions(60)
+            self.producer.begin_transaction()
+            yield
+            self.flush()
+            (self.producer.abort_transaction if abort else self.producer.commit_transaction)(60)
+        finally:
+            self.producer = plain
+
     def flush(self):
         assert self.producer.flush(60) == 0, "the broker did not take every record"
 
     def records(self, topic, count, timeout_s=60, linger_s=0.5):
         """Committed records from the start: waits for `count`, then `linger_s` more to catch one too many."""
         deadline = time.monotonic() + timeout_s
-        partitions = eventually(lambda: self.partitions(topic), timeout_s, f"topic {topic}")
-        settings = {"group.id": f"{self.name}-reader", "enable.auto.commit": False, "isolation.level": "read_committed"}
-        consumer = Consumer({**self.client, **settings, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10})
         records = []
 
         def read():
             records.extend(record for record in consumer.consume(10_000, 0.05) if not record.error())
 
-        try:
-            consumer.assign([TopicPartition(self.prefix + topic, partition, 0) for partition in partitions])
+        with closing(self._consumer(topic, timeout_s)) as consumer:
             while len(records) < count:
                 assert time.monotonic() < deadline, f"{topic} has {len(records)} of {count} records after {timeout_s} s"
                 read()
             deadline = time.monotonic() + linger_s
             while time.monotonic() < deadline:
                 read()
-        finally:
-            consumer.close()
         return records
+
+    def all_records(self, topic, timeout_s=60):
+        """The committed records up to the present end. It waits for open transactions."""
+        records, unread = [], {number: end for number, end in self.ends(topic).items() if end}
+
+        def read():
+            for record in consumer.consume(100_000, 0.05):
+                if not record.error():
+                    records.append(record)
+                elif record.error().code() == KafkaError._PARTITION_EOF:
+                    if record.offset() >= unread.get(record.partition(), 0):
+                        unread.pop(record.partition(), None)
+            return not unread
+
+        with closing(self._consumer(topic, timeout_s)) as consumer:
+            eventually(read, timeout_s, f"the end of {topic}")
+        return records
+
+    def ends(self, topic):
+        """By partition, with commit markers and the records of open transactions."""
+        asked = {TopicPartition(self.prefix + topic, number): OffsetSpec.latest() for number in self.partitions(topic)}
+        answers = self.admin.list_offsets(asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=30)
+        return {one.partition: answer.result().offset for one, answer in answers.items()}
 
     def rows(self, topic, count, **waits):
         """The values of `records`, parsed as JSON."""
         return [json.loads(record.value()) for record in self.records(topic, count, **waits)]
+
+    def _has_leaders(self, topic):
+        with suppress(KafkaException):
+            return self.partitions(topic) and self.ends(topic)
+        return False
+
+    def _consumer(self, topic, timeout_s):
+        partitions = eventually(lambda: self.partitions(topic), timeout_s, f"topic {topic}")
+        settings = {"group.id": f"{self.name}-reader", "enable.auto.commit": False, "isolation.level": "read_committed"}
+        settings |= {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
+        consumer = Consumer({**self.client, **settings})
+        consumer.assign([TopicPartition(self.prefix + topic, partition, OFFSET_BEGINNING) for partition in partitions])
+        return consumer
 
 
 def _raise_if_failed(error, _record):

@@ -1,0 +1,56 @@
+"""Results that Kafka would refuse, and a loop that does not come round."""
+
+import json
+import time
+
+from tests.harness import eventually
+
+DOUBLED = "CREATE STREAM Notes (text string); INSERT INTO Copies SELECT str:concat(text, text) AS text FROM Notes;"
+STUCK = "CREATE STREAM Notes (text string); INSERT INTO Copies SELECT awaitFile(text) AS text FROM Notes;"
+PATIENCE_S = 4
+FUNCTIONS = f"""
+import os, time
+from headrace.extend import function
+from headrace.service import health
+
+health.STALLED_AFTER_MS = {PATIENCE_S * 1000}
+
+@function("awaitFile(path string) -> string")
+def await_file(path):
+    while not os.path.exists(path):
+        time.sleep(0.05)
+    return "found"
+"""
+
+
+def test_a_result_over_its_topics_limit_is_dead_lettered_and_those_just_under_it_go_out_whole(deployment):
+    deployment.create_topic("Copies", 1, {"max.message.bytes": "10000"})
+    sizes = range(4900, 5010)
+    for size in sizes:
+        deployment.send("Notes", {"text": "x" * size}, flush=False)
+    deployment.send("Notes", {"text": "end"})
+    worker = deployment.start_worker(deployment.topology(DOUBLED), "--partitions", 1).wait_ready()
+    eventually(lambda: worker.metric("headrace_events_in_total") == len(sizes) + 1)
+
+    *copies, last = (json.loads(record.value())["text"] for record in deployment.all_records("Copies"))
+    letters = deployment.all_records(deployment.dead_letters)
+    assert last == "endend" and copies and letters
+    assert {dict(letter.headers())["cause"] for letter in letters} == {b"too-large"}
+    refused = [2 * json.loads(letter.value())["text"] for letter in letters]
+    assert copies + refused == ["xx" * size for size in sizes]
+
+
+def test_a_stuck_loop_fails_healthz_and_a_quiet_topic_does_not(deployment):
+    (functions := deployment.folder / "functions.py").write_text(FUNCTIONS)
+    worker = deployment.start_worker(deployment.topology(STUCK), "--import", functions, "--partitions", 1).wait_ready()
+    time.sleep(PATIENCE_S + 1)
+    eventually(lambda: worker.get("/healthz") == (200, "ok\n"))
+
+    release = deployment.folder / "release"
+    deployment.send("Notes", {"text": str(release)})
+    eventually(lambda: "the processing loop last turned" in worker.get("/healthz")[1])
+    assert [worker.get(path)[0] for path in ("/healthz", "/readyz")] == [503, 503]
+
+    release.touch()
+    assert deployment.rows("Copies", 1) == [{"text": "found"}]
+    eventually(lambda: worker.get("/healthz")[0] == 200)
