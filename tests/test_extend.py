@@ -1,4 +1,5 @@
 import re
+import sys
 import textwrap
 from pathlib import Path
 
@@ -17,7 +18,9 @@ def blocks(language):
 
 
 @pytest.fixture
-def module(tmp_path):
+def module(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
     def write(code):
         (path := tmp_path / "mine.py").write_text("from headrace.extend import *\n" + textwrap.dedent(code))
         return [str(path)]
@@ -163,3 +166,19 @@ def test_a_stream_function_that_never_ends_fails_its_row(module):
     test = TopologyTest.from_text("CREATE STREAM A (x int); INSERT INTO B SELECT n FROM A#forever();", imports=imports)
     with pytest.raises(RowError, match="the limit is 100,000"):
         test.send("A", [1])
+
+
+def test_a_module_can_import_the_one_beside_it(module, tmp_path):
+    (tmp_path / "rates_beside.py").write_text("RATE = 3")
+    imports = module('from rates_beside import RATE\ntriple = function("triple(n int) -> int")(lambda n: n * RATE)')
+    test = TopologyTest.from_text(
+        "define stream A (n int); from A select triple(n) as n insert into B", imports=imports
+    )
+    test.send("A", [2])
+    assert test.rows("B") == [{"n": 6}]
+
+
+@pytest.mark.parametrize("name", ["", ".", "../absent", "./lib/absent", "a..b", "/"])
+def test_a_name_that_is_no_module_is_refused(name):
+    with pytest.raises(ProgramError, match="can't be imported"):
+        default_catalog([name])

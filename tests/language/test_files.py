@@ -3,7 +3,7 @@
 import pytest
 
 from headrace.errors import ProgramError
-from headrace.language import limits, parse, parse_condition, parse_file, parse_on_demand
+from headrace.language import limits, parse, parse_condition, parse_file, parse_on_demand, parser
 
 PROGRAM = 'CREATE STREAM S (a int); -- note\nINSERT INTO X\nSELECT """one\ntwo""" AS t FROM S;\n'
 
@@ -92,16 +92,20 @@ def test_an_on_demand_statement_cannot_read_the_environment(monkeypatch):
         "f(" * 150 + "a" + ")" * 150,
         "a" + " + a" * 5000,
         "case " + "when a then b " * 500 + "end",
-        "f(" * 40 + "a" + " between 1 and 2)" * 40,
     ],
-    ids=["brackets", "not", "calls", "sum", "case", "doubling"],
+    ids=["brackets", "not", "calls", "sum", "case"],
 )
 def test_nesting_past_the_limit_is_refused(text):
     assert "levels deep" in failure(parse_condition, text).message
 
 
+def test_an_operand_that_doubles_at_each_level_is_refused():
+    assert "many times over" in failure(parse_condition, "f(" * 20 + "a" + " between 1 and 2)" * 20).message
+
+
 def test_long_lists_are_not_nesting():
     parse_condition(" or ".join(f"a == {n}" for n in range(1000)))
+    parse_condition(f"str:lower(json:getString(a, 'b')) in ({', '.join(map(str, range(1000)))})")
     parse("from S[" + "f(" * limits.MAX_NESTING + "a" + ")" * limits.MAX_NESTING + "] insert into X")
 
 
@@ -109,3 +113,13 @@ def test_size_past_the_limit_is_refused(tmp_path):
     (tmp_path / "t.sql").write_text(" " * (limits.MAX_CHARACTERS + 1))
     assert "longer than" in failure(parse_file, tmp_path / "t.sql").message
     assert "longer than" in failure(parse, "@a('" + "${V}" * 2000 + "')", "t", {"V": "x" * 1000}).message
+
+
+def test_parse_tables_are_kept_only_where_no_other_user_can_write(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert parser._cache_file() == str(tmp_path / "headrace" / "grammar")
+    (tmp_path / "headrace").chmod(0o777)
+    assert parser._cache_file() is False
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    assert parser._cache_file() is False

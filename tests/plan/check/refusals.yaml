@@ -20,7 +20,10 @@ names:
   - ["from !Orders insert into X", "!Orders", "@OnError(action='stream')"]
   - ["@info(name='q') from Orders insert into X; @info(name='q') from Orders insert into Y", "@info(name='q')", "taken"]
   - ["from Orders insert into `a b`", "`a b`", "Kafka does not allow"]
+  - ["define stream InputCopy (id long); from Input insert into InputCopy", "Input", "not defined define it"]
 types:
+  - ["from Orders select default(id, 0) as a insert into X", "0", "must be long, not int write 0L"]
+  - ["from Orders select max(item) as a insert into X", "item", "int, long, float or double, not string write convert("]
   - ["from Orders[amount] insert into X", "amount", "a filter needs a bool, but this is a double"]
   - ["from Orders[not amount > 1] insert into X", "amount", "write `not (a > 1)`"]
   - ["from Orders[item == 1] insert into X", "item == 1", "can't compare a string with an int"]
@@ -105,6 +108,8 @@ options:
   - ["@purge(enable='true') partition with (id of Orders) begin from Orders insert into X end", "@purge(enable='true')", "idle.period"]
   - ["@ttl('1 day') from Orders window length(2) select count() as n insert into X", "@ttl('1 day')", "with a window"]
   - ["@ttl('1 day') from Orders insert into X", "@ttl('1 day')", "has none"]
+  - ["@ttl('1 day') from Recent select count() as n insert into X", "@ttl('1 day')", "with a window"]
+  - ["from a=Orders#reorder:kslack(id) -> Orders select a.id insert into X", "reorder:kslack(id)", "a step of a pattern"]
 unsupported:
   - ["create source S with (type='http-service') (a int)", "type='http-service'", "Kafka Connect"]
   - ["create query-worker Q with (query='x') (a int)", "Q", "needs Macrometa's platform"]

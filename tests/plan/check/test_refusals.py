@@ -6,7 +6,6 @@ import pytest
 import yaml
 
 from headrace.errors import ProgramError
-from headrace.language import limits
 from headrace.load import load_on_demand, load_text
 
 DEFINITIONS = """
@@ -73,10 +72,3 @@ def test_an_error_never_shows_a_variables_value(program):
 
 def test_an_empty_program_is_refused():
     assert "holds no statement" in failure(load_text, "-- nothing yet").message
-
-
-def test_width_and_length_past_their_limits_are_refused():
-    fields = ", ".join(f"f{n} int" for n in range(limits.MAX_FIELDS + 1))
-    assert "the limit is 2,000" in failure(load_text, f"define stream S ({fields})").message
-    steps = " -> ".join(["Orders"] * (limits.MAX_PATTERN_STEPS + 1))
-    assert "at most 100 steps" in failure(load_text, f"{DEFINITIONS} from {steps} select 1 as a insert into X").message

@@ -55,7 +55,7 @@ def _extensions(module: ModuleType) -> Iterator[Extension]:
 
 
 def _load(name: str, what: str) -> ModuleType:
-    beside = Path(*name.split(".")).with_name(f"{name.rpartition('.')[2]}.py") if name.strip(".") else Path()
+    beside = Path(f"{name.replace('.', '/') if '/' not in name else name}.py")
     try:
         if name.endswith(".py"):
             return _load_file(Path(name))
@@ -63,7 +63,7 @@ def _load(name: str, what: str) -> ModuleType:
         return _load_file(beside) if beside.is_file() else import_module(name)
     except HeadraceError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise ProgramError(
             f"{what} `{name}` can't be imported: {type(error).__name__}: {error}",
             "give the name of a module that Python can import, or the path of a .py file",
@@ -73,6 +73,9 @@ def _load(name: str, what: str) -> ModuleType:
 def _load_file(path: Path) -> ModuleType:
     spec = spec_from_file_location(f"headrace_user_{path.stem}", path)
     assert spec and spec.loader
+    # As for a script, so that it can import the modules beside it. Last, so that those shadow nothing.
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

@@ -123,10 +123,10 @@ class ExpressionBuilder:
         return expression
 
     def expression(self, span: Span, *operands: Expression) -> Expression:
-        return _balanced("or", operands)
+        return balanced("or", operands)
 
     def conjunction(self, span: Span, *operands: Expression) -> Expression:
-        return _balanced("and", operands)
+        return balanced("and", operands)
 
     def binary(self, span: Span, left: Expression, operator: str, right: Expression) -> Expression:
         return tree.Binary(span, _SQL_OPERATORS.get(operator, operator), left, right)
@@ -147,7 +147,7 @@ class ExpressionBuilder:
         return _negated(tree.InTable(span, condition, table), negation)
 
     def in_list(self, span: Span, operand: Expression, negation: str | None, *values: Expression) -> Expression:
-        return _negated(_balanced("or", [tree.Binary(span, "==", operand, value) for value in values]), negation)
+        return _negated(balanced("or", [tree.Binary(span, "==", operand, value) for value in values]), negation)
 
     def between(
         self, span: Span, operand: Expression, negation: str | None, low: Expression, high: Expression
@@ -174,10 +174,10 @@ def _negated(condition: Expression, negation: str | None) -> Expression:
     return tree.Unary(condition.span, "not", condition) if negation else condition
 
 
-def _balanced(operator: str, operands: Sequence[Expression]) -> Expression:
+def balanced(operator: str, operands: Sequence[Expression]) -> Expression:
     """Join with `and` or `or`, in order. Being balanced, a list of any length stays within the nesting limit."""
     if len(operands) == 1:
         return operands[0]
     middle = (len(operands) + 1) // 2
     span = replace(operands[0].span, end=operands[-1].span.end)
-    return tree.Binary(span, operator, _balanced(operator, operands[:middle]), _balanced(operator, operands[middle:]))
+    return tree.Binary(span, operator, balanced(operator, operands[:middle]), balanced(operator, operands[middle:]))

@@ -71,7 +71,7 @@ def _parse(text: str, file: str, environment: Mapping[str, str] | None, start: s
             expected = terminals.expected(before)
             raise syntax_errors.unexpected(lexer, lexemes, index, expected, terminals.spellings) from None
     root = ProgramBuilder(lexer).build(parsed)
-    limits.check_nesting(root)
+    limits.check_nesting(root, len(lexemes))
     return root
 
 
@@ -91,11 +91,14 @@ def _grammar() -> tuple[Lark, Terminals]:
 def _cache_file() -> str | bool:
     """Where Lark keeps its tables, which take most of a second to build. It rebuilds a stale or damaged file.
 
-    The file is a pickle, so Lark's own choice, the shared temporary folder, would let other users plant code.
+    The file is a pickle, so Lark's own choice, the shared temporary folder, would let other users plant code. So
+    would a folder that is not this user's alone.
     """
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "headrace")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
     except (OSError, RuntimeError):
         return False
-    return str(folder / "grammar")
+    is_shared = os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022)
+    return False if is_shared else str(folder / "grammar")

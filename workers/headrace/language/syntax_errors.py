@@ -68,6 +68,23 @@ def _listed(expected: set[str]) -> str:
     return phrases[0] if len(phrases) == 1 else f"{', '.join(phrases[:-1])} or {phrases[-1]}"
 
 
+def _sql_habit(earlier: str, previous: str, word: str, expected: set[str]) -> str | None:
+    """The cure for what other dialects of SQL allow."""
+    if earlier == "as" and word in ("window", "#", "[") and "join" in expected:
+        return f"the alias comes after any filter and window, as in `S window sliding_time(1 min) as {previous}`"
+    if (previous, word) == (".", "*"):
+        return "list the fields, or write `*` for those of every side"
+    if word == "as" and {")", ",", "between"} <= expected:
+        return "a `)` may be missing before it; to change a type, write `convert(x, 'long')`"
+    if earlier == "by" and word in ("(", ":", "+", "-", "*", "/", "%"):
+        return "`by` takes fields; select this value under a name in a query before this one"
+    if (previous, word) == ("!", "("):
+        return "to negate a condition, write `not`"
+    if word == "partition" and "insert" in expected:
+        return "partitions do not nest; close the one before with `end`"
+    return None
+
+
 def _hint(found: str, before: list[str], expected: set[str]) -> str:
     word = found.lower()
     earlier, previous = ["", "", *(text.lower() for text in before)][-2:]
@@ -78,6 +95,8 @@ def _hint(found: str, before: list[str], expected: set[str]) -> str:
         return "write `delete T on T.field == value`, with no `from` before the table"
     if "on" in expected and word == "where":
         return "this condition starts with `on`"
+    if hint := _sql_habit(earlier, previous, word, expected):
+        return hint
     if word == "into" or (earlier, previous) == ("into", "events"):
         return "write `insert into X`, or `insert all events into X`"
     if earlier == "," and previous in _CLAUSE_OPENERS:

@@ -11,7 +11,7 @@ from typing import Any
 from headrace.engine.functions.conversion import BOUNDS, converter
 from headrace.engine.functions.objects import as_list, describe
 from headrace.engine.functions.registry import Registry, call
-from headrace.engine.functions.signature import choice
+from headrace.engine.functions.signature import choice, choice_at, chosen
 from headrace.engine.rows import Row
 from headrace.engine.values import INT_MAX, INT_MIN, printable, to_float32, to_text
 from headrace.errors import ProgramError, RowError
@@ -170,20 +170,16 @@ _LEVELS = {
     "FATAL": logging.CRITICAL,
     "OFF": logging.NOTSET,
 }
+_LEVEL_NAMES = tuple(_LEVELS)
 
 
-def _check_level(*arguments: Expr) -> None:
-    if isinstance(arguments[0], Constant):
-        choice(arguments[0], list(_LEVELS))
-
-
-@CORE.stream_function("log(level string, message string [, showEvent bool])", takes_row=True, check=_check_level)
+@CORE.stream_function(
+    "log(level string, message string [, showEvent bool])", takes_row=True, check=choice_at(0, _LEVEL_NAMES)
+)
 def log(row: Row, level: str, message: str | None, show_event: bool = True) -> list[tuple[()]]:
     """Writes to the process's log and passes the event on. The level is TRACE, DEBUG, INFO (the default), WARN, ERROR,
     FATAL or OFF."""
-    number = _LEVELS.get(to_text(level).upper())
-    if number is None:
-        raise RowError(f"the level must be one of {', '.join(_LEVELS)}")
+    number = _LEVELS[chosen(level, _LEVEL_NAMES)]
     if _LOG.isEnabledFor(number):
         parts = [message, to_text(row[:-1]) if show_event else None]
         # Escaped, so that a row can't forge a line of the log.

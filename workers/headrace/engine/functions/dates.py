@@ -7,7 +7,7 @@ from functools import partial
 
 from headrace.engine.functions.date_format import WEEKDAYS, american_week, compile_format, from_ms, to_ms
 from headrace.engine.functions.registry import Registry
-from headrace.engine.functions.signature import choice
+from headrace.engine.functions.signature import choice_at, chosen
 from headrace.engine.functions.zones import find_zone
 
 _DEFAULT = "yyyy-MM-dd HH:mm:ss.SSS"
@@ -32,12 +32,9 @@ _FIELDS: dict[str, Callable[[datetime], int]] = {
     "QUARTER": lambda at: (at.month + 2) // 3,
     "YEAR": lambda at: at.year,
 }
+_UNITS = tuple(_FIELDS)
 _MONTHS_IN = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
 _SUNDAY_REGIONS = {"", "BR", "CA", "CN", "HK", "IL", "IN", "JP", "KR", "MX", "PH", "SG", "TW", "US", "ZA"}
-
-
-def _unit_at(position: int) -> Callable[..., object]:
-    return lambda *arguments: choice(arguments[position], list(_FIELDS))
 
 
 def _read(text: str, pattern: str) -> datetime:
@@ -92,7 +89,7 @@ def day_of_week(text: str, pattern: str = _DATE) -> str:
 
 
 def _shifted(moment: datetime, count: int, unit: str) -> datetime:
-    if (months := _MONTHS_IN.get(unit.upper())) is None:
+    if (months := _MONTHS_IN.get(chosen(unit, _UNITS))) is None:
         return moment + timedelta(**{f"{unit.lower()}s": count})
     year, month = divmod(moment.year * 12 + moment.month - 1 + count * months, 12)
     return moment.replace(year=year, month=month + 1, day=min(moment.day, monthrange(year, month + 1)[1]))
@@ -109,10 +106,10 @@ def _shift_ms(sign: int, epoch_ms: int, count: int, unit: str) -> str:
 for _name, _sign, _way in (("dateAdd", 1, "later"), ("dateSub", -1, "earlier")):
     _doc = f"The date `n` units {_way}, in the same pattern or as epoch ms in text. A month after 31 May is 30 June."
     for _form, _shift in (
-        ("s string, n long, unit constant string [, f format]", _shift_text),
-        ("ms long, n long, unit constant string", _shift_ms),
+        ("s string, n long, unit string [, f format]", _shift_text),
+        ("ms long, n long, unit string", _shift_ms),
     ):
-        TIME.function(f"{_name}({_form}) -> string", _doc, check=_unit_at(2))(partial(_shift, _sign))
+        TIME.function(f"{_name}({_form}) -> string", _doc, check=choice_at(2, _UNITS))(partial(_shift, _sign))
 
 
 @TIME.function("dateDiff(ms1 long, ms2 long) -> long")
@@ -127,17 +124,17 @@ def days_between(first: str, second: str, first_pattern: str = _DEFAULT, second_
     return days_between_ms(parse_ms(first, first_pattern), parse_ms(second, second_pattern))
 
 
-@TIME.function("extract(ms long, unit constant string [, locale string]) -> int", check=_unit_at(1))
+@TIME.function("extract(ms long, unit string [, locale string]) -> int", check=choice_at(1, _UNITS))
 def extract_from_ms(epoch_ms: int, unit: str, locale: str = "") -> int:
     """One field of a date. Weeks start on Sunday and week 1 holds 1 January, unless `locale` names a region that does
     not count so, such as `fr_FR`, which gets ISO weeks."""
     moment = from_ms(epoch_ms)
     if unit.upper() == "WEEK" and locale.replace("-", "_").partition("_")[2].upper() not in _SUNDAY_REGIONS:
         return moment.isocalendar().week
-    return _FIELDS[unit.upper()](moment)
+    return _FIELDS[chosen(unit, _UNITS)](moment)
 
 
-@TIME.function("extract(unit constant string, s string [, f format [, locale string]]) -> int", check=_unit_at(0))
+@TIME.function("extract(unit string, s string [, f format [, locale string]]) -> int", check=choice_at(0, _UNITS))
 def extract(unit: str, text: str, pattern: str = _DEFAULT, locale: str = "") -> int:
     return extract_from_ms(parse_ms(text, pattern), unit, locale)
 

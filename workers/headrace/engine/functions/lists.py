@@ -6,16 +6,16 @@ from typing import Any
 
 from headrace.engine.functions.limits import check_scatter
 from headrace.engine.functions.objects import as_list, identity, without_repeats
-from headrace.engine.functions.registry import Registry, call
-from headrace.engine.functions.signature import choice
+from headrace.engine.functions.registry import Registry
+from headrace.engine.functions.signature import choice_at, chosen
 from headrace.errors import RowError
-from headrace.plan.expressions import Expr, Type
 
 LIST = Registry(
     "list",
     "An edit gives a new list and leaves the old one as it was. Positions start at 0. Anything but a list in a list's "
     "place fails the row.",
 )
+_ORDERS = ("ASC", "DESC", "REV")
 
 LIST.function("create([value any, ...]) -> list", "A list of the values.")(lambda *values: list(values))
 LIST.function("clone(l list) -> list", "The same values.")(as_list)
@@ -120,18 +120,14 @@ def retain_all(values: Any, others: Any) -> list[Any]:
     return [value for value in as_list(values) if identity(value) in kept]
 
 
-@LIST.binder("sort(l list [, order constant string]) -> list")
-def sort(values: Expr, order: Expr | None = None) -> Expr:
+@LIST.function("sort(l list [, order string]) -> list", check=choice_at(1, _ORDERS))
+def sort(values: Any, order: str | None = "ASC") -> list[Any]:
     """In the order `'ASC'` (the default) or `'DESC'`, or with `'REV'` back to front."""
-    direction = choice(order, ["ASC", "DESC", "REV"]) if order else "ASC"
-
-    def arrange(items: Any) -> list[Any]:
-        try:
-            return as_list(items)[::-1] if direction == "REV" else sorted(as_list(items), reverse=direction == "DESC")
-        except TypeError:
-            raise RowError("the values must be all numbers or all strings") from None
-
-    return call(f"list:sort {direction}", arrange, [values], Type.OBJECT, "pass")
+    order = chosen(order, _ORDERS)
+    try:
+        return as_list(values)[::-1] if order == "REV" else sorted(as_list(values), reverse=order == "DESC")
+    except TypeError:
+        raise RowError("the values must be all numbers or all strings") from None
 
 
 @LIST.stream_function("tokenize(l list, ...) -> index int, value object")

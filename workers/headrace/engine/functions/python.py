@@ -123,6 +123,8 @@ def _define(name: str, body: str) -> Function:
     except (SyntaxError, ValueError) as error:
         place = f"line {error.lineno} of its body: {error.msg}" if isinstance(error, SyntaxError) else error
         raise ProgramError(f"the function `{name}` is not valid Python: {place}") from None
+    except (RecursionError, MemoryError):
+        raise ProgramError(f"the function `{name}` is nested too deeply for Python", "use several statements") from None
     namespace: dict[str, Any] = {}
     exec(code, namespace)
     function: Function = namespace["script"]

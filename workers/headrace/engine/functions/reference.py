@@ -11,9 +11,10 @@ from headrace.plan.catalog import Entry
 
 _INTRODUCTION = """\
 <!-- Generated from the registries by `python -m headrace.engine.functions.reference > docs/functions.md`. -->
-# Functions, aggregators and windows
+# Functions and aggregators
 
-Everything that a topology can call. [Extending Headrace](extending.md) shows how to add your own.
+What a topology can call. Windows, and the stream functions that hold rows back, are in [windows.md](windows.md).
+[Extending Headrace](extending.md) shows how to add your own.
 
 In a signature, brackets mark what is optional, `...` repeats the parameter before it, and `constant` asks for a
 literal. A name that starts with `#` is a stream function: it follows a stream in `FROM`, and adds the fields after its
@@ -43,7 +44,7 @@ def _row(*cells: str) -> str:
     return "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |"
 
 
-def _table(entries: Iterable[Entry[Any]]) -> Iterator[str]:
+def table(entries: Iterable[Entry[Any]]) -> Iterator[str]:
     yield "| Call | Meaning |\n|---|---|"
     for entry in sorted({entry.name: entry for entry in entries}.values(), key=lambda entry: entry.name.lower()):
         forms = "<br>".join(f"`{form}`" for form in entry.usage.splitlines())
@@ -57,16 +58,12 @@ def _lines() -> Iterator[str]:
     yield _INTRODUCTION
     yield "| Kind | Accepts |\n|---|---|"
     yield from (_row(f"`{name}`", kind.doc) for name, kind in KINDS.items() if kind.doc)
-    yield f"\n{_LIMITS}\n## Windows\n"
-    yield from _table(catalog.windows.values())
-    yield "## Stream functions that hold rows\n"
-    yield from _table(catalog.buffers.values())
-    yield f"## Aggregators\n\n{_AGGREGATORS}"
-    yield from _table(catalog.aggregators.values())
+    yield f"\n{_LIMITS}\n## Aggregators\n\n{_AGGREGATORS}"
+    yield from table(catalog.aggregators.values())
     for registry in functions.REGISTRIES:
         yield f"## `{registry.namespace}:`\n\n{registry.doc}\n" if registry.namespace else "## Core functions\n"
         scalars = [catalog.functions[name] for name in registry.functions]
-        yield from _table([*scalars, *(catalog.stream_functions[name] for name in registry.stream_functions)])
+        yield from table([*scalars, *(catalog.stream_functions[name] for name in registry.stream_functions)])
 
 
 def reference() -> str:

@@ -12,7 +12,7 @@ from headrace.engine.functions.date_format import compile_format
 from headrace.engine.functions.java_regex import compile_regex
 from headrace.engine.functions.json_path import compile_path
 from headrace.engine.functions.zones import find_zone
-from headrace.errors import ProgramError
+from headrace.errors import ProgramError, RowError
 from headrace.plan.expressions import NUMERIC, Constant, Expr, Field, Type
 
 
@@ -44,6 +44,7 @@ KINDS = {
     "format": Kind((Type.STRING,), "a date pattern of Java's `SimpleDateFormat`", compile_format),
     "zone": Kind((Type.STRING,), "a time zone such as `Asia/Tokyo`, `UTC` or `+05:30`", find_zone),
 }
+_SUFFIXES = {Type.LONG: "L", Type.FLOAT: "F", Type.DOUBLE: ".0"}
 
 
 def is_null(argument: Expr) -> bool:
@@ -60,6 +61,23 @@ def choice(argument: Expr, options: Sequence[str]) -> str:
         if option.lower() == str(literal(argument)).lower():
             return option
     raise ProgramError(f"'{literal(argument)}' is not allowed here", f"use one of {', '.join(options)}", argument.span)
+
+
+def choice_at(position: int, options: Sequence[str]) -> Callable[..., None]:
+    """A `check` for an argument that may be a field. If it is, the function must call `chosen`."""
+
+    def check(*arguments: Expr) -> None:
+        if position < len(arguments) and isinstance(arguments[position], Constant):
+            choice(arguments[position], options)
+
+    return check
+
+
+def chosen(value: str | None, options: Sequence[str]) -> str:
+    """The one of `options`, which are in upper case, that a row's value names."""
+    if (upper := (value or "").upper()) not in options:
+        raise RowError(f"expected one of {', '.join(options)}")
+    return upper
 
 
 @dataclass(frozen=True)
@@ -120,8 +138,8 @@ class Signature:
         if is_null(argument):
             return argument if argument.type in wanted else replace(argument, type=wanted[-1])
         if argument.type not in wanted:
-            names = " or ".join(type.value for type in wanted)
-            cure = f"write {self.text}; convert(x, 'type') changes a type, and cast(x, 'type') opens an object"
+            names = " or ".join(", ".join(type.value for type in wanted).rsplit(", ", 1))
+            cure = f"{_cure(argument, wanted[-1])}the call is {self.text}"
             raise ProgramError(f"{place} must be {names}, not {argument.type.value}", cure, argument.span)
         return argument
 
@@ -133,3 +151,11 @@ class Signature:
                     kind.check(text)
             except ValueError as error:
                 raise ProgramError(str(error), f"`{self.name}` takes {kind.doc}", argument.span) from None
+
+
+def _cure(argument: Expr, wanted: Type) -> str:
+    if wanted is Type.OBJECT:
+        return "json:toObject(s) makes an object of JSON text; " if argument.type is Type.STRING else ""
+    if argument.type is Type.INT and isinstance(argument, Constant) and wanted in _SUFFIXES:
+        return f"write {argument.value}{_SUFFIXES[wanted]}; "
+    return f"write {'cast' if argument.type is Type.OBJECT else 'convert'}(..., '{wanted.value}'); "

@@ -10,7 +10,7 @@ from headrace.plan.check.context import Context, a_kind, kind
 from headrace.plan.check.hints import a, choices, listed
 from headrace.plan.check.scope import Scope, output_row, table_row
 from headrace.plan.check.typer import Typer
-from headrace.plan.expressions import Expr, Field, OutputColumn
+from headrace.plan.expressions import Expr, Field, OutputColumn, Type
 
 
 def target_fields(context: Context, action: tree.Action) -> Sequence[Field]:
@@ -79,10 +79,12 @@ def _check_match(target: model.Definition, name: tree.Name, selector: model.Sele
 
 
 def _wrong_type(subject: str, wanted: Field, value: Expr, place: tree.Node) -> ProgramError:
-    how = "cast" if value.type.value == "object" or wanted.type.value == "object" else "convert"
+    hint = f"define it as `{wanted.name} {value.type.value}`"
+    if wanted.type != Type.OBJECT:
+        hint += f", or write `{'cast' if value.type == Type.OBJECT else 'convert'}(..., '{wanted.type.value}')`"
     return ProgramError(
         f"`{wanted.name}` is {a(wanted.type)} in {subject}, but this query gives {a(value.type)}",
-        f"define it as `{wanted.name} {value.type.value}`, or write `{how}(..., '{wanted.type.value}')`",
+        hint,
         value.span or place.span,
     )
 

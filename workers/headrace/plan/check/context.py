@@ -47,7 +47,7 @@ class Context:
             )
         self.definitions[name.text] = definition
 
-    def lookup(self, name: tree.Name) -> model.Definition:
+    def lookup(self, name: tree.Name, not_meant: str | None = None) -> model.Definition:
         if found := self.find(name.text):
             return found
         if name.text.startswith("!") and name.text[1:] in self.definitions:
@@ -55,7 +55,7 @@ class Context:
         elif name.text.startswith("#") and self.inner_streams is None:
             hint = "an inner stream exists only in the `partition` block that writes it"
         else:
-            known = [*self.definitions, *(self.inner_streams or {})]
+            known = [other for other in (*self.definitions, *(self.inner_streams or {})) if other != not_meant]
             close = did_you_mean(name.text, known)
             define = f"it, as in `CREATE STREAM {name.text} (id string);`"
             hint = f"{close} If not, define {define}" if close else f"define {define}"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from headrace.errors import ProgramError
-from headrace.language import parse_condition, tree
+from headrace.language import limits, parse_condition, tree
 from headrace.plan import model
 from headrace.plan.catalog import BoundWindow, Entry
 from headrace.plan.check.buckets import check_bucket_range
@@ -37,6 +37,7 @@ def check_source(
     context: Context, source: tree.Source, scope_over: Callable[[Sequence[Field]], Scope] | None = None
 ) -> model.Input:
     """`scope_over` gives what a handler sees, from the fields so far. By default that is the row alone."""
+    _check_length(source)
     definition = context.lookup(source.stream)
     fields = definition.fields
     handlers: list[model.Handler] = []
@@ -54,6 +55,14 @@ def check_source(
             has_window = True
         handlers.append(handler)
     return model.Input(definition.name, tuple(handlers), fields, span=source.span)
+
+
+def _check_length(source: tree.Source) -> None:
+    filters = [handler for handler in source.handlers if isinstance(handler, tree.Filter)]
+    limits.check_count(filters, limits.MAX_FILTERS, "filters on this input", "join them into one with `and`")
+    calls = [handler for handler in source.handlers if isinstance(handler, tree.StreamFunction)]
+    hint = "move some to a query before this one"
+    limits.check_count(calls, limits.MAX_STREAM_FUNCTIONS, "stream functions on this input", hint)
 
 
 def _row(source: tree.Source, fields: Sequence[Field], side: int | None = None) -> Row:

@@ -58,7 +58,7 @@ def _first_cause(context: Context, stuck: list[Reader]) -> ProgramError:
         context.inner_streams = reader.inner_streams
         for name in reader.reads:
             if reader.qualified(name.text) not in promised:
-                context.lookup(name)
+                context.lookup(name, not_meant=reader.writes)
             elif not context.find(name.text):
                 in_cycle.append(name)
     name = in_cycle[0]

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from headrace.errors import ProgramError
-from headrace.language import tree
+from headrace.language import limits, tree
 from headrace.plan import model
 from headrace.plan.catalog import Catalog
 from headrace.plan.check import streams, tables, unsupported
@@ -136,12 +136,14 @@ def _check_readers(
 ) -> tuple[tuple[model.Node, ...], list[Reader]]:
     blocks = [statement for statement in statements if isinstance(statement, tree.Query | tree.Partition)]
     inner_streams: dict[int, dict[str, model.Stream]] = {id(block): {} for block in blocks}
-    readers = [Reader(written) for written in _only(tree.AggregationDefinition, statements)]
+    readers = [Reader(aggregation) for aggregation in _only(tree.AggregationDefinition, statements)]
     for block in blocks:
         if isinstance(block, tree.Query):
             readers.append(Reader(block))
         else:
             readers += [Reader(query, inner_streams[id(block)]) for query in block.queries]
+    written = [reader.statement for reader in readers]
+    limits.check_count(written, limits.MAX_QUERIES, "queries", "make several topologies, linked by topics")
     names = name_all(context, blocks, taken={*context.definitions, *(reader.writes or "" for reader in readers)})
 
     nodes: list[model.Node] = []

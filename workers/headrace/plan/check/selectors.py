@@ -21,6 +21,9 @@ from headrace.plan.expressions import (
     walk,
 )
 
+# Each use of a selected field inside an aggregator of `having` copies its whole expression.
+_MAX_RESTATED_PARTS = 2_000
+
 
 def check_selection(
     context: Context, selection: tree.Selection, scope: Scope, target: Sequence[Field] = (), sees_input: bool = False
@@ -103,7 +106,17 @@ def _having(typer: Typer, selection: tree.Selection, selector: model.Selector, s
 def _restated(output: Row, selector: model.Selector) -> Row:
     """The selected fields that hold no aggregate, in terms of the input, for use inside an aggregator."""
     plain = [(f, v) for f, v in zip(selector.fields, selector.values, strict=True) if not _uses_aggregate(v, selector)]
-    return replace(output, fields=[field for field, _ in plain], read=lambda index, type, pick: plain[index][1])
+    parts_left = _MAX_RESTATED_PARTS
+
+    def read(index: int, type: Type, pick: int | None) -> Expr:
+        nonlocal parts_left
+        value = plain[index][1]
+        parts_left -= sum(1 for _ in walk(value)) - 1
+        if parts_left < 0 and value.span:
+            raise limits.too_repetitive(value.span)
+        return value
+
+    return replace(output, fields=[field for field, _ in plain], read=read)
 
 
 def _uses_aggregate(value: Expr, selector: model.Selector) -> bool:

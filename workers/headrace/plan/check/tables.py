@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from headrace.errors import ProgramError, Span
 from headrace.language import tree
+from headrace.language.build_expressions import balanced
 from headrace.plan import model
 from headrace.plan.check.connectors import Endpoint, check_source, sends_errors_to_stream
 from headrace.plan.check.context import Context
@@ -145,6 +146,8 @@ def _take_storage(context: Context, draft: _Draft, options: Options) -> None:
             draft.ttl_ms = _seconds_as_ms(options.take("kv.expiration")) or draft.ttl_ms
         elif (has_topic := options.take("topic")) or options.take("url") or options.subject == "a store":
             raise options.missing("type", "kafka" if has_topic else "sql")
+        if cache := options.take_prefixed("cache."):
+            context.warn("`@cache` is ignored: only a table in a SQL database has a cache of its own", cache[0].span)
         options.take_all(*_OF_COLLECTIONS if named else ["replication.type"])
         options.finish(context)
     else:
@@ -205,10 +208,9 @@ def _feed(context: Context, table: model.Table, sources: list[model.Source], nam
     if not key:
         context.warn(f"`{table.name}` has no primary key, so every record of its topic adds a row", span)
         return [query(tree.Action(span, "insert", name))]
-    matches: tree.Expression | None = None
-    for part in (table.fields[index].name for index in key):
-        equal = tree.Binary(span, "==", tree.Field(span, part, table.name), tree.Field(span, part))
-        matches = tree.Binary(span, "and", matches, equal) if matches else equal
+    parts = [table.fields[index].name for index in key]
+    equalities = [tree.Binary(span, "==", tree.Field(span, part, table.name), tree.Field(span, part)) for part in parts]
+    matches = balanced("and", equalities)
     deleted = tree.Field(span, _DELETED.name)
     return [
         query(tree.Action(span, "upsert", name, on=matches), tree.Filter(span, tree.Unary(span, "not", deleted))),

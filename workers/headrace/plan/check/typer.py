@@ -208,9 +208,7 @@ def unknown_call(context: Context, name: tree.Name, wanted: str) -> ProgramError
     if meant := next(iter(namesakes), None) or (wanted == "function" and _SQL_FUNCTIONS.get(text.lower())):
         close = f"did you mean `{meant}`?"
     fallback = (
-        "see the list in docs/functions.md"
-        if wanted == "window"
-        else "if it is your own, pass its module to `--import`"
+        "see the list in docs/windows.md" if wanted == "window" else "if it is your own, pass its module to `--import`"
     )
     return ProgramError(f"there is no {wanted} `{text}`", close or fallback, name.span)
 
