@@ -25,9 +25,9 @@ class Outgoing(NamedTuple):
 
 
 class Encoder:
-    """`encode` always works. If `simple`, each row is one record with the stage's key, and `value(row)` is quicker.
+    """`encode` always works. If `simple`, each row is one record, and `value(row)` with `key(row)` is quicker.
 
-    Should `value` raise, give that row to `encode`, which names the cause. Only `Outage` gets out of `encode`.
+    Without `key`, a record has its stage's. Should either raise, give that row to `encode`, which names the cause. Only `Outage` gets out of `encode`.
     """
 
     def __init__(self, options: Options, writer: Writer) -> None:
@@ -35,12 +35,12 @@ class Encoder:
         # The partition that `partition.no` names; None leaves it to the key.
         self.partition = options.number("partition.no")
         key = options.get("key")
-        self._key = None if key is None else _text(key, options, "`key`", may_be_a_field=True)
+        self.key = None if key is None else _text(key, options, "`key`", may_be_a_field=True)
         self._headers = [
             (name, _text(template, options, f"the header `{name}`")) for name, template in _headers(options).items()
         ]
         self._tombstone = _tombstone(options)
-        per_row = bool(self._key or self._headers) or self._tombstone is not None
+        per_row = bool(self.key or self._headers) or self._tombstone is not None
         self._group = None if per_row else writer.group
         self.simple = not per_row and self._group is None and self.partition is None
 
@@ -60,7 +60,7 @@ class Encoder:
 
     def _record(self, row: Row, stage_key: bytes | None) -> Outgoing:
         try:
-            key = self._key(row) if self._key else stage_key
+            key = self.key(row) if self.key else stage_key
             headers = [(name, write(row)) for name, write in self._headers] or None
             if self._tombstone is None or not row[self._tombstone]:
                 return Outgoing([row], self.value(row), key, headers)
@@ -82,7 +82,9 @@ def _text(template: str, options: Options, used_in: str, may_be_a_field: bool = 
     if alone or (may_be_a_field and any(field.name == template for field in options.fields)):
         position = options.position(alone[1] or alone[2] if alone else template, used_in)
         write = text_writer(options.fields[position].type)
-        return lambda row: v if (v := row[position]) is None or type(v) is bytes else write(v).encode()
+        return lambda row: (
+            v.encode() if type(v := row[position]) is str else v if v is None or type(v) is bytes else write(v).encode()
+        )
     fill = compile_template(template, options, used_in)
     return lambda row: fill(row).encode()
 

@@ -55,7 +55,13 @@ def _string(field: Field) -> Converter:
         if value is None or type(value) is str:
             return value
         if isinstance(value, list | dict):
-            return msgspec.json.encode(_storable(field, value)).decode()
+            # Counting brackets is far quicker than a walk, and mostly shows that there can't be too many levels.
+            try:
+                if (text := msgspec.json.encode(value)).count(b"[") + text.count(b"{") <= MAX_NESTING:
+                    return text.decode()
+            except RecursionError:
+                pass
+            return msgspec.json.encode(_storable(field, value, integers=False)).decode()
         raise wrong_type(field, value)
 
     return convert
@@ -113,15 +119,15 @@ def _object(field: Field) -> Converter:
     return lambda value: _storable(field, value)
 
 
-def _storable(field: Field, value: Any, depth: int = 0) -> Any:
+def _storable(field: Field, value: Any, depth: int = 0, integers: bool = True) -> Any:
     """The value itself, once it is known that state can hold it: msgpack has no integers beyond 64 bits."""
     if isinstance(value, list | dict):
         if depth == MAX_NESTING:
             raise BadRecord("too-deep", f"`{field.name}` is nested more than {MAX_NESTING} levels deep")
         for item in value.values() if isinstance(value, dict) else value:
             if type(item) is not str:
-                _storable(field, item, depth + 1)
-    elif type(value) is int and not LONG_MIN <= value < 2**64:
+                _storable(field, item, depth + 1, integers)
+    elif integers and type(value) is int and not LONG_MIN <= value < 2**64:
         raise BadRecord("out-of-range", f"`{field.name}` holds {shown(value)}, which does not fit 64 bits")
     return value
 

@@ -17,7 +17,7 @@ from headrace.plan.expressions import Field, Type
 _FLOAT_MAX: Final = 3.4028234e38
 _TYPES: Final[dict[Type, Any]] = {
     **{type: Annotated[int, msgspec.Meta(ge=low, le=high)] for type, (low, high) in BOUNDS.items()},
-    Type.STRING: str,
+    Type.STRING: str | dict[str, Any] | list[Any],
     Type.FLOAT: Annotated[float, msgspec.Meta(ge=-_FLOAT_MAX, le=_FLOAT_MAX)],
     Type.DOUBLE: float,
     Type.BOOL: bool,
@@ -72,6 +72,10 @@ def batch_reader(
     for i, field in enumerate(fields):
         if field.type is Type.FLOAT:
             statements.append(f"if (f{i} := event.f{i}) is not None: narrow[0] = f{i}; f{i} = narrow[0]")
+            values[i] = f"f{i}"
+        elif field.type is Type.STRING:
+            scope[f"as_text{i}"] = from_data(field)
+            statements.append(f"if type(f{i} := event.f{i}) is not str: f{i} = as_text{i}(f{i})")
             values[i] = f"f{i}"
         elif field.type is Type.OBJECT:
             scope[f"check{i}"] = from_data(field)

@@ -65,6 +65,17 @@ class _Listed(Aggregator):
             return ()
 
 
+class _Texts(_Listed):
+    """Text is its own item, which spares the usual case of gathering two calls a row."""
+
+    def add(self, key: Key, state: Any, *values: Any) -> Any:
+        if (text := values[0]) is not None:
+            if len(state) >= MAX_GATHERED_VALUES:
+                raise _too_many()
+            state.append(text)
+        return state
+
+
 class _Counted(_Listed):
     """Of items that have one name the latest, in the place of the first, for as long as any of them stays."""
 
@@ -127,12 +138,17 @@ def group_concat(context: Context, text: Expr, *options: Expr) -> Aggregator:
     as_text = text_writer(text.type)
     order = choice(options[2], ["ASC", "DESC"]) if len(options) > 2 else None
 
+    def items(values: tuple[Any, ...]) -> Sequence[str]:
+        return () if values[0] is None else (as_text(values[0]),)
+
     def finish(texts: list[str], values: tuple[Any, ...]) -> str:
         separator = values[1] if options and values[1] is not None else ","
         return _joined(separator, sorted(texts, reverse=order == "DESC") if order else texts)
 
     distinct = options[1] if len(options) > 1 else None
-    return _gather(distinct, lambda values: () if values[0] is None else (as_text(values[0]),), finish)
+    if text.type is Type.STRING and not (distinct and literal(distinct)):
+        return _Texts(items, finish)
+    return _gather(distinct, items, finish)
 
 
 def _json_options(options: Sequence[Expr]) -> tuple[bool, Expr | None]:

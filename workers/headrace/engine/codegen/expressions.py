@@ -35,6 +35,8 @@ BOUNDS = {
     Type.INT: (values.INT_MIN, values.INT_MAX, values.wrap_int),
     Type.LONG: (values.LONG_MIN, values.LONG_MAX, values.wrap_long),
 }
+# A longer chain of operators becomes a flat series of steps, because Python limits the nesting of brackets.
+NESTED_OPERATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -205,40 +207,49 @@ class ExpressionWriter:
         return f"({''.join(branches)}{self.value(rest, scope)})"
 
     def _arithmetic(self, expr: Arithmetic, scope: Scope) -> str:
-        # A long chain becomes a flat series of steps, because Python limits the nesting of brackets.
         chain = [expr]
         while isinstance(left := chain[-1].left, Arithmetic) and left not in scope.known:
             chain.append(left)
-        if len(chain) == 1:
-            return self._operation(expr, scope, None)
+        chain.reverse()
+        if len(chain) <= NESTED_OPERATIONS:
+            return self._operations(chain, scope, None)
         result = self._module.name("t")
-        steps = [self._operation(link, scope, None if link is chain[-1] else result) for link in reversed(chain)]
+        starts = range(0, len(chain), NESTED_OPERATIONS)
+        steps = [self._operations(chain[at : at + NESTED_OPERATIONS], scope, result if at else None) for at in starts]
         return f"({', '.join(f'({result} := {step})' for step in steps)})[-1]"
 
-    def _operation(self, expr: Arithmetic, scope: Scope, left_text: str | None) -> str:
-        helper = self._module.helper
+    def _operations(self, chain: Sequence[Arithmetic], scope: Scope, first: str | None) -> str:
+        """Each is the left operand of the next. All tests for null come first."""
         nulls: list[str] = []
-        left, right = self._operand(expr.left, scope, nulls, left_text), self._operand(expr.right, scope, nulls)
-        if expr.operator in "/%" and not (isinstance(expr.right, Constant) and expr.right.value):
+        result = self._operand(chain[0].left, scope, nulls, first)
+        for link, after in zip(chain, [*chain[1:], None], strict=True):
+            # Sums and products in two's complement come out the same if they wrap only at the end.
+            wraps_later = after is not None and after.type is link.type and after.operator in "+-*"
+            result = self._operation(link, result, self._operand(link.right, scope, nulls), nulls, wraps_later)
+        return f"(None if {' or '.join(nulls)} else {result})" if nulls else result
+
+    def _operation(self, expr: Arithmetic, left: str, right: str, nulls: list[str], wraps_later: bool) -> str:
+        helper, operator = self._module.helper, expr.operator
+        constant = expr.right.value if isinstance(expr.right, Constant) else None
+        if operator in "/%" and not constant:
             nulls.append(f"not {right}")
+        if expr.type in BOUNDS:
+            if operator in "/%" and constant and constant > 0:
+                value, operator = self._module.name("t"), operator.replace("/", "//")
+                return f"({value} {operator} {right} if ({value} := {left}) >= 0 else -(-{value} {operator} {right}))"
+            if operator == "%":
+                return f"{helper(arithmetic.remainder_of_integers)}({left}, {right})"
+            divided = f"{helper(arithmetic.divide_integers)}({left}, {right})"
+            result = divided if operator == "/" else f"({left} {operator} {right})"
+            return result if wraps_later else self.wrapped(result, expr.type)
         if expr.type is Type.FLOAT:
             left, right = (
                 text if side.type is Type.FLOAT else f"{helper(values.to_float32)}({text})"
                 for side, text in ((expr.left, left), (expr.right, right))
             )
-        integral = expr.type in BOUNDS
-        if expr.operator == "%":
-            remainder = arithmetic.remainder_of_integers if integral else arithmetic.remainder_of_reals
-            result = f"{helper(remainder)}({left}, {right})"
-        elif expr.operator == "/" and integral:
-            result = f"{helper(arithmetic.divide_integers)}({left}, {right})"
-        else:
-            result = f"{left} {expr.operator} {right}"
-        if integral and expr.operator != "%":
-            result = self.wrapped(result, expr.type)
-        elif expr.type is Type.FLOAT:
-            result = f"{helper(values.to_float32)}({result})"
-        return f"(None if {' or '.join(nulls)} else {result})" if nulls else f"({result})"
+        remainder = f"{helper(arithmetic.remainder_of_reals)}({left}, {right})"
+        result = remainder if operator == "%" else f"({left} {operator} {right})"
+        return f"{helper(values.to_float32)}({result})" if expr.type is Type.FLOAT else result
 
     def wrapped(self, text: str, type: Type) -> str:
         """An integer in two's complement."""

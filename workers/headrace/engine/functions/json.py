@@ -5,13 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from headrace.engine.functions.conversion import PARSERS
-from headrace.engine.functions.json_path import MISSING, Location, compile_path
-from headrace.engine.functions.json_text import parse, parse_storable, write
+from headrace.engine.functions.json_path import MISSING, Location, compile_path, member_named
+from headrace.engine.functions.json_text import parse, parse_storable, write, write_parts
 from headrace.engine.functions.limits import check_scatter
 from headrace.engine.functions.registry import Registry
 from headrace.engine.values import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN, to_text
 from headrace.errors import RowError
-from headrace.plan.expressions import Call, Expr, Type
+from headrace.plan.expressions import Call, Constant, Expr, Type
 
 JSON = Registry(
     "json",
@@ -48,7 +48,18 @@ def _getter(name: str, returns: Type, doc: str, ready: Any, coerce: Callable[[An
         return None if found is None or found is MISSING else coerce(found)
 
     def bind(*arguments: Expr) -> Expr:
-        return Call(f"json:{name}", arguments, get, type=returns)
+        path = arguments[1].value if isinstance(arguments[1], Constant) else None
+        if path is None or (member := member_named(path)) is None:
+            return Call(f"json:{name}", arguments, get, type=returns)
+
+        def get_member(document: Any, path: str) -> Any:
+            try:
+                found = (parser(document) if type(document) is str else document)[member]
+            except (RowError, LookupError, TypeError):
+                return get(document, path)
+            return found if type(found) is ready and (ready is not int or low <= found <= high) else get(document, path)
+
+        return Call(f"json:{name}", arguments, get_member, type=returns)
 
     JSON.binder(f"{name}(j json, p path) -> {returns.value}", doc)(bind)
 
@@ -139,7 +150,7 @@ def tokenize(document: Any, path: str | None, drop_missing: bool = True) -> list
     found = _read(document, path)
     if isinstance(found, list) and found:
         check_scatter(len(found))
-        return [(write(element),) for element in found]
+        return write_parts(found) if type(document) is str else [(write(element),) for element in found]
     return _single(write(found) if isinstance(found, dict) else found, drop_missing)
 
 

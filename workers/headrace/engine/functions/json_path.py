@@ -19,12 +19,12 @@ class Path:
     """Names one place."""
 
     def __init__(self, steps: Location) -> None:
-        self._steps = steps
+        self.steps = steps
 
     def read(self, document: Any) -> Any:
         """The value, or MISSING."""
         try:
-            for step in self._steps:
+            for step in self.steps:
                 if type(document) is str:
                     return MISSING
                 document = document[step]
@@ -34,7 +34,7 @@ class Path:
 
     def locate(self, document: Any) -> list[Location]:
         """The steps to each place that exists."""
-        return [] if self.read(document) is MISSING else [self._steps]
+        return [] if self.read(document) is MISSING else [self.steps]
 
 
 class _Length(Path):
@@ -109,6 +109,12 @@ def _environment() -> Any:
     return environment
 
 
+def member_named(text: str) -> str | None:
+    """The name, if the path is just one member of an object."""
+    path = compile_path(text)
+    return path.steps[0] if type(path) is Path and len(path.steps) == 1 and isinstance(path.steps[0], str) else None
+
+
 @lru_cache(maxsize=512)
 def compile_path(text: str) -> Path:
     """The leading `$.` is optional. Raises ValueError for a faulty path."""
@@ -117,6 +123,8 @@ def compile_path(text: str) -> Path:
         raise ValueError("the JSONPath is empty; `$` is the whole document")
     if text != "$" and not text.startswith(("$.", "$[")):
         text = f"${text}" if text.startswith("[") else f"$.{text}"
+    if text.endswith(".length().length()"):
+        raise ValueError("a length has no length")
     if text.endswith(".length()"):
         return _Length(compile_path(text.removesuffix(".length()")))
     if _STEP.sub("", text) != "$":

@@ -17,6 +17,7 @@ _encode = msgspec.json.Encoder().encode
 _RELAXED = re.compile(
     r""""(?:[^"\\]|\\.)*+"?|'(?P<quoted>(?:[^'\\]|\\.)*+)(?P<closed>')?|(?P<word>[\w$]++)(?P<key>\s*+:)?""", re.DOTALL
 )
+_REMEMBERED_TEXTS = 8
 _LONG_DIGITS = re.compile(r"\d{19}", re.ASCII)
 
 
@@ -27,17 +28,37 @@ def _strictly(token: re.Match[str]) -> str:
     return f'"{token["word"]}":' if token["key"] else token[0]
 
 
-# Several calls on one row mostly read the same text, and nothing edits a value in place.
-@lru_cache(maxsize=8)
-def parse(text: str) -> Any:
-    """For reading. What goes into an object field comes from `parse_storable`."""
-    try:
-        return _decode(text)
-    except (msgspec.DecodeError, RecursionError) as error:
+class _Parsed(dict[str, Any]):
+    """Several calls on one row mostly read the same text, and nothing edits a value in place."""
+
+    def __missing__(self, text: str) -> Any:
         try:
-            return _decode(_RELAXED.sub(_strictly, text))
-        except (msgspec.DecodeError, RecursionError):
-            raise RowError(f"the text is not valid JSON ({error})") from None
+            value = _decode(text)
+        except (msgspec.DecodeError, RecursionError) as error:
+            try:
+                value = _decode(_RELAXED.sub(_strictly, text))
+            except (msgspec.DecodeError, RecursionError):
+                raise RowError(f"the text is not valid JSON ({error})") from None
+        if len(self) >= _REMEMBERED_TEXTS:
+            self.clear()
+        self[text] = value
+        return value
+
+
+_parsed = _Parsed()
+# For reading. What goes into an object field comes from `parse_storable`.
+parse = _parsed.__getitem__
+
+
+def write_parts(parts: list[Any]) -> list[tuple[str]]:
+    """Each as text, for parts of what `parse` gave. They are about to be read, which then needs no parsing."""
+    if len(_parsed) >= _REMEMBERED_TEXTS:
+        _parsed.clear()
+    texts = []
+    for part in parts:
+        _parsed[text := _encode(part).decode()] = part
+        texts.append((text,))
+    return texts
 
 
 @lru_cache(maxsize=8)
