@@ -52,9 +52,8 @@ def _table(status: AppStatus) -> Iterator[str]:
     rows.append(("all", f"{workers} worker{'' if workers == 1 else 's'}", *totals, size, "", ""))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        yield "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>><<", widths, strict=True)
-        ).rstrip()
+        cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>><<", widths, strict=True))
+        yield "  ".join(cells).rstrip()
 
 
 def _count(count: int | None) -> str:

@@ -1,7 +1,8 @@
 """Lets a worker in if its plan is the app's, or can safely become it."""
 
 import logging
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from functools import cache
 
@@ -87,6 +88,10 @@ def rows_in_shuffles(shuffles: Mapping[str, StoredShuffle], names: Names, servic
     return waiting
 
 
+def reset_flags(names: Iterable[str]) -> str:
+    return " ".join(f"--reset {shlex.quote(name)}" for name in names)
+
+
 def _slot_count(stored: Description | None, settings: Settings) -> int:
     if stored and settings.slots not in (None, stored.slot_count):
         raise HeadraceError(
@@ -103,7 +108,7 @@ def _check_change(
     if refused := [name for name in change.reset if name not in settings.reset]:
         raise HeadraceError(
             f"{', '.join(f'`{name}`' for name in refused)} changed in a way that would misread the stored state",
-            hint=f"to start with that state empty, pass {' '.join(f'--reset {name!r}' for name in refused)}. "
+            hint=f"to start with that state empty, pass {reset_flags(refused)}. "
             "`headrace plan-change` lists what is kept",
         )
     if not _await_empty_group(stored, names, settings, services):
@@ -112,7 +117,7 @@ def _check_change(
         if stage not in settings.reset:
             raise HeadraceError(
                 f"{count:,} rows still wait in a shuffle for `{stage}`, and the changed plan could not read them",
-                hint=f"run the old plan until its input is quiet and its lag is 0, or pass --reset {stage!r} to drop them",
+                hint=f"run the old plan until its input is quiet, or pass {reset_flags([stage])} to drop them",
             )
     _log.info("the plan has changed: %d pieces of state are kept", len(change.kept))
     if lost := [*change.reset, *change.dropped]:

@@ -15,6 +15,9 @@ from headrace.cluster.stored import Format
 from headrace.errors import HeadraceError, Outage
 from headrace.plan.stages import Plan
 
+# A shuffle has a partition for each pair of slots.
+MOST_SLOTS: Final = 256
+
 # Of the empty reads that `read_range` makes.
 _PATIENCE: Final = 500
 

@@ -128,7 +128,8 @@ class _Search:
         if aggregation := self._shop.topology.aggregations.get(name):
             key, values = stage.keys.get(name, (None,))[0], aggregation.selector.values
             # A bucket's row starts with its time.
-            field = Column(key.type, 0, values.index(key) + 1) if isinstance(key, Column) and key in values else None
+            if isinstance(key, Column) and key in values:
+                field = replace(key, index=values.index(key) + 1)
         given = equalities(self._request.on, of_side(0)).get(field) if field else None
         return given if field and given and given.type is field.type else None
 

@@ -77,6 +77,13 @@ def space_prefix(space: str) -> bytes:
     return _ARRAY_OF_TWO + pack(space)
 
 
+def space_of(key: bytes) -> str:
+    try:
+        return _split_key(key)[0]
+    except ValueError as error:
+        raise _corrupt(key, str(error)) from error
+
+
 def keys_of(space: str, addresses: Collection[Hashable]) -> list[bytes]:
     return _keys(space, pack_each(addresses))
 
@@ -125,7 +132,9 @@ class Writer:
         return sizes
 
     def delete(self, space: str, addresses: Collection[Hashable]) -> None:
-        keys = keys_of(space, addresses)
+        self.delete_records(keys_of(space, addresses))
+
+    def delete_records(self, keys: Sequence[bytes]) -> None:
         self._changes.deleted += keys
         if self._large:
             for key in keys:
@@ -198,8 +207,11 @@ class Reader:
 
     def records(self, space: str | None = None) -> Iterator[tuple[bytes, bytes]]:
         """The record of every entry, or of one space's. One may come twice."""
-        for page in self.view.scan(_ARRAY_OF_TWO if space is None else space_prefix(space)):
+        for page in self.pages(space):
             yield from page.items()
+
+    def pages(self, space: str | None = None) -> Iterator[dict[bytes, bytes]]:
+        return self.view.scan(_ARRAY_OF_TWO if space is None else space_prefix(space))
 
     def _joined(self, key: bytes, value: bytes) -> bytes:
         if value[:1] != _IN_PARTS:

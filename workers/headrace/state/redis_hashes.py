@@ -15,7 +15,7 @@ from headrace.state.records import Changes
 
 # `socket_timeout` and `socket_connect_timeout` in the URL override this.
 _TIMEOUT_SECONDS: Final = 5
-_SCAN_PAGE: Final = 500
+_SCAN_PAGE: Final = 2000
 # Replies of a server that is busy or failing over, and may well take the command later.
 _PASSING: Final = re.compile(r"\b(BUSY|MISCONF|NOREPLICAS|MASTERDOWN|READONLY|LOADING)\b")
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
+from typing import Final
 
 from msgspec.structs import replace
 
 from headrace.cluster.admin.admin_log import AdminLog
-from headrace.cluster.description import Description, read_description, write_description
+from headrace.cluster.description import MOST_SLOTS, Description, read_description, write_description
 from headrace.cluster.names import Names
 from headrace.cluster.recovery import Changelog, recover_now
 from headrace.cluster.settings import Services, Settings
@@ -16,7 +17,9 @@ from headrace.errors import HeadraceError, Outage
 from headrace.state.slot import Slot
 
 # A killed worker's last transaction stays open for its time-out, and the broker looks for such every 10 s.
-_SETTLE_MS = 30_000
+_SETTLE_MS: Final = 30_000
+# No more than any topic takes.
+BATCH_BYTES: Final = 500_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class App:
 
     def slot(self, number: int) -> Slot:
         return Slot(self.services.hashes, self.settings.name, number)
+
+    def drop_slots(self, first: int) -> None:
+        """Remove from Redis the hash of this slot and of every later one."""
+        for number in range(first, MOST_SLOTS):
+            self.slot(number).drop()
 
     def description(self) -> Description:
         if stored := read_description(self.log, self.names):
@@ -52,7 +60,7 @@ class App:
     def check_stopped(self) -> None:
         if count := self.log.group_size():
             raise HeadraceError(
-                f"`{self.settings.name}` is running: {count} {'worker is' if count == 1 else 'workers are'} in its group",
+                f"`{self.settings.name}` is running: its group has {count} worker{'s' * (count > 1)}",
                 hint="stop every worker first. One that was killed counts until its --session-timeout has passed",
             )
 

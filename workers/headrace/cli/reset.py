@@ -1,0 +1,52 @@
+"""`headrace reset`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from headrace.cli import cluster_options as options
+from headrace.cli.deployed import deployed
+from headrace.cli.shared import Imports, TopologyFile, load
+from headrace.cluster.admin.reset import check_resettable, reset_app, reset_queries
+from headrace.cluster.settings import Settings
+from headrace.errors import HeadraceError
+
+
+def command(
+    file: TopologyFile,
+    brokers: options.Brokers,
+    redis: options.RedisUrl,
+    queries: Annotated[
+        list[str] | None,
+        typer.Option("--query", metavar="NAME", help="Only this query, table, window or aggregation. May be repeated."),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    name: options.AppName = None,
+    topic_prefix: options.TopicPrefix = "",
+    kafka_config: options.KafkaConfig = None,
+    kafka_options: options.KafkaOptions = None,
+    imports: Imports = None,
+) -> None:
+    """Delete the state of a stopped app, or of some of its queries."""
+    topology = load(file, imports)
+    settings = Settings(name or topology.name, topic_prefix)
+    if queries:
+        doomed, then = f"the state of {', '.join(f'`{one}`' for one in queries)}", "Past input is not read again"
+    else:
+        doomed, then = "all state and input positions", "The next worker reads its sources again, and repeats results"
+    with deployed(topology, settings, options.connection(brokers, kafka_config, kafka_options), redis) as app:
+        check_resettable(app, queries or ())
+        if not yes:
+            _confirm(f"This deletes {doomed} in `{settings.name}`. {then}.")
+        if queries:
+            reset_queries(app, queries)
+        else:
+            reset_app(app)
+    print(f"deleted {doomed} in `{settings.name}`", file=sys.stderr)
+
+
+def _confirm(warning: str) -> None:
+    print(f"{warning}\nGo on? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise HeadraceError("nothing was deleted", hint="answer yes, or pass --yes")

@@ -1,0 +1,33 @@
+"""What starting a worker with another file would do to an app's state."""
+
+from dataclasses import dataclass
+
+from headrace.cluster.admin.app import App
+from headrace.cluster.admission import rows_in_shuffles
+from headrace.cluster.description import Change, compare, describe, layout_after
+from headrace.plan.stages import Plan
+
+
+@dataclass(frozen=True)
+class Forecast:
+    same_plan: bool
+    change: Change
+    running: bool
+    # By the stage that they are for: the rows in shuffles that the new plan would not read. Only a stopped app's
+    # can be counted.
+    stranded: dict[str, int]
+
+    @property
+    def needs_reset(self) -> list[str]:
+        return list(dict.fromkeys([*self.change.reset, *self.stranded]))
+
+
+def forecast(app: App, plan: Plan) -> Forecast:
+    stored = app.description()
+    stored.check_finished(app.settings.name)
+    layout = layout_after(stored, plan, app.names, stored.slot_count)
+    wanted = describe(layout, stored.revision + 1)
+    change, running = compare(stored, wanted), app.log.group_size() > 0
+    countable = not running and app.changelog(stored) is not None
+    stranded = rows_in_shuffles(change.abandoned, layout.names, app.services) if countable else {}
+    return Forecast(wanted.fingerprint == stored.fingerprint, change, running, stranded)
