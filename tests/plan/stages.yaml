@@ -15,6 +15,9 @@
 - name: a gather that outputs expired events remembers the chunk before
   sql: from A#window.batch() select k insert all events into Out;
   stages: [single A:single]
+- name: a gather does not clear maxForever
+  sql: from A#window.batch() select maxForever(v) as v insert into Out;
+  stages: [single A:single]
 - name: a filter runs before the shuffle
   sql: |
     from A[v > 1] select * insert into Large;

@@ -63,9 +63,9 @@ class Scenario:
             name: random.randint(1, 4) if source.key is None else slots * random.randint(1, 2)
             for name, source in self._sources.items()
         }
-        self._sinks = [name for name, stream in topology.streams.items() if stream.sinks]
+        self._sinks = {name: stream.sinks[0].topic for name, stream in topology.streams.items() if stream.sinks}
         # A sink has room for each source partition's keyless rows to lie apart.
-        for name, count in (partitions | dict.fromkeys(self._sinks, 8)).items():
+        for name, count in (partitions | dict.fromkeys(self._sinks.values(), 8)).items():
             cluster.broker.create(name, count)
         # Live or not, the events may be of any age.
         self._age_ms = random.choice([0, 86_400_000])
@@ -111,7 +111,7 @@ class Scenario:
         return Counter(row for at_ms, row in self._reference.emitted[name] if until_ms is None or at_ms <= until_ms)
 
     def _rows(self, name):
-        return list(map(_row, self.cluster.records(name)))
+        return list(map(_row, self.cluster.records(self._sinks[name])))
 
     def _dead_letters(self):
         topic = f"{APP}.dead-letters"
@@ -140,7 +140,7 @@ class Scenario:
         if stage.mode == "free" and len(stage.inlets) > 1:
             return  # Rows with no key keep the order of their own source partition only.
         by_key = defaultdict(list)
-        for partition, records in enumerate(self.cluster.broker.committed(name)):
+        for partition, records in enumerate(self.cluster.broker.committed(self._sinks[name])):
             for record in records:
                 by_key[record.key or partition].append(_row(record))
         for key, rows in by_key.items():

@@ -94,7 +94,7 @@ class Input(ABC):
 
     @abstractmethod
     def _take(self, records: Sequence[Record], *, replayed: bool) -> None:
-        """`replayed`: they were first read before the checkpoint."""
+        """`replayed`: they were first read before the checkpoint, and so must not raise `top`."""
 
     def _hold(self, held: Held) -> None:
         self._held.append(held)

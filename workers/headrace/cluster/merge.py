@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 from itertools import count
 
 from headrace.cluster.order import AFTER_ALL, Item, Place, just_after, moved_to
+from headrace.engine.rows import NEVER
 
 
 class Merge:
@@ -28,6 +29,11 @@ class Merge:
     @property
     def waiting(self) -> int:
         return sum(len(run) for _, _, run in self._runs)
+
+    @property
+    def next_ms(self) -> int:
+        """The time of the first chunk that waits, or NEVER."""
+        return self._runs[0][0][0] if self._runs else NEVER
 
     def add(self, run: list[Item], *, replayed: bool = False) -> None:
         """`replayed`: the run was first read before the checkpoint that gave the frontier."""

@@ -17,6 +17,7 @@ from headrace.cluster.slot_clock import SlotClock
 from headrace.cluster.sources import Feed, SourceInput
 from headrace.cluster.stage_runner import StageRunner
 from headrace.cluster.wiring import Wiring
+from headrace.engine.rows import NEVER
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Stage
 from headrace.state.errors import CorruptState
@@ -115,6 +116,8 @@ class OwnedSlot:
                 more |= runner.run(min([place for place, _ in bounds]), min(starts_ms))
         for one in self.inputs:
             one.release()
+        timers_ms = (station.runner.next_timer_ms for station in self._stations)
+        self.clock.wake_ms = min([*timers_ms, *(merge.next_ms for merge in self._merges.values())], default=NEVER)
         return more
 
     def prepare(self, now_ms: int) -> SlotCommit | None:

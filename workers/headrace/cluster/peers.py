@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from headrace.cluster.order import BEFORE_ALL, Place
 from headrace.cluster.stored import Format
+from headrace.engine.rows import NEVER
 
 _OWNER_FRESH_MS: Final = 5000
 
@@ -24,6 +25,8 @@ class Mark(Struct, frozen=True):
     # Each of its partitions has shown its first event, or that it has none. And the earliest of them.
     surveyed: bool
     first_ms: int | None
+    # The first event time at which it has a timer to fire or a row to let go.
+    wake_ms: int = NEVER
 
 
 class Marks(Struct, frozen=True):
@@ -75,6 +78,9 @@ class Peers:
     def all_idle_ms(self) -> int:
         """The last wall time at which no source had anything unread."""
         return min(mark.idle_ms for mark in self.marks.values()) if len(self.marks) == self._slot_count else 0
+
+    def wake_ms(self) -> int:
+        return min((mark.wake_ms for mark in self.marks.values()), default=NEVER)
 
     def first_ms(self) -> int | None:
         """The time of the app's first event, once that is known."""

@@ -25,7 +25,7 @@ _BYTES_A_BYTE: Final = 2
 class Parcel(Struct, array_like=True):
     # With this record, everything up to this place has been sent. Only a late event can follow and lie before it.
     frontier: Place
-    # When the sender's time began.
+    # When the sender's time began. It can still move back while the frontier is short of it.
     start_ms: int | None
     items: list[Item]
 
@@ -113,9 +113,10 @@ class ShuffleInput(Input):
         for record in records:
             value, offset = record.value(), record.offset()
             parcel = PARCEL_FORMAT.decode(value, f"in {self.partition[0]} partition {self.partition[1]} at {offset}")
-            if self.start_ms is None:
+            if self.start_ms is None or (parcel.start_ms is not None and parcel.start_ms < self.start_ms):
                 self.start_ms = parcel.start_ms
-            self.top = max(self.top, parcel.frontier)
+            if not replayed:
+                self.top = max(self.top, parcel.frontier)
             if items := parcel.items:
                 self._merges[0].add(items, replayed=replayed)
                 self._hold(Held(offset, items[-1][:3], _BYTES_AN_ITEM * len(items) + _BYTES_A_BYTE * len(value), ()))

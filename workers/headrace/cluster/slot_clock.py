@@ -8,9 +8,13 @@ from headrace.cluster.order import BEFORE_ALL, Place, after_timers
 from headrace.cluster.peers import Mark, Sightings
 from headrace.cluster.sources import SourceInput, held_back
 from headrace.cluster.wiring import Wiring
+from headrace.engine.rows import NEVER
 
 # Slots confirm that they are idle twice a second. A longer gap was an outage, which is not idleness.
 _LONGEST_GAP_MS: Final = 3000
+# A move of time costs a commit, so drift moves it only to something that is due. On the way there it moves this
+# often, which is the most that a restart loses of the wait.
+_LONGEST_STRIDE_MS: Final = 60_000
 
 
 class SlotClock:
@@ -18,6 +22,7 @@ class SlotClock:
 
     def __init__(self, slot: int, inputs: Sequence[SourceInput], saved: Progress, wiring: Wiring) -> None:
         self.start_ms = saved.start_ms
+        self.wake_ms = NEVER
         self._slot, self._inputs, self._wiring = slot, inputs, wiring
         self._sightings = Sightings(wiring.settings.idle_wait_ms)
         self._reached_ms = saved.sources_frontier[0]
@@ -38,11 +43,11 @@ class SlotClock:
         top = max([self._least_top, *(one.top for one in inputs)])
         self._sightings.see(top, now_ms)
         idle_ms = min((one.idle_ms for one in inputs), default=self._idle_ms)
-        if self.start_ms is not None:
-            return Mark(self._slot, top, idle_ms, True, self.start_ms)
-        firsts_ms = [one.first_ms for one in inputs if one.first_ms is not None]
-        surveyed = all(one.idle_ms or one.first_ms is not None for one in inputs)
-        return Mark(self._slot, top, idle_ms, surveyed, min(firsts_ms, default=None))
+        if self._has_begun:
+            return Mark(self._slot, top, idle_ms, True, self.start_ms, self.wake_ms)
+        firsts_ms = [ms for ms in (self.start_ms, *(one.first_ms for one in inputs)) if ms is not None]
+        surveyed = self.start_ms is not None or all(one.idle_ms or one.first_ms is not None for one in inputs)
+        return Mark(self._slot, top, idle_ms, surveyed, min(firsts_ms, default=None), self.wake_ms)
 
     def note_probe(self, asked_ms: int) -> Place:
         """The broker has told the ends as of this time. Returns what an input that is at its end may follow."""
@@ -56,14 +61,19 @@ class SlotClock:
         return self.start_ms is not None and self._read_bound() < self._held_back(self._wiring.peers.sightings.top)
 
     def bound(self, now_ms: int) -> Place:
+        if not self._has_begun and (first_ms := self._wiring.peers.first_ms()) is not None:
+            self.start_ms = first_ms
         if self.start_ms is None:
-            self.start_ms = self._wiring.peers.first_ms()
-            if self.start_ms is None:
-                return BEFORE_ALL
+            return BEFORE_ALL
         self._drift(now_ms)
         bound = max(self._read_bound(), self._drifted)
         self._reached_ms = max(self._reached_ms, bound[0])
         return bound
+
+    @property
+    def _has_begun(self) -> bool:
+        """Until time reaches the first event seen, an earlier one can still come and not be late."""
+        return self.start_ms is not None and self._reached_ms >= self.start_ms
 
     def _read_bound(self) -> Place:
         return min([one.bound for one in self._inputs]) if self._inputs else self._held_back(self._followed)
@@ -88,5 +98,7 @@ class SlotClock:
             gained_ms = self._quiet_ms - self._wiring.settings.grace_ms
         else:
             gained_ms = self._quiet_ms // playback.idle_ms * playback.increment_ms if playback.idle_ms else 0
-        if gained_ms > 0:
-            self._drifted = max(self._drifted, after_timers(self._quiet_from_ms + gained_ms))
+        time_ms, wake_ms = self._quiet_from_ms + gained_ms, peers.wake_ms()
+        is_far = wake_ms < NEVER and time_ms >= self._reached_ms + _LONGEST_STRIDE_MS
+        if gained_ms > 0 and (time_ms >= wake_ms or is_far):
+            self._drifted = max(self._drifted, after_timers(time_ms))

@@ -110,7 +110,8 @@ class SourceInput(Input):
                 self._wiring.letters.reject_record(record, self.stream, "late", "the event came after its time")
         # The merge has sorted the run.
         top = runs[0][-1][:3]
-        self.top = max(self.top, top)
+        if not replayed:
+            self.top = max(self.top, top)
         each_bytes = _BYTES_A_RECORD + _BYTES_A_BYTE * len(records[-1].value() or b"")
         self._hold(Held(first, top, each_bytes * len(records), records))
 

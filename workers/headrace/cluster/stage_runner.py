@@ -43,6 +43,11 @@ class StageRunner:
     def clock_ms(self) -> int | None:
         return self._task.now_ms if self._started else None
 
+    @property
+    def next_timer_ms(self) -> int:
+        """NEVER if there is none. A task that has not started waits for any time at all."""
+        return self._task.next_timer[0] if self._started else 0
+
     def start_additions(self) -> None:
         """Start the triggers and patterns that a changed plan has added to a task that was running."""
         if self._started:

@@ -66,7 +66,7 @@ def split_window(owner: str, window: WindowCall, keys: Iterable[Expr]) -> list[E
 
 
 def _is_per_trigger(topology: Topology, node: Query | Aggregation) -> bool:
-    if not isinstance(node.input, Join):
+    if not isinstance(node.input, Join) or traits.outlasts_reset(node.selector):
         return False
     return not node.selector.aggregates or traits.aggregates_each_trigger(topology, node.input)
 

@@ -26,6 +26,7 @@ from headrace.plan.model import (
 # Their timers only expire events, so a query that outputs current events never emits by timer.
 SLIDING = frozenset({"time", "timeLength", "session", "unique:time", "unique:deduplicate"})
 TUMBLING = frozenset({"timeBatch", "unique:timeBatch", "unique:firstTimeBatch"})
+_LASTING = frozenset({"minForever", "maxForever"})
 
 
 def queries(node: Node) -> tuple[Query, ...]:
@@ -120,10 +121,15 @@ def aggregates_each_trigger(topology: Topology, join: Join) -> bool:
     )
 
 
+def outlasts_reset(selector: Selector) -> bool:
+    """A RESET drops every group whole, but without `group by` it spares these aggregators."""
+    return not selector.group_by and any(call.name in _LASTING for call in selector.aggregates)
+
+
 def remembers(topology: Topology, query: Query) -> bool:
     """Whether one chunk's result can depend on an earlier chunk, other than through shared state."""
     held = [window for source in inputs(query) for window in windows(source)]
-    if query.rate or isinstance(query.input, Pattern):
+    if query.rate or isinstance(query.input, Pattern) or outlasts_reset(query.selector):
         return True
     if isinstance(query.input, Join):
         return bool(held) or (bool(query.selector.aggregates) and not aggregates_each_trigger(topology, query.input))
