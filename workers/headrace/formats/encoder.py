@@ -27,7 +27,8 @@ class Outgoing(NamedTuple):
 class Encoder:
     """`encode` always works. If `simple`, each row is one record, and `value(row)` with `key(row)` is quicker.
 
-    Without `key`, a record has its stage's. Should either raise, give that row to `encode`, which names the cause. Only `Outage` gets out of `encode`.
+    Without `key`, a record has its stage's. Should either raise, give that row to `encode`, which names the cause.
+    Only `Outage` gets out of `encode`.
     """
 
     def __init__(self, options: Options, writer: Writer) -> None:
