@@ -37,3 +37,10 @@ def headrace(*arguments):
         except SystemExit as stop:
             status = stop.code
     return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def beside(deployment, command, file, *arguments):
+    """Runs a command on a deployment's topics."""
+    name = ["--name", deployment.name] if command == "dead-letters" else []
+    cluster = ["--brokers", deployment.brokers, "--topic-prefix", deployment.prefix, *name]
+    return headrace(command, file, *arguments, *cluster)

@@ -8,6 +8,7 @@ from typing import Final
 
 from headrace.cluster.commit import Outputs
 from headrace.cluster.layout import Layout
+from headrace.cluster.letter import FailedIn, header_bytes, set_aside
 from headrace.cluster.log import OutOfRange, Partition, Reader
 from headrace.cluster.meter import Meter
 from headrace.cluster.order import Item, origin_of, source_of
@@ -16,7 +17,7 @@ from headrace.cluster.settings import Services
 from headrace.cluster.status import Cause, DeadLetterNote
 from headrace.engine.rows import Row
 from headrace.errors import Outage
-from headrace.formats.records import Record
+from headrace.formats.records import Record, headers_of
 from headrace.plan.secrets import concealed
 
 _LONGEST_ERROR: Final = 2000
@@ -25,11 +26,11 @@ _OVERHEAD_BYTES: Final = 1000
 _FETCH_PATIENCE_MS: Final = 10_000
 # Records further apart than this are quicker to fetch one by one.
 _LONGEST_STRIDE: Final = 20_000
-_OUR_HEADERS: Final = {"error", "cause", "topic", "partition", "offset", "timestamp", "query", "stream", "omitted"}
 
 
 @dataclass
 class _Letter:
+    failed_in: FailedIn
     stream: str
     cause: Cause
     error: str
@@ -58,20 +59,22 @@ class DeadLetters:
 
     def reject_record(self, record: Record, stream: str, cause: Cause, error: str) -> None:
         origin = (record.topic(), record.partition()), record.offset()
-        self._write(_Letter(stream, cause, error, origin=origin, record=record))
+        self._write(_Letter("source", stream, cause, error, origin=origin, record=record))
 
     def reject_rows(
         self, item: Item | None, rows: Sequence[Row], stream: str, cause: Cause, error: str, query: str | None = None
     ) -> None:
         """`item` is what was running when the rows were made."""
         lane, offset = (item and origin_of(item)) or (None, 0)
+        failed_in: FailedIn = "query" if query or cause == "query" else "sink"
         if lane is None or (topic := self._topics.get(source_of(lane)[0])) is None:
             for row in rows:
-                self._write(_Letter(stream, cause, error, query, row))
+                self._write(_Letter(failed_in, stream, cause, error, query, row))
         elif (lane, offset, query or stream) not in self._seen:
             self._seen.add((lane, offset, query or stream))
             record = self.at_hand[lane](offset) if lane in self.at_hand else None
-            letter = _Letter(stream, cause, error, query, rows[0], ((topic, source_of(lane)[1]), offset), record)
+            origin = (topic, source_of(lane)[1]), offset
+            letter = _Letter(failed_in, stream, cause, error, query, rows[0], origin, record)
             if record is None:
                 self._without_record.append(letter)
             else:
@@ -119,17 +122,17 @@ class DeadLetters:
         error = concealed(letter.error, self._layout.plan.topology.variables)[:_LONGEST_ERROR]
         (topic, partition), offset = letter.origin or ((None, None), None)
         ours = {"error": error, "cause": letter.cause, "topic": topic, "partition": partition, "offset": offset}
-        ours["query"] = letter.query
+        ours |= {"failed-in": letter.failed_in, "stream": letter.stream, "query": letter.query}
         if (record := letter.record) is not None:
             key, value, ours["timestamp"] = record.key(), record.value(), record.timestamp()[1]
-            theirs = [(name, data) for name, data in _headers_of(record) if name not in _OUR_HEADERS]
+            theirs = set_aside(headers_of(record))
         else:
-            key, value, theirs, ours["stream"] = None, self._as_json(letter), [], letter.stream
+            key, value, theirs = None, self._as_json(letter), []
         preview = (value or b"")[:_PREVIEW_BYTES].decode(errors="replace")
-        size_bytes = len(key or b"") + len(value or b"") + sum(len(name) + len(data or b"") for name, data in theirs)
+        size_bytes = len(key or b"") + len(value or b"") + sum(map(header_bytes, theirs))
         if size_bytes + 4 * len(error) + _OVERHEAD_BYTES > self.limit_bytes:
             ours["omitted"] = f"{size_bytes} bytes, over this topic's limit"
-            key, value, theirs, size_bytes, ours["stream"] = None, None, [], 0, letter.stream
+            key, value, theirs, size_bytes = None, None, [], 0
         headers = [(name, str(text).encode(errors="replace")) for name, text in ours.items() if text is not None]
         # The wall time: retention would soon remove a letter that bore the time of an old event.
         now_ms = self._services.clock_ms()
@@ -143,14 +146,6 @@ class DeadLetters:
         names = [field.name for field in stream.fields] if stream else range(len(values))
         # Not the sinks' writer: this row may be here because that refused it.
         return json.dumps(dict(zip(names, values, strict=False)), default=repr, skipkeys=True).encode()
-
-
-def _headers_of(record: Record) -> list[tuple[str, bytes | None]]:
-    try:
-        return list(record.headers() or ())
-    except (UnicodeDecodeError, SystemError):
-        # The client can't give a header whose name is not UTF-8.
-        return []
 
 
 def _stretches(offsets: list[int]) -> list[list[int]]:

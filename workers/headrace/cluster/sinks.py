@@ -8,6 +8,7 @@ from typing import Final
 from headrace.cluster.commit import Outputs
 from headrace.cluster.dead_letters import DeadLetters
 from headrace.cluster.hashing import key_bytes
+from headrace.cluster.letter import header_bytes
 from headrace.cluster.log import BY_KEY, Outgoing, TopicInfo
 from headrace.cluster.meter import Meter
 from headrace.cluster.names import Names
@@ -20,9 +21,8 @@ from headrace.plan.model import Sink, Stream
 # The item that was running, or None for a timer; the key of the query that wrote the chunk; the chunk.
 Result = tuple[Item | None, Key, Sequence[Row]]
 
-# A batch's header and a record's own, and the two lengths of each header.
+# A batch's header and a record's own.
 _RECORD_OVERHEAD_BYTES: Final = 100
-_HEADER_OVERHEAD_BYTES: Final = 10
 _LEVELS: Final = {"trace": logging.DEBUG, "debug": logging.DEBUG, "warn": logging.WARNING, "error": logging.ERROR}
 
 
@@ -122,7 +122,4 @@ class _PartitionsByLane(dict[int | None, int]):
 
 def _size_bytes(record: Outgoing) -> int:
     _, key, value, _, headers = record
-    size_bytes = len(key or b"") + len(value or b"")
-    for name, data in headers or ():
-        size_bytes += len(name.encode()) + len(data or b"") + _HEADER_OVERHEAD_BYTES
-    return size_bytes
+    return len(key or b"") + len(value or b"") + sum(map(header_bytes, headers or ()))

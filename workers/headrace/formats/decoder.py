@@ -8,7 +8,7 @@ from headrace.engine.rows import Row
 from headrace.formats import json_fast, json_format
 from headrace.formats.fields import from_text
 from headrace.formats.options import Options
-from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record, text_of
+from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record, headers_of, text_of
 from headrace.formats.times import event_time_ms
 from headrace.formats.tombstones import deletion
 from headrace.plan.expressions import Field, Type
@@ -124,7 +124,7 @@ class Decoder:
 def _transport_getter(field: Field, name: str) -> Callable[[Record], Any]:
     """`trp:key` and its like, or else the last header of that name. What is absent is null."""
     header = name.removeprefix("header.")
-    read: Callable[[Record], Any] = _OF_THE_RECORD.get(name, lambda record: dict(record.headers() or ()).get(header))
+    read: Callable[[Record], Any] = _OF_THE_RECORD.get(name, lambda record: dict(headers_of(record)).get(header))
     if field.type is Type.OBJECT:
         return read
     convert = from_text(field)

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
+from headrace.engine.rows import Row
+from headrace.engine.values import printable
 from headrace.errors import HeadraceError
-from headrace.formats.codec import Decoder, Encoder, decoder, encoder
+from headrace.formats.codec import Decoder, Encoder, Outgoing, decoder, encoder
+from headrace.formats.events import Event
 from headrace.formats.options import Options
 from headrace.formats.tombstones import record_fields
 from headrace.plan.model import Mapper, Sink, Source, Stream
@@ -22,21 +26,69 @@ def _shared(options: Options, also: Collection[str] = ()) -> dict[str, str]:
     return {name: v for name, v in options.values.items() if name in names or name.startswith("schema.registry")}
 
 
-def encoder_for(stream: Stream, source: Source, topic_prefix: str) -> Encoder:
-    """Records are keyed by the source's `key`, or by the primary key of the table that it feeds."""
+class SourceWriter:
+    """Writes for the first topic of a stream's first source. Records are keyed as that source expects."""
+
+    def __init__(self, stream: Stream, topic_prefix: str) -> None:
+        self._stream, self._source, self._topic_prefix = stream, stream.sources[0], topic_prefix
+        self.topic = self._source.topics[0]
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return _encoder_for(self._stream, self._source, self._topic_prefix)
+
+    def records(self, event: Event) -> list[Outgoing]:
+        """Raises `BadRecord` if any row can't be written."""
+        if event.rows is None:
+            return [Outgoing((), None, _key_bytes(event.key))]
+        if self._source.deletes_by:
+            records = [self._for_table(row) for row in event.rows]
+        else:
+            records = list(self._encoder.encode(event.rows, _key_bytes(event.key)))
+        for record in records:
+            if record.error:
+                raise record.error
+        return records
+
+    def unchecked(self, event: Event) -> list[Outgoing]:
+        """For an event whose rows each hold a record's value."""
+        return [Outgoing((), row[0], _key_bytes(event.key)) for row in event.rows or ()]
+
+    def _for_table(self, row: Row) -> Outgoing:
+        """A row and its tombstone must have the same key, or compaction would keep the row."""
+        fields = self._stream.fields
+        members = {fields[i].name: printable(row[i], fields[i].type) for i in self._source.deletes_by}
+        key = _key_bytes(members if len(members) > 1 else next(iter(members.values())))
+        if row[-1]:
+            return Outgoing([row], None, key)
+        record = next(self._encoder.encode([row]))
+        return record if record.key is not None else record._replace(key=key)
+
+
+def _key_bytes(key: Any) -> bytes | None:
+    if key is None:
+        return None
+    return key.encode(errors="surrogateescape") if isinstance(key, str) else msgspec.json.encode(key)
+
+
+def _encoder_for(stream: Stream, source: Source, topic_prefix: str) -> Encoder:
     fields = tuple(record_fields(stream, source))
     options = Options(source, fields)
     mapped, placing = _shared(options, also=("schema.id",)), {}
     paths = {field.name: source.mapper.attributes.get(field.name) for field in fields}
-    key = [source.key] if source.key is not None else source.deletes_by
-    if len(key) == 1:
-        placing["key"] = fields[key[0]].name
+    if source.key is not None:
+        placing["key"] = fields[source.key].name
     for name, path in source.mapper.attributes.items():
         if path.startswith("trp:"):
             del paths[name]
             part = path.removeprefix("trp:")
             if part not in ("topic", "partition", "offset", "timestamp", "event.timestamp"):
                 placing["key" if part == "key" else f"headers.{part.removeprefix('header.')}"] = f"{{{{{name}}}}}"
+    if source.mapper.type == "avro" and len(paths) < len(fields) and "schema.def" not in mapped:
+        from headrace.formats.avro_schemas import derived_schema
+
+        in_value = [field for field in fields if field.name in paths]
+        mapped["schema.def"] = msgspec.json.encode(derived_schema(Options(source, in_value))).decode()
     if source.mapper.type in ("json", "csv"):
         mapped["event.grouping.enabled"] = "true"
     if options.flag("header.present", False):

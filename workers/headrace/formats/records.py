@@ -1,5 +1,6 @@
 """Kafka records as the formats see them, and what can be wrong with one."""
 
+from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, Literal, Protocol
@@ -73,3 +74,19 @@ def text_of(data: bytes) -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise BadRecord("invalid-utf8", f"byte {error.start} is not valid UTF-8") from None
+
+
+def headers_of(record: Record) -> list[tuple[str, bytes | None]]:
+    try:
+        return list(record.headers() or ())
+    except (UnicodeDecodeError, SystemError):
+        # The client can give none of them if one name is not UTF-8.
+        return []
+
+
+def readable(data: bytes | None) -> str | dict[str, str] | None:
+    """Bytes for a JSON report, without loss: text if they are UTF-8, else `{"base64": ...}`."""
+    try:
+        return None if data is None else data.decode()
+    except UnicodeDecodeError:
+        return {"base64": b64encode(data or b"").decode()}

@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 _SCHEMA_NOT_FOUND: Final = 40403
 _REFUSED: Final = (409, 422)
+_UNTRUSTED: Final = "its certificate is not trusted: see `schema.registry.ssl.ca.location`"
 # One short try. The worker does the retrying, and must keep polling Kafka meanwhile.
 _DEFAULTS: Final = {"timeout": 3.0, "max.retries": 0}
 
@@ -52,11 +53,15 @@ class Registry:
             if status in _REFUSED:
                 message = f"the schema registry at {self._address} refused the schema: {error.error_message}"
                 raise Outage(message, "make the sink's schema compatible, or name another `schema.subject`") from None
-            hint = "check `schema.registry.basic.auth.user.info`" if status in (401, 403) else None
-            raise Outage(f"the schema registry at {self._address} answered with status {status}", hint) from None
+            message = f"the schema registry at {self._address} answered with status {status}"
+            if status in (401, 403):
+                message += ", so it does not accept the credentials in `schema.registry.basic.auth.user.info`"
+            raise Outage(message) from None
         # The client lets through whatever its HTTP library raises, and which library that is varies by release.
         except Exception as error:
-            raise Outage(f"can't reach the schema registry at {self._address} ({type(error).__name__})") from None
+            # Its own text is not shown, since it may quote a URL with a password.
+            cause = _UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in str(error) else type(error).__name__
+            raise Outage(f"can't reach the schema registry at {self._address} ({cause})") from None
 
     def schemas(self, schema_id: int) -> list[Any]:
         """The schema with this id, after the schemas that it refers to."""

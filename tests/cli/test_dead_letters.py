@@ -1,0 +1,96 @@
+"""One story on a real broker: a worker refuses records, the topology is mended, and they are sent again."""
+
+import subprocess
+
+import pytest
+
+from tests.cli.commands import beside
+from tests.harness import HEADRACE, Deployment, eventually
+
+PROGRAM = """
+CREATE SOURCE Orders WITH (type='kafka') (id int, units {units}, note string);
+CREATE TABLE Shops WITH (type='kafka') (shop string, staff {units});
+CREATE UNIQUE INDEX k ON TABLE Shops (shop);
+INSERT INTO Seen SELECT id, units FROM Orders;
+@info(name='split') INSERT INTO Words SELECT id, token FROM Orders#str:tokenize(note, ',');
+"""
+LARGE = 3_000_000_000
+HEADERS = [("trace", b"t1"), ("error", b"theirs"), ("original.topic", None), ("trace", b"t2")]
+
+
+@pytest.fixture(scope="module")
+def story(brokers, redis_url, tmp_path_factory):
+    with Deployment(brokers, redis_url, tmp_path_factory.mktemp("letters")) as deployment:
+        deployment.create_topic("Orders", 2)
+        deployment.send("Orders", {"id": 1, "units": 1, "note": ""})
+        deployment.send(
+            "Orders", {"id": 2, "units": LARGE, "note": ""}, key=b"\xff", partition=1, timestamp=1234, headers=HEADERS
+        )
+        deployment.send("Orders", {"id": 3, "units": LARGE, "note": ""})
+        deployment.send("Orders", b"\x1b[2J not JSON")
+        deployment.send("Orders", {"id": 5, "units": 1, "note": "a," * 100_001})
+        deployment.send("Shops", {"shop": "quay", "staff": LARGE})
+        old, mended = (deployment.topology(PROGRAM.format(units=units)) for units in ("int", "long"))
+        worker = deployment.start_worker(old, "--partitions", 2).wait_ready()
+        eventually(lambda: worker.metric("headrace_dead_letters_total") == 5)
+        assert worker.stop() == 0
+        yield deployment, old, mended
+
+
+def letters(story, *flags, mended=True):
+    outcome = beside(story[0], "dead-letters", story[2 if mended else 1], *flags)
+    assert outcome.status == 0, outcome.err
+    return outcome
+
+
+def test_letters_are_counted_by_cause_and_shown(story):
+    heading, *lines = letters(story).out.splitlines()
+    assert heading.split()[:3] == ["CAUSE", "LETTERS", "RESENT"]
+    assert sorted(line.split()[:2] for line in lines) == [["invalid-json", "1"], ["out-of-range", "3"], ["query", "1"]]
+    (failed,) = letters(story, "--show", "--cause", "query").events
+    assert (failed["failed-in"], failed["query"], failed["stream"]) == ("query", "split", "Orders")
+    (keyed,) = [letter for letter in letters(story, "--show").events if letter["key"]]
+    assert (keyed["key"], keyed["partition"], keyed["timestamp"]) == ({"base64": "/w=="}, 1, 1234)
+    assert keyed["headers"] == [[name, data and data.decode()] for name, data in HEADERS]
+    assert letters(story, "--show", "--letter", keyed["letter"]).events == [keyed]
+    assert letters(story, "--cause", "late").out == "no dead letters\n"
+
+
+def test_records_are_sent_again_once_and_only_when_it_is_safe(story):
+    deployment, _, mended = story
+    assert letters(story, "--resend", mended=False).out.splitlines()[:2] == [
+        "sent 0 records again",
+        "left 4 letters: this topology would refuse it again",
+    ]
+    assert letters(story, "--resend", "--dry-run").out.splitlines() == [
+        "would send 2 records again",
+        "left 1 letter: this topology would refuse it again",
+        "left 1 letter: other queries or streams may have used it, and would count it twice; --force sends it",
+        "left 1 letter: it could overwrite a newer row of a table; --force sends it",
+    ]
+
+    # Of two runs at once, one may be fenced. Between them and a third, each record still goes once.
+    command = [HEADRACE, "dead-letters", mended, "--resend", "--brokers", deployment.brokers]
+    command += ["--name", deployment.name, "--topic-prefix", deployment.prefix]
+    for run in [subprocess.Popen(command, stderr=subprocess.PIPE, text=True) for _ in range(2)]:
+        assert "Traceback" not in run.communicate(timeout=120)[1]
+    letters(story, "--resend")
+    assert "left 2 letters: already sent again" in letters(story, "--resend").out
+
+    records = deployment.records("Orders", 7)
+    assert len(records) == 7
+    first, second = [(r.partition(), r.value(), r.timestamp(), r.headers()) for r in records if r.key() == b"\xff"]
+    assert first == second
+    assert second[3] == HEADERS
+    assert ["out-of-range", "3", "2"] in [line.split()[:3] for line in letters(story).out.splitlines()]
+
+    assert letters(story, "--resend", "--force", "--cause", "out-of-range").out.startswith("sent 1 record again")
+    assert deployment.rows("Shops", 2, linger_s=0) == [{"shop": "quay", "staff": LARGE}] * 2
+
+    deployment.start_worker(mended, "--reset", "Shops").wait_ready()
+    assert sorted((row["id"], row["units"]) for row in deployment.rows("Seen", 4)) == [
+        (1, 1),
+        (2, LARGE),
+        (3, LARGE),
+        (5, 1),
+    ]

@@ -1,0 +1,123 @@
+"""Reading and writing whole topics, for the commands that stand beside a worker."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from typing import Any, Final
+
+from confluent_kafka import KafkaException, Producer
+
+from headrace.cluster.kafka_admin import KafkaAdmin, explained
+from headrace.cluster.kafka_config import Connection
+from headrace.cluster.kafka_reader import KafkaReader
+from headrace.cluster.log import Partition
+from headrace.errors import HeadraceError, Outage
+from headrace.formats.records import MAX_RECORD_BYTES, Record
+
+_TIMEOUT_S: Final = 30
+# Long enough for Kafka to abort the transaction of a worker that died, which hides all that follows it.
+_PATIENCE_S: Final = 90
+_PRODUCER_DEFAULTS: Final = {"message.max.bytes": MAX_RECORD_BYTES, "message.timeout.ms": 1000 * _TIMEOUT_S}
+_PRODUCER_FIXED: Final = {
+    "enable.idempotence": True,
+    # As Java's producers and Headrace's workers place keys.
+    "partitioner": "murmur2_random",
+}
+
+
+class Topics:
+    """Raises at once if Kafka is out of reach."""
+
+    def __init__(self, connection: Connection, app: str) -> None:
+        self.connection, self._app = connection, app
+        self.admin = KafkaAdmin(connection, app)
+        self.admin.check()
+
+    def partitions(self, names: Collection[str]) -> list[Partition]:
+        found = self.admin.describe_topics(names)
+        if absent := [name for name in names if name not in found]:
+            hint = "a worker creates it when it starts; check --topic-prefix and --name"
+            raise HeadraceError(f"there is no topic {absent[0]} at {self.connection.brokers}", hint)
+        return [(name, number) for name, topic in found.items() for number in range(topic.partitions)]
+
+    def read(self, names: Collection[str]) -> Iterator[Record]:
+        """The committed records that the topics hold now."""
+        partitions = self.partitions(names)
+        start, end = self.admin.start_offsets(partitions), self.admin.end_offsets(partitions)
+        with closing(KafkaReader(self.connection, self._app)) as reader:
+            reader.assign(start)
+            heard = time.monotonic()
+            while unread := [one for one, at in reader.positions(partitions).items() if at < end[one]]:
+                if time.monotonic() - heard > _PATIENCE_S:
+                    raise Outage(f"Kafka at {self.connection.brokers} does not give the rest of {unread[0][0]}")
+                for batch in reader.read(1000, 100):
+                    yield from (record for record in batch.records if record.offset() < end[batch.partition])
+                    heard = time.monotonic()
+
+    def follow(self, start: Mapping[Partition, int]) -> Iterator[Record]:
+        """Committed records, for ever."""
+        with closing(KafkaReader(self.connection, self._app)) as reader:
+            reader.assign(start)
+            while True:
+                for batch in reader.read(1000, 100):
+                    yield from batch.records
+
+
+class Sender:
+    """A producer that waits when its queue is full, and raises if a record is not delivered.
+
+    With a `transactional_id`, it first ends the work of any other sender that has the same one.
+    """
+
+    def __init__(self, connection: Connection, transactional_id: str | None = None) -> None:
+        self._connection = connection
+        fixed = _PRODUCER_FIXED | ({"transactional.id": transactional_id} if transactional_id else {})
+        self._producer = connection.client(Producer, _PRODUCER_DEFAULTS, fixed)
+        self._failure: HeadraceError | None = None
+        self.delivered = 0
+        if transactional_id:
+            with self._explaining("start transactions"):
+                self._producer.init_transactions(_TIMEOUT_S)
+
+    def send(self, topic: str, **record: Any) -> None:
+        with self._explaining(f"write to {topic}"):
+            while True:
+                try:
+                    self._producer.produce(topic, on_delivery=self._note, **record)
+                    break
+                except BufferError:
+                    self._producer.poll(0.1)
+            self._producer.poll(0)
+
+    def flush(self) -> None:
+        with self._explaining("write"):
+            self._producer.flush()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._explaining("commit"):
+            self._producer.begin_transaction()
+            try:
+                yield
+                self.flush()
+                self._producer.commit_transaction(_TIMEOUT_S)
+            except BaseException:
+                # Left open, it would hold up the workers that read these topics until it timed out.
+                with suppress(KafkaException):
+                    self._producer.abort_transaction(_TIMEOUT_S)
+                raise
+
+    @contextmanager
+    def _explaining(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            raise self._failure or explained(self._connection, error.args[0], doing) from None
+        if self._failure:
+            raise self._failure
+
+    def _note(self, error: Any, record: Any) -> None:
+        if error:
+            self._failure = self._failure or explained(self._connection, error, f"write to {record.topic()}")
+        else:
+            self.delivered += 1
