@@ -9,9 +9,12 @@ from urllib.parse import unquote, urlsplit
 
 
 class RegistryServer(ThreadingHTTPServer):
-    def __init__(self, credentials=None):
+    def __init__(self, credentials=None, tls=None):
+        """`tls` is an `ssl.SSLContext`."""
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.credentials = credentials
         self.schemas, self.subjects, self.requests = [], {}, 0
         # A status to answer everything with, or "drop" to close each connection.
