@@ -1,0 +1,66 @@
+"""Writes a workload's input to Kafka, and works out the expected output in the same pass."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from confluent_kafka import Producer
+
+from bench.agreement import Digest
+from bench.errors import BenchError
+from bench.rig import Rig
+from bench.workload import Event, Workload
+
+
+@dataclass(frozen=True)
+class Dataset:
+    workload: Workload
+    events: int
+    # Before each stream's name, it gives the topic's.
+    prefix: str
+    expected: Digest
+
+    @property
+    def topics(self) -> list[str]:
+        return [self.prefix + stream for stream in self.workload.streams]
+
+
+def new_producer(rig: Rig, linger_ms: int) -> Producer:
+    return Producer(
+        {
+            "bootstrap.servers": rig.brokers,
+            "partitioner": "murmur2_random",
+            "enable.idempotence": True,
+            "delivery.report.only.error": True,
+            "linger.ms": linger_ms,
+            "queue.buffering.max.messages": 0,
+        }
+    )
+
+
+def fill(rig: Rig, workload: Workload, events: int, prefix: str | None = None) -> Dataset:
+    """Topics that an earlier call has filled are used again."""
+    prefix = prefix or f"bench.{workload.name}.{events}."
+    dataset = Dataset(workload, events, prefix, Digest(workload.compares_key_and_time))
+    generated = workload.generate(events)
+    if missing := set(dataset.topics) - rig.topics():
+        rig.create_topics(missing)
+        generated = _produced(rig, dataset, generated)
+    dataset.expected.add(workload.oracle(generated))
+    if (found := rig.end_offset_sum(dataset.topics)) != events:
+        raise BenchError(f"the topics {prefix}* hold {found:,} events and not {events:,}: delete them")
+    return dataset
+
+
+def _produced(rig: Rig, dataset: Dataset, events: Iterable[Event]) -> Iterator[Event]:
+    producer, encode = new_producer(rig, linger_ms=50), dataset.workload.encode
+    topics = dict(zip(dataset.workload.streams, dataset.topics, strict=True))
+    for topic in dataset.topics:
+        producer.list_topics(topic)
+    for event in events:
+        stream, time_ms, key, data = event
+        if isinstance(key, int):
+            producer.produce(topics[stream], encode(data), partition=key, timestamp=time_ms)
+        else:
+            producer.produce(topics[stream], encode(data), key, timestamp=time_ms)
+        yield event
+    producer.flush()

@@ -1,0 +1,79 @@
+"""The broker, Redis and the two cores that a measurement runs on."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Final
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.cimpl import NewTopic
+from redis import Redis
+
+import stack.kafka
+import stack.redis
+from bench.workload import PARTITIONS
+
+_TIMEOUT_S: Final = 60
+# The inputs are dated in the past, and a peer's internal topics take their timestamps.
+_BROKER_SETTINGS: Final = {"log.retention.ms": "-1", "log.segment.delete.delay.ms": "1000"}
+_NO_COORDINATOR_YET: Final = (KafkaError.COORDINATOR_LOAD_IN_PROGRESS, KafkaError.NOT_COORDINATOR)
+
+
+class Rig:
+    def __init__(self, brokers: str, redis_url: str, folder: Path, core: int) -> None:
+        self.brokers, self.redis_url = brokers, redis_url
+        self.folder = folder
+        # The processor's. Everything else keeps off it.
+        self.core = core
+        self.admin = AdminClient({"bootstrap.servers": brokers})
+
+    def topics(self) -> set[str]:
+        return set(self.admin.list_topics(timeout=_TIMEOUT_S).topics)
+
+    def create_topics(self, names: Iterable[str]) -> None:
+        topics = [NewTopic(name, PARTITIONS, config={"retention.ms": "-1"}) for name in names]
+        for created in self.admin.create_topics(topics).values():
+            created.result(_TIMEOUT_S)
+
+    def end_offset_sum(self, topics: Iterable[str]) -> int:
+        ends = {TopicPartition(topic, number): OffsetSpec.latest() for topic in topics for number in range(PARTITIONS)}  # type: ignore[no-untyped-call]
+        return sum(end.result(_TIMEOUT_S).offset for end in self.admin.list_offsets(ends).values())
+
+    def committed_events(self, group: str, topics: Iterable[str]) -> int:
+        """The inputs are written outside transactions, so their offsets count events."""
+        partitions = [TopicPartition(topic, number) for topic in topics for number in range(PARTITIONS)]
+        answers = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group, partitions)])
+        try:
+            return sum(max(one.offset, 0) for one in answers[group].result(_TIMEOUT_S).topic_partitions)
+        except KafkaException as error:
+            if error.args[0].code() in _NO_COORDINATOR_YET:
+                return 0
+            raise
+
+    def forget(self, run_name: str) -> None:
+        """Deletes a run's topics and state, so that no later run shares the broker's core with their compaction."""
+        if topics := [topic for topic in self.topics() if run_name in topic]:
+            for deleted in self.admin.delete_topics(topics).values():
+                deleted.result(_TIMEOUT_S)
+        with Redis.from_url(self.redis_url) as redis:
+            for key in redis.scan_iter(f"*{run_name}*"):
+                redis.delete(key)
+
+
+@contextmanager
+def open_rig(brokers: str | None, redis_url: str | None) -> Iterator[Rig]:
+    """Starts the servers that have no address. They inherit this process's cores, which are all but the last."""
+    cores = sorted(os.sched_getaffinity(0))
+    with ExitStack() as held:
+        os.sched_setaffinity(0, cores[:-1] or cores)
+        held.callback(os.sched_setaffinity, 0, cores)
+        folder = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="headrace-bench-")))
+        brokers = brokers or held.enter_context(stack.kafka.Kafka(settings=_BROKER_SETTINGS, quick_start=False)).address
+        redis_url = redis_url or held.enter_context(stack.redis.Redis()).url
+        rig = Rig(brokers, redis_url, folder, cores[-1])
+        # A client that outlives the broker logs its loss.
+        held.callback(delattr, rig, "admin")
+        yield rig

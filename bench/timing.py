@@ -1,0 +1,96 @@
+"""Times one run from outside, by what the broker says has been committed."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Final
+
+from bench.agreement import Digest, OutputReader
+from bench.dataset import Dataset
+from bench.process import PATIENCE_S, Pinned
+from bench.processor import Job, Processor, opened
+from bench.results import Run
+from bench.rig import Rig
+
+_SAMPLE_S: Final = 0.02
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Taken when a commit is seen. `read` events are committed as input, and `done` are through the whole pipeline."""
+
+    time_s: float
+    cpu_s: float
+    read: int
+    done: float
+
+
+def steady_span(samples: Sequence[Sample], warm_events: int, events: int) -> tuple[Sample, Sample] | None:
+    """From the first commit after warm-up to the last but one. The last waits out its interval with nothing to do."""
+    steady = [sample for sample in samples if sample.read > warm_events and sample.done < events]
+    return (steady[0], steady[-1]) if steady and steady[-1].done > steady[0].done else None
+
+
+def time_run(rig: Rig, processor: Processor, dataset: Dataset, at_end: Callable[[], None] = lambda: None) -> Run:
+    """Raises `Disagreement` unless the committed output is the oracle's. `at_end` is called before the stop."""
+    workload, written = dataset.workload, Digest(dataset.expected.with_key_and_time)
+    with opened(rig, Job(dataset)) as job:
+        with processor.running(rig, job) as process:
+            samples = _follow(rig, job, process)
+            peak_mb = process.peak_resident_mb()
+            at_end()
+        _read_all(rig, job, written)
+    written.require(dataset.expected, f"on {workload.name}, {processor.name}")
+    if not (span := steady_span(samples, workload.warm_events, dataset.events)):
+        return Run(None, None, 0, peak_mb)
+    first, last = span
+    events, seconds = last.done - first.done, last.time_s - first.time_s
+    return Run(round(events / seconds), round((last.cpu_s - first.cpu_s) / events * 1e6, 3), round(seconds, 2), peak_mb)
+
+
+def _follow(rig: Rig, job: Job, process: Pinned) -> list[Sample]:
+    dataset = job.dataset
+    if not dataset.workload.repartitions:
+        return _sample(rig, job, process, lambda read: read)
+    with closing(OutputReader(rig.brokers, job.output)) as reader:
+        rows = 0
+
+        def done(read: int) -> float:
+            nonlocal rows
+            rows += len(reader.take(0))
+            return min(read, dataset.events * rows / dataset.expected.rows)
+
+        return _whole_commits(_sample(rig, job, process, done))
+
+
+def _sample(rig: Rig, job: Job, process: Pinned, done_of: Callable[[int], float]) -> list[Sample]:
+    samples = [Sample(time.monotonic(), 0, 0, 0)]
+    while samples[-1].done < job.dataset.events:
+        time.sleep(_SAMPLE_S)
+        process.require_alive()
+        read = rig.committed_events(job.name, job.dataset.topics)
+        now_s, done, last = time.monotonic(), done_of(read), samples[-1]
+        if (read, done) != (last.read, last.done):
+            samples.append(Sample(now_s, process.cpu_s(), read, done))
+        elif now_s - last.time_s > PATIENCE_S:
+            raise process.failure(f"stalled with {read:,} events read and {done:,.0f} of {job.dataset.events:,} done")
+    return samples
+
+
+def _whole_commits(samples: Sequence[Sample]) -> list[Sample]:
+    """A commit reaches the offsets and each output partition at slightly different times: join its sightings."""
+    whole = [samples[0]]
+    for sample in samples[1:]:
+        if sample.time_s - whole[-1].time_s < 5 * _SAMPLE_S:
+            whole[-1] = Sample(whole[-1].time_s, whole[-1].cpu_s, sample.read, sample.done)
+        else:
+            whole.append(sample)
+    return whole
+
+
+def _read_all(rig: Rig, job: Job, written: Digest) -> None:
+    end, deadline = rig.end_offset_sum([job.output]), time.monotonic() + PATIENCE_S
+    with closing(OutputReader(rig.brokers, job.output)) as reader:
+        while reader.offset_sum < end and time.monotonic() < deadline:
+            written.add(reader.take(0.1))

@@ -1,0 +1,12 @@
+-- The filter passes about one row in twenty, whatever the window's length.
+CREATE SOURCE Logins WITH (type = 'kafka', key = 'userID') (userID string, succeeded bool);
+CREATE SINK Alerts WITH (type = 'kafka', topic = '${RESULTS:-Alerts}') (userID string, failures long);
+
+PARTITION WITH (userID OF Logins)
+BEGIN
+    INSERT INTO #Recent
+    SELECT userID, sum(ifThenElse(succeeded, 0, 1)) AS failures
+    FROM Logins WINDOW sliding_length(${LENGTH:-100});
+
+    INSERT INTO Alerts SELECT userID, failures FROM #Recent[failures % 20 == 0];
+END;
