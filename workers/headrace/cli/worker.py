@@ -8,6 +8,7 @@ import typer
 
 from headrace.cli import cluster_options as options
 from headrace.cli.shared import Imports, TopologyFile, load
+from headrace.cluster.description import MOST_SLOTS
 from headrace.cluster.kafka import KafkaLog
 from headrace.cluster.meter import Meter
 from headrace.cluster.settings import DEFAULT_SLOTS, Services, Settings, new_worker_id
@@ -19,8 +20,6 @@ from headrace.service.runner import ServiceSettings, serve
 from headrace.state.redis_hashes import RedisHashes
 from headrace.state.sql import SqlTables
 
-# A shuffle has a partition for each pair of slots.
-_MOST_SLOTS: Final = 256
 # Rows and entries make no cycles, so looking for them at the default rate only costs time.
 _COLLECT_AFTER_OBJECTS: Final = 500_000
 
@@ -49,9 +48,9 @@ def command(
     topic_prefix: options.TopicPrefix = "",
     partitions: Annotated[
         int | None,
-        _flag("partitions", f"Slots, fixed at the first start. By default {DEFAULT_SLOTS}.", min=1, max=_MOST_SLOTS),
+        _flag("partitions", f"Slots, fixed at the first start. By default {DEFAULT_SLOTS}.", min=1, max=MOST_SLOTS),
     ] = None,
-    processes: Annotated[int, _flag("processes", "Workers to run behind one HTTP port.", min=1, max=_MOST_SLOTS)] = 1,
+    processes: Annotated[int, _flag("processes", "Workers to run behind one HTTP port.", min=1, max=MOST_SLOTS)] = 1,
     cache_mb: Annotated[int, _flag("cache-mb", "Memory for state, in each process.", min=1)] = 256,
     session_timeout: Annotated[
         float, _flag("session-timeout", "Seconds of silence after which a worker loses its slots.", min=1, max=300)

@@ -10,11 +10,12 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 from headrace.cluster.kafka_admin import REQUEST_TIMEOUT_S, KafkaAdmin, explained
 from headrace.cluster.kafka_config import Connection
 from headrace.cluster.kafka_reader import KafkaReader
-from headrace.cluster.log import Aborted, Outgoing, Partition
+from headrace.cluster.log import Aborted, Outgoing, Partition, Regrouped
 from headrace.errors import HeadraceError, Outage
 
 _MARKER_TIMEOUT_S: Final = 1
 _MARKER_PREFIX: Final = "checkpoint "
+_GROUP_CHANGED: Final = {KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS}
 _PRODUCER_DEFAULTS: Final = {
     # A dead worker's open transaction holds up every reader for this long.
     "transaction.timeout.ms": 10_000,
@@ -161,6 +162,8 @@ class KafkaLog(KafkaAdmin):
         problem = explained(self._connection, cause, f"write to {topic}" if topic else "commit")
         # Readers wait behind the open transaction, and this worker may not get as far as a new session.
         self._drop_producer()
+        if cause.code() in _GROUP_CHANGED:
+            return Regrouped("the group changed during a commit")
         return Aborted(problem.message) if isinstance(problem, Outage) else problem
 
     def _drop_producer(self) -> None:

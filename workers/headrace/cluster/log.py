@@ -25,6 +25,10 @@ class Aborted(Interruption):
     """The transaction did not commit, or may not have. Call `Log.begin_session` before the next."""
 
 
+class Regrouped(Aborted):
+    """The group changed between the last `Log.poll_group` and the commit, as it may whenever a worker comes or goes."""
+
+
 class OutOfRange(HeadraceError):
     """A position that is being read no longer exists."""
 

@@ -12,7 +12,8 @@ from headrace.cluster.intake import Intake
 from headrace.cluster.log import Partition
 from headrace.cluster.owned_slot import OwnedSlot
 from headrace.cluster.peers import MARKS_FORMAT, Marks
-from headrace.cluster.recovery import Restoring, recover
+from headrace.cluster.pruning import recover_for
+from headrace.cluster.recovery import Restoring
 from headrace.cluster.wiring import Wiring
 from headrace.errors import HeadraceError, Outage
 from headrace.state.errors import StaleState
@@ -91,18 +92,18 @@ class Session:
 
     def restore_some(self) -> bool:
         """Take a step with one slot, while the others go on working. Returns whether there was one to take."""
-        now_ms = self._clock_ms()
+        wiring, now_ms = self._wiring, self._clock_ms()
         ready = [restore for restore in self.restores.values() if restore.retry_ms <= now_ms]
         if not ready:
             return False
         restore = min(ready, key=lambda one: (one.steps is None, one.retry_ms))
         number = restore.hash.number
         try:
-            restore.steps = restore.steps or recover(self._log, self._wiring.changelog, restore.hash, now_ms)
+            restore.steps = restore.steps or recover_for(wiring.layout, wiring.services, wiring.changelog, restore.hash)
             try:
                 restore.progress = next(restore.steps)
             except StopIteration as done:
-                slot = OwnedSlot(restore.hash, done.value, self._wiring)
+                slot = OwnedSlot(restore.hash, done.value, wiring)
             else:
                 self._report(restore, restore.progress, now_ms)
                 return True
@@ -113,7 +114,7 @@ class Session:
             self.restores[number] = Restore(restore.hash, problem=problem, retry_ms=retry_ms)
             return True
         if restore.progress and restore.progress.rebuilding:
-            self._wiring.meter.rebuilds += 1
+            wiring.meter.rebuilds += 1
             _log.info("slot %d is rebuilt from the changelog", number, extra={"slot": number})
         self.slots[number] = slot
         del self.restores[number]

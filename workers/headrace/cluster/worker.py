@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Final
 
 from headrace.cluster.admission import admit, check_still_current
-from headrace.cluster.log import Aborted, OutOfRange
+from headrace.cluster.log import Aborted, OutOfRange, Regrouped
 from headrace.cluster.meter import Meter
 from headrace.cluster.peers import Marks
 from headrace.cluster.report import Reporter
@@ -14,7 +14,7 @@ from headrace.cluster.session import Session, in_a_line
 from headrace.cluster.settings import Services, Settings
 from headrace.cluster.status import Status
 from headrace.cluster.wiring import Wiring
-from headrace.errors import Outage
+from headrace.errors import HeadraceError, Outage
 from headrace.plan.stages import Plan
 from headrace.state.errors import StaleState
 
@@ -92,7 +92,7 @@ class Worker:
             else:
                 self._wait_out()
         except _PASSING as error:
-            self._fail(in_a_line(error))
+            self._fail(error)
         except Exception:
             self._leave()
             raise
@@ -156,7 +156,7 @@ class Worker:
                 session.probe(everything=everything)
             except Outage as error:
                 # Nothing is confirmed as idle, and the inputs that can be read go on.
-                self._note_problem(in_a_line(error))
+                self._note_problem(error)
             else:
                 self._note_healthy(session)
             self._probed.last_ms = self._clock_ms()
@@ -216,18 +216,19 @@ class Worker:
         self._wait_ms = 0
         self._follow_group(self._session)
 
-    def _fail(self, problem: str) -> None:
+    def _fail(self, error: HeadraceError) -> None:
         """The one failure path: drop all that is uncommitted. The next session recovers each slot."""
         if self._session:
             self._meter.recoveries += 1
             self._end_session()
-        self._note_problem(problem)
+        self._note_problem(error)
         self._pause_ms = min(max(2 * self._pause_ms, _FIRST_PAUSE_MS), _LONGEST_PAUSE_MS)
         self._paused.last_ms = self._clock_ms()
 
-    def _note_problem(self, problem: str) -> None:
-        if problem != self._problem:
-            _log.warning("pausing, to go on from the last commit: %s", problem)
+    def _note_problem(self, error: HeadraceError) -> None:
+        if (problem := in_a_line(error)) != self._problem:
+            level = logging.INFO if isinstance(error, Regrouped) else logging.WARNING
+            _log.log(level, "pausing, to go on from the last commit: %s", problem)
         self._problem = problem
 
     def _note_healthy(self, session: Session) -> None:
