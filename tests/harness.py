@@ -235,16 +235,15 @@ class Deployment:
 
     def all_records(self, topic, timeout_s=60):
         """The committed records up to the present end. It waits for open transactions."""
-        records, unread = [], {number: end for number, end in self.ends(topic).items() if end}
+        records, reached, ends = [], {}, self.ends(topic)
 
         def read():
             for record in consumer.consume(100_000, 0.05):
                 if not record.error():
                     records.append(record)
                 elif record.error().code() == KafkaError._PARTITION_EOF:
-                    if record.offset() >= unread.get(record.partition(), 0):
-                        unread.pop(record.partition(), None)
-            return not unread
+                    reached[record.partition()] = record.offset()
+            return all(reached.get(number, 0) >= end for number, end in ends.items())
 
         with closing(self._consumer(topic, timeout_s)) as consumer:
             eventually(read, timeout_s, f"the end of {topic}")
