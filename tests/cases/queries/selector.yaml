@@ -70,11 +70,29 @@
     - {at: 10000, send: {In: [[a], [b]]}, expect: {Out: [[a, 3], [b, 1]]}}
     - {at: 20000, stored: 0}
 
-- name: maxForever outlives the batches of an ungrouped query
+- name: order by sorts expired and current rows apart
   sql: |
     create stream In (v int);
-    insert into Pairs select maxForever(v) as ever, max(v) as top from In#window.lengthBatch(2);
-    insert into Chunks select maxForever(v) as ever, count() as n from In#window.batch();
+    insert all events into Out select v from In#window.lengthBatch(2) order by v;
   steps:
-    - {send: {In: [[9], [1]]}, expect: {Pairs: [[9, 9]], Chunks: [[9, 2]]}}
-    - {send: {In: [[2], [3]]}, expect: {Pairs: [[9, 3]], Chunks: [[9, 2]]}}
+    - {send: {In: [[4], [3]]}, expect: {Out: [[3], [4]]}}
+    - {send: {In: [2]}}
+    - {send: {In: [1]}, expect: {Out: [[3], [4], [1], [2]]}}
+
+- name: a snapshot of an ordered batch forgets the batch before
+  sql: |
+    create stream In (v int);
+    insert into Out select v from In#window.lengthBatch(2) order by v desc output snapshot every 20 millisec;
+  steps:
+    - {send: {In: [[4], [7]]}}
+    - {at: 20, expect: {Out: [[7], [4]]}}
+    - {send: {In: [[2], [1]]}}
+    - {at: 40, expect: {Out: [[2], [1]]}}
+
+- name: a new batch clears even a forever extreme
+  sql: |
+    create stream In (v int);
+    insert into Out select minForever(v) as low from In#window.lengthBatch(1);
+  steps:
+    - {send: {In: [1]}, expect: {Out: [[1]]}}
+    - {send: {In: [5]}, expect: {Out: [[5]]}}

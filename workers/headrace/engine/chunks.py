@@ -1,9 +1,12 @@
 """What generated code does to a whole chunk: cut it by key, collapse it, order it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count, groupby
+from operator import itemgetter
 from typing import Any
 
-from headrace.engine.rows import Key, Row
+from headrace.engine.rows import RESET, Key, Row
 
 Project = Callable[..., Any]
 
@@ -48,19 +51,37 @@ def collapse(last: dict[Any, Any], project: Project, into: list[Any]) -> None:
             into.append(row)
 
 
-def arranger(
-    order_by: Sequence[tuple[int, bool]], offset: int, limit: int | None, row_of: Callable[[Any], Row]
-) -> Callable[[list[Any]], list[Any]]:
+@dataclass(frozen=True)
+class Arranger:
     """`order by` with nulls last either way, then `offset` and `limit`."""
 
-    def by_field(items: list[Any], index: int, descending: bool) -> list[Any]:
-        present = [item for item in items if row_of(item)[index] is not None]
-        present.sort(key=lambda item: row_of(item)[index], reverse=descending)
-        return present + [item for item in items if row_of(item)[index] is None]
+    order_by: Sequence[tuple[int, bool]]
+    offset: int
+    limit: int | None
 
-    def arrange(items: list[Any]) -> list[Any]:
-        for index, descending in reversed(order_by):
-            items = by_field(items, index, descending)
-        return items[offset : None if limit is None else offset + limit]
+    def rows(self, rows: list[Row]) -> list[Row]:
+        end = None if self.limit is None else self.offset + self.limit
+        return self._sorted(rows, lambda row: row)[self.offset : end]
 
-    return arrange
+    def tagged(self, items: list[Any]) -> list[Any]:
+        """For (kind, row, group). Each run of one kind is sorted apart, and a RESET is neither counted nor dropped."""
+        kept: list[Any] = []
+        places = count(-self.offset)
+        limit = len(items) if self.limit is None else self.limit
+        for kind, run in groupby(items, itemgetter(0)):
+            if kind == RESET:
+                kept += run
+            else:
+                kept += [item for item in self._sorted(list(run), itemgetter(1)) if 0 <= next(places) < limit]
+        return kept
+
+    def _sorted(self, items: list[Any], row_of: Callable[[Any], Row]) -> list[Any]:
+        for index, descending in reversed(self.order_by):
+            items = _by_field(items, row_of, index, descending)
+        return items
+
+
+def _by_field(items: list[Any], row_of: Callable[[Any], Row], index: int, descending: bool) -> list[Any]:
+    present = [item for item in items if row_of(item)[index] is not None]
+    present.sort(key=lambda item: row_of(item)[index], reverse=descending)
+    return present + [item for item in items if row_of(item)[index] is None]

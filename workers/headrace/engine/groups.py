@@ -68,16 +68,6 @@ class Groups(Operator):
         if self._expiry:
             self._expiry.clear(key, state[EXPIRY])
 
-    def reset_but_lasting(self, key: Key, state: State) -> None:
-        """A RESET that spares `maxForever` and its like, in a query with one group."""
-        for name, old in list(state[INLINE].items()):
-            state[INLINE][name] = group = self.new_group()
-            for place, aggregator in self._aggregators:
-                if aggregator.outlives_rows:
-                    group[place] = old[place]
-                else:
-                    aggregator.release(key, old[place])
-
     def tick(self, key: Key, now: int) -> Iterable[Any]:
         assert self._expiry
         state = self.space.edit[key]

@@ -64,9 +64,6 @@ class AggregateWriter:
         blank += [None] * keeps_row
         self._blank = blank
         self._outlives_rows = any(aggregator.outlives_rows for aggregator in self._called.values())
-        # As upstream, where a RESET drops whole groups and instances but only clears a query's own aggregators.
-        at_top = any(node.name == owner for node in shop.topology.nodes)
-        self.survives_reset = self._outlives_rows and at_top and not selector.group_by
         fitting = shop.fit(owner, "selector")
         self.groups = Groups(fitting.context, blank, self._called, ttl_ms)
         shop.owners[owner].operators.append(self.groups)
@@ -74,7 +71,7 @@ class AggregateWriter:
             shop.tick_silently(fitting, self.groups)
         self._names = {
             method: shop.module.bind(getattr(self.groups, method), method)
-            for method in ("find", "items", "drop", "reset", "touch", "new_group", "new_state", "reset_but_lasting")
+            for method in ("find", "items", "drop", "reset", "touch", "new_group", "new_state")
         }
 
     @property
@@ -113,7 +110,7 @@ class AggregateWriter:
             yield
 
     def reset(self, code: Code) -> None:
-        code.line(f"{self._names['reset_but_lasting' if self.survives_reset else 'reset']}(key, state)")
+        code.line(f"{self._names['reset']}(key, state)")
 
     def prepare(self, code: Code, scope: Scope) -> None:
         for expr, name in self.prepared.items():

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from operator import itemgetter
 
 from headrace.engine import chunks
 from headrace.engine.codegen.aggregates import AggregateWriter
@@ -61,7 +60,7 @@ class SelectorWriter:
             if selector.aggregates
             else None
         )
-        self._is_local = selection.afresh and not (self._steps and self._steps.survives_reset)
+        self._tags = selection.tagged or bool(selector.order_by and len(selection.wanted) > 1)
 
     @property
     def can_go_direct(self) -> bool:
@@ -79,7 +78,6 @@ class SelectorWriter:
 
     @contextmanager
     def chunk(self, code: Code, scope: Scope) -> Iterator[None]:
-        module = self._shop.module
         self.load(code)
         if self._collapses:
             code.line("last = {}")
@@ -88,27 +86,16 @@ class SelectorWriter:
         self._scope = scope
         yield
         if self._collapses:
-            code.line(f"{module.helper(chunks.collapse)}(last, {self._project()}, {self._list})")
+            code.line(f"{self._shop.module.helper(chunks.collapse)}(last, {self._project()}, {self._list})")
         self._unload(code)
         if self._arranges:
-            selector = self._selector
-            row_of = itemgetter(1) if self._use.tagged else lambda row: row
-            arrange = chunks.arranger(selector.order_by, selector.offset, selector.limit, row_of)
-            arranged = f"{module.bind(arrange, 'arrange')}(selected)"
-            if selector.sort_values:
-                width = len(selector.values)
-                cut = f"out[:{width}] + out[{width + len(selector.sort_values)}:]"
-                kept, item = (f"(kind, {cut}, name)", "kind, out, name") if self._use.tagged else (cut, "out")
-                arranged = f"[{kept} for {item} in {arranged}]"
-            code.line(f"output += {arranged}")
+            code.line(f"output += {self._arranged()}")
 
     def load(self, code: Code, stays_filled: bool = False) -> None:
-        if self._steps and self._is_local:
+        if self._steps and self._use.afresh:
             self._steps.begin_afresh(code)
         elif self._steps:
             self._steps.load(code, stays_filled)
-            if self._use.afresh:
-                self._steps.reset(code)
 
     def event(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
         wanted = kind in self._use.wanted
@@ -174,14 +161,26 @@ class SelectorWriter:
         return "selected" if self._arranges else "output"
 
     def _item(self, kind: str) -> str:
-        return f"({kind}, out, {'name' if self._selector.group_by else None})" if self._use.tagged else "out"
+        return f"({kind}, out, {'name' if self._selector.group_by else None})" if self._tags else "out"
+
+    def _arranged(self) -> str:
+        selector, kept = self._selector, "out"
+        arranger = chunks.Arranger(selector.order_by, selector.offset, selector.limit)
+        arranged = f"{self._shop.module.bind(arranger.tagged if self._tags else arranger.rows, 'arrange')}(selected)"
+        if selector.sort_values:
+            width = len(selector.values)
+            kept = f"out and out[:{width}] + out[{width + len(selector.sort_values)}:]"
+        elif self._tags == self._use.tagged:
+            return arranged
+        kept = f"(kind, {kept}, name)" if self._use.tagged else kept
+        return f"[{kept} for {'kind, out, name' if self._tags else 'out'} in {arranged}]"
 
     def _note(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
         values = [*self._noted(scope), scope.time, origin.row, origin.number]
         code.line(f"last[name] = ({kind}, key, name, {', '.join(values)})")
 
     def _unload(self, code: Code) -> None:
-        if self._steps and self._is_local:
+        if self._steps and self._use.afresh:
             self._steps.end_afresh(code)
 
     @contextmanager
