@@ -59,15 +59,8 @@ class SinkWriter:
             self._write_carefully(self._topic, results, slot)
 
     def _write_quickly(self, topic: str, results: Sequence[Result], slot: int | None) -> bool:
-        value, by_lane = self._encoder.value, _PartitionsByLane(self._partitions, slot)
         try:
-            records: list[Outgoing] = [
-                (BY_KEY, key.encode(), value(row), row[-1], None)
-                if type(key) is str
-                else (by_lane[item and item[1]], None, value(row), row[-1], None)
-                for item, key, rows in results
-                for row in rows
-            ]
+            records = self._plain_records(results, _PartitionsByLane(self._partitions, slot))
         except Interruption:
             raise
         except Exception:
@@ -79,6 +72,24 @@ class SinkWriter:
             return False
         self._outputs.add(topic, records, size_bytes)
         return True
+
+    def _plain_records(self, results: Sequence[Result], by_lane: Mapping[int | None, int]) -> list[Outgoing]:
+        value, key_of = self._encoder.value, self._encoder.key
+        if key_of:
+            return [
+                (BY_KEY, own, value(row), row[-1], None)
+                if (own := key_of(row)) is not None
+                else (by_lane[item and item[1]], None, value(row), row[-1], None)
+                for item, _, rows in results
+                for row in rows
+            ]
+        return [
+            (BY_KEY, key.encode(), value(row), row[-1], None)
+            if type(key) is str
+            else (by_lane[item and item[1]], None, value(row), row[-1], None)
+            for item, key, rows in results
+            for row in rows
+        ]
 
     def _write_carefully(self, topic: str, results: Sequence[Result], slot: int | None) -> None:
         by_lane = _PartitionsByLane(self._partitions, slot)

@@ -41,9 +41,9 @@ class Encoder:
             (name, _text(template, options, f"the header `{name}`")) for name, template in _headers(options).items()
         ]
         self._tombstone = _tombstone(options)
-        per_row = bool(self.key or self._headers) or self._tombstone is not None
-        self._group = None if per_row else writer.group
-        self.simple = not per_row and self._group is None and self.partition is None
+        decorated = bool(self._headers) or self._tombstone is not None
+        self._group = None if decorated or self.key else writer.group
+        self.simple = not decorated and self._group is None and self.partition is None
 
     def encode(self, rows: Sequence[Row], stage_key: bytes | None = None) -> Iterator[Outgoing]:
         if self._group is None or len(rows) < 2:
