@@ -12,6 +12,7 @@ from prometheus_client.exposition import choose_encoder
 from werkzeug.exceptions import HTTPException
 
 from headrace.cluster.status import Status
+from headrace.errors import HeadraceError, Interruption
 from headrace.plan.explain import explain
 from headrace.plan.secrets import concealed
 from headrace.plan.stages import Plan
@@ -19,6 +20,7 @@ from headrace.service.access import Access
 from headrace.service.exposition import WorkerCollector
 from headrace.service.health import why_unhealthy, why_unready
 from headrace.service.loop import Statuses
+from headrace.service.queries import Queries
 from headrace.service.settings import ServiceSettings
 from headrace.service.summary import recent_dead_letters, summarise
 
@@ -34,7 +36,7 @@ def create_app(plan: Plan, settings: ServiceSettings, statuses: Callable[[], Sta
     app = Flask(__name__, static_folder="console")
     registry = CollectorRegistry()
     registry.register(WorkerCollector(plan.topology, statuses))
-    topology = _describe(plan, settings)
+    topology, queries = _describe(plan, settings), Queries(plan, settings)
 
     def probe(why_not: Callable[[Status], str | None]) -> Response:
         reason = next(filter(None, map(why_not, statuses().values())), None)
@@ -55,6 +57,10 @@ def create_app(plan: Plan, settings: ServiceSettings, statuses: Callable[[], Sta
         response = _json({"error": error.description}, error.code or 500)
         response.headers.update({name: value for name, value in error.get_headers() if name != "Content-Type"})
         return response
+
+    @app.errorhandler(HeadraceError)
+    def report(error: HeadraceError) -> Response:
+        return _json({"error": error.render()}, 503 if isinstance(error, Interruption) else 400)
 
     @app.get("/metrics")
     def metrics() -> Response:
@@ -84,6 +90,10 @@ def create_app(plan: Plan, settings: ServiceSettings, statuses: Callable[[], Sta
     @app.get("/api/dead-letters")
     def api_dead_letters() -> Response:
         return _json(recent_dead_letters(statuses().values()))
+
+    @app.post("/api/query")
+    def api_query() -> Response:
+        return _json(queries.answer(request))
 
     return app
 

@@ -1,9 +1,10 @@
 """How a worker is served."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ServiceSettings:
     name: str
     # For the console's queries.
@@ -14,3 +15,5 @@ class ServiceSettings:
     http_token: str | None = field(default=None, repr=False)
     processes: int = 1
     topic_prefix: str = ""
+    # The modules whose functions the console's queries may call.
+    imports: Sequence[str] = ()

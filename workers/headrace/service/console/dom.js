@@ -11,6 +11,9 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+// Messages set names off with backticks.
+export const withCode = (text) => text.split(/`([^`]+)`/).map((piece, i) => (i % 2 ? html("kbd", {}, piece) : piece));
+
 export const byId = (id) => document.getElementById(id);
 
 // Leaves an unchanged view alone, so that a selection in it survives the next poll.

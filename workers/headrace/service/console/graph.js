@@ -1,5 +1,5 @@
 // Draws the topology once, and then keeps its figures up to date.
-import { byId, html, svg } from "./dom.js";
+import { byId, html, svg, withCode } from "./dom.js";
 import { place } from "./layout.js";
 import { count, perSecond } from "./numbers.js";
 
@@ -37,7 +37,7 @@ function linePath({ points, from, to }) {
 }
 
 function explains(element, title, text) {
-  const tell = () => byId("detail").replaceChildren(html("b", {}, title), " ", text);
+  const tell = () => byId("detail").replaceChildren(html("b", {}, title), " ", ...withCode(text));
   element.setAttribute("tabindex", 0);
   element.addEventListener("mouseenter", tell);
   element.addEventListener("focus", tell);
@@ -55,12 +55,14 @@ function drawStage(stage) {
   );
   heading[0].setAttribute("dx", 5);
   const growth = stage.unbounded.map(({ name, cause }) => ` ${name} grows without bound: ${cause}.`).join("");
-  stage.tell = explains(element, `Stage ${stage.name}`, `${stage.reason.replace(/\.$/, "")}.${growth}`);
+  stage.tell = explains(element, `Stage ${stage.name}`, `${stageMode(stage)}: ${stage.reason.replace(/\.$/, "")}.${growth}`);
   return element;
 }
 
+const shuffleWidth = (shuffle) => textWidth(shortened(shuffle), "500 11px") + 18;
+
 function drawShuffle({ gate, shuffle }) {
-  const width = textWidth(shortened(shuffle), "500 11px") + 18;
+  const width = shuffleWidth(shuffle);
   return svg(
     "g",
     { class: "shuffle", transform: `translate(${gate.x - width + 12},${gate.y - 10})` },
@@ -110,6 +112,9 @@ export function drawGraph({ vertices, edges, stages }) {
   }
   for (const stage of stages) {
     stage.width = textWidth(`Stage ${shortened(stage.name)} ${stageMode(stage)}`, "600 12px") + 50;
+    const inside = new Set(vertices.filter((box) => box.stage === stage.name).map((box) => box.id));
+    const labels = edges.filter((edge) => edge.shuffle && inside.has(edge.end)).map((edge) => edge.shuffle);
+    stage.lead = Math.max(0, ...labels.map(shuffleWidth));
   }
   const size = place(vertices, edges, stages);
   const [width, height] = [size.width + 2 * MARGIN, size.height + 2 * MARGIN];

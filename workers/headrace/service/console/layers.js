@@ -1,5 +1,6 @@
 // Lays a directed graph out in columns, left to right.
-// A box is {width, height, pin?}, and gets `x` (its left) and `y` (its middle). `pin` is "first" or "last".
+// A box is {width, height, pin?, lead?}, and gets `x` (its left) and `y` (its middle). `pin` is "first" or "last", and
+// `lead` is room to keep free before it.
 // A link is {from, to, fromDy?, toDy?}: two boxes, and how far below their middles it attaches. It gets `via`, the
 // boxes of no size that carry it past the columns between.
 import { sum } from "./numbers.js";
@@ -81,6 +82,7 @@ export function layOut(boxes, links, gapX, gapY) {
   const top = Math.min(...all.map((box) => box.y - box.height / 2));
   let x = 0;
   for (const column of columns) {
+    x += Math.max(...column.map((box) => box.lead ?? 0));
     const width = Math.max(...column.map((box) => box.width));
     for (const box of column) Object.assign(box, { x, y: box.y - top, right: x + width });
     x += width + gapX;

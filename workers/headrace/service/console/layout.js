@@ -2,8 +2,8 @@
 // stands as one box among the streams outside. So no stage's frame covers what is not its own.
 import { backLinks, layOut } from "./layers.js";
 
-const INSIDE = { gapX: 40, gapY: 22 };
-const OUTSIDE = { gapX: 92, gapY: 26 };
+const INSIDE = { gapX: 40, gapY: 26 };
+const OUTSIDE = { gapX: 72, gapY: 26 };
 const HEADING = 46;
 const RIM = 20;
 
@@ -36,12 +36,14 @@ function route(links) {
     const [start, end] = [link.fromPort ?? link.from, link.toPort ?? link.to];
     const between = link.via.flatMap((box) => [[box.x, box.y], [box.right, box.y]]);
     const clear = start.right > start.x + start.width ? [[start.right, start.y]] : [];
-    return [[start.x + start.width, start.y], ...clear, ...between, [end.x, end.y]];
+    const straight = link.to.lead ? [[end.x - link.to.lead, end.y]] : [];
+    return [[start.x + start.width, start.y], ...clear, ...between, ...straight, [end.x, end.y]];
   });
 }
 
-// `boxes` are {id, stage, width, height} and `stages` are {name, width}, the least that its heading needs. Both are
-// given their places. Each edge gets `from`, `to`, `points` and `gate`, the point where it enters a stage.
+// `boxes` are {id, stage, width, height} and `stages` are {name, width, lead}: the room for its heading and for its
+// shuffles' labels. Both are given their places.
+// Each edge gets `from`, `to`, `points` and `gate`, the point where it enters a stage.
 export function place(boxes, edges, stages) {
   const stageNamed = new Map(stages.map((stage) => [stage.name, stage]));
   const boxWithId = new Map(boxes.map((box) => [box.id, box]));

@@ -1,5 +1,5 @@
 // The slots and the dead letters.
-import { byId, html, show } from "./dom.js";
+import { byId, html, show, withCode } from "./dom.js";
 import { count, duration, sum } from "./numbers.js";
 
 const OWNER_COLOURS = 5;
@@ -41,7 +41,7 @@ function deadLetter(note) {
     "li",
     {},
     html("div", {}, html("span", { class: "cause" }, note.cause), html("span", { class: "faint" }, place), time),
-    html("p", {}, note.error),
+    html("p", {}, ...withCode(note.error)),
     html("code", {}, note.preview),
   );
 }

@@ -1,6 +1,6 @@
 // The box for read-only queries.
 import { call } from "./api.js";
-import { byId, html } from "./dom.js";
+import { byId, html, withCode } from "./dom.js";
 import { plural } from "./lists.js";
 
 function cell(value) {
@@ -16,16 +16,19 @@ function table({ columns, rows, truncated }) {
   const size = truncated ? `The first ${plural(rows.length, "row")}. \`headrace query\` prints them all.` : plural(rows.length, "row");
   return [
     html("div", { class: "scroll" }, html("table", {}, html("thead", {}, head), html("tbody", {}, ...body))),
-    html("p", { class: "faint" }, size),
+    html("p", { class: "faint" }, ...withCode(size)),
   ];
 }
+
+const example = ({ name, kind }) =>
+  `select * from ${name} ${kind === "aggregation" ? "within 0L, 9000000000000L per 'days' " : ""}limit 10`;
 
 export function setUpQuery({ vertices }) {
   const [form, statement, answer] = [byId("ask"), byId("statement"), byId("answer")];
   const button = form.querySelector("button");
   const stores = vertices.filter((vertex) => ["table", "window", "aggregation"].includes(vertex.kind));
-  const example = stores.find((store) => store.kind !== "aggregation")?.name ?? "SomeTable";
-  statement.placeholder = `select * from ${example} limit 10`;
+  form.hidden = !stores.length;
+  statement.placeholder = stores.length ? example(stores[0]) : "";
   byId("queryable").textContent = stores.length
     ? `read-only, over all slots · ${stores.map((store) => store.name).join(", ")}`
     : "this topology has no table, named window or aggregation";

@@ -1,0 +1,54 @@
+"""`POST /api/query`: read-only statements over the committed state."""
+
+import json
+import threading
+from contextlib import closing
+from typing import Any, Final
+
+import msgspec
+from werkzeug.exceptions import BadRequest, TooManyRequests, UnsupportedMediaType
+from werkzeug.wrappers import Request
+
+from headrace.cluster.admin.query import run_query
+from headrace.load import load_on_demand
+from headrace.plan.secrets import concealing
+from headrace.plan.stages import Plan
+from headrace.service.settings import ServiceSettings
+from headrace.state.redis_hashes import RedisHashes
+
+MOST_ROWS: Final = 1000
+
+
+class _Body(msgspec.Struct, forbid_unknown_fields=True):
+    query: str
+
+
+class Queries:
+    def __init__(self, plan: Plan, settings: ServiceSettings) -> None:
+        self._plan, self._settings = plan, settings
+        # One at a time, so that slow ones can't take every HTTP thread and fail the probes.
+        self._running = threading.Lock()
+
+    def answer(self, request: Request) -> dict[str, Any]:
+        # No other site's page can send this type without the worker's consent.
+        if request.mimetype != "application/json":
+            raise UnsupportedMediaType("send the query with `Content-Type: application/json`")
+        try:
+            statement = msgspec.json.decode(request.get_data(), type=_Body).query
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise BadRequest(f'{error}: send a JSON object such as {{"query": "select * from Rooms"}}') from None
+        if not self._running.acquire(blocking=False):
+            raise TooManyRequests("this worker is answering another query: ask again, or use `headrace query`")
+        try:
+            return self._run(statement)
+        finally:
+            self._running.release()
+
+    def _run(self, statement: str) -> dict[str, Any]:
+        topology, settings = self._plan.topology, self._settings
+        with concealing(topology.variables), closing(RedisHashes(settings.redis_url)) as hashes:
+            request = load_on_demand(statement, topology, settings.imports)
+            answer = run_query(self._plan, settings.name, hashes, request, MOST_ROWS)
+            # By way of the lines, so that values such as NaN come out as `headrace query` prints them.
+            rows = [list(json.loads(line).values()) for line in answer.lines()]
+        return {"columns": answer.columns, "rows": rows, "truncated": answer.truncated}
