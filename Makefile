@@ -16,6 +16,8 @@ demo: .venv/has-headrace ## Run the room join from a file, with no services
 
 test: .venv/has-dev ## Run the tests, on real services
 	$(BIN)/python -m stack install
+	@# The tests start hundreds of commands, which PYTHONDONTWRITEBYTECODE would have each compile the source anew.
+	$(BIN)/python -m compileall -q workers stack
 	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --durations 15 $(ARGS)
 
 lint: .venv/has-dev ## Check style, types and layers
@@ -32,8 +34,8 @@ up: .venv/has-dev ## Start Kafka, Redis, Prometheus, workers and sample events, 
 	$(BIN)/python -m stack install java mvn redis-server prometheus
 	$(BIN)/python -m stack up $(ARGS)
 
-bench: .venv/has-dev .venv/has-bench ## Time Headrace against its peers
-	$(BIN)/python -m stack install java mvn redis-server
+bench: .venv/has-dev ## Time Headrace against its peers
+	$(BIN)/python -m stack install java javac mvn redis-server
 	$(BIN)/python -m bench $(ARGS)
 
 generate: .venv/has-dev ## Rewrite the dashboards and the metrics page from their sources

@@ -15,11 +15,10 @@ x-headrace-image: &headrace-image
 
 x-worker: &worker
   <<: *headrace-image
-  deploy:
-    replicas: 2
   environment:
     HEADRACE_BROKERS: kafka:19092
     HEADRACE_REDIS: redis://redis:6379
+    # For topologies that read or write Avro: `schema.registry = '${HEADRACE_SCHEMA_REGISTRY}'`.
     HEADRACE_SCHEMA_REGISTRY: http://schema-registry:8081
     HEADRACE_PARTITIONS: "6"
     HEADRACE_CACHE_MB: "128"
@@ -46,6 +45,8 @@ services:
   rooms:
     <<: *worker
     command: [worker, topologies/rooms/topology.sql, --name, rooms]
+    deploy:
+      replicas: 2
 
   logins:
     <<: *worker
@@ -54,6 +55,10 @@ services:
   purchases:
     <<: *worker
     command: [worker, topologies/purchases-json/topology.sql, --name, purchases]
+
+  stock:
+    <<: *worker
+    command: [worker, topologies/result-sets/topology.sql, --name, stock, --processes, "2"]
 
   generator:
     <<: *headrace-image
@@ -66,6 +71,7 @@ services:
       rooms: {condition: service_healthy}
       logins: {condition: service_healthy}
       purchases: {condition: service_healthy}
+      stock: {condition: service_healthy}
 
   kafka:
     image: apache/kafka:4.4.0

@@ -7,7 +7,7 @@ from subprocess import CalledProcessError
 
 from stack import kafka, programs
 from stack.server import StartFailed
-from stack.up import up
+from stack.up import Changes, up
 
 
 def install(wanted: list[str]) -> None:
@@ -29,6 +29,8 @@ def main() -> None:
     installing.add_argument("programs", nargs="*", default=list(programs.PROGRAMS), metavar="PROGRAM")
     starting = commands.add_parser("up", help="run the Compose stack without Docker")
     starting.add_argument("--any-ports", action="store_true", help="leave the ports that Compose publishes alone")
+    starting.add_argument("--rate", type=float, help="sample events a second, in place of Compose's")
+    starting.add_argument("--slots", type=int, help="slots of each topology, in place of Compose's")
     arguments = parser.parse_args()
     if unknown := set(getattr(arguments, "programs", ())) - set(programs.PROGRAMS):
         parser.error(f"can't install {', '.join(sorted(unknown))}; the programs are {', '.join(programs.PROGRAMS)}")
@@ -36,7 +38,7 @@ def main() -> None:
         if arguments.command == "install":
             install(arguments.programs)
         else:
-            up(usual_ports=not arguments.any_ports)
+            up(Changes(arguments.any_ports, arguments.rate, arguments.slots))
     except (programs.MissingProgram, StartFailed, CalledProcessError) as error:
         sys.exit(f"error: {error}")
 

@@ -1,4 +1,4 @@
-"""Sends made-up room readings, logins and purchases to the topics of the shipped topologies.
+"""Sends made-up room readings, logins, purchases and stock counts to the topics of the shipped topologies.
 
 It imports nothing from `stack`, since the image holds this file alone.
 """
@@ -20,8 +20,14 @@ from confluent_kafka import KafkaError, Producer
 Event = tuple[str, str, dict[str, Any]]
 
 _TICK_S = 0.02
-# So that the dead-letter views have something to show.
+# Now and then a value has the wrong type, so that the dead-letter views have something to show.
+_FAULTS = {
+    "Temperatures": ("celsius", "sensor fault"),
+    "StockCounts": ("units", "recount"),
+    "Enquiries": ("wanted", "a dozen"),
+}
 _FAULTY_EVERY_S = 45
+_DEPOTS = ["Bergen", "Ghent", "Leeds", "Porto", "Turin"]
 _PRICES = {"rope": 2.5, "lamp": 18.0, "tarp": 12.75, "peg": 0.4, "stove": 54.0, "flask": 9.9, "map": 7.25}
 
 
@@ -59,10 +65,23 @@ def purchases(chance: random.Random) -> Iterator[Event]:
         yield "Purchases", purchase, {"purchaseID": purchase, "cart": {"lines": lines}}
 
 
-def events(chance: random.Random) -> Iterator[Event]:
-    kinds = [room_readings(chance), logins(chance), purchases(chance)]
+def stock(chance: random.Random) -> Iterator[Event]:
+    """Depots count what they hold, and customers ask whether there is enough."""
+    products = [f"{product}-{model:02}" for product in _PRICES for model in range(1, 41)]
     while True:
-        yield next(chance.choices(kinds, weights=[5, 4, 1])[0])
+        product = chance.choice(products)
+        if chance.random() < 0.3:
+            count = {"product": product, "depot": chance.choice(_DEPOTS), "units": chance.randint(0, 120)}
+            yield "StockCounts", product, count
+        else:
+            enquiry = uuid.UUID(int=chance.getrandbits(128)).hex[:12]
+            yield "Enquiries", enquiry, {"enquiryID": enquiry, "product": product, "wanted": chance.randint(1, 300)}
+
+
+def events(chance: random.Random) -> Iterator[Event]:
+    kinds = [room_readings(chance), logins(chance), purchases(chance), stock(chance)]
+    while True:
+        yield next(chance.choices(kinds, weights=[4, 3, 1, 2])[0])
 
 
 def _exit_if_failed(error: KafkaError | None, _record: object) -> None:
@@ -72,15 +91,16 @@ def _exit_if_failed(error: KafkaError | None, _record: object) -> None:
 
 def send(producer: Producer, rate_per_s: float) -> None:
     stream = events(random.Random())
-    owed, next_faulty = 0.0, 0.0
+    owed, next_faulty = 0.0, dict.fromkeys(_FAULTS, 0.0)
     while True:
         now = time.monotonic()
         # A slow swell, so that charts have a shape.
         owed += rate_per_s * _TICK_S * (1 + 0.3 * math.sin(now / 20))
         while owed >= 1:
             topic, key, value = next(stream)
-            if topic == "Temperatures" and now >= next_faulty:
-                value["celsius"], next_faulty = "sensor fault", now + _FAULTY_EVERY_S
+            if now >= next_faulty.get(topic, math.inf):
+                value.update([_FAULTS[topic]])
+                next_faulty[topic] = now + _FAULTY_EVERY_S
             while len(producer) > 50_000:
                 producer.poll(_TICK_S)
             producer.produce(topic, json.dumps(value), key, on_delivery=_exit_if_failed)
@@ -90,7 +110,7 @@ def send(producer: Producer, rate_per_s: float) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Sends made-up room readings, logins and purchases.")
+    parser = argparse.ArgumentParser(description="Sends made-up room readings, logins, purchases and stock counts.")
     parser.add_argument("--brokers", default=os.environ.get("HEADRACE_BROKERS", "127.0.0.1:9092"))
     parser.add_argument("--rate", type=float, default=200, help="events a second, on average")
     arguments = parser.parse_args()

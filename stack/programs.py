@@ -23,6 +23,7 @@ class Packages:
 
 PROGRAMS = {
     "java": Packages("default-jre-headless", "openjdk"),
+    "javac": Packages("default-jdk-headless", "openjdk"),
     "mvn": Packages("maven", "maven"),
     "redis-server": Packages("redis-server", "redis-server"),
     "postgres": Packages("postgresql", "postgresql"),

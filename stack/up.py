@@ -1,6 +1,7 @@
 """`make up`: the services of docker-compose.yml as plain processes, but for Grafana and the Schema Registry."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 import urllib.request
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +30,21 @@ _COMPOSE_ONLY = ("HEADRACE_HTTP_TOKEN", "HEADRACE_SCHEMA_REGISTRY")
 Service = Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class Changes:
+    """Where to depart from the Compose file."""
+
+    any_ports: bool = False
+    rate_per_s: float | None = None
+    slots: int | None = None
+
+
 class Stack:
-    def __init__(self, running: ExitStack, usual_ports: bool) -> None:
+    def __init__(self, running: ExitStack, changes: Changes) -> None:
         self._running = running
-        self._usual_ports = usual_ports
+        self._changes = changes
         self._services: Mapping[str, Service] = yaml.safe_load((_ROOT / "docker-compose.yml").read_text())["services"]
-        self._clients: list[subprocess.Popen[bytes]] = []
+        self._clients: dict[subprocess.Popen[bytes], list[str]] = {}
         self._addresses: dict[str, str] = {}
 
     def start(self) -> list[tuple[str, str]]:
@@ -43,7 +54,7 @@ class Stack:
         self._addresses = {"HEADRACE_BROKERS": kafka.address, "HEADRACE_REDIS": redis.url}
         self._running.callback(self._stop_clients)
         workers = {
-            name: [self._start_worker(service) for _ in range(service["deploy"]["replicas"])]
+            name: [self._start_worker(service) for _ in range(service.get("deploy", {}).get("replicas", 1))]
             for name, service in self._services.items()
             if service.get("command", [""])[0] == "worker"
         }
@@ -52,22 +63,27 @@ class Stack:
         for _, url in consoles:
             self._wait_until_ready(url)
         generator = self._services["generator"]
+        if self._changes.rate_per_s is not None:
+            generator = {**generator, "command": ["--rate", str(self._changes.rate_per_s)]}
         self._launch([sys.executable, *generator["entrypoint"][1:]], generator, {})
         return [("kafka", kafka.address), ("redis", redis.url), ("prometheus", prometheus.url), *consoles]
 
     def check(self) -> None:
-        for client in self._clients:
+        for client, command in self._clients.items():
             if client.poll() is not None:
-                raise StartFailed(f"{client.args!r} ended with status {client.returncode}")
+                raise StartFailed(f"`{shlex.join(command)}` ended with status {client.returncode}")
 
     def _port(self, name: str) -> int:
         """The port that Compose publishes, unless it is taken."""
         usual = int(self._services[name]["ports"][0].split(":")[1])
-        return usual if self._usual_ports and port_is_free(usual) else free_port()
+        return usual if not self._changes.any_ports and port_is_free(usual) else free_port()
 
     def _start_worker(self, service: Service) -> str:
         port = free_port()
-        self._launch([str(Path(sys.executable).with_name("headrace"))], service, {"HEADRACE_HTTP_PORT": str(port)})
+        own = {"HEADRACE_HTTP_PORT": str(port)}
+        if self._changes.slots:
+            own["HEADRACE_PARTITIONS"] = str(self._changes.slots)
+        self._launch([str(Path(sys.executable).with_name("headrace"))], service, own)
         return f"{HOST}:{port}"
 
     def _launch(self, program: Sequence[str], service: Service, own: Mapping[str, str]) -> None:
@@ -76,7 +92,7 @@ class Stack:
         composed = {name: value for name, value in service["environment"].items() if name not in _COMPOSE_ONLY}
         environment = {**inherited, **composed, **self._addresses, **own}
         command = [*program, *service["command"]]
-        self._clients.append(subprocess.Popen(command, cwd=_ROOT, env=environment, start_new_session=True))
+        self._clients[subprocess.Popen(command, cwd=_ROOT, env=environment, start_new_session=True)] = command
 
     def _wait_until_ready(self, url: str) -> None:
         deadline = time.monotonic() + _READY_TIMEOUT_S
@@ -107,11 +123,11 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def up(usual_ports: bool) -> None:
+def up(changes: Changes) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
     with ExitStack() as running:
-        stack = Stack(running, usual_ports)
+        stack = Stack(running, changes)
         try:
             for name, address in stack.start():
                 print(f"{name:12}{address}")
