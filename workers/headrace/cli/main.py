@@ -1,12 +1,10 @@
 """The `headrace` command."""
 
+import gc
 import io
 import os
 import sys
-from importlib import import_module
-from typing import Annotated
-
-import typer
+from pathlib import Path
 
 from headrace.errors import HeadraceError
 
@@ -18,43 +16,41 @@ COMMANDS = (
     "run",
     "test",
     "worker",
+    "send",
+    "tail",
+    "dead-letters",
     "query",
     "status",
+    "plan-change",
+    "rescale",
+    "reset",
 )
+# Starting up makes many objects and no garbage, and the default of 700 spends a tenth of the time looking for some.
+_COLLECT_AFTER_OBJECTS = 100_000
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
+def _run(arguments: list[str]) -> None:
+    match arguments:
+        case ["check", file] if not file.startswith("-") and "HEADRACE_IMPORT" not in os.environ:
+            # Editors and hooks run this at every save, and Typer would add half to its time.
+            from headrace.cli.loading import validate
 
-        print(f"headrace {version('headrace')}")
-        raise typer.Exit
+            validate(Path(file))
+        case _:
+            from headrace.cli.app import app_with
 
-
-def _headrace(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
-    ] = False,
-) -> None:
-    """Streaming SQL on Kafka and Redis, compiled to Python, exactly once."""
-
-
-def _app(first_argument: str) -> typer.Typer:
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback()(_headrace)
-    # Importing every command would cost each of them the start-up time of all.
-    for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
-        app.command(name)(import_module(f"headrace.cli.{name.replace('-', '_')}").command)
-    return app
+            # Importing every command would cost each of them the start-up time of all.
+            app_with([name for name in arguments[:1] if name in COMMANDS] or COMMANDS)(prog_name="headrace")
 
 
 def main() -> int:
+    gc.set_threshold(_COLLECT_AFTER_OBJECTS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results are JSON, which is UTF-8 whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         try:
-            _app("".join(sys.argv[1:2]))(prog_name="headrace")
+            _run(sys.argv[1:])
         finally:
             sys.stdout.flush()
     except HeadraceError as error:

@@ -1,0 +1,33 @@
+"""Loads a topology for a command. It does not import Typer, so that a plain `check` need not."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from headrace.formats.codec import check_formats
+from headrace.load import load_file
+from headrace.plan.model import Topology
+from headrace.plan.secrets import concealing
+from headrace.plan.split import split
+from headrace.state.sql import check_external_tables
+
+
+def load(file: Path, imports: Sequence[str] | None = None) -> Topology:
+    topology = load_file(file, imports=imports or ())
+    with concealing(topology.variables):
+        check_formats(topology.streams.values())
+        check_external_tables(topology)
+    for warning in topology.warnings:
+        warn(warning)
+    return topology
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def validate(file: Path, imports: Sequence[str] | None = None) -> None:
+    topology = load(file, imports)
+    with concealing(topology.variables):
+        stages = len(split(topology).stages)
+    print(f"{file} is valid: {stages} stage{'' if stages == 1 else 's'}")
