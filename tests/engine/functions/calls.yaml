@@ -177,6 +177,8 @@ calls:
   - ["map:combineByKey(map:create('a', 1), map:create('b', 2))", {a: [1, null], b: [null, 2]}]
   - ["map:containsValue(map:create('a', 1), true)", false]
   - ["map:toJSON(map:create(1, 'x'))", '{"1":"x"}']
+  - ["list:merge(o)", {fails: "list:merge: expected a list, but got a map"}]
+  - ["map:collect(s, 1)", {fails: "map:collect: a map's key must be"}]
   - ["list:get(list:create(1), -1)", null]
   - ["list:contains(list:create(f), 1.1f)", true]
   - ["list:indexOf(list:create(1, true), true)", 1]

@@ -1,5 +1,7 @@
 """A program at a limit runs, and one past it is refused before anything is compiled."""
 
+from itertools import pairwise
+
 import pytest
 
 from headrace.errors import ProgramError
@@ -26,12 +28,22 @@ def fields(count):
     return ", ".join(f"f{number} int" for number in range(count))
 
 
+def chain(length, link="from {source} insert into {target};"):
+    names = ["S", *(f"S{number}" for number in range(1, length)), "Out"]
+    return [link.format(source=source, target=target) for source, target in pairwise(names)]
+
+
+HEAVY_LINK = """partition with (a of {source}) begin
+    from {source}#window.time(1 sec) as s left outer join R select max(s.a) as a
+    output first every 1 sec insert into {target} end;"""
+KEY = ", ".join(f"f{number}" for number in range(limits.MAX_KEY_FIELDS + 1))
 LONGEST_INPUT = "[a > 0]" * limits.MAX_FILTERS + LOG * limits.MAX_STREAM_FUNCTIONS
 AT_A_LIMIT = {
     "sum": (query("S", nested("{} + a", "a")), 99),
     "quotient": (query("S", nested("a / ({})", "a")), 1),
     "calls": (query("S", nested("coalesce({}, 0)", "a")), 1),
     "choices": (query("S", nested("ifThenElse(a > 1, 0, {})", "a")), 1),
+    "chain": ("".join(chain(limits.MAX_CHAINED_QUERIES, HEAVY_LINK)), 1),
     "handlers": (query(f"S{LONGEST_INPUT}"), 1),
     "handlers after a window": (query(f"S#window.time(1 sec){LONGEST_INPUT}", "max(a)"), 1),
     "handlers in a join": (query(f"S{LONGEST_INPUT} left outer join R#window.length(1)", "max(S.a)"), 1),
@@ -44,6 +56,10 @@ PAST_A_LIMIT = {
     "filters on this input": query("S" + "[a > 0]" * (limits.MAX_FILTERS + 1)),
     "stream functions on this input": query("S" + LOG * (limits.MAX_STREAM_FUNCTIONS + 1)),
     "queries, and the limit": "from S return;" * (limits.MAX_QUERIES + 1),
+    "queries in a row": "".join(chain(limits.MAX_CHAINED_QUERIES + 1)),
+    "100 queries in a row": "".join(reversed(chain(limits.MAX_CHAINED_QUERIES + 1))),
+    "at most 100 fields": f"create table T with (primary.key='{KEY}') ({fields(200)})",
+    "fields to group by": f"define stream W ({fields(200)}); from W group by {KEY} insert into Out",
     "many times over": f"from S select a{' + a' * 50} as x having max(x{' + x' * 50}) > 1 insert into Out",
     "too deeply for Python": f"define function f[python] return int {{ return {'1 + ' * 50_000}1 }}",
 }
@@ -63,9 +79,3 @@ def test_at_a_limit(name):
 def test_past_a_limit(cause):
     with pytest.raises(ProgramError, match=cause):
         load_text(DEFINITIONS + PAST_A_LIMIT[cause])
-
-
-def test_a_fed_table_may_have_a_key_of_many_fields():
-    key = ", ".join(f"f{number}" for number in range(500))
-    topology = load_text(f"create table T with (type='kafka', primary.key='{key}') ({fields(500)})")
-    assert topology.tables["T"].unique == (tuple(range(500)),)

@@ -79,8 +79,8 @@ def test_a_logged_input_is_still_a_source_and_unread_faults_are_not_lost():
         " map.enclosing.element='$.rows', map.attributes=\"k='$.id', at='$.t'\") (k string, at long)",
         "CREATE STREAM S WITH (type='stream', stream.list='a,b', key='k', time='at', lateness='5000', map.type='json',"
         " enclosing.element='$.rows', attributes.k='$.id', attributes.at='$.t') (k string, at long)",
-        "@source(topic='a,b', key='k', time='at', lateness='5 sec',"
-        " @map(type='json', enclosing.element='$.rows', @attributes('$.id', '$.t'))) define stream S (k string, at long)",
+        "@source(topic='a,b', key='k', time='at', lateness='5 sec', @map(type='json',"
+        " enclosing.element='$.rows', @attributes('$.id', '$.t'))) define stream S (k string, at long)",
     ],
 )
 def test_a_source_has_one_form(definition):

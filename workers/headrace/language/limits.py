@@ -10,6 +10,9 @@ MAX_NESTING = 100
 MAX_FIELDS = 2_000
 MAX_PATTERN_STEPS = 100
 MAX_QUERIES = 1_000
+MAX_KEY_FIELDS = 100
+# A query calls the next one, so a chain of them takes up Python's stack.
+MAX_CHAINED_QUERIES = 100
 # On one input. Each nests the generated code deeper, and Python allows 100 levels, of which 20 may be loops.
 MAX_FILTERS = 40
 MAX_STREAM_FUNCTIONS = 8

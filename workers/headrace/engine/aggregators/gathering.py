@@ -9,7 +9,7 @@ from typing import Any
 from headrace.engine.functions.json_text import parse, parse_storable, write
 from headrace.engine.functions.limits import MAX_GATHERED_VALUES, check_text
 from headrace.engine.functions.objects import as_key, as_list, as_map
-from headrace.engine.functions.registry import Registry
+from headrace.engine.functions.registry import Registry, guarded
 from headrace.engine.functions.signature import choice, literal
 from headrace.engine.operators import Aggregator, Context
 from headrace.engine.rows import Key
@@ -110,6 +110,10 @@ def _gather(distinct: Expr | None, items: Items, finish: Finish) -> Aggregator:
     return _Counted(items, finish) if distinct and literal(distinct) else _Listed(items, finish)
 
 
+def _named(name: str, items: Items) -> Items:
+    return guarded(name, items, 1, "pass")
+
+
 def _copy(items: list[Any], values: tuple[Any, ...]) -> list[Any]:
     return items.copy()
 
@@ -170,7 +174,7 @@ def group_json(context: Context, element: Expr, *options: Expr) -> Aggregator:
         array = f"[{_joined(',', texts)}]"
         return f"{{{write(values[1])}:{array}}}" if wraps and values[1] is not None else array
 
-    return _gather(distinct, items, finish)
+    return _gather(distinct, _named("json:group", items), finish)
 
 
 @GATHERING.aggregator("json:groupAsObject(j json, key string [, distinct constant bool]) -> object", grows=True)
@@ -180,7 +184,7 @@ def group_objects(context: Context, element: Expr, *options: Expr) -> Aggregator
     wraps, distinct = _json_options(options)
     return _gather(
         distinct,
-        lambda values: (parse_storable(values[0]) if type(values[0]) is str else values[0],),
+        _named("json:groupAsObject", lambda row: (parse_storable(row[0]) if type(row[0]) is str else row[0],)),
         lambda items, values: {values[1]: items.copy()} if wraps and values[1] is not None else items.copy(),
     )
 
@@ -194,26 +198,28 @@ def collect_list(context: Context, element: Expr, distinct: Expr | None = None) 
 @GATHERING.aggregator("list:merge(l list [, distinct constant bool]) -> list", grows=True)
 def merge_lists(context: Context, elements: Expr, distinct: Expr | None = None) -> Aggregator:
     """The lists, one after another."""
-    return _gather(distinct, _elements, _copy)
+    return _gather(distinct, _named("list:merge", _elements), _copy)
 
 
 @GATHERING.aggregator("unionSet(set list) -> list", grows=True)
 def union(context: Context, elements: Expr) -> Aggregator:
     """The union of sets that `createSet` made."""
-    return _Counted(_elements, _copy)
+    return _Counted(_named("unionSet", _elements), _copy)
 
 
-def _by_key(pairs: Items) -> Aggregator:
-    return _Counted(pairs, lambda items, values: dict(items), lambda pair: repr(pair[0]))
+def _by_key(name: str, pairs: Items) -> Aggregator:
+    return _Counted(_named(name, pairs), lambda items, values: dict(items), lambda pair: repr(pair[0]))
 
 
 @GATHERING.aggregator("map:collect(key scalar, value any) -> map", grows=True)
 def collect_map(context: Context, key: Expr, value: Expr) -> Aggregator:
     """Each key with its latest value. A null key fails the row."""
-    return _by_key(lambda values: [[as_key(printable(values[0], key.type)), printable(values[1], value.type)]])
+    return _by_key(
+        "map:collect", lambda values: [[as_key(printable(values[0], key.type)), printable(values[1], value.type)]]
+    )
 
 
 @GATHERING.aggregator("map:merge(m map) -> map", grows=True)
 def merge_maps(context: Context, entries: Expr) -> Aggregator:
     """The maps as one, where each key has its latest value."""
-    return _by_key(lambda values: [] if values[0] is None else list(map(list, as_map(values[0]).items())))
+    return _by_key("map:merge", lambda values: [] if values[0] is None else list(map(list, as_map(values[0]).items())))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from headrace.errors import ProgramError
-from headrace.language import tree
+from headrace.language import limits, tree
 from headrace.plan import model
 from headrace.plan.check.context import Context
 from headrace.plan.check.queries import names_read
@@ -49,6 +49,30 @@ def when_ready(context: Context, readers: Sequence[Reader]) -> Iterator[Reader]:
     if waiting:
         raise _first_cause(context, [readers[place] for place in sorted(p for ps in waiting.values() for p in ps)])
     context.inner_streams = None
+
+
+def check_chains(context: Context, readers: Sequence[Reader]) -> None:
+    """Refuse too long a chain of queries that feed each other. A loop counts once round, and a table ends a chain."""
+    readers_of: dict[tuple[int, str], list[Reader]] = defaultdict(list)
+    for reader in readers:
+        for name in reader.reads:
+            if not isinstance(context.find(name.text), model.Table | model.Aggregation):
+                readers_of[reader.qualified(name.text)].append(reader)
+    lengths: dict[tuple[int, str], int] = {}
+
+    def length_from(reader: Reader, before: int) -> int:
+        target = reader.qualified(reader.writes or "")
+        if target not in lengths and before < limits.MAX_CHAINED_QUERIES:
+            lengths[target] = 0
+            lengths[target] = max((length_from(after, before + 1) for after in readers_of[target]), default=0)
+        length = 1 + lengths.get(target, 0)
+        if before + length > limits.MAX_CHAINED_QUERIES:
+            message = f"an event would pass through more than {limits.MAX_CHAINED_QUERIES} queries in a row"
+            raise ProgramError(message, "merge some, or make two topologies linked by a topic", reader.statement.span)
+        return length
+
+    for reader in readers:
+        length_from(reader, 0)
 
 
 def _first_cause(context: Context, stuck: list[Reader]) -> ProgramError:

@@ -15,7 +15,7 @@ from headrace.plan.check.context import Context
 from headrace.plan.check.hints import located
 from headrace.plan.check.naming import name_all
 from headrace.plan.check.options import Annotations
-from headrace.plan.check.ordering import Reader, when_ready
+from headrace.plan.check.ordering import Reader, check_chains, when_ready
 from headrace.plan.check.queries import check_partition, check_query
 from headrace.plan.expressions import Type
 from headrace.plan.secrets import concealed, concealing
@@ -153,6 +153,7 @@ def _check_readers(
             queries[id(reader.statement)] = check_query(context, reader.statement, names[id(reader.statement)])
         else:
             nodes.append(check_aggregation(context, reader.statement))
+    check_chains(context, readers)
     for block in blocks:
         if isinstance(block, tree.Query):
             nodes.append(queries[id(block)])

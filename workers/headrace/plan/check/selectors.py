@@ -36,6 +36,7 @@ def check_selection(
     named = _everything(selection, scope) if selection.select is None else _selected(typer, selection.select, target)
     limits.check_field_count(len(named), selection.span)
     fields = tuple(Field(name, value.type) for name, value in named.items())
+    limits.check_count(selection.group_by, limits.MAX_KEY_FIELDS, "fields to group by", "join some with `str:concat`")
     group_by = tuple(scope.field(field) for field in selection.group_by)
     selector = model.Selector(fields, tuple(named.values()), tuple(aggregates.calls), group_by, span=selection.span)
     having = _having(typer, selection, selector, sees_input)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from headrace.errors import ProgramError, Span
-from headrace.language import tree
+from headrace.language import limits, tree
 from headrace.language.build_expressions import balanced
 from headrace.plan import model
 from headrace.plan.check.connectors import Endpoint, check_source, sends_errors_to_stream
@@ -46,6 +46,9 @@ class _Draft:
         for index, span in found.items():
             if self.fields[index].type == Type.OBJECT:
                 raise ProgramError("an object can't be part of a key or an index", "make the field a string", span)
+        if len(found) > limits.MAX_KEY_FIELDS:
+            message = f"a key or an index can have at most {limits.MAX_KEY_FIELDS} fields"
+            raise ProgramError(message, "join some into one with `str:concat`", names[0][1])
         return tuple(found)
 
 
