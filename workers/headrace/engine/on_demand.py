@@ -1,8 +1,9 @@
 """Answers one statement from the state that tasks have stored."""
 
+import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 from typing import Any
 
@@ -15,7 +16,7 @@ from headrace.engine.codegen.shared import Shared
 from headrace.engine.codegen.workshop import Owner, Workshop
 from headrace.engine.host import Host
 from headrace.engine.rows import CURRENT, WHOLE, Key, Row
-from headrace.errors import HeadraceError, ProgramError
+from headrace.errors import HeadraceError, Interruption, ProgramError
 from headrace.plan.expressions import Column, Expr, InTable, walk
 from headrace.plan.model import OnDemand
 from headrace.plan.stages import Plan, Stage
@@ -46,16 +47,16 @@ def answer(plan: Plan, stage: Stage, request: OnDemand, tasks: Sequence[tuple[Ho
     selector, now_ms = request.selector, max(now_ms for _, now_ms in tasks)
     stage = replace(stage, outlets=())
     try:
-        rows: Iterable[Row] = chain.from_iterable(
-            _Search(Workshop(plan, stage, *task), request).rows() for task in tasks
-        )
+        searches = [_Search(Workshop(plan, stage, *task), request).by_key() for task in tasks]
+        # In order of key, so that the answer does not depend on the number of slots.
+        rows: Iterable[Row] = (row for _, of_key in heapq.merge(*searches, key=itemgetter(0)) for row in of_key)
         if stage.mode == "keyed" and request.source not in plan.topology.tables:
             # One task would hold a window's rows and an aggregation's buckets in order of time.
             rows = sorted(rows, key=itemgetter(-1))
         if selector.limit is not None and not (selector.collapses or selector.order_by or selector.having):
             rows = islice(rows, selector.offset + selector.limit)
         return _select(Workshop(plan, stage, scratch, now_ms), request, rows)
-    except HeadraceError:
+    except Interruption:
         raise
     except Exception as error:
         raise HeadraceError(f"the statement failed: {describe(error)}") from error
@@ -66,6 +67,10 @@ def _expressions(request: OnDemand) -> Iterator[Expr]:
     arguments = (argument for call in selector.aggregates for argument in call.arguments)
     yield from (*selector.values, *selector.sort_values, *selector.group_by, *arguments, *request.within)
     yield from filter(None, (request.on, request.per, selector.having))
+
+
+def _rank(key: Key) -> tuple[bool, str]:
+    return key is None, str(key)
 
 
 def _raise(key: Key, row: Row, error: BaseException, number: int = 0) -> None:
@@ -105,13 +110,15 @@ class _Search:
         self._only_key = None if pinned is None else write.compiled(write.key(pinned))
         shop.module.link()
 
-    def rows(self) -> Iterator[Row]:
+    def by_key(self) -> Iterator[tuple[tuple[bool, str], Iterator[Row]]]:
         keys, spaces = self._keys(), self._shop.owners[self._source].spaces
         for start in range(0, len(keys), _PREFETCHED_KEYS):
             some = keys[start : start + _PREFETCHED_KEYS]
             self._shop.host.store.prefetch([(space, some) for space in spaces])
-            for key in some:
-                yield from (row for row in self._candidates(key, ()) if self._holds(key, row))
+            yield from ((_rank(key), self._rows(key)) for key in some)
+
+    def _rows(self, key: Key) -> Iterator[Row]:
+        yield from (row for row in self._candidates(key, ()) if self._holds(key, row))
 
     def _search(self, shared: Shared) -> str:
         shop, request, name = self._shop, self._request, self._source
@@ -140,4 +147,4 @@ class _Search:
             return [self._only_key(WHOLE, ())]
         addresses = (address for space in self._shop.owners[self._source].spaces for address in space.addresses())
         keys = {address[0] if isinstance(address, tuple) else address for address in addresses}
-        return sorted(keys, key=lambda key: (key is None, str(key)))
+        return sorted(keys, key=_rank)

@@ -1,0 +1,100 @@
+"""Random topologies are killed in mid-work, rescaled and run on. The answer must be that of one process."""
+
+from contextlib import suppress
+from itertools import count
+
+import pytest
+
+from headrace.cluster.admin.rescale import rescale
+from headrace.cluster.description import read_description
+from headrace.cluster.names import Names
+from headrace.cluster.settings import Settings
+from tests.admin.interruption import Interrupted, watched_app
+from tests.simulation.cluster import APP, TRANSACTION_TIMEOUT_MS
+from tests.simulation.memory_log import MemoryLog
+from tests.simulation.scenario import Scenario
+
+
+class MemoryAdminLog(MemoryLog):
+    def watch(self, changelog):
+        self._changelog = changelog
+
+    def commit(self, offsets, markers):
+        # A real broker takes offsets from a client that is not in the group at all.
+        self.member = self
+        self._broker.group.members.append(self)
+        super().commit(offsets, markers)
+        self._broker.group.drop(self)
+
+    def topic_names(self):
+        return list(self._broker.topics)
+
+    def delete_topics(self, names):
+        for name in names:
+            del self._broker.topics[name]
+
+
+class Rescaled(Scenario):
+    """`interrupt_at` counts the first rescale's writes."""
+
+    def __init__(self, seed, interrupt_at=None):
+        super().__init__(seed, upsets=(), harms=())
+        self.is_live, self.interrupt_at = False, interrupt_at
+        self.writes = []
+
+    def _play(self):
+        cluster, random = self.cluster, self._random
+        for _ in range(2):
+            cluster.run_until(lambda: cluster.hashes.hashes)
+            cluster.run(random.choice([0, 20, 50, 100, 300, 800]))
+            for process in cluster.living:
+                process.kill()
+            cluster.run(TRANSACTION_TIMEOUT_MS + 200)
+            with suppress(Interrupted):
+                self._rescale(self._another_count())
+            if read_description(MemoryLog(cluster.broker), Names(APP)).unfinished:
+                self._rescale(random.choice([self.settings["slots"], self._another_count()]))
+            cluster.settings = {name: value for name, value in cluster.settings.items() if name != "slots"}
+            for _ in range(random.randint(1, 2)):
+                cluster.add_worker()
+        super()._play()
+
+    def _another_count(self):
+        topics = self.cluster.broker.topics
+        keyed = [len(topics[name].partitions) for name, source in self._sources.items() if source.key is not None]
+        fitting = [slots for slots in range(1, 6) if not any(partitions % slots for partitions in keyed)]
+        return self._random.choice([slots for slots in fitting if slots != self.settings["slots"]] or fitting)
+
+    def _rescale(self, slot_count):
+        cluster, log, ticks = self.cluster, MemoryAdminLog(self.cluster.broker), count()
+
+        def after_write(name):
+            # Slots that were never there are dropped too.
+            if name != "drop" or self.writes[-1] != "drop":
+                self.writes.append(name)
+                if len(self.writes) == self.interrupt_at:
+                    raise Interrupted
+
+        def clock_ms():
+            assert next(ticks) < 200_000, "the rescale does not end"
+            return cluster.now_ms
+
+        settings = Settings(APP, batch_records=self.settings["batch_records"], commit_ms=0)
+        try:
+            rescale(
+                watched_app(settings, log, cluster.hashes, after_write, clock_ms=clock_ms), cluster.plan, slot_count
+            )
+        finally:
+            log.close()
+        self.settings = {**self.settings, "slots": slot_count}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_results_across_two_rescales_are_those_of_one_process(seed):
+    Rescaled(seed).run()
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(40, 1000))
+def test_many_more_topologies(seed):
+    Rescaled(seed, interrupt_at=seed % 60).run()
