@@ -9,13 +9,13 @@
     - {send: {Depths: [5]}, expect: {Out: [[5, 9, 3]]}}
     - {send: {Depths: [null]}, expect: {Out: [[5, 5, 3]]}}
 
-- name: a forever extreme outlives the batches of a tumbling window
+- name: a new batch of a tumbling window clears a forever extreme, as in Siddhi
   sql: |
     CREATE STREAM Depths (cm int);
     INSERT INTO Out SELECT max(cm) AS high, maxForever(cm) AS record FROM Depths WINDOW TUMBLING_LENGTH(1);
   steps:
     - {send: {Depths: [9]}, expect: {Out: [[9, 9]]}}
-    - {send: {Depths: [4]}, expect: {Out: [[4, 9]]}}
+    - {send: {Depths: [4]}, expect: {Out: [[4, 4]]}}
 
 - name: a group whose rows have all expired stores nothing
   sql: |

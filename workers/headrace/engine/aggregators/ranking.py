@@ -92,13 +92,13 @@ def maximum(context: Context, argument: Expr) -> Aggregator:
 
 @RANKING.aggregator("minForever(x N) -> N")
 def minimum_forever(context: Context, argument: Expr) -> Aggregator:
-    """The smallest value, even if it has left the window."""
+    """The smallest value, even if it has left a sliding window. A new batch of a tumbling window clears it."""
     return _Best(operator.lt, outlives_rows=True)
 
 
 @RANKING.aggregator("maxForever(x N) -> N")
 def maximum_forever(context: Context, argument: Expr) -> Aggregator:
-    """The largest value, even if it has left the window."""
+    """The largest value, even if it has left a sliding window. A new batch of a tumbling window clears it."""
     return _Best(operator.gt, outlives_rows=True)
 
 
