@@ -5,8 +5,9 @@ lines are short and attempts come and go with other events, so there a timer has
 """
 
 from headrace.engine.patterns.filters import StepFilter
-from headrace.engine.patterns.ledger import BEGAN, ID, PHASES, PLACES, TIME, WAITED, Attempt, Ledger
-from headrace.engine.patterns.steps import Node, Offer, Operand
+from headrace.engine.patterns.ledger import BEGAN, ID, PHASES, PLACES, ROWS, TIME, WAITED, Attempt, Ledger
+from headrace.engine.patterns.steps import NO_TICKET, Node, Offer, Operand
+from headrace.engine.rows import Row
 from headrace.engine.windows.base import next_boundary
 
 
@@ -44,7 +45,7 @@ class Timed(Node):
         if attempt is None:
             if not self.is_spent(ledger):
                 self.poll(ledger, self.for_ms)
-        elif any(place[0] == self.number for place in attempt[PLACES]):
+        elif self.is_in_line(attempt):
             if attempt[TIME] is not None and ledger.now < attempt[TIME] + self.for_ms:
                 # A repeated step before this one has collected another row since.
                 self.expect(ledger, attempt)
@@ -82,6 +83,9 @@ class Timed(Node):
 
     def spend(self, ledger: Ledger) -> None:
         ledger.set_note(self.number, "spent", True)
+
+    def is_in_line(self, attempt: Attempt) -> bool:
+        return any(place[0] == self.number for place in attempt[PLACES])
 
     def is_deserted(self, ledger: Ledger) -> bool:
         return next(ledger.line(self.number), None) is None
@@ -150,6 +154,8 @@ class SilentOperand(Timed, Operand):
         self.for_ms = for_ms
         # At the very start of the pattern an A starts the wait again, rather than ending the attempt.
         self.forgives = False
+        # In a sequence without `every`, an A that breaks the silence bars later attempts too.
+        self.has_one_chance = False
 
     def enter(self, ledger: Ledger, attempt: Attempt) -> None:
         if self.is_spent(ledger):
@@ -169,6 +175,17 @@ class SilentOperand(Timed, Operand):
                 side.start(ledger)
             elif side.for_ms is not None and not side.polls:
                 side._expect_on_period(ledger, successor, side.for_ms)
+
+    def offers(self, ledger: Ledger, row: Row, admitted: bool) -> list[Offer]:
+        found = super().offers(ledger, row, admitted)
+        if admitted and self.in_sequence and self.needs_both and not self.leads:
+            # An A that does not fit takes an attempt out of this line only. One that fits must still end it.
+            for _, number in self.partner.waiting(ledger):
+                attempt = ledger.peek(number)
+                is_unwatched = not (self.is_filled(attempt) or self.is_in_line(attempt))
+                if is_unwatched and (taken := self.filter.apply(ledger.key, row, attempt[ROWS])):
+                    found.append((ledger.edit(number), NO_TICKET, taken))
+        return found
 
     def take(self, ledger: Ledger, offers: list[Offer]) -> None:
         for attempt, ticket, row in () if self.is_spent(ledger) else offers:
@@ -193,7 +210,7 @@ class SilentOperand(Timed, Operand):
                 ledger.leave(self.partner.number, attempt)
 
     def consents(self, ledger: Ledger, attempt: Attempt) -> bool:
-        is_broken = self.leads and ledger.note(self.number, "broken") is not None
+        is_broken = (self.leads or self.has_one_chance) and ledger.note(self.number, "broken") is not None
         if is_broken and self.in_sequence and not self.again:
             return False
         if self.for_ms is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Final
 
 from headrace.engine.patterns.filters import StepFilter
 from headrace.engine.patterns.ledger import PLACES, RENEWED, ROWS, TIME, WAITED, Attempt, Ledger
@@ -10,6 +11,8 @@ from headrace.engine.rows import Row
 
 # An attempt, its ticket, and the row as it would hold it or None if the row does not fit.
 Offer = tuple[Attempt, int, Row | None]
+# In an offer to an attempt that is not in the step's line.
+NO_TICKET: Final = 0
 
 
 class Node:
@@ -162,7 +165,7 @@ class EveryEvent(Node):
 
     def offers(self, ledger: Ledger, row: Row, admitted: bool) -> list[Offer]:
         taken = self.filter.apply(ledger.key, row, ledger.no_rows) if admitted else None
-        return [(ledger.begin(), 0, taken)] if taken else []
+        return [(ledger.begin(), NO_TICKET, taken)] if taken else []
 
     def renew(self, ledger: Ledger, attempt: Attempt) -> None:
         attempt[RENEWED] = True

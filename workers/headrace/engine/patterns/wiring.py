@@ -66,7 +66,9 @@ class Wiring:
         if isinstance(side, Step):
             return Operand(side.number, self._filter(side), in_sequence, needs_both)
         for_ms = None if side.for_ms is None else max(side.for_ms, 1)
-        return SilentOperand(side.step.number, self._filter(side.step), in_sequence, needs_both, for_ms)
+        operand = SilentOperand(side.step.number, self._filter(side.step), in_sequence, needs_both, for_ms)
+        operand.has_one_chance = in_sequence and not self.loops
+        return operand
 
     def _filter(self, step: Step) -> StepFilter:
         # A sequence must look at every attempt anyway, to end those that the event does not fit.
