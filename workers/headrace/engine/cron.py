@@ -1,9 +1,10 @@
 """Quartz cron expressions, read in UTC.
 
 The library does the calendar work. It speaks Unix cron, so this module translates: Quartz has `?`, numbers the days
-of the week from Sunday as 1, lets a range wrap round, and may end in a year.
+of the week from Sunday as 1, lets a range wrap round, has days like `L-3` and `15W`, and may end in a year.
 """
 
+import calendar
 import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -16,6 +17,7 @@ _YEARS: Final = range(1970, 2200)
 _MONTHS: Final = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS: Final = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _TERM: Final = re.compile(r"(?:\*|(?P<first>\d{1,4})(?:-(?P<last>\d{1,4}))?|(?=/))(?:/(?P<step>[1-9]\d{0,3}))?")
+_MOVING_DAY: Final = re.compile(r"L-(?P<before>[12]?\d|30)|(?P<near>[1-9]|[12]\d|3[01])W")
 _HINT: Final = "write second, minute, hour, day of month, month, day of week and maybe year, as in '0 30 6 ? * MON'"
 
 
@@ -28,17 +30,29 @@ def next_after(expression: str, time_ms: int) -> int | None:
     """The first instant after `time_ms` that the expression names, or None if no more will come."""
     from cronsim import CronSim
 
-    unix, years = _translate(expression)
+    unix, years, moving_day = _translate(expression)
     if time_ms >= _to_ms(datetime(_YEARS.stop, 1, 1, tzinfo=UTC)):
         return None
     after = _EPOCH + timedelta(seconds=max(time_ms // 1000, -1))
-    for year in years:
-        if year >= after.year:
-            eve = datetime(year, 1, 1, tzinfo=UTC) - timedelta(seconds=1)
-            found = next(CronSim(unix, max(after, eve)), None)
-            if found is None or found.year in years:
-                return _to_ms(found) if found else None
+    while (found := next(CronSim(unix, after), None)) and found.year <= years[-1]:
+        if found.year not in years:
+            after = datetime(found.year, 12, 31, 23, 59, 59, tzinfo=UTC)
+        elif moving_day and found.day != _day_in_month(moving_day, found):
+            after = found.replace(hour=23, minute=59, second=59)
+        else:
+            return _to_ms(found)
     return None
+
+
+def _day_in_month(moving_day: re.Match[str], month: datetime) -> int | None:
+    """`L-3` is three days before the last, and `15W` the weekday of the same month that is nearest to the 15th."""
+    last = calendar.monthrange(month.year, month.month)[1]
+    if moving_day["before"]:
+        return last - int(moving_day["before"])
+    if (near := int(moving_day["near"])) > last:
+        return None
+    weekdays = (day for day in range(1, last + 1) if month.replace(day=day).weekday() < calendar.SATURDAY)
+    return min(weekdays, key=lambda day: abs(day - near))
 
 
 def _to_ms(moment: datetime) -> int:
@@ -46,8 +60,8 @@ def _to_ms(moment: datetime) -> int:
 
 
 @lru_cache(maxsize=256)
-def _translate(expression: str) -> tuple[str, list[int]]:
-    """The Unix expression with seconds, and the years that it is limited to."""
+def _translate(expression: str) -> tuple[str, list[int], re.Match[str] | None]:
+    """The Unix expression with seconds, and the years and the day that it is limited to."""
     from cronsim import CronSim, CronSimError
 
     try:
@@ -57,6 +71,8 @@ def _translate(expression: str) -> tuple[str, list[int]]:
         second, minute, hour, day, month, weekday, year = [*parts, "*"][:7]
         if day not in ("?", "*") and weekday not in ("?", "*"):
             raise ValueError("it names both a day of the month and a day of the week; write `?` for one")
+        if moving_day := _MOVING_DAY.fullmatch(day):
+            day = "*"
         unix = " ".join(
             [
                 _listed(second, "second", range(60)),
@@ -68,7 +84,7 @@ def _translate(expression: str) -> tuple[str, list[int]]:
             ]
         )
         CronSim(unix, _EPOCH)
-        return unix, _values(year, "year", _YEARS)
+        return unix, _values(year, "year", _YEARS), moving_day
     except (ValueError, CronSimError) as fault:
         raise ProgramError(f"cannot use the cron expression '{expression}': {fault}", _HINT) from None
 
