@@ -116,7 +116,8 @@ def external_time_batch(arguments: Arguments, unique: batches.OnePerKey | None =
 
 @defines(WINDOWS, "cron('expression')")
 def _cron(arguments: Arguments) -> BoundWindow:
-    """Collects rows, and gives them out at the instants of a Quartz cron expression, in UTC."""
+    """Collects rows, and gives them out at the instants of a cron expression. A batch expires only when another
+    takes its place."""
     text = arguments.take("schedule", "a constant string", Constant, Type.STRING).value
     check_cron(text)
     return BoundWindow(partial(batches.Cron, expression=text), f"on the schedule '{text}'", timed=True)
@@ -167,7 +168,8 @@ def _expression(arguments: Arguments) -> BoundWindow:
 @defines(WINDOWS, "expressionBatch('condition' [, includeTrigger [, stream]])", "tumbling_expression")
 def _expression_batch(arguments: Arguments) -> BoundWindow:
     """Collects rows while the condition holds. The row that breaks it opens the next batch, or with `includeTrigger`
-    ends this one. With `stream` true rows pass at once."""
+    ends this one. The totals of the next batch start with that row either way. With `stream` true rows pass at
+    once."""
     condition = _condition(arguments)
     includes = arguments.take("include flag", "a bool", Expr, Type.BOOL) if arguments.left else None
     streams = arguments.flag("stream flag")
