@@ -22,9 +22,9 @@ UPSETS = ("flush", "roll back", "compact", "join", "leave", "restart")
 
 
 class Accidents:
-    """`happened` counts them by kind and place."""
+    """`happened` counts them by kind and place. With `steps`, harm comes at those only, and as often as it may."""
 
-    def __init__(self, cluster, span_ms, harms=HARMS, upsets=UPSETS, most=5):
+    def __init__(self, cluster, span_ms, harms=HARMS, upsets=UPSETS, steps=None, most=5):
         self.happened = Counter()
         self._cluster, self._random = cluster, cluster.random
         self._traps = []
@@ -34,8 +34,8 @@ class Accidents:
         self._end_ms = start_ms + span_ms
         self._stall_chance = random.choice([0, 0.2, 0.6])
         cluster.accident, cluster.fetch_size = self._spring, self._fetch_size
-        for _ in range(random.randint(0, most) if harms else 0):
-            point = random.choice(random.choice([COMMIT_STEPS] * 4 + [RECOVERY_STEPS, OTHER_STEPS]))
+        for _ in range(most if steps else random.randint(0, most) if harms else 0):
+            point = random.choice(steps or random.choice([COMMIT_STEPS] * 4 + [RECOVERY_STEPS, OTHER_STEPS]))
             trap = [point, random.choice(harms), random.randrange(4)]
             cluster.at(start_ms + random.randrange(span_ms), lambda trap=trap: self._traps.append(trap))
         for _ in range(random.randint(0, most) if upsets else 0):
@@ -82,9 +82,8 @@ class Accidents:
         elif upset in ("leave", "restart"):
             free = [process for process in cluster.living if process.is_started and not process.is_running]
             if free and (upset == "restart" or len(free) > 1):
-                leaving = self._random.choice(free)
-                cluster.at(cluster.now_ms + (600 if upset == "leave" else 50), self._replace_if_none)
-                leaving.stop()
+                self._random.choice(free).stop()
+                cluster.at(cluster.now_ms + 50, cluster.add_worker if upset == "restart" else self._replace_if_none)
         elif upset == "join" and len(cluster.living) < 4:
             cluster.add_worker()
 

@@ -33,7 +33,7 @@ class Sent:
 
 def random_records(random, topology, partitions, start_ms):
     """In the order of their arrival. `partitions` has the count of each source topic."""
-    keys = [*"abcdef"[: random.randint(2, 6)], *[None] * (random.random() < 0.2)]
+    keys = [*"abcdef"[: random.choice([2, 2, 3, 6])], *[None] * (random.random() < 0.4)]
     used = {topic: random.sample(range(count), random.randint(1, count)) for topic, count in partitions.items()}
     chunk_chance, records, time_ms = random.choice([0, 0.1, 0.4]), [], start_ms
     for _ in range(random.randint(15, 60)):

@@ -164,6 +164,9 @@ class MemoryLog:
             group.grant(self.member, slot_count)
         return group.held(self.member)
 
+    def has_joined(self):
+        return self.member in self._broker.group.members
+
     def marker(self, slot):
         partition = self._changelog, slot
         if any(partition in transaction.offsets for transaction in self._broker.transactions):

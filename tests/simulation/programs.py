@@ -64,6 +64,8 @@ AGGREGATES = (
     "maxForever({v})",
     "distinctCount({v})",
     "firstval({v})",
+    "lastval({v})",
+    "frequency(convert({v}, 'string'))",
     "convert(avg({v}) * 10, 'long')",
     "convert(str:length(str:groupConcat(convert({v}, 'string'))), 'long')",
 )
@@ -103,6 +105,8 @@ class Program:
     def __init__(self, random: Random, playback: bool):
         self._random = random
         self._key = random.choice("kkg")
+        # One near miss often makes a whole program a single task, so half of them have few.
+        self._misses = random.choice([1, 0.25])
         self._count = 0
         self._definitions = ["@App:name('sim')" + " @App:playback" * playback]
         self._queries = []
@@ -122,6 +126,8 @@ class Program:
             self._trigger: 1,
             self._cycle: 1,
             self._keyed_sink: 1,
+            self._tap: 1,
+            self._into_source: 1,
         }
         for block in random.choices(list(blocks), list(blocks.values()), k=random.choice([1, 2, 2, 3, 3, 4, 6])):
             block()
@@ -133,6 +139,9 @@ class Program:
     def _chance(self, probability):
         return self._random.random() < probability
 
+    def _plainly(self, probability):
+        return self._random.random() >= (1 - probability) * self._misses
+
     def _pick(self, choices, **values):
         random = self._random
         sizes = {"T": random.choice([300, 500, 1000, 2000]), "n": random.randint(1, 4), "key": self._some_key()}
@@ -140,7 +149,7 @@ class Program:
         return random.choice(choices).format(**sizes | values)
 
     def _some_key(self):
-        return self._key if self._chance(0.8) else self._random.choice("kg")
+        return self._key if self._plainly(0.8) else self._random.choice("kg")
 
     def _name(self, prefix):
         self._count += 1
@@ -186,7 +195,7 @@ class Program:
         return self._pick(HANDLERS) if self._chance(0.25) else ""
 
     def _window(self, splitting=0.7):
-        return "#window." + self._pick(SPLITTING_WINDOWS if self._chance(splitting) else OTHER_WINDOWS)
+        return "#window." + self._pick(SPLITTING_WINDOWS if self._plainly(splitting) else OTHER_WINDOWS)
 
     def _select(self, sides=("",), aggregates=0.0, groups=0.8):
         """`sides` are the prefixes that a field may be taken from."""
@@ -197,7 +206,7 @@ class Program:
         k, g = field("k"), field("g")
         group_by, aggregated = "", self._chance(aggregates)
         value = self._pick(AGGREGATES, v=field("v")) if aggregated else " + ".join(f"{side}v" for side in sides)
-        if self._chance(groups if aggregated else 0.05):
+        if self._plainly(groups) if aggregated else self._chance(0.05):
             group_by = " group by " + self._random.choice([{"k": k, "g": g}[self._some_key()]] * 3 + [f"{k}, {g}"])
         if self._chance(0.1):
             k = f"convert({field('g')}, 'string')"
@@ -217,7 +226,9 @@ class Program:
         window = self._window(splitting) if self._chance(windows) else ""
         after = "[v != 4]" * bool(window and self._chance(0.1))
         insert = self._insert(target, rates=rates, expired=0.35 * bool(window))
-        return f"from {source}{self._handlers()}{window}{after} {self._select(aggregates=0.7)} {insert}"
+        select = self._select(aggregates=0.7)
+        ttl = "@ttl('700 millisec') " * (not window and "(v)" in select and self._chance(0.3))
+        return f"{ttl}from {source}{self._handlers()}{window}{after} {select} {insert}"
 
     def _join_text(self, left, right, target, *, searched=False):
         def window():
@@ -290,13 +301,16 @@ class Program:
         changes = [f"delete {name} {on}", f"update {name} set {name}.v = v {on}", f"delete {name} on {name}.v < v - 4"]
         changes.append(f"update {name} set {name}.k = k on {name}.g == g")
         write = f"from {(writer := self._stream())} select k, g, v, ts {self._random.choice(writes)}"
-        self._add(f"partition with ({key} of {writer}) begin {write}; end" if self._chance(0.15) else write)
+        self._add(self._maybe_partitioned(write, writer))
         if self._chance(0.4):
             self._add(f"from {self._stream()}[v > 6] select k, g, v, ts {self._random.choice(changes)}")
         reader, form = self._stream(), self._random.random()
         if form < 0.25:
             self._add(f"from {reader}[({name}.{key} == {key}) in {name}] {self._select()} insert into {self._target()}")
-        elif form < 0.4:
+        elif form < 0.35:
+            steps = f"every a={reader} -> b={reader}[{key} == a.{key} and ({name}.{key} == {key}) in {name}]"
+            self._add(f"from {steps} {self._select(('a.', 'b.'))} insert into {self._target()}")
+        elif form < 0.5:
             join = self._join_text(reader, name, self._target(), searched=True)
             self._add(f"partition with ({self._some_key()} of {reader}) begin {join}; end")
         else:
@@ -309,11 +323,16 @@ class Program:
         name = self._name("W")
         outputs = self._random.choice(["", "", " output current events", " output expired events"])
         self._definitions.append(f"define window {name} {FIELDS} {self._window().removeprefix('#window.')}{outputs};")
-        self._add(f"from {self._stream()} select k, g, v, ts insert into {name}")
+        write = f"from {(writer := self._stream())} select k, g, v, ts insert into {name}"
+        self._add(self._maybe_partitioned(write, writer))
         if self._chance(0.5):
             self._add(self._join_text(self._stream(), name, self._target(), searched=True))
         else:
-            self._add(f"from {name} {self._select(aggregates=0.7)} {self._insert(self._target(), expired=0.4)}")
+            read = f"from {name} {self._select(aggregates=0.7)} {self._insert(self._target(), expired=0.4)}"
+            self._add(self._maybe_partitioned(read, name))
+
+    def _maybe_partitioned(self, query, stream):
+        return f"partition with ({self._some_key()} of {stream}) begin {query}; end" if self._chance(0.15) else query
 
     def _aggregation(self):
         name, groups = self._name("R"), self._random.choice(["k, g", self._some_key()])
@@ -344,6 +363,22 @@ class Program:
         delay = "#window.delay(300)" * self._chance(0.3)
         self._add(f"from {name}[v > 4]{delay} select k, g, v - 2 as v, ts insert into {name}")
         self._add(self._plain_text(name, self._target()))
+
+    def _tap(self):
+        """A sink that queries read too."""
+        name = self._name("Tap")
+        self._definitions.append(f"@sink(type='kafka') define stream {name} {FIELDS};")
+        self._add(self._plain_text(self._stream(), name))
+        self._read.add(name)
+        self._streams.append(name)
+        self._add(self._plain_text(name, self._target()))
+
+    def _into_source(self):
+        """Only from an earlier source, which closes no cycle."""
+        *earlier, last = self.sources
+        if earlier:
+            self._read.add(first := self._random.choice(earlier))
+            self._add(self._plain_text(first, last, windows=0.4))
 
     def _keyed_sink(self):
         name = self._name("Out")

@@ -103,7 +103,8 @@ class Scenario:
     def _missing(self):
         missing = {name: self._expected(name, self._owed_ms) - Counter(self._rows(name)) for name in self._sinks}
         failures = {failure for at_ms, failure in self._reference.failures if at_ms <= self._owed_ms}
-        broken = {(sent.topic, sent.partition, sent.offset, None) for sent in self.records if not sent.rows}
+        read = {inlet.stream for stage in self.cluster.plan.stages for inlet in stage.inlets}
+        broken = {(s.topic, s.partition, s.offset, None) for s in self.records if not s.rows and s.topic in read}
         missing["dead letters"] = (failures | broken) - set(self._dead_letters())
         return {name: rows for name, rows in missing.items() if rows}
 

@@ -251,9 +251,11 @@ def test_under_accidents_each_late_or_future_event_is_run_or_refused_exactly_onc
         record = "A", random.randrange(3), {"k": random.choice("abc"), "v": v}, EPOCH_MS + 50 * v + skew_ms
         cluster.at(EPOCH_MS + 50 * v, lambda record=record: cluster.produce(*record))
 
-    cluster.run(12_000)
+    cluster.run(9000)
+    cluster.produce("A", 0, {"k": "a", "v": 60}, EPOCH_MS)
+    cluster.run(2000)
     rows, refused = cluster.rows("Out"), cluster.rows(f"{APP}.dead-letters")
-    assert sorted(row["v"] for row in rows + refused) == list(range(60))
+    assert sorted(row["v"] for row in rows + refused) == list(range(61))
     assert ("late" in letters(cluster)) == (on_late == "dead-letter")
     for k, count in Counter(row["k"] for row in rows).items():
         assert [row["n"] for row in rows if row["k"] == k] == list(range(1, count + 1))

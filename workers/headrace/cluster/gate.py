@@ -30,6 +30,8 @@ class Gate:
         key_of = self._key_of
         if key_of is None or len(rows) == 1:
             return [self._piece(key_of(rows[0]) if key_of else WHOLE, rows)]
+        if self.inlet.rejects_null:
+            rows = sorted(rows, key=lambda row: key_of(row) is not None)
         if self.inlet.cut != "groups":
             # A record under a declared key is one run, unless its producer has mixed keys.
             return [self._piece(key, list(run)) for key, run in groupby(rows, key_of)]

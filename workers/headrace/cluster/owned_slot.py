@@ -129,7 +129,8 @@ class OwnedSlot:
         for station in self._stations:
             station.runner.count_queries()
         progress, changes = self._progress(), self.store.collect()
-        if before and progress == before.progress and not changes and not sends:
+        names = dict(wiring.layout.plan.state_names)
+        if before and (progress, names) == (before.progress, before.state_names) and not changes and not sends:
             return None
         checkpoint = Checkpoint(
             number=before.number + 1 if before else 1,
@@ -138,7 +139,7 @@ class OwnedSlot:
             written_ms=now_ms,
             worker=wiring.settings.worker_id,
             slot_count=wiring.layout.slot_count,
-            state_names=dict(wiring.layout.plan.state_names),
+            state_names=names,
             progress=progress,
         )
         return SlotCommit(self.number, checkpoint, changes)

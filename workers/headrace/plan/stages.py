@@ -32,6 +32,8 @@ class Inlet:
     routing: Literal["local", "keyed", "single", "broadcast"] = "single"
     key: Expr | None = None
     cut: Literal["runs", "groups", "none"] = "none"
+    # Its readers are partitions, which reject a row with a null key before they cut runs. So such a row ends no run.
+    rejects_null: bool = False
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,7 @@ def _inlets(
             # A partition would cut these same runs. Runs keep the order across keys too, so they are best.
             recut = all(isinstance(reader.subject, Partition) for reader in readers) and not flow.rejoins(readers)
             by_runs = recut or not flow.needs_chunks(readers)
-            yield replace(inlet, routing="keyed", key=key, cut="runs" if by_runs else "groups")
+            yield replace(inlet, routing="keyed", key=key, cut="runs" if by_runs else "groups", rejects_null=recut)
 
 
 def _declared_key(flow: Flow, group: Group, name: str) -> Expr | None:
