@@ -1,13 +1,15 @@
 """Holds a processor's committed output to the oracle's rows, without keeping either in memory."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from bench.errors import Disagreement
+from bench.errors import BenchError, Disagreement
+from bench.process import PATIENCE_S
 from bench.workload import PARTITIONS, Data, Result
 
 _decode: Final = msgspec.json.Decoder(Data).decode
@@ -51,11 +53,6 @@ class OutputReader:
         self._consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in range(PARTITIONS)])
         self._ended_at = dict.fromkeys(range(PARTITIONS), 0)
 
-    @property
-    def offset_sum(self) -> int:
-        """How far it had read when it last met the end of each partition, commit markers included."""
-        return sum(self._ended_at.values())
-
     def take(self, wait_s: float) -> list[Result]:
         """Waits for the first record only."""
         first = self._consumer.poll(wait_s)
@@ -65,6 +62,14 @@ class OutputReader:
             for message in messages
             if not (message.error() and self._note_end(message))
         ]
+
+    def take_up_to(self, end_offset_sum: int) -> Iterator[Result]:
+        """The rest of a topic that nothing writes any more. Commit markers take up offsets too."""
+        deadline = time.monotonic() + PATIENCE_S
+        while sum(self._ended_at.values()) < end_offset_sum:
+            if time.monotonic() > deadline:
+                raise BenchError(f"the output could not be read to its end in {PATIENCE_S} s")
+            yield from self.take(0.1)
 
     def close(self) -> None:
         self._consumer.close()

@@ -1,7 +1,9 @@
 """Writes a workload's input to Kafka, and works out the expected output in the same pass."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from uuid import uuid4
 
 from confluent_kafka import Producer
 
@@ -24,6 +26,18 @@ class Dataset:
         return [self.prefix + stream for stream in self.workload.streams]
 
 
+@contextmanager
+def scratch(rig: Rig, workload: Workload) -> Iterator[Dataset]:
+    """Empty topics, for a measurement that sends its own events."""
+    prefix = f"bench.{workload.name}.{uuid4().hex[:8]}."
+    dataset = Dataset(workload, 0, prefix, Digest(workload.compares_key_and_time))
+    rig.create_topics(dataset.topics)
+    try:
+        yield dataset
+    finally:
+        rig.forget(prefix)
+
+
 def new_producer(rig: Rig, linger_ms: int) -> Producer:
     return Producer(
         {
@@ -37,21 +51,22 @@ def new_producer(rig: Rig, linger_ms: int) -> Producer:
     )
 
 
-def fill(rig: Rig, workload: Workload, events: int, prefix: str | None = None) -> Dataset:
+def fill(rig: Rig, workload: Workload, events: int) -> Dataset:
     """Topics that an earlier call has filled are used again."""
-    prefix = prefix or f"bench.{workload.name}.{events}."
+    prefix = f"bench.{workload.name}.{events}."
     dataset = Dataset(workload, events, prefix, Digest(workload.compares_key_and_time))
     generated = workload.generate(events)
     if missing := set(dataset.topics) - rig.topics():
         rig.create_topics(missing)
-        generated = _produced(rig, dataset, generated)
+        generated = produced(rig, dataset, generated)
     dataset.expected.add(workload.oracle(generated))
     if (found := rig.end_offset_sum(dataset.topics)) != events:
         raise BenchError(f"the topics {prefix}* hold {found:,} events and not {events:,}: delete them")
     return dataset
 
 
-def _produced(rig: Rig, dataset: Dataset, events: Iterable[Event]) -> Iterator[Event]:
+def produced(rig: Rig, dataset: Dataset, events: Iterable[Event]) -> Iterator[Event]:
+    """Sends each event as it passes."""
     producer, encode = new_producer(rig, linger_ms=50), dataset.workload.encode
     topics = dict(zip(dataset.workload.streams, dataset.topics, strict=True))
     for topic in dataset.topics:

@@ -20,7 +20,7 @@ class Pinned:
         self._log = log
         with log.open("wb") as errors:
             self.child = subprocess.Popen(
-                ["taskset", "--cpu-list", str(core), *command],
+                _on(core, command),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -59,3 +59,18 @@ class Pinned:
         except subprocess.TimeoutExpired:
             self.child.kill()
             self.child.communicate()
+
+
+def wall_time_s(command: Sequence[str], core: int, output: Path = Path(os.devnull)) -> float:
+    """Runs a command to its end."""
+    with output.open("wb") as file:
+        start_s = time.monotonic()
+        ended = subprocess.run(_on(core, command), stdout=file, stderr=subprocess.PIPE, text=True)
+        elapsed_s = time.monotonic() - start_s
+    if ended.returncode:
+        raise BenchError(f"`{' '.join(command)}` ended with status {ended.returncode}:\n{ended.stderr[-3000:]}")
+    return elapsed_s
+
+
+def _on(core: int, command: Sequence[str]) -> list[str]:
+    return ["taskset", "--cpu-list", str(core), *command]

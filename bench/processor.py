@@ -23,10 +23,12 @@ class Job:
     # None leaves the processor's own default.
     commit_ms: int | None = COMMIT_MS
     name: str = field(default_factory=lambda: f"run-{uuid4().hex[:10]}")
+    # For a topology that does not take its sink's topic from the variable RESULTS.
+    sink: str | None = None
 
     @property
     def output(self) -> str:
-        return f"{self.dataset.prefix}{self.name}.results"
+        return self.dataset.prefix + (self.sink or f"{self.name}.results")
 
 
 class Processor(Protocol):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Final
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 from redis import Redis
@@ -52,6 +52,11 @@ class Rig:
             if error.args[0].code() in _NO_COORDINATOR_YET:
                 return 0
             raise
+
+    def has_assigned(self, group: str) -> bool:
+        """Whether the group has members, and they have been given their partitions."""
+        groups = self.admin.list_consumer_groups(states={ConsumerGroupState.STABLE}).result(_TIMEOUT_S)
+        return any(one.group_id == group for one in groups.valid)
 
     def forget(self, run_name: str) -> None:
         """Deletes a run's topics and state, so that no later run shares the broker's core with their compaction."""

@@ -34,22 +34,27 @@ def steady_span(samples: Sequence[Sample], warm_events: int, events: int) -> tup
 
 def time_run(rig: Rig, processor: Processor, dataset: Dataset, at_end: Callable[[], None] = lambda: None) -> Run:
     """Raises `Disagreement` unless the committed output is the oracle's. `at_end` is called before the stop."""
-    workload, written = dataset.workload, Digest(dataset.expected.with_key_and_time)
     with opened(rig, Job(dataset)) as job:
         with processor.running(rig, job) as process:
-            samples = _follow(rig, job, process)
+            samples = follow(rig, job, process)
             peak_mb = process.peak_resident_mb()
             at_end()
-        _read_all(rig, job, written)
-    written.require(dataset.expected, f"on {workload.name}, {processor.name}")
-    if not (span := steady_span(samples, workload.warm_events, dataset.events)):
+        check_output(rig, job, dataset.expected, processor)
+    if not (span := steady_span(samples, dataset.workload.warm_events, dataset.events)):
         return Run(None, None, 0, peak_mb)
     first, last = span
     events, seconds = last.done - first.done, last.time_s - first.time_s
     return Run(round(events / seconds), round((last.cpu_s - first.cpu_s) / events * 1e6, 3), round(seconds, 2), peak_mb)
 
 
-def _follow(rig: Rig, job: Job, process: Pinned) -> list[Sample]:
+def drain(rig: Rig, processor: Processor, dataset: Dataset) -> None:
+    """A run that is neither timed nor checked."""
+    with opened(rig, Job(dataset)) as job, processor.running(rig, job) as process:
+        follow(rig, job, process)
+
+
+def follow(rig: Rig, job: Job, process: Pinned) -> list[Sample]:
+    """Until the whole input is through."""
     dataset = job.dataset
     if not dataset.workload.repartitions:
         return _sample(rig, job, process, lambda read: read)
@@ -89,8 +94,9 @@ def _whole_commits(samples: Sequence[Sample]) -> list[Sample]:
     return whole
 
 
-def _read_all(rig: Rig, job: Job, written: Digest) -> None:
-    end, deadline = rig.end_offset_sum([job.output]), time.monotonic() + PATIENCE_S
+def check_output(rig: Rig, job: Job, expected: Digest, processor: Processor) -> None:
+    """Call it once the processor has stopped, so that a row too many is seen as well."""
+    written = Digest(expected.with_key_and_time)
     with closing(OutputReader(rig.brokers, job.output)) as reader:
-        while reader.offset_sum < end and time.monotonic() < deadline:
-            written.add(reader.take(0.1))
+        written.add(reader.take_up_to(rig.end_offset_sum([job.output])))
+    written.require(expected, f"on {job.dataset.workload.name}, {processor.name}")

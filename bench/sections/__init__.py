@@ -3,7 +3,16 @@
 from collections.abc import Callable
 from typing import Final
 
-from bench.sections import throughput
+from bench.sections import check, growth, idle, latency, nexmark, overflow, takeover, throughput
 from bench.session import Session
 
-SECTIONS: Final[dict[str, Callable[[Session], None]]] = {"throughput": throughput.measure}
+SECTIONS: Final[dict[str, Callable[[Session], None]]] = {
+    "throughput": throughput.measure,
+    "latency": latency.measure,
+    "growth": growth.measure,
+    "overflow": overflow.measure,
+    "idle": idle.measure,
+    "check": check.measure,
+    "takeover": takeover.measure,
+    "nexmark": nexmark.measure,
+}

@@ -1,0 +1,104 @@
+"""The tables of docs/performance.md, each by the name in its markers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Final
+
+from bench.nexmark import QUERIES
+from bench.report.targets import PROCESSORS, ratio, targets
+from bench.results import Results, Series
+from bench.sections.growth import GROWTHS
+from bench.workloads import COMPARED
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in (head, ["---"] * len(head), *rows))
+
+
+def _number(value: float | None, decimals: int = 0, unit: str = "") -> str:
+    return "" if value is None else f"{value:,.{decimals}f}{unit}"
+
+
+def _rate(series: Series) -> str:
+    rates = [run.events_per_s / 1000 for run in series.runs if run.events_per_s]
+    spread = f" ({min(rates):.0f} to {max(rates):.0f})" if len(rates) > 1 else ""
+    return _number(ratio(series.rate, 1000), 1) + spread
+
+
+def _setting(results: Results) -> str:
+    return _table(["Measured with", ""], list(results.setting.items()))
+
+
+def _rates(results: Results) -> str:
+    def row(name: str) -> list[str]:
+        against = ratio(results.of(name).rate, results.of(name, "kafka-streams").rate)
+        return [COMPARED[name].title, *(_rate(results.of(name, one)) for one in PROCESSORS), _number(against, 2)]
+
+    return _table(["Work", *PROCESSORS.values(), "Headrace / Kafka Streams"], map(row, COMPARED))
+
+
+def _cpu(results: Results) -> str:
+    def row(name: str) -> list[str]:
+        sizes = (_number(results.of(name, one).events or None) for one in ("headrace", "quix"))
+        return [COMPARED[name].title, *(_number(results.of(name, one).cpu_us, 1) for one in PROCESSORS), *sizes]
+
+    return _table(["Work", *PROCESSORS.values(), "Events", "Events for Quix Streams"], map(row, COMPARED))
+
+
+def _targets(results: Results) -> str:
+    rows = (
+        [
+            one.work,
+            one.measure,
+            f"{one.test} {one.bound:g}{one.unit}",
+            _number(one.reached, 0 if one.unit == " MB" else 2),
+            one.verdict,
+        ]
+        for one in targets(results)
+    )
+    return _table(["Work", "Measure", "Target", "Reached", "Verdict"], rows)
+
+
+def _details(results: Results) -> str:
+    def figure(name: str, decimals: int = 0, unit: str = "") -> str:
+        return _number(results.figure(name), decimals, unit)
+
+    def rate(name: str) -> str:
+        return _number(results.of(name).rate, unit=" events/s")
+
+    def latencies(percentile: str) -> list[str]:
+        return [figure(f"latency.{name}.{percentile}_ms", unit=" ms") for name in ("headrace", "kafka-streams")]
+
+    sizes = f"{figure('overflow.state_mb')} MB of state: a cache of {figure('overflow.cache_mb')} MB against all cached"
+    takeovers = figure("takeover.many.s", 2, " s"), figure("takeover.few.s", 2, " s")
+    rows = [
+        ["Median latency: Headrace against Kafka Streams", *latencies("p50")],
+        ["p99 latency: Headrace against Kafka Streams", *latencies("p99")],
+        *([growth.title, *(rate(workload.name) for workload in reversed(growth.pair()))] for growth in GROWTHS),
+        [sizes, rate("overflowing"), rate("cached")],
+        [
+            "`headrace check` against the imports",
+            figure("check.headrace.s", 2, " s"),
+            figure("check.imports.s", 2, " s"),
+        ],
+        [f"Takeover: {figure('takeover.many.keys')} keys against 1,000", *takeovers],
+    ]
+    return _table(["Comparison", "Measured", "Against"], [row for row in rows if row[1]])
+
+
+def _nexmark(results: Results) -> str:
+    rows = []
+    for query in QUERIES:
+        events, *times_s = (results.figure(f"nexmark.{query.name}.{one}") for one in ("events", "file_s", "kafka_s"))
+        rates = (_number(ratio(ratio(events, time_s), 1000)) for time_s in times_s)
+        rows.append([f"[{query.name}](../topologies/nexmark/{query.name}.sql)", query.title, _number(events), *rates])
+    return _table(["Query", "Name", "Events read", "From a file", "On Kafka"], rows)
+
+
+TABLES: Final[dict[str, Callable[[Results], str]]] = {
+    "setting": _setting,
+    "rates": _rates,
+    "cpu": _cpu,
+    "targets": _targets,
+    "details": _details,
+    "nexmark": _nexmark,
+}
