@@ -6,6 +6,7 @@ from typing import Any
 from headrace.engine.expiry import Expiry
 from headrace.engine.operators import Aggregator, Context, Operator
 from headrace.engine.rows import Key
+from headrace.engine.store import Space
 from headrace.engine.structures import Map, Pages
 from headrace.engine.structures.map import INLINE, INLINE_ITEMS, SPILL
 
@@ -47,6 +48,9 @@ class Groups(Operator):
         else:
             group = self._map.edit(key, state, name) or self._map.put(key, state, name, self.new_group())
         return group
+
+    def wanted(self, key: Key, names: Iterable[Any]) -> tuple[Space, list[Any]]:
+        return self._map.wanted(key, self.space.read[key], names)
 
     def items(self, key: Key, state: State) -> Iterable[tuple[Any, Group]]:
         return self._map.items(key, state)

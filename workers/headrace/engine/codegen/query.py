@@ -50,6 +50,8 @@ class QueryWriter(NodeWriter):
             keeps_origin=query.action.target in self.shop.topology.tables,
         )
         self.selector = SelectorWriter(self.shop, self.name, self._selector(), replace(selection, **use))  # type: ignore[arg-type]
+        if self.is_whole and isinstance(query.input, Input):
+            self.selector.foresee(query.input.name)
         if query.rate:
             self._build_rate()
 

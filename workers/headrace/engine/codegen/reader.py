@@ -28,6 +28,8 @@ class NodeWriter:
         self.keys: Sequence[Expr | None] = shop.stage.keys.get(node.name) or [None] * len(inputs)
         self.reject = failures.rejecter(node.name, [(input.name, routes.stream(input.name)) for input in inputs])
         self.reject_name = shop.module.bind(self.reject, "reject")
+        # It keeps all its state under one key.
+        self.is_whole = shop.stage.mode == "single" and node.name in shop.stage.nodes
         self._about = about("query" if isinstance(node, Query) else "aggregation", node.name, node)
         self._counts = [0, 0, 0]
         self._entries: dict[tuple[str, Form], str] = {}
@@ -54,7 +56,7 @@ class NodeWriter:
         numbers = [number for number, input in enumerate(self.inputs) if input.name == stream]
         with self.shop.module.function(name, f"key, {form.value}", f"{self._about}, from {stream}") as code:
             self.count(code, ROWS_IN, "1" if form is Form.ONE else f"len({form.value})")
-            if self.shop.stage.mode == "single" and self.name in self.shop.stage.nodes:
+            if self.is_whole:
                 # The chunk may come from inside a partition, whose key must not keep this node's state apart.
                 code.line(f"key = {WHOLE}")
             self.take(code, numbers, form)

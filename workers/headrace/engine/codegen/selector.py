@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from headrace.engine import chunks
 from headrace.engine.codegen.aggregates import AggregateWriter
 from headrace.engine.codegen.expressions import Scope, can_raise
+from headrace.engine.codegen.lookups import is_repeatable
 from headrace.engine.codegen.module import Code
 from headrace.engine.codegen.workshop import Form, Workshop, guarded
-from headrace.engine.rows import CURRENT, EXPIRED, RESET
+from headrace.engine.rows import CURRENT, EXPIRED, RESET, WHOLE
 from headrace.plan.model import Selector
 
 
@@ -65,6 +66,15 @@ class SelectorWriter:
     @property
     def can_go_direct(self) -> bool:
         return not (self._arranges or self._use.tagged)
+
+    def foresee(self, stream: str) -> None:
+        """For one task that holds all groups: load those of a batch of this stream's rows together."""
+        group_by = self._selector.group_by
+        if self._steps and group_by and not self._use.afresh and all(map(is_repeatable, group_by)):
+            groups = self._steps.groups
+            self._shop.foresee(
+                stream, self._shop.expressions.name(group_by), lambda names: [groups.wanted(WHOLE, names)]
+            )
 
     def notices(self, kind: int) -> bool:
         return kind in self._use.wanted or self._steps is not None

@@ -1,16 +1,12 @@
 """Code that searches and changes tables."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from math import inf
-from typing import Any
 
 from headrace.engine.codegen.expressions import Scope
 from headrace.engine.codegen.lookups import Searched, comparisons, equalities, of_table, pushed_down
 from headrace.engine.codegen.module import Code
 from headrace.engine.codegen.workshop import Workshop
-from headrace.engine.rows import WHOLE, Row
-from headrace.engine.store import Space
+from headrace.engine.rows import WHOLE
 from headrace.engine.tables.external import LinkedTable
 from headrace.engine.tables.stored import StoredTable, index_name
 from headrace.plan.expressions import NUMERIC, Column, Expr, TableColumn
@@ -53,14 +49,14 @@ class Tables:
             values = f"({''.join(f'{write.value(parameter, scope)}, ' for parameter in parameters)})"
             if foreseen_in:
                 shop.asks_database.add(foreseen_in)
-                self._foresee(foreseen_in, values, lambda batch: lookup.prefetch(batch) or ())  # type: ignore[func-returns-value]
+                shop.foresee(foreseen_in, values, lambda batch: lookup.prefetch(batch) or ())  # type: ignore[func-returns-value]
             return f"{shop.module.bind(lookup.find, 'find')}({values})"
 
         pinned = {own.index: given for own, given in equalities(condition, searched).items() if isinstance(own, FIELDS)}
         if table.unique and pinned.keys() >= set(table.unique[0]):
             value = write.name([pinned[column] for column in table.unique[0]], scope)
             if foreseen_in and key == str(WHOLE):
-                self._foresee(foreseen_in, value, lambda names: [opened.wanted(WHOLE, names)])
+                shop.foresee(foreseen_in, value, lambda names: [opened.wanted(WHOLE, names)])
             return f"{shop.module.bind(opened.get, 'get')}({key}, {value})"
         # Every row under the key has it, so an index of it would find them all.
         apart_by = shop.stage.shared_keys.get(name)
@@ -103,21 +99,6 @@ class Tables:
         if action.verb == "upsert":
             with code.block("else"):
                 code.line(insert)
-
-    def _foresee(
-        self, stream: str, value: str, fetch: Callable[[list[Any]], Iterable[tuple[Space, Iterable[Any]]]]
-    ) -> None:
-        compute = self._shop.expressions.compiled(value)
-
-        def lookahead(rows: Sequence[Row]) -> Iterable[tuple[Space, Iterable[Any]]]:
-            batch = []
-            for row in rows:
-                # The row fails again when its turn comes, and is reported then.
-                with suppress(Exception):
-                    batch.append(compute(WHOLE, row))
-            return fetch(batch)
-
-        self._shop.lookaheads[stream].append(lookahead)
 
 
 def _bounds(table: Table, condition: Expr | None, searched: Searched) -> tuple[int, Expr | None, Expr | None] | None:

@@ -1,8 +1,8 @@
 """What all the writers of one stage share: the module, the clock, the spaces and the routes between queries."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
@@ -34,8 +34,9 @@ class Form(Enum):
     EVENTS = "events"
 
 
+Wanted = Iterable[tuple[Space, Iterable[Any]]]
 # The coming rows of a stream -> the entries that they will need
-Lookahead = Callable[[list[Row]], Iterable[tuple[Space, Iterable[Any]]]]
+Lookahead = Callable[[list[Row]], Wanted]
 
 
 @dataclass
@@ -152,6 +153,20 @@ class Workshop:
     def tick_silently(self, fitting: Fitting, operator: Operator) -> None:
         with self.on_timer(fitting, operator) as (code, tick):
             code.line(tick)
+
+    def foresee(self, stream: str, value: str, wanted: Callable[[list[Any]], Wanted]) -> None:
+        """Before a batch of the stream runs, compute `value` for each `row`, and load what `wanted` makes of them."""
+        compute = self.expressions.compiled(value)
+
+        def lookahead(rows: Sequence[Row]) -> Wanted:
+            values = []
+            for row in rows:
+                # The row fails again when its turn comes, and is reported then.
+                with suppress(Exception):
+                    values.append(compute(WHOLE, row))
+            return wanted(values)
+
+        self.lookaheads[stream].append(lookahead)
 
     def later(self, write: Callable[[], None]) -> None:
         """Queries call each other, even in cycles, so a function is named at once and written later."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from headrace.engine.rows import Key
+from headrace.engine.store import Space
 from headrace.engine.structures.pages import Pages
 from headrace.engine.structures.sorted import Root, Sorted
 
@@ -36,6 +37,11 @@ class Map:
     def address(key: Key, root: Root, name: Any) -> tuple[Any, ...]:
         """Where a spilled item is, in the space of the pages."""
         return (key, root[SPILL][0], *name) if type(name) is tuple else (key, root[SPILL][0], name)
+
+    def wanted(self, key: Key, root: Root, names: Iterable[Any]) -> tuple[Space, list[Any]]:
+        """The entries that `get` will read for these names."""
+        spilled = (name for name in names if name not in root[INLINE]) if root[SPILL] else ()
+        return self._pages.space, [self.address(key, root, name) for name in spilled]
 
     def get(self, key: Key, root: Root, name: Any) -> Any:
         """The value, not to be changed, or None."""

@@ -70,9 +70,7 @@ class StoredTable(Operator):
 
     def wanted(self, key: Key, names: Iterable[Any]) -> tuple[Space, list[Any]]:
         """The entries that `get` will read for these names."""
-        root = self.space.read[key]
-        spilled = (name for name in names if name not in root[INLINE]) if root[SPILL] else ()
-        return self._pages.space, [Map.address(key, root, name) for name in spilled]
+        return self._rows.wanted(key, self.space.read[key], names)
 
     def insert(self, key: Key, row: Row, now: int) -> None:
         self._check_unique(key, (), [row])
