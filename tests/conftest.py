@@ -8,6 +8,7 @@ starts a private server from `stack`.
 import os
 from contextlib import ExitStack, contextmanager
 
+import hypothesis
 import pytest
 
 from stack.kafka import Kafka
@@ -16,6 +17,9 @@ from stack.programs import MissingProgram
 from stack.redis import Redis
 
 SERVICE_FIXTURES = {"brokers", "redis_url", "postgres_url"}
+
+# The same examples on every run and no deadline, on a developer's machine as in CI.
+hypothesis.settings.load_profile("ci")
 
 
 @contextmanager

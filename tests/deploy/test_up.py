@@ -19,7 +19,7 @@ from playwright.sync_api import expect
 
 from stack.programs import find
 from stack.server import port_is_free
-from tests.harness import HEADRACE, ROOT, Deployment, eventually, http
+from tests.harness import HEADRACE, ROOT, eventually, http
 from tests.service.browser import chromium, opened
 
 pytestmark = pytest.mark.services
@@ -109,24 +109,27 @@ def ask(url, statement):
     return json.loads(text)
 
 
-def test_the_events_of_the_operations_page_are_found_where_it_says(up, tmp_path):
+def test_the_commands_of_the_operations_page_print_what_it_shows(up):
     page = (ROOT / "docs/operations.md").read_text()
-    valid, invalid, enquiry = re.findall(r'{"\w+": .*}', page)
-    statement, printed = re.search(r'"(select .*)"\n({.*})', page).groups()
-    up.send("StockCounts", valid)
-    up.send("StockCounts", invalid)
-    (url,) = up.addresses["stock"]
-    eventually(lambda: ask(url, statement)["rows"], what="the row to be stored")
-    command = [HEADRACE, "query", "topologies/result-sets/topology.sql", "--name", "stock", statement]
-    assert subprocess.check_output([*command, "--redis", *up.addresses["redis"]], cwd=ROOT, text=True) == printed + "\n"
-    eventually(lambda: invalid in [note["preview"] for note in json.loads(http(f"{url}/api/dead-letters")[1])])
-    eventually(lambda: up.query('headrace_dead_letter_causes_total{topology="stock", cause="wrong-type"} > 0'))
+    (setting, _), *steps = re.findall(r"^\$ (.*)\n({.*\n)?", page, re.MULTILINE)
+    environment = {"HEADRACE_BROKERS": up.addresses["kafka"][0], "HEADRACE_REDIS": up.addresses["redis"][0]}
+    environment["PATH"] = f"{Path(HEADRACE).parent}{os.pathsep}{os.environ['PATH']}"
 
-    up.send("Enquiries", enquiry)
-    reader = Deployment(*up.addresses["kafka"], None, tmp_path)
-    reader.prefix = ""
-    answers = eventually(lambda: [row for row in reader.rows("Availability", 1) if row["enquiryID"] == "mine"])
-    assert answers == [{"enquiryID": "mine", "depots": 1, "onHand": 7, "enough": True}]
+    def run(command):
+        return subprocess.run(f"{setting}; {command}", shell=True, cwd=ROOT, env=environment, stdout=subprocess.PIPE)
+
+    def timeless(text):
+        return re.sub(r'"time":\d+', "", text)
+
+    assert len(steps) == 5
+    for command, shown in steps:
+        if shown:
+            printed = eventually(lambda command=command: run(command).stdout, what=command)
+            assert timeless(printed.decode()) == timeless(shown)
+        else:
+            assert run(command).returncode == 0
+    (url,) = up.addresses["stock"]
+    eventually(lambda: "seven oars" in http(f"{url}/api/dead-letters")[1], what="the dead letter")
 
 
 def test_prometheus_finds_every_worker_and_every_topology_gives_results(up):
