@@ -258,6 +258,7 @@ def test_an_outage_names_the_address_hides_the_password_and_heals():
         ({"url": "user:hunter2@host"}, "is not valid"),
         ({"url": "sqlite://", "cache.size": "many"}, "number of rows"),
         ({"url": "sqlite://", "cache.ttl": "soon"}, "a time such as"),
+        ({"url": "sqlite://", "cache.policy": "XYZ"}, "FIFO, LRU or LFU"),
     ],
 )
 def test_a_wrong_option_is_refused_before_anything_runs(options, message):

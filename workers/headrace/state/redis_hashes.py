@@ -3,8 +3,10 @@
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Final
 
+import hiredis
 import redis
 from redis import exceptions
 
@@ -15,6 +17,7 @@ from headrace.state.records import Changes
 
 # `socket_timeout` and `socket_connect_timeout` in the URL override this.
 _TIMEOUT_SECONDS: Final = 5
+_WARM_SECONDS: Final = 0.05
 _SCAN_PAGE: Final = 2000
 # Replies of a server that is busy or failing over, and may well take the command later.
 _PASSING: Final = re.compile(r"\b(BUSY|MISCONF|NOREPLICAS|MASTERDOWN|READONLY|LOADING)\b")
@@ -47,6 +50,7 @@ class RedisHashes:
         self.address: str = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
         self._allow_eviction = allow_eviction
         self._observe = observe
+        self._warm: list[tuple[Any, float]] = []
 
     def check(self) -> None:
         self._call("check", "PING")
@@ -115,17 +119,29 @@ class RedisHashes:
     def _call(self, kind: str, *command: Any) -> Any:
         started = time.perf_counter()
         try:
-            connection: Any = self._pool.get_connection()
+            connection = self._connection(started)
             try:
-                connection.send_command(*command)
+                # `send_command` would look at each of a prefetch's thousands of keys in Python.
+                connection.send_packed_command([hiredis.pack_command(command)])
                 reply = connection.read_response()
-            finally:
+            except BaseException:
                 self._pool.release(connection)
+                raise
+            self._warm.append((connection, started))
         except redis.RedisError as error:
             raise self._explained(error) from None
         if self._observe:
             self._observe(kind, time.perf_counter() - started)
         return reply
+
+    def _connection(self, now_seconds: float) -> Any:
+        """The pool tests a connection before it lends it, which is a waste for one that has just answered."""
+        with suppress(IndexError):
+            connection, used_seconds = self._warm.pop()
+            if now_seconds - used_seconds < _WARM_SECONDS:
+                return connection
+            self._pool.release(connection)
+        return self._pool.get_connection()
 
     def _explained(self, error: redis.RedisError) -> Interruption:
         server = f"Redis at {self.address}"

@@ -1,6 +1,6 @@
 """The input of a named aggregation."""
 
-from headrace.engine.codegen.expressions import Scope
+from headrace.engine.codegen.expressions import Scope, compile_key
 from headrace.engine.codegen.failures import Failures
 from headrace.engine.codegen.handlers import Flow, HandlerChain
 from headrace.engine.codegen.module import Code
@@ -8,8 +8,8 @@ from headrace.engine.codegen.reader import NodeWriter
 from headrace.engine.codegen.routes import Routes
 from headrace.engine.codegen.shared import Shared
 from headrace.engine.codegen.workshop import Form, Workshop, guarded
-from headrace.engine.rows import CURRENT
-from headrace.plan.model import Aggregation
+from headrace.engine.rows import CURRENT, WHOLE
+from headrace.plan.model import Aggregation, Filter
 
 
 class AggregationWriter(NodeWriter):
@@ -19,6 +19,11 @@ class AggregationWriter(NodeWriter):
         super().__init__(shop, routes, failures, aggregation, [aggregation.input])
         self._chain = HandlerChain(shop, self.name, 0, aggregation.input.handlers, self.reject, self._finish)
         self._add = shop.module.bind(shared.rollup(self.name).add, "add")
+        # A stream function would add fields that the coming rows lack.
+        if all(isinstance(handler, Filter) for handler in aggregation.input.handlers):
+            wanted, [key] = shared.rollup(self.name).wanted, shop.stage.keys.get(self.name, [None])
+            key_of = compile_key(key) if key and shop.stage.mode == "keyed" else lambda row: WHOLE
+            shop.lookaheads[aggregation.input.name].append(lambda rows: wanted((key_of(row), row) for row in rows))
 
     def process(self, code: Code, number: int, form: Form) -> None:
         self._chain.write(code, form)

@@ -1,6 +1,7 @@
 """The buckets of one named aggregation."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -9,6 +10,7 @@ from headrace.engine.functions.objects import address_part
 from headrace.engine.operators import Aggregator, Context, Operator
 from headrace.engine.rollups.periods import granularity_named, instant, period_end, period_start, time_range
 from headrace.engine.rows import Key, Row
+from headrace.engine.store import Space
 from headrace.engine.structures import Pages, Sorted
 from headrace.errors import RowError
 from headrace.plan.expressions import AggregateValue, Column, Expr, walk
@@ -80,6 +82,22 @@ class Rollup(Operator):
                 aggregator.add(key, state, *values)
                 for aggregator, state, values in zip(self._aggregators, bucket[STATES], arguments, strict=True)
             ]
+
+    def wanted(self, keyed_rows: Iterable[tuple[Key, Row]]) -> list[tuple[Space, Iterable[Any]]]:
+        """The entries that `add` will read for these rows."""
+        buckets = []
+        for key, row in keyed_rows:
+            # The row fails again when its turn comes, and is reported then.
+            with suppress(Exception):
+                time_ms = instant(self._time(key, row)) if self._time else row[-1]
+                group = [address_part(field(key, row)) for field in self._group]
+                buckets += [(key, each, period_start(time_ms, each), *group) for each in self._aggregation.retention_ms]
+        # Only a new bucket needs its indexes, but one round trip for each would cost more than fetching them all.
+        return [
+            (self._buckets, buckets),
+            (self._by_time, (bucket[:2] for bucket in buckets)),
+            (self._by_group, (bucket[:2] + bucket[3:] for bucket in buckets if self._group)),
+        ]
 
     def rows(self, key: Key, within: tuple[Any, ...], per: str, group: tuple[Any, ...] | None, now: int) -> list[Row]:
         """The buckets that start within the range: by time, and then in the order that their groups came."""

@@ -43,6 +43,9 @@ def read_options(table: Table) -> Options:
             raise ProgramError(f"external table `{table.name}` has no option `{name}`", hint, table.span)
     if "url" not in given:
         raise ProgramError(f"external table `{table.name}` has no `url`", f"give one {_URL_EXAMPLES}", table.span)
+    policy = given.get("cache.policy", given.get("cache.cache.policy", "LRU"))
+    if policy.upper() not in ("FIFO", "LRU", "LFU"):
+        raise ProgramError(f"`cache.policy` of `{table.name}` is FIFO, LRU or LFU, not '{policy}'", span=table.span)
     has_cache = "cache.size" in given or "cache.ttl" in given
     return Options(
         url=_sqlalchemy_url(table, given["url"]),
