@@ -23,7 +23,7 @@ SINKS = {
 
 
 def shop_events(count):
-    """Four a second, in order of time, spread over three partitions. The last one only moves the clock."""
+    """Four a second and one burst, in order of time, over three partitions. The last one only moves the clock."""
     draw, events = Random(1).random, []
 
     def one_of(size):
@@ -43,6 +43,10 @@ def shop_events(count):
         ]
         stream, data = choices[one_of(len(choices))]
         events.append({"stream": stream, "time": START_MS + 250 * number, "data": data, "partition": one_of(3)})
+        # Enough at once for windows and timer queues to spill into pages.
+        for extra in range(1, 201) if number == 270 else ():
+            data = {"id": -extra, "customer": f"c{extra % 2}", "item": item, "cents": extra}
+            events.append({"stream": "Orders", "time": START_MS + 250 * number + extra, "data": data, "partition": 0})
     end_ms = START_MS + (count // 240 + 3) * 60_000 + 30_000
     return [*events, {"stream": "Asks", "time": end_ms, "data": {"item": "none"}, "partition": 0}]
 

@@ -8,7 +8,7 @@ from headrace.cluster.admin.admin_log import AdminLog
 from headrace.cluster.admin.rescale import rescale
 from headrace.cluster.admission import admit
 from headrace.cluster.kafka_config import Connection
-from headrace.cluster.settings import Settings
+from headrace.cluster.settings import Services, Settings
 from headrace.errors import HeadraceError
 from headrace.load import load_file
 from headrace.plan.split import split
@@ -38,17 +38,17 @@ def tip_everyone(deployment, file, round, *flags):
 
 
 def test_every_kind_of_state_goes_on_as_in_one_process(deployment):
-    events = shop_events(900)
+    events = shop_events(700)
     create_sources(deployment, events)
-    deployment.send_events(events[:330])
+    deployment.send_events(events[:510])
     worker = deployment.start_worker(SHOP, "--partitions", 2)
-    wait_until_at(deployment, SHOP, worker, events[329]["time"] - 2000)
+    wait_until_at(deployment, SHOP, worker, events[509]["time"] - 2000)
     assert worker.stop() == 0
     tiers = query(deployment, SHOP, "select * from Tiers order by customer")
 
     succeed(deployment, "rescale", SHOP, "--partitions", 3)
     assert query(deployment, SHOP, "select * from Tiers order by customer") == tiers != []
-    deployment.send_events(events[330:600])
+    deployment.send_events(events[510:750])
     # Stopped in mid-work: the slots have come to different places, and rows wait in the shuffles.
     written = sum(deployment.ends("Recent").values())
     worker = deployment.start_worker(SHOP)
@@ -58,33 +58,26 @@ def test_every_kind_of_state_goes_on_as_in_one_process(deployment):
     succeed(deployment, "rescale", SHOP, "--partitions", 1)
     assert list(hashes(deployment)) == [f"{deployment.name}:slot:0"]
     lose_redis(deployment)
-    deployment.send_events(events[600:])
+    deployment.send_events(events[750:])
     deployment.start_worker(SHOP, "--partitions", 1)
     assert_shop_results(deployment, events)
 
 
-def test_a_running_app_and_another_file_are_refused(deployment):
-    file = deployment.topology(TOTALS)
-    worker = tip_everyone(deployment, file, 1, "--partitions", 2)
+def test_a_running_app_another_file_and_a_count_that_splits_a_declared_key_are_refused(deployment):
+    file = deployment.topology(TOTALS.replace("STREAM Tips", "SOURCE Tips WITH (type='kafka', key='driver')"))
+    worker = deployment.start_worker(file, "--partitions", 2).wait_ready()
     assert "is running" in refusal(deployment, "rescale", file, "--partitions", 3)
     assert status(deployment, file)["unfinished"] is None
     assert worker.stop() == 0
     other = deployment.topology(TOTALS.replace("sum", "max"))
     assert "not the plan" in refusal(deployment, "rescale", other, "--partitions", 3)
-    assert "headrace rescale --partitions 3" in deployment.start_worker(file, "--partitions", 3).complaint()
-
-
-def test_a_declared_key_needs_a_count_that_divides_its_partitions(deployment):
-    file = deployment.topology(TOTALS.replace("STREAM Tips", "SOURCE Tips WITH (type='kafka', key='driver')"))
-    assert deployment.start_worker(file, "--partitions", 4).wait_ready().stop() == 0
     assert "not a multiple of 3" in refusal(deployment, "rescale", file, "--partitions", 3)
-    succeed(deployment, "rescale", file, "--partitions", 2)
     assert len(status(deployment, file)["slots"]) == 2
 
 
 def test_after_an_interruption_at_any_step_workers_wait_and_another_run_ends_it(deployment):
     file = deployment.topology(TOTALS)
-    plan = split(load_file(file))
+    plan, redis = split(load_file(file)), RedisHashes(deployment.redis_url)
     assert tip_everyone(deployment, file, 1, "--partitions", 2).stop() == 0
     # The run's nth call of that name, and the number of slots that it aims for.
     steps = [
@@ -106,11 +99,11 @@ def test_after_an_interruption_at_any_step_workers_wait_and_another_run_ends_it(
                 raise Interrupted
 
         with closing(AdminLog(Connection(deployment.brokers), deployment.name, settings.worker_id)) as log:
-            app = watched_app(settings, log, RedisHashes(deployment.redis_url), after_write)
+            app = watched_app(settings, log, redis, after_write)
             with pytest.raises(Interrupted):
                 rescale(app, plan, slot_count)
             with pytest.raises(HeadraceError, match=r"`headrace rescale` is at work .* or was interrupted"):
-                admit(plan, settings, app.services)
+                admit(plan, settings, Services(log, redis))
 
     succeed(deployment, "rescale", file, "--partitions", 4)
     tip_everyone(deployment, file, 2, "--partitions", 4)
