@@ -28,6 +28,11 @@ def test_init_overwrites_nothing(project):
     assert (project / "topology.sql").read_text() == "mine"
 
 
+def test_a_difference_that_cannot_be_seen_is_spelt_out(project):
+    edit(project / "expected.jsonl", "mill", "mill\u00a0e\u0301")
+    assert r'- {"shop": "mill\u00a0e\u0301"' in headrace("test", project).out
+
+
 def test_a_wrong_row_is_shown_as_a_diff(project):
     edit(project / "expected.jsonl", "4.0", "4.5")
     outcome = headrace("test", project)
@@ -83,5 +88,6 @@ def test_a_folder_with_no_case_does_not_pass(tmp_path):
 def test_help_lists_every_command_and_an_unknown_one_is_wrong_usage():
     listed = headrace("--help").out
     assert all(f"  {name} " in listed for name in COMMANDS)
+    assert "..." not in listed.partition("Commands:")[2]
     assert headrace("rnu").status == 2
     assert headrace("--version").out.startswith("headrace ")

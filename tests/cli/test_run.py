@@ -53,6 +53,7 @@ def test_a_list_of_rows_is_one_chunk(run):
     ("line", "words"),
     [
         ("{oops", "invalid JSON"),
+        ('{"stream": "Én", "data": [NaN]}', 'at "NaN]}"'),
         ('"\udcff"', "not valid UTF-8"),
         (at(1, "one"), '`n` must be int, not "one"'),
         (at(1, 1, 2), "has 1 fields, and the data has 2"),
@@ -74,6 +75,17 @@ def test_a_row_that_fails_in_a_query_is_reported_by_line(run):
     outcome = run(program, [at(0, "{"), at(1, '{"n": 1}')])
     assert (outcome.status, outcome.rows) == (3, [[1, 1]])
     assert outcome.err.startswith("e.jsonl, line 1: query `q` failed")
+
+
+def test_a_failure_does_not_show_a_variables_value(run, monkeypatch):
+    monkeypatch.setenv("SALT", "s3cret-salt")
+    function = "CREATE FUNCTION fail[python] RETURN int { return int(data[0]) };"
+    outcome = run(
+        f"{function} CREATE STREAM In (n int); INSERT INTO Out SELECT fail('${{SALT}}') AS x FROM In;", [at(0, 1)]
+    )
+    assert outcome.status == 3
+    assert "${SALT}" in outcome.err
+    assert "s3cret" not in outcome.err
 
 
 def test_show_takes_sources_inner_streams_and_fault_streams(run):

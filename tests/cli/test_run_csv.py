@@ -65,9 +65,9 @@ def test_a_file_as_people_save_it_gives_the_same_row(run, text):
         (timed("14 Mar 2026 09:30 IST"), "no single meaning"),
         (CLEAN.replace(",", ";").replace("1234.5", "1.234"), "--decimal"),
         (CLEAN.replace("1234.5", '"1,234"'), "--decimal"),
-        (CLEAN.replace("Café", "Café, upper"), "5 values"),
+        (CLEAN.replace("Café", "Café, upper"), "the row has 5"),
         (CLEAN.replace("Café", '"Café'), "line 2: invalid CSV"),
-        (CLEAN.replace("units", "count"), "no columns for `units`"),
+        (CLEAN.replace("units", "count"), "no column for `units`"),
         (CLEAN.replace("amount", "amount,amount"), "2 columns for `amount`"),
         (CLEAN.splitlines()[1], "no header"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -78,6 +78,20 @@ def test_what_is_in_doubt_is_refused_with_the_cause(run, text, words):
     outcome = run(text)
     assert outcome.status in (1, 3)
     assert outcome.rows == []
+    assert words in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("text", "rows", "words"),
+    [
+        (CLEAN.replace("Café", "Café "), [[TIME, "Café ", 1200, 1234.5]], 'line 2: "Café " ends in a space'),
+        (timed(TIME // 1000), [[TIME // 1000, "Café", 1200, 1234.5]], "if it is seconds, multiply by 1000"),
+        (CLEAN.splitlines()[0], [], "in.csv holds no usable event"),
+    ],
+)
+def test_what_is_legal_but_seldom_meant_gets_a_warning(run, text, rows, words):
+    outcome = run(text)
+    assert (outcome.status, outcome.rows) == (0, rows)
     assert words in outcome.err
 
 

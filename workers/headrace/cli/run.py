@@ -14,6 +14,7 @@ from headrace.engine.rows import Row
 from headrace.formats.events import line_writer
 from headrace.formats.files.inputs import Inputs
 from headrace.plan.model import Stream
+from headrace.plan.secrets import concealing
 from headrace.runner import Runner
 
 
@@ -37,8 +38,11 @@ def command(
     rejections = inputs.Rejections()
     reading = inputs.reading(rejections, time_column, date_order, zone, decimal)
     topology = load(file, imports)
-    runner = Runner(topology, show or None, _printer, lambda event, error: rejections(event.file, event.line, error))
-    with closing(runner), Inputs(specs, topology, reading) as files:
+    with (
+        concealing(topology.variables),
+        closing(Runner(topology, show or None, _printer, lambda e, error: rejections(e.file, e.line, error))) as runner,
+        Inputs(specs, topology, reading) as files,
+    ):
         for event in with_progress(files.events(sort), files.fraction_read):
             runner.send(event)
         runner.finish()

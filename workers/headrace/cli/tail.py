@@ -38,9 +38,9 @@ def command(
     kafka_options: options.KafkaOptions = None,
     imports: Imports = None,
 ) -> None:
-    """Watch streams on Kafka. Prints committed rows as `headrace run` does, whatever their format.
+    """Print the rows of streams on Kafka as they are committed.
 
-    Rows keep their order within a partition only. It joins no group, so workers are not disturbed.
+    Whatever their format, they look as `headrace run` prints them. They keep their order within a partition only.
     """
     topology = load(file, imports)
     with concealing(topology.variables):

@@ -78,7 +78,8 @@ def _faults(case: Path, imports: Sequence[str]) -> list[str]:
 
     topology, reading = load(_program(case.parent), imports), Reading(reject, warn)
     expected: dict[str, list[Event]] = {name: [] for name, stream in topology.streams.items() if stream.sinks}
-    with Inputs([str(case)], topology, reading) as file:
+    # A case may well expect nothing, so this file earns no warning.
+    with Inputs([str(case)], topology, Reading(reject, lambda warning: None)) as file:
         for event in file.events():
             if event.stream:
                 expected.setdefault(event.stream, []).append(event)

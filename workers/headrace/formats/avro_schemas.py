@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from fastavro import parse_schema
+from fastavro.schema import UnknownType
 
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
@@ -15,6 +16,7 @@ from headrace.plan.expressions import Type
 # A zero byte, then the schema's id in four.
 HEADER_BYTES: Final = 5
 SHARED_OPTIONS: Final = ("schema.def", "schema.registry", "schema.id", "record.name")
+_SHAPE: Final = 'one looks like {"type": "record", "name": "Order", "fields": [{"name": "id", "type": "long"}]}'
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -67,9 +69,15 @@ def written_schema(options: Options) -> Any:
         return None
     try:
         Schema.parse(definition := json.loads(text))
+    except json.JSONDecodeError as error:
+        raise options.error(f"`schema.def` is not JSON: {error}") from None
+    except UnknownType as error:
+        name = error.name.get("type") if isinstance(error.name, dict) else error.name
+        hint = "Avro's own types are in lower case, and a named type must be defined before it is used"
+        raise options.error(f"`schema.def` is not an Avro schema: it has the unknown type `{name}`", hint) from None
     # fastavro reports a malformed schema with whatever exception it runs into.
     except Exception as error:
-        raise options.error(f"`schema.def` is not an Avro schema: {type(error).__name__}: {error}") from None
+        raise options.error(f"`schema.def` is not an Avro schema: {error!s:.200}", _SHAPE) from None
     return definition
 
 

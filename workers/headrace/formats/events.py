@@ -54,6 +54,7 @@ class Shape:
 
     def event(self, data: Any, time: Any, key: Any = None, read_time: Callable[[Any], int] = event_time_ms) -> Event:
         """`data` is one row, a list of rows, or None for a tombstone. A field that `time=` names outranks `time`."""
+        rows: list[Row] | None
         if data is not None:
             rows = self._chunk(data)
         else:

@@ -10,6 +10,7 @@ from headrace.engine.rows import WHOLE, Key, Row
 from headrace.errors import RowError
 from headrace.formats.events import Event, find_stream
 from headrace.plan.model import Stream, Topology
+from headrace.plan.secrets import concealed
 from headrace.plan.stages import whole
 from headrace.runner.order import Order
 from headrace.runner.taps import tap_name, with_taps
@@ -64,7 +65,8 @@ class Runner:
         return lambda key, rows: output(rows)
 
     def _failed(self, failure: Failure) -> None:
-        self._reject(self._running, RowError(f"query `{failure.query}` failed: {failure.cause}"))
+        cause = concealed(str(failure.cause), self.topology.variables)
+        self._reject(self._running, RowError(f"query `{failure.query}` failed: {cause}"))
 
     def send(self, event: Event) -> None:
         if event.time_ms is None and not self._has_time:

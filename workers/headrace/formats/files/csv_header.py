@@ -51,7 +51,8 @@ def find_header(head: Sequence[str], file: str, shape: Shape, time_column: str |
     def column(name: str, required: bool) -> int | None:
         matches = _matches(name, cells)
         if len(matches) > 1 or (required and not matches):
-            raise HeadraceError(f"{file} has {len(matches) or 'no'} columns for `{name}`", hint)
+            count = f"{len(matches)} columns" if matches else "no column"
+            raise HeadraceError(f"{file} has {count} for `{name}`", hint)
         return matches[0] if matches else None
 
     columns = [column(name, shape.required) for name in names]

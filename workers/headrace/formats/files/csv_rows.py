@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event, Shape
-from headrace.formats.fields import BOUNDS, REALS, from_text
+from headrace.formats.fields import BOUNDS, REALS, from_text, shown
 from headrace.formats.files.csv_header import Header, find_header
 from headrace.formats.files.reading import Reading
 from headrace.formats.json_format import parse
@@ -36,9 +36,13 @@ def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading)
         reading.warn(f"{file} has no `time` column, so its rows all come at the start; --time-column names another")
     decimal = reading.decimal or _decimal_mark(body, header, shape)
     readers = [_cell_reader(field, decimal, header.delimiter) for field in shape.fields]
+    texts = [at for at, f in zip(header.columns, shape.fields, strict=True) if at is not None and f.type is Type.STRING]
     for number, cells in _rows(chain(body, lines), file, header):
         try:
             _check(cells, header)
+            if spaced := [cells[at] for at in texts if cells[at][-1:].isspace()]:
+                reading.warn(f"{file}, line {number}: {shown(spaced[0])} ends in a space, which is part of the value")
+                texts = []
             row = [None if at is None else read(cells[at]) for at, read in zip(header.columns, readers, strict=True)]
             time_ms = None if header.time is None else reading.time_ms(_time_text(cells, header.time, header.date))
         except RowError as error:
@@ -67,7 +71,7 @@ def _check(cells: list[str], header: Header) -> None:
     width = len(header.cells)
     if len(cells) != width and (any(cells[width:]) or any(header.cells[len(cells) :])):
         hint = f"put quotes around a value that holds `{header.delimiter}`" if len(cells) > width else None
-        raise BadRecord("invalid-csv", f"the row has {len(cells)} values, and the header has {width}", hint)
+        raise BadRecord("invalid-csv", f"the header has {width} columns, and the row has {len(cells)}", hint)
     if _BAD_BYTE.search("".join(cells)):
         raise BadRecord("invalid-utf8", "the row is not valid UTF-8", "save the file as UTF-8")
 

@@ -1,6 +1,8 @@
 """Compares results with an expected file, stream by stream."""
 
+import json
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -24,10 +26,16 @@ class _Line:
 
     def text(self) -> str:
         data = msgspec.json.format(msgspec.json.encode(self.data), indent=0).decode()
+        data = "".join(json.dumps(char)[1:-1] if _is_invisible(char) else char for char in data)
         return data if self.time_ms is None else f"{self.time_ms}  {data}"
 
     def key(self) -> bytes:
         return msgspec.json.encode([self.time_ms, _rounded(self.data)], order="sorted")
+
+
+def _is_invisible(char: str) -> bool:
+    """Such as a no-break space or a separate accent, with which two different rows would look the same."""
+    return not char.isprintable() or unicodedata.combining(char) > 0
 
 
 def _rounded(value: Any) -> Any:

@@ -15,6 +15,8 @@ from headrace.formats.files.reading import Reading, lines
 from headrace.plan.model import Topology
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+# The years 2001 to 2286.
+_EPOCH_SECONDS = range(10**9, 10**10)
 
 
 class Inputs(ExitStack):
@@ -49,8 +51,21 @@ class Inputs(ExitStack):
         self._files.append(self.enter_context(text))
         name = "standard input" if is_stdin else file
         if shape and suffix not in _JSON_SUFFIXES:
-            return csv_rows.read_events(lines(text, name), name, shape, self._reading)
-        return json_lines.read_events(lines(text, name), name, self._shapes, shape, self._reading)
+            return self._watched(csv_rows.read_events(lines(text, name), name, shape, self._reading), name)
+        return self._watched(json_lines.read_events(lines(text, name), name, self._shapes, shape, self._reading), name)
+
+    def _watched(self, events: Iterator[Event], file: str) -> Iterator[Event]:
+        """Warns of what is legal, but seldom meant."""
+        if (first := next(events, None)) is None:
+            self._reading.warn(f"{file} holds no usable event")
+            return
+        if (first.time_ms or 0) in _EPOCH_SECONDS:
+            self._reading.warn(
+                f"{file}, line {first.line}: the time {first.time_ms} is read as milliseconds, so it is in 1970; "
+                "if it is seconds, multiply by 1000"
+            )
+        yield first
+        yield from events
 
     def events(self, sort: bool = False) -> Iterator[Event]:
         """Each file keeps its own order, unless `sort`. Among equal times, the file named first comes first."""
