@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from headrace.cluster.hashing import slot_of
 from tests.cli.commands import beside
 from tests.harness import HEADRACE, Deployment, eventually
 
@@ -94,3 +95,31 @@ def test_records_are_sent_again_once_and_only_when_it_is_safe(story):
         (3, LARGE),
         (5, 1),
     ]
+
+
+def test_letters_that_cannot_go_back_are_left_and_a_keyed_record_follows_its_key(deployment):
+    file = deployment.topology("CREATE SOURCE S WITH (type='kafka', key='id', on.late='dead-letter') (id string);")
+    deployment.create_topic("S", 4)
+    partition = slot_of("a", 4)
+
+    def letter(offset, **changed):
+        notes = {"cause": "wrong-type", "failed-in": "source", "stream": "S", "topic": deployment.prefix + "S"}
+        notes |= {"partition": (partition + 1) % 4, "offset": offset, "timestamp": 1000, **changed}
+        headers = {name: str(text) for name, text in notes.items() if text is not None}
+        deployment.send(deployment.dead_letters, {"id": "a"}, key="a", headers=headers)
+
+    letter(0)
+    letter(0)
+    letter(1, topic="another-apps-topic")
+    letter(2, omitted="9000000 bytes")
+    letter(3, timestamp=None)
+    letter(4, cause="late")
+    letter(5, cause="future", timestamp=7_000_000_000_000)
+    assert beside(deployment, "dead-letters", file, "--resend", "--force").out.splitlines() == [
+        "sent 1 record again",
+        "left 1 letter: already sent again",
+        "left 2 letters: the letter does not hold the original record",
+        "left 1 letter: this topology does not read the topic that it came from",
+        "left 2 letters: this topology would refuse it again",
+    ]
+    assert [record.partition() for record in deployment.records("S", 1)] == [partition]

@@ -1,6 +1,6 @@
 """`headrace dead-letters`."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from typing import Annotated, Final, get_args
 
@@ -70,11 +70,12 @@ def command(
             (_show if show else _summarise)(letters, sent)
             return
         outcomes: Counter[Held | None] = Counter()
-        admitted = _admitted(letters, Judge(topology, names, sent, force=force), outcomes)
+        judge = Judge(topology, names, sent, force=force)
+        admitted = _admitted(letters, judge, outcomes)
         if sender:
-            receipts.resend(sender, admitted)
-        for _ in admitted:
-            pass
+            receipts.resend(sender, admitted, judge.keyed_topics)
+        else:
+            deque(admitted, maxlen=0)
     print(f"{'would send' if dry_run else 'sent'} {counted(outcomes[None], 'record')} again")
     for held in Held:
         if outcomes[held]:

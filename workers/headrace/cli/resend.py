@@ -1,6 +1,6 @@
 """Sends dead letters back to the topics that they came from, each record at most once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from enum import Enum
 from itertools import islice
 from typing import Final
@@ -9,7 +9,7 @@ from confluent_kafka import Message
 
 from headrace.cli.topics import Sender, Topics
 from headrace.cluster.letter import Letter, Origin
-from headrace.cluster.log import TopicSpec
+from headrace.cluster.log import BY_KEY, TopicSpec
 from headrace.cluster.names import Names
 from headrace.cluster.settings import wall_clock_ms
 from headrace.cluster.stored import Format
@@ -50,11 +50,13 @@ class Receipts:
         self._topics.admin.create_topics([TopicSpec(self.topic, 1, {"cleanup.policy": "delete", "retention.ms": "-1"})])
         return Sender(self._topics.connection, transactional_id=f"{self._app}-resend")
 
-    def resend(self, sender: Sender, letters: Iterator[tuple[Origin, Letter]]) -> None:
+    def resend(self, sender: Sender, letters: Iterator[tuple[Origin, Letter]], keyed: Collection[str]) -> None:
+        """A worker stops at a key in the wrong partition of a `keyed` topic, which may have grown since."""
         while batch := list(islice(letters, _LETTERS_A_TRANSACTION)):
             with sender.transaction():
                 for origin, letter in batch:
-                    placing = {"partition": origin.partition, "timestamp": max(origin.timestamp_ms, 0)}
+                    partition = BY_KEY if origin.topic in keyed and letter.key is not None else origin.partition
+                    placing = {"partition": partition, "timestamp": max(origin.timestamp_ms, 0)}
                     sender.send(origin.topic, key=letter.key, value=letter.value, headers=letter.headers, **placing)
                 sender.send(self.topic, value=_RECEIPT.encode([origin for origin, _ in batch]))
 
@@ -70,6 +72,10 @@ class Judge:
                 reader = stream.name, source, codec.decoder(stream, source)
                 for topic in source.topics:
                     self._readers.setdefault(names.topic(topic), []).append(reader)
+
+    @property
+    def keyed_topics(self) -> set[str]:
+        return {topic for topic, readers in self._readers.items() if any(s.key is not None for _, s, _ in readers)}
 
     def admit(self, letter: Letter) -> Origin | Held:
         """A record that is admitted counts as sent, since one record may have several letters."""
