@@ -97,6 +97,25 @@ def test_state_that_nothing_bounds_is_named_with_its_cure(sql, cure):
     assert [growth.cause.rpartition("; ")[2] for growth in stage.unbounded] == ([cure] if cure else [])
 
 
+@pytest.mark.parametrize(
+    ("query", "emits"),
+    [
+        ("A#window.time(1 min) insert", "on each arrival"),
+        ("A#window.time(1 min) insert all events", "on each arrival, and by timer as rows expire; expired events too"),
+        (
+            "A#window.session(15 min) insert expired events",
+            "when a session has been silent for 15 min; expired events only",
+        ),
+        ("A#window.timeBatch(90 sec) insert", "at the end of each period of 90 sec"),
+        ("A output last every 2 hours insert", "at once; outputs the last row every 2 hour"),
+    ],
+)
+def test_it_says_when_a_query_emits_the_events_that_it_asks_for(query, emits):
+    [stage] = explained(f"define stream A (k string); from {query} into Out;").stages
+
+    assert stage.queries[0].emits == emits
+
+
 def test_a_name_can_not_break_out_of_a_mermaid_label():
     chart = as_mermaid(explained("""define stream A (k string); @info(name='"] <b>%%{x}') from A insert into a_b;"""))
 

@@ -127,6 +127,15 @@ def test_silence_is_not_idleness(hold_up, slots):
     assert not cluster.total("late_events")
 
 
+def test_an_input_that_holds_back_the_very_first_event_is_named():
+    cluster = started(IN_ORDER)
+    open_transaction(cluster)
+    send(cluster, 0, 3000)
+
+    cluster.run(3000)
+    assert (values(cluster), holding_time(cluster)) == ([], {("A", 1)})
+
+
 def test_an_input_that_is_ahead_is_paused_and_does_not_count_as_idle():
     cluster = started(IN_ORDER, slots=1, workers=1, held_bytes=5000, batch_records=10)
     for after_ms in range(3000, 3200):

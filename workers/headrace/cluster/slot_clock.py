@@ -58,7 +58,7 @@ class SlotClock:
     @property
     def is_behind(self) -> bool:
         """Whether asking the broker for the ends could let time go on."""
-        return self.start_ms is not None and self._read_bound() < self._held_back(self._wiring.peers.sightings.top)
+        return self._read_bound() < self._held_back(self._wiring.peers.sightings.top)
 
     def bound(self, now_ms: int) -> Place:
         if not self._has_begun and (first_ms := self._wiring.peers.first_ms()) is not None:

@@ -1,5 +1,6 @@
 """When a query emits, and which state nothing bounds, in words."""
 
+import re
 from collections.abc import Iterator
 
 from headrace.plan.model import (
@@ -8,12 +9,14 @@ from headrace.plan.model import (
     Every,
     Input,
     Join,
+    Kinds,
     Partition,
     Pattern,
     Query,
     Rate,
     Then,
     Topology,
+    WindowCall,
 )
 from headrace.plan.split import traits
 
@@ -28,14 +31,14 @@ def duration(length_ms: int) -> str:
 
 def emits(topology: Topology, query: Query | Aggregation) -> str:
     if isinstance(query, Aggregation):
-        return "never: it is read by a join or on demand"
+        return "nothing: it is read by a join or on demand"
     source = query.input
     if isinstance(source, Pattern):
         parts = ["when a match completes" + (", which a timer can do" if traits.waits(source.root) else "")]
     elif isinstance(source, Join):
         parts = [_joins(topology, source)]
     else:
-        parts = [_arrives(topology, source)]
+        parts = [_arrives(topology, source, query.action.kinds)]
     if query.action.kinds != "current":
         parts.append("expired events " + ("only" if query.action.kinds == "expired" else "too"))
     if query.selector.collapses:
@@ -46,9 +49,16 @@ def emits(topology: Topology, query: Query | Aggregation) -> str:
     return "; ".join(parts)
 
 
-def _arrives(topology: Topology, source: Input) -> str:
-    held = traits.all_windows(topology, source)
-    return ", then ".join(window.bound.emits for window in held) or "at once"
+def _arrives(topology: Topology, source: Input, kinds: Kinds = "all") -> str:
+    return ", then ".join(_moments(window, kinds) for window in traits.all_windows(topology, source)) or "at once"
+
+
+def _moments(window: WindowCall, kinds: Kinds) -> str:
+    text = re.sub(r"[1-9][\d,]* ms\b", lambda found: duration(int(found[0][:-3].replace(",", ""))), window.bound.emits)
+    arrivals, _, expiries = text.partition(", and ")
+    if window.name not in traits.SLIDING or not expiries:
+        return text
+    return {"current": arrivals, "expired": expiries, "all": text}[kinds]
 
 
 def _joins(topology: Topology, join: Join) -> str:
@@ -59,7 +69,7 @@ def _joins(topology: Topology, join: Join) -> str:
             held_back = any(w.bound.resets or w.name == "delay" for w in traits.all_windows(topology, side))
             when = f" ({_arrives(topology, side)})" if held_back else ""
             triggers.append(f"for an event of `{side.name}`{when} {matched}")
-    return ", and ".join(triggers) or "never: neither side keeps events for the other to match"
+    return ", and ".join(triggers) or "nothing: neither side keeps events for the other to match"
 
 
 def _rate(rate: Rate) -> str:

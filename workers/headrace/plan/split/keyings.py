@@ -155,4 +155,4 @@ def _of_partition(topology: Topology, partition: Partition) -> Keying:
             target = query.action.target or ""
             written[target] = written.get(target, traced.carried) & traced.carried
         if written == before:
-            return Keying((*needs, *accesses), tuple(written.items()), rule=f"partition `{name}` is by value")
+            return Keying((*needs, *accesses), tuple(written.items()), rule=f"`{name}` partitions by it")
