@@ -1,8 +1,10 @@
 """Membership and transactions on a real broker."""
 
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
+from threading import Thread
 from typing import Any, Final
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
@@ -55,7 +57,7 @@ class KafkaLog(KafkaAdmin):
         self._grant_numbers = count(1)
         self._before_revoke: Callable[[], None] = lambda: None
         self._credentials: Any = None
-        self._rebalanced = False
+        self._rebalanced = self._has_joined = False
         self._producer: Producer | None = None
         self._in_transaction = False
         self._undelivered: Any = None
@@ -88,6 +90,9 @@ class KafkaLog(KafkaAdmin):
                     if error.fatal() or not isinstance(problem, Outage):
                         raise HeadraceError(problem.message, problem.hint)
         return dict(self._grants)
+
+    def has_joined(self) -> bool:
+        return self._has_joined
 
     def marker(self, slot: int) -> int | None:
         try:
@@ -134,7 +139,7 @@ class KafkaLog(KafkaAdmin):
         try:
             producer = self._open()
             if positions:
-                producer.send_offsets_to_transaction(positions, self._credentials, REQUEST_TIMEOUT_S)
+                _send_offsets(producer, positions, self._credentials)
             producer.commit_transaction(REQUEST_TIMEOUT_S)
         except KafkaException as error:
             raise self._failed(error.args[0]) from None
@@ -184,7 +189,7 @@ class KafkaLog(KafkaAdmin):
         member.incremental_assign(partitions)
         member.pause(partitions)
         self._grants.update((partition.partition, next(self._grant_numbers)) for partition in partitions)
-        self._rebalanced = True
+        self._rebalanced = self._has_joined = True
 
     def _revoked(self, member: Consumer, partitions: list[TopicPartition]) -> None:
         if partitions:
@@ -195,3 +200,24 @@ class KafkaLog(KafkaAdmin):
         for partition in partitions:
             self._grants.pop(partition.partition, None)
         self._rebalanced = True
+
+
+def _send_offsets(producer: Producer, positions: list[TopicPartition], credentials: Any) -> None:
+    """librdkafka ignores this call's time-out while the group's coordinator is down, so a thread makes it.
+
+    One that is left behind does no harm: it never commits, and the next producer fences its own.
+    """
+    sent: Future[None] = Future()
+
+    def send() -> None:
+        try:
+            producer.send_offsets_to_transaction(positions, credentials, REQUEST_TIMEOUT_S)
+            sent.set_result(None)
+        except Exception as error:
+            sent.set_exception(error)
+
+    Thread(target=send, name="offsets", daemon=True).start()
+    try:
+        sent.result(REQUEST_TIMEOUT_S)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None

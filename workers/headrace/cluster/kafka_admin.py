@@ -21,10 +21,15 @@ from headrace.errors import HeadraceError, Outage
 
 REQUEST_TIMEOUT_S: Final = 10
 _OFFSETS_TIMEOUT_S: Final = 3
+# A busy broker takes long over a few hundred partitions.
+_CREATE_TIMEOUT_S: Final = 120
 _LIMITS_FRESH_S: Final = 60
-_ASK_AGAIN_S: Final = 0.05
+_ASK_AGAIN_S: Final = 0.1
 # A new partition has no leader for a moment, and neither has one whose leader is being changed.
 _LEADERLESS: Final = {
+    KafkaError._NOENT,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError.OFFSET_NOT_AVAILABLE,
@@ -89,21 +94,21 @@ class KafkaAdmin:
 
     def create_topics(self, specs: Collection[TopicSpec]) -> None:
         # Asking first lets a worker run without the right to create topics.
-        present = self._describe([spec.name for spec in specs])
-        missing = [NewTopic(s.name, s.partitions, config=dict(s.config)) for s in specs if s.name not in present]
-        if not missing:
-            return
-        for name, created in self._admin.create_topics(missing, request_timeout=3 * REQUEST_TIMEOUT_S).items():
-            self._result(created, f"create the topic {name}", unless=KafkaError.TOPIC_ALREADY_EXISTS)
+        names = {spec.name for spec in specs}
+        topics = self._describe(names)
+        if missing := [NewTopic(s.name, s.partitions, config=dict(s.config)) for s in specs if s.name not in topics]:
+            for name, created in self._admin.create_topics(missing, request_timeout=_CREATE_TIMEOUT_S).items():
+                self._result(created, f"create the topic {name}", unless=KafkaError.TOPIC_ALREADY_EXISTS)
         # The brokers hear of a new topic a moment after the controller has made it.
-        deadline = time.monotonic() + REQUEST_TIMEOUT_S
-        while len(self._describe([topic.topic for topic in missing])) < len(missing):
+        deadline = time.monotonic() + _CREATE_TIMEOUT_S
+        while len(topics) < len(names):
             if time.monotonic() > deadline:
                 raise Outage(f"Kafka at {self._connection.brokers} does not show the topics that it has created")
             time.sleep(_ASK_AGAIN_S)
-        # Only its leader tells a partition's end.
-        partitions = [(topic.topic, number) for topic in missing for number in range(topic.num_partitions)]
-        self._offsets(partitions, OffsetSpec.latest(), 3 * REQUEST_TIMEOUT_S)
+            topics = self._describe(names)
+        # Only a leader tells its partition's end. Another worker may have made the topics just now, so ask for all.
+        partitions = [(name, partition.id) for name, topic in topics.items() for partition in topic.partitions]
+        self._offsets(partitions, OffsetSpec.latest(), _CREATE_TIMEOUT_S)
 
     def describe_topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
         topics = self._describe(names)
@@ -174,16 +179,23 @@ class KafkaAdmin:
             asked = self._admin.list_offsets(
                 {TopicPartition(*partition): spec for partition in partitions},
                 isolation_level=IsolationLevel.READ_UNCOMMITTED,
-                request_timeout=_OFFSETS_TIMEOUT_S,
+                request_timeout=patience_s,
             )
-            errors = filter(None, (answer.exception() for answer in asked.values()))
-            if time.monotonic() > deadline or not any(error.args[0].code() in _LEADERLESS for error in errors):
+            failed = {one: error.args[0].code() for one, answer in asked.items() if (error := answer.exception())}
+            self._look_up_leaders({one.topic for one in failed})
+            if time.monotonic() > deadline or _LEADERLESS.isdisjoint(failed.values()):
                 break
             time.sleep(_ASK_AGAIN_S)
         return {
             (one.topic, one.partition): self._result(answer, f"tell the offsets of {one.topic}").offset
             for one, answer in asked.items()
         }
+
+    def _look_up_leaders(self, topics: Collection[str]) -> None:
+        """By itself, librdkafka would go on asking a former leader for offsets until its cache expires."""
+        with suppress(KafkaException):
+            for topic in topics:
+                self._admin.list_topics(topic, _OFFSETS_TIMEOUT_S)
 
     def _result(self, future: Any, doing: str, unless: int | None = None) -> Any:
         try:

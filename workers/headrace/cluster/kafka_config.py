@@ -40,6 +40,8 @@ _DEFAULTS: Final = {
     "socket.keepalive.enable": True,
     "enable.metrics.push": False,
     "client.id": "headrace",
+    # A topic that a broker made on being asked about it would have the wrong partitions and settings.
+    "allow.auto.create.topics": False,
 }
 
 

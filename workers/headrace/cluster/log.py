@@ -122,6 +122,9 @@ class Log(Admin, Protocol):
         called for slots that were lost to a time-out. `commit` speaks for the member as of the last call.
         """
 
+    def has_joined(self) -> bool:
+        """Whether the group has ever told this member its share, which may be empty."""
+
     def marker(self, slot: int) -> int | None:
         """The slot's last committed checkpoint number, if the group remembers one.
 

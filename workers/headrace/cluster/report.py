@@ -21,16 +21,17 @@ class Reporter:
         self._wiring = wiring
         # By slot: when it was measured, at which checkpoint, and its entries and bytes.
         self._sizes: dict[int, tuple[int, bytes | None, int, int]] = {}
-        self._started_ms = wiring.services.clock_ms()
+        self._outside_ms = wiring.services.clock_ms()
 
     def status(self, session: Session | None, grants: Mapping[int, int], problem: str | None) -> Status:
         wiring, meter = self._wiring, self._wiring.meter
         now_ms = wiring.services.clock_ms()
-        owners = wiring.peers.owners(now_ms)
         restores = session.restores if session else {}
         working = session.slots if session else {}
         problem = problem or next((restore.problem for restore in restores.values() if restore.problem), None)
-        spare = len(owners) == wiring.layout.slot_count and now_ms - self._started_ms > _SPARE_AFTER_MS
+        if not wiring.services.log.has_joined():
+            self._outside_ms = now_ms
+        spare = now_ms - self._outside_ms > _SPARE_AFTER_MS
         phase: Phase = "running" if session and (working or spare) else "starting"
         phase = "paused" if problem else "restoring" if restores else phase
         slots = [
@@ -49,7 +50,7 @@ class Reporter:
             problem=problem,
             slot_count=wiring.layout.slot_count,
             slots=tuple(slots),
-            owners=owners,
+            owners=wiring.peers.owners(now_ms),
             recent_dead_letters=tuple(meter.recent_dead_letters),
             commits=meter.commits,
             rebalances=meter.rebalances,

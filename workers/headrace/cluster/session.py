@@ -128,6 +128,9 @@ class Session:
             one for slot in self.slots.values() for one in (slot.inputs if everything else slot.sources)
         ]
         partitions = {one.partition for one in inputs} | {(changelog, number) for number in self.slots if everything}
+        if everything and not partitions:
+            # A worker with no slot must notice an outage too.
+            partitions = {(changelog, 0)}
         asked_ms = self._clock_ms()
         self.intake.pass_markers(inputs)
         ends = self._log.end_offsets(sorted(partitions))
