@@ -57,6 +57,16 @@
 - name: a unique window splits only by its own key
   sql: from A#window.unique:time(g, 1 min) select k, sum(v) as v group by k insert into Out;
   stages: [single A:single]
+- name: a time window does not split over rows that a batch has put out of time order
+  sql: |
+    from A#window.timeBatch(1 min) select k, sum(v) as v group by k insert into Sums;
+    from Sums#window.time(1 hour) select k, max(v) as v group by k insert into Out;
+  stages: [single A:single]
+- name: in a partition each key has a time window of its own, whatever the order of its rows
+  sql: |
+    from A#window.timeBatch(1 min) select k, sum(v) as v group by k insert into Sums;
+    partition with (k of Sums) begin from Sums#window.time(1 hour) select k, v insert all events into Out; end;
+  stages: [keyed A:k/runs]
 - name: a length window counts the events of all keys
   sql: from A#window.length(3) select k, sum(v) as v group by k insert into Out;
   stages: [single A:single]

@@ -103,8 +103,8 @@ def test_state_that_nothing_bounds_is_named_with_its_cure(sql, cure):
         ("A#window.time(1 min) insert", "on each arrival"),
         ("A#window.time(1 min) insert all events", "on each arrival, and by timer as rows expire; expired events too"),
         (
-            "A#window.session(15 min) insert expired events",
-            "when a session has been silent for 15 min; expired events only",
+            "A#window.session(1 min) insert expired events",
+            "when a session has been silent for 1 min; expired events only",
         ),
         ("A#window.timeBatch(90 sec) insert", "at the end of each period of 90 sec"),
         ("A output last every 2 hours insert", "at once; outputs the last row every 2 hour"),

@@ -31,8 +31,11 @@ class Sent:
         return json.dumps(objects[0] if len(objects) == 1 else objects).encode() if objects else b"{broken"
 
 
-def random_records(random, topology, partitions, start_ms):
-    """In the order of their arrival. `partitions` has the count of each source topic."""
+def random_records(random, topology, partitions, start_ms, spread):
+    """In the order of their arrival. `partitions` has the count of each source topic.
+
+    With `spread`, the rows of one record may differ in time.
+    """
     keys = [*"abcdef"[: random.choice([2, 2, 3, 6])], *[None] * (random.random() < 0.4)]
     used = {topic: random.sample(range(count), random.randint(1, count)) for topic, count in partitions.items()}
     chunk_chance, records, time_ms = random.choice([0, 0.1, 0.4]), [], start_ms
@@ -42,6 +45,11 @@ def random_records(random, topology, partitions, start_ms):
         [source] = topology.streams[topic].sources
         size = random.randint(2, 5) if random.random() < chunk_chance else int(random.random() < 0.98)
         rows = [[random.choice(keys), random.randrange(4), random.randrange(10), time_ms] for _ in range(size)]
+        for row in rows:
+            row[2] = None if random.random() < 0.03 else row[2]
+        # A record's time is that of its latest row.
+        for row in random.sample(rows, len(rows))[1:]:
+            row[3] -= spread * random.choice([0, 0, 40, 400])
         partition = random.choice(used[topic])
         if source.key is not None and rows:
             for row in rows:
@@ -64,7 +72,8 @@ class OneProcess(Runner):
         for sent in sorted(records, key=lambda one: (one.time_ms, sources.index(one.topic), one.partition, one.offset)):
             if sent.rows:
                 origin = sent.topic, sent.partition, sent.offset
-                self.send(Event(sent.topic, sent.time_ms, [tuple(row) for row in sent.rows], key=origin))
+                times_ms = None if topology.streams[sent.topic].sources[0].time is None else [r[3] for r in sent.rows]
+                self.send(Event(sent.topic, sent.time_ms, list(map(tuple, sent.rows)), origin, times_ms=times_ms))
 
     def _collector(self, stream):
         return lambda rows: self.emitted[stream.name].extend((self.task.now_ms, tuple(row)) for row in rows)

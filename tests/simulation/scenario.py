@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from random import Random
 
 from headrace.formats.events import Event
+from headrace.plan.split.traits import QUEUES
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 from tests.simulation.feed import OneProcess, random_records
@@ -70,7 +71,9 @@ class Scenario:
         # Live or not, the events may be of any age.
         self._age_ms = random.choice([0, 86_400_000])
         first_ms = cluster.now_ms + random.choice([0, 700])
-        self.records = random_records(random, topology, partitions, first_ms - self._age_ms)
+        # In a queue, a row that is older than its record is as good as late. docs/time.md has this limit.
+        spread = not any(f"{name}(" in self.text for name in QUEUES)
+        self.records = random_records(random, topology, partitions, first_ms - self._age_ms, spread)
         for sent in self.records:
             due_ms = sent.arrival_ms + self._age_ms if self.is_live else cluster.now_ms
             cluster.at(due_ms, lambda sent=sent: self._produce(sent))

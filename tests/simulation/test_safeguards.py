@@ -5,7 +5,7 @@ import pytest
 from headrace.cluster import session
 from headrace.cluster.commit import commit_to_log
 from headrace.cluster.sources import SourceInput
-from headrace.plan.split import fidelity, rules
+from headrace.plan.split import fidelity, rules, traits
 from headrace.state.memory_hashes import MemoryHashes
 from headrace.state.records import CHECKPOINT
 from headrace.state.slot import LiveView
@@ -102,8 +102,15 @@ def test_without_the_brokers_word_on_idleness_a_slow_input_makes_events_late(mon
         (
             rules,
             "split_window",
-            lambda owner, window, keys: list(keys),
+            lambda owner, window, is_unsorted, keys: list(keys),
             "from A#window.length(3) select k, sum(v) as v group by k insert into Out;",
+        ),
+        (
+            traits,
+            "QUEUES",
+            frozenset(),
+            """from A#window.timeBatch(1 sec) select k, sum(v) as v group by k insert into Sums;
+            from Sums#window.time(1 sec) select k, count() as n group by k insert all events into Out;""",
         ),
         (
             fidelity,
@@ -113,7 +120,7 @@ def test_without_the_brokers_word_on_idleness_a_slow_input_makes_events_late(mon
             partition with (g of Batched) begin from Batched select k, g, sum(v) as v insert into Out; end;""",
         ),
     ],
-    ids=["a length window spans keys", "timers order the rows of different keys"],
+    ids=["a length window spans keys", "a time window is one queue", "timers order the rows of different keys"],
 )
 def test_without_a_planner_rule_the_answer_changes(monkeypatch, module, rule, without, sql):
     assert_needed(monkeypatch, lambda patch: patch.setattr(module, rule, without), SOURCE + sql, **CALM)

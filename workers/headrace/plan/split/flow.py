@@ -30,6 +30,7 @@ class Member:
     remembers: bool = False
     reads_boundaries: bool = False
     emits_by_timer: bool = False
+    emits_old_times: bool = False
 
     @property
     def node(self) -> Node | None:
@@ -51,6 +52,8 @@ class Flow:
             for name in member.writes:
                 self.writers[name].append(member)
         self._positions = {member: position for position, member in enumerate(self._upstream_first())}
+        # The streams and named windows whose timestamps can go backwards.
+        self.unsorted = self._written_from(member for member in self.members if member.emits_old_times)
 
     def ordered(self, members: Iterable[Member]) -> list[Member]:
         """Writers before their readers, except around a cycle."""
@@ -94,6 +97,14 @@ class Flow:
             topics |= member.topics
             pending.extend(self.successors(member))
         return bool(searched & changed)
+
+    def _written_from(self, members: Iterable[Member]) -> set[str]:
+        pending, names = list(members), set[str]()
+        while pending:
+            fresh = set(pending.pop().writes) - names
+            names |= fresh
+            pending += (reader for name in fresh for reader in self.readers[name])
+        return names
 
     def _upstream_first(self) -> list[Member]:
         finished: list[Member] = []
@@ -147,4 +158,5 @@ def _node_member(topology: Topology, node: Node, outside: set[str]) -> Member:
         remembers=not isinstance(node, Query) or traits.remembers(topology, node),
         reads_boundaries=traits.reads_boundaries(topology, node),
         emits_by_timer=any(traits.emits_by_timer(topology, query) for query in traits.queries(node)),
+        emits_old_times=any(traits.emits_old_times(topology, query) for query in traits.queries(node)),
     )

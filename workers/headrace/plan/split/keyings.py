@@ -88,7 +88,7 @@ def _finish(flow: Flow, member: Member, keying: Keying, copied: Collection[str])
             if not rule and (unique or not isinstance(member.subject, Query) or member.subject.action.verb != "insert"):
                 rule = f"every access to table `{name}` matches on it"
         elif name in topology.windows:
-            keys = frozenset(split_window(name, topology.windows[name].window, keys))
+            keys = frozenset(split_window(name, topology.windows[name].window, name in flow.unsorted, keys))
         shared = name not in topology.streams
         needs.append((name, frozenset(filter(lineage.can_key, keys)) if shared else keys))
     # A row that fails goes to the fault stream with the fields that it came with.

@@ -50,7 +50,9 @@ def input_keys(
         found, rule = any_key(topology, node), ""
     for position, source in enumerate(sources):
         for window in traits.windows(source):
-            allowed = split_window(name, window, [key for keys in found if (key := keys[position])])
+            allowed = split_window(
+                name, window, source.name in flow.unsorted, [key for keys in found if (key := keys[position])]
+            )
             found = [keys for keys in found if keys[position] in allowed]
             if window.bound.splits == "own key":
                 rule = rule or f"the `{window.name}` window of `{name}` is on that key"
@@ -59,9 +61,13 @@ def input_keys(
     return [(keys, rule) for keys in found]
 
 
-def split_window(owner: str, window: WindowCall, keys: Iterable[Expr]) -> list[Expr]:
+def split_window(owner: str, window: WindowCall, is_unsorted: bool, keys: Iterable[Expr]) -> list[Expr]:
     if window.bound.splits == "never":
         raise Unsplittable(f"the `{window.name}` window of `{owner}` depends on the events of other keys")
+    if is_unsorted and window.name in traits.QUEUES:
+        raise Unsplittable(
+            f"rows reach the `{window.name}` window of `{owner}` out of time order, so one key's can hold up another's"
+        )
     return [key for key in keys if window.bound.splits == "any key" or key == window.bound.key]
 
 

@@ -26,6 +26,10 @@ from headrace.plan.model import (
 # Their timers only expire events, so a query that outputs current events never emits by timer.
 SLIDING = frozenset({"time", "timeLength", "session", "unique:time", "unique:deduplicate"})
 TUMBLING = frozenset({"timeBatch", "unique:timeBatch", "unique:firstTimeBatch"})
+# Rows leave these in the order that they came, so one that is due waits behind a later one of any key.
+QUEUES = frozenset({"time", "delay", "unique:time"})
+# These pass a row on when it comes, or stamp it with the time at which it leaves.
+_PUNCTUAL = SLIDING | {"length", "delay", "batch", "sort", "unique:ever", "unique:first", "unique:length"}
 _LASTING = frozenset({"minForever", "maxForever"})
 
 
@@ -175,6 +179,12 @@ def emits_by_timer(topology: Topology, query: Query) -> bool:
         return waits(query.input.root)
     held = [window for source in inputs(query) for window in all_windows(topology, source)]
     return any(w.bound.timed and (query.action.kinds != "current" or w.name not in SLIDING) for w in held)
+
+
+def emits_old_times(topology: Topology, query: Query) -> bool:
+    """Whether it holds rows back and lets them go with the timestamps that they came with."""
+    held = (window for source in inputs(query) for window in all_windows(topology, source))
+    return bool(query.rate and query.rate.keep != "first") or any(window.name not in _PUNCTUAL for window in held)
 
 
 def all_windows(topology: Topology, source: Input) -> list[WindowCall]:
