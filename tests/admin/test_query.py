@@ -1,9 +1,11 @@
 """`headrace query` and `headrace status`, beside a running worker."""
 
+import re
 import threading
 from collections import Counter
 
 import pytest
+from redis import Redis
 
 from headrace.cluster.admin.query import run_query
 from headrace.load import load_file, load_on_demand
@@ -11,7 +13,7 @@ from headrace.plan.split import split
 from headrace.state.redis_hashes import RedisHashes
 from tests.admin.tools import hashes, query, refusal, status, succeed, wait_until_at
 from tests.cli.commands import headrace
-from tests.harness import Deployment, eventually
+from tests.harness import ROOT, Deployment, eventually
 
 HOUR_MS = 1_750_003_200_000
 PROGRAM = """
@@ -97,6 +99,14 @@ def test_an_aggregation_gives_its_buckets_in_order_of_time(running):
     one_shop = "select sales from Takings on shop == 'shop-0' within '2025-**-** **:**:**' per 'days'"
     assert query(*running, one_shop) == [{"sales": 29}]
     assert query(*running, f"select sum(sales) as n from Takings {within} per 'minutes'") == [{"n": 120}]
+
+
+def test_the_manuals_reader_of_the_redis_layout_works(running):
+    example = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "state.md").read_text(), re.DOTALL)[1], example)
+    with Redis.from_url(running[0].redis_url) as redis:
+        assert example["read_row"](redis, running[0].name, "ById", 17) == [17, "shop-2", pytest.approx(29.1)]
+        assert example["read_row"](redis, running[0].name, "ById", 200) is None
 
 
 def test_a_table_that_nothing_writes_is_empty(running):

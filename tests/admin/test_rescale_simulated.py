@@ -12,7 +12,12 @@ from headrace.cluster.settings import Settings
 from tests.admin.interruption import Interrupted, watched_app
 from tests.simulation.cluster import APP, TRANSACTION_TIMEOUT_MS
 from tests.simulation.memory_log import MemoryLog
-from tests.simulation.scenario import Scenario
+from tests.simulation.scenario import Mismatch, Scenario
+
+TALLY = """
+    CREATE STREAM S (k string, g int, v int, ts long);
+    INSERT INTO Tally SELECT k, sum(v) AS v FROM S WINDOW timeBatch(500) GROUP BY k;
+"""
 
 
 class MemoryAdminLog(MemoryLog):
@@ -37,14 +42,15 @@ class MemoryAdminLog(MemoryLog):
 class Rescaled(Scenario):
     """`interrupt_at` counts the first rescale's writes."""
 
-    def __init__(self, seed, interrupt_at=None):
-        super().__init__(seed, upsets=(), harms=())
+    def __init__(self, seed, interrupt_at=None, text=None, rescales=2):
+        super().__init__(seed, text, upsets=(), harms=())
+        self._rescales = rescales
         self.is_live, self.interrupt_at = False, interrupt_at
         self.writes = []
 
     def _play(self):
         cluster, random = self.cluster, self._random
-        for _ in range(2):
+        for _ in range(self._rescales):
             cluster.run_until(lambda: cluster.hashes.hashes)
             cluster.run(random.choice([0, 20, 50, 100, 300, 800]))
             for process in cluster.living:
@@ -89,12 +95,27 @@ class Rescaled(Scenario):
         self.settings = {**self.settings, "slots": slot_count}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_results_across_two_rescales_are_those_of_one_process(seed):
     Rescaled(seed).run()
 
 
+def test_a_rescale_may_be_interrupted_after_any_of_its_writes():
+    whole = Rescaled(1, text=TALLY, rescales=1).run().writes
+    assert {"announce", "create_topics", "send", "commit", "finish_rebuild", "delete_topics"} <= set(whole)
+    for number in range(1, len(whole) + 1):
+        assert Rescaled(1, number, TALLY, rescales=1).run().writes[:number] == whole[:number]
+
+
+@pytest.mark.parametrize("step", ["levelling._run_to", "rekeying._Dealer._move_timers"])
+def test_the_comparison_notices_a_step_that_is_left_out(monkeypatch, step):
+    monkeypatch.setattr(f"headrace.cluster.admin.{step}", lambda *_: ())
+    with pytest.raises(Mismatch):
+        for seed in range(30):
+            Rescaled(seed, text=TALLY).run()
+
+
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", range(40, 1000))
+@pytest.mark.parametrize("seed", range(30, 1000))
 def test_many_more_topologies(seed):
     Rescaled(seed, interrupt_at=seed % 60).run()

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from msgspec import msgpack
 
-from headrace.cluster.admission import rows_in_shuffles
+from headrace.cluster.checkpoint import CHECKPOINT_FORMAT
 from headrace.cluster.description import read_description
 from headrace.cluster.names import Names
-from headrace.cluster.settings import Services
+from headrace.cluster.unfinished_rows import rows_in_shuffles
+from headrace.state.records import CHECKPOINT
 from tests.admin.shop import SHOP, shop_events
 from tests.simulation.cluster import APP, TRANSACTION_TIMEOUT_MS, Cluster
 from tests.simulation.memory_log import MemoryLog
@@ -44,17 +45,18 @@ def produce(cluster, events):
 
 def waiting_in_shuffles(cluster):
     log = MemoryLog(cluster.broker)
-    log.join(Names(APP).changelog)
-    return rows_in_shuffles(read_description(log, Names(APP)).shuffles, Names(APP), Services(log, cluster.hashes))
+    checkpoints = [CHECKPOINT_FORMAT.decode(slot[CHECKPOINT]) for _, slot in sorted(cluster.hashes.hashes.items())]
+    return rows_in_shuffles(log, read_description(log, Names(APP)).shuffles, [one.progress for one in checkpoints])
 
 
 def _stopped_in_mid_work(text, events):
     cluster = Cluster(text, slots=2)
     for stream in sorted({event["stream"] for event in events}):
         cluster.broker.create(stream, 3)
-    produce(cluster, events[: _BEFORE_THE_STOP - 30])
     first, second = cluster.add_worker(), cluster.add_worker()
-    cluster.run(3000)
+    for some in (events[:100], events[100 : _BEFORE_THE_STOP - 30]):
+        produce(cluster, some)
+        cluster.run(3000)
     produce(cluster, events[_BEFORE_THE_STOP - 30 : _BEFORE_THE_STOP])
     # One worker goes on for a moment, and what it sends to the other stays in the shuffles.
     cluster.run(150)

@@ -26,8 +26,8 @@ def command(
     settings = Settings(name or topology.name, topic_prefix)
     with deployed(topology, settings, options.connection(brokers, kafka_config, kafka_options), redis) as app:
         found = forecast(app, split(topology))
-    if found.running and found.change.abandoned:
-        warn("the change replaces a shuffle. Ask again once the app has stopped, to see whether rows are left in it")
+    if found.running and found.change.rerouted:
+        warn("the change reroutes rows. Ask again once the app has stopped, to see whether any are on their way")
     print("\n".join(_lines(found)))
 
 
@@ -35,7 +35,9 @@ def _lines(found: Forecast) -> Iterator[str]:
     change = found.change
     fates = {"keep": change.kept, "add": change.added, "drop": change.dropped, "reset": change.reset}
     yield from (f"{fate:<6} {name}" for fate, names in fates.items() for name in names)
-    yield from (f"reset  {stage}: {count:,} rows wait in a shuffle" for stage, count in found.stranded.items())
+    yield from (
+        f"reset  {stage}: {count:,} rows are on their way to this stage" for stage, count in found.stranded.items()
+    )
     if found.same_plan:
         yield "This is the app's present plan."
     elif found.needs_reset:

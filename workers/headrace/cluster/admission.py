@@ -2,14 +2,10 @@
 
 import logging
 import shlex
-from collections.abc import Iterable, Mapping
-from contextlib import closing
-from functools import cache
+from collections.abc import Iterable
 
-from headrace.cluster.checkpoint import CHECKPOINT_FORMAT, Position, Progress
 from headrace.cluster.description import (
     Description,
-    StoredShuffle,
     compare,
     describe,
     layout_after,
@@ -18,13 +14,10 @@ from headrace.cluster.description import (
 )
 from headrace.cluster.layout import Layout
 from headrace.cluster.names import Names
-from headrace.cluster.order import BEFORE_ALL
-from headrace.cluster.recovery import Changelog, read_range, recover_now
 from headrace.cluster.settings import DEFAULT_SLOTS, Services, Settings
-from headrace.cluster.shuffle import PARCEL_FORMAT
+from headrace.cluster.unfinished_rows import rows_at_risk
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Plan
-from headrace.state.slot import Slot
 
 _log = logging.getLogger(__name__)
 
@@ -59,35 +52,6 @@ def check_still_current(layout: Layout, services: Services) -> None:
         )
 
 
-def rows_in_shuffles(shuffles: Mapping[str, StoredShuffle], names: Names, services: Services) -> dict[str, int]:
-    """For a stopped app: how many chunks wait in these shuffles, by the stage that they are for."""
-    log, waiting = services.log, dict[str, int]()
-    topics = log.describe_topics([names.changelog, *shuffles])
-
-    @cache
-    def progress_of(slot: int) -> Progress:
-        changelog = Changelog(names.changelog, topics[names.changelog].incarnation)
-        stored = recover_now(log, changelog, Slot(services.hashes, names.app, slot), services.clock_ms())
-        return CHECKPOINT_FORMAT.decode(stored).progress if stored else Progress()
-
-    with closing(log.reader()) as reader:
-        for topic, shuffle in shuffles.items():
-            partitions = [(topic, number) for number in range(len(shuffle.slots))] if topic in topics else []
-            starts, ends = log.start_offsets(partitions), log.end_offsets(partitions)
-            for partition, slot in zip(partitions, shuffle.slots, strict=False):
-                saved = progress_of(slot).positions.get(f"{topic}:{partition[1]}", Position(0))
-                frontier = progress_of(slot).frontiers.get(shuffle.receiver, BEFORE_ALL)
-                count = sum(
-                    record.offset() >= saved.read_to or item[:3] > frontier
-                    for records in read_range(reader, partition, max(saved.resume, starts[partition]), ends[partition])
-                    for record in records
-                    for item in PARCEL_FORMAT.decode(record.value(), f"in {topic}").items
-                )
-                if count:
-                    waiting[shuffle.receiver] = waiting.get(shuffle.receiver, 0) + count
-    return waiting
-
-
 def reset_flags(names: Iterable[str]) -> str:
     return " ".join(f"--reset {shlex.quote(name)}" for name in names)
 
@@ -113,11 +77,11 @@ def _check_change(
         )
     if not _await_empty_group(stored, names, settings, services):
         return
-    for stage, count in rows_in_shuffles(change.abandoned, names, services).items():
+    for stage, count in rows_at_risk(stored, change, names, services).items():
         if stage not in settings.reset:
             raise HeadraceError(
-                f"{count:,} rows still wait in a shuffle for `{stage}`, and the changed plan could not read them",
-                hint=f"run the old plan until its input is quiet, or pass {reset_flags([stage])} to drop them",
+                f"{count:,} rows are on their way to `{stage}`, and the changed plan could lose or repeat them",
+                hint=f"run the old plan until its input is quiet, or pass {reset_flags([stage])} to accept that",
             )
     _log.info("the plan has changed: %d pieces of state are kept", len(change.kept))
     if lost := [*change.reset, *change.dropped]:

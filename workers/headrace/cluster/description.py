@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from headrace.cluster.layout import Layout, fingerprint
 from headrace.cluster.log import Log
@@ -40,6 +40,8 @@ class Description(Struct, frozen=True):
     source_numbers: dict[str, int]
     # By topic.
     shuffles: dict[str, StoredShuffle]
+    # The stage of each query, partition and aggregation.
+    stages: dict[str, str] = field(default_factory=dict)
     # Of the changelog and the shuffles: see `Names`.
     generation: int = 0
     # The admin command that is at work on the app, or was interrupted, and its process.
@@ -68,6 +70,9 @@ class Change:
     reset: tuple[str, ...]
     # By topic: the shuffles that nothing would read any more.
     abandoned: Mapping[str, StoredShuffle]
+    # The old stages with a query whose rows would come by another way, and whether one goes to another stage.
+    rerouted: tuple[str, ...]
+    moves_queries: bool
 
 
 def layout_after(stored: Description | None, plan: Plan, names: Names, slot_count: int) -> Layout:
@@ -89,6 +94,7 @@ def describe(layout: Layout, revision: int) -> Description:
         homes=layout.homes,
         source_numbers=layout.source_numbers,
         shuffles={s.topic: StoredShuffle(s.receiver.name, tuple(to for _, to in s.pairs)) for s in layout.shuffles},
+        stages={node: stage.name for stage in plan.stages for node in stage.nodes},
         generation=layout.names.generation,
     )
 
@@ -100,12 +106,16 @@ def compare(old: Description, new: Description) -> Change:
         for name in both
         if (state := new.state_names[name]) == old.state_names[name] and old.homes.get(state) == new.homes.get(state)
     ]
+    abandoned = {topic: shuffle for topic, shuffle in old.shuffles.items() if topic not in new.shuffles}
+    left = [stage for node, stage in old.stages.items() if new.stages.get(node, stage) != stage]
     return Change(
         kept=tuple(kept),
         added=tuple(name for name in new.state_names if name not in old.state_names),
         dropped=tuple(name for name in old.state_names if name not in new.state_names),
         reset=tuple(name for name in both if name not in kept),
-        abandoned={topic: shuffle for topic, shuffle in old.shuffles.items() if topic not in new.shuffles},
+        abandoned=abandoned,
+        rerouted=tuple(dict.fromkeys([*left, *(shuffle.receiver for shuffle in abandoned.values())])),
+        moves_queries=bool(left),
     )
 
 

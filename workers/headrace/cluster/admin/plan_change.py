@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from headrace.cluster.admin.app import App
-from headrace.cluster.admission import rows_in_shuffles
 from headrace.cluster.description import Change, compare, describe, layout_after
+from headrace.cluster.unfinished_rows import rows_at_risk
 from headrace.plan.stages import Plan
 
 
@@ -13,8 +13,7 @@ class Forecast:
     same_plan: bool
     change: Change
     running: bool
-    # By the stage that they are for: the rows in shuffles that the new plan would not read. Only a stopped app's
-    # can be counted.
+    # By the stage that they are for: the rows that the new plan could lose or repeat. Only a stopped app's count.
     stranded: dict[str, int]
 
     @property
@@ -29,5 +28,5 @@ def forecast(app: App, plan: Plan) -> Forecast:
     wanted = describe(layout, stored.revision + 1)
     change, running = compare(stored, wanted), app.log.group_size() > 0
     countable = not running and app.changelog(stored) is not None
-    stranded = rows_in_shuffles(change.abandoned, layout.names, app.services) if countable else {}
+    stranded = rows_at_risk(stored, change, layout.names, app.services) if countable else {}
     return Forecast(wanted.fingerprint == stored.fingerprint, change, running, stranded)

@@ -1,0 +1,55 @@
+"""A query is added to a random topology that was killed in mid-work. The others' results must not notice."""
+
+import pytest
+
+from headrace.errors import HeadraceError
+from headrace.load import load_text
+from headrace.plan.split import split
+from tests.simulation.cluster import TRANSACTION_TIMEOUT_MS
+from tests.simulation.scenario import Scenario
+
+ADDITIONS = [
+    "SELECT k, count() AS n FROM {} GROUP BY k",
+    "SELECT g, count() AS n FROM {} GROUP BY g",
+    "SELECT sum(v) AS n FROM {} WINDOW length(3)",
+]
+
+
+class Changed(Scenario):
+    def __init__(self, seed):
+        super().__init__(seed, upsets=(), harms=())
+        self.is_live, self.was_refused = False, False
+
+    def _play(self):
+        cluster, random = self.cluster, self._random
+        addition = random.choice(ADDITIONS).format(random.choice(list(self._sources)))
+        # Before the other queries, so that it may give its name to their stage.
+        at = min(node.span.start for node in self._topology.nodes)
+        changed = split(
+            load_text(f"{self.text[:at]}@info(name='added') INSERT INTO Added {addition};\n{self.text[at:]}")
+        )
+        cluster.run_until(lambda: cluster.hashes.hashes)
+        cluster.run(random.choice([0, 20, 50, 100, 300, 800]))
+        for process in cluster.living:
+            process.kill()
+        cluster.run(TRANSACTION_TIMEOUT_MS + 200)
+        old, cluster.plan = cluster.plan, changed
+        worker = cluster.add_worker()
+        try:
+            worker.turn()
+        except HeadraceError as error:
+            assert "--reset" in error.hint
+            worker.is_gone, cluster.plan, self.was_refused = True, old, True
+            cluster.add_worker()
+        super()._play()
+
+
+def test_a_change_is_refused_or_leaves_the_results_as_they_were():
+    refusals = [Changed(seed).run().was_refused for seed in range(30)]
+    assert 0 < sum(refusals) < len(refusals) / 2
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(30, 1000))
+def test_many_more_topologies(seed):
+    Changed(seed).run()
