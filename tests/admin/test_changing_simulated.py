@@ -25,9 +25,8 @@ class Changed(Scenario):
         addition = random.choice(ADDITIONS).format(random.choice(list(self._sources)))
         # Before the other queries, so that it may give its name to their stage.
         at = min(node.span.start for node in self._topology.nodes)
-        changed = split(
-            load_text(f"{self.text[:at]}@info(name='added') INSERT INTO Added {addition};\n{self.text[at:]}")
-        )
+        text = f"{self.text[:at]}@info(name='added') INSERT INTO Added {addition};\n{self.text[at:]}"
+        changed = split(load_text(text))
         cluster.run_until(lambda: cluster.hashes.hashes)
         cluster.run(random.choice([0, 20, 50, 100, 300, 800]))
         for process in cluster.living:

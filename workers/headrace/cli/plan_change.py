@@ -35,9 +35,7 @@ def _lines(found: Forecast) -> Iterator[str]:
     change = found.change
     fates = {"keep": change.kept, "add": change.added, "drop": change.dropped, "reset": change.reset}
     yield from (f"{fate:<6} {name}" for fate, names in fates.items() for name in names)
-    yield from (
-        f"reset  {stage}: {count:,} rows are on their way to this stage" for stage, count in found.stranded.items()
-    )
+    yield from (f"reset  {stage}: {count:,} rows are on their way" for stage, count in found.stranded.items())
     if found.same_plan:
         yield "This is the app's present plan."
     elif found.needs_reset:

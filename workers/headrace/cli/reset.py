@@ -11,6 +11,7 @@ from headrace.cli.shared import Imports, TopologyFile, load
 from headrace.cluster.admin.reset import check_resettable, reset_app, reset_queries
 from headrace.cluster.settings import Settings
 from headrace.errors import HeadraceError
+from headrace.plan.model import Partition, Topology
 
 
 def command(
@@ -40,10 +41,16 @@ def command(
         if not yes:
             _confirm(f"This deletes {doomed} in `{settings.name}`. {then}.")
         if queries:
-            reset_queries(app, queries)
+            reset_queries(app, _with_members(queries, topology))
         else:
             reset_app(app)
     print(f"deleted {doomed} in `{settings.name}`", file=sys.stderr)
+
+
+def _with_members(names: list[str], topology: Topology) -> list[str]:
+    """A partition's state is mostly that of the queries inside it."""
+    blocks = (node for node in topology.nodes if isinstance(node, Partition) and node.name in names)
+    return [*names, *(query.name for block in blocks for query in block.queries)]
 
 
 def _confirm(warning: str) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Final, NoReturn
 
 from headrace.cluster.checkpoint import CHECKPOINT_FORMAT, Checkpoint
+from headrace.cluster.description import MOST_SLOTS
 from headrace.cluster.settings import wall_clock_ms
 from headrace.engine.host import Host
 from headrace.engine.on_demand import answer, stage_holding
@@ -61,7 +62,8 @@ def run_query(plan: Plan, app: str, hashes: Hashes, request: OnDemand, most_rows
 
 def _slots(hashes: Hashes, app: str) -> list[tuple[Slot, bytes]]:
     deadline = time.monotonic() + _PATIENCE_S
-    if (first := Slot(hashes, app, 0).checkpoint()) is None:
+    checkpoints = (Slot(hashes, app, number).checkpoint() for number in range(MOST_SLOTS))
+    if (first := next(filter(None, checkpoints), None)) is None:
         raise HeadraceError(
             f"Redis holds no state of `{app}`",
             hint="check --name and --redis. If Redis has lost its data, a running worker puts it back",
@@ -69,7 +71,7 @@ def _slots(hashes: Hashes, app: str) -> list[tuple[Slot, bytes]]:
     slots = [Slot(hashes, app, number) for number in range(CHECKPOINT_FORMAT.decode(first).slot_count)]
     while len(found := [(slot, stored) for slot in slots if (stored := slot.checkpoint())]) < len(slots):
         if time.monotonic() > deadline:
-            raise _unsettled(app)
+            raise _unsettled()
         time.sleep(0.1)
     return found
 
@@ -106,7 +108,7 @@ def _answer(plan: Plan, stage: Stage, request: OnDemand, views: Sequence[tuple[b
 def _check_same_state(plan: Plan, request: OnDemand, checkpoints: Sequence[Checkpoint]) -> None:
     source = request.source or ""
     if len({(one.incarnation, one.slot_count) for one in checkpoints}) > 1:
-        raise _unsettled(plan.topology.name)
+        raise _unsettled()
     if any(one.state_names.get(source) != plan.state_names.get(source) for one in checkpoints):
         raise HeadraceError(
             f"the stored state has no `{source}` as this file defines it",
@@ -114,9 +116,9 @@ def _check_same_state(plan: Plan, request: OnDemand, checkpoints: Sequence[Check
         )
 
 
-def _unsettled(app: str) -> HeadraceError:
+def _unsettled() -> HeadraceError:
     return HeadraceError(
-        f"Redis holds only some slots of `{app}`",
+        "Redis holds only some of the app's slots",
         hint="ask again once a worker is ready. If a rescale was interrupted, run it again",
     )
 

@@ -40,6 +40,7 @@ _BYTES_A_COMMIT: Final = 16 * 2**20
 
 def rescale(app: App, plan: Plan, slot_count: int) -> None:
     stored = app.description()
+    app.check_stopped()
     old = layout_after(stored, plan, app.names, stored.slot_count)
     if describe(old, 0).fingerprint != stored.fingerprint:
         raise HeadraceError(
