@@ -47,7 +47,7 @@ of the week, and optionally the year. Name one of the two days, and write `?` fo
 | `*`, `1,15`, `9-17`, `FRI-MON` | Every value, a list, a range, a range that wraps round |
 | `*/10`, `5/10`, `9-17/2` | Steps: from the first value, from 5, within a range |
 | `JAN` to `DEC`, `SUN` to `SAT` | Months 1 to 12, and days of the week 1 to 7 |
-| `L`, `L-3`, `LW`, `15W` | In a month: the last day, three days before it, the last weekday, the weekday nearest the 15th |
+| `L`, `L-3`, `LW`, `15W` | The last day, three days before it, the last weekday, the weekday nearest the 15th |
 | `FRIL`, `FRI#3` | The month's last Friday, and its third |
 """
 
