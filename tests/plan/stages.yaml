@@ -67,6 +67,16 @@
     from A#window.timeBatch(1 min) select k, sum(v) as v group by k insert into Sums;
     partition with (k of Sums) begin from Sums#window.time(1 hour) select k, v insert all events into Out; end;
   stages: [keyed A:k/runs]
+- name: one tumbling window can feed another
+  sql: |
+    from A#window.timeBatch(1 min) select k, sum(v) as v group by k insert into Sums;
+    from Sums#window.timeBatch(1 hour) select k, max(v) as v group by k insert into Out;
+  stages: [keyed A:k/runs]
+- name: a join can tell that a timer's row of another key has closed its window
+  sql: |
+    from A#window.timeBatch(1 min) select k, sum(v) as v group by k insert into Sums;
+    from Sums as l join Sums#window.timeBatch(1 min) as r on l.k == r.k select l.k, r.v insert into Out;
+  stages: [single A:single]
 - name: a length window counts the events of all keys
   sql: from A#window.length(3) select k, sum(v) as v group by k insert into Out;
   stages: [single A:single]

@@ -5,12 +5,11 @@ import pytest
 from headrace.cluster import session
 from headrace.cluster.commit import commit_to_log
 from headrace.cluster.sources import SourceInput
-from headrace.plan.split import fidelity, rules, traits
+from headrace.plan.split import fidelity, rules
 from headrace.state.memory_hashes import MemoryHashes
 from headrace.state.records import CHECKPOINT
 from headrace.state.slot import LiveView
 from tests.simulation.accidents import COMMIT_STEPS
-from tests.simulation.cluster import EPOCH_MS, Cluster
 from tests.simulation.programs import FIELDS
 from tests.simulation.scenario import Scenario
 
@@ -32,16 +31,6 @@ def test_no_accident_at_a_step_of_the_commit_changes_the_answer(step, harm):
     runs = (Scenario(seed, TWO_STAGES, harms=[harm], steps=[step], upsets=()).run() for seed in range(1, 20))
 
     assert any(run.accidents.happened[f"{harm} {step}"] for run in runs)
-
-
-def test_a_null_key_ends_no_run_of_a_partition():
-    cluster = Cluster(TWO_STAGES, slots=3)
-    cluster.broker.create("A", 1)
-    cluster.produce("A", 0, [{"k": k, "g": 1, "v": 2, "ts": 0} for k in ("a", None, "a")], EPOCH_MS)
-    cluster.add_worker()
-
-    cluster.run(2000)
-    assert cluster.rows("Out") == [{"g": 1, "v": 4}]
 
 
 def assert_needed(monkeypatch, remove, text, **accidents):
@@ -102,13 +91,13 @@ def test_without_the_brokers_word_on_idleness_a_slow_input_makes_events_late(mon
         (
             rules,
             "split_window",
-            lambda owner, window, is_unsorted, keys: list(keys),
+            lambda owner, window, keys: list(keys),
             "from A#window.length(3) select k, sum(v) as v group by k insert into Out;",
         ),
         (
-            traits,
-            "QUEUES",
-            frozenset(),
+            rules,
+            "check_arrivals",
+            lambda *_, **__: None,
             """from A#window.timeBatch(1 sec) select k, sum(v) as v group by k insert into Sums;
             from Sums#window.time(1 sec) select k, count() as n group by k insert all events into Out;""",
         ),

@@ -187,7 +187,7 @@ class OwnedSlot:
             for topic, number in incoming
         ]
         self.inputs += shuffled
-        runner = StageRunner(stage, self.number, self.store, merge, self._saved.clocks_ms.get(stage.name), self._wiring)
+        runner = StageRunner(stage, self.number, self.store, merge, self.checkpoint, self._wiring)
         if self.checkpoint and self.checkpoint.state_names != layout.plan.state_names:
             runner.start_additions()
         return _Station(runner, shuffled, follows_sources)

@@ -119,7 +119,8 @@ class SourceInput(Input):
         self, records: Sequence[Record], decoded: Sequence[Any], horizon_ms: int, *, replayed: bool
     ) -> list[tuple[int, int, Sequence[Row]]]:
         """The time, offset and rows of each record that can be used. A replay was counted the first time round."""
-        meter, letters, chunks = self._wiring.meter, self._wiring.letters, []
+        meter, letters = self._wiring.meter, self._wiring.letters
+        chunks: list[tuple[int, int, Sequence[Row]]] = []
         for record, found in zip(records, decoded, strict=True):
             offset = record.offset()
             rows = [found] if isinstance(found, tuple) else found if isinstance(found, list) else []

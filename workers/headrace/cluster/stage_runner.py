@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, Final
 
+from headrace.cluster.checkpoint import Checkpoint
 from headrace.cluster.merge import Merge
 from headrace.cluster.order import KINDS, PRELOAD_MS, ROW, Item, Place, after_timers, rows_of
 from headrace.cluster.shuffle import Outbox
@@ -16,14 +17,16 @@ from headrace.engine.store import Store
 from headrace.engine.task import AFTER_TIMERS, Counts, Entry
 from headrace.plan.stages import Stage
 
+# More than the chunks that fit in a transaction.
+_PATHS_A_COMMIT: Final = 2**21
+
 
 class StageRunner:
-    """`clock_ms` is where the task had come to, or None if it has not started."""
-
     def __init__(
-        self, stage: Stage, slot: int, store: Store, merge: Merge, clock_ms: int | None, wiring: Wiring
+        self, stage: Stage, slot: int, store: Store, merge: Merge, checkpoint: Checkpoint | None, wiring: Wiring
     ) -> None:
         self.stage, self.merge = stage, merge
+        clock_ms = checkpoint.progress.clocks_ms.get(stage.name) if checkpoint else None
         layout, services = wiring.layout, wiring.services
         self.outboxes = [Outbox(one, slot, wiring) for one in layout.shuffles if one.sender == stage.name]
         self._slot, self._store, self._wiring = slot, store, wiring
@@ -31,8 +34,10 @@ class StageRunner:
         # The item that is running; None while timers fire.
         self._current: Item | None = None
         self._results: dict[str, list[Result]] = {}
-        # No two slots draw the same number, so no two paths are equal and a sort never compares rows.
-        self._path_numbers = count(slot, layout.slot_count)
+        # No two slots draw the same number, so no two paths are equal and a sort never compares rows. They go on
+        # rising after a restart, which can fall among the timers of one instant.
+        drawn = checkpoint.number * _PATHS_A_COMMIT if checkpoint else 0
+        self._path_numbers = count(drawn * layout.slot_count + slot, layout.slot_count)
         host = Host(store, self._outlet, self._reject, services.clock_ms, services.external)
         self._task = build_task(layout.plan, stage, host, clock_ms or 0)
         self._handlers = [handler for entry in self._task.entries for handler in (entry.one, _many(entry))]
@@ -151,8 +156,11 @@ class StageRunner:
         return self._task.firing or (self._task.now_ms, 0)
 
     def _reject(self, failure: Failure) -> None:
-        letters = self._wiring.letters
-        letters.reject_rows(self._current, [failure.row], failure.stream, "query", failure.cause, failure.query)
+        item, letters = self._current, self._wiring.letters
+        # Every copy of a replicated table refuses the same rows, and one speaks for all.
+        if item and self._slot and self.stage.inlets[item[4] // KINDS].routing == "broadcast":
+            return
+        letters.reject_rows(item, [failure.row], failure.stream, "query", failure.cause, failure.query)
 
 
 def _many(entry: Entry) -> Callable[[Key, Any], None]:

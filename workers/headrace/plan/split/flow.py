@@ -54,6 +54,9 @@ class Flow:
         self._positions = {member: position for position, member in enumerate(self._upstream_first())}
         # The streams and named windows whose timestamps can go backwards.
         self.unsorted = self._written_from(member for member in self.members if member.emits_old_times)
+        self.timer_driven = self._written_from(
+            member for member in self.members if member.emits_by_timer or isinstance(member.subject, Trigger)
+        )
 
     def ordered(self, members: Iterable[Member]) -> list[Member]:
         """Writers before their readers, except around a cycle."""
@@ -97,6 +100,19 @@ class Flow:
             topics |= member.topics
             pending.extend(self.successors(member))
         return bool(searched & changed)
+
+    def leads_a_chain(self, member: Member) -> bool:
+        """Whether its rows, and all that they cause, meet no others."""
+        pending = [member]
+        while pending:
+            writer = pending.pop()
+            if writer.shared or any(len(self.writers[name]) + self.has_source(name) > 1 for name in writer.writes):
+                return False
+            for reader in self.successors(writer):
+                if reader is member or len(reader.reads) > 1:
+                    return False
+                pending.append(reader)
+        return True
 
     def _written_from(self, members: Iterable[Member]) -> set[str]:
         pending, names = list(members), set[str]()

@@ -17,7 +17,7 @@ from headrace.plan.model import (
 from headrace.plan.split import lineage, traits
 from headrace.plan.split.flow import Flow, Member
 from headrace.plan.split.lineage import Holders
-from headrace.plan.split.rules import InputKeys, Unsplittable, any_key, input_keys, split_window
+from headrace.plan.split.rules import InputKeys, Unsplittable, any_key, check_arrivals, input_keys, split_window
 
 _NONE: Holders = frozenset()
 
@@ -88,7 +88,8 @@ def _finish(flow: Flow, member: Member, keying: Keying, copied: Collection[str])
             if not rule and (unique or not isinstance(member.subject, Query) or member.subject.action.verb != "insert"):
                 rule = f"every access to table `{name}` matches on it"
         elif name in topology.windows:
-            keys = frozenset(split_window(name, topology.windows[name].window, name in flow.unsorted, keys))
+            keys = frozenset(split_window(name, topology.windows[name].window, keys))
+            check_arrivals(flow, name, name, topology.windows[name].window)
         shared = name not in topology.streams
         needs.append((name, frozenset(filter(lineage.can_key, keys)) if shared else keys))
     # A row that fails goes to the fault stream with the fields that it came with.

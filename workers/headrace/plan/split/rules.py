@@ -43,6 +43,8 @@ def input_keys(
         s.name for s in sources if s.name in topology.tables and (s.name in copied or s.name in member.consults)
     }
     if isinstance(node.input, Pattern):
+        if traits.waits(node.input.root) and not flow.unsorted.isdisjoint(member.reads):
+            raise Unsplittable(f"rows reach pattern `{name}` out of time order, so an absence can be overdue")
         found, rule = _tied_steps(topology, name, node.input), f"one equality ties the steps of pattern `{name}`"
     elif isinstance(node.input, Join) and not looked_up:
         found, rule = _equated_sides(topology, name, node.input), f"`{name}` is an equi-join"
@@ -50,9 +52,8 @@ def input_keys(
         found, rule = any_key(topology, node), ""
     for position, source in enumerate(sources):
         for window in traits.windows(source):
-            allowed = split_window(
-                name, window, source.name in flow.unsorted, [key for keys in found if (key := keys[position])]
-            )
+            allowed = split_window(name, window, [key for keys in found if (key := keys[position])])
+            check_arrivals(flow, name, source.name, window, hides_timers=_hides_timers(flow, member, window))
             found = [keys for keys in found if keys[position] in allowed]
             if window.bound.splits == "own key":
                 rule = rule or f"the `{window.name}` window of `{name}` is on that key"
@@ -61,14 +62,30 @@ def input_keys(
     return [(keys, rule) for keys in found]
 
 
-def split_window(owner: str, window: WindowCall, is_unsorted: bool, keys: Iterable[Expr]) -> list[Expr]:
+def split_window(owner: str, window: WindowCall, keys: Iterable[Expr]) -> list[Expr]:
     if window.bound.splits == "never":
         raise Unsplittable(f"the `{window.name}` window of `{owner}` depends on the events of other keys")
-    if is_unsorted and window.name in traits.QUEUES:
-        raise Unsplittable(
-            f"rows reach the `{window.name}` window of `{owner}` out of time order, so one key's can hold up another's"
-        )
     return [key for key in keys if window.bound.splits == "any key" or key == window.bound.key]
+
+
+def check_arrivals(flow: Flow, owner: str, stream: str, window: WindowCall, *, hides_timers: bool = False) -> None:
+    """Raises if the way that rows come lets those of one key change when the window lets go of another's."""
+    named = f"the `{window.name}` window of `{owner}`"
+    if stream in flow.unsorted and window.name in traits.QUEUES:
+        raise Unsplittable(f"rows reach {named} out of time order, so one key's can hold up another's")
+    # Such a row can come at an instant whose timer the window has yet to fire, and then fires it for all keys.
+    if stream in flow.timer_driven and window.bound.timed and not hides_timers:
+        raise Unsplittable(f"a timer sends rows to {named}, so one key's can close it for the others")
+
+
+def _hides_timers(flow: Flow, member: Member, window: WindowCall) -> bool:
+    """Whether no reader can tell at what point of an instant the window's timer fires for a key."""
+    query = member.subject
+    if not (isinstance(query, Query) and isinstance(query.input, Input)):
+        return False
+    if window.name in traits.SLIDING:
+        return query.action.kinds == "current"
+    return traits.regathers(query) and flow.leads_a_chain(member)
 
 
 def _is_per_trigger(topology: Topology, node: Query | Aggregation) -> bool:

@@ -26,8 +26,8 @@ from headrace.plan.model import (
 # Their timers only expire events, so a query that outputs current events never emits by timer.
 SLIDING = frozenset({"time", "timeLength", "session", "unique:time", "unique:deduplicate"})
 TUMBLING = frozenset({"timeBatch", "unique:timeBatch", "unique:firstTimeBatch"})
-# Rows leave these in the order that they came, so one that is due waits behind a later one of any key.
-QUEUES = frozenset({"time", "delay", "unique:time"})
+# These take their rows to come in time order. When one that does not is let go depends on the rows of other keys.
+QUEUES = frozenset({"time", "delay", "session", "unique:time"})
 # These pass a row on when it comes, or stamp it with the time at which it leaves.
 _PUNCTUAL = SLIDING | {"length", "delay", "batch", "sort", "unique:ever", "unique:first", "unique:length"}
 _LASTING = frozenset({"minForever", "maxForever"})

@@ -1,0 +1,53 @@
+"""Rare orders of events in a shuffle, which random seeds seldom reach."""
+
+from tests.simulation.cluster import APP, EPOCH_MS, Cluster
+
+SOURCE = "define stream A (k string, g int, v long);"
+
+
+def test_a_null_key_ends_no_run_of_a_partition():
+    sql = "partition with (k of A) begin from A select sum(v) as v insert into Out; end;"
+    cluster = Cluster(SOURCE + sql, slots=3)
+    cluster.broker.create("A", 1)
+    cluster.produce("A", 0, [{"k": k, "g": 1, "v": 2} for k in ("a", None, "a")], EPOCH_MS)
+    cluster.add_worker()
+
+    cluster.run(2000)
+    assert cluster.rows("Out") == [{"v": 4}]
+
+
+def test_the_timers_of_one_instant_keep_their_order_across_a_restart():
+    sql = """
+    partition with (k of A) begin from A#window.delay(1 sec) select g, v insert into Delayed; end;
+    partition with (g of Delayed) begin from Delayed select v insert into Out; end;"""
+    cluster = Cluster(SOURCE + sql, slots=2, batch_timers=1, grace_ms=0, commit_ms=20)
+    cluster.broker.create("A", 1)
+    for v in range(100):
+        cluster.produce("A", 0, {"k": str(v), "g": 1, "v": v}, EPOCH_MS)
+    first = cluster.add_worker()
+    while not cluster.total("query_rows_out"):
+        cluster.run(1)
+    first.stop()
+    cluster.add_worker()
+
+    assert 0 < cluster.total("query_rows_out").total() < 100
+    cluster.run(5000)
+    assert [row["v"] for row in cluster.rows("Out")] == list(range(100))
+
+
+def test_a_row_that_every_copy_of_a_table_refuses_is_one_dead_letter():
+    sql = """
+    define stream B (k string);
+    @PrimaryKey('k') CREATE TABLE T WITH (replicated='true') (k string, g int, v long);
+    from A insert into T;
+    from B join T on B.k == T.k select T.v insert into Out;"""
+    cluster = Cluster(SOURCE + sql, slots=3)
+    cluster.broker.create("A", 1)
+    for _ in range(3):
+        cluster.add_worker()
+    cluster.run(2000)
+    for v in (1, 2):
+        cluster.produce("A", 0, {"k": "a", "g": 1, "v": v}, EPOCH_MS)
+
+    cluster.run(2000)
+    assert cluster.rows(f"{APP}.dead-letters") == [{"k": "a", "g": 1, "v": 2}]
