@@ -56,7 +56,7 @@ class QueryWriter(NodeWriter):
             self._build_rate()
 
     def _selector(self) -> Selector:
-        """A `cast` is checked, so that no operator meets a value of the wrong type; but not if it is only written out."""
+        """A `cast` is checked so that no operator meets a wrong type, unless its value is only written out."""
         selector, target = self.query.selector, self.query.action.target
         if selector.order_by or target not in self.shop.topology.streams or target in self.shop.streams_read:
             return selector
