@@ -1,12 +1,12 @@
-"""One story on a real broker: a worker refuses records, the topology is mended, and they are sent again."""
-
-import subprocess
+"""On a real broker: a worker refuses records, the topology is mended, and they are sent again."""
 
 import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from headrace.cluster.hashing import slot_of
 from tests.cli.commands import beside
-from tests.harness import HEADRACE, Deployment, eventually
+from tests.harness import Deployment, eventually
 
 PROGRAM = """
 CREATE SOURCE Orders WITH (type='kafka') (id int, units {units}, note string);
@@ -70,12 +70,7 @@ def test_records_are_sent_again_once_and_only_when_it_is_safe(story):
         "left 1 letter: it could overwrite a newer row of a table; --force sends it",
     ]
 
-    # Of two runs at once, one may be fenced. Between them and a third, each record still goes once.
-    command = [HEADRACE, "dead-letters", mended, "--resend", "--brokers", deployment.brokers]
-    command += ["--name", deployment.name, "--topic-prefix", deployment.prefix]
-    for run in [subprocess.Popen(command, stderr=subprocess.PIPE, text=True) for _ in range(2)]:
-        assert "Traceback" not in run.communicate(timeout=120)[1]
-    letters(story, "--resend")
+    assert letters(story, "--resend").out.startswith("sent 2 records again")
     assert "left 2 letters: already sent again" in letters(story, "--resend").out
 
     records = deployment.records("Orders", 7)
@@ -123,3 +118,24 @@ def test_letters_that_cannot_go_back_are_left_and_a_keyed_record_follows_its_key
         "left 2 letters: this topology would refuse it again",
     ]
     assert [record.partition() for record in deployment.records("S", 1)] == [partition]
+
+
+def test_a_run_that_is_overtaken_midway_is_fenced_and_no_record_goes_twice(deployment):
+    file, count = deployment.topology("CREATE STREAM S (id int); INSERT INTO Out SELECT * FROM S;"), 10_000
+    deployment.create_topic("S")
+    notes = {"cause": "wrong-type", "failed-in": "source", "stream": "S", "topic": deployment.prefix + "S"}
+    for n in range(count):
+        headers = {**notes, "partition": "0", "offset": str(n), "timestamp": "1000"}
+        deployment.send(deployment.dead_letters, {"id": n}, headers=headers, flush=False)
+    deployment.flush()
+    flags = ["--brokers", deployment.brokers, "--name", deployment.name, "--topic-prefix", deployment.prefix]
+    start = TopicPartition(deployment.prefix + "S", 0)
+
+    first = deployment.launch(["dead-letters", file, "--resend", *flags], 0)
+    eventually(lambda: deployment.admin.list_offsets({start: OffsetSpec.latest()})[start].result(30).offset)
+    first.freeze()
+    assert beside(deployment, "dead-letters", file, "--resend").status == 0
+    first.thaw()
+    first.wait()
+    assert "Traceback" not in first.log
+    assert [row["id"] for row in deployment.rows("S", count)] == list(range(count))

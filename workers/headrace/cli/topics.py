@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any, Final
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 from headrace.cluster.kafka_admin import KafkaAdmin, explained
 from headrace.cluster.kafka_config import Connection
@@ -103,7 +103,7 @@ class Sender:
                 self._producer.commit_transaction(_TIMEOUT_S)
             except BaseException:
                 # Left open, it would hold up the workers that read these topics until it timed out.
-                with suppress(KafkaException):
+                with suppress(KafkaException, SystemError):
                     self._producer.abort_transaction(_TIMEOUT_S)
                 raise
 
@@ -112,9 +112,18 @@ class Sender:
         try:
             yield
         except KafkaException as error:
+            if error.args[0].code() in (KafkaError._FATAL, KafkaError._FENCED):
+                raise self._ended() from None
             raise self._failure or explained(self._connection, error.args[0], doing) from None
+        except SystemError:
+            # The client gives this when a fatal error and a delivery report come in one poll.
+            raise self._ended() from None
         if self._failure:
             raise self._failure
+
+    def _ended(self) -> HeadraceError:
+        hint = "another run of this command may have taken over; what was committed stays"
+        return HeadraceError(f"Kafka at {self._connection.brokers} takes no more records from this run", hint)
 
     def _note(self, error: Any, record: Any) -> None:
         if error:
