@@ -46,8 +46,11 @@ def make_certificate(folder):
 
 def grant(deployment):
     """Exactly the rights that docs/security.md lists."""
+    any_topic = ["describe_configs", "create"]
     rights = [
-        ("topic", deployment.prefix, "prefixed", ["read", "write", "create", "delete", "describe_configs"]),
+        ("topic", f"{deployment.prefix}Orders", "literal", ["read", "write", *any_topic]),
+        ("topic", f"{deployment.prefix}Totals", "literal", ["write", *any_topic]),
+        ("topic", f"{deployment.prefix}{deployment.name}.", "prefixed", ["read", "write", "delete", *any_topic]),
         ("group", deployment.name, "literal", ["read"]),
         ("transactional_id", f"{deployment.name}-", "prefixed", ["write"]),
     ]
@@ -138,32 +141,53 @@ def test_a_worker_and_the_commands_run_on_secured_services_and_show_no_secret(se
     assert MARK not in f"{shown}{refused.log}{worker.log}{outcomes}"
 
 
+def wrongly(secured, variable, value):
+    """The arguments and the environment of a command that has one wrong setting."""
+    deployment = secured.deployment
+    address = deployment.redis_url.rpartition("@")[2]
+    wrong = {variable: value.format(address=address, bare=address.partition("?")[0])}
+    flags = ["--brokers", deployment.brokers, "--name", deployment.name, "--topic-prefix", deployment.prefix]
+    return [secured.file, *flags], {**secured.environment, "HEADRACE_REDIS": deployment.redis_url, **wrong}
+
+
 @pytest.mark.parametrize(
     ("variable", "value", "words"),
     [
         ("HEADRACE_KAFKA_SASL_PASSWORD", f"{MARK}-typo", "Invalid username or password"),
         ("HEADRACE_KAFKA_SASL_USERNAME", "stranger", "the rights that a worker needs"),
-        ("HEADRACE_KAFKA_SSL_CA_LOCATION", "probe", "certificate verify failed"),
-        ("HEADRACE_KAFKA_SASL_JAAS_CONFIG", f'PlainLoginModule required password="{MARK}";', "JAAS"),
-        ("HEADRACE_KAFKA_SASL_PASWORD", f"{MARK}-kafka", "sasl.pasword"),
         ("HEADRACE_REDIS", f"rediss://:{MARK}-typo@{{address}}", "did not accept the user name and password"),
-        ("HEADRACE_REDIS", f"rediss://:{MARK}%40redis@{{bare}}", "certificate verify failed"),
-        ("HEADRACE_REDIS", f"redis://:{MARK}%40redis@{{bare}}", "can't reach Redis"),
-        ("HEADRACE_REDIS", f"rediss://:{MARK}/{MARK}@{{bare}}", "Percent-encode"),
     ],
-    ids=["password", "rights", "authority", "jaas", "typo", "redis password", "redis authority", "no tls", "bad url"],
+    ids=["password", "rights", "redis password"],
 )
 def test_a_wrong_credential_stops_the_worker_with_its_cause(secured, variable, value, words):
-    deployment = secured.deployment
-    address = deployment.redis_url.rpartition("@")[2]
-    wrong = {variable: value.format(address=address, bare=address.partition("?")[0])}
-    flags = ["--brokers", deployment.brokers, "--name", deployment.name, "--topic-prefix", deployment.prefix]
-    environment = {**secured.environment, "HEADRACE_REDIS": deployment.redis_url, **wrong}
-    worker = deployment.launch(["worker", secured.file, *flags, "--http-port", 0], 0, environment)
+    arguments, environment = wrongly(secured, variable, value)
+    worker = secured.deployment.launch(["worker", *arguments, "--http-port", 0], 0, environment)
     assert worker.wait() == 1
     assert words in worker.log
     assert MARK not in worker.log
     assert "Traceback" not in worker.log
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "words"),
+    [
+        ("HEADRACE_KAFKA_SSL_CA_LOCATION", "probe", "certificate verify failed"),
+        ("HEADRACE_KAFKA_SASL_JAAS_CONFIG", f'PlainLoginModule required password="{MARK}";', "JAAS"),
+        ("HEADRACE_KAFKA_SASL_PASWORD", f"{MARK}-kafka", "sasl.pasword"),
+        ("HEADRACE_REDIS", f"rediss://:{MARK}%40redis@{{bare}}", "certificate verify failed"),
+        ("HEADRACE_REDIS", f"redis://:{MARK}%40redis@{{bare}}", "can't reach Redis"),
+        ("HEADRACE_REDIS", f"rediss://:{MARK}/{MARK}@{{bare}}", "Percent-encode"),
+    ],
+    ids=["authority", "jaas", "typo", "redis authority", "no tls", "bad url"],
+)
+def test_a_wrong_setting_is_named_without_its_secret(secured, monkeypatch, variable, value, words):
+    arguments, environment = wrongly(secured, variable, value)
+    for name, text in environment.items():
+        monkeypatch.setenv(name, text)
+    outcome = headrace("status", *arguments)
+    assert outcome.status == 1
+    assert words in outcome.err
+    assert MARK not in outcome.err
 
 
 def test_a_registry_whose_certificate_is_not_trusted_is_named_without_its_password(secured):
