@@ -71,11 +71,14 @@ def produced(rig: Rig, dataset: Dataset, events: Iterable[Event]) -> Iterator[Ev
     topics = dict(zip(dataset.workload.streams, dataset.topics, strict=True))
     for topic in dataset.topics:
         producer.list_topics(topic)
-    for event in events:
+    for number, event in enumerate(events):
         stream, time_ms, key, data = event
         if isinstance(key, int):
             producer.produce(topics[stream], encode(data), partition=key, timestamp=time_ms)
         else:
             producer.produce(topics[stream], encode(data), key, timestamp=time_ms)
+        if number % 10_000 == 0:
+            # Frees the records that have been delivered.
+            producer.poll(0)
         yield event
     producer.flush()

@@ -75,6 +75,7 @@ class _Feed:
             return self._received >= first + count - 2 * _USERS
 
         self._process.wait_until(turn, "answer every login", pause_s=0)
+        self._producer.flush()
         return delays
 
     def _send(self, time_ms: int) -> None:

@@ -21,9 +21,7 @@ def test_a_right_program_passes_and_a_wrong_one_fails(brokers, redis_url, tmp_pa
     time_run(rig, Headrace(), dataset)
 
     wrong = tmp_path / "wrong.sql"
-    wrong.write_text(
-        KEYED.topology.read_text().replace("userID, failures FROM", "userID, failures + 1 AS failures FROM")
-    )
+    wrong.write_text(KEYED.topology.read_text().replace("failures FROM", "failures + 1 AS failures FROM"))
     with pytest.raises(Disagreement, match="as many rows as the oracle"):
         time_run(rig, Headrace(), replace(dataset, workload=replace(dataset.workload, topology=wrong)))
     rig.forget(dataset.prefix)
