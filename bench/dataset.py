@@ -45,6 +45,8 @@ def new_producer(rig: Rig, linger_ms: int) -> Producer:
             "partitioner": "murmur2_random",
             "enable.idempotence": True,
             "delivery.report.only.error": True,
+            # A new broker makes it retry for its id, with a warning.
+            "log_level": 3,
             "linger.ms": linger_ms,
             "queue.buffering.max.messages": 0,
         }

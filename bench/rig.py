@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Final
 
-from confluent_kafka import ConsumerGroupState, ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import Consumer, ConsumerGroupState, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 from redis import Redis
 
@@ -19,7 +19,6 @@ from bench.workload import PARTITIONS
 _TIMEOUT_S: Final = 60
 # The inputs are dated in the past, and a peer's internal topics take their timestamps.
 _BROKER_SETTINGS: Final = {"log.retention.ms": "-1", "log.segment.delete.delay.ms": "1000"}
-_NO_COORDINATOR_YET: Final = (KafkaError.COORDINATOR_LOAD_IN_PROGRESS, KafkaError.NOT_COORDINATOR)
 
 
 class Rig:
@@ -29,6 +28,7 @@ class Rig:
         # The processor's. Everything else keeps off it.
         self.core = core
         self.admin = AdminClient({"bootstrap.servers": brokers})
+        self._watchers: dict[str, Consumer] = {}
 
     def topics(self) -> set[str]:
         return set(self.admin.list_topics(timeout=_TIMEOUT_S).topics)
@@ -45,13 +45,12 @@ class Rig:
     def committed_events(self, group: str, topics: Iterable[str]) -> int:
         """The inputs are written outside transactions, so their offsets count events."""
         partitions = [TopicPartition(topic, number) for topic in topics for number in range(PARTITIONS)]
-        answers = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group, partitions)])
-        try:
-            return sum(max(one.offset, 0) for one in answers[group].result(_TIMEOUT_S).topic_partitions)
-        except KafkaException as error:
-            if error.args[0].code() in _NO_COORDINATOR_YET:
-                return 0
-            raise
+        # The admin client's call for this crashes librdkafka while a new broker has no group coordinator.
+        if group not in self._watchers:
+            # It never joins the group. Reading uncommitted, it gets the last offsets without waiting for pending ones.
+            settings = {"group.id": group, "enable.auto.commit": False, "isolation.level": "read_uncommitted"}
+            self._watchers[group] = Consumer({"bootstrap.servers": self.brokers, **settings})
+        return sum(max(one.offset, 0) for one in self._watchers[group].committed(partitions, _TIMEOUT_S))
 
     def has_assigned(self, group: str) -> bool:
         """Whether the group has members, and they have been given their partitions."""
@@ -60,6 +59,8 @@ class Rig:
 
     def forget(self, run_name: str) -> None:
         """Deletes a run's topics and state, so that no later run shares the broker's core with their compaction."""
+        if run_name in self._watchers:
+            self._watchers.pop(run_name).close()
         if topics := [topic for topic in self.topics() if run_name in topic]:
             for deleted in self.admin.delete_topics(topics).values():
                 deleted.result(_TIMEOUT_S)

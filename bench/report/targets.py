@@ -34,7 +34,7 @@ class Target:
     reached: float | None
     test: str
     bound: float
-    unit: str = " times"
+    unit: str = ""
 
     @property
     def verdict(self) -> str:
