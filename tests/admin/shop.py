@@ -3,6 +3,7 @@
 from pathlib import Path
 from random import Random
 
+from tests.admin.tools import keep_for_ever
 from tests.cluster.reference import assert_same, from_file
 
 SHOP = Path(__file__).with_name("shop.sql")
@@ -51,9 +52,9 @@ def shop_events(count):
     return [*events, {"stream": "Asks", "time": end_ms, "data": {"item": "none"}, "partition": 0}]
 
 
-def create_sources(deployment, events):
-    for stream in {event["stream"] for event in events}:
-        deployment.create_topic(stream, 3)
+def create_topics(deployment, events):
+    keep_for_ever(deployment, *{event["stream"] for event in events}, partitions=3)
+    keep_for_ever(deployment, *SINKS)
 
 
 def assert_shop_results(deployment, events):

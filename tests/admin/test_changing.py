@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from tests.admin.tools import admin, hashes, lose_redis, own_topics, refusal, stored_owners, succeed
+from tests.admin.tools import admin, hashes, keep_for_ever, lose_redis, own_topics, refusal, stored_owners, succeed
 
 HEAD = "@App:playback CREATE STREAM Tips (driver string, cents int);"
 TOTAL = "@info(name='total') INSERT INTO Total SELECT driver, sum(cents) AS n FROM Tips GROUP BY driver;"
@@ -41,7 +41,7 @@ class Tipping:
 def tipping(deployment):
     """`total` and `peak` have seen a tip of 50, and their worker is still running."""
     tipping = Tipping(deployment)
-    deployment.create_topic("Tips")
+    keep_for_ever(deployment, "Tips", "Total", "Peak", "Count")
     tipping.start(tipping.file(TOTAL, PEAK))
     assert tipping.tip(50, "Total", "Peak") == [50, 50]
     return tipping

@@ -14,8 +14,18 @@ from headrace.load import load_file
 from headrace.plan.split import split
 from headrace.state.redis_hashes import RedisHashes
 from tests.admin.interruption import Interrupted, watched_app
-from tests.admin.shop import SHOP, assert_shop_results, create_sources, shop_events
-from tests.admin.tools import hashes, lose_redis, own_topics, query, refusal, status, succeed, wait_until_at
+from tests.admin.shop import SHOP, assert_shop_results, create_topics, shop_events
+from tests.admin.tools import (
+    hashes,
+    keep_for_ever,
+    lose_redis,
+    own_topics,
+    query,
+    refusal,
+    status,
+    succeed,
+    wait_until_at,
+)
 from tests.harness import eventually
 
 TOTALS = """
@@ -29,6 +39,7 @@ DRIVERS = [f"d{number}" for number in range(12)]
 
 def tip_everyone(deployment, file, round, *flags):
     """Each driver gets one more cent, and must then have as many as there have been rounds."""
+    keep_for_ever(deployment, "Totals")
     tips = ({"driver": driver, "cents": 1} for driver in DRIVERS)
     deployment.send_events({"stream": "Tips", "time": 1000 * round, "data": tip} for tip in tips)
     worker = deployment.start_worker(file, *flags)
@@ -39,7 +50,7 @@ def tip_everyone(deployment, file, round, *flags):
 
 def test_every_kind_of_state_goes_on_as_in_one_process(deployment):
     events = shop_events(700)
-    create_sources(deployment, events)
+    create_topics(deployment, events)
     deployment.send_events(events[:510])
     worker = deployment.start_worker(SHOP, "--partitions", 2)
     wait_until_at(deployment, SHOP, worker, events[509]["time"] - 2000)

@@ -9,6 +9,12 @@ from tests.cli.commands import headrace
 from tests.harness import eventually
 
 
+def keep_for_ever(deployment, *topics, partitions=1):
+    """A worker would create them with the broker's retention, which soon deletes records with the tests' old times."""
+    for topic in topics:
+        deployment.create_topic(topic, partitions)
+
+
 def admin(deployment, command, file, *arguments):
     cluster = ["--brokers", deployment.brokers, "--topic-prefix", deployment.prefix] if command != "query" else []
     return headrace(command, file, *arguments, "--redis", deployment.redis_url, "--name", deployment.name, *cluster)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.admin.tools import hashes, lose_redis, query, status, stored_owners, wait_until_at
+from tests.admin.tools import hashes, keep_for_ever, lose_redis, query, status, stored_owners, wait_until_at
 from tests.harness import eventually
 
 START_MS = 1_750_000_000_000
@@ -49,6 +49,7 @@ def test_many_keys(deployment, keys, note_bytes, cache_mb):
             INSERT INTO Checked SELECT n, total - n AS before, size FROM #Pairs[rows == 2];
         END;
     """)
+    keep_for_ever(deployment, "Checked")
     # The second round visits the keys in another order.
     second = [number * 7919 % keys for number in range(keys)]
     rows = ({"who": f"key-{key}", "n": n, "note": "x" * note_bytes} for n, key in enumerate([*range(keys), *second]))
@@ -69,6 +70,7 @@ def test_one_key_with_many_rows_in_its_window(deployment, rows, note_bytes, cach
         INSERT INTO Totals SELECT n, count() AS rows, min(n) AS oldest, sum(str:length(note)) AS size
         FROM Notes WINDOW time(1 hour) GROUP BY who HAVING n < 0 OR rows % 1000 == 0;
     """)
+    keep_for_ever(deployment, "Totals")
     send(deployment, "Notes", ({"who": "ada", "n": n, "note": "x" * note_bytes} for n in range(rows)))
     worker = deployment.start_worker(file, "--cache-mb", cache_mb, "--partitions", 2)
     waits = {"timeout_s": 60 + rows / 500, "linger_s": 0}
@@ -101,6 +103,7 @@ def test_keys_that_have_emptied_or_outlived_their_time_leave_nothing_in_redis(de
         INSERT INTO InOneTask SELECT * FROM Visits;
         INSERT INTO C SELECT t.page FROM Probes AS p JOIN InOneTask AS t ON t.who != p.who;
     """)
+    keep_for_ever(deployment, "Probes")
     last_ms = send(deployment, "Visits", ({"who": f"guest-{n}", "page": "home"} for n in range(500)))
     worker = deployment.start_worker(file, "--partitions", 2, "--cache-mb", 1)
     wait_until_at(deployment, file, worker, last_ms)

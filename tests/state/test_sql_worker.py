@@ -5,6 +5,7 @@ import json
 import sqlalchemy as sa
 
 from stack.postgres import Postgres
+from tests.admin.tools import keep_for_ever
 from tests.harness import ROOT, eventually
 
 FOLDER = ROOT / "topologies" / "sql-lookup"
@@ -22,6 +23,7 @@ def quotes(deployment, count):
 
 def test_quotes_come_from_the_database_wait_out_its_outage_and_never_show_its_password(deployment):
     events, expected = lines("events.jsonl"), [line["data"] for line in lines("expected.jsonl")]
+    keep_for_ever(deployment, "Quotes")
     deployment.send_events(events)
     with Postgres() as postgres:
         env = {"DB_URL": postgres.url.replace("@", f":{PASSWORD}@")}
