@@ -53,6 +53,7 @@ HANDLERS = (
     "#str:tokenize('x,y', ',')",
     "#unique:deduplicate({key}, {T})",
     "#reorder:kslack(ts, 500L)",
+    "#reorder:akslack(ts, v)",
     # Fails on every row with v of 7 or more.
     "[str:split('0,1,2,3,4,5,6', ',', convert(v % 9, 'int')) != '3']",
 )
@@ -105,8 +106,8 @@ class Program:
     def __init__(self, random: Random, playback: bool):
         self._random = random
         self._key = random.choice("kkg")
-        # One near miss often makes a whole program a single task, so half of them have few.
-        self._misses = random.choice([1, 0.25])
+        # One near miss often makes a whole program a single task, so most of them have few.
+        self._misses = random.choice([1, 0.25, 0.05])
         self._count = 0
         self._definitions = ["@App:name('sim')" + " @App:playback" * playback]
         self._queries = []

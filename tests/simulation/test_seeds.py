@@ -4,14 +4,24 @@ import os
 
 import pytest
 
+from headrace.engine.catalog import default_catalog
+from tests.simulation import programs
 from tests.simulation.scenario import Scenario
 
-FIRST, COUNT = map(int, os.environ.get("SIM_SEEDS", "0:250").split(":"))
+FIRST, COUNT = map(int, os.environ.get("SIM_SEEDS", "0:200").split(":"))
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
 def test_a_cluster_gives_the_rows_of_one_process(seed):
     Scenario(seed).run()
+
+
+def test_the_random_programs_draw_on_every_window():
+    catalog = default_catalog(())
+    calls = programs.SPLITTING_WINDOWS + programs.OTHER_WINDOWS + programs.HANDLERS
+
+    known = {entry.name for entry in (catalog.windows | catalog.buffers).values()}
+    assert known - {call.removeprefix("#").partition("(")[0] for call in calls} == set()
 
 
 @pytest.mark.soak

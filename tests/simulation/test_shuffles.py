@@ -1,4 +1,4 @@
-"""Rare orders of events in a shuffle, which random seeds seldom reach."""
+"""Shuffles: how they spread work, and orders of events that random seeds seldom reach."""
 
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 
@@ -51,3 +51,18 @@ def test_a_row_that_every_copy_of_a_table_refuses_is_one_dead_letter():
 
     cluster.run(2000)
     assert cluster.rows(f"{APP}.dead-letters") == [{"k": "a", "g": 1, "v": 2}]
+
+
+def test_a_pattern_that_one_key_ties_runs_on_every_worker():
+    sql = "@info(name='rise') from every a=A -> b=A[k == a.k and v > a.v] select a.k insert into Out;"
+    cluster = Cluster(SOURCE + sql, slots=3)
+    cluster.broker.create("A", 1)
+    workers = [cluster.add_worker() for _ in range(3)]
+    cluster.run(2000)
+    for v in range(40):
+        cluster.produce("A", 0, {"k": str(v % 20), "g": 1, "v": v}, EPOCH_MS + v)
+
+    cluster.run(2000)
+    matches = [process.meter.totals["query_rows_out"]["rise"] for process in workers]
+    assert sum(matches) == 20
+    assert all(matches)

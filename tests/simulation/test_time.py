@@ -203,6 +203,21 @@ def test_lateness_holds_events_and_sorts_them_across_a_restart():
     assert (cluster.total("late_events"), cluster.total("events_in")) == ({}, {"A": 4})
 
 
+def test_a_replay_does_not_pass_over_a_row_that_waited_out_of_order():
+    cluster = started(IN_ORDER, partitions=2, slots=1, workers=1)
+    send(cluster, 1, 5000, transaction=(transaction := cluster.broker.begin()))
+    send(cluster, 0, 3000)
+    send(cluster, 0, 1000)
+    cluster.run(1000)
+    cluster.living[0].stop()
+    cluster.broker.finish(transaction, "committed")
+    cluster.fetch_size = lambda partition, at_most: 1
+    cluster.add_worker()
+
+    cluster.run(3000)
+    assert values(cluster) == [1000, 3000, 5000]
+
+
 def test_the_app_starts_at_its_earliest_event_whichever_is_read_first():
     start = "define trigger Go at 'start'; from Go select triggered_time as v insert into Out;"
     cluster = started(start + BATCHES.replace("Out", "Batches"), ", lateness='5 sec'")
