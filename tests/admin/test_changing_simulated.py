@@ -5,7 +5,7 @@ import pytest
 from headrace.errors import HeadraceError
 from headrace.load import load_text
 from headrace.plan.split import split
-from tests.simulation.cluster import TRANSACTION_TIMEOUT_MS
+from tests.simulation.cluster import TRANSACTION_TIMEOUT_MS, Cluster
 from tests.simulation.scenario import Scenario
 
 ADDITIONS = [
@@ -44,11 +44,39 @@ class Changed(Scenario):
 
 
 def test_a_change_is_refused_or_leaves_the_results_as_they_were():
-    refusals = [Changed(seed).run().was_refused for seed in range(30)]
+    refusals = [Changed(seed).run().was_refused for seed in range(20)]
     assert 0 < sum(refusals) < len(refusals) / 2
 
 
+def test_a_stage_is_not_replaced_while_it_is_ahead_of_another():
+    text = """
+        @App:playback
+        CREATE STREAM Busy (k string); CREATE STREAM Calm (k string);
+        @info(name='busy') INSERT INTO A SELECT k, count() AS n FROM Busy GROUP BY k;
+        @info(name='{}') INSERT INTO B SELECT k FROM Calm;
+        @info(name='calm') INSERT INTO C SELECT count() AS n FROM B WINDOW length(9);
+    """
+    cluster = Cluster(text.format("first"), slots=1, batch_records=2, commit_ms=1)
+    for topic in ("Busy", "Calm"):
+        cluster.broker.create(topic, 1)
+    # Nothing moves until the last of these is read. Then `busy` takes many turns to catch up with the others.
+    for time_ms in range(1, 200):
+        cluster.produce("Busy", 0, {"k": "a"}, time_ms)
+    for time_ms in (150, 151, 300):
+        cluster.at(cluster.now_ms, lambda time_ms=time_ms: cluster.produce("Calm", 0, {"k": "a"}, time_ms))
+    cluster.fetch_size = lambda partition, at_most: 1000
+    first = cluster.add_worker()
+    while not cluster.rows("C"):
+        cluster.run(1)
+    first.kill()
+    cluster.run(TRANSACTION_TIMEOUT_MS + 200)
+    assert len(cluster.rows("A")) < 150
+    cluster.plan = split(load_text(text.format("renamed")))
+    with pytest.raises(HeadraceError, match=r"\d+ rows are on their way to `calm`"):
+        cluster.add_worker().turn()
+
+
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", range(30, 1000))
+@pytest.mark.parametrize("seed", range(20, 1000))
 def test_many_more_topologies(seed):
     Changed(seed).run()
