@@ -1,4 +1,4 @@
-"""Results that Kafka would refuse, and a loop that does not come round."""
+"""Results that Kafka would refuse or delete, and a loop that does not come round."""
 
 import json
 import time
@@ -38,6 +38,15 @@ def test_a_result_over_its_topics_limit_is_dead_lettered_and_those_just_under_it
     assert {dict(letter.headers())["cause"] for letter in letters} == {b"too-large"}
     refused = [2 * json.loads(letter.value())["text"] for letter in letters]
     assert copies + refused == ["xx" * size for size in sizes]
+
+
+def test_results_older_than_their_topics_retention_are_warned_of_once(deployment):
+    deployment.create_topic("Copies", 1, {"retention.ms": "86400000"})
+    worker = deployment.start_worker(deployment.topology(DOUBLED), "--partitions", 1)
+    for count, (age_days, warnings) in enumerate([(0, 0), (2, 1), (3, 1)], 1):
+        deployment.send("Notes", {"text": "x"}, timestamp=int(time.time() - age_days * 86_400) * 1000)
+        deployment.records("Copies", count, linger_s=0)
+        assert worker.log.count("Copies are older than its retention.ms") == warnings
 
 
 def test_a_stuck_loop_fails_healthz_and_a_quiet_topic_does_not(deployment):

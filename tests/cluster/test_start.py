@@ -7,6 +7,7 @@ import pytest
 import typer
 
 from headrace.cli import worker as worker_command
+from headrace.cluster.kafka_config import read_options
 from stack.redis import Redis
 from stack.server import HOST, free_port
 from tests.cluster.programs import COPY
@@ -73,3 +74,9 @@ def test_a_first_start_from_variables_alone_logs_no_warning(deployment):
     assert worker.metric("headrace_slot_owned") == 5
     assert worker.stop() == 0
     assert set(re.findall(r'"level": "(\w+)"', worker.log)) == {"info"}
+
+
+def test_quotes_in_a_settings_file_are_kept_with_a_warning_that_hides_the_value(tmp_path, caplog):
+    (file := tmp_path / "kafka.properties").write_text('client.id=plain\nsasl.password="hunter2"\n')
+    assert read_options(file, {}, []) == {"client.id": "plain", "sasl.password": '"hunter2"'}
+    assert caplog.messages == [f"the quotes in line 2 of {file} are taken as part of the value"]

@@ -1,7 +1,7 @@
 """Membership and transactions on a real broker."""
 
+import gc
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
 from threading import Thread
@@ -18,6 +18,8 @@ from headrace.errors import HeadraceError, Outage
 _MARKER_TIMEOUT_S: Final = 1
 _MARKER_PREFIX: Final = "checkpoint "
 _GROUP_CHANGED: Final = {KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS}
+# The client raises the second when a fatal error and a delivery report come in one poll.
+_PRODUCER_ERRORS: Final = (KafkaException, SystemError)
 _PRODUCER_DEFAULTS: Final = {
     # A dead worker's open transaction holds up every reader for this long.
     "transaction.timeout.ms": 10_000,
@@ -100,12 +102,16 @@ class KafkaLog(KafkaAdmin):
             if found.error:
                 raise KafkaException(found.error)
         except KafkaException as error:
-            raise explained(self._connection, error.args[0], f"settle the last commit of slot {slot} yet") from None
+            problem = explained(self._connection, error.args[0], f"settle the last commit of slot {slot} yet")
+            problem.hint = problem.hint or "if this lasts, a transaction hangs in the broker: see docs/guarantees.md"
+            raise problem from None
         number = (found.metadata or "").removeprefix(_MARKER_PREFIX)
         return int(number) if number.isdecimal() else None
 
     def begin_session(self, batch_bytes: int) -> None:
         self._drop_producer()
+        # A traceback may hold the last producer, with its threads and sockets, and the collector runs rarely.
+        gc.collect()
         fixed = {"transactional.id": f"{self._group}-{self._worker_id}", "on_delivery": self._not_delivered}
         defaults = {**_PRODUCER_DEFAULTS, "batch.size": min(batch_bytes, 1_000_000)}
         producer = self._connection.client(Producer, defaults, _PRODUCER_FIXED | fixed)
@@ -128,8 +134,8 @@ class KafkaLog(KafkaAdmin):
                         break
                     except BufferError:
                         producer.poll(0.01)
-        except KafkaException as error:
-            raise self._failed(error.args[0]) from None
+        except _PRODUCER_ERRORS as error:
+            raise self._failed(error) from None
 
     def commit(self, offsets: Mapping[Partition, int], markers: Mapping[int, int]) -> None:
         notes = {(self._changelog, slot): f"{_MARKER_PREFIX}{number}" for slot, number in markers.items()}
@@ -141,8 +147,8 @@ class KafkaLog(KafkaAdmin):
             if positions:
                 _send_offsets(producer, positions, self._credentials)
             producer.commit_transaction(REQUEST_TIMEOUT_S)
-        except KafkaException as error:
-            raise self._failed(error.args[0]) from None
+        except _PRODUCER_ERRORS as error:
+            raise self._failed(error) from None
         self._in_transaction = False
 
     def close(self) -> None:
@@ -159,9 +165,10 @@ class KafkaLog(KafkaAdmin):
             self._in_transaction = True
         return self._producer
 
-    def _failed(self, error: Any) -> HeadraceError:
+    def _failed(self, raised: Exception) -> HeadraceError:
+        error = raised.args[0] if isinstance(raised, KafkaException) else KafkaError(KafkaError._FATAL)
         if self._producer is not None:
-            with suppress(KafkaException):
+            with suppress(*_PRODUCER_ERRORS):
                 self._producer.poll(0)
         cause, topic = self._undelivered or (error, None)
         problem = explained(self._connection, cause, f"write to {topic}" if topic else "commit")
@@ -173,7 +180,7 @@ class KafkaLog(KafkaAdmin):
 
     def _drop_producer(self) -> None:
         if self._producer is not None and self._in_transaction:
-            with suppress(KafkaException):
+            with suppress(*_PRODUCER_ERRORS):
                 self._producer.abort_transaction(1)
         self._producer, self._in_transaction = None, False
 
@@ -207,17 +214,18 @@ def _send_offsets(producer: Producer, positions: list[TopicPartition], credentia
 
     One that is left behind does no harm: it never commits, and the next producer fences its own.
     """
-    sent: Future[None] = Future()
+    # Not the exception, whose traceback would keep a dropped producer alive.
+    outcome = [KafkaError(KafkaError._TIMED_OUT)]
 
     def send() -> None:
         try:
             producer.send_offsets_to_transaction(positions, credentials, REQUEST_TIMEOUT_S)
-            sent.set_result(None)
-        except Exception as error:
-            sent.set_exception(error)
+            outcome.clear()
+        except KafkaException as error:
+            outcome[:] = error.args[:1]
 
-    Thread(target=send, name="offsets", daemon=True).start()
-    try:
-        sent.result(REQUEST_TIMEOUT_S)
-    except TimeoutError:
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
+    thread = Thread(target=send, name="offsets", daemon=True)
+    thread.start()
+    thread.join(REQUEST_TIMEOUT_S)
+    if errors := outcome.copy():
+        raise KafkaException(errors[0])

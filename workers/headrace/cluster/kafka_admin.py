@@ -13,7 +13,13 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
+)
 
 from headrace.cluster.kafka_config import Connection
 from headrace.cluster.log import Partition, TopicInfo, TopicSpec
@@ -21,6 +27,7 @@ from headrace.errors import HeadraceError, Outage
 
 REQUEST_TIMEOUT_S: Final = 10
 _OFFSETS_TIMEOUT_S: Final = 3
+_EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 # A busy broker takes long over a few hundred partitions.
 _CREATE_TIMEOUT_S: Final = 120
 _LIMITS_FRESH_S: Final = 60
@@ -69,6 +76,14 @@ def topic_partitions(offsets: Mapping[Partition, int]) -> list[TopicPartition]:
     return [TopicPartition(topic, number, offset) for (topic, number), offset in offsets.items()]
 
 
+def _limits(config: Mapping[str, Any]) -> tuple[int, int | None]:
+    """`TopicInfo`'s largest record and retention."""
+    values = {name: entry.value or "" for name, entry in config.items()}
+    by_event_time = values.get("message.timestamp.type") == "CreateTime" and "delete" in values["cleanup.policy"]
+    retention_ms = int(values["retention.ms"]) if by_event_time else -1
+    return int(values["max.message.bytes"]), retention_ms if retention_ms >= 0 else None
+
+
 class KafkaAdmin:
     """Implements `Admin`."""
 
@@ -78,7 +93,7 @@ class KafkaAdmin:
         self._last_error: Any = None
         self._admin = connection.client(AdminClient, {}, {"error_cb": self._note})
         self._announcer: Producer | None = None
-        self._limits: dict[str, tuple[float, int]] = {}
+        self._limits: dict[str, tuple[float, tuple[int, int | None]]] = {}
 
     def check(self) -> None:
         """Raise an error that says why, unless a broker answers."""
@@ -108,7 +123,7 @@ class KafkaAdmin:
             topics = self._describe(names)
         # Only a leader tells its partition's end. Another worker may have made the topics just now, so ask for all.
         partitions = [(name, partition.id) for name, topic in topics.items() for partition in topic.partitions]
-        self._offsets(partitions, OffsetSpec.latest(), _CREATE_TIMEOUT_S)
+        self._offsets(partitions, _LATEST, _CREATE_TIMEOUT_S)
 
     def describe_topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
         topics = self._describe(names)
@@ -116,18 +131,18 @@ class KafkaAdmin:
         if stale := [name for name in topics if name not in self._limits or self._limits[name][0] < now]:
             resources = [ConfigResource(ResourceType.TOPIC, name) for name in stale]
             for resource, config in self._admin.describe_configs(resources, request_timeout=REQUEST_TIMEOUT_S).items():
-                limit = self._result(config, f"read the settings of {resource.name}")["max.message.bytes"]
-                self._limits[resource.name] = now + _LIMITS_FRESH_S, int(limit.value)
+                limits = _limits(self._result(config, f"read the settings of {resource.name}"))
+                self._limits[resource.name] = now + _LIMITS_FRESH_S, limits
         return {
-            name: TopicInfo(str(topic.topic_id), len(topic.partitions), self._limits[name][1])
+            name: TopicInfo(str(topic.topic_id), len(topic.partitions), *self._limits[name][1])
             for name, topic in topics.items()
         }
 
     def start_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, OffsetSpec.earliest())
+        return self._offsets(partitions, _EARLIEST)
 
     def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, OffsetSpec.latest())
+        return self._offsets(partitions, _LATEST)
 
     def delete_before(self, offsets: Mapping[Partition, int]) -> None:
         if offsets:

@@ -10,6 +10,8 @@ from headrace.errors import HeadraceError
 
 T = TypeVar("T")
 
+_log = logging.getLogger(__name__)
+
 _VARIABLE_PREFIX: Final = "HEADRACE_KAFKA_"
 _VARIABLES_OF_FLAGS: Final = {"HEADRACE_KAFKA_OPTION", "HEADRACE_KAFKA_CONFIG"}
 _RESERVED: Final = {
@@ -54,7 +56,11 @@ def read_options(file: Path | None, environment: Mapping[str, str], pairs: Itera
         except (OSError, UnicodeDecodeError) as error:
             raise HeadraceError(f"can't read the Kafka settings in {file}: {error}") from None
         settings = ((n, line) for n, line in enumerate(lines, 1) if line.strip()[:1] not in ("", "#"))
-        options.update(_split(line, f"line {number} of {file}") for number, line in settings)
+        for number, line in settings:
+            name, value = _split(line, f"line {number} of {file}")
+            if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+                _log.warning("the quotes in line %d of %s are taken as part of the value", number, file)
+            options[name] = value
     for name, value in environment.items():
         # Kubernetes sets HEADRACE_KAFKA_PORT and the like beside a service that is called headrace-kafka.
         setting = name.removeprefix(_VARIABLE_PREFIX).lower().replace("_", ".")

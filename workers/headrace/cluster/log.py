@@ -58,6 +58,8 @@ class TopicInfo:
     incarnation: str
     partitions: int
     max_record_bytes: int
+    # The broker may delete a record whose own timestamp is older than this.
+    retention_ms: int | None = None
 
 
 class Admin(Protocol):

@@ -44,6 +44,7 @@ class Session:
         self.restores: dict[int, Restore] = {}
         self._wiring, self._log, self._clock_ms = wiring, wiring.services.log, wiring.services.clock_ms
         self._grants: dict[int, int] = {}
+        self._expiring: set[str] = set()
         self._deleted: tuple[dict[Partition, int], ...] = {}, {}
         self._log.begin_session(min(wiring.topics[name].max_record_bytes for name in wiring.layout.written_topics()))
         self.intake = Intake(wiring)
@@ -174,6 +175,7 @@ class Session:
         offsets: dict[Partition, int] = {}
         for one in (one for commit in commits for one in self.slots[commit.slot].inputs):
             offsets[one.partition] = min(one.resume, offsets.get(one.partition, one.resume))
+        self._warn_of_retention(started_ms)
         commit_to_log(self._log, wiring.changelog.topic, commits, wiring.outputs.take(), offsets)
         try:
             # 4. Kafka first: the other way round, Redis could hold state whose results were aborted.
@@ -214,6 +216,17 @@ class Session:
         self._wiring.letters.discard()
         self._wiring.meter.discard()
         self._wiring.services.end_batch()
+
+    def _warn_of_retention(self, now_ms: int) -> None:
+        for topic, records in self._wiring.outputs.by_topic.items():
+            retention_ms = self._wiring.topics[topic].retention_ms
+            if retention_ms is not None and records[0][3] < now_ms - retention_ms and topic not in self._expiring:
+                self._expiring.add(topic)
+                _log.warning(
+                    "results for %s are older than its retention.ms, so Kafka may delete them within minutes: "
+                    "raise it to replay history",
+                    topic,
+                )
 
     def _drop(self, number: int) -> None:
         if restore := self.restores.pop(number, None):
