@@ -255,6 +255,14 @@ class Deployment:
         answers = self.admin.list_offsets(asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=30)
         return {one.partition: answer.result().offset for one, answer in answers.items()}
 
+    def stays_unwritten(self, duration_s):
+        """Whether no topic under the prefix grows in this time."""
+        names = self.admin.list_topics(timeout=30).topics
+        topics = [name.removeprefix(self.prefix) for name in names if name.startswith(self.prefix)]
+        before = list(map(self.ends, topics))
+        time.sleep(duration_s)
+        return list(map(self.ends, topics)) == before
+
     def rows(self, topic, count, **waits):
         """The values of `records`, parsed as JSON."""
         return [json.loads(record.value()) for record in self.records(topic, count, **waits)]

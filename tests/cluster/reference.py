@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from itertools import zip_longest
 
 from tests.harness import HEADRACE
 
@@ -31,9 +32,14 @@ def by_key(results, field):
 def assert_same(deployment, topic, expected, field):
     """The topic holds exactly these rows with these times, in this order for each value of `field`."""
     assert expected, "the comparison would show nothing"
-    records = deployment.records(topic, len(expected), timeout_s=120, linger_s=0.2)
+    try:
+        records = deployment.records(topic, len(expected), timeout_s=90, linger_s=0.2)
+    except AssertionError:
+        # To show which are missing.
+        records = deployment.all_records(topic)
     found = by_key(((record.timestamp()[1], json.loads(record.value())) for record in records), field)
     wanted = by_key(expected, field)
     assert found.keys() == wanted.keys()
     for key, rows in wanted.items():
-        assert found[key] == rows, f"{topic} differs for {key}"
+        for number, (row, wanted_row) in enumerate(zip_longest(found[key], rows), 1):
+            assert row == wanted_row, f"{topic}, row {number} of {len(rows)} for {key}: {row} is not {wanted_row}"

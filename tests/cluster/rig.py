@@ -13,6 +13,7 @@ from tests.harness import Deployment, eventually
 
 LEDGER = Path(__file__).with_name("ledger.sql")
 SLOTS = 3
+_KEYS = {"Debits": "payer", "Credits": "payee", "Statements": "payee"}
 _FLAGS = ["--partitions", SLOTS, "--session-timeout", 3, "-X", "transaction.timeout.ms=5000"]
 
 
@@ -29,6 +30,9 @@ class Rig:
         self.deployment, self.workers = deployment, []
         self.redis = Redis.from_url(deployment.redis_url)
         self._payments = Payments(deployment, seed)
+        # A result bears its event's time, so the default retention would soon delete these.
+        for topic in _KEYS:
+            deployment.create_topic(topic, SLOTS)
 
     def scale_to(self, count):
         while len(self.workers) < count:
@@ -80,6 +84,20 @@ class Rig:
             self._payments.stop()
         self._check()
 
+    @contextmanager
+    def held_still(self):
+        """Within `under_load`: nothing is being written in the block."""
+        self._payments.stop()
+        for worker in self.workers:
+            worker.freeze()
+        try:
+            eventually(lambda: self.deployment.stays_unwritten(1), what="the broker to come to rest")
+            yield
+        finally:
+            for worker in self.workers:
+                worker.thaw()
+            self._payments.start()
+
     def _check(self):
         deployment = self.deployment
         last_id = self._payments.close_windows()
@@ -92,7 +110,7 @@ class Rig:
         ]
         assert events[-1]["data"]["id"] == last_id
         expected = from_file(LEDGER, events, deployment.folder)
-        for topic, field in {"Debits": "payer", "Credits": "payee", "Statements": "payee"}.items():
+        for topic, field in _KEYS.items():
             assert_same(deployment, topic, expected[topic], field)
         letters = deployment.records(deployment.dead_letters, len(torn), linger_s=0.2)
         assert sorted(letter.value() for letter in letters) == sorted(torn)

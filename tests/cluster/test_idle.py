@@ -19,23 +19,11 @@ SHUFFLE_AND_TIMERS = """
 QUIET_S = 7
 
 
-def has_been_quiet(deployment):
-    """Whether nothing was written to any of the app's topics for a while."""
-
-    def ends():
-        names = [name for name in deployment.admin.list_topics(timeout=30).topics if name.startswith(deployment.prefix)]
-        return {name: deployment.ends(name.removeprefix(deployment.prefix)) for name in names}
-
-    before = ends()
-    time.sleep(QUIET_S)
-    return ends() == before
-
-
 def test_an_idle_worker_writes_nothing_to_kafka_though_timers_are_set(deployment):
     worker = deployment.start_worker(deployment.topology(SHUFFLE_AND_TIMERS), "--partitions", 2)
     deployment.send("Visits", {"who": "ada"})
     deployment.records("Counts", 1, linger_s=0)
-    eventually(lambda: has_been_quiet(deployment), what="the worker to stop writing")
+    eventually(lambda: deployment.stays_unwritten(QUIET_S), what="the worker to stop writing")
     assert worker.get("/readyz")[0] == 200
 
 
