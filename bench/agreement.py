@@ -27,7 +27,8 @@ class Digest:
         for key, time_ms, data in results:
             self.rows += 1
             fields = frozenset(data.items())
-            self.checksum += hash((key, time_ms, fields) if self.with_key_and_time else fields)
+            # A tuple's hash is nearly a sum over its parts. Unsquared, two rows could swap their values unseen.
+            self.checksum += hash((key, time_ms, fields) if self.with_key_and_time else fields) ** 2
 
     def require(self, expected: "Digest", whose: str) -> None:
         if self.rows != expected.rows:

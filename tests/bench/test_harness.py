@@ -50,6 +50,13 @@ def test_other_rows_disagree(rows):
         digest(rows).require(digest(ROWS), "it")
 
 
+def test_no_swap_of_values_between_rows_or_fields_goes_unseen():
+    for n in range(1, 5000):
+        right = digest([("a", n, {"x": n, "y": 0}), ("b", n, {"x": 0, "y": 0})])
+        assert digest([("a", n, {"x": 0, "y": 0}), ("b", n, {"x": n, "y": 0})]) != right
+        assert digest([("a", n, {"x": 0, "y": n}), ("b", n, {"x": 0, "y": 0})]) != right
+
+
 @pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload.name)
 def test_a_topology_gives_its_oracles_rows(workload, monkeypatch):
     for name, value in {**workload.variables, "RESULTS": "results"}.items():
