@@ -34,6 +34,7 @@ def kafka_container() -> Iterator[str]:
     port = free_port()
     settings = {
         **kafka.SETTINGS,
+        **kafka.KEEP_RECORDS,
         "listeners": "CLIENT://:9092,INTERNAL://:9093,CONTROLLER://:9094",
         "advertised.listeners": f"CLIENT://{HOST}:{port},INTERNAL://localhost:9093",
         "listener.security.protocol.map": "CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",

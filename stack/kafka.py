@@ -31,6 +31,8 @@ SETTINGS = {
     "transaction.state.log.num.partitions": "4",
     "transaction.state.log.replication.factor": "1",
 }
+# Results bear their events' times, which in tests are old, so the usual week's retention would delete them mid-test.
+KEEP_RECORDS = {"log.retention.ms": "-1"}
 
 _QUICK_START_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms256m"]
 _LOG_FLAGS = [
@@ -75,6 +77,7 @@ class Kafka(Server):
         client_protocol = "SASL_PLAINTEXT" if users else "PLAINTEXT"
         self.settings = {
             **SETTINGS,
+            **KEEP_RECORDS,
             "listeners": f"CLIENT://{self.address},INTERNAL://{internal},CONTROLLER://{controller}",
             "listener.security.protocol.map": f"CLIENT:{client_protocol},INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
             "inter.broker.listener.name": "INTERNAL",

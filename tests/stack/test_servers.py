@@ -1,6 +1,7 @@
 import pytest
 import redis
 import sqlalchemy
+from confluent_kafka.admin import ConfigResource
 
 from stack.kafka import Kafka
 from stack.redis import Redis
@@ -17,6 +18,8 @@ def test_a_broker_with_a_login_keeps_its_records_through_a_restart(tmp_path):
         deployment.send("Notes", {"n": 1})
         kafka.restart()
         assert deployment.rows("Notes", 1) == [{"n": 1}]
+        (settings,) = deployment.admin.describe_configs([ConfigResource("broker", "1")]).values()
+        assert settings.result(60)["log.retention.ms"].value == "-1"
     assert not kafka.running
     assert not kafka.folder.exists()
 
