@@ -53,6 +53,7 @@ def restart_the_broker(rig, broker, *, kill):
 def restart_redis(rig, server):
     rebuilds = rig.total("headrace_rebuilds_total")
     server.kill()
+    (server.folder / "dump.rdb").unlink(missing_ok=True)
     _wait_until_paused(rig, "can't reach Redis")
     server.start()
     _wait_for_rebuilds(rig, rebuilds + SLOTS)

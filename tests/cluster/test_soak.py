@@ -17,7 +17,6 @@ from tests.cluster.rig import rigged
 @pytest.mark.soak
 def test_nothing_is_lost_or_repeated_under_any_run_of_faults(tmp_path):
     seed = int(os.environ.get("SOAK_SEED") or random.randrange(10**6))
-    deadline = time.monotonic() + 60 * float(os.environ.get("SOAK_MINUTES", "15"))
     print(f"SOAK_SEED={seed}")
     dice = random.Random(seed)
     with (
@@ -39,6 +38,7 @@ def test_nothing_is_lost_or_repeated_under_any_run_of_faults(tmp_path):
             "hang up on a reply": partial(faults.lose_a_reply, proxy=proxy, hang_up=True),
             "swallow a reply": partial(faults.lose_a_reply, proxy=proxy, hang_up=False),
         }
+        deadline = time.monotonic() + 60 * float(os.environ.get("SOAK_MINUTES", "15"))
         while time.monotonic() < deadline:
             with rig.under_load():
                 for name in dice.sample(sorted(choices), len(choices)):
