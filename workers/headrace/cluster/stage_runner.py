@@ -5,20 +5,22 @@ from itertools import count
 from typing import Any, Final
 
 from headrace.cluster.checkpoint import Checkpoint
-from headrace.cluster.merge import Merge
+from headrace.cluster.merge import Merge, Passage
 from headrace.cluster.order import KINDS, PRELOAD_MS, ROW, Item, Place, after_timers, rows_of
 from headrace.cluster.shuffle import Outbox
 from headrace.cluster.sinks import Result
 from headrace.cluster.wiring import Wiring
 from headrace.engine.codegen import build_task
 from headrace.engine.host import Failure, Host
-from headrace.engine.rows import Key, Row
+from headrace.engine.rows import NEVER, Key, Row
 from headrace.engine.store import Store
 from headrace.engine.task import AFTER_TIMERS, Counts, Entry
 from headrace.plan.stages import Stage
 
 # More than the chunks that fit in a transaction.
 _PATHS_A_COMMIT: Final = 2**21
+# A turn stops early once its results are this many times a full batch.
+_ROWS_A_RECORD: Final = 4
 
 
 class StageRunner:
@@ -33,6 +35,8 @@ class StageRunner:
         self._started = clock_ms is not None
         # The item that is running; None while timers fire.
         self._current: Item | None = None
+        # The rows that have left in this turn.
+        self._emitted = 0
         self._results: dict[str, list[Result]] = {}
         # No two slots draw the same number, so no two paths are equal and a sort never compares rows. They go on
         # rising after a restart, which can fall among the timers of one instant.
@@ -87,14 +91,19 @@ class StageRunner:
 
     def _dispatch(self, items: list[Item], before: Place) -> None:
         advance, handlers, most_timers = self._task.advance, self._handlers, self._wiring.settings.batch_timers
-        settled_ms = None
+        # A batch that fans out must leave room for commits, or its transaction would grow without bound.
+        most_rows = NEVER if isinstance(self.merge, Passage) else self._wiring.settings.batch_records * _ROWS_A_RECORD
+        self._emitted, settled_ms = 0, None
         for item in items:
             time_ms, lane, _, _, port, key, payload = item
+            if self._emitted > most_rows and lane != AFTER_TIMERS and (done := _past(self._current, before)) < item[:3]:
+                self.merge.put_back(items[_place_of(item, items) :], done)
+                return
             if time_ms != settled_ms:
                 self._current = None
                 if not advance(time_ms, lane, most_timers):
-                    done = next(number for number, other in enumerate(items) if other is item)
-                    self._break_off(items[done:], max(before, items[done - 1][:3]) if done else before)
+                    at = _place_of(item, items)
+                    self._break_off(items[at:], max(before, items[at - 1][:3]) if at else before)
                     return
                 if lane >= AFTER_TIMERS:
                     settled_ms = time_ms
@@ -140,6 +149,7 @@ class StageRunner:
         ]
 
         def to_sinks(key: Key, rows: Sequence[Row]) -> None:
+            self._emitted += len(rows)
             if keep:
                 keep((self._current, key, rows))
 
@@ -161,6 +171,14 @@ class StageRunner:
         if item and self._slot and self.stage.inlets[item[4] // KINDS].routing == "broadcast":
             return
         letters.reject_rows(item, [failure.row], failure.stream, "query", failure.cause, failure.query)
+
+
+def _place_of(item: Item, items: list[Item]) -> int:
+    return next(number for number, other in enumerate(items) if other is item)
+
+
+def _past(item: Item | None, before: Place) -> Place:
+    return max(before, item[:3]) if item else before
 
 
 def _many(entry: Entry) -> Callable[[Key, Any], None]:

@@ -1,0 +1,24 @@
+"""A backlog whose events each give many rows is committed a part at a time."""
+
+from tests.simulation.cluster import EPOCH_MS, Cluster
+
+PAIRS = """
+define stream A (v long);
+from A[v < 0] select v insert into Kept;
+from A[v >= 0] as a join Kept#window.length(100) as k select a.v as x, k.v as y insert into Out;
+"""
+
+
+def test_no_transaction_holds_the_results_of_a_whole_batch():
+    cluster = Cluster(PAIRS, slots=1, batch_records=500, commit_ms=0)
+    cluster.broker.create("A", 1)
+    for v in range(-100, 200):
+        cluster.produce("A", 0, {"v": v}, EPOCH_MS - 1000)
+    committed = [0]
+    cluster.accident = lambda _, point: point == "after commit" and committed.append(len(cluster.records("Out")))
+    cluster.add_worker()
+
+    assert cluster.run_until(lambda: committed[-1] >= 20_000)
+
+    assert cluster.rows("Out") == [{"x": x, "y": y} for x in range(200) for y in range(-100, 0)]
+    assert max(after - before for before, after in zip(committed, committed[1:], strict=False)) < 2500
