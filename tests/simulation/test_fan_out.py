@@ -1,5 +1,7 @@
 """A backlog whose events each give many rows is committed a part at a time."""
 
+from itertools import pairwise
+
 from tests.simulation.cluster import EPOCH_MS, Cluster
 
 PAIRS = """
@@ -21,4 +23,4 @@ def test_no_transaction_holds_the_results_of_a_whole_batch():
     assert cluster.run_until(lambda: committed[-1] >= 20_000)
 
     assert cluster.rows("Out") == [{"x": x, "y": y} for x in range(200) for y in range(-100, 0)]
-    assert max(after - before for before, after in zip(committed, committed[1:], strict=False)) < 2500
+    assert max(after - before for before, after in pairwise(committed)) < 2500
