@@ -52,12 +52,9 @@ def rows_of(item: Item) -> tuple[Any, ...]:
 
 def moved_to(item: Item, time_ms: int) -> Item:
     """A late item, as of the present time. Its path remembers the record."""
-    _, lane, offset, path, port, key, payload = item
-    if port % KINDS == ROW:
-        payload = (*payload[:-1], time_ms)
-    else:
-        payload = tuple((*row[:-1], time_ms) for row in payload)
-    return time_ms, AFTER_TIMERS, 0, (lane, offset, *path), port, key, payload
+    _, lane, offset, path, port, key, _ = item
+    rows = tuple((*row[:-1], time_ms) for row in rows_of(item))
+    return time_ms, AFTER_TIMERS, 0, (lane, offset, *path), port, key, rows[0] if port % KINDS == ROW else rows
 
 
 def origin_of(item: Item) -> tuple[int, int] | None:
