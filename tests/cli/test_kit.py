@@ -91,3 +91,24 @@ def test_help_lists_every_command_and_an_unknown_one_is_wrong_usage():
     assert "..." not in listed.partition("Commands:")[2]
     assert headrace("rnu").status == 2
     assert headrace("--version").out.startswith("headrace ")
+
+
+def test_init_refuses_a_file(tmp_path):
+    (tmp_path / "taken").write_text("")
+    outcome = headrace("init", tmp_path / "taken")
+    assert outcome.status == 1
+    assert "taken is a file" in outcome.err
+
+
+def test_a_case_that_cannot_start_does_not_show_a_variables_value(tmp_path, monkeypatch):
+    monkeypatch.setenv("PLACE", "hunter2-secret")
+    (tmp_path / "topology.sql").write_text(
+        f"CREATE STREAM S (k string); CREATE STORE T WITH (type='sql', url='sqlite:///{tmp_path}/${{PLACE}}/x.db')"
+        "(k string); INSERT INTO O SELECT S.k FROM S JOIN T ON S.k == T.k;"
+    )
+    (tmp_path / "events.jsonl").write_text("")
+    (tmp_path / "expected.jsonl").write_text("")
+    outcome = headrace("test", tmp_path)
+    assert outcome.status == 1
+    assert "${PLACE}" in outcome.out
+    assert "hunter2" not in outcome.out + outcome.err

@@ -13,6 +13,8 @@ from headrace.errors import HeadraceError
 
 def command(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if need be.")] = Path()) -> None:
     """Start a project: a topology, sample events, expected output and a pytest test."""
+    if folder.is_file():
+        raise HeadraceError(f"{folder} is a file", "name a new folder: headrace init DIR")
     starter = files("headrace.cli").joinpath("starter").iterdir()
     texts = {file.name.removesuffix(".txt"): file.read_text(encoding="utf-8") for file in starter}
     if taken := sorted(name for name in texts if (folder / name).exists()):

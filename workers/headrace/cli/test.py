@@ -2,7 +2,6 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Final
@@ -18,6 +17,7 @@ from headrace.formats.files.expected import differences
 from headrace.formats.files.inputs import Inputs
 from headrace.formats.files.reading import Reading
 from headrace.plan.model import Topology
+from headrace.plan.secrets import concealing
 from headrace.runner import Runner
 
 _EXPECTED: Final = "expected.jsonl"
@@ -39,7 +39,9 @@ def command(
     failed = 0
     for case in cases:
         try:
-            faults = _faults(case, imports or ())
+            topology = load(_program(case.parent), imports or ())
+            with concealing(topology.variables):
+                faults = _faults(case, topology)
         except HeadraceError as error:
             faults = [error.render()]
         failed += bool(faults)
@@ -69,14 +71,14 @@ def _inputs(case: Path, topology: Topology) -> list[str]:
     return [*specs, str(events)] if events.is_file() or not specs else specs
 
 
-def _faults(case: Path, imports: Sequence[str]) -> list[str]:
+def _faults(case: Path, topology: Topology) -> list[str]:
     """Every sink is compared, and any other stream that the expected file names."""
     faults: list[str] = []
 
     def reject(file: str, line: int, error: RowError) -> None:
         faults.append(located(file, line, error))
 
-    topology, reading = load(_program(case.parent), imports), Reading(reject, warn)
+    reading = Reading(reject, warn)
     expected: dict[str, list[Event]] = {name: [] for name, stream in topology.streams.items() if stream.sinks}
     # A case may well expect nothing, so this file earns no warning.
     with Inputs([str(case)], topology, Reading(reject, lambda warning: None)) as file:
