@@ -185,3 +185,19 @@ def test_a_long_run_shows_a_bar_on_a_terminal_only(monkeypatch, capsys):
         while b"\a" not in drawn:
             drawn += shown.read(4096)
     assert b"50%" in drawn
+
+
+@pytest.mark.parametrize(
+    ("line", "flags", "words"),
+    [
+        ('{"n": 1, "Timestamp": 5}', [], 'no `time`, so it does not move the clock; pass --time-column "Timestamp"'),
+        ('{"n": 1, "sold": 5}', ["--time-column", "slod"], "b.jsonl, line 1 has no `slod`"),
+        ('{"n": 1, "sold": 5}', ["--time-column", "sold"], None),
+        ('{"n": 1}', [], None),
+    ],
+)
+def test_bare_rows_whose_time_goes_unread_get_one_warning(run, tmp_path, line, flags, words):
+    (tmp_path / "b.jsonl").write_text(f"{line}\n{line}\n")
+    outcome = run(COPY, [at(20, 2)], "-i", "In=b.jsonl", *flags)
+    assert (outcome.status, len(outcome.rows)) == (0, 3)
+    assert outcome.err.count(words) == 1 if words else outcome.err == ""

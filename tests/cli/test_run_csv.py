@@ -30,6 +30,7 @@ SAME = {
     "CR": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
     "padded": CLEAN.replace(",", " , "),
+    "padded, with no last line end": 'time, units, amount, shopName\n1773480600000, 1200, 1234.5, "Café"',
     "semicolons and a decimal comma": "sep=;\n" + CLEAN.replace(",", ";").replace("1234.5", "1.234,5"),
     "thousands": CLEAN.replace("1200,1234.5", '"1,200","1,234.50"'),
     "title and blank rows": "Sales, units and more\n,,,\n\n" + CLEAN + "\n,,,\n",
@@ -67,6 +68,9 @@ def test_a_file_as_people_save_it_gives_the_same_row(run, text):
         (CLEAN.replace("1234.5", '"1,234"'), "--decimal"),
         (CLEAN.replace("Café", "Café, upper"), "the row has 5"),
         (CLEAN.replace("Café", '"Café'), "line 2: invalid CSV"),
+        ('time, units, amount, shopName\n1, 1, 1, "Café\n2, 2, 2, Mill\n', "line 2: invalid CSV"),
+        ("Date,Time,shopName,units,amount\n2026-03-14,0930,Café,1,1\n", "a time of day or milliseconds"),
+        ('{"shopName": "Café", "units": 1, "amount": 1}\n', "looks like JSON"),
         (CLEAN.replace("units", "count"), "no column for `units`"),
         (CLEAN.replace("amount", "amount,amount"), "2 columns for `amount`"),
         (CLEAN.splitlines()[1], "no header"),
@@ -86,6 +90,10 @@ def test_what_is_in_doubt_is_refused_with_the_cause(run, text, words):
     [
         (CLEAN.replace("Café", "Café "), [[TIME, "Café ", 1200, 1234.5]], 'line 2: "Café " ends in a space'),
         (timed(TIME // 1000), [[TIME // 1000, "Café", 1200, 1234.5]], "if it is seconds, multiply by 1000"),
+        *(
+            (timed(digits), [[digits, "Café", 1200, 1234.5]], "if it is a date")
+            for digits in (20260314, 202603140930, 20260314093000)
+        ),
         (CLEAN.splitlines()[0], [], "in.csv holds no usable event"),
     ],
 )
@@ -107,3 +115,11 @@ def test_line_numbers_count_titles_and_line_breaks_inside_values(run):
     outcome = run('Title\ntime,shopName,units,amount\n1,"two\nlines",,\n2,a,many,1\n')
     assert outcome.rows == [[1, "two\nlines", None, None]]
     assert outcome.err.startswith("in.csv, line 5: `units` must be int")
+
+
+def test_one_column_does_not_fill_two_fields(run, tmp_path):
+    (tmp_path / "t.sql").write_text("CREATE STREAM In (t double, T double); INSERT INTO Out SELECT * FROM In;")
+    assert run("time,T,t\n1,2,3\n").rows == [[1, 3.0, 2.0]]
+    outcome = run("time,T\n1,2\n")
+    assert (outcome.status, outcome.rows) == (1, [])
+    assert "one column for both `t` and `T`" in outcome.err

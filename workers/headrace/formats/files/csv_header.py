@@ -27,6 +27,10 @@ def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
+def is_time_name(name: str) -> bool:
+    return _plain(name) in _TIME_COLUMNS
+
+
 def _matches(name: str, cells: Sequence[str]) -> list[int]:
     """`Room No` and `room_no` stand for `roomNo`, unless a column has exactly that name."""
     exact = [i for i, cell in enumerate(cells) if cell.strip() == name]
@@ -44,6 +48,8 @@ def find_header(head: Sequence[str], file: str, shape: Shape, time_column: str |
                 found, line, delimiter, cells = count, number, candidate, row
         if found == len(names):
             break
+    if not found and head and head[0].lstrip().startswith("{"):
+        raise HeadraceError(f"{file} looks like JSON, but is read as CSV", "put it in a file whose name ends in .jsonl")
     if not found:
         raise HeadraceError(f"{file} has no header for `{shape.name}`", f"add a line that names {', '.join(names)}")
     hint = f"its header, on line {line}, has {', '.join(cell.strip() for cell in cells)}"
@@ -56,6 +62,9 @@ def find_header(head: Sequence[str], file: str, shape: Shape, time_column: str |
         return matches[0] if matches else None
 
     columns = [column(name, shape.required) for name in names]
+    for name, at in zip(names, columns, strict=True):
+        if at is not None and (first := names[columns.index(at)]) != name:
+            raise HeadraceError(f"{file} has one column for both `{first}` and `{name}`", hint)
     if shape.time is not None:
         return Header(line, delimiter, cells, columns, column(names[shape.time], True), None)
     if time_column:

@@ -23,6 +23,7 @@ _GROUPED = {
     "point": re.compile(r"[+-]?[1-9][0-9]{0,2}([, '\u00a0\u202f][0-9]{3})+(\.[0-9]*)?"),
     "comma": re.compile(r"[+-]?[1-9][0-9]{0,2}([. '\u00a0\u202f][0-9]{3})+(,[0-9]*)?"),
 }
+_BARE_TIME_OF_DAY = re.compile(r"[0-9]{1,6} *")
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 csv.field_size_limit(MAX_RECORD_BYTES)
@@ -55,10 +56,20 @@ def _rows(lines: Iterator[str], file: str, header: Header) -> Iterator[tuple[int
     """Each row with the line that it starts on, without blank rows and repeats of the header."""
     # Spaces belong to a value, unless the header shows that the file is laid out with them.
     padded = any(cell != cell.strip() for cell in header.cells)
-    rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=not padded)
+    has_ended = False
+
+    def watched() -> Iterator[str]:
+        nonlocal has_ended
+        yield from lines
+        has_ended = True
+
+    rows = csv.reader(watched(), delimiter=header.delimiter, skipinitialspace=True, strict=not padded)
     number = header.line + 1
     try:
         for cells in rows:
+            # A reader that is not strict takes the rest of the file for the value of an open quote.
+            if has_ended:
+                raise csv.Error("unexpected end of data")
             if cells != header.cells and any(map(str.strip, cells)):
                 yield number, [cell.strip() for cell in cells] if padded else cells
             number = header.line + rows.line_num + 1
@@ -77,8 +88,12 @@ def _check(cells: list[str], header: Header) -> None:
 
 
 def _time_text(cells: list[str], time: int, date: int | None) -> str:
-    is_time_of_day = date is not None and ":" in cells[time][:4]
-    return f"{cells[date]} {cells[time]}" if date is not None and is_time_of_day else cells[time]
+    if date is None:
+        return cells[time]
+    if _BARE_TIME_OF_DAY.fullmatch(cells[time]):
+        message = f"the time {shown(cells[time])} stands beside a date, so it could be a time of day or milliseconds"
+        raise BadRecord("bad-time", message, "write it as 09:30, or pass --time-column to read one column alone")
+    return f"{cells[date]} {cells[time]}" if ":" in cells[time][:4] else cells[time]
 
 
 def _decimal_mark(body: Sequence[str], header: Header, shape: Shape) -> str | None:

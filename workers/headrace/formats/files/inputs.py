@@ -2,6 +2,7 @@
 
 import heapq
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -17,6 +18,8 @@ from headrace.plan.model import Topology
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 # The years 2001 to 2286.
 _EPOCH_SECONDS = range(10**9, 10**10)
+# 20260314, with or without 0930 or 093000 after it.
+_DATE_IN_DIGITS = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{4}|[0-9]{6})?")
 
 
 class Inputs(ExitStack):
@@ -63,6 +66,11 @@ class Inputs(ExitStack):
             self._reading.warn(
                 f"{file}, line {first.line}: the time {first.time_ms} is read as milliseconds, so it is in 1970; "
                 "if it is seconds, multiply by 1000"
+            )
+        elif _DATE_IN_DIGITS.fullmatch(str(first.time_ms)):
+            self._reading.warn(
+                f"{file}, line {first.line}: the time {first.time_ms} is read as milliseconds; "
+                "if it is a date, write it as ISO 8601, such as 2026-03-01T09:30:00Z"
             )
         yield first
         yield from events

@@ -7,6 +7,7 @@ from typing import Any
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event, Shape, Shapes
 from headrace.formats.fields import shown
+from headrace.formats.files.csv_header import is_time_name
 from headrace.formats.files.reading import Reading
 from headrace.formats.json_format import parse
 from headrace.formats.records import BadRecord
@@ -21,6 +22,7 @@ def read_events(
 ) -> Iterator[Event]:
     """With a `shape`, each line is that stream's data alone, as on its topic."""
     is_first = True
+    may_lack_time = shape is not None and shape.time is None
     for number, line in enumerate(lines, 1):
         if not (text := line.strip()):
             continue
@@ -35,6 +37,9 @@ def read_events(
             reading.fail(file, number, error)
         else:
             event.file, event.line = file, number
+            if may_lack_time and event.time_ms is None and isinstance(parsed, dict):
+                may_lack_time = False
+                _warn_of_unread_time(parsed, f"{file}, line {number}", reading)
             yield event
 
 
@@ -51,6 +56,15 @@ def _parse(text: str) -> Any:
 def _bare(data: Any, shape: Shape, reading: Reading) -> Event:
     time = data.get(reading.time_column or "time") if isinstance(data, dict) else None
     return shape.event(data, time, None, reading.time_ms)
+
+
+def _warn_of_unread_time(data: dict[str, Any], place: str, reading: Reading) -> None:
+    """Rows with no time suit a table, so only those that seem meant to have one get a warning."""
+    wanted = reading.time_column or "time"
+    other = next((name for name in data if name != wanted and is_time_name(name)), None)
+    if other or reading.time_column:
+        cure = f"; pass --time-column {shown(other)} if that is its time" if other else ""
+        reading.warn(f"{place} has no `{wanted}`, so it does not move the clock{cure}")
 
 
 def _enveloped(line: Any, shapes: Shapes, reading: Reading) -> Event:
