@@ -201,3 +201,35 @@ def test_bare_rows_whose_time_goes_unread_get_one_warning(run, tmp_path, line, f
     outcome = run(COPY, [at(20, 2)], "-i", "In=b.jsonl", *flags)
     assert (outcome.status, len(outcome.rows)) == (0, 3)
     assert outcome.err.count(words) == 1 if words else outcome.err == ""
+
+
+@pytest.mark.parametrize(
+    ("sides", "rows"),
+    [
+        ("R#window.length(5) join W#str:tokenize(tags, ',')", None),
+        ("W#str:tokenize(tags, ',') join R unidirectional", None),
+        ("W#str:tokenize(tags, ',') unidirectional join R#window.length(5)", [[2, "x"], [2, "y"]]),
+    ],
+)
+def test_a_stream_function_runs_on_a_named_window_only_where_no_join_searches_it(run, sides, rows):
+    program = (
+        "define stream In (tags string); define stream R (n int); define window W (tags string) length(5);"
+        f"from In insert into W; from {sides} select token insert into Out;"
+    )
+    outcome = run(program, [at(1, 7, stream="R"), at(2, "x,y"), at(3, 8, stream="R")])
+    assert (outcome.status, outcome.rows) == ((0, rows) if rows else (1, []))
+    assert rows or "a stream function can't run on it" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("input", "counts"),
+    [("In#window.length(2){}", []), ("W{}", []), ("In{}#window.length(2)", [1, 2, 2])],
+)
+def test_a_buffer_stands_before_the_window(run, input, counts):
+    program = (
+        "define stream In (n long); define window W (n long) length(2); from In insert into W;"
+        f"from {input.format('#reorder:kslack(n)')} select count() as c insert into Out;"
+    )
+    outcome = run(program, [at(n, n) for n in (1, 2, 3)])
+    assert (outcome.status, [row[1] for row in outcome.rows]) == (0 if counts else 1, counts)
+    assert counts or "can't follow a window" in outcome.err

@@ -34,7 +34,8 @@ have seen, so their state has no bound.
 _BUFFERS = """\
 ## Stream functions that hold rows
 
-These follow a stream as `Fares#reorder:kslack(at)`. They give only current rows, and a window may follow them.
+These follow a stream as `Fares#reorder:kslack(at)`. They give only current rows, so a window may follow them, but
+may not stand before them.
 """
 _CRON = """\
 ## Cron expressions

@@ -53,8 +53,16 @@ def check_source(
                 hint = "insert its rows into a new stream, and put the window on that" if has_window else "remove it"
                 raise ProgramError(f"`{definition.name}` {what}", hint, written.span)
             has_window = True
+        elif isinstance(handler, model.WindowCall) and (has_window or _emits_expired(definition)):
+            # A buffer passes on current events only, so no row would ever leave the aggregates.
+            message = f"`{handler.name}` can't follow a window"
+            raise ProgramError(message, "put the rows in order before they enter the window", written.span)
         handlers.append(handler)
     return model.Input(definition.name, tuple(handlers), fields, span=source.span)
+
+
+def _emits_expired(definition: object) -> bool:
+    return isinstance(definition, model.NamedWindow) and definition.outputs != "current"
 
 
 def _check_length(source: tree.Source) -> None:
@@ -139,6 +147,9 @@ def check_join(context: Context, join: tree.Join) -> tuple[model.Join, Scope]:
     if rows[0].label == rows[1].label:
         context.warn(f"both sides are called `{rows[0].label}`, so that name means the left one; use `as`", join.span)
     triggers = _triggers(context, join)
+    for source, side, is_searched in zip((join.left, join.right), (left, right), reversed(triggers), strict=True):
+        if is_searched and isinstance(context.lookup(source.stream), model.NamedWindow):
+            _check_searched_window(side)
     typer = Typer(context, Scope.of(*rows))
     on = typer.condition(join.on, "`on`") if join.on else None
     # The buckets are chosen before any of the aggregation's rows is read.
@@ -162,6 +173,13 @@ def _join_side(context: Context, source: tree.Source) -> model.Input:
                 message = f"`{definition.name}` is {a_kind(definition)}, so a stream function can't run on it"
                 raise ProgramError(message, "run it in a second query, on the join's output", handler.span)
     return side
+
+
+def _check_searched_window(side: model.Input) -> None:
+    """A search finds a named window's rows as they were inserted, without the fields that a stream function adds."""
+    if call := next((handler for handler in side.handlers if isinstance(handler, model.StreamCall)), None):
+        message = f"`{side.name}` is a named window that this join searches, so a stream function can't run on it"
+        raise ProgramError(message, "run it before the rows go into the window, or on the join's output", call.span)
 
 
 def _triggers(context: Context, join: tree.Join) -> tuple[bool, bool]:
