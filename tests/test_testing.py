@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from headrace.errors import RowError
+from headrace.errors import HeadraceError, RowError
 from headrace.testing import Result, TopologyTest
 
 TOTALS = """
@@ -57,3 +57,18 @@ def test_a_table_that_a_topic_feeds_takes_rows_and_tombstones():
     test.delete("Prices", 7)
     test.send("Ask", [7])
     assert test.rows("Out") == [{"price": 100}]
+
+
+def test_two_rows_of_two_strings_are_a_chunk_and_not_one_row_of_json():
+    with TopologyTest.from_text("CREATE STREAM In (a string, b string); INSERT INTO Out SELECT b FROM In;") as test:
+        test.send("In", [["a", "b"], {"a": "c", "b": "d"}])
+        test.send("In", [[1], {"n": 2}])
+        assert test.rows("Out") == [{"b": "b"}, {"b": "d"}, {"b": '{"n":2}'}]
+
+
+def test_a_store_that_cannot_open_does_not_show_a_variables_value(tmp_path, monkeypatch):
+    monkeypatch.setenv("PLACE", "hunter2-secret")
+    store = f"CREATE STORE T WITH (type='sql', url='sqlite:///{tmp_path}/${{PLACE}}/x.db') (k string);"
+    with pytest.raises(HeadraceError, match="PLACE") as caught:
+        TopologyTest.from_text(f"CREATE STREAM S (k string); {store} INSERT INTO T SELECT k FROM S;")
+    assert "hunter2" not in caught.value.render()

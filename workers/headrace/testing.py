@@ -48,8 +48,6 @@ class TopologyTest:
     __test__ = False
 
     def __init__(self, topology: Topology, *, allow_failures: bool = False) -> None:
-        with concealing(topology.variables):
-            check_formats(topology.streams.values())
         self.failures: list[str] = []
         self._allow_failures = allow_failures
         self._topology = topology
@@ -57,7 +55,9 @@ class TopologyTest:
         self._results: dict[str, list[Result]] = {}
         self._now_ms = 0
         inner = [name for node in topology.nodes if isinstance(node, Partition) for name in node.inner_streams]
-        self._runner = Runner(topology, [*topology.streams, *inner], self._collector, self._reject)
+        with concealing(topology.variables):
+            check_formats(topology.streams.values())
+            self._runner = Runner(topology, [*topology.streams, *inner], self._collector, self._reject)
 
     @classmethod
     def from_file(cls, path: str | Path, *, imports: Sequence[str] = (), allow_failures: bool = False) -> Self:

@@ -51,6 +51,7 @@ class Shape:
         )
         self._converters = [from_data(field) for field in self.fields]
         self._all_may_nest = all(field.type in (Type.OBJECT, Type.STRING) for field in self.fields)
+        self._has_text = len(self.fields) > 1 and any(field.type is Type.STRING for field in self.fields)
 
     def event(self, data: Any, time: Any, key: Any = None, read_time: Callable[[Any], int] = event_time_ms) -> Event:
         """`data` is one row, a list of rows, or None for a tombstone. A field that `time=` names outranks `time`."""
@@ -67,9 +68,14 @@ class Shape:
     def _chunk(self, data: Any) -> list[Row]:
         if isinstance(data, list | tuple) and data and all(isinstance(item, list | tuple | dict) for item in data):
             could_be_one_row = self._all_may_nest and len(data) == len(self.fields)
-            if not could_be_one_row:
+            if not could_be_one_row or (self._has_text and all(map(self._is_whole_row, data))):
                 return [self._row(item) for item in data]
         return [self._row(data)]
+
+    def _is_whole_row(self, item: Any) -> bool:
+        if isinstance(item, dict):
+            return all(field.name in item for field in self.fields)
+        return len(item) == len(self.fields)
 
     def _row(self, data: Any) -> Row:
         if isinstance(data, Mapping):
