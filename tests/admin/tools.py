@@ -10,7 +10,6 @@ from tests.harness import eventually
 
 
 def keep_for_ever(deployment, *topics, partitions=1):
-    """A worker would create them with the broker's retention, which soon deletes records with the tests' old times."""
     for topic in topics:
         deployment.create_topic(topic, partitions)
 

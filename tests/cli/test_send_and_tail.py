@@ -68,7 +68,7 @@ def test_bad_events_are_reported_by_line_and_the_rest_are_sent(deployment, tmp_p
     ):
         assert words in outcome.err
     assert "sent 2 records" in outcome.err
-    assert "over a week old" in outcome.err
+    assert "retention.ms" not in outcome.err
     assert [record.key() for record in deployment.records("S", 2, linger_s=0)] == [None, b"chunk"]
     assert beside(deployment, "tail", file, "S", "--no-follow").rows == [[1000, 1, "a"], [5000, 5, "a"], [5000, 6, "a"]]
 
@@ -146,3 +146,10 @@ def test_a_record_that_the_broker_refuses_is_an_error(deployment):
     assert outcome.status == 1
     assert "sent 0 records" in outcome.err
     assert f"could not write to {deployment.prefix}S" in outcome.err
+
+
+def test_send_warns_of_times_that_the_topic_would_soon_delete(deployment):
+    deployment.create_topic("S", 1, {"retention.ms": "86400000"})
+    file = deployment.topology("CREATE STREAM S (id long); INSERT INTO Out SELECT id FROM S;")
+    (events := deployment.folder / "old.jsonl").write_text('{"stream": "S", "time": 1000, "data": {"id": 1}}\n')
+    assert "older than the retention.ms of" in beside(deployment, "send", file, "--input", events).err

@@ -6,6 +6,7 @@ import time
 from tests.harness import eventually
 
 DOUBLED = "CREATE STREAM Notes (text string); INSERT INTO Copies SELECT str:concat(text, text) AS text FROM Notes;"
+COPIED = "CREATE STREAM Notes (text string); INSERT INTO Copies SELECT text FROM Notes;"
 STUCK = "CREATE STREAM Notes (text string); INSERT INTO Copies SELECT awaitFile(text) AS text FROM Notes;"
 PATIENCE_S = 4
 FUNCTIONS = f"""
@@ -38,6 +39,20 @@ def test_a_result_over_its_topics_limit_is_dead_lettered_and_those_just_under_it
     assert {dict(letter.headers())["cause"] for letter in letters} == {b"too-large"}
     refused = [2 * json.loads(letter.value())["text"] for letter in letters]
     assert copies + refused == ["xx" * size for size in sizes]
+
+
+def test_results_that_the_broker_would_refuse_are_dead_lettered(deployment):
+    hour_ms, now_ms = 3_600_000, int(time.time() * 1000)
+    limits = {"message.timestamp.before.max.ms": str(hour_ms), "message.timestamp.after.max.ms": "120000"}
+    deployment.create_topic("Copies", 1, {"cleanup.policy": "compact", **limits})
+    for text, time_ms in [("old", now_ms - 2 * hour_ms), (None, now_ms), ("ahead", now_ms + 500_000), ("fine", now_ms)]:
+        deployment.send("Notes", {"text": text}, timestamp=time_ms)
+    keyed = "CREATE SINK Copies WITH (type='kafka', key='text') (text string);"
+    deployment.start_worker(deployment.topology(keyed + COPIED), "--partitions", 1)
+
+    assert deployment.rows("Copies", 1, linger_s=0) == [{"text": "fine"}]
+    letters = deployment.records(deployment.dead_letters, 3, linger_s=0)
+    assert [dict(letter.headers())["cause"] for letter in letters] == [b"unwritable"] * 3
 
 
 def test_results_older_than_their_topics_retention_are_warned_of_once(deployment):

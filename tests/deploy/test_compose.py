@@ -112,12 +112,13 @@ def test_the_image_as_built_runs_the_commands_of_compose(services, deployment, t
     folder = replay_dockerfile(tmp_path / "image")
     (entrypoint,) = json.loads(final["ENTRYPOINT"])
     rooms, generator, port = services["rooms"], services["generator"], free_port()
-    # Only the addresses differ from a container's, and the prefix keeps this test's topics apart.
+    # Only the addresses differ from a container's, and the name and the prefix keep this test's app apart.
     here = {"HEADRACE_BROKERS": deployment.brokers, "HEADRACE_REDIS": deployment.redis_url}
     here |= {"HEADRACE_HTTP_PORT": str(port), "HEADRACE_TOPIC_PREFIX": deployment.prefix, "PATH": str(folder / "bin")}
     environment = {**rendered.image_environment(), **rooms["environment"], **here}
 
-    worker = Worker(rooms["command"], port, tmp_path / "log", environment, program=entrypoint, folder=folder)
+    command = [*rooms["command"], "--name", deployment.name]
+    worker = Worker(command, port, tmp_path / "log", environment, program=entrypoint, folder=folder)
     deployment.workers.append(worker)
     rendered.assert_it_serves(worker, rooms["environment"]["HEADRACE_HTTP_TOKEN"])
     check = [word.replace("8080", str(port)) for word in rooms["healthcheck"]["test"][1:]]

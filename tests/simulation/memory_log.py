@@ -2,7 +2,8 @@
 
 from confluent_kafka import TIMESTAMP_CREATE_TIME
 
-from headrace.cluster.log import BY_KEY, Aborted, Batch, TopicInfo
+from headrace.cluster.kafka_admin import topic_info
+from headrace.cluster.log import BY_KEY, Aborted, Batch
 from headrace.errors import Outage
 from tests.simulation.broker import MAX_RECORD_BYTES
 
@@ -126,7 +127,7 @@ class MemoryLog:
     def describe_topics(self, names):
         found = {name: self._broker.topics[name] for name in names if name in self._broker.topics}
         return {
-            name: TopicInfo(t.incarnation, len(t.partitions), int(t.config.get("max.message.bytes", MAX_RECORD_BYTES)))
+            name: topic_info(t.incarnation, len(t.partitions), {"max.message.bytes": MAX_RECORD_BYTES} | t.config)
             for name, t in found.items()
         }
 

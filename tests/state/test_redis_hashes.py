@@ -122,3 +122,12 @@ def test_a_rebuilt_hash_does_not_expire():
         client = redis.from_url(server.url)
         assert client.keys() == [b"app:slot:0"]
         assert client.ttl("app:slot:0") == -1
+
+
+def test_a_server_that_refuses_memory_usage_tells_no_size():
+    with Redis() as server, redis.Redis.from_url(server.url) as client:
+        slot = Slot(RedisHashes(server.url), "app", 0)
+        slot.apply(None, b"1", ONE)
+        assert slot.size_bytes()
+        client.execute_command("ACL", "SETUSER", "default", "-memory")
+        assert (slot.record_count(), slot.size_bytes()) == (1, None)

@@ -13,8 +13,8 @@ from headrace.cli.progress import with_progress
 from headrace.cli.shared import Imports, TopologyFile, counted, load, warn
 from headrace.cli.topics import Sender, Topics
 from headrace.cluster.letter import header_bytes
-from headrace.cluster.log import BY_KEY, TopicSpec
-from headrace.cluster.names import Names
+from headrace.cluster.log import BY_KEY
+from headrace.cluster.names import Names, stream_spec
 from headrace.cluster.settings import DEFAULT_SLOTS, wall_clock_ms
 from headrace.errors import RowError
 from headrace.formats.events import Event, Shapes, find_stream
@@ -26,7 +26,6 @@ from headrace.plan.model import Stream, Topology
 from headrace.plan.secrets import concealing
 
 _RECORD_OVERHEAD_BYTES: Final = 100
-_DEFAULT_RETENTION_MS: Final = 7 * 24 * 3_600_000
 
 
 def command(
@@ -121,7 +120,8 @@ class _Outbox:
         self._sender = Sender(topics.connection)
         self._writers: dict[str, SourceWriter] = {}
         self._limits_bytes: dict[str, int] = {}
-        self._oldest_ms = wall_clock_ms()
+        self._oldest_ms: dict[str, int] = {}
+        self._retention_ms: dict[str, int | None] = {}
 
     def send(self, event: Event, *, raw: bool) -> None:
         if event.stream is None:
@@ -140,7 +140,7 @@ class _Outbox:
                 raise RowError(f"the record has {size_bytes:,} bytes, and {topic} takes at most {limit_bytes:,}")
         # Kafka's client takes a timestamp of 0 to mean the present.
         time_ms = wall_clock_ms() if event.time_ms is None else max(event.time_ms, 1)
-        self._oldest_ms = min(self._oldest_ms, time_ms)
+        self._oldest_ms[topic] = min(self._oldest_ms.get(topic, time_ms), time_ms)
         for record in records:
             # Spread over partitions, keyless records of one millisecond would lose their order.
             placing: dict[str, Any] = {"partition": 0 if record.key is None else BY_KEY, "timestamp": time_ms}
@@ -149,10 +149,11 @@ class _Outbox:
     def _limit_bytes(self, topic: str) -> int:
         if topic not in self._limits_bytes:
             if not self._admin.describe_topics([topic]):
-                self._admin.create_topics([TopicSpec(topic, self._partitions)])
+                self._admin.create_topics([stream_spec(topic, self._partitions)])
                 print(f"created the topic {topic} with {counted(self._partitions, 'partition')}", file=sys.stderr)
-            limit_bytes = self._admin.describe_topics([topic])[topic].max_record_bytes
-            self._limits_bytes[topic] = limit_bytes - _RECORD_OVERHEAD_BYTES
+            found = self._admin.describe_topics([topic])[topic]
+            self._limits_bytes[topic] = found.max_record_bytes - _RECORD_OVERHEAD_BYTES
+            self._retention_ms[topic] = found.retention_ms
         return self._limits_bytes[topic]
 
     def finish(self) -> None:
@@ -161,5 +162,6 @@ class _Outbox:
         finally:
             topics = f" to {', '.join(self._limits_bytes)}" if self._limits_bytes else ""
             print(f"sent {counted(self._sender.delivered, 'record')}{topics}", file=sys.stderr)
-        if wall_clock_ms() - self._oldest_ms > _DEFAULT_RETENTION_MS:
-            warn("some times are over a week old, so Kafka's default retention may soon delete them; see --now")
+        for topic, oldest_ms in self._oldest_ms.items():
+            if (retention_ms := self._retention_ms[topic]) is not None and oldest_ms < wall_clock_ms() - retention_ms:
+                warn(f"some times are older than the retention.ms of {topic}, so Kafka may soon delete them; see --now")

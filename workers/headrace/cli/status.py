@@ -48,7 +48,8 @@ def _table(status: AppStatus) -> Iterator[str]:
     lags = [one.lag_records for one in slots if one.lag_records is not None]
     workers = len({one.owner for one in slots if one.owner})
     totals = _count(sum(lags) if len(lags) == len(slots) else None), _count(sum(one.entries for one in slots))
-    size = _size(sum(one.state_bytes for one in slots))
+    sizes = [one.state_bytes for one in slots if one.state_bytes is not None]
+    size = _size(sum(sizes) if len(sizes) == len(slots) else None)
     rows.append(("all", f"{workers} worker{'' if workers == 1 else 's'}", *totals, size, "", ""))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -60,7 +61,9 @@ def _count(count: int | None) -> str:
     return "-" if count is None else f"{count:,}"
 
 
-def _size(size_bytes: int) -> str:
+def _size(size_bytes: int | None) -> str:
+    if size_bytes is None:
+        return "-"
     return f"{size_bytes / 2**20:,.1f} MB" if size_bytes >= 2**20 else f"{size_bytes / 1024:.1f} KB"
 
 

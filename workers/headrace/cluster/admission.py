@@ -4,6 +4,8 @@ import logging
 import shlex
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from headrace.cluster.description import (
     Description,
     compare,
@@ -12,6 +14,7 @@ from headrace.cluster.description import (
     read_description,
     write_description,
 )
+from headrace.cluster.incarnations import check_no_earlier_run, check_topics_kept, incarnations_of
 from headrace.cluster.layout import Layout
 from headrace.cluster.names import Names
 from headrace.cluster.settings import DEFAULT_SLOTS, Services, Settings
@@ -30,14 +33,20 @@ def admit(plan: Plan, settings: Settings, services: Services) -> Layout:
         stored = read_description(log, names)
         if stored:
             stored.check_finished(names.app)
+            check_topics_kept(stored, services)
         layout = layout_after(stored, plan, names, _slot_count(stored, settings))
-        wanted, specs = describe(layout, stored.revision + 1 if stored else 1), layout.topic_specs()
+        known = stored.incarnations if stored else {}
+        if layout.names.changelog not in known:
+            check_no_earlier_run(layout, services)
+        wanted, topics = describe(layout, stored.revision + 1 if stored else 1), layout.state_topics()
         if stored and stored.fingerprint == wanted.fingerprint:
-            log.create_topics(specs)
-            return layout
-        if stored:
+            log.create_topics(layout.topic_specs())
+            if known.keys() >= set(topics):
+                return layout
+            wanted, known = replace(stored, revision=wanted.revision), incarnations_of(log, topics) | known
+        elif stored:
             _check_change(stored, wanted, layout.names, settings, services)
-        write_description(log, names, wanted)
+        write_description(log, names, replace(wanted, incarnations={t: known[t] for t in topics if t in known}))
 
 
 def check_still_current(layout: Layout, services: Services) -> None:

@@ -47,6 +47,8 @@ class Description(Struct, frozen=True):
     # The admin command that is at work on the app, or was interrupted, and its process.
     unfinished: str = ""
     unfinished_by: str = ""
+    # The ids of the changelog and the shuffles, by topic, once they have been created.
+    incarnations: dict[str, str] = field(default_factory=dict)
 
     def check_finished(self, app: str) -> None:
         if self.unfinished:

@@ -223,6 +223,8 @@ def _send_offsets(producer: Producer, positions: list[TopicPartition], credentia
             outcome.clear()
         except KafkaException as error:
             outcome[:] = error.args[:1]
+        except SystemError:
+            outcome[:] = [KafkaError(KafkaError._FATAL)]
 
     thread = Thread(target=send, name="offsets", daemon=True)
     thread.start()

@@ -48,6 +48,14 @@ _DENIED: Final = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
 }
+_CURES: Final = {
+    KafkaError.INVALID_RECORD: "if the topic is compacted, give the sink a `key` or set cleanup.policy=delete. "
+    "If the broker validates records, its log says why it refused this one",
+    KafkaError.INVALID_TIMESTAMP: "check the worker's clock against the broker's, or raise the topic's "
+    "message.timestamp.before.max.ms and message.timestamp.after.max.ms",
+    KafkaError.MSG_SIZE_TOO_LARGE: "raise the topic's max.message.bytes",
+    KafkaError.RECORD_LIST_TOO_LARGE: "raise the topic's segment.bytes above its max.message.bytes",
+}
 _REFUSED: Final = {
     KafkaError.TOPIC_EXCEPTION,
     KafkaError.INVALID_CONFIG,
@@ -57,11 +65,10 @@ _REFUSED: Final = {
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
     KafkaError.POLICY_VIOLATION,
-    KafkaError.INVALID_RECORD,
-    KafkaError.INVALID_TIMESTAMP,
-    KafkaError.MSG_SIZE_TOO_LARGE,
-    KafkaError.RECORD_LIST_TOO_LARGE,
+    *_CURES,
 }
+# Kafka's way to say "no limit" is the largest long.
+_UNLIMITED_MS: Final = 2**63 - 1
 
 
 def explained(connection: Connection, error: Any, doing: str) -> HeadraceError:
@@ -69,19 +76,33 @@ def explained(connection: Connection, error: Any, doing: str) -> HeadraceError:
     message = f"Kafka at {connection.brokers} could not {doing}: {connection.hide_secrets(error.str())}"
     if error.code() in _DENIED:
         return HeadraceError(message, hint="docs/security.md lists the rights that a worker needs")
-    return HeadraceError(message) if error.code() in _REFUSED else Outage(message)
+    return HeadraceError(message, _CURES.get(error.code())) if error.code() in _REFUSED else Outage(message)
 
 
 def topic_partitions(offsets: Mapping[Partition, int]) -> list[TopicPartition]:
     return [TopicPartition(topic, number, offset) for (topic, number), offset in offsets.items()]
 
 
-def _limits(config: Mapping[str, Any]) -> tuple[int, int | None]:
-    """`TopicInfo`'s largest record and retention."""
-    values = {name: entry.value or "" for name, entry in config.items()}
-    by_event_time = values.get("message.timestamp.type") == "CreateTime" and "delete" in values["cleanup.policy"]
-    retention_ms = int(values["retention.ms"]) if by_event_time else -1
-    return int(values["max.message.bytes"]), retention_ms if retention_ms >= 0 else None
+def topic_info(incarnation: str, partitions: int, config: Mapping[str, str]) -> TopicInfo:
+    """`config` has the topic's settings under Kafka's names."""
+
+    def limit_ms(*names: str) -> int | None:
+        if config.get("message.timestamp.type") == "LogAppendTime":
+            return None
+        return min((ms for name in names if 0 <= (ms := int(config.get(name, -1))) < _UNLIMITED_MS), default=None)
+
+    policy = config.get("cleanup.policy", "delete")
+    # Before Kafka 3.6, one setting limits both directions.
+    either_way = "message.timestamp.difference.max.ms"
+    return TopicInfo(
+        incarnation,
+        partitions,
+        max_record_bytes=int(config["max.message.bytes"]),
+        retention_ms=limit_ms("retention.ms") if "delete" in policy else None,
+        needs_key="compact" in policy,
+        most_before_ms=limit_ms("message.timestamp.before.max.ms", either_way),
+        most_after_ms=limit_ms("message.timestamp.after.max.ms", either_way),
+    )
 
 
 class KafkaAdmin:
@@ -93,7 +114,7 @@ class KafkaAdmin:
         self._last_error: Any = None
         self._admin = connection.client(AdminClient, {}, {"error_cb": self._note})
         self._announcer: Producer | None = None
-        self._limits: dict[str, tuple[float, tuple[int, int | None]]] = {}
+        self._limits: dict[str, tuple[float, dict[str, str]]] = {}
 
     def check(self) -> None:
         """Raise an error that says why, unless a broker answers."""
@@ -131,10 +152,11 @@ class KafkaAdmin:
         if stale := [name for name in topics if name not in self._limits or self._limits[name][0] < now]:
             resources = [ConfigResource(ResourceType.TOPIC, name) for name in stale]
             for resource, config in self._admin.describe_configs(resources, request_timeout=REQUEST_TIMEOUT_S).items():
-                limits = _limits(self._result(config, f"read the settings of {resource.name}"))
+                entries = self._result(config, f"read the settings of {resource.name}")
+                limits = {name: entry.value for name, entry in entries.items() if entry.value}
                 self._limits[resource.name] = now + _LIMITS_FRESH_S, limits
         return {
-            name: TopicInfo(str(topic.topic_id), len(topic.partitions), *self._limits[name][1])
+            name: topic_info(str(topic.topic_id), len(topic.partitions), self._limits[name][1])
             for name, topic in topics.items()
         }
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from headrace.cluster.hashing import slot_of
 from headrace.cluster.log import TopicSpec
-from headrace.cluster.names import Names, shuffle_spec
+from headrace.cluster.names import Names, shuffle_spec, stream_spec
 from headrace.plan import model
 from headrace.plan.stages import Inlet, Plan, Stage
 
@@ -87,6 +87,10 @@ class Layout:
         """Whether a source's rows stay in the slot that read them."""
         return inlet.from_source and (inlet.routing == "local" or self.slot_count == 1)
 
+    def state_topics(self) -> list[str]:
+        """Those whose records can't be made again."""
+        return [self.names.changelog, *(shuffle.topic for shuffle in self.shuffles)]
+
     def written_topics(self) -> list[str]:
         """Those that transactions write to."""
         return [self.names.changelog, self.names.dead_letters, *self.sink_topics, *(s.topic for s in self.shuffles)]
@@ -100,7 +104,7 @@ class Layout:
             names.clock_spec(),
             names.dead_letters_spec(),
             *(shuffle_spec(shuffle.topic, len(shuffle.pairs)) for shuffle in self.shuffles),
-            *(TopicSpec(topic, self.slot_count) for topic in users if topic != names.dead_letters),
+            *(stream_spec(topic, self.slot_count) for topic in users if topic != names.dead_letters),
         ]
 
     def _settle(self, stage: Stage, homes: Mapping[str, int]) -> None:

@@ -60,6 +60,10 @@ class TopicInfo:
     max_record_bytes: int
     # The broker may delete a record whose own timestamp is older than this.
     retention_ms: int | None = None
+    # The broker refuses a record with no key, or with a timestamp that is further than this from its clock.
+    needs_key: bool = False
+    most_before_ms: int | None = None
+    most_after_ms: int | None = None
 
 
 class Admin(Protocol):

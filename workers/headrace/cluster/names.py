@@ -77,5 +77,10 @@ class Names:
         return self.topic(f"{name}.{self.generation}" if self.generation else name)
 
 
+def stream_spec(topic: str, partitions: int) -> TopicSpec:
+    """A source or a sink. Retention goes by event time, so any limit could delete replayed history at once."""
+    return TopicSpec(topic, partitions, {"retention.ms": "-1"})
+
+
 def shuffle_spec(topic: str, partitions: int) -> TopicSpec:
     return TopicSpec(topic, partitions, _KEPT | _SMALL_SEGMENTS | _LARGE_RECORDS)

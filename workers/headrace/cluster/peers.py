@@ -51,6 +51,8 @@ class Sightings:
             if self._recent and self._recent[-1][0] == now_ms:
                 self._recent.pop()
             self._recent.append((now_ms, top))
+            # Nobody else asks while the worker has no slot, or the broker does not tell the ends.
+            self.waited_for(now_ms)
 
     def waited_for(self, now_ms: int) -> Place:
         """An input that is still empty at this time has nothing before the place returned."""

@@ -70,7 +70,7 @@ def recover(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> Generato
             rebuild = rebuild or slot.rebuild(uuid4().hex)
             rebuild.write(Changes.of(records))
         yield whole.progress(rebuilding=rebuild is not None)
-    if whole.number < (marker or 0) or (rebuild and not whole.checkpoint):
+    if whole.number < (marker or 0) or ((rebuild or known) and not whole.checkpoint):
         raise CorruptState(
             f"{changelog.topic} partition {slot.number} has lost the slot's last checkpoint",
             hint="the topic must have cleanup.policy=compact and no other writer. Start over with `headrace reset`",

@@ -1,26 +1,41 @@
 """Takes a worker's `Status`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
+from headrace.cluster.log import Partition
 from headrace.cluster.owned_slot import OwnedSlot
 from headrace.cluster.session import Restore, Session
 from headrace.cluster.status import InputStatus, Phase, SlotStatus, Status
 from headrace.cluster.wiring import Wiring
-from headrace.errors import Outage
+from headrace.errors import HeadraceError
 
 _MEASURE_STATE_MS: Final = 2000
 # How long a worker with no slot takes to be sure that the group has none for it.
 _SPARE_AFTER_MS: Final = 5000
+_ASK_ENDS_MS: Final = 2000
+# Asking a broker that is down holds the loop for seconds.
+_ASK_ENDS_AGAIN_MS: Final = 15_000
+
+
+class _LastRead(NamedTuple):
+    """An input as it was when its slot last worked."""
+
+    partition: Partition
+    stream: str | None
+    done: int
+    end: int
 
 
 class Reporter:
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         # By slot: when it was measured, at which checkpoint, and its entries and bytes.
-        self._sizes: dict[int, tuple[int, bytes | None, int, int]] = {}
+        self._sizes: dict[int, tuple[int, bytes | None, int, int | None]] = {}
+        self._last_read: dict[int, list[_LastRead]] = {}
+        self._ask_ends_ms = 0
         self._outside_ms = wiring.services.clock_ms()
 
     def status(self, session: Session | None, grants: Mapping[int, int], problem: str | None) -> Status:
@@ -34,10 +49,11 @@ class Reporter:
         spare = now_ms - self._outside_ms > _SPARE_AFTER_MS
         phase: Phase = "running" if session and (working or spare) else "starting"
         phase = "paused" if problem else "restoring" if restores else phase
+        self._follow_inputs(working, grants, now_ms)
         slots = [
             self._working(session, working[number], now_ms)
             if session and number in working
-            else _restoring(number, restores.get(number))
+            else _restoring(number, restores.get(number), self._last_read.get(number, ()))
             for number in sorted(grants)
         ]
         totals: dict[str, Any] = {field: dict(counts) for field, counts in meter.totals.items()}
@@ -68,6 +84,24 @@ class Reporter:
     def stopped(self) -> Status:
         return replace(self.status(None, {}, None), phase="stopped")
 
+    def _follow_inputs(self, working: Mapping[int, OwnedSlot], grants: Mapping[int, int], now_ms: int) -> None:
+        """A slot that is paused or restoring falls behind, and an autoscaler must not read that as no lag."""
+        services = self._wiring.services
+        last = self._last_read = {number: read for number, read in self._last_read.items() if number in grants}
+        for number, slot in working.items():
+            last[number] = [_LastRead(i.partition, i.stream, i.done, max(i.end, i.position)) for i in slot.inputs]
+        if not (halted := last.keys() - working.keys()):
+            self._ask_ends_ms = now_ms + _ASK_ENDS_MS
+        elif not 0 < self._ask_ends_ms - now_ms <= _ASK_ENDS_AGAIN_MS:
+            try:
+                ends = services.log.end_offsets({one.partition for number in halted for one in last[number]})
+            except HeadraceError:
+                self._ask_ends_ms = services.clock_ms() + _ASK_ENDS_AGAIN_MS
+                return
+            self._ask_ends_ms = services.clock_ms() + _ASK_ENDS_MS
+            for number in halted:
+                last[number] = [one._replace(end=ends[one.partition]) for one in last[number]]
+
     def _working(self, session: Session, slot: OwnedSlot, now_ms: int) -> SlotStatus:
         held_rows = slot.held_rows
         inputs = tuple(
@@ -91,16 +125,20 @@ class Reporter:
             inputs=inputs,
         )
 
-    def _size(self, slot: OwnedSlot, now_ms: int) -> tuple[int, int]:
+    def _size(self, slot: OwnedSlot, now_ms: int) -> tuple[int, int | None]:
         measured_ms, stored, entries, size_bytes = self._sizes.get(slot.number, (0, None, 0, 0))
         if stored != slot.stored and abs(now_ms - measured_ms) >= _MEASURE_STATE_MS:
-            with suppress(Outage):
+            with suppress(HeadraceError):
                 entries, size_bytes = slot.hash.record_count(), slot.hash.size_bytes()
             self._sizes[slot.number] = now_ms, slot.stored, entries, size_bytes
         return entries, size_bytes
 
 
-def _restoring(number: int, restore: Restore | None) -> SlotStatus:
-    if restore and restore.progress:
-        return SlotStatus(number, True, restore.progress.done_records, restore.progress.total_records)
-    return SlotStatus(number, restoring=True)
+def _restoring(number: int, restore: Restore | None, last_read: Sequence[_LastRead]) -> SlotStatus:
+    inputs = tuple(
+        InputStatus(*one.partition, one.stream, max(0, one.end - one.done), paused=False, holds_time=False)
+        for one in last_read
+    )
+    if restore and (progress := restore.progress):
+        return SlotStatus(number, True, progress.done_records, progress.total_records, inputs=inputs)
+    return SlotStatus(number, restoring=True, inputs=inputs)

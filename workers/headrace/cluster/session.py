@@ -158,9 +158,11 @@ class Session:
     def run(self) -> bool:
         """Returns whether there is more to do at once."""
         now_ms, more = self._clock_ms(), False
+        before_bytes = self._wiring.outputs.size_bytes
         for slot in self.slots.values():
             more |= slot.run(now_ms)
         self._wiring.services.end_batch()
+        self.intake.pace(self._wiring.outputs.size_bytes - before_bytes)
         self.intake.balance()
         return more
 

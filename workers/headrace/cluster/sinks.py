@@ -1,7 +1,7 @@
 """Turns the chunks that leave by a sink into records."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import Final
 
@@ -24,23 +24,40 @@ Result = tuple[Item | None, Key, Sequence[Row]]
 # A batch's header and a record's own.
 _RECORD_OVERHEAD_BYTES: Final = 100
 _LEVELS: Final = {"trace": logging.DEBUG, "debug": logging.DEBUG, "warn": logging.WARNING, "error": logging.ERROR}
+# The broker judges a timestamp later than the worker does, and by another clock.
+_LONGEST_MARGIN_MS: Final = 60_000
+_key_of: Final = itemgetter(1)
+_time_of: Final = itemgetter(3)
 
 
 class SinkWriter:
     def __init__(
-        self, stream: Stream, sink: Sink, names: Names, outputs: Outputs, letters: DeadLetters, meter: Meter
+        self,
+        stream: Stream,
+        sink: Sink,
+        names: Names,
+        outputs: Outputs,
+        letters: DeadLetters,
+        meter: Meter,
+        clock_ms: Callable[[], int],
     ) -> None:
         self._stream, self._sink = stream, sink
         self._outputs, self._letters, self._meter = outputs, letters, meter
         self._encoder = codec.encoder(stream, sink, names.prefix)
         self._topic = names.topic(sink.topic) if sink.type == "kafka" else None
+        self._clock_ms = clock_ms
         self._partitions = self._limit_bytes = 0
+        self._needs_key = False
+        self._before_ms: int | None = None
+        self._after_ms: int | None = None
 
     def fit(self, topics: Mapping[str, TopicInfo]) -> None:
         if self._topic is None:
             return
-        self._partitions = topics[self._topic].partitions
-        self._limit_bytes = topics[self._topic].max_record_bytes - _RECORD_OVERHEAD_BYTES
+        topic = topics[self._topic]
+        self._partitions, self._needs_key = topic.partitions, topic.needs_key
+        self._limit_bytes = topic.max_record_bytes - _RECORD_OVERHEAD_BYTES
+        self._before_ms, self._after_ms = _less_margin(topic.most_before_ms), _less_margin(topic.most_after_ms)
         if not 0 <= (self._encoder.partition or 0) < self._partitions:
             raise HeadraceError(
                 f"the sink of `{self._stream.name}` names partition {self._encoder.partition}, "
@@ -65,13 +82,23 @@ class SinkWriter:
             raise
         except Exception:
             return False
-        size_bytes = sum(map(len, map(itemgetter(2), records))) + sum(
-            map(len, filter(None, map(itemgetter(1), records)))
-        )
+        size_bytes = sum(map(len, map(itemgetter(2), records))) + sum(map(len, filter(None, map(_key_of, records))))
         if size_bytes > self._limit_bytes and max(map(_size_bytes, records)) > self._limit_bytes:
+            return False
+        if records and self._refusal(records):
             return False
         self._outputs.add(topic, records, size_bytes)
         return True
+
+    def _refusal(self, records: Sequence[Outgoing]) -> str | None:
+        """Why the broker would refuse one of these, and with it the transaction."""
+        if self._needs_key and None in map(_key_of, records):
+            return f"the result has no key, and {self._topic} is compacted: give the sink a `key` that is never null"
+        if self._after_ms is not None and max(map(_time_of, records)) > self._clock_ms() + self._after_ms:
+            return f"the result's time is too far ahead for {self._topic}: raise its message.timestamp.after.max.ms"
+        if self._before_ms is not None and min(map(_time_of, records)) < self._clock_ms() - self._before_ms:
+            return f"the result's time is too far back for {self._topic}: raise its message.timestamp.before.max.ms"
+        return None
 
     def _plain_records(self, results: Sequence[Result], by_lane: Mapping[int | None, int]) -> list[Outgoing]:
         value, key_of = self._encoder.value, self._encoder.key
@@ -104,6 +131,8 @@ class SinkWriter:
                     self._letters.reject_rows(item, encoded.rows, self._stream.name, "too-large", message)
                 elif error := encoded.error:
                     self._letters.reject_rows(item, encoded.rows, self._stream.name, error.cause, error.message)
+                elif refusal := self._refusal([record]):
+                    self._letters.reject_rows(item, encoded.rows, self._stream.name, "unwritable", refusal)
                 else:
                     self._outputs.add(topic, [record], size_bytes)
 
@@ -129,6 +158,10 @@ class _PartitionsByLane(dict[int | None, int]):
         number = self._slot if self._slot is not None else source_of(lane)[1] if lane else 0
         partition = self[lane] = number % self._partitions
         return partition
+
+
+def _less_margin(limit_ms: int | None) -> int | None:
+    return limit_ms and limit_ms - min(limit_ms // 10, _LONGEST_MARGIN_MS)
 
 
 def _size_bytes(record: Outgoing) -> int:

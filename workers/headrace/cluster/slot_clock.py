@@ -98,7 +98,9 @@ class SlotClock:
             gained_ms = self._quiet_ms - self._wiring.settings.grace_ms
         else:
             gained_ms = self._quiet_ms // playback.idle_ms * playback.increment_ms if playback.idle_ms else 0
-        time_ms, wake_ms = self._quiet_from_ms + gained_ms, peers.wake_ms()
+        # Playback's increments can outrun the wall clock, and would make every event late and every result unwritable.
+        time_ms = min(self._quiet_from_ms + gained_ms, now_ms + self._wiring.settings.max_ahead_ms)
+        wake_ms = peers.wake_ms()
         is_far = wake_ms < NEVER and time_ms >= self._reached_ms + _LONGEST_STRIDE_MS
         if gained_ms > 0 and (time_ms >= wake_ms or is_far):
             self._drifted = max(self._drifted, after_timers(time_ms))

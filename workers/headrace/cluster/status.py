@@ -70,8 +70,8 @@ class SlotStatus:
     # Rows that are read and wait for their turn.
     held_rows: int = 0
     state_entries: int = 0
-    # In Redis.
-    state_bytes: int = 0
+    # In Redis. None if it does not tell.
+    state_bytes: int | None = 0
     inputs: tuple[InputStatus, ...] = ()
 
 

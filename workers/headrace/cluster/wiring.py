@@ -6,6 +6,7 @@ from headrace.cluster.commit import Outputs
 from headrace.cluster.dead_letters import DeadLetters
 from headrace.cluster.gate import Gate
 from headrace.cluster.hashing import SlotsByKey
+from headrace.cluster.incarnations import state_lost
 from headrace.cluster.layout import Layout
 from headrace.cluster.log import TopicInfo
 from headrace.cluster.meter import Meter
@@ -33,9 +34,13 @@ class Wiring:
             for stage in layout.plan.stages
         }
         self.sinks = {
-            name: [SinkWriter(stream, sink, layout.names, self.outputs, self.letters, meter) for sink in stream.sinks]
+            name: [
+                SinkWriter(stream, sink, layout.names, self.outputs, self.letters, meter, services.clock_ms)
+                for sink in stream.sinks
+            ]
             for name, stream in layout.plan.topology.streams.items()
         }
+        self.has_warned_of_held_rows = False
         self.topics: Mapping[str, TopicInfo] = {}
         self.refresh_topics()
         self.changelog = Changelog(layout.names.changelog, self.topics[layout.names.changelog].incarnation)
@@ -46,6 +51,8 @@ class Wiring:
         for spec in specs:
             before, now = self.topics.get(spec.name), topics.get(spec.name)
             if now is None or (before and before.incarnation != now.incarnation):
+                if spec.name in self.layout.state_topics():
+                    raise state_lost(spec.name)
                 raise HeadraceError(f"the topic {spec.name} was deleted", hint="start the worker again")
         self._check_partitions(topics)
         self.topics = topics

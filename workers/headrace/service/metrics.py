@@ -119,7 +119,8 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
         Metric(
             "headrace_lag_records",
             (),
-            "Records that wait in the source and shuffle partitions of this worker's slots.",
+            "Records that wait in the source and shuffle partitions of this worker's slots, paused ones too. "
+            "A slot that it has just taken over counts once it is restored.",
             _one(lambda status: sum(each.lag_records for slot in status.slots for each in slot.inputs)),
         ),
         Metric(
@@ -192,7 +193,7 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
         Metric(
             "headrace_state_bytes",
             ("slot",),
-            "The memory that they take there, as Redis estimates it.",
+            "The memory that they take there, as Redis estimates it. Absent if Redis refuses MEMORY USAGE.",
             _by_slot(lambda slot: slot.state_bytes),
         ),
         Metric(

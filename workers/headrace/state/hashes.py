@@ -27,8 +27,8 @@ class Hashes(Protocol):
 
     def count(self, name: str) -> int: ...
 
-    def size_bytes(self, name: str) -> int:
-        """An estimate of the server's memory that the hash takes."""
+    def size_bytes(self, name: str) -> int | None:
+        """An estimate of the server's memory that the hash takes. None if the server refuses to tell."""
 
     def drop(self, name: str) -> None: ...
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, Final
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack, structs
 
 _BIG_INTEGER: Final = 1
 _TEXT_WITH_SURROGATES: Final = 2
@@ -46,7 +46,19 @@ def hashable(value: Any) -> Any:
     return tuple(map(hashable, value)) if isinstance(value, list) else value
 
 
+def _is_plain(value: Any) -> bool:
+    try:
+        _encode(value)
+    except (OverflowError, UnicodeEncodeError):
+        return False
+    return True
+
+
 def _extended(value: Any) -> Any:
+    if isinstance(value, Struct):
+        # Only the fields that need it, since a typed decoder takes an extension only where any value may stand.
+        odd = {name: _extended(item) for name, item in structs.asdict(value).items() if not _is_plain(item)}
+        return structs.replace(value, **odd)
     if isinstance(value, dict):
         return msgpack.Ext(_PAIRS, pack(list(value.items())))
     if isinstance(value, list | tuple):

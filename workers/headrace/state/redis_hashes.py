@@ -84,8 +84,12 @@ class RedisHashes:
     def count(self, name: str) -> int:
         return int(self._call("measure", "HLEN", name))
 
-    def size_bytes(self, name: str) -> int:
-        return int(self._call("measure", "MEMORY", "USAGE", name, "SAMPLES", 200) or 0)
+    def size_bytes(self, name: str) -> int | None:
+        try:
+            return int(self._call("measure", "MEMORY", "USAGE", name, "SAMPLES", 200) or 0)
+        except RedisRefusal:
+            # ACLs and hosted servers often turn MEMORY off.
+            return None
 
     def drop(self, name: str) -> None:
         self._call("drop", "UNLINK", name)

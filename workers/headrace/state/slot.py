@@ -41,7 +41,7 @@ class Slot:
     def record_count(self) -> int:
         return max(0, self.hashes.count(self.name) - 1)
 
-    def size_bytes(self) -> int:
+    def size_bytes(self) -> int | None:
         return self.hashes.size_bytes(self.name)
 
     def at(self, checkpoint: bytes | None) -> "LiveView":

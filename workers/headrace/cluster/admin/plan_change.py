@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from headrace.cluster.admin.app import App
 from headrace.cluster.description import Change, compare, describe, layout_after
+from headrace.cluster.incarnations import check_topics_kept
 from headrace.cluster.unfinished_rows import rows_at_risk
 from headrace.plan.stages import Plan
 
@@ -24,6 +25,7 @@ class Forecast:
 def forecast(app: App, plan: Plan) -> Forecast:
     stored = app.description()
     stored.check_finished(app.settings.name)
+    check_topics_kept(stored, app.services)
     layout = layout_after(stored, plan, app.names, stored.slot_count)
     wanted = describe(layout, stored.revision + 1)
     change, running = compare(stored, wanted), app.log.group_size() > 0

@@ -23,6 +23,7 @@ from headrace.cluster.admin.rekeying import moved_entries
 from headrace.cluster.checkpoint import CHECKPOINT_FORMAT, Checkpoint, Progress
 from headrace.cluster.commit import SlotCommit, commit_to_log
 from headrace.cluster.description import Description, describe, layout_after
+from headrace.cluster.incarnations import check_topics_kept, incarnations_of
 from headrace.cluster.layout import Layout
 from headrace.cluster.order import BEFORE_ALL
 from headrace.cluster.recovery import Changelog
@@ -41,6 +42,7 @@ _BYTES_A_COMMIT: Final = 16 * 2**20
 def rescale(app: App, plan: Plan, slot_count: int) -> None:
     stored = app.description()
     app.check_stopped()
+    check_topics_kept(stored, app.services)
     old = layout_after(stored, plan, app.names, stored.slot_count)
     if describe(old, 0).fingerprint != stored.fingerprint:
         raise HeadraceError(
@@ -61,7 +63,7 @@ def rescale(app: App, plan: Plan, slot_count: int) -> None:
         with app.unlocking_on_refusal(locked, stored):
             checkpoints = _level(app, old, locked)
             _copy(app, old, layout, checkpoints, wanted)
-        current = app.revise(locked, wanted)
+        current = app.revise(locked, replace(wanted, incarnations=incarnations_of(app.log, layout.state_topics())))
     _settle(app, layout, current)
     app.revise(current, replace(current, unfinished="", unfinished_by=""))
     _log.info("`%s` now has %d slots", app.settings.name, slot_count)

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from headrace.cluster.admin.app import BATCH_BYTES, App
 from headrace.cluster.checkpoint import CHECKPOINT_FORMAT
-from headrace.cluster.description import Description, read_description
+from headrace.cluster.description import MOST_SLOTS, Description, read_description
+from headrace.cluster.incarnations import check_topics_kept
 from headrace.cluster.pruning import VOID, prune
 from headrace.errors import HeadraceError, did_you_mean
 from headrace.state.errors import CorruptState
@@ -20,7 +21,7 @@ def check_resettable(app: App, names: Collection[str]) -> None:
         if unknown := next((name for name in names if name not in known), None):
             hint = did_you_mean(unknown, known) or f"these keep state: {', '.join(known) or 'none'}"
             raise HeadraceError(f"`{app.settings.name}` keeps no state for `{unknown}`", hint)
-    elif not _own_topics(app) and app.slot(0).checkpoint() is None:
+    elif not _own_topics(app) and not any(app.slot(number).checkpoint() for number in range(MOST_SLOTS)):
         hint = "check --name, --topic-prefix and --brokers"
         raise HeadraceError(f"there is nothing of `{app.settings.name}` to reset", hint)
     app.check_stopped()
@@ -28,7 +29,9 @@ def check_resettable(app: App, names: Collection[str]) -> None:
 
 def reset_queries(app: App, names: Collection[str]) -> None:
     """They start empty, at the input positions where the app stopped, and may be defined in any way."""
-    locked = app.lock(app.description(), "reset --query")
+    description = app.description()
+    check_topics_kept(description, app.services)
+    locked = app.lock(description, "reset --query")
     app.log.begin_session(BATCH_BYTES)
     changelog = app.changelog(locked)
     for number in range(locked.slot_count):

@@ -16,7 +16,8 @@ class SlotStatus:
     # Source records that are not yet committed as done. None while Redis does not hold the slot.
     lag_records: int | None
     entries: int
-    state_bytes: int
+    # None if Redis does not tell.
+    state_bytes: int | None
     event_time_ms: int | None
     committed_ms: int | None
 

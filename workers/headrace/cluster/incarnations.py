@@ -1,0 +1,56 @@
+"""Tells an app that is new from one whose changelog or shuffles were deleted, and which would repeat or lose rows.
+
+The description records each such topic's id once the topic exists, and before any worker commits to it.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Final
+
+from headrace.cluster.checkpoint import CHECKPOINT_FORMAT
+from headrace.cluster.description import Description
+from headrace.cluster.layout import Layout
+from headrace.cluster.log import Log
+from headrace.cluster.settings import Services
+from headrace.errors import HeadraceError
+from headrace.state.errors import CorruptState
+from headrace.state.slot import Slot
+
+_CURE: Final = "start over with `headrace reset`. The app then reads its sources again, and repeats its results"
+# A broker may not yet have heard of a topic that another worker has just made.
+_LOOKS: Final = 4
+_LOOK_AGAIN_MS: Final = 500
+
+
+def state_lost(topic: str) -> HeadraceError:
+    return HeadraceError(f"the topic {topic} was deleted, and the app can't go on without what it held", _CURE)
+
+
+def incarnations_of(log: Log, topics: Collection[str]) -> dict[str, str]:
+    return {name: topic.incarnation for name, topic in log.describe_topics(topics).items()}
+
+
+def check_topics_kept(stored: Description, services: Services) -> None:
+    for looks_left in reversed(range(_LOOKS)):
+        found = incarnations_of(services.log, list(stored.incarnations))
+        lost = [topic for topic, incarnation in stored.incarnations.items() if found.get(topic) != incarnation]
+        if not lost:
+            return
+        if not looks_left:
+            raise state_lost(lost[0])
+        services.sleep_ms(_LOOK_AGAIN_MS)
+
+
+def check_no_earlier_run(layout: Layout, services: Services) -> None:
+    """For an app with no changelog on record. Its description may have been deleted too, but Redis remembers."""
+    names, written_to = layout.names, set()
+    for number in range(layout.slot_count):
+        with suppress(CorruptState):
+            if stored := Slot(services.hashes, names.app, number).checkpoint():
+                written_to.add(CHECKPOINT_FORMAT.decode(stored).incarnation)
+    # Redis first, since another worker may make the changelog and commit to it meanwhile.
+    if written_to and written_to != set(incarnations_of(services.log, [names.changelog]).values()):
+        raise HeadraceError(
+            f"Redis holds state of `{names.app}` from a changelog that was deleted, or is not {names.changelog}",
+            hint=f"check --name, --topic-prefix and --brokers. If they are right, {_CURE}",
+        )
