@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from headrace.engine.codegen import build, handlers, single, workshop
+from headrace.engine.codegen import build, handlers, query, short_window, workshop
 from headrace.engine.structures import map, sorted
 from headrace.formats.events import Event, Shapes
 from headrace.load import load_text
@@ -31,8 +31,15 @@ QUERIES = [
     "insert into C select k, v from A#window.delay(45);"
     f"insert into Out {PAIRS} from C#window.time(25) as a join B#window.time(25) as b on a.k == b.k",
 ]
-PROGRAMS = [*QUERIES, *(f"partition with (k of A, k of B) begin {query} end" for query in QUERIES[:-1])]
+PROGRAMS = [*QUERIES, *(f"partition with (k of A, k of B) begin {text} end" for text in QUERIES[:-1])]
+# It fails for some rows.
+RISKY = "json:getInt(ifThenElse(v == 3, '{', '[1]'), '$[0]')"
 LASTING = [
+    "insert into Out select count() as n from A#window.length(1)",
+    f"insert into Out select k, v, {TOTALS} from A#window.length(5) group by k, v",
+    f"insert into Out select sum({RISKY}) as s, count() as n, min(v) as m from A#window.length(3)",
+    f"insert into Out select {RISKY} as r, count() as n from A#window.length(3)",
+    f"partition with (k of A) begin insert into Out select k, {TOTALS} from A#window.length(2) group by k end",
     f"insert into Out select {TOTALS} from A#window.length(3)",
     "insert into Out select count() as n, sum(v) as s from A#window.length(2)",
     f"partition with (k of A) begin insert into Out select k, {TOTALS} from A#window.unique:ever(k) end",
@@ -65,8 +72,10 @@ def test_shortcuts_change_no_row(program, monkeypatch):
     plainly = {"punctual": True, "apart_by": None}
     monkeypatch.setattr(workshop.Workshop, "fit", lambda *given, **named: fit(*given, **named | plainly))
     monkeypatch.setattr(handlers.HandlerChain, "_shortcut", lambda *given: None)
-    monkeypatch.setattr(build, "can_total_on_arrival", lambda query: False)
-    monkeypatch.setattr(single, "INLINED_LENGTH", 0)
+    monkeypatch.setattr(build, "can_total_on_arrival", lambda _: False)
+    monkeypatch.setattr(short_window, "LONGEST", 0)
+    select = query.QueryWriter.select
+    monkeypatch.setattr(query.QueryWriter, "select", lambda self, **use: select(self, **use | {"apart_by": None}))
     for seed, (rows, entries) in enumerate(quick):
         assert rows
         assert rows == run(program, seed)[0]

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from redis import Redis
 
 from tests.admin.tools import hashes, keep_for_ever, lose_redis, query, status, stored_owners, wait_until_at
 from tests.harness import eventually
@@ -30,8 +31,10 @@ def check_memory(worker, cache_mb, state_mb):
     assert peak_mb < cache_mb + 200
 
 
-def state_mb(deployment, file):
-    return sum(slot["state_bytes"] for slot in status(deployment, file)["slots"]) / MB
+def state_mb(deployment):
+    """Of every field. `headrace status` takes a sample, which can be far off where a few are large."""
+    with Redis.from_url(deployment.redis_url) as redis:
+        return sum(redis.memory_usage(name, samples=0) for name in redis.scan_iter(f"{deployment.name}:slot:*")) / MB
 
 
 @pytest.mark.parametrize(
@@ -44,7 +47,7 @@ def test_many_keys(deployment, keys, note_bytes, cache_mb):
         @App:playback
         CREATE STREAM Notes (who string, n long, note string);
         PARTITION WITH (who OF Notes) BEGIN
-            INSERT INTO #Pairs SELECT n, sum(n) AS total, count() AS rows, min(str:length(note)) AS size
+            INSERT INTO #Pairs SELECT n, sum(n) AS total, count() AS rows, str:length(firstval(note)) AS size
             FROM Notes WINDOW length(2);
             INSERT INTO Checked SELECT n, total - n AS before, size FROM #Pairs[rows == 2];
         END;
@@ -57,7 +60,7 @@ def test_many_keys(deployment, keys, note_bytes, cache_mb):
     worker = deployment.start_worker(file, "--cache-mb", cache_mb, "--partitions", 2)
     found = deployment.rows("Checked", keys, timeout_s=60 + keys / 500)
     assert sorted(tuple(row.values()) for row in found) == [(keys + n, key, note_bytes) for n, key in enumerate(second)]
-    check_memory(worker, cache_mb, state_mb(deployment, file))
+    check_memory(worker, cache_mb, state_mb(deployment))
 
 
 @pytest.mark.parametrize(
@@ -76,7 +79,7 @@ def test_one_key_with_many_rows_in_its_window(deployment, rows, note_bytes, cach
     waits = {"timeout_s": 60 + rows / 500, "linger_s": 0}
     full = deployment.rows("Totals", rows // 1000, **waits)[-1]
     assert full == {"n": rows - 1, "rows": rows, "oldest": 0, "size": rows * note_bytes}
-    stored_mb = eventually(lambda: (size := state_mb(deployment, file)) > rows * note_bytes / MB and size)
+    stored_mb = eventually(lambda: (size := state_mb(deployment)) > rows * note_bytes / MB and size)
 
     # One event makes all but the last ten rows expire.
     send(deployment, "Notes", [{"who": "ada", "n": -1, "note": ""}], START_MS + 3_600_000 + rows - 11)

@@ -10,35 +10,61 @@ from headrace.engine.store import Space
 from headrace.engine.structures import Map, Pages
 from headrace.engine.structures.map import INLINE, INLINE_ITEMS, SPILL
 
-# A key's entry is the root of a Map from group name to group, then the rows of an inlined window, then with a
-# time-to-live the root of its Expiry.
-HELD, EXPIRY = 2, 3
-
 # A group is [its number of rows, the aggregators' states..., and with a time-to-live its ticket].
 Group = list[Any]
 State = list[Any]
 
+# For `Groups`, a key's entry is the root of a Map from group name to group, then the tail, which is a list for an
+# inlined window, and then with a time-to-live the root of its Expiry.
+TAIL, EXPIRY = 2, 3
 
-class Groups(Operator):
-    def __init__(
-        self, context: Context, blank: Sequence[Any], aggregators: Mapping[int, Aggregator], ttl_ms: int | None
-    ) -> None:
+
+class _Aggregates(Operator):
+    def __init__(self, blank: Sequence[Any], aggregators: Mapping[int, Aggregator]) -> None:
         """`blank` is a new group, but for the places that `aggregators` fill."""
-        pages = Pages(context.space)
-        self._map = Map(pages)
-        self._expiry = None if ttl_ms is None else Expiry(pages, ttl_ms, context.schedule)
-        self._blank = [*blank, None] if self._expiry else list(blank)
+        self._blank = list(blank)
         self._aggregators = tuple(aggregators.items())
-        self.space = context.space("groups", self.new_state)
-
-    def new_state(self) -> State:
-        return [{}, None, [], Expiry.new()] if self._expiry else [{}, None, []]
 
     def new_group(self) -> Group:
         group = self._blank[:]
         for place, aggregator in self._aggregators:
             group[place] = aggregator.empty()
         return group
+
+    def release(self, key: Key, group: Group) -> None:
+        for place, aggregator in self._aggregators:
+            aggregator.release(key, group[place])
+
+
+class OneGroup(_Aggregates):
+    """Where a key has only one group, that is its entry, and the tail follows in the same list."""
+
+    def __init__(self, context: Context, blank: Sequence[Any], aggregators: Mapping[int, Aggregator]) -> None:
+        super().__init__(blank, aggregators)
+        self.space = context.space("group", self.new_group if aggregators else self._blank.copy)
+
+    def reset(self, key: Key, group: Group) -> None:
+        self.release(key, group)
+        group[: len(self._blank)] = self.new_group()
+
+    def purge(self, key: Key) -> None:
+        if self._aggregators:
+            self.release(key, self.space.edit[key])
+        self.space.delete(key)
+
+
+class Groups(_Aggregates):
+    def __init__(
+        self, context: Context, blank: Sequence[Any], aggregators: Mapping[int, Aggregator], ttl_ms: int | None
+    ) -> None:
+        super().__init__(blank if ttl_ms is None else [*blank, None], aggregators)
+        pages = Pages(context.space)
+        self._map = Map(pages)
+        self._expiry = None if ttl_ms is None else Expiry(pages, ttl_ms, context.schedule)
+        self.space = context.space("groups", self.new_state)
+
+    def new_state(self) -> State:
+        return [{}, None, [], Expiry.new()] if self._expiry else [{}, None, []]
 
     def find(self, key: Key, state: State, name: Any) -> Group:
         """The group to change, for a name that is not among the inline ones."""
@@ -60,14 +86,11 @@ class Groups(Operator):
         group[-1] = self._expiry.touch(key, state[EXPIRY], name, group[-1], now)
 
     def drop(self, key: Key, state: State, name: Any) -> None:
-        group = self._map.remove(key, state, name)
-        for place, aggregator in self._aggregators:
-            aggregator.release(key, group[place])
+        self.release(key, self._map.remove(key, state, name))
 
     def reset(self, key: Key, state: State) -> None:
         for _, group in self._map.items(key, state) if self._aggregators else ():
-            for place, aggregator in self._aggregators:
-                aggregator.release(key, group[place])
+            self.release(key, group)
         self._map.clear(key, state)
         if self._expiry:
             self._expiry.clear(key, state[EXPIRY])
@@ -82,4 +105,4 @@ class Groups(Operator):
     def purge(self, key: Key) -> None:
         state = self.space.edit[key]
         self.reset(key, state)
-        state[HELD].clear()
+        state[TAIL].clear()

@@ -37,6 +37,8 @@ class Task(Protocol):
     entries: Sequence[Entry]
     # The generated Python.
     source: str
+    # If not, it has no timers and never reads its clock, so `advance` may be left out between events.
+    uses_time: bool
 
     @property
     def now_ms(self) -> int: ...

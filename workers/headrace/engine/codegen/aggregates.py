@@ -1,14 +1,13 @@
 """Code that steps a selector's aggregates."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from headrace.engine.codegen.expressions import Scope, can_raise, never_null
+from headrace.engine.codegen.groups import GroupsWriter, OneGroupWriter
 from headrace.engine.codegen.lookups import is_repeatable
 from headrace.engine.codegen.module import Code
 from headrace.engine.codegen.workshop import Workshop
-from headrace.engine.groups import Groups
 from headrace.engine.operators import Aggregator
 from headrace.engine.rows import CURRENT
 from headrace.plan.expressions import AggregateValue, Choice, Constant, Expr, Logical, Type, children, walk
@@ -29,25 +28,32 @@ def _risky_parts(expr: Expr) -> Iterator[Expr]:
             yield from _risky_parts(child)
 
 
-class AggregateWriter:
-    """Generated code has the key's entry in `state`, and the event's group in `group` under the name `name`.
+def stepped_by(selector: Selector, apart_by: Expr | None) -> list[Expr]:
+    """All that the aggregates need to know of a row."""
+    names = () if selector.group_by == (apart_by,) else selector.group_by
+    arguments = (argument for call in selector.aggregates for argument in call.arguments)
+    return [expr for expr in dict.fromkeys((*names, *arguments)) if not isinstance(expr, Constant)]
 
-    All that can fail is computed before any aggregate changes, as a row enters and again as it leaves. So a row that
-    fails is in no aggregate.
-    """
+
+class AggregateWriter:
+    """All that can fail is computed before any aggregate changes, so a row that fails is in no aggregate."""
 
     def __init__(
-        self, shop: Workshop, owner: str, selector: Selector, removes: bool, ttl_ms: int | None, keeps_row: bool
+        self,
+        shop: Workshop,
+        owner: str,
+        selector: Selector,
+        *,
+        apart_by: Expr | None,
+        removes: bool,
+        ttl_ms: int | None,
+        keeps_row: bool,
     ) -> None:
-        """With `keeps_row`, a group ends with a place for its last row."""
+        """With `keeps_row`, a group has a place for its last row."""
         self._shop = shop
         self._selector = selector
-        self._ttl_ms = ttl_ms
-        # The code being written has the query's only group in `group` throughout.
-        self._holds_group = False
-        arguments = (argument for call in selector.aggregates for argument in call.arguments)
         risky = (part for value in selector.values for part in _risky_parts(value))
-        prepared = dict.fromkeys(expr for expr in (*arguments, *risky) if not isinstance(expr, Constant))
+        prepared = dict.fromkeys((*stepped_by(selector, apart_by), *risky))
         self.prepared = {expr: f"value{number}" for number, expr in enumerate(prepared)}
 
         blank: list[object] = [0]
@@ -61,56 +67,17 @@ class AggregateWriter:
                 context = shop.fit(owner, f"aggregate{number}", removes=removes).context
                 self._called[len(blank)] = call.bound.build(context)
                 blank.append(None)
+        self.last_row = f"group[{len(blank)}]"
         blank += [None] * keeps_row
-        self._blank = blank
-        self._outlives_rows = any(aggregator.outlives_rows for aggregator in self._called.values())
-        fitting = shop.fit(owner, "selector")
-        self.groups = Groups(fitting.context, blank, self._called, ttl_ms)
-        shop.owners[owner].operators.append(self.groups)
-        if ttl_ms is not None:
-            shop.tick_silently(fitting, self.groups)
-        self._names = {
-            method: shop.module.bind(getattr(self.groups, method), method)
-            for method in ("find", "items", "drop", "reset", "touch", "new_group", "new_state")
-        }
+        self.groups = (
+            OneGroupWriter(shop, owner, blank, self._called)
+            if selector.group_by in ((), (apart_by,)) and ttl_ms is None
+            else GroupsWriter(shop, owner, blank, self._called, ttl_ms)
+        )
 
     @property
     def can_raise(self) -> bool:
         return bool(self._called) or can_raise(*self.prepared)
-
-    def load(self, code: Code, stays_filled: bool = False) -> None:
-        """`stays_filled`: no row that leaves is the last."""
-        code.line(f"state = {self._shop.module.bind(self.groups.space.edit, 'groups')}[key]")
-        self._holds_group = stays_filled and not (self._selector.group_by or self.can_raise)
-        if self._holds_group:
-            self._find(code, "0")
-
-    def begin_afresh(self, code: Code) -> None:
-        """For aggregates that end with the chunk, and so are never stored."""
-        self._holds_group = not self._selector.group_by and self._ttl_ms is None
-        if not self._holds_group:
-            code.line(f"state = {self._names['new_state']}()")
-        elif self._called:
-            code.line(f"group = {self._names['new_group']}()")
-        else:
-            code.line(f"group = [{', '.join(map(self._shop.module.literal, self._blank))}]")
-
-    def end_afresh(self, code: Code) -> None:
-        if self._holds_group:
-            paged = [place for place, one in self._called.items() if type(one).release is not Aggregator.release]
-            code.line(*(self._method(place, "release", []) for place in paged))
-            return
-        with code.block("if state[0]" if self._called else "if state[1]"):
-            self.reset(code)
-
-    @contextmanager
-    def each_group(self, code: Code) -> Iterator[None]:
-        """With `keeps_row`: the block runs for each group and its last `row`."""
-        with code.block(f"for name, group in {self._names['items']}(key, state)"), code.block("if row := group[-1]"):
-            yield
-
-    def reset(self, code: Code) -> None:
-        code.line(f"{self._names['reset']}(key, state)")
 
     def prepare(self, code: Code, scope: Scope) -> None:
         for expr, name in self.prepared.items():
@@ -118,11 +85,8 @@ class AggregateWriter:
 
     def step(self, code: Code, kind: int) -> None:
         sign = "+" if kind == CURRENT else "-"
-        if not self._holds_group:
-            self._find(code, "name")
+        self.groups.find(code)
         code.line(f"group[0] {sign}= 1")
-        if self._ttl_ms is not None:
-            code.line(f"{self._names['touch']}(key, state, name, group, now)")
         calls = []
         for call, place in zip(self._selector.aggregates, self._places, strict=True):
             arguments = self._arguments(call.arguments)
@@ -139,16 +103,8 @@ class AggregateWriter:
 
     def drop_if_empty(self, code: Code, counts_drift: bool, before: Callable[[], None]) -> None:
         """`counts_drift` is for joins, where a row may leave with other matches than it came with."""
-        if self._outlives_rows or self._holds_group:
-            return
-        test = f"not group[0] and group == {self._names['new_group']}()" if counts_drift else "not group[0]"
-        with code.block(f"if {test}"):
-            before()
-            if self._called:
-                code.line(f"{self._names['drop']}(key, state, name)")
-            else:
-                with code.block("if state[0].pop(name, None) is None"):
-                    code.line(f"{self._names['drop']}(key, state, name)")
+        if not any(aggregator.outlives_rows for aggregator in self._called.values()):
+            self.groups.drop_if_empty(code, counts_drift, before)
 
     def in_scope(self, scope: Scope) -> Scope:
         """The scope, with the prepared values and the aggregates of `group`."""
@@ -167,9 +123,6 @@ class AggregateWriter:
                 text = self._method(place, "value", self._arguments(call.arguments))
             known[AggregateValue(number, type=call.bound.returns)] = text
         return replace(scope, known=known)
-
-    def _find(self, code: Code, name: str) -> None:
-        code.line(f"group = state[0].get({name}) or {self._names['find']}(key, state, {name})")
 
     def _arguments(self, arguments: tuple[Expr, ...]) -> list[str]:
         return [self.prepared.get(argument) or self._shop.expressions.value(argument) for argument in arguments]

@@ -1,5 +1,6 @@
 """Puts one stage together as a task."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from headrace.engine.codegen.aggregation import AggregationWriter
@@ -49,6 +50,7 @@ class CompiledTask:
         shop.finish(entries.step)
         self.entries: Sequence[Entry] = entries.link()
         self.source = shop.module.source
+        self.uses_time = re.search(r"\bnow\b", self.source) is not None
         self.advance = shop.clock.advance
 
     @property

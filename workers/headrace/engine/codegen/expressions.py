@@ -234,7 +234,7 @@ class ExpressionWriter:
         if operator in "/%" and not constant:
             nulls.append(f"not {right}")
         if expr.type in BOUNDS:
-            if operator in "/%" and constant and constant > 0:
+            if operator in "/%" and isinstance(constant, int) and constant > 0:
                 value, operator = self._module.name("t"), operator.replace("/", "//")
                 return f"({value} {operator} {right} if ({value} := {left}) >= 0 else -(-{value} {operator} {right}))"
             if operator == "%":

@@ -141,8 +141,13 @@ class JoinWriter(QueryWriter):
                 self.count(code, JOIN_MISSES)
             if join.preserved[side]:
                 code.line(f"matches.append({self.shop.module.bind((None,) * (len(other.fields) + 1), 'nulls')})")
-        with code.block("if matches"), self.selector.chunk(code, scope), code.block("for match in matches"):
-            self.selector.event(code, kind, scope, Origin("row", str(side)))
+        loop, origin = "for match in matches", Origin("row", str(side))
+        with code.block("if matches"):
+            if self.selector.can_total:
+                self.selector.total(code, loop, scope, origin)
+            else:
+                with self.selector.chunk(code, scope), code.block(loop):
+                    self.selector.event(code, kind, scope, origin)
 
     def _gather(self, code: Code, side: int, scope: Scope, foreseen_in: str | None) -> None:
         join, input, shop = self._join, self._join.sides[side], self.shop

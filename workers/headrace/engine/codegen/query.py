@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from headrace.engine.codegen.failures import Failures
 from headrace.engine.codegen.module import Code
@@ -37,7 +38,7 @@ class QueryWriter(NodeWriter):
         self.wants_expired = EXPIRED in self.wanted
         self._limit: str | None = None
 
-    def select(self, **use: bool) -> None:
+    def select(self, **use: Any) -> None:
         """Build the selector and the rate limiter. Call it after the windows, so that their timers fire first."""
         query = self.query
         selection = Selection(
@@ -49,7 +50,7 @@ class QueryWriter(NodeWriter):
             snapshot=self._snapshot,
             keeps_origin=query.action.target in self.shop.topology.tables,
         )
-        self.selector = SelectorWriter(self.shop, self.name, self._selector(), replace(selection, **use))  # type: ignore[arg-type]
+        self.selector = SelectorWriter(self.shop, self.name, self._selector(), replace(selection, **use))
         if self.is_whole and isinstance(query.input, Input):
             self.selector.foresee(query.input.name)
         if query.rate:

@@ -5,12 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from headrace.engine import chunks
-from headrace.engine.codegen.aggregates import AggregateWriter
+from headrace.engine.codegen.aggregates import AggregateWriter, stepped_by
 from headrace.engine.codegen.expressions import Scope, can_raise
+from headrace.engine.codegen.groups import GroupsWriter, Tail
 from headrace.engine.codegen.lookups import is_repeatable
 from headrace.engine.codegen.module import Code
+from headrace.engine.codegen.short_window import ShortWindow
 from headrace.engine.codegen.workshop import Form, Workshop, guarded
-from headrace.engine.rows import CURRENT, EXPIRED, RESET, WHOLE
+from headrace.engine.rows import CURRENT, EXPIRED, RESET
+from headrace.plan.expressions import Expr
 from headrace.plan.model import Selector
 
 
@@ -31,6 +34,10 @@ class Selection:
     reject: str
     # Writes the code that takes the output chunk.
     send: Callable[[Code, Form, str], None]
+    # What the rows of one key have in common.
+    apart_by: Expr | None = None
+    # The length of a `ShortWindow` that each CURRENT event passes through first.
+    length: int | None = None
     # Rows leave the aggregates one by one.
     removes: bool = False
     # The aggregates end with each chunk.
@@ -56,25 +63,37 @@ class SelectorWriter:
         self._collapses = selector.collapses and not selection.snapshot
         self._arranges = bool(selector.order_by or selector.offset or selector.limit is not None)
         self._project_name: str | None = None
-        self._steps = (
-            AggregateWriter(shop, owner, selector, selection.removes, selection.ttl_ms, selection.gathers)
-            if selector.aggregates
-            else None
-        )
+        self._steps: AggregateWriter | None = None
+        self._window: ShortWindow | None = None
+        if selector.aggregates:
+            self._steps = steps = AggregateWriter(
+                shop,
+                owner,
+                selector,
+                apart_by=selection.apart_by,
+                removes=selection.removes,
+                ttl_ms=selection.ttl_ms,
+                keeps_row=selection.gathers,
+            )
+            if selection.length:
+                kept = [steps.prepared[expr] for expr in stepped_by(selector, selection.apart_by)]
+                self._window = ShortWindow(selection.length, self.tail, kept, can_raise(*steps.prepared))
         self._tags = selection.tagged or bool(selector.order_by and len(selection.wanted) > 1)
 
     @property
     def can_go_direct(self) -> bool:
         return not (self._arranges or self._use.tagged)
 
+    @property
+    def tail(self) -> Tail:
+        assert self._steps
+        return self._steps.groups.tail
+
     def foresee(self, stream: str) -> None:
         """For one task that holds all groups: load those of a batch of this stream's rows together."""
-        group_by = self._selector.group_by
-        if self._steps and group_by and not self._use.afresh and all(map(is_repeatable, group_by)):
-            groups = self._steps.groups
-            self._shop.foresee(
-                stream, self._shop.expressions.name(group_by), lambda names: [groups.wanted(WHOLE, names)]
-            )
+        group_by, groups = self._selector.group_by, self._steps and self._steps.groups
+        if isinstance(groups, GroupsWriter) and group_by and not self._use.afresh and all(map(is_repeatable, group_by)):
+            groups.foresee(stream, self._shop.expressions.name(group_by))
 
     def notices(self, kind: int) -> bool:
         return kind in self._use.wanted or self._steps is not None
@@ -101,18 +120,20 @@ class SelectorWriter:
         if self._arranges:
             code.line(f"output += {self._arranged()}")
 
-    def load(self, code: Code, stays_filled: bool = False) -> None:
+    def load(self, code: Code) -> None:
         if self._steps and self._use.afresh:
-            self._steps.begin_afresh(code)
+            self._steps.groups.begin_afresh(code)
         elif self._steps:
-            self._steps.load(code, stays_filled)
+            self._steps.groups.load(code)
 
     def event(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
         wanted = kind in self._use.wanted
         if not self.notices(kind):
             return
+        self._make_room(code, scope, in_chunk=True)
         with self._guard(code, kind, origin, projects=wanted and not self._collapses):
-            self._step(code, kind, scope, settles=self._collapses and not wanted)
+            self._prepare(code, scope)
+            self._step(code, kind, scope, in_chunk=True, settles=self._collapses and not wanted)
             if wanted and self._collapses:
                 self._note(code, kind, scope, origin)
             elif wanted:
@@ -125,37 +146,63 @@ class SelectorWriter:
             if self._collapses:
                 with code.block("if last"):
                     code.line(f"{self._shop.module.helper(chunks.settle_all)}(last, {self._project()})")
-            self._steps.reset(code)
+            self._steps.groups.reset(code)
         if self._use.snapshot:
             code.line(f"{self._list}.append(({RESET}, None, None))")
 
     def gather(self, code: Code, scope: Scope) -> None:
+        assert self._steps
         with self._guard(code, CURRENT, Origin(), projects=False):
-            self._step(code, CURRENT, scope, settles=False)
-            code.line(f"group[-1] = {scope.rows[0]}")
+            self._prepare(code, scope)
+            self._step(code, CURRENT, scope)
+            code.line(f"{self._steps.last_row} = {scope.rows[0]}")
 
     def flush(self, code: Code) -> None:
         """As if the gathered rows came now as one chunk, with a RESET after them."""
         assert self._steps
         scope = Scope()
         with self.output(code), self.chunk(code, scope):
-            with self._steps.each_group(code), self._guard(code, CURRENT, Origin(), projects=False):
-                self._steps.prepare(code, scope)
+            with (
+                self._steps.groups.each(code),
+                code.block(f"if row := {self._steps.last_row}"),
+                self._guard(code, CURRENT, Origin(), projects=False),
+            ):
+                self._prepare(code, scope)
+                self._name(code, scope)
                 self._note(code, CURRENT, scope, Origin())
             self.reset(code)
+
+    @property
+    def can_total(self) -> bool:
+        """Whether a chunk gives one row, from its last event, and no event can fail on the way."""
+        steps = self._steps
+        is_plain = steps is not None and not (steps.can_raise or self._selector.group_by)
+        return is_plain and self._use.afresh and self.can_go_direct
+
+    def total(self, code: Code, loop: str, scope: Scope, origin: Origin) -> None:
+        """A whole chunk, whose CURRENT events `loop` goes through."""
+        self.load(code)
+        with code.block(loop):
+            self._prepare(code, scope)
+            self._step(code, CURRENT, scope)
+        with self._guard(code, CURRENT, origin, projects=True), self._selected(code, scope, origin):
+            code.line("output.append(out)")
 
     def leave_directly(self, code: Code, scope: Scope) -> None:
         """An EXPIRED event that is not wanted, ahead of `enter_directly`."""
         if self._steps:
             with self._guard(code, EXPIRED, Origin(), projects=False):
-                self._step(code, EXPIRED, scope, settles=False)
+                self._prepare(code, scope)
+                self._step(code, EXPIRED, scope)
                 self._tidy(code, EXPIRED, settles=False)
 
     def enter_directly(self, code: Code, scope: Scope) -> None:
         """The chunk's only wanted event, and its last. There is nothing to collapse, and no list is built."""
         having = self._selector.having
+        self._make_room(code, scope, in_chunk=False)
         with self._guard(code, CURRENT, Origin(), projects=True, then="out = None") as may_fail:
-            self._step(code, CURRENT, scope, settles=False)
+            self._prepare(code, scope)
+            self._step(code, CURRENT, scope)
             scope = self._select(code, scope, Origin())
             if having:
                 with code.block(f"if not {self._shop.expressions.value(having, scope)}"):
@@ -191,7 +238,7 @@ class SelectorWriter:
 
     def _unload(self, code: Code) -> None:
         if self._steps and self._use.afresh:
-            self._steps.end_afresh(code)
+            self._steps.groups.end_afresh(code)
 
     @contextmanager
     def _guard(self, code: Code, kind: int, origin: Origin, projects: bool, then: str = "") -> Iterator[bool]:
@@ -203,12 +250,27 @@ class SelectorWriter:
         with guarded(code, needed, report, *filter(None, [then])):
             yield needed
 
-    def _step(self, code: Code, kind: int, scope: Scope, settles: bool) -> None:
-        group_by = self._selector.group_by
-        if self._selector.collapses:
-            code.line(f"name = {self._shop.expressions.name(group_by, scope) if group_by else 0}")
+    def _make_room(self, code: Code, scope: Scope, in_chunk: bool) -> None:
+        if self._window:
+            with self._window.making_room(code), self._guard(code, EXPIRED, Origin(), projects=False):
+                # A key's only group has the name of the row that is coming.
+                self._step(code, EXPIRED, scope, in_chunk, settles=in_chunk and self._collapses)
+                self._tidy(code, EXPIRED, settles=False)
+
+    def _prepare(self, code: Code, scope: Scope) -> None:
         if self._steps:
             self._steps.prepare(code, scope)
+        if self._window:
+            self._window.keep(code)
+
+    def _name(self, code: Code, scope: Scope) -> None:
+        group_by, scope = self._selector.group_by, replace(scope, known=self._steps.prepared if self._steps else {})
+        code.line(f"name = {self._shop.expressions.name(group_by, scope) if group_by else 0}")
+
+    def _step(self, code: Code, kind: int, scope: Scope, in_chunk: bool = False, settles: bool = False) -> None:
+        if (in_chunk and self._selector.collapses) or (self._steps and isinstance(self._steps.groups, GroupsWriter)):
+            self._name(code, scope)
+        if self._steps:
             if settles:
                 with code.block("if name in last"):
                     self._settle(code)

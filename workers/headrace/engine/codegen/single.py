@@ -1,8 +1,5 @@
 """A query with one input."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from headrace.engine.codegen.expressions import Scope
 from headrace.engine.codegen.failures import Failures
 from headrace.engine.codegen.handlers import Flow, HandlerChain
@@ -11,14 +8,11 @@ from headrace.engine.codegen.query import QueryWriter
 from headrace.engine.codegen.routes import Routes
 from headrace.engine.codegen.selector import Origin
 from headrace.engine.codegen.shared import Shared
+from headrace.engine.codegen.short_window import can_be_short
 from headrace.engine.codegen.workshop import Form, Workshop
-from headrace.engine.groups import HELD
 from headrace.engine.rows import CURRENT, EXPIRED, RESET
 from headrace.plan.expressions import Constant, Expr
 from headrace.plan.model import Input, Query
-
-# A `length` window up to this long is a plain list in the aggregates' entry: one look-up an event, and no call.
-INLINED_LENGTH = 64
 
 LEAVING = Scope(rows=("oldest",), time="now")
 
@@ -36,12 +30,13 @@ class SingleWriter(QueryWriter):
     ) -> None:
         super().__init__(shop, routes, failures, shared, query, [input])
         window, handlers = input.window, input.handlers
-        self._length: int | None = None
+        apart_by = self.keys[0] or partition_key
+        short: int | None = None
         afresh = False
         if window and window is handlers[-1] and not self.wants_expired:
             match window.name, window.arguments:
-                case "length", (Constant(value=length),) if 0 < length <= INLINED_LENGTH:
-                    self._length, handlers = length, handlers[:-1]
+                case "length", (Constant(value=length),) if can_be_short(length, query.selector, apart_by):
+                    short, handlers = length, handlers[:-1]
                 case "batch", ():
                     # All that it does here is to clear the aggregates before each chunk.
                     afresh, handlers = True, handlers[:-1]
@@ -54,15 +49,12 @@ class SingleWriter(QueryWriter):
             self._finish,
             wants_expired=self.wants_expired,
             punctual=self.wants_expired,
-            apart_by=self.keys[0] or partition_key,
+            apart_by=apart_by,
         )
         removes = input.name in shop.topology.windows or (
             window is not None and not afresh and (self.wants_expired or not _only_resets(window.name))
         )
-        self.select(removes=removes, afresh=afresh)
-        if not query.selector.aggregates:
-            # Nothing would notice the rows that leave.
-            self._length = None
+        self.select(apart_by=apart_by, length=short, removes=removes, afresh=afresh)
         if self.selector.can_go_direct and not self.wants_expired:
             self._chain.finish_one = self._finish_one
 
@@ -72,11 +64,7 @@ class SingleWriter(QueryWriter):
     def _finish(self, code: Code, flow: Flow) -> None:
         selector = self.selector
         if flow.is_one_row and selector.can_go_direct and CURRENT in self.wanted:
-            # With two rows or more, the window is never empty after its first.
-            selector.load(code, stays_filled=(self._length or 0) > 1)
-            if self._length:
-                with self._pushing_out(code, "row"):
-                    selector.leave_directly(code, LEAVING)
+            selector.load(code)
             selector.enter_directly(code, Scope())
             return
         kinds = [CURRENT, *[EXPIRED] * selector.notices(EXPIRED), RESET]
@@ -93,19 +81,8 @@ class SingleWriter(QueryWriter):
     def _event(self, code: Code, kind: int, scope: Scope) -> None:
         if kind == RESET:
             self.selector.reset(code)
-            return
-        if self._length:
-            with self._pushing_out(code, scope.rows[0]):
-                self.selector.event(code, EXPIRED, LEAVING, Origin("oldest"))
-        self.selector.event(code, kind, scope, Origin())
-
-    @contextmanager
-    def _pushing_out(self, code: Code, row: str) -> Iterator[None]:
-        """Put the row in the inlined window. The block runs if that pushes out the `oldest`."""
-        code.line(f"held = state[{HELD}]", f"held.append({row})")
-        with code.block(f"if len(held) > {self._length}"):
-            code.line("oldest = held.pop(0)")
-            yield
+        else:
+            self.selector.event(code, kind, scope, Origin())
 
 
 def _only_resets(window: str) -> bool:

@@ -9,14 +9,10 @@ from headrace.engine.codegen.query import QueryWriter
 from headrace.engine.codegen.routes import Routes
 from headrace.engine.codegen.shared import Shared
 from headrace.engine.codegen.workshop import Form, Workshop
-from headrace.engine.groups import HELD
 from headrace.engine.rows import CURRENT, Key
 from headrace.engine.windows.base import next_boundary
 from headrace.plan.expressions import Constant, Expr, Type
 from headrace.plan.model import Input, Query
-
-# While a batch is open, this list holds the time at which it ends.
-END = f"state[{HELD}]"
 
 
 def can_total_on_arrival(query: Query) -> bool:
@@ -58,14 +54,17 @@ class TumblingWriter(QueryWriter):
         super().__init__(shop, routes, failures, shared, query, [input])
         self._chain = HandlerChain(shop, self.name, 0, input.handlers[:-1], self.reject, self._finish)
         fitting = shop.fit(self.name, "window0")
-        self.select(gathers=True)
+        self.select(apart_by=self.keys[0] or partition_key, gathers=True)
+        # While a batch is open, the tail of the aggregates' entry holds the time at which it ends.
+        self._tail, start = self.selector.tail
+        self._is_open = f"len({self._tail}) > {start}"
         period_and_start = _period_and_start(input)
         assert period_and_start
 
-        def open_batch(key: Key, end: list[int], now: int) -> None:
-            if not end:
-                end.append(next_boundary(now, *period_and_start))
-                fitting.context.schedule(key, end[0])
+        def open_batch(key: Key, now: int) -> int:
+            end_ms = next_boundary(now, *period_and_start)
+            fitting.context.schedule(key, end_ms)
+            return end_ms
 
         self._open = shop.module.bind(open_batch, "open_batch")
         self._close = shop.module.name("close_batch")
@@ -81,13 +80,15 @@ class TumblingWriter(QueryWriter):
     def _gather(self, code: Code, kind: int, scope: Scope) -> None:
         self.selector.load(code)
         # An earlier query's timer can deliver rows on the boundary before this one's has fired.
-        with code.block(f"if not {END} or {END}[0] <= now"):
-            code.line(f"{self._close}(key)", f"{self._open}(key, {END}, now)")
+        with code.block(f"if not ({self._is_open} and {self._tail}[-1] > now)"):
+            code.line(f"{self._close}(key)")
+            with code.block(f"if not {self._is_open}"):
+                code.line(f"{self._tail}.append({self._open}(key, now))")
         self.selector.gather(code, scope)
 
     def _write_close(self) -> None:
         with self.shop.module.function(self._close, "key") as code:
             self.selector.load(code)
-            with code.block(f"if {END} and {END}[0] <= now"):
-                code.line(f"{END}.clear()")
+            with code.block(f"if {self._is_open} and {self._tail}[-1] <= now"):
+                code.line(f"{self._tail}.pop()")
                 self.selector.flush(code)

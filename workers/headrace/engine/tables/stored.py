@@ -81,6 +81,11 @@ class StoredTable(Operator):
 
     def replace(self, key: Key, changes: Sequence[tuple[Row, Row]], now: int) -> None:
         """Each (stored row, its new fields), all or none."""
+        if len(changes) == 1 and not self._other_unique:
+            ((old, new),) = changes
+            if not self._primary or self._primary(old) == self._primary(new):
+                self._write(key, self.space.edit[key], old, (*new[: self._width], old[TICKET], old[NUMBER]), now)
+                return
         olds, news = zip(*changes, strict=True)
         self._check_unique(key, olds, news)
         root = self.space.edit[key]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Final
 
-from headrace.engine.operators import Context
+from headrace.engine.operators import Context, Window
 from headrace.engine.rows import CURRENT, Event, Key, Row
 from headrace.engine.structures import IndexedRows, Map
 from headrace.engine.windows.base import HELD, OWN, Chunks, Entry, StoredWindow, expired, namer
+from headrace.engine.windows.only_row import OnlyRow
 from headrace.engine.windows.recent import forget_due
-from headrace.engine.windows.sliding import Length, Time, TimeLength
+from headrace.engine.windows.sliding import Time
 from headrace.plan.expressions import Expr
 
 # From a row's name to its id. A row that is replaced leaves this map too, so both are in order of arrival.
@@ -72,13 +73,12 @@ class LatestInTime(Keyed, Time):
         return self.replace(key, entry, (row,), now)
 
 
-def latest(context: Context, keys: Sequence[Expr]) -> StoredWindow:
-    """Where rows are kept apart by that very key already, it needs no map."""
-    return Length(context, 1) if list(keys) == [context.apart_by] else Latest(context, keys)
+def latest(context: Context, keys: Sequence[Expr]) -> Window:
+    return OnlyRow(context) if list(keys) == [context.apart_by] else Latest(context, keys)
 
 
-def latest_in_time(context: Context, key: Expr, duration_ms: int) -> StoredWindow:
-    return TimeLength(context, duration_ms, 1) if key == context.apart_by else LatestInTime(context, key, duration_ms)
+def latest_in_time(context: Context, key: Expr, duration_ms: int) -> Window:
+    return OnlyRow(context, duration_ms) if key == context.apart_by else LatestInTime(context, key, duration_ms)
 
 
 class First(Keyed):
