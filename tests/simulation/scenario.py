@@ -35,6 +35,7 @@ class Scenario:
             "slots": random.choice([1, 2, 2, 3, 3, 4]),
             "cache_bytes": random.choice([1, 3000, 2**26]),
             "batch_records": random.choice([2, 7, 5000]),
+            "send_ahead_bytes": random.choice([0, 128 * 1024]),
             "batch_timers": random.choice([1, 3, 5000]),
             "held_bytes": random.choice([2000, 2**26]),
             "commit_ms": random.choice([20, 200]),

@@ -12,7 +12,7 @@ from A[v >= 0] as a join Kept#window.length(100) as k select a.v as x, k.v as y 
 
 
 def test_no_transaction_holds_the_results_of_a_whole_batch():
-    cluster = Cluster(PAIRS, slots=1, batch_records=500, commit_ms=0)
+    cluster = Cluster(PAIRS, slots=1, batch_records=200, commit_ms=0)
     cluster.broker.create("A", 1)
     for v in range(-100, 200):
         cluster.produce("A", 0, {"v": v}, EPOCH_MS - 1000)

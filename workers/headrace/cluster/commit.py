@@ -20,7 +20,7 @@ class SlotCommit:
 
 
 class Outputs:
-    """The records of the next transaction. They wait here, so that a slow batch can't make a transaction time out."""
+    """The records of the next transaction that have not been sent."""
 
     def __init__(self) -> None:
         self.by_topic: dict[str, list[Outgoing]] = {}

@@ -1,28 +1,14 @@
 """Which slot a key belongs to. It is where Java's producer would put the key, on a topic with a partition a slot."""
 
-import struct
 from typing import Final
+
+from murmurhash2 import murmurhash2
 
 from headrace.engine.rows import Key
 
 _SEED: Final = 0x9747B28C
-_MULTIPLIER: Final = 0x5BD1E995
-_32_BITS: Final = 0xFFFFFFFF
 _MOST_REMEMBERED: Final = 100_000
 _LONGEST_REMEMBERED: Final = 100
-
-
-def murmur2(data: bytes) -> int:
-    """The 32-bit MurmurHash2 with Kafka's seed, unsigned."""
-    words = len(data) // 4
-    mixed = _SEED ^ len(data)
-    for word in struct.unpack_from(f"<{words}I", data):
-        word = word * _MULTIPLIER & _32_BITS
-        mixed = (mixed * _MULTIPLIER ^ (word ^ word >> 24) * _MULTIPLIER) & _32_BITS
-    if tail := data[words * 4 :]:
-        mixed = (mixed ^ int.from_bytes(tail, "little")) * _MULTIPLIER & _32_BITS
-    mixed = (mixed ^ mixed >> 13) * _MULTIPLIER & _32_BITS
-    return mixed ^ mixed >> 15
 
 
 def key_bytes(key: Key) -> bytes | None:
@@ -32,7 +18,7 @@ def key_bytes(key: Key) -> bytes | None:
 
 def slot_of(key: Key, slot_count: int) -> int:
     data = key_bytes(key)
-    return 0 if data is None else (murmur2(data) & 0x7FFFFFFF) % slot_count
+    return 0 if data is None else (murmurhash2(data, _SEED) & 0x7FFFFFFF) % slot_count
 
 
 class SlotsByKey(dict[Key, int]):

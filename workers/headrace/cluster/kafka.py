@@ -16,6 +16,7 @@ from headrace.cluster.log import Aborted, Outgoing, Partition, Regrouped
 from headrace.errors import HeadraceError, Outage
 
 _MARKER_TIMEOUT_S: Final = 1
+_QUEUE_BYTES: Final = 16 * 2**20
 _MARKER_PREFIX: Final = "checkpoint "
 _GROUP_CHANGED: Final = {KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS}
 # The client raises the second when a fatal error and a delivery report come in one poll.
@@ -25,7 +26,6 @@ _PRODUCER_DEFAULTS: Final = {
     "transaction.timeout.ms": 10_000,
     "linger.ms": 20,
     "queue.buffering.max.messages": 200_000,
-    "queue.buffering.max.kbytes": 64 * 1024,
 }
 _PRODUCER_FIXED: Final = {
     "partitioner": "murmur2_random",
@@ -61,6 +61,7 @@ class KafkaLog(KafkaAdmin):
         self._credentials: Any = None
         self._rebalanced = self._has_joined = False
         self._producer: Producer | None = None
+        self._queue_bytes = _QUEUE_BYTES
         self._in_transaction = False
         self._undelivered: Any = None
 
@@ -113,8 +114,12 @@ class KafkaLog(KafkaAdmin):
         # A traceback may hold the last producer, with its threads and sockets, and the collector runs rarely.
         gc.collect()
         fixed = {"transactional.id": f"{self._group}-{self._worker_id}", "on_delivery": self._not_delivered}
-        defaults = {**_PRODUCER_DEFAULTS, "batch.size": min(batch_bytes, 1_000_000)}
-        producer = self._connection.client(Producer, defaults, _PRODUCER_FIXED | fixed)
+        # A record that is larger than the whole queue would wait for room for ever.
+        self._queue_bytes = max(
+            [_QUEUE_BYTES, *(int(known["max.message.bytes"]) for _, known in self._limits.values())]
+        )
+        sizes = {"batch.size": min(batch_bytes, 1_000_000), "queue.buffering.max.kbytes": self._queue_bytes // 1024}
+        producer = self._connection.client(Producer, _PRODUCER_DEFAULTS | sizes, _PRODUCER_FIXED | fixed)
         try:
             # The id is the same as before, so this also settles the last producer's transaction.
             producer.init_transactions(REQUEST_TIMEOUT_S)
@@ -133,6 +138,8 @@ class KafkaLog(KafkaAdmin):
                         produce(topic, value, key, partition, None, None, timestamp_ms, headers)  # type: ignore[arg-type]
                         break
                     except BufferError:
+                        if len(value or b"") > self._queue_bytes:
+                            raise Aborted(f"the size limit of {topic} has been raised") from None
                         producer.poll(0.01)
         except _PRODUCER_ERRORS as error:
             raise self._failed(error) from None

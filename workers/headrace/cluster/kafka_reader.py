@@ -14,14 +14,16 @@ from headrace.errors import HeadraceError, Outage
 _DEFAULTS: Final = {
     # A partition that is assigned or resumed waits for the fetch in flight.
     "fetch.wait.max.ms": 50,
-    "fetch.queue.backoff.ms": 10,
+    "fetch.queue.backoff.ms": 2,
     "fetch.error.backoff.ms": 100,
-    # Each queued record costs a few hundred bytes beside its own.
-    "fetch.max.bytes": 4 * 2**20,
-    "queued.max.messages.kbytes": 16 * 1024,
-    "queued.min.messages": 50_000,
+    # Each queued record costs a few hundred bytes beside its own, and a long queue leaves the CPU's cache.
+    "fetch.max.bytes": 2**20,
+    "queued.max.messages.kbytes": 8 * 1024,
+    "queued.min.messages": 20_000,
 }
 _FIXED: Final = {
+    # It limits only requests here, and must not exceed fetch.max.bytes. A larger record is still fetched.
+    "message.max.bytes": 1_000_000,
     "auto.offset.reset": "error",
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from heapq import heappop, heappush
 from itertools import count
 
-from headrace.cluster.order import AFTER_ALL, Item, Place, just_after, moved_to
+from headrace.cluster.order import AFTER_ALL, BEFORE_ALL, Item, Place, just_after, moved_to
 from headrace.engine.rows import NEVER
 
 
@@ -52,16 +52,20 @@ class Merge:
     def take(self, bound: Place, about: int) -> list[Item]:
         """The next chunks up to `bound`. If many more than `about` are ready, the frontier stops short of it."""
         bound = max(bound, self.frontier)
-        runs, ready, merged = self._runs, [], 0
+        runs, ready, merged, reached = self._runs, [], 0, BEFORE_ALL
         while runs and runs[0][0] <= bound:
             run = heappop(runs)[2]
             cut = bisect_left(run, just_after(bound))
             ready += run if cut == len(run) else run[:cut]
             self._push(run[cut:])
             merged += 1
+            reached = max(reached, ready[-1][:3])
+            if len(ready) >= about > len(ready) - cut:
+                # Taking all, only to put most back, would cost the square of a backlog.
+                bound = max(reached, self.frontier)
         if merged > 1:
             ready.sort()
-        if len(ready) > 2 * about:
+        if len(ready) > 8 * about:
             bound = max(ready[about - 1][:3], self.frontier)
             cut = bisect_left(ready, just_after(bound))
             self._push(ready[cut:])

@@ -26,6 +26,10 @@ _LOG_RESTORE_MS: Final = 5000
 _MOST_OUTPUT_BYTES: Final = 32 * 2**20
 # About how many rows a shuffle record stands for, when there is a backlog.
 _ROWS_A_PARCEL: Final = 100
+_BACKLOG_BATCHES: Final = 5
+# Well within the transaction's time-out.
+_LONGEST_OPEN_MS: Final = 1000
+_QUICK_TURN_MS: Final = 100
 
 
 @dataclass
@@ -45,6 +49,9 @@ class Session:
         self._wiring, self._log, self._clock_ms = wiring, wiring.services.log, wiring.services.clock_ms
         self._grants: dict[int, int] = {}
         self._expiring: set[str] = set()
+        # When results were first sent ahead of the next commit.
+        self._opened_ms: int | None = None
+        self._has_committed = False
         self._deleted: tuple[dict[Partition, int], ...] = {}, {}
         self._log.begin_session(min(wiring.topics[name].max_record_bytes for name in wiring.layout.written_topics()))
         self.intake = Intake(wiring)
@@ -59,16 +66,18 @@ class Session:
         wiring = self._wiring
         if wiring.outputs.size_bytes or wiring.meter.has_pending or wiring.letters.has_pending:
             return True
-        return any(slot.has_work for slot in self.slots.values())
+        return self._opened_ms is not None or any(slot.has_work for slot in self.slots.values())
 
     @property
     def is_full(self) -> bool:
+        if self._opened_ms is not None and abs(self._clock_ms() - self._opened_ms) > _LONGEST_OPEN_MS:
+            return True
         return self._wiring.outputs.size_bytes > _MOST_OUTPUT_BYTES or self._wiring.cache.needs_commit()
 
     @property
     def has_backlog(self) -> bool:
         unread = [(one.end - one.position) * (1 if one.stream else _ROWS_A_PARCEL) for one in self.inputs]
-        return sum([count for count in unread if count > 0]) > self._wiring.settings.batch_records
+        return sum([count for count in unread if count > 0]) > _BACKLOG_BATCHES * self._wiring.settings.batch_records
 
     @property
     def awaits_idleness(self) -> bool:
@@ -164,6 +173,7 @@ class Session:
         self._wiring.services.end_batch()
         self.intake.pace(self._wiring.outputs.size_bytes - before_bytes)
         self.intake.balance()
+        self._send_ahead(now_ms)
         return more
 
     def commit(self) -> None:
@@ -171,7 +181,7 @@ class Session:
         commits = [commit for slot in self.slots.values() if (commit := slot.prepare(started_ms))]
         wiring.letters.flush()
         if not commits:
-            assert not wiring.outputs.size_bytes, "there are outputs, yet no slot has moved"
+            assert not wiring.outputs.size_bytes and self._opened_ms is None, "there are outputs, yet no slot has moved"
             return
         # Recovery goes by the checkpoints. These are for tools that show a group's lag.
         offsets: dict[Partition, int] = {}
@@ -179,6 +189,7 @@ class Session:
             offsets[one.partition] = min(one.resume, offsets.get(one.partition, one.resume))
         self._warn_of_retention(started_ms)
         commit_to_log(self._log, wiring.changelog.topic, commits, wiring.outputs.take(), offsets)
+        self._opened_ms, self._has_committed = None, True
         try:
             # 4. Kafka first: the other way round, Redis could hold state whose results were aborted.
             for commit in commits:
@@ -218,6 +229,23 @@ class Session:
         self._wiring.letters.discard()
         self._wiring.meter.discard()
         self._wiring.services.end_batch()
+
+    def _send_ahead(self, turn_began_ms: int) -> None:
+        """Under load, step 1 of the commit goes on as results come, so the broker works while the worker does.
+
+        That opens the transaction, which a slow turn could make time out. So a session's first commit goes without,
+        and work that fails for that reason succeeds when it is done again.
+        """
+        outputs, now_ms = self._wiring.outputs, self._clock_ms()
+        if (
+            outputs.size_bytes > self._wiring.settings.send_ahead_bytes
+            and self._has_committed
+            and now_ms - turn_began_ms < _QUICK_TURN_MS
+        ):
+            self._opened_ms = self._opened_ms or now_ms
+            self._warn_of_retention(now_ms)
+            for topic, records in outputs.take().items():
+                self._log.send(topic, records)
 
     def _warn_of_retention(self, now_ms: int) -> None:
         for topic, records in self._wiring.outputs.by_topic.items():

@@ -53,10 +53,11 @@ class Settings:
     skip_missing_input: bool = False
     # Queries, tables and stages whose state or shuffled rows a changed plan may drop.
     reset: frozenset[str] = frozenset()
-    # What bounds one turn of the loop, and the rows that wait for their turn.
-    batch_records: int = 5000
+    # What bounds one turn of the loop, and the rows that wait for their turn. A larger batch outgrows the CPU's cache.
+    batch_records: int = 1000
     batch_timers: int = 5000
-    held_bytes: int = 80 * 2**20
+    send_ahead_bytes: int = 128 * 1024
+    held_bytes: int = 40 * 2**20
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any, Final, NamedTuple
 
 from headrace.cluster.checkpoint import Position
 from headrace.cluster.gate import Gate
+from headrace.cluster.hashing import slot_of
 from headrace.cluster.inputs import Held, Input, offset_of
 from headrace.cluster.layout import Source
 from headrace.cluster.merge import Merge
@@ -19,6 +20,9 @@ from headrace.formats.records import BadRecord, Record
 # What a record, its row and its item take in memory.
 _BYTES_A_RECORD: Final = 450
 _BYTES_A_BYTE: Final = 3
+_SAMPLED_KEYS: Final = 20
+_MOST_KNOWN_KEYS: Final = 150_000
+_LONGEST_KNOWN_KEY: Final = 100
 _time_of: Final = itemgetter(-1)
 _key_of: Final = itemgetter(5)
 
@@ -47,6 +51,7 @@ class SourceInput(Input):
         self._slot = number % wiring.layout.slot_count
         self._followed = BEFORE_ALL
         self._asked: tuple[int, Place] | None = None
+        self._known_keys = wiring.known_keys[self._slot]
         self._refused = list(saved.refused)
         super().__init__(f"{source.label}:{number}", (source.topic, number), saved, [feed.merge for feed in feeds])
 
@@ -164,12 +169,18 @@ class SourceInput(Input):
         return before > 0 and offset < self._refused[before - 1][1]
 
     def _check_keys(self, run: list[Item]) -> None:
-        slots = self._wiring.slots_by_key
-        if self._wiring.layout.slot_count == 1 or set(map(slots.__getitem__, map(_key_of, run))) == {self._slot}:
+        layout, known = self._wiring.layout, self._known_keys
+        # Where nothing is stored, no row's value depends on it, and a sample is enough to show a wrong partitioner.
+        run = run if layout.plan.state_names else run[:_SAMPLED_KEYS]
+        if layout.slot_count == 1 or known.issuperset(map(_key_of, run)):
             return
+        if len(known) > _MOST_KNOWN_KEYS // layout.slot_count:
+            known.clear()
         # Producers spread null keys over all partitions.
         for _, _, offset, _, _, key, _ in run:
-            if key is not None and slots[key] != self._slot:
+            if key is None or key in known:
+                continue
+            if slot_of(key, layout.slot_count) != self._slot:
                 topic, number = self.partition
                 raise HeadraceError(
                     f"`{self.stream}` declares a key, but {topic} partition {number} holds the key {key[:100]!r} "
@@ -177,3 +188,5 @@ class SourceInput(Input):
                     hint="remove `key=` and the rows are shuffled. To keep it, produce with that field's text as the "
                     "record key and Java's partitioner (in librdkafka, partitioner=murmur2_random)",
                 )
+            if len(key) <= _LONGEST_KNOWN_KEY:
+                known.add(key)

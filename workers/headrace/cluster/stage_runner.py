@@ -20,7 +20,7 @@ from headrace.plan.stages import Stage
 # More than the chunks that fit in a transaction.
 _PATHS_A_COMMIT: Final = 2**21
 # A turn stops early once its results are this many times a full batch.
-_ROWS_A_RECORD: Final = 4
+_ROWS_A_RECORD: Final = 10
 
 
 class StageRunner:
@@ -93,13 +93,13 @@ class StageRunner:
         advance, handlers, most_timers = self._task.advance, self._handlers, self._wiring.settings.batch_timers
         # A batch that fans out must leave room for commits, or its transaction would grow without bound.
         most_rows = NEVER if isinstance(self.merge, Passage) else self._wiring.settings.batch_records * _ROWS_A_RECORD
-        self._emitted, settled_ms = 0, None
+        self._emitted, settled_ms, uses_time = 0, None, self._task.uses_time
         for item in items:
             time_ms, lane, _, _, port, key, payload = item
             if self._emitted > most_rows and lane != AFTER_TIMERS and (done := _past(self._current, before)) < item[:3]:
                 self.merge.put_back(items[_place_of(item, items) :], done)
                 return
-            if time_ms != settled_ms:
+            if uses_time and time_ms != settled_ms:
                 self._current = None
                 if not advance(time_ms, lane, most_timers):
                     at = _place_of(item, items)

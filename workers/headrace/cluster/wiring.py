@@ -26,6 +26,8 @@ class Wiring:
         self.outputs = Outputs()
         self.letters = DeadLetters(layout, services, self.outputs, meter)
         self.slots_by_key = SlotsByKey(layout.slot_count)
+        # For each slot, declared keys that have been found to belong to it.
+        self.known_keys: list[set[str]] = [set() for _ in range(layout.slot_count)]
         # Without a shuffle nothing waits for a silent slot, so it can afford to give its own producers longer.
         self.peers = Peers(layout.slot_count, settings.idle_wait_ms if layout.shuffles else settings.grace_ms)
         self.decoders = {source.label: codec.decoder(source.stream, source.options) for source in layout.sources}

@@ -138,7 +138,7 @@ class Worker:
         self._wait_ms = 0 if more else min(_LONGEST_WAIT_MS, self._probed.left_ms(probe_ms, now_ms))
         if has_work and not commits:
             self._wait_ms = min(self._wait_ms, self._committed.left_ms(commit_ms, now_ms))
-            if self._wait_ms and not backlog and 0 < count < settings.batch_records // 10:
+            if self._wait_ms and not backlog and 0 < count < settings.batch_records // 2:
                 self._services.sleep_ms(min(_GATHER_MS, self._wait_ms))
                 self._wait_ms = 0
 
