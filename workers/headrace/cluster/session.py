@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 _RETRY_RESTORE_MS: Final = 250
 _LOG_RESTORE_MS: Final = 5000
-_MOST_OUTPUT_BYTES: Final = 32 * 2**20
+_MOST_OUTPUT_BYTES: Final = 16 * 2**20
 # About how many rows a shuffle record stands for, when there is a backlog.
 _ROWS_A_PARCEL: Final = 100
 _BACKLOG_BATCHES: Final = 5

@@ -57,7 +57,7 @@ class Settings:
     batch_records: int = 1000
     batch_timers: int = 5000
     send_ahead_bytes: int = 128 * 1024
-    held_bytes: int = 40 * 2**20
+    held_bytes: int = 32 * 2**20
 
 
 @dataclass(frozen=True)

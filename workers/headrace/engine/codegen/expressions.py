@@ -235,8 +235,8 @@ class ExpressionWriter:
             nulls.append(f"not {right}")
         if expr.type in BOUNDS:
             if operator in "/%" and isinstance(constant, int) and constant > 0:
-                value, operator = self._module.name("t"), operator.replace("/", "//")
-                return f"({value} {operator} {right} if ({value} := {left}) >= 0 else -(-{value} {operator} {right}))"
+                value, rest = self._module.name("t"), f"{operator.replace('/', '//')} {right}"
+                return f"({value} {rest} if ({value} := {left}) >= 0 else -(-{value} {rest}))"
             if operator == "%":
                 return f"{helper(arithmetic.remainder_of_integers)}({left}, {right})"
             divided = f"{helper(arithmetic.divide_integers)}({left}, {right})"
