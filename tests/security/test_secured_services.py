@@ -197,3 +197,15 @@ def test_a_registry_whose_certificate_is_not_trusted_is_named_without_its_passwo
     assert outcome.status == 1
     assert "certificate is not trusted" in outcome.err
     assert MARK not in f"{outcome}{headrace('explain', file, '--json')}"
+
+
+def test_tail_needs_no_right_to_a_group(secured):
+    deployment = secured.deployment
+    # Under the prefix of the app's own topics, which this user may read and write.
+    file = deployment.topology(f"CREATE SOURCE Notes WITH (topic='{deployment.name}.notes') (n int);")
+    assert beside(deployment, "send", file, "Notes", "[1]").status == 0
+    cluster = ["--brokers", deployment.brokers, "--topic-prefix", deployment.prefix]
+    tail = deployment.launch(["tail", file, "Notes", "--from-start", "--count", 2, *cluster], 0, secured.environment)
+    eventually(lambda: '"n":1' in tail.log.replace(" ", "") or "error" in tail.log, what="the first row")
+    assert beside(deployment, "send", file, "Notes", "[2]").status == 0
+    assert tail.wait() == 0, tail.log

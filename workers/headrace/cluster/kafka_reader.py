@@ -93,11 +93,14 @@ class KafkaReader:
     def _heed(self, event: Any) -> bool:
         """librdkafka goes on by itself after the errors that are not raised here."""
         error, partition = event.error(), (event.topic(), event.partition())
-        doing = f"read {partition[0]} partition {partition[1]}"
+        doing = f"read {partition[0]} partition {partition[1]}" if partition[0] else "read"
         if error.code() == KafkaError._PARTITION_EOF:
             self._reach(partition, event.offset())
         elif error.code() == KafkaError._AUTO_OFFSET_RESET:
             raise OutOfRange(partition)
+        elif error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            # librdkafka looks for the group's coordinator unasked, and reads on without it.
+            pass
         elif error.code() in _UNREADABLE or error.fatal():
             raise HeadraceError(f"can't {doing} at offset {event.offset()}: {error.str()}")
         elif not isinstance(problem := explained(self._connection, error, doing), Outage):
