@@ -2,12 +2,13 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Final
 
-from confluent_kafka import Consumer, ConsumerGroupState, TopicPartition
+from confluent_kafka import Consumer, ConsumerGroupState, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 from redis import Redis
@@ -50,7 +51,14 @@ class Rig:
             # It never joins the group. Reading uncommitted, it gets the last offsets without waiting for pending ones.
             settings = {"group.id": group, "enable.auto.commit": False, "isolation.level": "read_uncommitted"}
             self._watchers[group] = Consumer({"bootstrap.servers": self.brokers, **settings})
-        return sum(max(one.offset, 0) for one in self._watchers[group].committed(partitions, _TIMEOUT_S))
+        deadline_s = time.monotonic() + _TIMEOUT_S
+        while True:
+            try:
+                return sum(max(one.offset, 0) for one in self._watchers[group].committed(partitions, _TIMEOUT_S))
+            except KafkaException as error:
+                # A new broker names itself as the coordinator a moment before it is one.
+                if error.args[0].code() != KafkaError.NOT_COORDINATOR or time.monotonic() > deadline_s:
+                    raise
 
     def has_assigned(self, group: str) -> bool:
         """Whether the group has members, and they have been given their partitions."""
