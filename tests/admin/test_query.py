@@ -8,10 +8,11 @@ import pytest
 from redis import Redis
 
 from headrace.cluster.admin.query import run_query
+from headrace.cluster.checkpoint import CHECKPOINT_FORMAT
 from headrace.load import load_file, load_on_demand
 from headrace.plan.split import split
 from headrace.state.redis_hashes import RedisHashes
-from tests.admin.tools import hashes, query, refusal, status, succeed, wait_until_at
+from tests.admin.tools import hashes, keep_for_ever, query, refusal, status, succeed, wait_until_at
 from tests.cli.commands import headrace
 from tests.harness import ROOT, Deployment, eventually
 
@@ -179,6 +180,28 @@ def test_status_of_a_stopped_app_counts_what_has_come_since(deployment):
     for number in range(5):
         deployment.send("A", {"n": number})
     assert [(slot["owner"], slot["lag_records"]) for slot in status(deployment, file)["slots"]] == [(None, 5)]
+
+
+def test_status_gives_no_event_time_for_a_slot_where_a_stage_has_not_begun(deployment):
+    file = deployment.topology("""
+        @App:playback
+        CREATE STREAM A (k string, n int);
+        INSERT INTO B SELECT k, count() AS n FROM A GROUP BY k;
+        INSERT INTO C SELECT n, count() AS rows FROM A GROUP BY n;
+    """)
+    keep_for_ever(deployment, "B", "C")
+    deployment.send("A", {"k": "x", "n": 1}, timestamp=1_750_000_000_000)
+    worker = deployment.start_worker(file, "--partitions", 1)
+    wait_until_at(deployment, file, worker, 1_750_000_000_000)
+    assert worker.stop() == 0
+
+    with Redis.from_url(deployment.redis_url) as redis:
+        checkpoint = CHECKPOINT_FORMAT.decode(redis.hget(f"{deployment.name}:slot:0", "checkpoint"))
+        checkpoint.progress.clocks_ms.popitem()
+        assert checkpoint.progress.clocks_ms
+        redis.hset(f"{deployment.name}:slot:0", "checkpoint", CHECKPOINT_FORMAT.encode(checkpoint))
+
+    assert [slot["event_time_ms"] for slot in status(deployment, file)["slots"]] == [None]
 
 
 def test_a_reader_never_sees_half_a_commit(deployment):

@@ -36,8 +36,11 @@ def app_status(app: App, plan: Plan) -> AppStatus:
     stored = app.description()
     layout = layout_after(stored, plan, app.names, stored.slot_count)
     owners, extents = app.log.owners(), _source_extents(app, layout)
-    slots = [_slot_status(app, n, owners.get(n), extents[n]) for n in range(stored.slot_count)]
     same_plan = describe(layout, 0).fingerprint == stored.fingerprint
+    slots = []
+    for number in range(stored.slot_count):
+        stages = {stage.name for stage in plan.stages if same_plan and number in layout.slots_of(stage)}
+        slots.append(_slot_status(app, number, owners.get(number), extents[number], stages))
     return AppStatus(app.settings.name, same_plan, stored.unfinished or None, slots)
 
 
@@ -54,7 +57,7 @@ def _source_extents(app: App, layout: Layout) -> list[dict[str, range]]:
     return extents
 
 
-def _slot_status(app: App, number: int, owner: str | None, extents: dict[str, range]) -> SlotStatus:
+def _slot_status(app: App, number: int, owner: str | None, extents: dict[str, range], stages: set[str]) -> SlotStatus:
     slot = app.slot(number)
     if (stored := slot.checkpoint()) is None:
         return SlotStatus(number, owner, None, 0, 0, None, None)
@@ -65,4 +68,6 @@ def _slot_status(app: App, number: int, owner: str | None, extents: dict[str, ra
         for name, held in extents.items()
     )
     entries, size_bytes = slot.record_count(), slot.size_bytes()
-    return SlotStatus(number, owner, lag, entries, size_bytes, checkpoint.time_ms, checkpoint.written_ms)
+    # A stage that has not begun is behind all the others.
+    time_ms = checkpoint.time_ms if stages <= checkpoint.progress.clocks_ms.keys() else None
+    return SlotStatus(number, owner, lag, entries, size_bytes, time_ms, checkpoint.written_ms)
