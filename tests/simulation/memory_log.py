@@ -3,7 +3,7 @@
 from confluent_kafka import TIMESTAMP_CREATE_TIME
 
 from headrace.cluster.kafka_admin import topic_info
-from headrace.cluster.log import BY_KEY, Aborted, Batch
+from headrace.cluster.log import BY_KEY, BYTES_A_READ, Aborted, Batch
 from headrace.errors import Outage
 from tests.simulation.broker import MAX_RECORD_BYTES
 
@@ -91,12 +91,17 @@ class MemoryReader:
         self._paused.difference_update(partitions)
 
     def read(self, at_most, timeout_ms):
-        batches = []
+        batches, room_bytes = [], BYTES_A_READ
         for partition, position in self._positions.items():
             if partition in self._paused or position == self._broker.partition(partition).stable_end:
                 continue
-            if size := at_most and self._network.fetch_size(partition, at_most):
+            if size := at_most and room_bytes > 0 and self._network.fetch_size(partition, at_most):
                 records, self._positions[partition] = self._broker.fetch(partition, position, size)
+                for taken, record in enumerate(records):
+                    if room_bytes <= 0:
+                        records, self._positions[partition] = records[:taken], record.offset
+                        break
+                    room_bytes -= len(record.value or b"")
                 at_most -= len(records)
                 if records:
                     batches.append(Batch(partition, [Message(partition, record) for record in records]))

@@ -203,6 +203,24 @@ def test_a_paused_partition_gives_nothing_and_resumes_where_it_was(world):
     assert len(read_to(reader, world.first, 3)) == 3
 
 
+def test_large_records_come_a_megabyte_at_a_time_and_a_pause_between_them_loses_none(world):
+    log = world.open()
+    values = [bytes([number]) * 300_000 for number in range(12)]
+    send(log, world.topic, *values)
+    log.commit({}, {})
+    reader = world.reader(log, {world.first: 0})
+    # So that the client has fetched more than one read may give.
+    time.sleep(1)
+    [batch] = until(lambda: reader.read(100, 20))
+
+    assert len(batch.records) <= 4
+    assert reader.positions([world.first]) == {world.first: len(batch.records)}
+    reader.pause([world.first])
+    assert reader.read(100, 20) == []
+    reader.resume([world.first])
+    assert [record.value() for record in [*batch.records, *read_to(reader, world.first, 13)]] == values
+
+
 @pytest.mark.parametrize("offset", [0, 9], ids=["deleted", "past the end"])
 def test_a_position_that_does_not_exist_is_an_error(world, offset):
     log = world.open()

@@ -37,6 +37,8 @@ class Input(ABC):
         self.position = self.end = self.done = saved.resume
         self.top = BEFORE_ALL
         self.held_bytes = 0
+        # What a chunk of the latest batch takes in memory.
+        self.chunk_bytes = 0
         self._saved = saved
         self._merges = merges
         self._held: deque[Held] = deque()
@@ -96,6 +98,7 @@ class Input(ABC):
     def _take(self, records: Sequence[Record], *, replayed: bool) -> None:
         """`replayed`: they were first read before the checkpoint, and so must not raise `top`."""
 
-    def _hold(self, held: Held) -> None:
+    def _hold(self, held: Held, chunks: int) -> None:
+        self.chunk_bytes = held.size_bytes // chunks
         self._held.append(held)
         self.held_bytes += held.size_bytes

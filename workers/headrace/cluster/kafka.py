@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from headrace.cluster.kafka_admin import REQUEST_TIMEOUT_S, KafkaAdmin, explained
+from headrace.cluster.kafka_admin import REQUEST_TIMEOUT_S, KafkaAdmin, ask_for_leaders, explained
 from headrace.cluster.kafka_config import Connection
 from headrace.cluster.kafka_reader import KafkaReader
 from headrace.cluster.log import Aborted, Outgoing, Partition, Regrouped
@@ -120,6 +120,10 @@ class KafkaLog(KafkaAdmin):
         )
         sizes = {"batch.size": min(batch_bytes, 1_000_000), "queue.buffering.max.kbytes": self._queue_bytes // 1024}
         producer = self._connection.client(Producer, _PRODUCER_DEFAULTS | sizes, _PRODUCER_FIXED | fixed)
+        if self._changelog:
+            # The first answer may leave the client with no connection, as it moves from the bootstrap address.
+            ask_for_leaders(producer, self._changelog)
+            ask_for_leaders(producer, self._changelog)
         try:
             # The id is the same as before, so this also settles the last producer's transaction.
             producer.init_transactions(REQUEST_TIMEOUT_S)

@@ -25,6 +25,7 @@ from headrace.cluster.kafka_config import Connection
 from headrace.cluster.log import Partition, TopicInfo, TopicSpec
 from headrace.errors import HeadraceError, Outage
 
+_LEADERS_TIMEOUT_S: Final = 0.1
 REQUEST_TIMEOUT_S: Final = 10
 _OFFSETS_TIMEOUT_S: Final = 3
 _EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
@@ -77,6 +78,12 @@ def explained(connection: Connection, error: Any, doing: str) -> HeadraceError:
     if error.code() in _DENIED:
         return HeadraceError(message, hint="docs/security.md lists the rights that a worker needs")
     return HeadraceError(message, _CURES.get(error.code())) if error.code() in _REFUSED else Outage(message)
+
+
+def ask_for_leaders(client: Any, topic: str) -> None:
+    """Left alone, a client waits up to a second for one of its timers. What is wrong shows in the next call."""
+    with suppress(KafkaException):
+        client.list_topics(topic, _LEADERS_TIMEOUT_S)
 
 
 def topic_partitions(offsets: Mapping[Partition, int]) -> list[TopicPartition]:

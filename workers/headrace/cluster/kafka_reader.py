@@ -1,14 +1,15 @@
 """Reads hand-assigned partitions from a real broker."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, Final
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from headrace.cluster.kafka_admin import explained, topic_partitions
+from headrace.cluster.kafka_admin import ask_for_leaders, explained, topic_partitions
 from headrace.cluster.kafka_config import Connection
-from headrace.cluster.log import Batch, OutOfRange, Partition
+from headrace.cluster.log import BYTES_A_READ, Batch, OutOfRange, Partition
 from headrace.errors import HeadraceError, Outage
 
 _DEFAULTS: Final = {
@@ -45,10 +46,15 @@ class KafkaReader:
         self._consumer = connection.client(Consumer, _DEFAULTS, {**_FIXED, "group.id": group})
         self._positions: dict[Partition, int] = {}
         self._paused: set[Partition] = set()
+        # What librdkafka has given, and the last read had no room for.
+        self._surplus: list[Any] = []
 
     def assign(self, offsets: Mapping[Partition, int]) -> None:
+        new_topics = {topic for topic, _ in offsets} - {topic for topic, _ in self._positions}
         self._positions.update(offsets)
         self._call(self._consumer.incremental_assign, offsets)
+        for topic in new_topics:
+            ask_for_leaders(self._consumer, topic)
 
     def unassign(self, partitions: Collection[Partition]) -> None:
         self.pause(partitions)
@@ -59,17 +65,17 @@ class KafkaReader:
     def pause(self, partitions: Collection[Partition]) -> None:
         self._call(self._consumer.incremental_unassign, [one for one in partitions if one not in self._paused])
         self._paused.update(partitions)
+        self._surplus = [one for one in self._surplus if (one.topic(), one.partition()) not in self._paused]
 
     def resume(self, partitions: Collection[Partition]) -> None:
         self._call(self._consumer.incremental_assign, [one for one in partitions if one in self._paused])
         self._paused.difference_update(partitions)
 
     def read(self, at_most: int, timeout_ms: int) -> list[Batch]:
-        consumer = self._consumer
-        messages: list[Any] = consumer.consume(at_most, 0)
-        # With a time-out, `consume` waits for the whole number.
-        if not messages and timeout_ms and (messages := consumer.consume(1, timeout_ms / 1000)):
-            messages += consumer.consume(at_most - 1, 0)
+        messages = self._surplus or self._consume(at_most, timeout_ms)
+        if sum(map(len, messages)) > BYTES_A_READ:
+            at_most = min(at_most, bisect_left(list(accumulate(map(len, messages))), BYTES_A_READ) + 1)
+        messages, self._surplus = messages[:at_most], messages[at_most:]
         if any(map(Message.error, messages)):
             messages = [message for message in messages if not (message.error() and self._heed(message))]
         runs: dict[Any, list[Any]] = {}
@@ -85,6 +91,14 @@ class KafkaReader:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _consume(self, at_most: int, timeout_ms: int) -> list[Any]:
+        consumer = self._consumer
+        messages: list[Any] = consumer.consume(at_most, 0)
+        # With a time-out, `consume` waits for the whole number.
+        if not messages and timeout_ms and (messages := consumer.consume(1, timeout_ms / 1000)):
+            messages += consumer.consume(at_most - 1, 0)
+        return messages
 
     def _reach(self, partition: Partition, offset: int) -> None:
         if offset > self._positions.get(partition, offset):

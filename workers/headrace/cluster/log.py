@@ -19,6 +19,8 @@ Headers = Sequence[tuple[str, bytes | None]]
 Outgoing = tuple[int, bytes | None, bytes | None, int, Headers | None]
 # As a partition: `(murmur2(key) & 0x7fffffff) % partitions`.
 BY_KEY: Final = -1
+# A shuffle record holds a thousand rows, which take ten times its size once decoded. So a count is not limit enough.
+BYTES_A_READ: Final = 2**20
 
 
 class Aborted(Interruption):
@@ -103,6 +105,7 @@ class Reader(Protocol):
     def read(self, at_most: int, timeout_ms: int) -> list[Batch]:
         """Wait until there are records or the time is up. It may return nothing although records exist.
 
+        It ends with the record that brings the values to `BYTES_A_READ`.
         After `OutOfRange` records of other partitions may have been dropped: assign them all afresh.
         """
 

@@ -1,7 +1,7 @@
 """A slot at work: its inputs, its merges and a task of each stage, all as of one checkpoint."""
 
 import logging
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,6 +24,10 @@ from headrace.state.errors import CorruptState
 from headrace.state.slot import Slot
 
 _log = logging.getLogger(__name__)
+
+_BYTES_A_TURN: Final = 2**20
+# One huge record must not slow the small ones around it to a crawl.
+_FEWEST_CHUNKS_A_TURN: Final = 100
 
 
 class _Station(NamedTuple):
@@ -98,7 +102,7 @@ class OwnedSlot:
 
     def run(self, now_ms: int) -> bool:
         """Let go what may go. Returns whether there is more to do at once."""
-        more = False
+        more, about_chunks = False, self._chunks_a_turn()
         if self._wiring.layout.needs_time:
             bound, start_ms = self.clock.bound(now_ms), self.clock.start_ms
         else:
@@ -107,13 +111,13 @@ class OwnedSlot:
             # A stage that a changed plan adds begins now, and not at the app's first event.
             start_ms = max(start_ms, self._saved.sources_frontier[0])
             for merge, outbox in self._relays:
-                outbox.add(merge.take(bound, self._wiring.settings.batch_records))
+                outbox.add(merge.take(bound, about_chunks))
                 outbox.advance(merge.frontier, start_ms)
                 more |= merge.frontier < bound
         for runner, shuffled, follows_sources in self._stations:
             bounds = [(one.bound, one.start_ms) for one in shuffled] + [(bound, start_ms)] * follows_sources
             if len(starts_ms := [ms for _, ms in bounds if ms is not None]) == len(bounds):
-                more |= runner.run(min([place for place, _ in bounds]), min(starts_ms))
+                more |= runner.run(min([place for place, _ in bounds]), min(starts_ms), about_chunks)
         for one in self.inputs:
             one.release()
         timers_ms = (station.runner.next_timer_ms for station in self._stations)
@@ -240,6 +244,11 @@ class OwnedSlot:
     def _clocks_ms(self) -> dict[str, int]:
         runners = (station.runner for station in self._stations)
         return {runner.stage.name: clock_ms for runner in runners if (clock_ms := runner.clock_ms) is not None}
+
+    def _chunks_a_turn(self) -> int:
+        """Fewer where rows are wide, or one turn would change more state than a commit is allowed."""
+        widest_bytes = max([1, *(one.chunk_bytes for one in self.inputs if one.held_bytes)])
+        return min(self._wiring.settings.batch_records, max(_FEWEST_CHUNKS_A_TURN, _BYTES_A_TURN // widest_bytes))
 
     def _progress(self) -> Progress:
         return Progress(

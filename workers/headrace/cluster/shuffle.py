@@ -119,4 +119,5 @@ class ShuffleInput(Input):
                 self.top = max(self.top, parcel.frontier)
             if items := parcel.items:
                 self._merges[0].add(items, replayed=replayed)
-                self._hold(Held(offset, items[-1][:3], _BYTES_AN_ITEM * len(items) + _BYTES_A_BYTE * len(value), ()))
+                size_bytes = _BYTES_AN_ITEM * len(items) + _BYTES_A_BYTE * len(value)
+                self._hold(Held(offset, items[-1][:3], size_bytes, ()), len(items))

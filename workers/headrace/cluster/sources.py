@@ -118,7 +118,7 @@ class SourceInput(Input):
         if not replayed:
             self.top = max(self.top, top)
         each_bytes = _BYTES_A_RECORD + _BYTES_A_BYTE * len(records[-1].value() or b"")
-        self._hold(Held(first, top, each_bytes * len(records), records))
+        self._hold(Held(first, top, each_bytes * len(records), records), len(records))
 
     def _sift(
         self, records: Sequence[Record], decoded: Sequence[Any], horizon_ms: int, *, replayed: bool

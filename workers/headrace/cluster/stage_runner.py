@@ -62,10 +62,10 @@ class StageRunner:
         if self._started:
             self._task.start(self._task.now_ms)
 
-    def run(self, bound: Place, start_ms: int) -> bool:
+    def run(self, bound: Place, start_ms: int, about_chunks: int) -> bool:
         """Go some way towards `bound`. Returns whether there is more to do at once."""
         before = self.merge.frontier
-        items = self.merge.take(bound, self._wiring.settings.batch_records)
+        items = self.merge.take(bound, about_chunks)
         if not self._started and (items or self.merge.frontier[0] >= start_ms):
             first_ms = items[0][0] if items else start_ms
             self._started = True

@@ -9,6 +9,7 @@ from typing import Any, Final
 import hiredis
 import redis
 from redis import exceptions
+from redis.connection import PythonRespSerializer
 
 from headrace.errors import HeadraceError, Interruption, Outage
 from headrace.state import scripts
@@ -19,6 +20,7 @@ from headrace.state.records import Changes
 _TIMEOUT_SECONDS: Final = 5
 _WARM_SECONDS: Final = 0.05
 _SCAN_PAGE: Final = 2000
+_COPIED_BYTES: Final = 64 * 1024
 # Replies of a server that is busy or failing over, and may well take the command later.
 _PASSING: Final = re.compile(r"\b(BUSY|MISCONF|NOREPLICAS|MASTERDOWN|READONLY|LOADING)\b")
 
@@ -125,8 +127,7 @@ class RedisHashes:
         try:
             connection = self._connection(started)
             try:
-                # `send_command` would look at each of a prefetch's thousands of keys in Python.
-                connection.send_packed_command([hiredis.pack_command(command)])
+                connection.send_packed_command(_packed(command, connection))
                 reply = connection.read_response()
             except BaseException:
                 self._pool.release(connection)
@@ -165,6 +166,13 @@ class RedisHashes:
             self._pool.disconnect(inuse_connections=False)
             return Outage(f"{server} takes no writes for now: {cause}")
         return RedisRefusal(f"{server} refused a command: {cause}")
+
+
+def _packed(command: tuple[Any, ...], connection: Any) -> Any:
+    """hiredis is quick with a prefetch's thousands of keys, but would make two more copies of a commit's changes."""
+    if isinstance(command[-1], bytes) and len(command[-1]) > _COPIED_BYTES:
+        return PythonRespSerializer(_COPIED_BYTES, connection.encoder.encode).pack(*command)  # type: ignore[no-untyped-call]
+    return [hiredis.pack_command(command)]
 
 
 def _snapshots_of(name: str) -> str:
