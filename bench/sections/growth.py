@@ -24,9 +24,9 @@ class Growth:
 
 
 GROWTHS: Final = (
-    Growth("keys", "100,000 keys against 10,000", logins.with_users, 10_000, 450_000),
-    Growth("window", "A window of 1,000 rows against 100", logins.with_window, 100, 450_000),
-    Growth("table", "A table of 100,000 rows against 10,000", stock.with_rows, 10_000, 250_000),
+    Growth("keys", "100,000 keys against 10,000", logins.with_users, 10_000, 700_000),
+    Growth("window", "A window of 1,000 rows against 100", logins.with_window, 100, 700_000),
+    Growth("table", "A table of 100,000 rows against 10,000", stock.with_rows, 10_000, 400_000),
 )
 
 

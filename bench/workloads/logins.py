@@ -66,10 +66,10 @@ def _avro(data: Data) -> bytes:
 
 
 KEYED: Final = Workload(
-    "logins", "Login alert, keyed", TOPOLOGIES / "logins.sql", ("Logins",), logins, alerts, 2_000_000, 100_000
+    "logins", "Login alert, keyed", TOPOLOGIES / "logins.sql", ("Logins",), logins, alerts, 2_000_000, 200_000
 )
 MAP: Final = replace(
-    KEYED, name="map", title="Map every event", topology=TOPOLOGIES / "map.sql", oracle=outcomes, events=800_000
+    KEYED, name="map", title="Map every event", topology=TOPOLOGIES / "map.sql", oracle=outcomes, events=1_200_000
 )
 UNKEYED: Final = replace(
     KEYED,
@@ -77,8 +77,8 @@ UNKEYED: Final = replace(
     title="Login alert, unkeyed",
     topology=TOPOLOGIES / "unkeyed.sql",
     generate=partial(logins, keyed=False),
-    events=600_000,
-    short_events=60_000,
+    events=900_000,
+    short_events=100_000,
     repartitions=True,
 )
 AVRO: Final = replace(
@@ -86,8 +86,8 @@ AVRO: Final = replace(
     name="avro",
     title="Login alert, Avro input",
     topology=TOPOLOGIES / "avro.sql",
-    events=600_000,
-    short_events=60_000,
+    events=900_000,
+    short_events=100_000,
     encode=_avro,
     variables={"SCHEMA": _AVRO_SCHEMA},
 )

@@ -34,6 +34,6 @@ SCATTER_GATHER: Final = Workload(
     ("Purchases",),
     purchases,
     invoices,
-    300_000,
-    60_000,
+    400_000,
+    100_000,
 )
