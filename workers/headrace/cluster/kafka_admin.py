@@ -32,7 +32,7 @@ _EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[
 # A busy broker takes long over a few hundred partitions.
 _CREATE_TIMEOUT_S: Final = 120
 _LIMITS_FRESH_S: Final = 60
-_ASK_AGAIN_S: Final = 0.1
+ASK_AGAIN_S: Final = 0.1
 # A new partition has no leader for a moment, and neither has one whose leader is being changed.
 _LEADERLESS: Final = {
     KafkaError._NOENT,
@@ -147,7 +147,7 @@ class KafkaAdmin:
         while len(topics) < len(names):
             if time.monotonic() > deadline:
                 raise Outage(f"Kafka at {self._connection.brokers} does not show the topics that it has created")
-            time.sleep(_ASK_AGAIN_S)
+            time.sleep(ASK_AGAIN_S)
             topics = self._describe(names)
         # Only a leader tells its partition's end. Another worker may have made the topics just now, so ask for all.
         partitions = [(name, partition.id) for name, topic in topics.items() for partition in topic.partitions]
@@ -229,7 +229,7 @@ class KafkaAdmin:
             self._look_up_leaders({one.topic for one in failed})
             if time.monotonic() > deadline or _LEADERLESS.isdisjoint(failed.values()):
                 break
-            time.sleep(_ASK_AGAIN_S)
+            time.sleep(ASK_AGAIN_S)
         return {
             (one.topic, one.partition): self._result(answer, f"tell the offsets of {one.topic}").offset
             for one, answer in asked.items()
