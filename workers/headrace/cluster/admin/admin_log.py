@@ -49,4 +49,5 @@ class AdminLog(KafkaLog):
         self._result(asked, f"delete the group {self._group}", unless=KafkaError.GROUP_ID_NOT_FOUND)
 
     def _incarnations(self, names: Collection[str]) -> set[tuple[str, str]]:
+        """`incarnations_of` also reads the settings, which fails for a topic that vanishes meanwhile."""
         return {(name, str(topic.topic_id)) for name, topic in self._describe(names).items()}
