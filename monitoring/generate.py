@@ -6,7 +6,7 @@ from typing import get_args
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from headrace.cluster.status import LATENCY_BOUNDS_S, Phase
+from headrace.runtime.status import LATENCY_BOUNDS_S, Phase
 from headrace.service.metrics import CAUSES, SECTIONS
 from monitoring import overview, state
 

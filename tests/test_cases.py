@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from headrace.engine.values import printable
 from headrace.formats.events import Event, Shapes
+from headrace.functions.values import printable
 from headrace.load import load_text
-from headrace.runner import Runner
+from headrace.runtime.local import Runner
 
 FOLDER = Path(__file__).parent / "cases"
 CASES = [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from headrace.engine.catalog import default_catalog
+from headrace.catalog import default_catalog
 from headrace.errors import ProgramError, RowError
 from headrace.extend import aggregator, function, stream_function
 from headrace.testing import TopologyTest

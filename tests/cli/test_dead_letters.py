@@ -4,7 +4,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from headrace.cluster.hashing import slot_of
+from headrace.runtime.dataflow.hashing import slot_of
 from tests.cli.commands import beside
 from tests.harness import Deployment, eventually
 

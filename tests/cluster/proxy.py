@@ -5,7 +5,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from headrace.state.scripts import APPLY
+from headrace.connectors.redis.scripts import APPLY
 from stack.server import HOST, free_port
 
 _OF_A_COMMIT = APPLY[-100:].encode()

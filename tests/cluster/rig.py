@@ -6,7 +6,7 @@ from pathlib import Path
 
 from redis import Redis
 
-from headrace.cluster.checkpoint import CHECKPOINT_FORMAT
+from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
 from tests.cluster.payments import Payments
 from tests.cluster.reference import assert_same, from_file
 from tests.harness import Deployment, eventually

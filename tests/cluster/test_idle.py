@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from headrace.cluster.hashing import slot_of
-from headrace.cluster.settings import DEFAULT_SLOTS
+from headrace.runtime.dataflow.hashing import slot_of
+from headrace.runtime.settings import DEFAULT_SLOTS
 from tests.cluster.programs import COPY, COUNT_BY_DECLARED_KEY
 from tests.harness import eventually
 

@@ -1,6 +1,6 @@
 """Source topics that lose records, gain partitions or are not keyed as declared."""
 
-from headrace.cluster.hashing import slot_of
+from headrace.runtime.dataflow.hashing import slot_of
 from tests.cluster.programs import COPY, COUNT, COUNT_BY_DECLARED_KEY
 from tests.harness import eventually
 

@@ -7,7 +7,7 @@ import pytest
 import typer
 
 from headrace.cli import worker as worker_command
-from headrace.cluster.kafka_config import read_options
+from headrace.connectors.kafka.config import read_options
 from stack.redis import Redis
 from stack.server import HOST, free_port
 from tests.cluster.programs import COPY

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from headrace.cli.dead_letters import CAUSES
-from headrace.engine.functions.limits import MAX_SCATTER_ROWS
 from headrace.formats.codec import check_formats, decoder, encoder
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_NESTING, MAX_RECORD_BYTES
+from headrace.functions.limits import MAX_SCATTER_ROWS
 from headrace.load import load_text
 from tests.cli.commands import headrace
 from tests.formats.records import read, write

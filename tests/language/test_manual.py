@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from headrace.load import load_on_demand, load_text
-from headrace.plan.split import split
+from headrace.plan.distribute import split
 from headrace.testing import TopologyTest
 
 PAGE = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")

@@ -5,8 +5,8 @@ from dataclasses import asdict
 import pytest
 
 from headrace.load import load_text
+from headrace.plan.distribute import split
 from headrace.plan.explain import as_mermaid, as_text, explain
-from headrace.plan.split import split
 from tests.harness import HEADRACE
 
 ORDERS = """\

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 from msgspec import msgpack
 
-from headrace.cluster.checkpoint import CHECKPOINT_FORMAT
-from headrace.cluster.peers import MARKS_FORMAT
+from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
+from headrace.runtime.dataflow.peers import MARKS_FORMAT
 from headrace.state.records import CHECKPOINT, space_of
 from headrace.testing import TopologyTest
-from tests.admin.shop import SINKS
 from tests.cluster.reference import by_key
+from tests.deployment.shop import SINKS
 from tests.samples.write import produce, waiting_in_shuffles
 from tests.simulation.cluster import APP, Cluster
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from msgspec import msgpack
 
-from headrace.cluster.checkpoint import CHECKPOINT_FORMAT
-from headrace.cluster.description import read_description
-from headrace.cluster.names import Names
-from headrace.cluster.unfinished_rows import rows_in_shuffles
+from headrace.deployment.description import read_description
+from headrace.deployment.unfinished_rows import rows_in_shuffles
+from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
+from headrace.runtime.names import Names
 from headrace.state.records import CHECKPOINT
-from tests.admin.shop import SHOP, shop_events
+from tests.deployment.shop import SHOP, shop_events
 from tests.simulation.cluster import APP, TRANSACTION_TIMEOUT_MS, Cluster
 from tests.simulation.memory_log import MemoryLog
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from werkzeug.serving import make_server
 
-from headrace.cluster.status import Status
 from headrace.load import load_text
-from headrace.plan.split import split
+from headrace.plan.distribute import split
+from headrace.runtime.status import Status
 from headrace.service.access import Access
 from headrace.service.api import create_app
 from headrace.service.health import now_ms

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from headrace.cluster.status import DeadLetterNote, Histogram, InputStatus, SlotStatus
+from headrace.runtime.status import DeadLetterNote, Histogram, InputStatus, SlotStatus
 from headrace.service.health import now_ms
 from stack.programs import find
 from tests.service.served import PROGRAM, app_for, running

@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 from playwright.sync_api import expect
 
-from headrace.cluster.status import DeadLetterNote, SlotStatus
+from headrace.runtime.status import DeadLetterNote, SlotStatus
 from tests.harness import ROOT
 from tests.service.browser import chromium, opened
 from tests.service.served import app_for, running, serving

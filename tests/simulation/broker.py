@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from operator import attrgetter
 
-from headrace.cluster.log import Aborted, OutOfRange
+from headrace.connectors.kafka.log import Aborted, OutOfRange
 
 MAX_RECORD_BYTES = 1_048_588
 

@@ -7,13 +7,14 @@ import json
 from itertools import count
 from random import Random
 
-from headrace.cluster.log import Aborted
-from headrace.cluster.meter import Meter
-from headrace.cluster.settings import Services, Settings
-from headrace.cluster.worker import Worker
+from headrace.connectors.kafka.log import Aborted
+from headrace.deployment.admission import PlanAdmission
 from headrace.errors import Outage
 from headrace.load import load_text
-from headrace.plan.split import split
+from headrace.plan.distribute import split
+from headrace.runtime.meter import Meter
+from headrace.runtime.settings import Services, Settings
+from headrace.runtime.worker import Worker
 from headrace.state.memory_hashes import MemoryHashes
 from tests.simulation.broker import Broker
 from tests.simulation.memory_log import MemoryLog, Network
@@ -63,7 +64,8 @@ class Process(Network):
         self._cluster = cluster
         self._waits = 0
         services = Services(_Line(self.log, self), _Line(cluster.hashes, self), lambda: cluster.now_ms, self.wait)
-        self.worker = Worker(cluster.plan, Settings(APP, worker_id=name, **cluster.settings), services, self.meter)
+        settings = Settings(APP, worker_id=name, **cluster.settings)
+        self.worker = Worker(PlanAdmission(cluster.plan, settings, services), settings, services, self.meter)
 
     def turn(self):
         self.wake_ms, self._waits = self._cluster.now_ms + 1, 0

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from headrace.formats.events import Event
-from headrace.runner import Runner
+from headrace.runtime.local import Runner
 from tests.simulation.memory_log import partition_of
 
 # Ties in time are common, and so are times on the edge of a window.

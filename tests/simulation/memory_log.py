@@ -2,8 +2,8 @@
 
 from confluent_kafka import TIMESTAMP_CREATE_TIME
 
-from headrace.cluster.kafka_admin import topic_info
-from headrace.cluster.log import BY_KEY, BYTES_A_READ, Aborted, Batch
+from headrace.connectors.kafka.admin import topic_info
+from headrace.connectors.kafka.log import BY_KEY, BYTES_A_READ, Aborted, Batch
 from headrace.errors import Outage
 from tests.simulation.broker import MAX_RECORD_BYTES
 

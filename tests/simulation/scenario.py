@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from random import Random
 
 from headrace.formats.events import Event
-from headrace.plan.split.traits import QUEUES
+from headrace.plan.distribute.traits import QUEUES
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 from tests.simulation.feed import OneProcess, random_records

@@ -6,17 +6,17 @@ import pytest
 from confluent_kafka import KafkaError
 
 from headrace.cli.status import _table
-from headrace.cluster.admin.app import App
-from headrace.cluster.admin.status import app_status
-from headrace.cluster.kafka import KafkaLog
-from headrace.cluster.kafka_admin import explained, topic_info
-from headrace.cluster.kafka_config import Connection
-from headrace.cluster.log import Aborted
-from headrace.cluster.order import ROW
-from headrace.cluster.settings import Services, Settings
-from headrace.cluster.shuffle import PARCEL_FORMAT, Parcel
+from headrace.connectors.kafka.admin import explained, topic_info
+from headrace.connectors.kafka.client import KafkaLog
+from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.log import Aborted
+from headrace.connectors.redis.hashes import RedisRefusal
+from headrace.deployment.app import App
+from headrace.deployment.status import app_status
 from headrace.errors import Outage
-from headrace.state.redis_hashes import RedisRefusal
+from headrace.runtime.dataflow.order import ROW
+from headrace.runtime.dataflow.shuffle import PARCEL_FORMAT, Parcel
+from headrace.runtime.settings import Services, Settings
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 from tests.simulation.memory_log import MemoryLog
 

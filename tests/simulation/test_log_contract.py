@@ -7,9 +7,9 @@ from uuid import uuid4
 import pytest
 from confluent_kafka import TopicPartition
 
-from headrace.cluster.kafka import KafkaLog
-from headrace.cluster.kafka_config import Connection
-from headrace.cluster.log import BY_KEY, Aborted, OutOfRange, TopicSpec
+from headrace.connectors.kafka.client import KafkaLog
+from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.log import BY_KEY, Aborted, OutOfRange, TopicSpec
 from headrace.errors import Outage
 from tests.simulation.broker import Broker
 from tests.simulation.memory_log import MemoryLog, partition_of

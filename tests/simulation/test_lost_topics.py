@@ -2,16 +2,16 @@
 
 import pytest
 
-from headrace.cluster.admin.plan_change import forecast
-from headrace.cluster.admin.rescale import rescale
-from headrace.cluster.admin.reset import check_resettable, reset_app, reset_queries
-from headrace.cluster.admission import admit
-from headrace.cluster.settings import Services, Settings
+from headrace.deployment.admission import PlanAdmission
+from headrace.deployment.plan_change import forecast
+from headrace.deployment.rescale import rescale
+from headrace.deployment.reset import check_resettable, reset_app, reset_queries
 from headrace.errors import HeadraceError
 from headrace.load import load_text
-from headrace.plan.split import split
-from tests.admin.interruption import Interrupted, watched_app
-from tests.admin.test_rescale_simulated import MemoryAdminLog
+from headrace.plan.distribute import split
+from headrace.runtime.settings import Services, Settings
+from tests.deployment.interruption import Interrupted, watched_app
+from tests.deployment.test_rescale_simulated import MemoryAdminLog
 from tests.simulation.cluster import APP, Cluster
 
 COUNTS = "CREATE STREAM A (k string); @info(name='count') INSERT INTO Out SELECT k, count() AS n FROM A GROUP BY k;"
@@ -136,7 +136,7 @@ def test_another_worker_may_start_after_any_write_of_the_first_start(write, dies
 
     app = app_of(cluster, after_write)
     try:
-        admit(cluster.plan, app.settings, app.services)
+        PlanAdmission(cluster.plan, app.settings, app.services).admit()
     except Interrupted:
         assert dies
     assert count_one_more(cluster) == [1, 2]
@@ -147,5 +147,5 @@ def test_a_broker_that_hears_of_the_changelog_late_raises_no_alarm(cluster):
     services = Services(
         AdminLog(cluster.broker), cluster.hashes, sleep_ms=lambda _: cluster.broker.topics.update(hidden)
     )
-    admit(cluster.plan, Settings(APP), services)
+    PlanAdmission(cluster.plan, Settings(APP), services).admit()
     assert count_one_more(cluster) == [1, 2]

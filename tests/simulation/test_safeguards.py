@@ -2,10 +2,10 @@
 
 import pytest
 
-from headrace.cluster import session
-from headrace.cluster.commit import commit_to_log
-from headrace.cluster.sources import SourceInput
-from headrace.plan.split import fidelity, rules
+from headrace.plan.distribute import fidelity, rules
+from headrace.runtime import session
+from headrace.runtime.checkpoint.commit import commit_to_log
+from headrace.runtime.dataflow.sources import SourceInput
 from headrace.state.memory_hashes import MemoryHashes
 from headrace.state.records import CHECKPOINT
 from headrace.state.slot import LiveView

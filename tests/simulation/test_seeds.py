@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from headrace.engine.catalog import default_catalog
+from headrace.catalog import default_catalog
 from tests.simulation import programs
 from tests.simulation.scenario import Scenario
 

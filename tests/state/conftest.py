@@ -2,8 +2,8 @@ from uuid import uuid4
 
 import pytest
 
+from headrace.connectors.redis.hashes import RedisHashes
 from headrace.state.memory_hashes import MemoryHashes
-from headrace.state.redis_hashes import RedisHashes
 from headrace.state.slot import Slot
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from redis import Redis
 
-from tests.admin.tools import hashes, keep_for_ever, lose_redis, query, status, stored_owners, wait_until_at
+from tests.deployment.tools import hashes, keep_for_ever, lose_redis, query, status, stored_owners, wait_until_at
 from tests.harness import eventually
 
 START_MS = 1_750_000_000_000

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 import redis
 
+from headrace.connectors.redis.hashes import RedisHashes, RedisRefusal
 from headrace.errors import HeadraceError, Outage
 from headrace.state.records import Changes
-from headrace.state.redis_hashes import RedisHashes, RedisRefusal
 from headrace.state.slot import Slot
 from stack.programs import find
 from stack.redis import Redis

@@ -6,10 +6,10 @@ from uuid import uuid4
 import pytest
 import sqlalchemy as sa
 
+from headrace.connectors.sql import SqlTables, check_external_tables
 from headrace.errors import Interruption, Outage, ProgramError, RowError
 from headrace.plan import expressions as e
 from headrace.plan.model import Action, Query, Table, Topology
-from headrace.state.sql import SqlTables, check_external_tables
 from stack.postgres import Postgres
 
 BOOL = e.Type.BOOL

@@ -5,7 +5,7 @@ import json
 import sqlalchemy as sa
 
 from stack.postgres import Postgres
-from tests.admin.tools import keep_for_ever
+from tests.deployment.tools import keep_for_ever
 from tests.harness import ROOT, eventually
 
 FOLDER = ROOT / "topologies" / "sql-lookup"

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from headrace.engine.functions.python import Extension, UserAggregator, result, run, scatter
-from headrace.engine.functions.registry import Nulls, Registry
-from headrace.engine.functions.signature import KINDS, Signature
 from headrace.errors import ProgramError, RowError
+from headrace.functions.python import Extension, result, run, scatter
+from headrace.functions.registry import Nulls, Registry
+from headrace.functions.signature import KINDS, Signature
+from headrace.operators.aggregators.user import UserAggregator
 from headrace.plan.expressions import Type
 
 __all__ = ["RowError", "aggregator", "function", "stream_function"]

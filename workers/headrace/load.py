@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from headrace.engine.catalog import default_catalog
+from headrace.catalog import default_catalog
 from headrace.language import parse, parse_file, parse_on_demand
 from headrace.plan.check import check, check_on_demand
 from headrace.plan.model import OnDemand, Topology

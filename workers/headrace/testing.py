@@ -14,16 +14,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from headrace.engine.rows import Row
-from headrace.engine.values import printable
 from headrace.errors import RowError
 from headrace.formats.codec import check_formats
 from headrace.formats.events import Event, Shapes, find_stream
 from headrace.formats.times import epoch_ms, event_time_ms
+from headrace.functions.values import printable
 from headrace.load import load_file, load_text
 from headrace.plan.model import Partition, Stream, Topology
 from headrace.plan.secrets import concealing
-from headrace.runner import Runner
+from headrace.rows import Row
+from headrace.runtime.local import Runner
 
 __all__ = ["Result", "TopologyTest"]
 

@@ -6,8 +6,8 @@ import time
 import pytest
 from confluent_kafka import Producer
 
-from headrace.engine.functions.limits import MAX_SCATTER_ROWS
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_NESTING, MAX_RECORD_BYTES
+from headrace.functions.limits import MAX_SCATTER_ROWS
 from tests.harness import eventually
 
 PROGRAM = """

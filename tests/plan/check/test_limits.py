@@ -7,7 +7,7 @@ import pytest
 from headrace.errors import ProgramError
 from headrace.language import limits
 from headrace.load import load_text
-from headrace.plan.split import split
+from headrace.plan.distribute import split
 from headrace.testing import TopologyTest
 
 DEFINITIONS = "define stream S (a int); define stream R (a int);"

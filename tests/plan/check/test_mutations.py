@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from headrace.engine.catalog import builtin_catalog
+from headrace.catalog import builtin_catalog
 from headrace.errors import ProgramError
 from headrace.language import parse
 from headrace.plan.check import check

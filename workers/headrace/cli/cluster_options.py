@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from headrace.cluster.kafka_config import Connection, read_options
+from headrace.connectors.kafka.config import Connection, read_options
 
 Brokers = Annotated[
     str, typer.Option(metavar="HOST:PORT", envvar="HEADRACE_BROKERS", help="Kafka brokers, with commas between them.")

@@ -11,11 +11,11 @@ from headrace.cli import cluster_options as options
 from headrace.cli.resend import Held, Judge, Receipts
 from headrace.cli.shared import Imports, TopologyFile, counted, load
 from headrace.cli.topics import Topics
-from headrace.cluster.letter import Letter, Origin
-from headrace.cluster.names import Names
-from headrace.cluster.status import Cause
 from headrace.formats.records import readable
 from headrace.plan.secrets import concealing
+from headrace.runtime.letter import Letter, Origin
+from headrace.runtime.names import Names
+from headrace.runtime.status import Cause
 
 CAUSES: Final = sorted(cause for literal in get_args(Cause) for cause in get_args(literal))
 _LONGEST_EXAMPLE: Final = 100

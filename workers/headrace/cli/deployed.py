@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from headrace.cluster.admin.admin_log import AdminLog
-from headrace.cluster.admin.app import App
-from headrace.cluster.kafka_config import Connection
-from headrace.cluster.settings import Services, Settings
+from headrace.connectors.kafka.admin_log import AdminLog
+from headrace.connectors.kafka.config import Connection
+from headrace.connectors.redis.hashes import RedisHashes
+from headrace.connectors.sql import SqlTables
+from headrace.deployment.app import App
 from headrace.plan.model import Topology
 from headrace.plan.secrets import concealing
-from headrace.state.redis_hashes import RedisHashes
-from headrace.state.sql import SqlTables
+from headrace.runtime.settings import Services, Settings
 
 
 @contextmanager

@@ -8,17 +8,17 @@ import typer
 
 from headrace.cli.cluster_options import AppName, TopicPrefix
 from headrace.cli.shared import Imports, TopologyFile, load
-from headrace.cluster.layout import Layout
-from headrace.cluster.names import Names
-from headrace.cluster.settings import DEFAULT_SLOTS
-from headrace.engine.codegen import build_task
-from headrace.engine.host import Host
+from headrace.codegen import build_task
+from headrace.codegen.host import Host
+from headrace.connectors.sql import SqlTables
+from headrace.plan.distribute import split
 from headrace.plan.explain import Explanation, as_mermaid, as_text, explain
 from headrace.plan.secrets import concealed, concealing
-from headrace.plan.split import split
 from headrace.plan.stages import Inlet, Plan, Stage
+from headrace.runtime.layout import Layout
+from headrace.runtime.names import Names
+from headrace.runtime.settings import DEFAULT_SLOTS
 from headrace.state.memory import MemoryStore
-from headrace.state.sql import SqlTables
 
 
 def command(

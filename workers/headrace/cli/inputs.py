@@ -8,8 +8,8 @@ from typing import Annotated, Any, Final, cast
 import typer
 
 from headrace.cli.shared import warn
+from headrace.connectors.files.reading import Reading
 from headrace.errors import RowError
-from headrace.formats.files.reading import Reading
 
 SOME_ROWS_FAILED: Final = 3
 

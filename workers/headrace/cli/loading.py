@@ -4,12 +4,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from headrace.connectors.sql import check_external_tables
 from headrace.formats.codec import check_formats
 from headrace.load import load_file
+from headrace.plan.distribute import split
 from headrace.plan.model import Topology
 from headrace.plan.secrets import concealing
-from headrace.plan.split import split
-from headrace.state.sql import check_external_tables
 
 
 def load(file: Path, imports: Sequence[str] | None = None) -> Topology:

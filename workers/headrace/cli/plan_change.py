@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from headrace.cli import cluster_options as options
 from headrace.cli.deployed import deployed
 from headrace.cli.shared import Imports, TopologyFile, load, warn
-from headrace.cluster.admin.plan_change import Forecast, forecast
-from headrace.cluster.admission import reset_flags
-from headrace.cluster.settings import Settings
-from headrace.plan.split import split
+from headrace.deployment.admission import reset_flags
+from headrace.deployment.plan_change import Forecast, forecast
+from headrace.plan.distribute import split
+from headrace.runtime.settings import Settings
 
 
 def command(

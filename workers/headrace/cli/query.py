@@ -8,11 +8,11 @@ import typer
 
 from headrace.cli import cluster_options as options
 from headrace.cli.shared import Imports, TopologyFile, load
-from headrace.cluster.admin.query import run_query
+from headrace.connectors.redis.hashes import RedisHashes
+from headrace.deployment.query import run_query
 from headrace.load import load_on_demand
+from headrace.plan.distribute import split
 from headrace.plan.secrets import concealing
-from headrace.plan.split import split
-from headrace.state.redis_hashes import RedisHashes
 
 
 def command(

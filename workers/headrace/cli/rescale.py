@@ -7,10 +7,10 @@ import typer
 from headrace.cli import cluster_options as options
 from headrace.cli.deployed import deployed
 from headrace.cli.shared import Imports, TopologyFile, load
-from headrace.cluster.admin.rescale import rescale
-from headrace.cluster.description import MOST_SLOTS
-from headrace.cluster.settings import Settings
-from headrace.plan.split import split
+from headrace.deployment.description import MOST_SLOTS
+from headrace.deployment.rescale import rescale
+from headrace.plan.distribute import split
+from headrace.runtime.settings import Settings
 from headrace.service.logs import configure_logs
 
 

@@ -8,13 +8,13 @@ from typing import Final
 from confluent_kafka import Message
 
 from headrace.cli.topics import Sender, Topics
-from headrace.cluster.letter import Letter, Origin
-from headrace.cluster.log import BY_KEY, TopicSpec
-from headrace.cluster.names import Names
-from headrace.cluster.settings import wall_clock_ms
-from headrace.cluster.stored import Format
+from headrace.connectors.kafka.log import BY_KEY, TopicSpec
 from headrace.formats import codec
 from headrace.plan.model import Source, Topology
+from headrace.runtime.checkpoint.stored import Format
+from headrace.runtime.letter import Letter, Origin
+from headrace.runtime.names import Names
+from headrace.runtime.settings import wall_clock_ms
 
 _RECEIPT: Final = Format("receipt for dead letters", 1, list[Origin])
 _LETTERS_A_TRANSACTION: Final = 500

@@ -8,10 +8,10 @@ import typer
 from headrace.cli import cluster_options as options
 from headrace.cli.deployed import deployed
 from headrace.cli.shared import Imports, TopologyFile, load
-from headrace.cluster.admin.reset import check_resettable, reset_app, reset_queries
-from headrace.cluster.settings import Settings
+from headrace.deployment.reset import check_resettable, reset_app, reset_queries
 from headrace.errors import HeadraceError
 from headrace.plan.model import Partition, Topology
+from headrace.runtime.settings import Settings
 
 
 def command(

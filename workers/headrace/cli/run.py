@@ -10,12 +10,12 @@ import typer
 from headrace.cli import inputs
 from headrace.cli.progress import with_progress
 from headrace.cli.shared import Imports, TopologyFile, load, warn
-from headrace.engine.rows import Row
+from headrace.connectors.files.inputs import Inputs
 from headrace.formats.events import line_writer
-from headrace.formats.files.inputs import Inputs
 from headrace.plan.model import Stream
 from headrace.plan.secrets import concealing
-from headrace.runner import Runner
+from headrace.rows import Row
+from headrace.runtime.local import Runner
 
 
 def command(

@@ -12,18 +12,18 @@ from headrace.cli import inputs
 from headrace.cli.progress import with_progress
 from headrace.cli.shared import Imports, TopologyFile, counted, load, warn
 from headrace.cli.topics import Sender, Topics
-from headrace.cluster.letter import header_bytes
-from headrace.cluster.log import BY_KEY
-from headrace.cluster.names import Names, stream_spec
-from headrace.cluster.settings import DEFAULT_SLOTS, wall_clock_ms
+from headrace.connectors.files import json_lines
+from headrace.connectors.files.inputs import Inputs
+from headrace.connectors.files.reading import lines
+from headrace.connectors.kafka.log import BY_KEY
 from headrace.errors import RowError
 from headrace.formats.events import Event, Shapes, find_stream
-from headrace.formats.files import json_lines
-from headrace.formats.files.inputs import Inputs
-from headrace.formats.files.reading import lines
 from headrace.formats.mirrors import SourceWriter
 from headrace.plan.model import Stream, Topology
 from headrace.plan.secrets import concealing
+from headrace.runtime.letter import header_bytes
+from headrace.runtime.names import Names, stream_spec
+from headrace.runtime.settings import DEFAULT_SLOTS, wall_clock_ms
 
 _RECORD_OVERHEAD_BYTES: Final = 100
 

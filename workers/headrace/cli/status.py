@@ -11,9 +11,9 @@ import typer
 from headrace.cli import cluster_options as options
 from headrace.cli.deployed import deployed
 from headrace.cli.shared import Imports, TopologyFile, load, warn
-from headrace.cluster.admin.status import AppStatus, app_status
-from headrace.cluster.settings import Settings
-from headrace.plan.split import split
+from headrace.deployment.status import AppStatus, app_status
+from headrace.plan.distribute import split
+from headrace.runtime.settings import Settings
 
 
 def command(

@@ -12,7 +12,6 @@ import typer
 from headrace.cli import cluster_options as options
 from headrace.cli.shared import Imports, TopologyFile, load, warn
 from headrace.cli.topics import Topics
-from headrace.cluster.names import Names
 from headrace.errors import HeadraceError
 from headrace.formats import codec
 from headrace.formats.events import find_stream, line_writer
@@ -21,6 +20,7 @@ from headrace.formats.records import BadRecord, Record, headers_of, readable
 from headrace.formats.tombstones import record_fields
 from headrace.plan.model import Stream
 from headrace.plan.secrets import concealing
+from headrace.runtime.names import Names
 
 
 def command(

@@ -10,15 +10,15 @@ import typer
 
 from headrace.cli.inputs import located
 from headrace.cli.shared import Imports, load, warn
-from headrace.engine.rows import Row
+from headrace.connectors.files.expected import differences
+from headrace.connectors.files.inputs import Inputs
+from headrace.connectors.files.reading import Reading
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event
-from headrace.formats.files.expected import differences
-from headrace.formats.files.inputs import Inputs
-from headrace.formats.files.reading import Reading
 from headrace.plan.model import Topology
 from headrace.plan.secrets import concealing
-from headrace.runner import Runner
+from headrace.rows import Row
+from headrace.runtime.local import Runner
 
 _EXPECTED: Final = "expected.jsonl"
 _EVENTS: Final = "events.jsonl"

@@ -7,10 +7,10 @@ from typing import Any, Final
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from headrace.cluster.kafka_admin import KafkaAdmin, explained
-from headrace.cluster.kafka_config import Connection
-from headrace.cluster.kafka_reader import KafkaReader
-from headrace.cluster.log import Partition
+from headrace.connectors.kafka.admin import KafkaAdmin, explained
+from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.log import Partition
+from headrace.connectors.kafka.reader import KafkaReader
 from headrace.errors import HeadraceError, Outage
 from headrace.formats.records import MAX_RECORD_BYTES, Record
 

@@ -8,17 +8,18 @@ import typer
 
 from headrace.cli import cluster_options as options
 from headrace.cli.shared import Imports, TopologyFile, load
-from headrace.cluster.description import MOST_SLOTS
-from headrace.cluster.kafka import KafkaLog
-from headrace.cluster.meter import Meter
-from headrace.cluster.settings import DEFAULT_SLOTS, Services, Settings, new_worker_id
-from headrace.cluster.worker import Worker
+from headrace.connectors.kafka.client import KafkaLog
+from headrace.connectors.redis.hashes import RedisHashes
+from headrace.connectors.sql import SqlTables
+from headrace.deployment.admission import PlanAdmission
+from headrace.deployment.description import MOST_SLOTS
+from headrace.plan.distribute import split
 from headrace.plan.secrets import concealing
-from headrace.plan.split import split
+from headrace.runtime.meter import Meter
+from headrace.runtime.settings import DEFAULT_SLOTS, Services, Settings, new_worker_id
+from headrace.runtime.worker import Worker
 from headrace.service.logs import configure_logs
 from headrace.service.runner import ServiceSettings, serve
-from headrace.state.redis_hashes import RedisHashes
-from headrace.state.sql import SqlTables
 
 # Rows and entries make no cycles, so looking for them at the default rate only costs time.
 _COLLECT_AFTER_OBJECTS: Final = 500_000
@@ -109,7 +110,8 @@ def command(
         log.check()
         gc.freeze()
         gc.set_threshold(_COLLECT_AFTER_OBJECTS)
-        return Worker(plan, settings, Services(log, hashes, external=tables.open, end_batch=tables.flush), meter)
+        services = Services(log, hashes, external=tables.open, end_batch=tables.flush)
+        return Worker(PlanAdmission(plan, settings, services), settings, services, meter)
 
     service = ServiceSettings(
         name=app,

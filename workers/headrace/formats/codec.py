@@ -15,12 +15,7 @@ from headrace.plan.model import Sink, Source, Stream
 __all__ = ["BadRecord", "Cause", "Decoder", "Encoder", "Outgoing", "Record", "check_formats", "decoder", "encoder"]
 
 # Each has `reader(options, paths)` and `writer(options)`, and is imported only when a topology uses it.
-_MODULES: Final = {
-    "json": "json_format",
-    "avro": "avro_format",
-    "csv": "csv_format",
-    "text": "text_format",
-}
+_MODULES: Final = ("json", "avro", "csv", "text")
 
 
 def _format(options: Options) -> Any:
@@ -28,7 +23,7 @@ def _format(options: Options) -> Any:
     if name.lower() not in _MODULES:
         hint = did_you_mean(name, _MODULES) or "the mappers are json, avro, csv and text"
         raise options.error(f"the mapper `{name}` is not supported", hint)
-    return import_module(f"headrace.formats.{_MODULES[name.lower()]}")
+    return import_module(f"headrace.formats.{name.lower()}.mapper")
 
 
 def decoder(stream: Stream, source: Source) -> Decoder:

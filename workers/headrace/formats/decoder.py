@@ -4,15 +4,16 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headrace.engine.rows import Row
-from headrace.formats import json_fast, json_format
 from headrace.formats.fields import from_text
+from headrace.formats.json import fast as json_fast
+from headrace.formats.json import mapper as json_format
 from headrace.formats.options import Options
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record, headers_of, text_of
 from headrace.formats.times import event_time_ms
 from headrace.formats.tombstones import deletion
 from headrace.plan.expressions import Field, Type
 from headrace.plan.model import Source
+from headrace.rows import Row
 
 _TRANSPORT = "trp:"
 _OF_THE_RECORD: dict[str, Callable[[Record], Any]] = {

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Final, NamedTuple
 
-from headrace.engine.rows import Row
-from headrace.engine.values import text_writer
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord, Writer
 from headrace.formats.templates import PLACEHOLDER, compile_template
+from headrace.functions.values import text_writer
 from headrace.plan.expressions import Type
+from headrace.rows import Row
 
 # A chunk that would make a larger record is cut up, to stay under a broker's default limit.
 MAX_GROUP_BYTES: Final = 900_000

@@ -5,16 +5,16 @@ from typing import Any
 
 import msgspec
 
-from headrace.engine.rows import Row
 from headrace.errors import RowError, did_you_mean
 from headrace.formats.fields import from_data, missing, shown
-from headrace.formats.json_fast import object_writer
+from headrace.formats.json.fast import object_writer
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
 from headrace.formats.times import event_time_ms
 from headrace.formats.tombstones import deletion, record_fields
 from headrace.plan.expressions import Type
 from headrace.plan.model import Stream, Topology
+from headrace.rows import Row
 
 _MAY_BE_MISSING = ("fail.on.missing.attribute", "fail.on.unknown.attribute")
 

@@ -8,8 +8,8 @@ from typing import Any, Final
 
 import msgspec
 
-from headrace.engine.values import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN, shorten_float32, to_float32
 from headrace.formats.records import MAX_NESTING, BadRecord
+from headrace.functions.values import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN, shorten_float32, to_float32
 from headrace.plan.expressions import Field, Type
 
 Converter = Callable[[Any], Any]

@@ -8,14 +8,14 @@ from typing import Any
 
 import msgspec
 
-from headrace.engine.rows import Row
-from headrace.engine.values import printable
 from headrace.errors import HeadraceError
 from headrace.formats.codec import Decoder, Encoder, Outgoing, decoder, encoder
 from headrace.formats.events import Event
 from headrace.formats.options import Options
 from headrace.formats.tombstones import record_fields
+from headrace.functions.values import printable
 from headrace.plan.model import Mapper, Sink, Source, Stream
+from headrace.rows import Row
 
 _BOTH_WAYS = ("enclosing.element", "delimiter", "new.line.character", "event.grouping.enabled", "record.name")
 _DOTTED = re.compile(r"(\$\.)?(?P<names>[\w-]+(\.[\w-]+)*)")
@@ -85,7 +85,7 @@ def _encoder_for(stream: Stream, source: Source, topic_prefix: str) -> Encoder:
             if part not in ("topic", "partition", "offset", "timestamp", "event.timestamp"):
                 placing["key" if part == "key" else f"headers.{part.removeprefix('header.')}"] = f"{{{{{name}}}}}"
     if source.mapper.type == "avro" and len(paths) < len(fields) and "schema.def" not in mapped:
-        from headrace.formats.avro_schemas import derived_schema
+        from headrace.formats.avro.schemas import derived_schema
 
         in_value = [field for field in fields if field.name in paths]
         mapped["schema.def"] = msgspec.json.encode(derived_schema(Options(source, in_value))).decode()

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headrace.engine.values import text_writer
 from headrace.formats.options import Options
+from headrace.functions.values import text_writer
 from headrace.plan.expressions import Field
 
 PLACEHOLDER = re.compile(r"\{\{\{\s*([^{}]+?)\s*\}\}\}|\{\{\s*([^{}]+?)\s*\}\}")

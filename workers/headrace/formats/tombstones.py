@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from headrace.engine.rows import Row
 from headrace.formats.fields import from_anything, shown
-from headrace.formats.json_format import parse
+from headrace.formats.json.mapper import parse
 from headrace.formats.records import BadRecord
 from headrace.plan.expressions import Field
 from headrace.plan.model import Source, Stream
+from headrace.rows import Row
 
 
 def record_fields(stream: Stream, source: Source | None) -> Sequence[Field]:

@@ -11,11 +11,11 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 from werkzeug.exceptions import HTTPException
 
-from headrace.cluster.status import Status
 from headrace.errors import HeadraceError, Interruption
 from headrace.plan.explain import explain
 from headrace.plan.secrets import concealed
 from headrace.plan.stages import Plan
+from headrace.runtime.status import Status
 from headrace.service.access import Access
 from headrace.service.exposition import WorkerCollector
 from headrace.service.health import why_unhealthy, why_unready

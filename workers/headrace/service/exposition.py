@@ -8,8 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector
 
-from headrace.cluster.status import LATENCY_BOUNDS_S, Status
 from headrace.plan.model import Partition, Topology
+from headrace.runtime.status import LATENCY_BOUNDS_S, Status
 from headrace.service.loop import Statuses
 from headrace.service.metrics import CAUSES, SECTIONS, Known, Latency, Metric
 

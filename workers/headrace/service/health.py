@@ -2,7 +2,7 @@
 
 import time
 
-from headrace.cluster.status import Status
+from headrace.runtime.status import Status
 
 # Twice the time that one call to a service that is down can hold a turn of the loop.
 STALLED_AFTER_MS = 60_000

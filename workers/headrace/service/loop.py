@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from headrace.cluster.status import Status
+from headrace.runtime.status import Status
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Final, Literal, get_args
 
-from headrace.cluster.status import Cause, Histogram, Phase, SlotStatus, Status
+from headrace.runtime.status import Cause, Histogram, Phase, SlotStatus, Status
 from headrace.service.health import now_ms, why_unhealthy, why_unready
 
 # Label values and a number. Samples with the same label values are added up, over slots and processes alike.

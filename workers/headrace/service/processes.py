@@ -13,8 +13,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
-from headrace.cluster.status import Status
 from headrace.errors import HeadraceError
+from headrace.runtime.status import Status
 from headrace.service.loop import STOP_SIGNALS, Loop, Statuses
 
 _REPORT_INTERVAL_S = 0.25

@@ -9,12 +9,12 @@ import msgspec
 from werkzeug.exceptions import BadRequest, TooManyRequests, UnsupportedMediaType
 from werkzeug.wrappers import Request
 
-from headrace.cluster.admin.query import run_query
+from headrace.connectors.redis.hashes import RedisHashes
+from headrace.deployment.query import run_query
 from headrace.load import load_on_demand
 from headrace.plan.secrets import concealing
 from headrace.plan.stages import Plan
 from headrace.service.settings import ServiceSettings
-from headrace.state.redis_hashes import RedisHashes
 
 MOST_ROWS: Final = 1000
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
-from headrace.cluster.status import RECENT_DEAD_LETTERS, Status
+from headrace.runtime.status import RECENT_DEAD_LETTERS, Status
 from headrace.service.health import now_ms, why_unhealthy
 
 _COUNTS_BY_NAME = (

@@ -6,10 +6,10 @@ from itertools import filterfalse, islice
 from math import ceil
 from typing import Any, Final, cast
 
-from headrace.engine.store import Space
 from headrace.state.cached_space import CachedSpace
-from headrace.state.records import Changes, Reader, View, Writer, keys_of, space_prefix
+from headrace.state.records import Changes, EntryLoader, View, Writer, keys_of, space_prefix
 from headrace.state.slot import Slot
+from headrace.state.store import Space
 
 _MB: Final = 2**20
 # A larger commit would hold Redis up, and come near the transaction's time-out.
@@ -116,7 +116,7 @@ class CachedStore:
         # Changes were collected that Redis does not have yet, so a fetch would bring back old values.
         self.awaits_redis = False
         self._cache = cache
-        self._reader = Reader(view)
+        self._reader = EntryLoader(view)
         self._whole = whole
 
     def space(self, name: str, empty: Callable[[], Any]) -> CachedSpace:

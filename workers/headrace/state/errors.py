@@ -1,6 +1,10 @@
 """What can be wrong with stored state."""
 
-from headrace.errors import Interruption
+from typing import Final
+
+from headrace.errors import HeadraceError, Interruption
+
+START_OVER: Final = "start over with `headrace reset`. The app then reads its sources again, and repeats its results"
 
 
 class StaleState(Interruption):
@@ -9,3 +13,7 @@ class StaleState(Interruption):
 
 class CorruptState(Interruption):
     """A stored entry can't be read. Trying again would not help."""
+
+
+def state_lost(topic: str) -> HeadraceError:
+    return HeadraceError(f"the topic {topic} was deleted, and the app can't go on without what it held", START_OVER)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from headrace.engine.store import Space
 from headrace.state.packing import pack, unpack
+from headrace.state.store import Space
 
 
 class _Readable(dict[Any, Any]):

@@ -169,7 +169,7 @@ class Writer:
             self._large_changed = True
 
 
-class Reader:
+class EntryLoader:
     """Reads entries through a view."""
 
     def __init__(self, view: View) -> None:

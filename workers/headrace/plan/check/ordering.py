@@ -13,7 +13,7 @@ from headrace.plan.check.queries import names_read
 
 
 @dataclass
-class Reader:
+class PendingQuery:
     """A query or an aggregation, with the inner streams of the partition that it is in."""
 
     statement: tree.Query | tree.AggregationDefinition
@@ -33,7 +33,7 @@ class Reader:
         return id(self.inner_streams) if name.startswith("#") else 0, name
 
 
-def when_ready(context: Context, readers: Sequence[Reader]) -> Iterator[Reader]:
+def when_ready(context: Context, readers: Sequence[PendingQuery]) -> Iterator[PendingQuery]:
     """Each reader in turn, with `context` set for it. The caller must define what it writes before taking the next."""
     ready = list(range(len(readers)))
     waiting: dict[tuple[int, str], list[int]] = defaultdict(list)
@@ -51,16 +51,16 @@ def when_ready(context: Context, readers: Sequence[Reader]) -> Iterator[Reader]:
     context.inner_streams = None
 
 
-def check_chains(context: Context, readers: Sequence[Reader]) -> None:
+def check_chains(context: Context, readers: Sequence[PendingQuery]) -> None:
     """Refuse too long a chain of queries that feed each other. A loop counts once round, and a table ends a chain."""
-    readers_of: dict[tuple[int, str], list[Reader]] = defaultdict(list)
+    readers_of: dict[tuple[int, str], list[PendingQuery]] = defaultdict(list)
     for reader in readers:
         for name in reader.reads:
             if not isinstance(context.find(name.text), model.Table | model.Aggregation):
                 readers_of[reader.qualified(name.text)].append(reader)
     lengths: dict[tuple[int, str], int] = {}
 
-    def length_from(reader: Reader, before: int) -> int:
+    def length_from(reader: PendingQuery, before: int) -> int:
         target = reader.qualified(reader.writes or "")
         if target not in lengths and before < limits.MAX_CHAINED_QUERIES:
             lengths[target] = 0
@@ -75,7 +75,7 @@ def check_chains(context: Context, readers: Sequence[Reader]) -> None:
         length_from(reader, 0)
 
 
-def _first_cause(context: Context, stuck: list[Reader]) -> ProgramError:
+def _first_cause(context: Context, stuck: list[PendingQuery]) -> ProgramError:
     promised = {reader.qualified(reader.writes or "") for reader in stuck}
     in_cycle = []
     for reader in stuck:

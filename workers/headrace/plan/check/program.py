@@ -15,7 +15,7 @@ from headrace.plan.check.context import Context
 from headrace.plan.check.hints import located
 from headrace.plan.check.naming import name_all
 from headrace.plan.check.options import Annotations
-from headrace.plan.check.ordering import Reader, check_chains, when_ready
+from headrace.plan.check.ordering import PendingQuery, check_chains, when_ready
 from headrace.plan.check.queries import check_partition, check_query
 from headrace.plan.expressions import Type
 from headrace.plan.secrets import concealed, concealing
@@ -133,15 +133,15 @@ def _define_triggers(context: Context, statements: Sequence[tree.Statement]) -> 
 
 def _check_readers(
     context: Context, statements: Sequence[tree.Statement]
-) -> tuple[tuple[model.Node, ...], list[Reader]]:
+) -> tuple[tuple[model.Node, ...], list[PendingQuery]]:
     blocks = [statement for statement in statements if isinstance(statement, tree.Query | tree.Partition)]
     inner_streams: dict[int, dict[str, model.Stream]] = {id(block): {} for block in blocks}
-    readers = [Reader(aggregation) for aggregation in _only(tree.AggregationDefinition, statements)]
+    readers = [PendingQuery(aggregation) for aggregation in _only(tree.AggregationDefinition, statements)]
     for block in blocks:
         if isinstance(block, tree.Query):
-            readers.append(Reader(block))
+            readers.append(PendingQuery(block))
         else:
-            readers += [Reader(query, inner_streams[id(block)]) for query in block.queries]
+            readers += [PendingQuery(query, inner_streams[id(block)]) for query in block.queries]
     written = [reader.statement for reader in readers]
     limits.check_count(written, limits.MAX_QUERIES, "queries", "make several topologies, linked by topics")
     names = name_all(context, blocks, taken={*context.definitions, *(reader.writes or "" for reader in readers)})

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from headrace.plan.distribute import traits
 from headrace.plan.explain import words
 from headrace.plan.expressions import Column, Expr
 from headrace.plan.model import Aggregation, Located, Node, Partition, Query, Stream, Topology
-from headrace.plan.split import traits
 from headrace.plan.stages import Inlet, Plan, Stage
 
 Kind = Literal["source", "sink", "stream", "trigger", "table", "window", "aggregation", "query"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from headrace.plan.distribute import traits
 from headrace.plan.model import (
     Absent,
     Aggregation,
@@ -18,7 +19,6 @@ from headrace.plan.model import (
     Topology,
     WindowCall,
 )
-from headrace.plan.split import traits
 
 _UNITS_MS = {"day": 86_400_000, "hour": 3_600_000, "min": 60_000, "sec": 1000, "millisec": 1}
 _KEPT = {"all": "all rows", "first": "the first row", "last": "the last row", "snapshot": "a snapshot"}

@@ -1,0 +1,82 @@
+"""A query is added to a random topology that was killed in mid-work. The others' results must not notice."""
+
+import pytest
+
+from headrace.errors import HeadraceError
+from headrace.load import load_text
+from headrace.plan.distribute import split
+from tests.simulation.cluster import TRANSACTION_TIMEOUT_MS, Cluster
+from tests.simulation.scenario import Scenario
+
+ADDITIONS = [
+    "SELECT k, count() AS n FROM {} GROUP BY k",
+    "SELECT g, count() AS n FROM {} GROUP BY g",
+    "SELECT sum(v) AS n FROM {} WINDOW length(3)",
+]
+
+
+class Changed(Scenario):
+    def __init__(self, seed):
+        super().__init__(seed, upsets=(), harms=())
+        self.is_live, self.was_refused = False, False
+
+    def _play(self):
+        cluster, random = self.cluster, self._random
+        addition = random.choice(ADDITIONS).format(random.choice(list(self._sources)))
+        # Before the other queries, so that it may give its name to their stage.
+        at = min(node.span.start for node in self._topology.nodes)
+        text = f"{self.text[:at]}@info(name='added') INSERT INTO Added {addition};\n{self.text[at:]}"
+        changed = split(load_text(text))
+        cluster.run_until(lambda: cluster.hashes.hashes)
+        cluster.run(random.choice([0, 20, 50, 100, 300, 800]))
+        for process in cluster.living:
+            process.kill()
+        cluster.run(TRANSACTION_TIMEOUT_MS + 200)
+        old, cluster.plan = cluster.plan, changed
+        worker = cluster.add_worker()
+        try:
+            worker.turn()
+        except HeadraceError as error:
+            assert "--reset" in error.hint
+            worker.is_gone, cluster.plan, self.was_refused = True, old, True
+            cluster.add_worker()
+        super()._play()
+
+
+def test_a_change_is_refused_or_leaves_the_results_as_they_were():
+    refusals = [Changed(seed).run().was_refused for seed in range(20)]
+    assert 0 < sum(refusals) < len(refusals) / 2
+
+
+def test_a_stage_is_not_replaced_while_it_is_ahead_of_another():
+    text = """
+        @App:playback
+        CREATE STREAM Busy (k string); CREATE STREAM Calm (k string);
+        @info(name='busy') INSERT INTO A SELECT k, count() AS n FROM Busy GROUP BY k;
+        @info(name='{}') INSERT INTO B SELECT k FROM Calm;
+        @info(name='calm') INSERT INTO C SELECT count() AS n FROM B WINDOW length(9);
+    """
+    cluster = Cluster(text.format("first"), slots=1, batch_records=2, commit_ms=1)
+    for topic in ("Busy", "Calm"):
+        cluster.broker.create(topic, 1)
+    # Nothing moves until the last of these is read. Then `busy` takes many turns to catch up with the others.
+    for time_ms in range(1, 200):
+        cluster.produce("Busy", 0, {"k": "a"}, time_ms)
+    for time_ms in (150, 151, 300):
+        cluster.at(cluster.now_ms, lambda time_ms=time_ms: cluster.produce("Calm", 0, {"k": "a"}, time_ms))
+    cluster.fetch_size = lambda partition, at_most: 1000
+    first = cluster.add_worker()
+    while not cluster.rows("C"):
+        cluster.run(1)
+    first.kill()
+    cluster.run(TRANSACTION_TIMEOUT_MS + 200)
+    assert len(cluster.rows("A")) < 150
+    cluster.plan = split(load_text(text.format("renamed")))
+    with pytest.raises(HeadraceError, match=r"\d+ rows are on their way to `calm`"):
+        cluster.add_worker().turn()
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(20, 1000))
+def test_many_more_topologies(seed):
+    Changed(seed).run()

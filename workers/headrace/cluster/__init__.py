@@ -1,1 +1,0 @@
-"""Merge, shuffle, commit and recovery."""

@@ -1,0 +1,164 @@
+"""Puts one stage together as a task."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from headrace.codegen.aggregation import AggregationWriter
+from headrace.codegen.context import Form, StageContext
+from headrace.codegen.entries import EntryWriter
+from headrace.codegen.failures import Failures, ignore
+from headrace.codegen.host import Host
+from headrace.codegen.join import JoinWriter
+from headrace.codegen.partition import PartitionWriter, needs_start
+from headrace.codegen.pattern import PatternWriter
+from headrace.codegen.query import QueryWriter
+from headrace.codegen.reader import NodeWriter
+from headrace.codegen.routes import Routes
+from headrace.codegen.shared import Shared
+from headrace.codegen.single import SingleWriter
+from headrace.codegen.task import Counts, Entry, Task
+from headrace.codegen.tumbling import TumblingWriter, can_total_on_arrival
+from headrace.operators.triggers import TriggerClock
+from headrace.plan.distribute.traits import inputs
+from headrace.plan.expressions import Expr
+from headrace.plan.model import Aggregation, Input, Join, Node, Partition, Query, Trigger
+from headrace.plan.stages import Plan, Stage
+from headrace.rows import WHOLE, Key
+
+
+def build_task(plan: Plan, stage: Stage, host: Host, now_ms: int) -> Task:
+    return CompiledTask(StageContext(plan, stage, host, now_ms))
+
+
+class CompiledTask:
+    def __init__(self, context: StageContext) -> None:
+        self._context = context
+        context.module.helper(ignore)
+        self._failures = Failures(context.host)
+        self._routes = Routes(context)
+        self._shared = Shared(context, self._routes, self._failures)
+        self._counted: list[NodeWriter] = []
+        self._starts: list[tuple[str, Callable[[Key, int], None]]] = []
+        nodes = [node for node in context.topology.nodes if node.name in context.stage.nodes]
+        self._routes.cyclic = _cyclic(context.queries)
+        for name in context.stage.shared:
+            self._open_shared(name)
+        for node in nodes:
+            self._add(node)
+
+        entries = EntryWriter(context, self._routes, self._failures)
+        context.finish(entries.step)
+        self.entries: Sequence[Entry] = entries.link()
+        self.source = context.module.source
+        self.uses_time = re.search(r"\bnow\b", self.source) is not None
+        self.advance = context.clock.advance
+
+    @property
+    def now_ms(self) -> int:
+        return self._context.clock.now_ms
+
+    @property
+    def next_timer(self) -> tuple[int, int]:
+        return self._context.clock.next_timer
+
+    @property
+    def firing(self) -> tuple[int, int] | None:
+        return self._context.clock.firing
+
+    def counts(self) -> dict[str, Counts]:
+        return {writer.name: writer.counts for writer in self._counted}
+
+    def start(self, now_ms: int) -> None:
+        context = self._context
+        context.clock.advance(now_ms)
+        started = {
+            name: context.host.store.space(f"{context.state_name(name)}/started", list) for name, _ in self._starts
+        }
+        new = {name for name, space in started.items() if not space.read[WHOLE]}
+        for name, start in self._starts:
+            if name in new:
+                started[name].edit[WHOLE][:] = [True]
+                start(WHOLE, context.clock.now_ms)
+        context.clock.advance(context.clock.now_ms)
+
+    def _open_shared(self, name: str) -> None:
+        topology = self._context.topology
+        if name in topology.triggers:
+            self._add_trigger(topology.triggers[name])
+        elif name in topology.windows:
+            self._shared.window(name)
+            self._start_once(name)
+        elif name in topology.tables and topology.tables[name].external is None:
+            self._shared.tables.open(name)
+
+    def _add_trigger(self, trigger: Trigger) -> None:
+        context = self._context
+        binding = context.bind_operator(trigger.name, "trigger")
+        clock = TriggerClock(trigger, binding.context)
+
+        def write_timer() -> None:
+            with context.on_timer(binding, clock) as (code, tick), code.block(f"for row in {tick}"):
+                self._routes.deliver(code, trigger.name, Form.ONE, "row")
+
+        def start(key: Key, now: int) -> None:
+            if clock.fires_at_start:
+                context.clock.schedule_exactly(binding.alarm, key, now)
+            clock.start(key, now)
+
+        context.later(write_timer)
+        self._starts.append((trigger.name, start))
+
+    def _add(self, node: Node) -> None:
+        context, routes = self._context, self._routes
+        writer: NodeWriter | PartitionWriter
+        if isinstance(node, Partition):
+            writer = PartitionWriter(context, routes, self._failures, node, self._query)
+        elif isinstance(node, Aggregation):
+            self._counted.append(writer := AggregationWriter(context, routes, self._failures, self._shared, node))
+        else:
+            writer = self._query(node, routes, {})
+        if not isinstance(node, Partition):
+            self._start_once(node.name)
+        for stream in writer.streams():
+            routes.subscribe(stream, writer)
+
+    def _query(self, query: Query, routes: Routes, partition_keys: dict[str, Expr]) -> QueryWriter:
+        common = self._context, routes, self._failures, self._shared, query
+        writer: QueryWriter
+        if isinstance(query.input, Input):
+            kind = TumblingWriter if can_total_on_arrival(query) else SingleWriter
+            writer = kind(*common, query.input, partition_keys.get(query.input.name))
+        elif isinstance(query.input, Join):
+            writer = JoinWriter(*common, query.input, [partition_keys.get(side.name) for side in query.input.sides])
+        else:
+            writer = PatternWriter(*common, query.input)
+        self._counted.append(writer)
+        return writer
+
+    def _start_once(self, name: str) -> None:
+        if self._context.stage.mode == "single":
+            operators = self._context.owners[name].operators
+            self._starts += [(name, operator.start) for operator in operators if needs_start(operator)]
+
+
+def _cyclic(all_queries: Iterable[Query]) -> set[str]:
+    """The queries whose output can come back to them."""
+    writers = [(query, query.action.target, _triggering(query)) for query in all_queries if query.action.target]
+    targets: dict[str, set[str]] = {}
+    for _, target, read in writers:
+        for stream in read:
+            targets.setdefault(stream, set()).add(target)
+    cyclic = set()
+    for query, target, read in writers:
+        reached, frontier = {target}, {target}
+        while frontier := {after for stream in frontier for after in targets.get(stream, ())} - reached:
+            reached |= frontier
+        if reached & read:
+            cyclic.add(query.name)
+    return cyclic
+
+
+def _triggering(query: Query) -> set[str]:
+    if isinstance(join := query.input, Join):
+        return {side.name for side, triggers in zip(join.sides, join.triggers, strict=True) if triggers}
+    return {input.name for input in inputs(query)}

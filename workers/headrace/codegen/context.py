@@ -1,0 +1,193 @@
+"""What all the writers of one stage share: the module, the clock, the spaces and the routes between queries."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import partial
+from typing import Any
+
+from headrace.codegen.expressions import ExpressionWriter, Scope
+from headrace.codegen.host import Host
+from headrace.codegen.module import Code, Module
+from headrace.operators.clock import Alarm, Clock
+from headrace.operators.contracts import Compiled, Context, Operator
+from headrace.operators.timers import TimerQueue
+from headrace.plan.distribute.traits import inputs, queries
+from headrace.plan.expressions import Expr
+from headrace.plan.model import Aggregation, Located, Partition, Query, Topology
+from headrace.plan.stages import Plan, Stage
+from headrace.rows import WHOLE, Key, Row
+from headrace.state.store import Space
+
+# No owner has more operators than this, so an operator's rank is its owner's place times this, plus its own.
+OPERATORS_AN_OWNER = 256
+
+
+class Form(Enum):
+    """How a chunk is passed. The value is the name of the parameter."""
+
+    ONE = "row"
+    MANY = "rows"
+    # (kind, row) pairs, from a named window
+    EVENTS = "events"
+
+
+Wanted = Iterable[tuple[Space, Iterable[Any]]]
+# The coming rows of a stream -> the entries that they will need
+Prefetcher = Callable[[list[Row]], Wanted]
+
+
+@dataclass
+class Owner:
+    """A query, partition, table, named window, trigger or aggregation: what state is named after."""
+
+    name: str
+    # Among all the topology's owners.
+    place: int
+    # Its spaces whose addresses are plain keys.
+    spaces: list[Space] = field(default_factory=list)
+    operators: list[Operator] = field(default_factory=list)
+    roles: int = 0
+
+
+@dataclass(frozen=True)
+class OperatorBinding:
+    """An operator's context, and the timers that it sets through it."""
+
+    context: Context
+    alarm: Alarm
+
+
+def about(kind: str, name: str, located: Located) -> str:
+    return f"{kind} {name}" + (f", line {located.span.line}" if located.span else "")
+
+
+def _owners(topology: Topology) -> Iterator[str]:
+    yield from (*topology.tables, *topology.windows, *topology.triggers)
+    for node in topology.nodes:
+        yield from (query.name for query in node.queries) if isinstance(node, Partition) else ()
+        yield node.name
+
+
+class StageContext:
+    def __init__(self, plan: Plan, stage: Stage, host: Host, now_ms: int) -> None:
+        self.plan = plan
+        self.topology = plan.topology
+        self.stage = stage
+        self.host = host
+        self.module = Module()
+        self.module.namespace["wall_clock_ms"] = host.wall_clock_ms
+        self.clock = Clock(host.store, self.module.namespace, now_ms)
+        self.expressions = ExpressionWriter(self.module, lambda *search: self.search_table(*search))
+        self.search_table: Callable[[str, Expr, Scope], str]
+        self.owners = {name: Owner(name, place) for place, name in enumerate(_owners(plan.topology))}
+        self.queries = [query for node in plan.topology.nodes for query in queries(node)]
+        readers: list[Query | Aggregation] = [*self.queries, *plan.topology.aggregations.values()]
+        self.streams_read = {input.name for reader in readers for input in inputs(reader)}
+        self.prefetchers: dict[str, list[Prefetcher]] = defaultdict(list)
+        # The streams that have a prefetcher into a database, which is worth running even when all state is cached.
+        self.asks_database: set[str] = set()
+        self._unwritten: list[Callable[[], None]] = []
+        self._alarms: list[tuple[Alarm, str]] = []
+
+    def state_name(self, owner: str) -> str:
+        return self.plan.state_names.get(owner, owner)
+
+    def shared_key(self, name: str) -> str:
+        """Text for the key that a table, named window or aggregation is kept under."""
+        table = self.topology.tables.get(name)
+        return "key" if self.stage.mode == "keyed" and not (table and table.replicated) else str(WHOLE)
+
+    def bind_operator(
+        self,
+        name: str,
+        role: str,
+        reject: Callable[..., None] = lambda *failure: None,
+        *,
+        wants_expired: bool = False,
+        removes: bool = True,
+        punctual: bool = True,
+        apart_by: Expr | None = None,
+        searched: bool = False,
+        indexes: Mapping[str, Compiled] | None = None,
+    ) -> OperatorBinding:
+        """The context for one of an owner's operators. `role` is part of its spaces' names, so it never changes."""
+        owner, store = self.owners[name], self.host.store
+        prefix = f"{self.state_name(name)}/{role}"
+        owner.roles += 1
+        alarm = Alarm(owner.place * OPERATORS_AN_OWNER + owner.roles, TimerQueue(store, prefix), owner.spaces)
+
+        def space(part: str, empty: Callable[[], Any]) -> Space:
+            made = store.space(f"{prefix}/{part}", empty)
+            if part != "pages":
+                owner.spaces.append(made)
+            return made
+
+        context = Context(
+            space=space,
+            compile=lambda expr: self.expressions.compiled(self.expressions.value(expr)),
+            schedule=partial(self.clock.schedule, alarm),
+            reject=reject,
+            wants_expired=wants_expired,
+            removes=removes,
+            unhurried=None if punctual else partial(self.clock.passed_ms, alarm.rank),
+            apart_by=apart_by,
+            searched=searched,
+            indexes=indexes or {},
+        )
+        return OperatorBinding(context, alarm)
+
+    @contextmanager
+    def on_timer(self, binding: OperatorBinding, operator: Operator) -> Iterator[tuple[Code, str]]:
+        """Write what an operator's timers do. Gives the text of the call to its `tick`."""
+        name = self.module.name("timer")
+        with self.module.function(name, "key") as code:
+            yield code, f"{self.module.bind(operator.tick, 'tick')}(key, now)"
+        self.call_on_timer(binding, name)
+
+    def call_on_timer(self, binding: OperatorBinding, function: str) -> None:
+        self._alarms.append((binding.alarm, function))
+
+    def tick_silently(self, binding: OperatorBinding, operator: Operator) -> None:
+        with self.on_timer(binding, operator) as (code, tick):
+            code.line(tick)
+
+    def prefetch_for(self, stream: str, value: str, wanted: Callable[[list[Any]], Wanted]) -> None:
+        """Before a batch of the stream runs, compute `value` for each `row`, and load what `wanted` makes of them."""
+        compute = self.expressions.compiled(value)
+
+        def prefetcher(rows: Sequence[Row]) -> Wanted:
+            values = []
+            for row in rows:
+                # The row fails again when its turn comes, and is reported then.
+                with suppress(Exception):
+                    values.append(compute(WHOLE, row))
+            return wanted(values)
+
+        self.prefetchers[stream].append(prefetcher)
+
+    def later(self, write: Callable[[], None]) -> None:
+        """Queries call each other, even in cycles, so a function is named at once and written later."""
+        self._unwritten.append(write)
+
+    def finish(self, after_timer: Callable[[Callable[[Key], None]], Callable[[Key], None]]) -> None:
+        while self._unwritten:
+            self._unwritten.pop(0)()
+        self.module.link()
+        for alarm, name in self._alarms:
+            alarm.fire = after_timer(self.module.namespace[name])
+            self.clock.watch(alarm)
+
+
+@contextmanager
+def guarded(code: Code, needed: bool, *on_error: str) -> Iterator[None]:
+    """Statements that one row may make fail. `on_error` has the exception in `error`."""
+    if not needed:
+        yield
+        return
+    with code.block("try"):
+        yield
+    with code.block("except Exception as error"):
+        code.line(*on_error)

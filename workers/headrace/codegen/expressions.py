@@ -1,0 +1,276 @@
+"""Typed expressions as Python expressions."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from headrace.codegen.module import Module
+from headrace.errors import RowError
+from headrace.functions import arithmetic, values
+from headrace.operators.contracts import Compiled
+from headrace.operators.tables.indexes import NAMERS
+from headrace.plan.expressions import (
+    AggregateValue,
+    Arithmetic,
+    Call,
+    Choice,
+    Column,
+    Comparison,
+    Constant,
+    Expr,
+    InTable,
+    IsNull,
+    Logical,
+    Not,
+    OutputColumn,
+    StepColumn,
+    TableColumn,
+    Timestamp,
+    Type,
+    walk,
+)
+from headrace.rows import Key, Row
+
+BOUNDS = {
+    Type.INT: (values.INT_MIN, values.INT_MAX, values.wrap_int),
+    Type.LONG: (values.LONG_MIN, values.LONG_MAX, values.wrap_long),
+}
+# A longer chain of operators becomes a flat series of steps, because Python limits the nesting of brackets.
+NESTED_OPERATIONS = 4
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The Python text for what an expression can refer to. `key` is always at hand too."""
+
+    rows: tuple[str, ...] = ("row",)
+    time: str = "row[-1]"
+    steps: str = "steps"
+    output: str = "out"
+    tables: Mapping[str, str] = field(default_factory=dict)
+    # Values that are computed already, such as the selector's aggregates.
+    known: Mapping[Expr, str] = field(default_factory=dict)
+
+    def with_table(self, table: str, row: str) -> "Scope":
+        return replace(self, tables={**self.tables, table: row})
+
+
+ROW = Scope()
+
+# (table, condition, scope) -> text for at least those rows of the table that satisfy the condition
+TableSearch = Callable[[str, Expr, Scope], str]
+
+
+def can_raise(*exprs: Expr | None) -> bool:
+    return any(isinstance(part, Call | InTable) for expr in exprs if expr for part in walk(expr))
+
+
+def never_null(expr: Expr) -> bool:
+    while isinstance(expr, Choice) and never_null(expr.then):
+        expr = expr.otherwise
+    return (
+        expr.value is not None if isinstance(expr, Constant) else isinstance(expr, Comparison | Logical | Not | IsNull)
+    )
+
+
+def pick(rows: Sequence[Row], position: int, index: int) -> Any:
+    return rows[position][index] if -len(rows) <= position < len(rows) else None
+
+
+def column(rows: Sequence[Row], index: int) -> list[Any]:
+    return [row[index] for row in rows]
+
+
+def exists(rows: Iterable[Row], condition: Callable[[Row], Any]) -> bool:
+    return any(map(condition, rows))
+
+
+class ExpressionWriter:
+    """What it returns binds tightly enough to stand as an operand."""
+
+    def __init__(self, module: Module, search: TableSearch | None = None) -> None:
+        self._module = module
+        self._search = search
+
+    def value(self, expr: Expr, scope: Scope = ROW) -> str:
+        if scope.known and (known := scope.known.get(expr)):
+            return known
+        match expr:
+            case Constant():
+                return self._module.literal(expr.value)
+            case Column():
+                return f"{scope.rows[expr.side]}[{expr.index}]"
+            case Timestamp():
+                return scope.time if expr.side is None else f"{scope.rows[expr.side]}[-1]"
+            case StepColumn(position=None):
+                return f"{self._module.helper(column)}({scope.steps}[{expr.step}], {expr.index})"
+            case StepColumn():
+                return f"{self._module.helper(pick)}({scope.steps}[{expr.step}], {expr.position}, {expr.index})"
+            case OutputColumn():
+                return f"{scope.output}[{expr.index}]"
+            case TableColumn():
+                return f"{scope.tables[expr.table]}[{expr.index}]"
+            case AggregateValue():
+                return f"aggregates[{expr.index}]"
+            case Arithmetic():
+                return self._arithmetic(expr, scope)
+            case Comparison():
+                return self._comparison(expr, scope)
+            case Logical():
+                return self._logical(expr, scope)
+            case Not():
+                return f"(not {self.value(expr.operand, scope)})"
+            case IsNull(operand=Constant(value=constant)):
+                return str(constant is None)
+            case IsNull():
+                return f"({self.value(expr.operand, scope)} is None)"
+            case Choice():
+                return self._choice(expr, scope)
+            case InTable():
+                assert self._search
+                row = self._module.name("found")
+                condition = self.value(expr.condition, scope.with_table(expr.table, row))
+                rows = self._search(expr.table, expr.condition, scope)
+                return f"{self._module.helper(exists)}({rows}, lambda {row}: {condition})"
+            case Call():
+                arguments = ["wall_clock_ms()"] * expr.reads_clock + [self.value(a, scope) for a in expr.arguments]
+                return f"{self._module.bind(expr.function, 'function')}({', '.join(arguments)})"
+        raise AssertionError(f"no code for {type(expr).__name__}")
+
+    def name(self, exprs: Sequence[Expr], scope: Scope = ROW) -> str:
+        """The values as the name of a group or bucket: a scalar for one, a tuple for several."""
+        parts = []
+        for expr in exprs:
+            namer, text = NAMERS.get(expr.type), self.value(expr, scope)
+            parts.append(f"{self._module.helper(namer)}({text})" if namer else text)
+        return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
+
+    def key(self, expr: Expr, scope: Scope = ROW) -> str:
+        """The value as a `Key`."""
+        text = self.value(expr, scope)
+        if expr.type is Type.STRING:
+            return text
+        value = self._module.name("t")
+        to_text = "str" if expr.type in BOUNDS else self._module.bind(values.text_writer(expr.type), "to_text")
+        return f"(None if ({value} := {text}) is None else {to_text}({value}))"
+
+    def compiled(self, text: str) -> Compiled:
+        """An expression's text as a function that an operator can call."""
+        name = self._module.name("expression")
+        with self._module.function(name, "key, row, steps=(), aggregates=()") as code:
+            code.line(f"return {text}")
+        self._module.link()
+        function: Compiled = self._module.namespace[name]
+        return function
+
+    def _operand(self, expr: Expr, scope: Scope, nulls: list[str], text: str | None = None) -> str:
+        """Text for a value that is not null, given that none of the tests added to `nulls` held."""
+        text = text or self.value(expr, scope)
+        if isinstance(expr, Constant) and expr.value is not None:
+            return text
+        name = self._module.name("t")
+        nulls.append(f"({name} := {text}) is None")
+        return name
+
+    def _comparison(self, expr: Comparison, scope: Scope) -> str:
+        nulls: list[str] = []
+        sides = expr.left, expr.right
+        if expr.operator in ("==", "!=") and any(isinstance(s, Constant) and s.value is not None for s in sides):
+            left, right = (self.value(side, scope) for side in sides)
+        elif expr.operator == "==" and all(isinstance(side, Column | TableColumn) for side in sides):
+            return f"({self.value(expr.left, scope)} == {self.value(expr.right, scope)} is not None)"
+        else:
+            left, right = (self._operand(side, scope, nulls) for side in sides)
+        test = f"{left} {expr.operator} {right}"
+        if not nulls:
+            return f"({test})"
+        return f"({expr.operator == '!='} if {' or '.join(nulls)} else {test})"
+
+    def _logical(self, expr: Logical, scope: Scope) -> str:
+        operands: list[Expr] = []
+        first: Expr = expr
+        while isinstance(first, Logical) and first.operator == expr.operator:
+            operands.append(first.right)
+            first = first.left
+        tests = [
+            self.value(operand, scope) + ("" if isinstance(operand, Comparison | Logical | Not | IsNull) else " == 1")
+            for operand in (first, *reversed(operands))
+        ]
+        return f"({f' {expr.operator} '.join(tests)})"
+
+    def _choice(self, expr: Choice, scope: Scope) -> str:
+        branches = []
+        rest: Expr = expr
+        while isinstance(rest, Choice):
+            branches.append(f"{self.value(rest.then, scope)} if {self.value(rest.condition, scope)} else ")
+            rest = rest.otherwise
+        return f"({''.join(branches)}{self.value(rest, scope)})"
+
+    def _arithmetic(self, expr: Arithmetic, scope: Scope) -> str:
+        chain = [expr]
+        while isinstance(left := chain[-1].left, Arithmetic) and left not in scope.known:
+            chain.append(left)
+        chain.reverse()
+        if len(chain) <= NESTED_OPERATIONS:
+            return self._operations(chain, scope, None)
+        result = self._module.name("t")
+        starts = range(0, len(chain), NESTED_OPERATIONS)
+        steps = [self._operations(chain[at : at + NESTED_OPERATIONS], scope, result if at else None) for at in starts]
+        return f"({', '.join(f'({result} := {step})' for step in steps)})[-1]"
+
+    def _operations(self, chain: Sequence[Arithmetic], scope: Scope, first: str | None) -> str:
+        """Each is the left operand of the next. All tests for null come first."""
+        nulls: list[str] = []
+        result = self._operand(chain[0].left, scope, nulls, first)
+        for link, after in zip(chain, [*chain[1:], None], strict=True):
+            # Sums and products in two's complement come out the same if they wrap only at the end.
+            wraps_later = after is not None and after.type is link.type and after.operator in "+-*"
+            result = self._operation(link, result, self._operand(link.right, scope, nulls), nulls, wraps_later)
+        return f"(None if {' or '.join(nulls)} else {result})" if nulls else result
+
+    def _operation(self, expr: Arithmetic, left: str, right: str, nulls: list[str], wraps_later: bool) -> str:
+        helper, operator = self._module.helper, expr.operator
+        constant = expr.right.value if isinstance(expr.right, Constant) else None
+        if operator in "/%" and not constant:
+            nulls.append(f"not {right}")
+        if expr.type in BOUNDS:
+            if operator in "/%" and isinstance(constant, int) and constant > 0:
+                value, rest = self._module.name("t"), f"{operator.replace('/', '//')} {right}"
+                return f"({value} {rest} if ({value} := {left}) >= 0 else -(-{value} {rest}))"
+            if operator == "%":
+                return f"{helper(arithmetic.remainder_of_integers)}({left}, {right})"
+            divided = f"{helper(arithmetic.divide_integers)}({left}, {right})"
+            result = divided if operator == "/" else f"({left} {operator} {right})"
+            return result if wraps_later else self.wrapped(result, expr.type)
+        if expr.type is Type.FLOAT:
+            left, right = (
+                text if side.type is Type.FLOAT else f"{helper(values.to_float32)}({text})"
+                for side, text in ((expr.left, left), (expr.right, right))
+            )
+        remainder = f"{helper(arithmetic.remainder_of_reals)}({left}, {right})"
+        result = remainder if operator == "%" else f"({left} {operator} {right})"
+        return f"{helper(values.to_float32)}({result})" if expr.type is Type.FLOAT else result
+
+    def wrapped(self, text: str, type: Type) -> str:
+        """An integer in two's complement."""
+        low, high, wrap = BOUNDS[type]
+        value = self._module.name("t")
+        return f"({value} if {low} <= ({value} := {text}) <= {high} else {self._module.helper(wrap)}({value}))"
+
+
+def compile_key(expr: Expr) -> Callable[[Row], Key]:
+    """What a row is routed by. A row whose key can't be computed goes with the null keys, and fails in its task."""
+    module = Module()
+    text = ExpressionWriter(module).key(expr)
+    with module.function("key_of", "row") as code:
+        with code.block("try"):
+            code.line(f"return {text}")
+        with code.block("except Exception"):
+            code.line("return None")
+    module.link()
+    key_of: Callable[[Row], Key] = module.namespace["key_of"]
+    return key_of
+
+
+def describe(error: BaseException) -> str:
+    return error.message if isinstance(error, RowError) else f"{type(error).__name__}: {error}"

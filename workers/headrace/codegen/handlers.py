@@ -1,0 +1,181 @@
+"""Code for what stands between a stream and its reader: filters, stream functions, buffers and the window."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from headrace.codegen.context import Form, StageContext, guarded
+from headrace.codegen.expressions import Scope, can_raise
+from headrace.codegen.module import Code
+from headrace.operators.contracts import Compiled, Window
+from headrace.plan.expressions import Expr
+from headrace.plan.model import Filter, Handler, StreamCall, WindowCall
+from headrace.rows import CURRENT, EXPIRED, RESET
+
+# (code, kind, scope): writes what is done with one event. A RESET has no row.
+OnEvent = Callable[[Code, int, Scope], None]
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A chunk at one point of an input, and the filters and stream functions that it has yet to pass."""
+
+    context: StageContext
+    form: Form
+    pending: Sequence[Handler]
+    # Text that reports `error` for `row`.
+    reject: str
+    # The variable `chunks` holds several chunks of EVENTS, as a window gives them.
+    from_window: bool = False
+
+    @property
+    def is_one_row(self) -> bool:
+        return self.form is Form.ONE and not self.pending
+
+    @contextmanager
+    def chunks(self, code: Code) -> Iterator[None]:
+        with code.block("for events in chunks") if self.from_window else ExitStack():
+            yield
+
+    def each(self, code: Code, on_event: OnEvent, kinds: Sequence[int] = (CURRENT, EXPIRED, RESET)) -> None:
+        if self.form is not Form.EVENTS:
+            with code.block("for row in rows") if self.form is Form.MANY else ExitStack():
+                self._pass(code, CURRENT, on_event)
+            return
+        with code.block("for kind, row in events"):
+            for place, kind in enumerate(kinds):
+                with code.block(f"{'elif' if place else 'if'} kind == {kind}"):
+                    on_event(code, kind, Scope()) if kind == RESET else self._pass(code, kind, on_event)
+
+    def rows(self, code: Code) -> str:
+        """Write what gathers the CURRENT rows that pass, and leaves the function if there are none."""
+        if not self.pending and self.form is not Form.EVENTS:
+            return "(row,)" if self.form is Form.ONE else "rows"
+        code.line("passed = []")
+        with self.chunks(code):
+            self.each(code, lambda code, kind, scope: code.line(f"passed.append({scope.rows[0]})"), [CURRENT])
+        with code.block("if not passed"):
+            code.line("return")
+        return "passed"
+
+    def _pass(self, code: Code, kind: int, on_event: OnEvent) -> None:
+        module, write, scope = self.context.module, self.context.expressions, Scope()
+        report = self.reject if kind == CURRENT else "ignore(error)"
+        with ExitStack() as blocks:
+            for handler in self.pending:
+                if isinstance(handler, Filter):
+                    test = write.value(handler.condition, scope)
+                    if can_raise(handler.condition):
+                        with guarded(code, True, report, "passes = False"):
+                            code.line(f"passes = {test}")
+                        test = "passes"
+                    blocks.enter_context(code.block(f"if {test}"))
+                else:
+                    assert isinstance(handler, StreamCall)
+                    row, wider = scope.rows[0], module.name("row")
+                    arguments = [row] * handler.bound.takes_row + [write.value(a, scope) for a in handler.arguments]
+                    with guarded(code, True, report, "pieces = ()"):
+                        code.line(f"pieces = [*{module.bind(handler.bound.expand, 'expand')}({', '.join(arguments)})]")
+                    blocks.enter_context(code.block("for added in pieces"))
+                    code.line(f"{wider} = (*{row}[:-1], *added, row[-1])")
+                    scope = Scope(rows=(wider,))
+            on_event(code, kind, scope)
+
+
+@dataclass
+class HandlerChain:
+    """One input's handlers, up to the code that `finish` writes."""
+
+    context: StageContext
+    owner: str
+    # Which of the owner's inputs this is.
+    number: int
+    handlers: Sequence[Handler]
+    reject: Callable[..., None]
+    finish: Callable[[Code, Flow], None]
+    wants_expired: bool = False
+    punctual: bool = True
+    apart_by: Expr | None = None
+    # Writes what is done with `row` when it has gone through the window alone, and pushed out the rows in `leaving`.
+    finish_one: Callable[[Code], None] | None = None
+    searched: bool = False
+    indexes: dict[str, Compiled] = field(default_factory=dict)
+    window: Window | None = None
+    # For each window or buffer, by its place: the names of its `push` and of the function that takes its chunks.
+    _links: dict[int, tuple[str, str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._report = f"{self.context.module.bind(self.reject, 'reject')}(key, row, error, {self.number})"
+        calls = [(place, call) for place, call in enumerate(self.handlers) if isinstance(call, WindowCall)]
+        for order, (place, call) in enumerate(calls):
+            self._build(place, call, f"buffer{self.number}-{order}" if call.is_buffer else f"window{self.number}")
+
+    def write(self, code: Code, form: Form, start: int = 0, from_window: bool = False) -> None:
+        pending = list(takewhile(lambda handler: not isinstance(handler, WindowCall), self.handlers[start:]))
+        end = start + len(pending)
+        if form is Form.ONE:
+            pending = self._leave_unless_passing(code, pending)
+        flow = Flow(self.context, form, pending, self._report, from_window)
+        if end == len(self.handlers):
+            self.finish(code, flow)
+        else:
+            push, take = self._links[end]
+            if flow.is_one_row and end == len(self.handlers) - 1:
+                self._shortcut(code)
+            code.line(f"{take}(key, {push}(key, {flow.rows(code)}, now))")
+
+    def _shortcut(self, code: Code) -> None:
+        last, window = self.handlers[-1], self.window
+        if not (window and self.finish_one) or type(window).push_one is Window.push_one:
+            return
+        assert isinstance(last, WindowCall)
+        if not last.is_buffer:
+            push_one = self.context.module.bind(window.push_one, "push_one")
+            with code.block(f"if (leaving := {push_one}(key, row, now)) is not None"):
+                self.finish_one(code)
+                code.line("return")
+
+    def _leave_unless_passing(self, code: Code, pending: list[Handler]) -> list[Handler]:
+        """Write a single row's leading filters as early returns, and give the handlers that are left."""
+        while pending and isinstance(first := pending[0], Filter):
+            with (
+                guarded(code, can_raise(first.condition), self._report, "return"),
+                code.block(f"if not {self.context.expressions.value(first.condition)}"),
+            ):
+                code.line("return")
+            pending = pending[1:]
+        return pending
+
+    def _build(self, place: int, call: WindowCall, role: str) -> None:
+        context = self.context
+        binding = context.bind_operator(
+            self.owner,
+            role,
+            lambda key, row, error, step=0: self.reject(key, row, error, self.number),
+            wants_expired=self.wants_expired and not call.is_buffer,
+            punctual=self.punctual or call.is_buffer,
+            apart_by=self.apart_by,
+            searched=self.searched and not call.is_buffer,
+            indexes=None if call.is_buffer else self.indexes,
+        )
+        window: Window = call.bound.build(binding.context)
+        context.owners[self.owner].operators.append(window)
+        if not call.is_buffer:
+            self.window = window
+        take = context.module.name("after_buffer" if call.is_buffer else "after_window")
+        self._links[place] = context.module.bind(window.push, "push"), take
+        with context.on_timer(binding, window) as (code, tick):
+            code.line(f"{take}(key, {tick})")
+
+        def write_take() -> None:
+            with context.module.function(take, "key, chunks") as code:
+                if call.is_buffer:
+                    code.line("rows = [row for events in chunks for _, row in events]")
+                    with code.block("if rows"):
+                        self.write(code, Form.MANY, place + 1)
+                else:
+                    with code.block("if chunks"):
+                        self.write(code, Form.EVENTS, place + 1, from_window=True)
+
+        context.later(write_take)

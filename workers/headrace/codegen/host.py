@@ -1,0 +1,29 @@
+"""What a task is handed by the program that drives it: the file runner, a worker or a test."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from headrace.operators.tables.external import ExternalTable
+from headrace.plan.model import Table
+from headrace.rows import Key, Row
+from headrace.state.store import Store
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A row that raised in `query`, which read it from `stream`."""
+
+    query: str
+    stream: str
+    row: Row
+    cause: str
+
+
+@dataclass(frozen=True)
+class Host:
+    store: Store
+    # Called once for each outlet. What it returns gets each chunk that leaves, with the key of the query that wrote it.
+    outlet: Callable[[str], Callable[[Key, Sequence[Row]], None]]
+    reject: Callable[[Failure], None]
+    wall_clock_ms: Callable[[], int]
+    external: Callable[[Table], ExternalTable]

@@ -1,0 +1,51 @@
+"""A query over a pattern or sequence."""
+
+from headrace.codegen.context import Form, StageContext
+from headrace.codegen.expressions import Scope
+from headrace.codegen.failures import MATCH, Failures
+from headrace.codegen.module import Code
+from headrace.codegen.query import QueryWriter
+from headrace.codegen.routes import Routes
+from headrace.codegen.selector import Origin
+from headrace.codegen.shared import Shared
+from headrace.plan.model import Pattern, Query
+from headrace.rows import CURRENT
+
+MATCHED = Scope(rows=(), time="steps[-1]")
+
+
+class PatternWriter(QueryWriter):
+    def __init__(
+        self, context: StageContext, routes: Routes, failures: Failures, shared: Shared, query: Query, pattern: Pattern
+    ) -> None:
+        from headrace.operators.patterns import build_matcher
+
+        super().__init__(context, routes, failures, shared, query, [step.input for step in pattern.steps])
+        binding = context.bind_operator(self.name, "pattern", self.reject)
+        matcher = build_matcher(pattern, binding.context)
+        context.owners[self.name].operators.append(matcher)
+        self._push = context.module.bind(matcher.push, "push")
+        self._matched = context.module.name("matched")
+        with context.on_timer(binding, matcher) as (code, tick):
+            code.line(f"{self._matched}(key, {tick})")
+        self.select()
+        context.later(self._write_matched)
+
+    def process(self, code: Code, number: int, form: Form) -> None:
+        rows = {
+            Form.ONE: "(row,)",
+            Form.MANY: "rows",
+            Form.EVENTS: f"[row for kind, row in events if kind == {CURRENT}]",
+        }[form]
+        stream = self.context.module.literal(self.inputs[number].name)
+        code.line(f"{self._matched}(key, {self._push}(key, {stream}, {rows}, now))")
+
+    def _write_matched(self) -> None:
+        with (
+            self.context.module.function(self._matched, "key, chunks") as code,
+            code.block("for matches in [*chunks]"),
+            self.selector.output(code),
+            self.selector.chunk(code, MATCHED),
+            code.block("for steps in matches"),
+        ):
+            self.selector.event(code, CURRENT, MATCHED, Origin("steps", str(MATCH)))

@@ -1,0 +1,137 @@
+"""What every query has after its input: the selector, the rate limiter and the action."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from headrace.codegen.context import Form, StageContext, guarded
+from headrace.codegen.failures import Failures
+from headrace.codegen.module import Code
+from headrace.codegen.reader import ROWS_OUT, NodeWriter
+from headrace.codegen.routes import Routes
+from headrace.codegen.selector import Selection, SelectorWriter
+from headrace.codegen.shared import Shared
+from headrace.errors import RowError
+from headrace.operators.rates import build_rate
+from headrace.plan.expressions import Call, Expr, Type
+from headrace.plan.model import Input, Kinds, Query, Selector
+from headrace.rows import CURRENT, EXPIRED
+
+KINDS: dict[Kinds, frozenset[int]] = {
+    "current": frozenset([CURRENT]),
+    "expired": frozenset([EXPIRED]),
+    "all": frozenset([CURRENT, EXPIRED]),
+}
+
+
+class QueryWriter(NodeWriter):
+    selector: SelectorWriter
+
+    def __init__(
+        self,
+        context: StageContext,
+        routes: Routes,
+        failures: Failures,
+        shared: Shared,
+        query: Query,
+        inputs: Sequence[Input],
+    ) -> None:
+        super().__init__(context, routes, failures, query, inputs)
+        self.query = query
+        self.shared = shared
+        self._snapshot = query.rate is not None and query.rate.keep == "snapshot"
+        self.wanted = KINDS["all" if self._snapshot else query.action.kinds]
+        self.wants_expired = EXPIRED in self.wanted
+        self._limit: str | None = None
+
+    def select(self, **use: Any) -> None:
+        """Build the selector and the rate limiter. Call it after the windows, so that their timers fire first."""
+        query = self.query
+        selection = Selection(
+            self.wanted,
+            self.reject_name,
+            self._send,
+            ttl_ms=query.ttl_ms,
+            tagged=query.rate is not None,
+            snapshot=self._snapshot,
+            keeps_origin=query.action.target in self.context.topology.tables,
+        )
+        self.selector = SelectorWriter(self.context, self.name, self._selector(), replace(selection, **use))
+        if self.is_whole and isinstance(query.input, Input):
+            self.selector.prefetch_for(query.input.name)
+        if query.rate:
+            self._build_rate()
+
+    def _selector(self) -> Selector:
+        """A `cast` is checked so that no operator meets a wrong type, unless its value is only written out."""
+        selector, target = self.query.selector, self.query.action.target
+        if selector.order_by or target not in self.context.topology.streams or target in self.context.streams_read:
+            return selector
+        return replace(selector, values=tuple(map(_unchecked, selector.values)))
+
+    def _build_rate(self) -> None:
+        context = self.context
+        binding = context.bind_operator(
+            self.name, "rate", self.reject, wants_expired=self.query.action.kinds != "current"
+        )
+        limiter = build_rate(self.query, binding.context)
+        context.owners[self.name].operators.append(limiter)
+        release = context.module.name("after_rate")
+        self._limit = f"{release}(key, {context.module.bind(limiter.push, 'push')}(key, output, now))"
+        with context.on_timer(binding, limiter) as (code, tick):
+            code.line(f"{release}(key, {tick})")
+
+        def write_release() -> None:
+            with context.module.function(release, "key, chunks") as code, code.block("for events in [*chunks]"):
+                code.line("output = [event[1] for event in events]")
+                with code.block("if output"):
+                    self._act(code, Form.MANY, "output")
+
+        context.later(write_release)
+
+    def _send(self, code: Code, form: Form, chunk: str) -> None:
+        if self._limit:
+            code.line(self._limit)
+        else:
+            self._act(code, form, chunk)
+
+    def _act(self, code: Code, form: Form, chunk: str) -> None:
+        module, action = self.context.module, self.query.action
+        self.count(code, ROWS_OUT, "1" if form is Form.ONE else f"len({chunk})")
+        if action.target is None:
+            return
+        rows = f"({chunk},)" if form is Form.ONE else chunk
+        if action.target in self.context.topology.tables:
+            with (
+                code.block(f"for out in {rows}"),
+                guarded(code, True, f"{self.reject_name}(key, out[-2], error, out[-3])"),
+            ):
+                self.shared.tables.act(code, action)
+        elif self.name in self.routes.cyclic:
+            deliver = module.name("cycle")
+            with module.function(deliver, "key, rows") as inner:
+                self._insert(inner, action.target, Form.MANY, "rows")
+            names = f"{module.literal(self.name)}, {module.literal(action.target)}"
+            code.line(f"{module.bind(self.routes.cycle_guard, 'cycles')}.call({deliver}, key, {rows}, {names})")
+        else:
+            self._insert(code, action.target, form, chunk)
+
+    def _insert(self, code: Code, target: str, form: Form, chunk: str) -> None:
+        if target in self.context.topology.windows:
+            self.shared.insert_into_window(code, target, f"({chunk},)" if form is Form.ONE else chunk)
+        else:
+            self.routes.deliver(code, target, form, chunk)
+
+
+def _unchecked(value: Expr) -> Expr:
+    # Writing a float rounds it first, which only a number survives.
+    if not (isinstance(value, Call) and value.name == "cast" and value.type is not Type.FLOAT):
+        return value
+
+    def cast_if_possible(held: object) -> object:
+        try:
+            return value.function(held)
+        except RowError:
+            return held
+
+    return replace(value, function=cast_if_possible)

@@ -1,0 +1,146 @@
+"""The state that queries share: tables, named windows and aggregations."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+from zlib import crc32
+
+from headrace.codegen.context import Form, StageContext, about
+from headrace.codegen.expressions import Scope, can_raise
+from headrace.codegen.failures import Failures, ignore
+from headrace.codegen.lookups import Searched, equalities, of_side, on_one_row
+from headrace.codegen.module import Code
+from headrace.codegen.routes import Routes
+from headrace.codegen.tables import Tables
+from headrace.operators.contracts import Compiled, Window
+from headrace.operators.rollups import Rollup
+from headrace.plan.expressions import Column, Expr
+from headrace.plan.model import Join, NamedWindow
+from headrace.rows import CURRENT, EXPIRED, Key
+
+OUTPUT_TESTS = {
+    "current": f"event[0] == {CURRENT}",
+    "expired": f"event[0] == {EXPIRED}",
+    "all": f"event[0] <= {EXPIRED}",
+}
+
+
+class WindowIndex:
+    """The hash index that a join's equalities allow on one of its sides."""
+
+    def __init__(self, join: Join, side: int, key: Expr | None) -> None:
+        """`key` is what that side's rows are kept apart by already."""
+        pairs = {on_one_row(own): given for own, given in equalities(join.on, of_side(side)).items()}
+        self._pairs = {own: given for own, given in pairs.items() if own != key}
+        # An index whose name changes is merely built again.
+        self.name = format(crc32(repr(list(self._pairs)).encode()), "x")
+
+    def definitions(self, context: StageContext) -> dict[str, Compiled]:
+        if not self._pairs:
+            return {}
+        compute = context.expressions.compiled(context.expressions.name(list(self._pairs)))
+        return {self.name: _null_on_error(compute) if can_raise(*self._pairs) else compute}
+
+    def candidates(self, context: StageContext, window: Window, key: str, scope: Scope) -> str:
+        if not self._pairs:
+            return f"{context.module.bind(window.contents, 'contents')}({key})"
+        value, found = context.expressions.name(list(self._pairs.values()), scope), context.module.name("t")
+        matching = (
+            f"{context.module.bind(window.matching, 'matching')}({key}, {context.module.literal(self.name)}, {found})"
+        )
+        return f"(() if ({found} := {value}) is None else {matching})"
+
+
+def _null_on_error(compute: Compiled) -> Compiled:
+    def compute_or_null(key: Key, row: Any, steps: Any = (), aggregates: Any = (), /) -> Any:
+        try:
+            return compute(key, row)
+        except Exception as error:
+            ignore(error)
+            return None
+
+    return compute_or_null
+
+
+class Shared:
+    """Each is built when it is first asked for."""
+
+    def __init__(self, context: StageContext, routes: Routes, failures: Failures, read_only: bool = False) -> None:
+        self._context = context
+        self._routes = routes
+        self._failures = failures
+        self.tables = Tables(context, read_only)
+        self._windows: dict[str, tuple[Window, str]] = {}
+        self._rollups: dict[str, Rollup] = {}
+
+    def window(self, name: str) -> Window:
+        if name not in self._windows:
+            self._windows[name] = self._build_window(self._context.topology.windows[name])
+        return self._windows[name][0]
+
+    def insert_into_window(self, code: Code, name: str, rows: str) -> None:
+        push, key = self._context.module.bind(self.window(name).push, "push"), self._context.shared_key(name)
+        code.line(f"{self._windows[name][1]}({key}, {push}({key}, {rows}, now))")
+
+    def rollup(self, name: str) -> Rollup:
+        if name not in self._rollups:
+            context, aggregation = self._context, self._context.topology.aggregations[name]
+            source = aggregation.input.name
+            reject = self._failures.rejecter(name, [(source, self._routes.stream(source))])
+            binding = context.bind_operator(name, "rollup", reject, removes=False)
+            self._rollups[name] = Rollup(aggregation, binding.context)
+            context.tick_silently(binding, self._rollups[name])
+        return self._rollups[name]
+
+    def buckets(
+        self, name: str, on: Expr | None, searched: Searched, within: Sequence[Expr], per: Expr | None, scope: Scope
+    ) -> str:
+        """Text for an aggregation's rows: those of one group, if the condition pins it."""
+        context, write = self._context, self._context.expressions
+        selector = context.topology.aggregations[name].selector
+        pinned = {
+            selector.values[own.index - 1]: given
+            for own, given in equalities(on, searched).items()
+            if isinstance(own, Column) and own.index and own.type is given.type
+        }
+
+        def values(exprs: Sequence[Expr]) -> str:
+            return f"({''.join(f'{write.value(expr, scope)}, ' for expr in exprs)})"
+
+        group = values([pinned[by] for by in selector.group_by]) if pinned.keys() >= set(selector.group_by) else None
+        arguments = f"{context.shared_key(name)}, {values(within)}, {write.value(per, scope) if per else None}, {group}"
+        return f"{context.module.bind(self.rollup(name).rows, 'buckets')}({arguments}, now)"
+
+    def _build_window(self, named: NamedWindow) -> tuple[Window, str]:
+        context = self._context
+        indexes: dict[str, Compiled] = {}
+        for join, side in self._joins_to(named.name):
+            indexes |= WindowIndex(join, side, None).definitions(context)
+        reject: Callable[..., None] = self._failures.rejecter(named.name, [(named.name, None)])
+        binding = context.bind_operator(
+            named.name,
+            "window",
+            reject,
+            wants_expired=named.outputs != "current",
+            apart_by=context.stage.shared_keys.get(named.name),
+            searched=True,
+            indexes=indexes,
+        )
+        window: Window = named.window.bound.build(binding.context)
+        context.owners[named.name].operators.append(window)
+        publish = context.module.name("named_window")
+        with context.on_timer(binding, window) as (code, tick):
+            code.line(f"{publish}(key, {tick})")
+
+        def write_publish() -> None:
+            with context.module.function(publish, "key, chunks", about("window", named.name, named)) as code:
+                code.line(f"events = [event for chunk in chunks for event in chunk if {OUTPUT_TESTS[named.outputs]}]")
+                with code.block("if events"):
+                    self._routes.deliver(code, named.name, Form.EVENTS, "events")
+
+        context.later(write_publish)
+        return window, publish
+
+    def _joins_to(self, name: str) -> Iterator[tuple[Join, int]]:
+        for query in self._context.queries:
+            if isinstance(join := query.input, Join):
+                yield from ((join, side) for side in (0, 1) if join.sides[side].name == name)

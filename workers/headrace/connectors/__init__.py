@@ -1,0 +1,1 @@
+"""Kafka, Redis, SQL databases, the schema registry and files. No other package imports a client."""

@@ -1,0 +1,131 @@
+"""One stream's events from a CSV file."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, Final
+
+from headrace.connectors.files.csv_header import Header, find_header
+from headrace.connectors.files.reading import Reading
+from headrace.errors import HeadraceError, RowError
+from headrace.formats.events import Event, Shape
+from headrace.formats.fields import BOUNDS, REALS, from_text, shown
+from headrace.formats.json.mapper import parse
+from headrace.formats.records import MAX_RECORD_BYTES, BadRecord
+from headrace.plan.expressions import Field, Type
+
+# The header, and the decimal mark, are looked for in these first lines.
+_HEAD_LINES: Final = 1000
+_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_SHOWS_MARK = re.compile(r"[+-]?[0-9][0-9.,]*?([.,])[0-9]+")
+_GROUPED = {
+    "point": re.compile(r"[+-]?[1-9][0-9]{0,2}([, '\u00a0\u202f][0-9]{3})+(\.[0-9]*)?"),
+    "comma": re.compile(r"[+-]?[1-9][0-9]{0,2}([. '\u00a0\u202f][0-9]{3})+(,[0-9]*)?"),
+}
+_BARE_TIME_OF_DAY = re.compile(r"[0-9]{1,6} *")
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
+
+csv.field_size_limit(MAX_RECORD_BYTES)
+
+
+def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading) -> Iterator[Event]:
+    head = list(islice(lines, _HEAD_LINES))
+    header = find_header(head, file, shape, reading.time_column)
+    body = head[header.line :]
+    if header.time is None:
+        reading.warn(f"{file} has no `time` column, so its rows all come at the start; --time-column names another")
+    decimal = reading.decimal or _decimal_mark(body, header, shape)
+    readers = [_cell_reader(field, decimal, header.delimiter) for field in shape.fields]
+    texts = [at for at, f in zip(header.columns, shape.fields, strict=True) if at is not None and f.type is Type.STRING]
+    for number, cells in _rows(chain(body, lines), file, header):
+        try:
+            _check(cells, header)
+            if spaced := [cells[at] for at in texts if cells[at][-1:].isspace()]:
+                reading.warn(f"{file}, line {number}: {shown(spaced[0])} ends in a space, which is part of the value")
+                texts = []
+            row = [None if at is None else read(cells[at]) for at, read in zip(header.columns, readers, strict=True)]
+            time_ms = None if header.time is None else reading.time_ms(_time_text(cells, header.time, header.date))
+        except RowError as error:
+            reading.fail(file, number, error)
+        else:
+            yield Event(shape.name, time_ms, [(*row, *shape.suffix)], None, file, number)
+
+
+def _rows(lines: Iterator[str], file: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line that it starts on, without blank rows and repeats of the header."""
+    # Spaces belong to a value, unless the header shows that the file is laid out with them.
+    padded = any(cell != cell.strip() for cell in header.cells)
+    has_ended = False
+
+    def watched() -> Iterator[str]:
+        nonlocal has_ended
+        yield from lines
+        has_ended = True
+
+    rows = csv.reader(watched(), delimiter=header.delimiter, skipinitialspace=True, strict=not padded)
+    number = header.line + 1
+    try:
+        for cells in rows:
+            # A reader that is not strict takes the rest of the file for the value of an open quote.
+            if has_ended:
+                raise csv.Error("unexpected end of data")
+            if cells != header.cells and any(map(str.strip, cells)):
+                yield number, [cell.strip() for cell in cells] if padded else cells
+            number = header.line + rows.line_num + 1
+    except csv.Error as error:
+        hint = 'close each quoted value, and write a quote inside one as ""'
+        raise HeadraceError(f"{file}, line {number}: invalid CSV: {error}", hint) from None
+
+
+def _check(cells: list[str], header: Header) -> None:
+    width = len(header.cells)
+    if len(cells) != width and (any(cells[width:]) or any(header.cells[len(cells) :])):
+        hint = f"put quotes around a value that holds `{header.delimiter}`" if len(cells) > width else None
+        raise BadRecord("invalid-csv", f"the header has {width} columns, and the row has {len(cells)}", hint)
+    if _BAD_BYTE.search("".join(cells)):
+        raise BadRecord("invalid-utf8", "the row is not valid UTF-8", "save the file as UTF-8")
+
+
+def _time_text(cells: list[str], time: int, date: int | None) -> str:
+    if date is None:
+        return cells[time]
+    if _BARE_TIME_OF_DAY.fullmatch(cells[time]):
+        message = f"the time {shown(cells[time])} stands beside a date, so it could be a time of day or milliseconds"
+        raise BadRecord("bad-time", message, "write it as 09:30, or pass --time-column to read one column alone")
+    return f"{cells[date]} {cells[time]}" if ":" in cells[time][:4] else cells[time]
+
+
+def _decimal_mark(body: Sequence[str], header: Header, shape: Shape) -> str | None:
+    """The mark that the first reals show beyond doubt: 18,5 does and 1,250 does not."""
+    reals = [at for at, field in zip(header.columns, shape.fields, strict=True) if field.type in REALS]
+    marks = {
+        found[1]
+        for cells in csv.reader(body, delimiter=header.delimiter, skipinitialspace=True)
+        for at, cell in enumerate(map(str.strip, cells))
+        if at in reals and not _EITHER_WAY.fullmatch(cell) and (found := _SHOWS_MARK.fullmatch(cell))
+        if cell.count(found[1]) == 1
+    }
+    return {".": "point", ",": "comma"}[marks.pop()] if len(marks) == 1 else None
+
+
+def _cell_reader(field: Field, decimal: str | None, delimiter: str) -> Callable[[str], Any]:
+    convert = from_text(field)
+    if field.type is Type.OBJECT:
+        return lambda cell: convert(parse(cell) if cell.startswith(("{", "[")) else cell or None)
+    if field.type not in BOUNDS and field.type not in REALS:
+        return convert
+
+    def number(cell: str) -> Any:
+        if cell.isdigit():
+            return convert(cell)
+        cell = cell.strip().replace("\u2212", "-")
+        # Semicolons come from countries that write a thousand as 1.000.
+        if decimal is None and _EITHER_WAY.fullmatch(cell) and ("," in cell or delimiter == ";"):
+            message = f"`{field.name}` holds {cell}, whose mark could be for decimals or for thousands"
+            raise BadRecord("wrong-type", message, "pass --decimal point or --decimal comma")
+        if decimal and _GROUPED[decimal].fullmatch(cell):
+            cell = re.sub(r"[^0-9+,-]" if decimal == "comma" else r"[^0-9+.-]", "", cell)
+        return convert(cell.replace(",", ".") if decimal == "comma" else cell)
+
+    return number

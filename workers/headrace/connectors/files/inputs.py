@@ -1,0 +1,92 @@
+"""Opens the files that `--input` names and merges their events by time."""
+
+import heapq
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self, TextIO
+
+from headrace.connectors.files import csv_rows, json_lines
+from headrace.connectors.files.reading import Reading, lines
+from headrace.errors import HeadraceError
+from headrace.formats.events import Event, Shapes
+from headrace.plan.model import Topology
+
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+# The years 2001 to 2286.
+_EPOCH_SECONDS = range(10**9, 10**10)
+# 20260314, with or without 0930 or 093000 after it.
+_DATE_IN_DIGITS = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{4}|[0-9]{6})?")
+
+
+class Inputs(ExitStack):
+    """Each of `specs` is an event file, or `STREAM=file` for CSV or bare JSON objects. `-` is standard input."""
+
+    def __init__(self, specs: Sequence[str], topology: Topology, reading: Reading) -> None:
+        super().__init__()
+        self._specs, self._shapes, self._reading = specs, Shapes(topology), reading
+        self._files: list[TextIO] = []
+        self._readers: list[Iterator[Event]] = []
+
+    def __enter__(self) -> Self:
+        try:
+            self._readers = [self._open(spec) for spec in self._specs]
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _open(self, spec: str) -> Iterator[Event]:
+        stream, _, file = spec.partition("=") if "=" in spec and not os.path.isfile(spec) else ("", "", spec)
+        suffix = Path(file).suffix.lower()
+        if not stream and suffix in (".csv", ".tsv"):
+            raise HeadraceError(f"{file} does not say which stream its rows are for", f"pass --input STREAM={file}")
+        shape = self._shapes[stream] if stream else None
+        is_stdin = file == "-"
+        try:
+            source = sys.stdin.fileno() if is_stdin else file
+            text = open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=not is_stdin)  # noqa: SIM115
+        except OSError as error:
+            raise HeadraceError(f"can't read {file}: {error.strerror}") from None
+        self._files.append(self.enter_context(text))
+        name = "standard input" if is_stdin else file
+        if shape and suffix not in _JSON_SUFFIXES:
+            return self._watched(csv_rows.read_events(lines(text, name), name, shape, self._reading), name)
+        return self._watched(json_lines.read_events(lines(text, name), name, self._shapes, shape, self._reading), name)
+
+    def _watched(self, events: Iterator[Event], file: str) -> Iterator[Event]:
+        """Warns of what is legal, but seldom meant."""
+        if (first := next(events, None)) is None:
+            self._reading.warn(f"{file} holds no usable event")
+            return
+        if (first.time_ms or 0) in _EPOCH_SECONDS:
+            self._reading.warn(
+                f"{file}, line {first.line}: the time {first.time_ms} is read as milliseconds, so it is in 1970; "
+                "if it is seconds, multiply by 1000"
+            )
+        elif _DATE_IN_DIGITS.fullmatch(str(first.time_ms)):
+            self._reading.warn(
+                f"{file}, line {first.line}: the time {first.time_ms} is read as milliseconds; "
+                "if it is a date, write it as ISO 8601, such as 2026-03-01T09:30:00Z"
+            )
+        yield first
+        yield from events
+
+    def events(self, sort: bool = False) -> Iterator[Event]:
+        """Each file keeps its own order, unless `sort`. Among equal times, the file named first comes first."""
+        readers = [iter(sorted(reader, key=_time)) for reader in self._readers] if sort else self._readers
+        return heapq.merge(*readers, key=_time)
+
+    def fraction_read(self) -> float | None:
+        """None if a file is a pipe, whose size is not known."""
+        if not all(file.seekable() for file in self._files):
+            return None
+        size = sum(os.fstat(file.fileno()).st_size for file in self._files)
+        return sum(file.buffer.tell() for file in self._files) / max(size, 1)
+
+
+def _time(event: Event) -> int:
+    return -1 if event.time_ms is None else event.time_ms

@@ -1,0 +1,1 @@
+"""Kafka, behind the `Log` protocol in `log`."""

@@ -1,0 +1,244 @@
+"""Membership and transactions on a real broker."""
+
+import gc
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from itertools import count
+from threading import Thread
+from typing import Any, Final
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+
+from headrace.connectors.kafka.admin import REQUEST_TIMEOUT_S, KafkaAdmin, ask_for_leaders, explained
+from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.log import Aborted, Outgoing, Partition, Regrouped
+from headrace.connectors.kafka.reader import KafkaReader
+from headrace.errors import HeadraceError, Outage
+
+_MARKER_TIMEOUT_S: Final = 1
+_QUEUE_BYTES: Final = 16 * 2**20
+_MARKER_PREFIX: Final = "checkpoint "
+_GROUP_CHANGED: Final = {KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS}
+# The client raises the second when a fatal error and a delivery report come in one poll.
+_PRODUCER_ERRORS: Final = (KafkaException, SystemError)
+_PRODUCER_DEFAULTS: Final = {
+    # A dead worker's open transaction holds up every reader for this long.
+    "transaction.timeout.ms": 10_000,
+    "linger.ms": 20,
+    "queue.buffering.max.messages": 200_000,
+}
+_PRODUCER_FIXED: Final = {
+    "partitioner": "murmur2_random",
+    "delivery.report.only.error": True,
+    # The worker holds each record to its own topic's limit.
+    "message.max.bytes": 64 * 2**20,
+}
+
+
+class KafkaLog(KafkaAdmin):
+    """Implements `Log`."""
+
+    def __init__(self, connection: Connection, group: str, worker_id: str, session_timeout_ms: int = 10_000) -> None:
+        super().__init__(connection, group)
+        self._worker_id = worker_id
+        self._changelog = ""
+        self._member = connection.client(
+            Consumer,
+            {"heartbeat.interval.ms": min(500, session_timeout_ms // 4), "client.id": worker_id},
+            {
+                "group.id": group,
+                "group.protocol": "classic",
+                "partition.assignment.strategy": "cooperative-sticky",
+                "session.timeout.ms": session_timeout_ms,
+                "enable.auto.commit": False,
+                # This is what makes `committed` wait for an open transaction.
+                "isolation.level": "read_committed",
+            },
+        )
+        self._grants: dict[int, int] = {}
+        self._grant_numbers = count(1)
+        self._before_revoke: Callable[[], None] = lambda: None
+        self._credentials: Any = None
+        self._rebalanced = self._has_joined = False
+        self._producer: Producer | None = None
+        self._queue_bytes = _QUEUE_BYTES
+        self._in_transaction = False
+        self._undelivered: Any = None
+
+    def reader(self) -> KafkaReader:
+        return KafkaReader(self._connection, self._group)
+
+    def join(self, changelog: str) -> None:
+        self._changelog = changelog
+        self._member.subscribe([changelog], on_assign=self._granted, on_revoke=self._revoked, on_lost=self._lost)
+
+    def watch(self, changelog: str) -> None:
+        """Name the changelog without joining, for a tool that works on a stopped app."""
+        self._changelog = changelog
+        self._credentials = self._member.consumer_group_metadata()
+
+    def poll_group(self, before_revoke: Callable[[], None]) -> Mapping[int, int]:
+        self._before_revoke = before_revoke
+        self._rebalanced = True
+        # A dropped member's credentials go blank, and the broker does not check blank ones. So they are taken before
+        # a poll that shows no change: then they are those under which the slots were held.
+        while self._rebalanced:
+            self._rebalanced = False
+            self._credentials = self._member.consumer_group_metadata()
+            message = self._member.poll(0)
+            if message is not None:
+                self._rebalanced = True
+                if error := message.error():
+                    problem = explained(self._connection, error, f"admit this worker to the group {self._group}")
+                    if error.fatal() or not isinstance(problem, Outage):
+                        raise HeadraceError(problem.message, problem.hint)
+        return dict(self._grants)
+
+    def has_joined(self) -> bool:
+        return self._has_joined
+
+    def marker(self, slot: int) -> int | None:
+        try:
+            [found] = self._member.committed([TopicPartition(self._changelog, slot)], _MARKER_TIMEOUT_S)
+            if found.error:
+                raise KafkaException(found.error)
+        except KafkaException as error:
+            problem = explained(self._connection, error.args[0], f"settle the last commit of slot {slot} yet")
+            problem.hint = problem.hint or "if this lasts, a transaction hangs in the broker: see docs/guarantees.md"
+            raise problem from None
+        number = (found.metadata or "").removeprefix(_MARKER_PREFIX)
+        return int(number) if number.isdecimal() else None
+
+    def begin_session(self, batch_bytes: int) -> None:
+        self._drop_producer()
+        # A traceback may hold the last producer, with its threads and sockets, and the collector runs rarely.
+        gc.collect()
+        fixed = {"transactional.id": f"{self._group}-{self._worker_id}", "on_delivery": self._not_delivered}
+        # A record that is larger than the whole queue would wait for room for ever.
+        self._queue_bytes = max(
+            [_QUEUE_BYTES, *(int(known["max.message.bytes"]) for _, known in self._limits.values())]
+        )
+        sizes = {"batch.size": min(batch_bytes, 1_000_000), "queue.buffering.max.kbytes": self._queue_bytes // 1024}
+        producer = self._connection.client(Producer, _PRODUCER_DEFAULTS | sizes, _PRODUCER_FIXED | fixed)
+        if self._changelog:
+            # The first answer may leave the client with no connection, as it moves from the bootstrap address.
+            ask_for_leaders(producer, self._changelog)
+            ask_for_leaders(producer, self._changelog)
+        try:
+            # The id is the same as before, so this also settles the last producer's transaction.
+            producer.init_transactions(REQUEST_TIMEOUT_S)
+        except KafkaException as error:
+            raise explained(self._connection, error.args[0], "start transactions") from None
+        self._producer, self._undelivered = producer, None
+
+    def send(self, topic: str, records: Iterable[Outgoing]) -> None:
+        try:
+            producer = self._open()
+            produce = producer.produce
+            for partition, key, value, timestamp_ms, headers in records:
+                while True:
+                    try:
+                        # Positional, since parsing keywords would add a third to the call.
+                        produce(topic, value, key, partition, None, None, timestamp_ms, headers)  # type: ignore[arg-type]
+                        break
+                    except BufferError:
+                        if len(value or b"") > self._queue_bytes:
+                            raise Aborted(f"the size limit of {topic} has been raised") from None
+                        producer.poll(0.01)
+        except _PRODUCER_ERRORS as error:
+            raise self._failed(error) from None
+
+    def commit(self, offsets: Mapping[Partition, int], markers: Mapping[int, int]) -> None:
+        notes = {(self._changelog, slot): f"{_MARKER_PREFIX}{number}" for slot, number in markers.items()}
+        positions = [
+            TopicPartition(*partition, offset, notes.get(partition, "")) for partition, offset in offsets.items()
+        ]
+        try:
+            producer = self._open()
+            if positions:
+                _send_offsets(producer, positions, self._credentials)
+            producer.commit_transaction(REQUEST_TIMEOUT_S)
+        except _PRODUCER_ERRORS as error:
+            raise self._failed(error) from None
+        self._in_transaction = False
+
+    def close(self) -> None:
+        self._before_revoke = lambda: None
+        self._drop_producer()
+        self._member.close()
+        super().close()
+
+    def _open(self) -> Producer:
+        if self._producer is None:
+            raise Aborted("the producer has not been started")
+        if not self._in_transaction:
+            self._producer.begin_transaction()
+            self._in_transaction = True
+        return self._producer
+
+    def _failed(self, raised: Exception) -> HeadraceError:
+        error = raised.args[0] if isinstance(raised, KafkaException) else KafkaError(KafkaError._FATAL)
+        if self._producer is not None:
+            with suppress(*_PRODUCER_ERRORS):
+                self._producer.poll(0)
+        cause, topic = self._undelivered or (error, None)
+        problem = explained(self._connection, cause, f"write to {topic}" if topic else "commit")
+        # Readers wait behind the open transaction, and this worker may not get as far as a new session.
+        self._drop_producer()
+        if cause.code() in _GROUP_CHANGED:
+            return Regrouped("the group changed during a commit")
+        return Aborted(problem.message) if isinstance(problem, Outage) else problem
+
+    def _drop_producer(self) -> None:
+        if self._producer is not None and self._in_transaction:
+            with suppress(*_PRODUCER_ERRORS):
+                self._producer.abort_transaction(1)
+        self._producer, self._in_transaction = None, False
+
+    def _not_delivered(self, error: Any, message: Any) -> None:
+        if (
+            error
+            and not self._undelivered
+            and error.code() not in (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT)
+        ):
+            self._undelivered = error, message.topic()
+
+    def _granted(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        member.incremental_assign(partitions)
+        member.pause(partitions)
+        self._grants.update((partition.partition, next(self._grant_numbers)) for partition in partitions)
+        self._rebalanced = self._has_joined = True
+
+    def _revoked(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        if partitions:
+            self._before_revoke()
+        self._lost(member, partitions)
+
+    def _lost(self, _member: Consumer, partitions: list[TopicPartition]) -> None:
+        for partition in partitions:
+            self._grants.pop(partition.partition, None)
+        self._rebalanced = True
+
+
+def _send_offsets(producer: Producer, positions: list[TopicPartition], credentials: Any) -> None:
+    """librdkafka ignores this call's time-out while the group's coordinator is down, so a thread makes it.
+
+    One that is left behind does no harm: it never commits, and the next producer fences its own.
+    """
+    # Not the exception, whose traceback would keep a dropped producer alive.
+    outcome = [KafkaError(KafkaError._TIMED_OUT)]
+
+    def send() -> None:
+        try:
+            producer.send_offsets_to_transaction(positions, credentials, REQUEST_TIMEOUT_S)
+            outcome.clear()
+        except KafkaException as error:
+            outcome[:] = error.args[:1]
+        except SystemError:
+            outcome[:] = [KafkaError(KafkaError._FATAL)]
+
+    thread = Thread(target=send, name="offsets", daemon=True)
+    thread.start()
+    thread.join(REQUEST_TIMEOUT_S)
+    if errors := outcome.copy():
+        raise KafkaException(errors[0])

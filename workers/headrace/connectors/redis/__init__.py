@@ -1,0 +1,1 @@
+"""Redis, behind the `Hashes` protocol in `state.hashes`."""

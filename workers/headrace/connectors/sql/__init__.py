@@ -1,0 +1,72 @@
+"""Tables in a SQL database. SQLAlchemy is imported only once a topology opens one."""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from headrace.connectors.sql.options import read_options
+from headrace.operators.tables.external import ExternalTable
+from headrace.plan.model import Partition, Query, Table, Topology
+
+if TYPE_CHECKING:
+    from headrace.connectors.sql.database import Database
+    from headrace.connectors.sql.table import SqlTable
+
+
+def check_external_tables(topology: Topology) -> None:
+    """Raise `ProgramError` for an option that is wrong. It connects to nothing."""
+    for table in topology.tables.values():
+        if table.external is not None:
+            read_options(table)
+
+
+class SqlTables:
+    """One process's external tables, for one thread. `open` is `Host.external`; it connects at the first use."""
+
+    def __init__(self, topology: Topology, clock_seconds: Callable[[], float] = monotonic) -> None:
+        self._topology = topology
+        self._clock_seconds = clock_seconds
+        self._databases: dict[tuple[str, str | None, str | None], Database] = {}
+        self._tables: dict[str, SqlTable] = {}
+
+    def open(self, table: Table) -> ExternalTable:
+        return self._open(table)
+
+    def check(self) -> None:
+        """Connect now, so that a wrong address, table or column is reported before any event is read."""
+        for table in self._topology.tables.values():
+            if table.external is not None:
+                self._open(table).connect()
+
+    def flush(self) -> None:
+        """Forget what was fetched ahead for a batch. Call it after each batch, or at least at each commit.
+
+        Writes need no flush: each is committed before it returns.
+        """
+        for table in self._tables.values():
+            table.end_batch()
+
+    def close(self) -> None:
+        for database in self._databases.values():
+            database.close()
+
+    def _open(self, table: Table) -> "SqlTable":
+        from headrace.connectors.sql.database import Database
+        from headrace.connectors.sql.table import SqlTable
+
+        if table.name not in self._tables:
+            options = read_options(table)
+            login = options.url, options.username, options.password
+            if login not in self._databases:
+                self._databases[login] = Database(table, options)
+            self._tables[table.name] = SqlTable(
+                table, options, self._databases[login], self._is_written(table), self._clock_seconds
+            )
+        return self._tables[table.name]
+
+    def _is_written(self, table: Table) -> bool:
+        return any(
+            isinstance(query, Query) and query.action.target == table.name
+            for node in self._topology.nodes
+            for query in (node.queries if isinstance(node, Partition) else (node,))
+        )

@@ -1,0 +1,1 @@
+"""An app as a whole: its topics and plan history, and admission, query, rescale and reset."""

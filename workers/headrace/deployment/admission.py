@@ -1,0 +1,119 @@
+"""Lets a worker in if its plan is the app's, or can safely become it."""
+
+import logging
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from headrace.deployment.description import (
+    Description,
+    compare,
+    describe,
+    layout_after,
+    read_description,
+    write_description,
+)
+from headrace.deployment.incarnations import check_no_earlier_run, check_topics_kept, incarnations_of
+from headrace.deployment.unfinished_rows import rows_at_risk
+from headrace.errors import HeadraceError
+from headrace.plan.stages import Plan
+from headrace.runtime.layout import Layout
+from headrace.runtime.names import Names
+from headrace.runtime.settings import DEFAULT_SLOTS, Services, Settings
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PlanAdmission:
+    plan: Plan
+    settings: Settings
+    services: Services
+
+    def admit(self) -> Layout:
+        """Returns once the plan is the stored one and its topics exist."""
+        plan, settings, services = self.plan, self.settings, self.services
+        log, names = services.log, Names(settings.name, settings.topic_prefix)
+        log.create_topics([names.plans_spec()])
+        while True:
+            stored = read_description(log, names)
+            if stored:
+                stored.check_finished(names.app)
+                check_topics_kept(stored, services)
+            layout = layout_after(stored, plan, names, _slot_count(stored, settings))
+            known = stored.incarnations if stored else {}
+            if layout.names.changelog not in known:
+                check_no_earlier_run(layout, services)
+            wanted, topics = describe(layout, stored.revision + 1 if stored else 1), layout.state_topics()
+            if stored and stored.fingerprint == wanted.fingerprint:
+                log.create_topics(layout.topic_specs())
+                if known.keys() >= set(topics):
+                    return layout
+                wanted, known = replace(stored, revision=wanted.revision), incarnations_of(log, topics) | known
+            elif stored:
+                _check_change(stored, wanted, layout.names, settings, services)
+            write_description(log, names, replace(wanted, incarnations={t: known[t] for t in topics if t in known}))
+
+    def check_still_current(self, layout: Layout) -> None:
+        stored = read_description(self.services.log, layout.names)
+        if stored:
+            stored.check_finished(layout.names.app)
+        own = describe(layout, 0)
+        if stored is None or (stored.fingerprint, stored.generation) != (own.fingerprint, own.generation):
+            raise HeadraceError(
+                f"`{layout.names.app}` has changed to another plan since this worker started",
+                hint="run every worker of an app with the same file",
+            )
+
+
+def reset_flags(names: Iterable[str]) -> str:
+    return " ".join(f"--reset {shlex.quote(name)}" for name in names)
+
+
+def _slot_count(stored: Description | None, settings: Settings) -> int:
+    if stored and settings.slots not in (None, stored.slot_count):
+        raise HeadraceError(
+            f"`{settings.name}` has {stored.slot_count} slots, and this worker was told {settings.slots}",
+            hint=f"leave out --partitions, or stop the app and run `headrace rescale --partitions {settings.slots}`",
+        )
+    return stored.slot_count if stored else settings.slots or DEFAULT_SLOTS
+
+
+def _check_change(
+    stored: Description, wanted: Description, names: Names, settings: Settings, services: Services
+) -> None:
+    change = compare(stored, wanted)
+    if refused := [name for name in change.reset if name not in settings.reset]:
+        raise HeadraceError(
+            f"{', '.join(f'`{name}`' for name in refused)} changed in a way that would misread the stored state",
+            hint=f"to start with that state empty, pass {reset_flags(refused)}. "
+            "`headrace plan-change` lists what is kept",
+        )
+    if not _await_empty_group(stored, names, settings, services):
+        return
+    for stage, count in rows_at_risk(stored, change, names, services).items():
+        if stage not in settings.reset:
+            raise HeadraceError(
+                f"{count:,} rows are on their way to `{stage}`, and the changed plan could lose or repeat them",
+                hint=f"run the old plan until its input is quiet, or pass {reset_flags([stage])} to accept that",
+            )
+    _log.info("the plan has changed: %d pieces of state are kept", len(change.kept))
+    if lost := [*change.reset, *change.dropped]:
+        _log.warning("the state of %s is dropped", ", ".join(lost))
+
+
+def _await_empty_group(stored: Description, names: Names, settings: Settings, services: Services) -> bool:
+    """False if another worker has changed the plan meanwhile. A killed worker is a member until its session ends."""
+    deadline_ms = services.clock_ms() + settings.session_timeout_ms + 2000
+    while services.log.group_size():
+        if read_description(services.log, names) != stored:
+            return False
+        if services.clock_ms() > deadline_ms:
+            raise HeadraceError(
+                f"workers with another plan are running as `{settings.name}`",
+                hint="stop them all first, or give this topology another --name",
+            )
+        services.sleep_ms(500)
+    return True

@@ -1,0 +1,143 @@
+"""What is stored about the plan that runs, and what a change of plan would do to its state."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Final
+
+from msgspec import Struct, field
+
+from headrace.connectors.kafka.log import Log
+from headrace.errors import HeadraceError, Outage
+from headrace.plan.stages import Plan
+from headrace.runtime.checkpoint.recovery import read_range
+from headrace.runtime.checkpoint.stored import Format
+from headrace.runtime.layout import Layout, fingerprint
+from headrace.runtime.names import Names
+
+# A shuffle has a partition for each pair of slots.
+MOST_SLOTS: Final = 256
+
+# Of the empty reads that `read_range` makes.
+_PATIENCE: Final = 500
+
+
+class StoredShuffle(Struct, frozen=True):
+    receiver: str
+    # The slot that reads each partition.
+    slots: tuple[int, ...]
+
+
+class Description(Struct, frozen=True):
+    """It holds names and fingerprints, and none of the program's text."""
+
+    # Counts from 1. Of two records with the same revision, the first holds.
+    revision: int
+    fingerprint: str
+    slot_count: int
+    state_names: dict[str, str]
+    homes: dict[str, int]
+    source_numbers: dict[str, int]
+    # By topic.
+    shuffles: dict[str, StoredShuffle]
+    # The stage of each query, partition and aggregation.
+    stages: dict[str, str] = field(default_factory=dict)
+    # Of the changelog and the shuffles: see `Names`.
+    generation: int = 0
+    # The admin command that is at work on the app, or was interrupted, and its process.
+    unfinished: str = ""
+    unfinished_by: str = ""
+    # The ids of the changelog and the shuffles, by topic, once they have been created.
+    incarnations: dict[str, str] = field(default_factory=dict)
+
+    def check_finished(self, app: str) -> None:
+        if self.unfinished:
+            raise HeadraceError(
+                f"`headrace {self.unfinished}` is at work on `{app}`, or was interrupted",
+                hint="wait for it to end, or run it again",
+            )
+
+
+DESCRIPTION_FORMAT: Final = Format("plan description", 1, Description)
+
+
+@dataclass(frozen=True)
+class Change:
+    """Queries, tables, windows and so on, by what becomes of their state."""
+
+    kept: tuple[str, ...]
+    added: tuple[str, ...]
+    dropped: tuple[str, ...]
+    # Still there, but unable to use what they have stored.
+    reset: tuple[str, ...]
+    # By topic: the shuffles that nothing would read any more.
+    abandoned: Mapping[str, StoredShuffle]
+    # The old stages with a query whose rows would come by another way, and whether one goes to another stage.
+    rerouted: tuple[str, ...]
+    moves_queries: bool
+
+
+def layout_after(stored: Description | None, plan: Plan, names: Names, slot_count: int) -> Layout:
+    if stored is None:
+        return Layout(plan, names, slot_count)
+    homes = stored.homes if stored.slot_count == slot_count else {}
+    return Layout(plan, replace(names, generation=stored.generation), slot_count, stored.source_numbers, homes)
+
+
+def describe(layout: Layout, revision: int) -> Description:
+    plan, topology = layout.plan, layout.plan.topology
+    # Connection options are left out of these texts, so a new password is not a new plan.
+    parts = topology.streams, topology.tables, topology.windows, topology.triggers, topology.nodes, topology.playback
+    return Description(
+        revision=revision,
+        fingerprint=fingerprint((parts, plan.stages, layout.slot_count)),
+        slot_count=layout.slot_count,
+        state_names=dict(plan.state_names),
+        homes=layout.homes,
+        source_numbers=layout.source_numbers,
+        shuffles={s.topic: StoredShuffle(s.receiver.name, tuple(to for _, to in s.pairs)) for s in layout.shuffles},
+        stages={node: stage.name for stage in plan.stages for node in stage.nodes},
+        generation=layout.names.generation,
+    )
+
+
+def compare(old: Description, new: Description) -> Change:
+    both = [name for name in new.state_names if name in old.state_names]
+    kept = [
+        name
+        for name in both
+        if (state := new.state_names[name]) == old.state_names[name] and old.homes.get(state) == new.homes.get(state)
+    ]
+    abandoned = {topic: shuffle for topic, shuffle in old.shuffles.items() if topic not in new.shuffles}
+    left = [stage for node, stage in old.stages.items() if new.stages.get(node, stage) != stage]
+    return Change(
+        kept=tuple(kept),
+        added=tuple(name for name in new.state_names if name not in old.state_names),
+        dropped=tuple(name for name in old.state_names if name not in new.state_names),
+        reset=tuple(name for name in both if name not in kept),
+        abandoned=abandoned,
+        rerouted=tuple(dict.fromkeys([*left, *(shuffle.receiver for shuffle in abandoned.values())])),
+        moves_queries=bool(left),
+    )
+
+
+def read_description(log: Log, names: Names) -> Description | None:
+    if not log.describe_topics([names.plans]):
+        return None
+    partition = (names.plans, 0)
+    start, end = log.start_offsets([partition])[partition], log.end_offsets([partition])[partition]
+    latest = None
+    with closing(log.reader()) as reader, closing(read_range(reader, partition, start, end)) as pages:
+        for attempt, records in enumerate(pages):
+            if attempt > _PATIENCE:
+                raise Outage(f"Kafka does not answer for {names.plans}")
+            for record in records:
+                found = DESCRIPTION_FORMAT.decode(record.value(), f"in {names.plans} at {record.offset()}")
+                if latest is None or found.revision > latest.revision:
+                    latest = found
+    return latest
+
+
+def write_description(log: Log, names: Names, description: Description) -> None:
+    """Another writer may have come first: read it back to know."""
+    log.announce(names.plans, DESCRIPTION_FORMAT.encode(description), wait=True)

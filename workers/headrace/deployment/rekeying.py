@@ -1,0 +1,110 @@
+"""Deals the entries of a drained app out to another number of slots."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from typing import Any, Final, NamedTuple
+
+from headrace.errors import HeadraceError
+from headrace.operators.timers import TIMER_PARTS, TimerQueue
+from headrace.plan.stages import Stage
+from headrace.rows import Key
+from headrace.runtime.checkpoint.pruning import owners_in
+from headrace.runtime.dataflow.hashing import SlotsByKey
+from headrace.runtime.layout import Layout
+from headrace.state.cache import Cache
+from headrace.state.memory import MemoryStore
+from headrace.state.records import EntryLoader, View
+
+_CACHE_BYTES: Final = 16 * 2**20
+
+
+class Moved(NamedTuple):
+    slot: int
+    space: str
+    entries: dict[Any, Any]
+
+
+class _Owner(NamedTuple):
+    name: str
+    stage: Stage
+    # Its state is not kept apart by key, so each of its new tasks gets all of it.
+    is_whole: bool
+
+
+def moved_entries(old: Layout, new: Layout, views: Sequence[View]) -> Iterator[Moved]:
+    """`views` has each old slot. An entry may come twice. The timers of one operator must fit in memory."""
+    return _Dealer(old, new, views).deal()
+
+
+class _Dealer:
+    def __init__(self, old: Layout, new: Layout, views: Sequence[View]) -> None:
+        self._old, self._new, self._views = old, new, views
+        self._slots = SlotsByKey(new.slot_count)
+        plan = old.plan
+        replicated = {name for name, table in plan.topology.tables.items() if table.replicated}
+        self._owners = {
+            f"{plan.state_names.get(name, name)}/": _Owner(name, stage, stage.mode == "single" or name in replicated)
+            for stage in plan.stages
+            for name in owners_in(plan, stage)
+        }
+        # The timer queues met so far, by their spaces' names up to the last slash.
+        self._queues: dict[str, _Owner] = {}
+
+    def deal(self) -> Iterator[Moved]:
+        for number, view in enumerate(self._views):
+            reader = EntryLoader(view)
+            for page in reader.pages():
+                spaces: dict[str, dict[Any, Any]] = defaultdict(dict)
+                for key, value in page.items():
+                    space, address = reader.address(key, value)
+                    spaces[space][address] = reader.entry(key, value)[0]
+                for space, entries in spaces.items():
+                    yield from self._move(number, space, entries)
+        for queue, owner in self._queues.items():
+            yield from self._move_timers(queue, owner)
+
+    def _move(self, number: int, space: str, entries: dict[Any, Any]) -> Iterator[Moved]:
+        owner = self._owners[max(filter(space.startswith, self._owners), key=len)]
+        queue, _, part = space.rpartition("/")
+        if owner.is_whole:
+            if number == self._old.slots_of(owner.stage)[0]:
+                yield from (Moved(slot, space, entries) for slot in self._new.slots_of(owner.stage))
+        elif part in TIMER_PARTS:
+            self._queues[queue] = owner
+        else:
+            shares: dict[int, dict[Any, Any]] = defaultdict(dict)
+            for address, entry in entries.items():
+                key = address[0] if isinstance(address, tuple) else address
+                shares[self._slot_for(key, number, owner)][address] = entry
+            yield from (Moved(slot, space, share) for slot, share in shares.items())
+
+    def _move_timers(self, queue: str, owner: _Owner) -> Iterator[Moved]:
+        cache = Cache(_CACHE_BYTES)
+
+        def pending(number: int, view: View) -> Iterator[tuple[int, Key, int]]:
+            store = cache.open_view(view)
+            for key, due_ms in TimerQueue(store, queue).pending():
+                yield due_ms, key, self._slot_for(key, number, owner)
+
+        stores = [MemoryStore() for _ in range(self._new.slot_count)]
+        queues = [TimerQueue(store, queue) for store in stores]
+        old_queues = [pending(number, view) for number, view in enumerate(self._views)]
+        for due_ms, key, slot in heapq.merge(*old_queues, key=itemgetter(0)):
+            queues[slot].add(key, due_ms)
+        for slot, store in enumerate(stores):
+            for space, entries in store.contents().items():
+                yield from (Moved(slot, space, {address: entry}) for address, entry in entries.items())
+
+    def _slot_for(self, key: Key, number: int, owner: _Owner) -> int:
+        if key is not None:
+            assert isinstance(key, str), f"{owner.name} runs by key, and has an entry that belongs to none"
+            return self._slots[key]
+        # Under a declared key, rows with a null key stay where they were produced, so each slot may have its own.
+        if number >= self._new.slot_count:
+            raise HeadraceError(
+                f"`{owner.name}` has state for rows with a null key in slot {number}, which can't be merged",
+                hint=f"keep more than {number} slots, or run `headrace reset --query {owner.name!r}` first",
+            )
+        return number

@@ -1,0 +1,70 @@
+"""Clears the state of a stopped app, or of some of its queries."""
+
+from collections import deque
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from headrace.deployment.app import BATCH_BYTES, App
+from headrace.deployment.description import MOST_SLOTS, Description, read_description
+from headrace.deployment.incarnations import check_topics_kept
+from headrace.errors import HeadraceError, did_you_mean
+from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
+from headrace.runtime.checkpoint.pruning import VOID, prune
+from headrace.state.errors import CorruptState
+
+
+def check_resettable(app: App, names: Collection[str]) -> None:
+    """Raise now what `reset_app` or `reset_queries` would, so that nobody is asked to confirm in vain."""
+    if names:
+        known = app.description().state_names
+        if unknown := next((name for name in names if name not in known), None):
+            hint = did_you_mean(unknown, known) or f"these keep state: {', '.join(known) or 'none'}"
+            raise HeadraceError(f"`{app.settings.name}` keeps no state for `{unknown}`", hint)
+    elif not _own_topics(app) and not any(app.slot(number).checkpoint() for number in range(MOST_SLOTS)):
+        hint = "check --name, --topic-prefix and --brokers"
+        raise HeadraceError(f"there is nothing of `{app.settings.name}` to reset", hint)
+    app.check_stopped()
+
+
+def reset_queries(app: App, names: Collection[str]) -> None:
+    """They start empty, at the input positions where the app stopped, and may be defined in any way."""
+    description = app.description()
+    check_topics_kept(description, app.services)
+    locked = app.lock(description, "reset --query")
+    app.log.begin_session(BATCH_BYTES)
+    changelog = app.changelog(locked)
+    for number in range(locked.slot_count):
+        if changelog and (stored := app.recover(changelog, number)):
+            held = CHECKPOINT_FORMAT.decode(stored).state_names
+            kept = {name: state for name, state in held.items() if name not in names and state != VOID}
+            deque(prune(app.services, changelog, app.slot(number), stored, kept, held.keys() - kept), maxlen=0)
+    state_names = {name: state for name, state in locked.state_names.items() if name not in names}
+    # No plan has this fingerprint, so the next worker takes the queries for new ones.
+    app.revise(locked, replace(locked, state_names=state_names, fingerprint="", unfinished="", unfinished_by=""))
+
+
+def reset_app(app: App) -> None:
+    """The next worker is the app's first. Sources, sinks and dead letters stay."""
+    if stored := _readable_description(app):
+        app.lock(replace(stored, unfinished=""), "reset")
+    else:
+        app.check_stopped()
+    app.log.delete_topics([topic for topic in _own_topics(app) if topic != app.names.plans])
+    app.drop_slots(0)
+    app.log.delete_group()
+    # Last, since it holds the lock.
+    app.log.delete_topics([app.names.plans])
+
+
+def _own_topics(app: App) -> list[str]:
+    names = app.names
+    return [one for one in app.log.topic_names() if names.holds_state(one) or one in (names.clock, names.plans)]
+
+
+def _readable_description(app: App) -> Description | None:
+    try:
+        return read_description(app.log, app.names)
+    except CorruptState:
+        # That keeps workers out as well as a lock does.
+        return None

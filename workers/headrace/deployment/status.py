@@ -1,0 +1,73 @@
+"""Who owns each slot of an app, how far behind it is, and how much state it has."""
+
+from dataclasses import dataclass
+
+from headrace.deployment.app import App
+from headrace.deployment.description import describe, layout_after
+from headrace.plan.stages import Plan
+from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
+from headrace.runtime.layout import Layout
+
+
+@dataclass(frozen=True)
+class SlotStatus:
+    slot: int
+    owner: str | None
+    # Source records that are not yet committed as done. None while Redis does not hold the slot.
+    lag_records: int | None
+    entries: int
+    # None if Redis does not tell.
+    state_bytes: int | None
+    event_time_ms: int | None
+    committed_ms: int | None
+
+
+@dataclass(frozen=True)
+class AppStatus:
+    name: str
+    # Whether the file is the plan that runs.
+    same_plan: bool
+    # The admin command that is under way, or was interrupted.
+    unfinished: str | None
+    slots: list[SlotStatus]
+
+
+def app_status(app: App, plan: Plan) -> AppStatus:
+    stored = app.description()
+    layout = layout_after(stored, plan, app.names, stored.slot_count)
+    owners, extents = app.log.owners(), _source_extents(app, layout)
+    same_plan = describe(layout, 0).fingerprint == stored.fingerprint
+    slots = []
+    for number in range(stored.slot_count):
+        stages = {stage.name for stage in plan.stages if same_plan and number in layout.slots_of(stage)}
+        slots.append(_slot_status(app, number, owners.get(number), extents[number], stages))
+    return AppStatus(app.settings.name, same_plan, stored.unfinished or None, slots)
+
+
+def _source_extents(app: App, layout: Layout) -> list[dict[str, range]]:
+    """For each slot: the offsets that its source partitions hold, by their names in a checkpoint."""
+    topics = app.log.describe_topics({source.topic for source in layout.sources})
+    partitions = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
+    starts, ends = app.log.start_offsets(partitions), app.log.end_offsets(partitions)
+    extents: list[dict[str, range]] = [{} for _ in range(layout.slot_count)]
+    for topic, number in partitions:
+        for source in (source for source in layout.sources if source.topic == topic):
+            held = range(starts[topic, number], ends[topic, number])
+            extents[number % layout.slot_count][f"{source.label}:{number}"] = held
+    return extents
+
+
+def _slot_status(app: App, number: int, owner: str | None, extents: dict[str, range], stages: set[str]) -> SlotStatus:
+    slot = app.slot(number)
+    if (stored := slot.checkpoint()) is None:
+        return SlotStatus(number, owner, None, 0, 0, None, None)
+    checkpoint = CHECKPOINT_FORMAT.decode(stored)
+    positions = checkpoint.progress.positions
+    lag = sum(
+        max(0, held.stop - (positions[name].resume if name in positions else held.start))
+        for name, held in extents.items()
+    )
+    entries, size_bytes = slot.record_count(), slot.size_bytes()
+    # A stage that has not begun is behind all the others.
+    time_ms = checkpoint.time_ms if stages <= checkpoint.progress.clocks_ms.keys() else None
+    return SlotStatus(number, owner, lag, entries, size_bytes, time_ms, checkpoint.written_ms)

@@ -1,0 +1,58 @@
+"""The rows that a stopped app has read and not finished, which a changed plan could lose or run twice."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+
+from headrace.connectors.kafka.log import Log
+from headrace.deployment.description import Change, Description, StoredShuffle
+from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Position, Progress
+from headrace.runtime.checkpoint.recovery import Changelog, read_range, recover_now
+from headrace.runtime.dataflow.order import BEFORE_ALL
+from headrace.runtime.dataflow.shuffle import PARCEL_FORMAT
+from headrace.runtime.names import Names
+from headrace.runtime.settings import Services
+from headrace.state.slot import Slot
+
+
+def rows_at_risk(stored: Description, change: Change, names: Names, services: Services) -> dict[str, int]:
+    """How many, by the old plan's stage that they are for."""
+    if not change.rerouted or not (found := services.log.describe_topics([names.changelog])):
+        return {}
+    changelog = Changelog(names.changelog, found[names.changelog].incarnation)
+    slots = (Slot(services.hashes, names.app, number) for number in range(stored.slot_count))
+    checkpoints = (recover_now(services.log, changelog, slot, services.clock_ms()) for slot in slots)
+    progresses = [CHECKPOINT_FORMAT.decode(one).progress if one else Progress() for one in checkpoints]
+    # A query that joins another stage would meet the rows that are on their way there, though it has seen them.
+    shuffles = stored.shuffles if change.moves_queries else change.abandoned
+    counts = rows_in_shuffles(services.log, shuffles, progresses)
+    # A new merge starts where the slot's slowest one is, so it would read again what a faster one has let go.
+    uneven = (one for one in progresses if max(one.frontiers.values(), default=BEFORE_ALL) > one.sources_frontier)
+    if held := sum(_held_records(one, stored) for one in uneven):
+        counts.update(dict.fromkeys(change.rerouted, held))
+    return dict(counts)
+
+
+def rows_in_shuffles(log: Log, shuffles: Mapping[str, StoredShuffle], progresses: Sequence[Progress]) -> Counter[str]:
+    """How many chunks wait in these shuffles, by the stage that they are for. `progresses` has each slot's."""
+    waiting = Counter[str]()
+    with closing(log.reader()) as reader:
+        for topic in log.describe_topics(list(shuffles)):
+            shuffle = shuffles[topic]
+            partitions = [(topic, number) for number in range(len(shuffle.slots))]
+            starts, ends = log.start_offsets(partitions), log.end_offsets(partitions)
+            for partition, slot in zip(partitions, shuffle.slots, strict=True):
+                saved = progresses[slot].positions.get(f"{topic}:{partition[1]}", Position(0))
+                frontier = progresses[slot].frontiers.get(shuffle.receiver, BEFORE_ALL)
+                waiting[shuffle.receiver] += sum(
+                    record.offset() >= saved.read_to or item[:3] > frontier
+                    for records in read_range(reader, partition, max(saved.resume, starts[partition]), ends[partition])
+                    for record in records
+                    for item in PARCEL_FORMAT.decode(record.value(), f"in {topic}").items
+                )
+    return +waiting
+
+
+def _held_records(progress: Progress, stored: Description) -> int:
+    sources = (at for name, at in progress.positions.items() if name.rpartition(":")[0] in stored.source_numbers)
+    return sum(max(0, at.read_to - at.resume) for at in sources)

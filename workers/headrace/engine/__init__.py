@@ -1,1 +1,0 @@
-"""Plan to generated Python. Imports no client and reads no clock."""

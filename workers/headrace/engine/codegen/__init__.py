@@ -1,6 +1,0 @@
-"""Writes each stage as straight-line Python over tuples, and binds it to its state."""
-
-from headrace.engine.codegen.build import build_task
-from headrace.engine.codegen.expressions import compile_key
-
-__all__ = ["build_task", "compile_key"]

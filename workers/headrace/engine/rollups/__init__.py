@@ -1,6 +1,0 @@
-"""Named aggregations: for each granularity, a bucket for each group and period."""
-
-from headrace.engine.rollups.periods import check_range
-from headrace.engine.rollups.rollup import Rollup
-
-__all__ = ["Rollup", "check_range"]

@@ -1,0 +1,1 @@
+"""Lines of text, patterns and templates."""

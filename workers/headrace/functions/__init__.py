@@ -1,0 +1,23 @@
+"""The built-in scalar and stream functions, one module a namespace."""
+
+from headrace.functions import core, dates, json, lists, maps, maths, python, regexes, strings, units
+from headrace.plan.catalog import Catalog
+
+REGISTRIES = (
+    core.CORE,
+    strings.STR,
+    json.JSON,
+    maths.MATH,
+    dates.TIME,
+    regexes.REGEX,
+    maps.MAP,
+    lists.LIST,
+    units.UNITS,
+    maths.GEO,
+)
+
+
+def register(catalog: Catalog) -> None:
+    for registry in REGISTRIES:
+        registry.register(catalog)
+    catalog.scripts["python"] = python.compile_script

@@ -1,0 +1,206 @@
+"""The functions that have no namespace."""
+
+import logging
+import math
+import re
+import uuid
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+from headrace.errors import ProgramError, RowError
+from headrace.functions.conversion import BOUNDS, converter
+from headrace.functions.objects import as_list, describe
+from headrace.functions.registry import Registry, call
+from headrace.functions.signature import choice, choice_at, chosen
+from headrace.functions.values import INT_MAX, INT_MIN, printable, to_float32, to_text
+from headrace.plan.expressions import NUMERIC, Choice, Constant, Expr, IsNull, Not, Timestamp, Type
+from headrace.rows import Row
+
+CORE = Registry()
+_SCALARS = [type.value for type in Type if type is not Type.OBJECT]
+
+
+@CORE.binder("ifThenElse(condition bool, then T, otherwise T) -> T")
+def if_then_else(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    """Evaluates only the chosen branch. A null condition picks `otherwise`."""
+    return Choice(condition, then, otherwise, type=then.type)
+
+
+@CORE.function("coalesce(x T, ...) -> T", "The first argument that is not null.")
+@CORE.function("default(x T, fallback constant T) -> T", "`x`, or `fallback` if it is null.")
+def coalesce(*values: Any) -> Any:
+    for value in values:
+        if value is not None:
+            return value
+    return None
+
+
+@CORE.binder("convert(x any, type constant string) -> any")
+def convert(value: Expr, name: Expr) -> Expr:
+    """`x` as the named type. Reals truncate to integers, text that is no number gives null, and a number is true only
+    if it is 1. An object converts only to `'string'`."""
+    target = Type(choice(name, _SCALARS))
+    if value.type is Type.OBJECT and target is not Type.STRING:
+        raise ProgramError(f"an object can't be converted to {target.value}", f"write cast(x, '{target.value}')")
+    return value if value.type is target else call("convert", converter(value.type, target), [value], target)
+
+
+@CORE.binder("cast(x any, type constant string) -> any")
+def cast(value: Expr, name: Expr) -> Expr:
+    """Gives a type to a value taken out of an object. Any number passes as a float or a double. A value of another
+    type fails the row, unless it is only written out, in which case it stays as it is."""
+    target = Type(choice(name, _SCALARS))
+    return value if value.type is target else call("cast", partial(checked, target), [value], target)
+
+
+def checked(type: Type, value: Any) -> Any:
+    """The value, which is not null, as a field of a scalar type holds it."""
+    if isinstance(value, bool):
+        if type is Type.BOOL:
+            return value
+    elif isinstance(value, str):
+        if type is Type.STRING:
+            return value
+    elif type in BOUNDS and isinstance(value, int):
+        if BOUNDS[type][0] <= value <= BOUNDS[type][1]:
+            return int(value)
+        raise RowError(f"the integer is too large for the type {type.value}")
+    elif type in NUMERIC and type not in BOUNDS and isinstance(value, int | float):
+        return to_float32(value) if type is Type.FLOAT else float(value)
+    raise RowError(f"expected a value of type {type.value}, but got {describe(value)}")
+
+
+def _type_in_object(value: Any) -> Type | None:
+    if type(value) is int:
+        return Type.INT if INT_MIN <= value <= INT_MAX else Type.LONG
+    return {bool: Type.BOOL, float: Type.DOUBLE, str: Type.STRING}.get(type(value))
+
+
+def _instance_of(name: str, type: Type, value: Expr) -> Expr:
+    if value.type is Type.OBJECT:
+        return call(name, lambda held: _type_in_object(held) is type, [value], Type.BOOL, "pass")
+    return Not(IsNull(value, type=Type.BOOL), type=Type.BOOL) if value.type is type else Constant(False, type=Type.BOOL)
+
+
+for _name, _type, _note in (
+    ("Boolean", Type.BOOL, ""),
+    ("Double", Type.DOUBLE, " Inside an object every real is a double."),
+    ("Float", Type.FLOAT, ""),
+    ("Integer", Type.INT, " Inside an object, an integer is an int if it fits in 32 bits."),
+    ("Long", Type.LONG, ""),
+    ("String", Type.STRING, ""),
+):
+    _declare = CORE.binder(
+        f"instanceOf{_name}(x any) -> bool", f"Whether `x` holds a value of type {_type.value}.{_note}"
+    )
+    _declare(partial(_instance_of, f"instanceOf{_name}", _type))
+
+
+@CORE.function("maximum(x N, ...) -> N")
+def maximum(*values: Any) -> Any:
+    """The largest argument. Nulls are skipped."""
+    return max((value for value in values if value is not None), default=None)
+
+
+@CORE.function("minimum(x N, ...) -> N")
+def minimum(*values: Any) -> Any:
+    """The smallest argument. Nulls are skipped."""
+    return min((value for value in values if value is not None), default=None)
+
+
+@CORE.binder("createSet(x scalar) -> list")
+def create_set(value: Expr) -> Expr:
+    """A set of one value, for `unionSet`. A set is a list without repeats."""
+    return call("createSet", lambda held: [printable(held, value.type)], [value], Type.OBJECT, "pass")
+
+
+@CORE.function("sizeOfSet(set list) -> int")
+def size_of_set(values: Any) -> int:
+    """The number of values; 0 for null."""
+    return 0 if values is None else len(as_list(values))
+
+
+@CORE.function("currentTimeMillis() -> long", clock=True)
+def current_time_millis(now_ms: int) -> int:
+    """The wall clock, in epoch ms."""
+    return now_ms
+
+
+@CORE.binder("eventTimestamp() -> long")
+def event_timestamp() -> Expr:
+    """The event's time, in epoch ms. In a join, pattern or expression window it also takes an event's name."""
+    return Timestamp(type=Type.LONG)
+
+
+@CORE.function("UUID() -> string", repeatable=False)
+def random_id() -> str:
+    """A random identifier."""
+    return str(uuid.uuid4())
+
+
+@CORE.function("like(s string, pattern string) -> bool")
+def like(text: str | None, pattern: str | None) -> bool:
+    r"""What `s LIKE pattern` means: `%` is any text, `_` any one character, and `\` takes the next one literally.
+    False if either is null."""
+    return text is not None and pattern is not None and _like_matcher(pattern)(text) is not None
+
+
+@lru_cache(maxsize=256)
+def _like_matcher(pattern: str) -> Callable[[str], object]:
+    pieces: list[list[str]] = [[]]
+    for token in re.findall(r"\\?.", pattern, re.DOTALL):
+        if token == "%":
+            pieces.append([])
+        else:
+            pieces[-1].append("." if token == "_" else re.escape(token[-1]))
+    first, *rest = map("".join, pieces)
+    # The earliest place for a middle piece is always right, so atomic groups keep this from backtracking.
+    middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
+    return re.compile(first + middle + (f".*{rest[-1]}" if rest else ""), re.DOTALL).fullmatch
+
+
+_LOG = logging.getLogger("headrace.log")
+_LEVELS = {
+    "TRACE": logging.DEBUG,
+    "DEBUG": logging.DEBUG,
+    "INFO": logging.INFO,
+    "WARN": logging.WARNING,
+    "ERROR": logging.ERROR,
+    "FATAL": logging.CRITICAL,
+    "OFF": logging.NOTSET,
+}
+_LEVEL_NAMES = tuple(_LEVELS)
+
+
+@CORE.stream_function(
+    "log(level string, message string [, showEvent bool])", takes_row=True, check=choice_at(0, _LEVEL_NAMES)
+)
+def log(row: Row, level: str, message: str | None, show_event: bool = True) -> list[tuple[()]]:
+    """Writes to the process's log and passes the event on. The level is TRACE, DEBUG, INFO (the default), WARN, ERROR,
+    FATAL or OFF."""
+    number = _LEVELS[chosen(level, _LEVEL_NAMES)]
+    if _LOG.isEnabledFor(number):
+        parts = [message, to_text(row[:-1]) if show_event else None]
+        # Escaped, so that a row can't forge a line of the log.
+        _LOG.log(number, "%s", " ".join(filter(None, parts)).replace("\n", "\\n").replace("\r", "\\r"))
+    return [()]
+
+
+@CORE.stream_function("log(message string [, showEvent bool])", takes_row=True)
+def log_message(row: Row, message: str | None, show_event: bool = True) -> list[tuple[()]]:
+    return log(row, "INFO", message, show_event)
+
+
+@CORE.stream_function("log([showEvent bool])", takes_row=True)
+def log_event(row: Row, show_event: bool = True) -> list[tuple[()]]:
+    return log(row, "INFO", None if show_event else "an event arrived", show_event)
+
+
+@CORE.stream_function("pol2Cart(theta double, rho double, z double) -> x double, y double, z double")
+@CORE.stream_function("pol2Cart(theta double, rho double) -> x double, y double")
+def polar_to_cartesian(theta: float | None, rho: float | None, *z: float) -> list[tuple[float, ...]]:
+    """Cartesian coordinates of a point. `theta` is in degrees."""
+    if theta is None or rho is None:
+        raise RowError("an argument is null")
+    return [(rho * math.cos(math.radians(theta)), rho * math.sin(math.radians(theta)), *z)]

@@ -1,0 +1,1 @@
+"""Windows, aggregators, patterns and tables, and the paged structures under them. Generated code calls these."""

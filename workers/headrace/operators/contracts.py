@@ -1,0 +1,125 @@
+"""The contracts between generated code and the operators that it calls.
+
+One operator object serves every key, and keeps all its state in its spaces. `now` is the task's clock in ms.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from headrace.plan.expressions import Expr
+from headrace.rows import Event, Key, Row
+from headrace.state.store import Space
+
+
+class Compiled(Protocol):
+    """An expression as generated code. `steps` holds the list of rows of each step that `StepColumn` names."""
+
+    def __call__(self, key: Key, row: Any, steps: Any = (), aggregates: Any = (), /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an operator is built with."""
+
+    # (part, empty) -> a space of the operator's own.
+    space: Callable[[str, Callable[[], Any]], Space]
+    compile: Callable[[Expr], Compiled]
+    # (key, due_ms): call `tick` then. Timers can't be cancelled, so a tick may find nothing to do. Timers of one
+    # instant fire in the order set. Asking twice in a row for the same one sets it once.
+    schedule: Callable[[Key, int], None]
+    # (key, row, error, step=0): the row raised in a compiled expression. The operator then goes on without it.
+    reject: Callable[..., None]
+    # Whether the query outputs expired events.
+    wants_expired: bool = False
+    # Whether rows ever leave the aggregates one by one.
+    removes: bool = True
+    # Given where nothing depends on the instant at which a row expires, so that it may stay until its key is next
+    # used. It tells the last instant for which a timer would have fired.
+    unhurried: Callable[[], int] | None = None
+    # What the rows of one key have in common, if that is known.
+    apart_by: Expr | None = None
+    # Whether a join or an on-demand query reads the window's contents, and the indexes that joins probe, by name.
+    searched: bool = False
+    indexes: Mapping[str, Compiled] = field(default_factory=dict)
+
+
+class Operator:
+    def start(self, key: Key, now: int) -> None:
+        """The key's instance is new: the topology's first start, or a partition key's first event.
+
+        It is not called for a query that the planner, not the program, runs apart for each key.
+        """
+
+    def tick(self, key: Key, now: int) -> Iterable[Any]:
+        """A timer is due. Gives chunks, as `push` does."""
+        return ()
+
+    def purge(self, key: Key) -> None:
+        """Delete all that is stored for the key."""
+        raise NotImplementedError
+
+
+class Window(Operator):
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Iterable[Iterable[Event]]:
+        """Take a chunk, and give the chunks that come out. The caller reads each to its end before the next."""
+        raise NotImplementedError
+
+    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
+        """A shortcut for `push`, when all that comes out is some EXPIRED rows and then this one, as CURRENT.
+
+        Gives the rows that leave, as they were stored. Or gives None and does nothing, and `push` is called.
+        """
+        return None
+
+    def contents(self, key: Key) -> Iterable[Row]:
+        """The rows that a join can match, in stored order."""
+        raise NotImplementedError
+
+    def matching(self, key: Key, index: str, value: Hashable) -> Iterable[Row]:
+        """Those of `contents` that `Context.indexes[index]` maps to `value`, which is not null. It may give more."""
+        raise NotImplementedError
+
+
+class Matcher(Operator):
+    """A pattern or sequence. A match is a row that holds, for each step, the list of its rows; then a timestamp."""
+
+    def push(self, key: Key, stream: str, rows: Sequence[Row], now: int) -> Iterable[Sequence[Row]]:
+        """Take a chunk of one stream, and give chunks of matches."""
+        raise NotImplementedError
+
+
+class RateLimiter(Operator):
+    def push(self, key: Key, events: Sequence[tuple[int, Any, Any]], now: int) -> Iterable[Sequence[Event]]:
+        """Take a chunk of the selector's (kind, row, group), and give the chunks to output.
+
+        Only `snapshot` sees RESET, and it sees every row, not the collapsed ones.
+        """
+        raise NotImplementedError
+
+
+class Aggregator:
+    """Its state is a plain value inside the group's entry. Each method also gets the values of the call's arguments.
+
+    `add` and `remove` return the new state, and may change the old one in place. If they raise, they leave it as it
+    was. `remove` of a value that was never added must not raise: a join's expired matches can differ from its current
+    ones.
+    """
+
+    def empty(self) -> Any:
+        raise NotImplementedError
+
+    def add(self, key: Key, state: Any, *values: Any) -> Any:
+        raise NotImplementedError
+
+    def remove(self, key: Key, state: Any, *values: Any) -> Any:
+        raise NotImplementedError
+
+    def value(self, key: Key, state: Any, *values: Any) -> Any:
+        raise NotImplementedError
+
+    def release(self, key: Key, state: Any) -> None:
+        """The state is being dropped: delete whatever it keeps outside itself."""
+
+    # True if the state must outlive the last of its rows, as that of `maxForever` does.
+    outlives_rows = False

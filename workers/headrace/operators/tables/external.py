@@ -1,0 +1,46 @@
+"""A table in a SQL database, written to as a stored one is."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+from headrace.plan.expressions import Expr
+from headrace.plan.model import Table
+from headrace.rows import Key, Row
+
+
+class ExternalLookup(Protocol):
+    def find(self, parameters: tuple[Any, ...]) -> Sequence[Row]:
+        """At least the rows that satisfy the condition, each with a timestamp of 0. The engine tests them again."""
+
+    def prefetch(self, batch: Iterable[tuple[Any, ...]]) -> None:
+        """These look-ups are about to come: answer them with one statement."""
+
+
+class ExternalTable(Protocol):
+    """A table in a database. A failed connection raises `Outage`, and a row that the database refuses `RowError`."""
+
+    def lookup(self, conditions: Sequence[Expr]) -> ExternalLookup:
+        """Prepare a search for rows that satisfy all `conditions`, made of `TableColumn`, `Parameter` and operators."""
+
+    def insert(self, row: Row) -> None: ...
+
+    def replace(self, old: Row, new: Row) -> None: ...
+
+    def delete(self, row: Row) -> None: ...
+
+
+class LinkedTable:
+    def __init__(self, table: Table, database: ExternalTable) -> None:
+        self.database = database
+        self._width = len(table.fields)
+
+    def insert(self, key: Key, row: Row, now: int) -> None:
+        self.database.insert((*row[: self._width], 0))
+
+    def replace(self, key: Key, changes: Sequence[tuple[Row, Row]], now: int) -> None:
+        for old, new in changes:
+            self.database.replace(old, (*new[: self._width], 0))
+
+    def delete(self, key: Key, rows: Sequence[Row]) -> None:
+        for row in rows:
+            self.database.delete(row)

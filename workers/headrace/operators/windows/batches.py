@@ -1,0 +1,238 @@
+"""Windows that collect rows and give them out together."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Final
+
+from headrace.operators.contracts import Context
+from headrace.operators.cron import next_after
+from headrace.operators.structures import IndexedRows, Map
+from headrace.operators.windows.base import (
+    ALARM,
+    HELD,
+    OWN,
+    Chunks,
+    Entry,
+    StoredWindow,
+    all_current,
+    all_expired,
+    expired,
+    namer,
+    next_boundary,
+    stamped,
+)
+from headrace.plan.expressions import Expr
+from headrace.rows import CURRENT, RESET_EVENT, Event, Key, Row
+
+# HELD is the batch that went out last. OPEN is the one being collected, and PLACES its rows' ids by unique key.
+OPEN: Final = OWN
+PLACES: Final = OWN + 1
+
+
+@dataclass(frozen=True)
+class OnePerKey:
+    key: Expr
+    keeps_first: bool = False
+
+
+class Batching(StoredWindow):
+    def __init__(self, context: Context, unique: OnePerKey | None = None) -> None:
+        super().__init__(context)
+        self.places = Map(self.pages)
+        self.unique = unique
+        self.name_of = namer(context, [unique.key] if unique else [])
+        self.wants_expired = context.wants_expired
+        self.holds = context.wants_expired or context.searched
+
+    def new_entry(self) -> Entry:
+        return [IndexedRows.new(), None, IndexedRows.new(), Map.new()]
+
+    def clear(self, key: Key, entry: Entry) -> None:
+        super().clear(key, entry)
+        self.rows.clear(key, entry[OPEN])
+        self.places.clear(key, entry[PLACES])
+
+    def collect(self, key: Key, entry: Entry, rows: Iterable[Row]) -> None:
+        batch = entry[OPEN]
+        if self.unique is None:
+            for row in rows:
+                self.rows.append(key, batch, row)
+            return
+        for name, row in self.evaluated(self.name_of, key, rows):
+            place = self.places.get(key, entry[PLACES], name)
+            if place is None:
+                self.places.put(key, entry[PLACES], name, self.rows.append(key, batch, row))
+            elif not self.unique.keeps_first:
+                self.rows.rows.put(key, batch[0], place, row)
+
+    def release(self, key: Key, entry: Entry, now: int) -> Iterable[Event]:
+        """Drop the batch that went out last."""
+        if self.wants_expired:
+            return all_expired(self.rows.drain(key, entry[HELD]), now)
+        if self.holds:
+            self.rows.clear(key, entry[HELD])
+        return ()
+
+    def close(self, key: Key, entry: Entry) -> Iterable[Row]:
+        """The open batch, which takes the place of the released one."""
+        if self.unique:
+            self.places.clear(key, entry[PLACES])
+        if not self.holds:
+            return self.rows.drain(key, entry[OPEN])
+        entry[HELD], entry[OPEN] = entry[OPEN], entry[HELD]
+        return self.rows.values(key, entry[HELD])
+
+    def framed(self, leaving: Iterable[Event], entering: Iterable[Event]) -> Iterable[Event]:
+        # Where no expired row will read the aggregates, clearing them after the batch gives the same rows as clearing
+        # them before the next, and an idle key stores nothing.
+        if self.wants_expired:
+            return chain(leaving, (RESET_EVENT,), entering)
+        return chain(entering, (RESET_EVENT,))
+
+    def flush(self, key: Key, entry: Entry, now: int) -> Iterable[Event]:
+        leaving = self.release(key, entry, now)
+        if not self.rows.count(entry[OPEN]):
+            return leaving
+        batch = self.close(key, entry)
+        return self.framed(leaving, all_current((stamped(row, now) for row in batch) if self.unique else batch))
+
+
+class Batch(Batching):
+    """Each chunk is a batch, or with `length` several."""
+
+    def __init__(self, context: Context, length: int) -> None:
+        super().__init__(context)
+        self._length = length
+
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        if not (self.holds or self._length):
+            events: list[Event] = [(CURRENT, row) for row in rows]
+            events.append(RESET_EVENT)
+            return (events,)
+        leaving: Iterable[Event] = ()
+        if self.holds:
+            entry = self.edit[key]
+            leaving = self.release(key, entry, now)
+            for row in rows:
+                self.rows.append(key, entry[HELD], row)
+        length = self._length or len(rows) or 1
+        return [
+            self.framed(() if start else leaving, all_current(rows[start : start + length]))
+            for start in range(0, len(rows) or 1, length)
+        ]
+
+
+class LengthBatch(Batching):
+    def __init__(self, context: Context, length: int, unique: OnePerKey | None = None) -> None:
+        super().__init__(context, unique)
+        self._length = length
+
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        if not self._length:
+            for row in rows:
+                yield (CURRENT, row), *([expired(row, now)] if self.wants_expired else []), RESET_EVENT
+            return
+        entry = self.edit[key]
+        for row in rows:
+            self.collect(key, entry, (row,))
+            if self.rows.count(entry[OPEN]) >= self._length:
+                yield self.flush(key, entry, now)
+
+
+class StreamingLengthBatch(Batching):
+    """Rows pass at once. The entry ends with how many of them the batch has had."""
+
+    def __init__(self, context: Context, length: int) -> None:
+        super().__init__(context)
+        self._length = length
+
+    def new_entry(self) -> Entry:
+        return [*super().new_entry(), 0]
+
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        entry = self.edit[key]
+        for row in rows:
+            ending: Iterable[Event] = ()
+            if entry[-1] >= self._length:
+                entry[-1] = 0
+                ending = chain(self.release(key, entry, now), (RESET_EVENT,))
+            entry[-1] += 1
+            if self.holds:
+                self.rows.append(key, entry[HELD], row)
+            yield chain(ending, ((CURRENT, row),))
+
+
+class TimeBatch(Batching):
+    """A key has a timer only while it has rows to give out or to expire."""
+
+    def __init__(self, context: Context, period_ms: int, start_ms: int, unique: OnePerKey | None = None) -> None:
+        super().__init__(context, unique)
+        self._period_ms = period_ms
+        self._start_ms = start_ms
+
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        entry = self.edit[key]
+        due_ms = entry[ALARM]
+        if due_ms is not None and due_ms > now:
+            self.collect(key, entry, rows)
+            return ()
+        # An earlier query's timer can deliver rows on the boundary before this window's own timer has fired.
+        overdue = self.tick(key, now)
+        self.collect(key, entry, rows)
+        self.wake_at_boundary(key, entry, now)
+        return overdue
+
+    def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
+        events = self.flush(key, entry, now)
+        if self.holds and self.rows.count(entry[HELD]):
+            self.wake_at_boundary(key, entry, now)
+        return (events,)
+
+    def wake_at_boundary(self, key: Key, entry: Entry, now: int) -> None:
+        self.wake(key, entry, next_boundary(now, self._period_ms, self._start_ms))
+
+
+class StreamingTimeBatch(TimeBatch):
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        overdue = self.tick(key, now)
+        if self.holds or self.read[key][ALARM] is None:
+            entry = self.edit[key]
+            for row in rows if self.holds else ():
+                self.rows.append(key, entry[HELD], row)
+            self.wake_at_boundary(key, entry, now)
+        return *overdue, all_current(rows)
+
+    def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
+        return (chain(self.release(key, entry, now), (RESET_EVENT,)),)
+
+
+class TimeLengthBatch(TimeBatch):
+    def __init__(self, context: Context, period_ms: int, start_ms: int, length: int, unique: OnePerKey) -> None:
+        super().__init__(context, period_ms, start_ms, unique)
+        self._length = length
+
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        for row in rows:
+            yield from super().push(key, (row,), now)
+            if self.rows.count((entry := self.edit[key])[OPEN]) >= self._length:
+                yield self.flush(key, entry, now)
+
+
+class Cron(Batching):
+    def __init__(self, context: Context, expression: str) -> None:
+        super().__init__(context)
+        self._expression = expression
+        # It sends no RESET, so aggregates fall only through expired rows.
+        self.wants_expired = self.holds = True
+
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        overdue = self.tick(key, now)
+        entry = self.edit[key]
+        self.collect(key, entry, rows)
+        if entry[ALARM] is None and (due_ms := next_after(self._expression, now)) is not None:
+            self.wake(key, entry, due_ms)
+        return overdue
+
+    def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
+        return (chain(self.release(key, entry, now), all_current(self.close(key, entry))),)

@@ -1,0 +1,164 @@
+"""Windows whose rows leave in the order that they came."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from headrace.operators.contracts import Context
+from headrace.operators.windows.base import ALARM, HELD, Chunks, Entry, StoredWindow, expired, stamped, time_evaluator
+from headrace.plan.expressions import Column
+from headrace.rows import CURRENT, EXPIRED, RESET_EVENT, Event, Key, Row
+
+# The alarm for a row that was already due when it came. It stays for the rest of that instant.
+OVERDUE = -2
+
+
+class Length(StoredWindow):
+    def __init__(self, context: Context, length: int) -> None:
+        super().__init__(context)
+        self._length = length
+
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        if not self._length:
+            return ([event for row in rows for event in ((CURRENT, row), (EXPIRED, row), RESET_EVENT)],)
+        held = self.edit[key][HELD]
+        events = []
+        for row in rows:
+            if self.rows.count(held) >= self._length:
+                events.append(expired(self.rows.pop_first(key, held), now))
+            self.rows.append(key, held, row)
+            events.append((CURRENT, row))
+        return (events,)
+
+    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
+        if not self._length:
+            return None
+        held = self.edit[key][HELD]
+        leaving = (self.rows.pop_first(key, held),) if self.rows.count(held) >= self._length else ()
+        self.rows.append(key, held, row)
+        return leaving
+
+
+class Time(StoredWindow):
+    """A key has one timer, for its oldest row.
+
+    Where expiry need not be punctual, rows leave when their key is next used. The timer then only frees what is left
+    over, a page of rows at a time.
+    """
+
+    leaves_as = EXPIRED
+    # With a number, the oldest row also leaves to make room.
+    most_rows: int | None = None
+
+    def __init__(self, context: Context, duration_ms: int) -> None:
+        super().__init__(context)
+        self.duration_ms = duration_ms
+        self._lazy_clock = context.unhurried if self.leaves_as == EXPIRED else None
+
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        return (self.slide(key, self.edit[key], rows, now),)
+
+    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
+        entry = self.edit[key]
+        held, alarm_ms, due_up_to_ms = entry[HELD], entry[ALARM], now - self.duration_ms
+        if row[-1] <= due_up_to_ms or (alarm_ms is not None and alarm_ms <= now):
+            return None
+        rows, leaving = self.rows, []
+        while (oldest := rows.first_few(key, held)) and oldest[0][-1] <= due_up_to_ms:
+            leaving.append(rows.pop_first(key, held))
+        if oldest and self.most_rows and rows.count(held) >= self.most_rows:
+            leaving.append(rows.pop_first(key, held))
+        rows.append(key, held, row)
+        if alarm_ms is None or (leaving and not self._lazy_clock):
+            self.watch_oldest(key, entry, now)
+        return leaving
+
+    def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
+        return (self.due(key, entry, now),)
+
+    def contents(self, key: Key) -> Iterable[Row]:
+        return self.rows.values(key, self._caught_up(key)[HELD])
+
+    def matching(self, key: Key, index: str, value: Hashable) -> Iterable[Row]:
+        self._caught_up(key)
+        return super().matching(key, index, value)
+
+    def slide(self, key: Key, entry: Entry, rows: Sequence[Row], now: int) -> Iterator[Event]:
+        for row in rows:
+            if entry[ALARM] is not None and (self._lazy_clock or entry[ALARM] <= now):
+                yield from self.due(key, entry, now)
+            yield from self.admit(key, entry, row, now)
+            self.watch_oldest(key, entry, now)
+
+    def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
+        self.rows.append(key, entry[HELD], row)
+        return ((CURRENT, row),)
+
+    def take_oldest(self, key: Key, entry: Entry) -> Row:
+        row: Row = self.rows.pop_first(key, entry[HELD])
+        return row
+
+    def due(self, key: Key, entry: Entry, now: int) -> Iterator[Event]:
+        held = entry[HELD]
+        while self.rows.count(held) and self.rows.first(key, held)[-1] + self.duration_ms <= now:
+            yield self.leaves_as, stamped(self.take_oldest(key, entry), now)
+        self.watch_oldest(key, entry, now)
+
+    def watch_oldest(self, key: Key, entry: Entry, now: int) -> None:
+        if oldest := self.rows.first_few(key, entry[HELD]):
+            due_ms = oldest[0][-1] + self.duration_ms
+            if self._lazy_clock:
+                due_ms = OVERDUE if due_ms <= now else max(due_ms, oldest[-1][-1] + self.duration_ms)
+            self.wake(key, entry, due_ms)
+
+    def _caught_up(self, key: Key) -> Entry:
+        entry: Entry = self.read[key]
+        if self._lazy_clock and (oldest := self.rows.first_few(key, entry[HELD])):
+            now = self._lazy_clock()
+            if oldest[0][-1] + self.duration_ms <= now <= entry[ALARM]:
+                entry = self.edit[key]
+                for _ in self.due(key, entry, now):
+                    pass
+        return entry
+
+
+class TimeLength(Time):
+    def __init__(self, context: Context, duration_ms: int, length: int) -> None:
+        super().__init__(context, duration_ms)
+        self._length = self.most_rows = length
+
+    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
+        return Time.push_one(self, key, row, now) if self._length else None
+
+    def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
+        if not self._length:
+            return ((CURRENT, row),)
+        full = self.rows.count(entry[HELD]) >= self._length
+        leaving = [expired(self.take_oldest(key, entry), now)] if full else []
+        return *leaving, *super().admit(key, entry, row, now)
+
+
+class Delay(Time):
+    leaves_as = CURRENT
+    push_one = StoredWindow.push_one
+
+    def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
+        self.rows.append(key, entry[HELD], row)
+        return ()
+
+
+class ExternalTime(StoredWindow):
+    def __init__(self, context: Context, time: Column, duration_ms: int) -> None:
+        super().__init__(context)
+        self._time_of = time_evaluator(context, time)
+        self._field = time.index
+        self._duration_ms = duration_ms
+
+    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
+        return (self._slide(key, rows),)
+
+    def _slide(self, key: Key, rows: Sequence[Row]) -> Iterator[Event]:
+        held = self.edit[key][HELD]
+        for time_ms, row in self.evaluated(self._time_of, key, rows):
+            while self.rows.count(held) and self.rows.first(key, held)[self._field] + self._duration_ms <= time_ms:
+                yield expired(self.rows.pop_first(key, held), time_ms)
+            self.rows.append(key, held, row)
+            yield CURRENT, row

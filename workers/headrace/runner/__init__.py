@@ -1,5 +1,0 @@
-"""Runs a whole topology in this process, with no service: the reference for what a cluster must give."""
-
-from headrace.runner.runner import Runner
-
-__all__ = ["Runner"]

@@ -1,0 +1,58 @@
+"""The commit order. docs/guarantees.md says what a crash after each step means."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from headrace.connectors.kafka.log import Log, Outgoing, Partition
+from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Checkpoint
+from headrace.state.records import CHECKPOINT, Changes
+
+
+@dataclass(frozen=True)
+class SlotCommit:
+    slot: int
+    checkpoint: Checkpoint
+    changes: Changes
+
+    @property
+    def encoded(self) -> bytes:
+        return CHECKPOINT_FORMAT.encode(self.checkpoint)
+
+
+class Outputs:
+    """The records of the next transaction that have not been sent."""
+
+    def __init__(self) -> None:
+        self.by_topic: dict[str, list[Outgoing]] = {}
+        # With a share for each record's tuple and objects.
+        self.size_bytes = 0
+
+    def add(self, topic: str, records: Sequence[Outgoing], payload_bytes: int) -> None:
+        if records:
+            self.by_topic.setdefault(topic, []).extend(records)
+            self.size_bytes += payload_bytes + 150 * len(records)
+
+    def take(self) -> dict[str, list[Outgoing]]:
+        taken, self.by_topic, self.size_bytes = self.by_topic, {}, 0
+        return taken
+
+
+def commit_to_log(
+    log: Log,
+    changelog: str,
+    slots: Sequence[SlotCommit],
+    outputs: Mapping[str, Iterable[Outgoing]],
+    offsets: Mapping[Partition, int],
+) -> None:
+    """Steps 1 to 3. Only when this has returned may the caller take step 4, and apply the changes to Redis."""
+    # 1. Results, shuffled rows and dead letters.
+    for topic, records in outputs.items():
+        log.send(topic, records)
+    # 2. Changed entries, and after them the checkpoint: a replay that has met it has met them all.
+    for commit in slots:
+        slot, at_ms = commit.slot, commit.checkpoint.written_ms
+        log.send(changelog, ((slot, key, value, at_ms, None) for key, value in commit.changes.records()))
+        log.send(changelog, [(slot, CHECKPOINT, commit.encoded, at_ms, None)])
+    # 3. The offsets, with a marker for each slot even if it has read nothing. They are what keeps an ex-owner out.
+    markers = {(changelog, commit.slot): commit.checkpoint.replay_from for commit in slots}
+    log.commit({**offsets, **markers}, {commit.slot: commit.checkpoint.number for commit in slots})

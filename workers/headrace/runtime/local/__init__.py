@@ -1,0 +1,5 @@
+"""Runs a whole topology in this process, with no service: the reference for what a cluster must give."""
+
+from headrace.runtime.local.runner import Runner
+
+__all__ = ["Runner"]

@@ -1,0 +1,86 @@
+"""Counts work as it is done, and shows it once it is committed."""
+
+import logging
+from collections import Counter, deque
+from typing import Final, Literal, get_args
+
+from headrace.runtime.status import RECENT_DEAD_LETTERS, DeadLetterNote, Histogram
+
+_log = logging.getLogger(__name__)
+
+# Fields of `Status`.
+Tallied = Literal[
+    "events_in",
+    "events_out",
+    "tombstones_skipped",
+    "query_rows_in",
+    "query_rows_out",
+    "join_misses",
+    "late_events",
+    "shuffled_chunks",
+    "dead_letters",
+]
+_LOG_DEAD_LETTERS_MS: Final = 1000
+_LOG_LATE_EVENTS_MS: Final = 60_000
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.totals: dict[Tallied, Counter[str]] = {field: Counter() for field in get_args(Tallied)}
+        self.recent_dead_letters: deque[DeadLetterNote] = deque(maxlen=RECENT_DEAD_LETTERS)
+        self.commits = self.rebalances = self.recoveries = self.rebuilds = 0
+        self.commit_latency = self.end_to_end_latency = self.redis_latency = Histogram()
+        self._pending: Counter[tuple[Tallied, str]] = Counter()
+        self._notes: deque[DeadLetterNote] = deque(maxlen=RECENT_DEAD_LETTERS)
+        self._oldest_result_ms: int | None = None
+        self._letters_logged_ms = self._late_logged_ms = -_LOG_LATE_EVENTS_MS
+
+    @property
+    def has_pending(self) -> bool:
+        return bool(self._pending)
+
+    def count(self, field: Tallied, label: str, number: int = 1) -> None:
+        if number:
+            self._pending[field, label] += number
+
+    def note_dead_letter(self, note: DeadLetterNote) -> None:
+        self.count("dead_letters", note.cause)
+        self._notes.append(note)
+
+    def note_result(self, time_ms: int) -> None:
+        if self._oldest_result_ms is None or time_ms < self._oldest_result_ms:
+            self._oldest_result_ms = time_ms
+
+    def observe_redis(self, _kind: str, seconds: float) -> None:
+        self.redis_latency = self.redis_latency.plus(seconds)
+
+    def commit(self, started_ms: int, now_ms: int) -> None:
+        self.commits += 1
+        self.commit_latency = self.commit_latency.plus(max(0, now_ms - started_ms) / 1000)
+        if self._oldest_result_ms is not None:
+            self.end_to_end_latency = self.end_to_end_latency.plus(max(0, now_ms - self._oldest_result_ms) / 1000)
+        for (field, label), number in self._pending.items():
+            self.totals[field][label] += number
+        self.recent_dead_letters += self._notes
+        self._warn(now_ms)
+        self.discard()
+
+    def discard(self) -> None:
+        self._pending.clear()
+        self._notes.clear()
+        self._oldest_result_ms = None
+
+    def _warn(self, now_ms: int) -> None:
+        if self._notes and now_ms - self._letters_logged_ms >= _LOG_DEAD_LETTERS_MS:
+            self._letters_logged_ms, note = now_ms, self._notes[-1]
+            place = {"topic": note.topic, "partition": note.partition, "offset": note.offset} if note.topic else {}
+            total = self.totals["dead_letters"].total()
+            _log.warning("dead letter %d, from %s: %s", total, note.stream, note.error, extra=place)
+        late = [label for field, label in self._pending if field == "late_events"]
+        if late and now_ms - self._late_logged_ms >= _LOG_LATE_EVENTS_MS:
+            self._late_logged_ms = now_ms
+            _log.warning(
+                "events came late for %s. Give their source a `lateness`, or add @App:playback if history is fed "
+                "in bursts",
+                ", ".join(late),
+            )

@@ -1,0 +1,86 @@
+"""The names of an app's topics, and the settings of those that are Headrace's own."""
+
+import re
+from dataclasses import dataclass
+from typing import Final
+
+from headrace.connectors.kafka.log import TopicSpec
+from headrace.errors import HeadraceError
+
+# Managed brokers refuse much more.
+MAX_INTERNAL_RECORD_BYTES: Final = 8 * 2**20
+TOMBSTONE_RETENTION_MS: Final = 24 * 3_600_000
+
+_LEGAL: Final = re.compile(r"[A-Za-z0-9._-]{1,249}")
+_LARGE_RECORDS: Final = {"max.message.bytes": str(MAX_INTERNAL_RECORD_BYTES)}
+_KEPT: Final = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+# Only a closed segment is compacted or deleted.
+_SMALL_SEGMENTS: Final = {"segment.bytes": str(64 * 2**20), "segment.ms": "3600000"}
+
+
+@dataclass(frozen=True)
+class Names:
+    app: str
+    prefix: str = ""
+    # A rescale writes a new changelog and new shuffles beside the old ones.
+    generation: int = 0
+
+    def topic(self, name: str) -> str:
+        full = self.prefix + name
+        if not _LEGAL.fullmatch(full):
+            raise HeadraceError(
+                f"`{full}` can't be the name of a Kafka topic",
+                hint="use at most 249 letters, digits, dots, underscores and hyphens in --name, --topic-prefix and "
+                "`topic=`",
+            )
+        return full
+
+    @property
+    def changelog(self) -> str:
+        return self._of_generation(f"{self.app}.changelog")
+
+    @property
+    def plans(self) -> str:
+        return self.topic(f"{self.app}.plans")
+
+    @property
+    def clock(self) -> str:
+        return self.topic(f"{self.app}.clock")
+
+    @property
+    def dead_letters(self) -> str:
+        return self.topic(f"{self.app}.dead-letters")
+
+    def shuffle(self, receiver: str, fingerprint: str) -> str:
+        readable = re.sub(r"[^A-Za-z0-9]+", "-", receiver)[:40]
+        return self._of_generation(f"{self.app}.shuffle.{readable}.{fingerprint}")
+
+    def holds_state(self, topic: str) -> bool:
+        """Whether it is a changelog or a shuffle of this app, of any generation."""
+        kinds = r"\.(changelog|shuffle\.[A-Za-z0-9-]+\.[0-9a-f]{10})(\.\d+)?"
+        return re.fullmatch(re.escape(self.prefix + self.app) + kinds, topic) is not None
+
+    def plans_spec(self) -> TopicSpec:
+        return TopicSpec(self.plans, 1, _KEPT)
+
+    def changelog_spec(self, slot_count: int) -> TopicSpec:
+        config = {"cleanup.policy": "compact", "delete.retention.ms": str(TOMBSTONE_RETENTION_MS)}
+        return TopicSpec(self.changelog, slot_count, config | _SMALL_SEGMENTS | _LARGE_RECORDS)
+
+    def clock_spec(self) -> TopicSpec:
+        return TopicSpec(self.clock, 1, {"cleanup.policy": "delete", "retention.ms": "3600000"} | _SMALL_SEGMENTS)
+
+    def dead_letters_spec(self) -> TopicSpec:
+        return TopicSpec(self.dead_letters, 1, {"cleanup.policy": "delete"} | _LARGE_RECORDS)
+
+    def _of_generation(self, name: str) -> str:
+        return self.topic(f"{name}.{self.generation}" if self.generation else name)
+
+
+def stream_spec(topic: str, partitions: int) -> TopicSpec:
+    """A source or a sink. Retention goes by event time, so any limit could delete replayed history at once."""
+    return TopicSpec(topic, partitions, {"retention.ms": "-1"})
+
+
+def shuffle_spec(topic: str, partitions: int) -> TopicSpec:
+    return TopicSpec(topic, partitions, _KEPT | _SMALL_SEGMENTS | _LARGE_RECORDS)

@@ -1,0 +1,144 @@
+"""Takes a worker's `Status`."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Final, NamedTuple
+
+from headrace.connectors.kafka.log import Partition
+from headrace.errors import HeadraceError
+from headrace.runtime.owned_slot import OwnedSlot
+from headrace.runtime.session import Restore, Session
+from headrace.runtime.status import InputStatus, Phase, SlotStatus, Status
+from headrace.runtime.wiring import Wiring
+
+_MEASURE_STATE_MS: Final = 2000
+# How long a worker with no slot takes to be sure that the group has none for it.
+_SPARE_AFTER_MS: Final = 5000
+_ASK_ENDS_MS: Final = 2000
+# Asking a broker that is down holds the loop for seconds.
+_ASK_ENDS_AGAIN_MS: Final = 15_000
+
+
+class _LastRead(NamedTuple):
+    """An input as it was when its slot last worked."""
+
+    partition: Partition
+    stream: str | None
+    done: int
+    end: int
+
+
+class Reporter:
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        # By slot: when it was measured, at which checkpoint, and its entries and bytes.
+        self._sizes: dict[int, tuple[int, bytes | None, int, int | None]] = {}
+        self._last_read: dict[int, list[_LastRead]] = {}
+        self._ask_ends_ms = 0
+        self._outside_ms = wiring.services.clock_ms()
+
+    def status(self, session: Session | None, grants: Mapping[int, int], problem: str | None) -> Status:
+        wiring, meter = self._wiring, self._wiring.meter
+        now_ms = wiring.services.clock_ms()
+        restores = session.restores if session else {}
+        working = session.slots if session else {}
+        problem = problem or next((restore.problem for restore in restores.values() if restore.problem), None)
+        if not wiring.services.log.has_joined():
+            self._outside_ms = now_ms
+        spare = now_ms - self._outside_ms > _SPARE_AFTER_MS
+        phase: Phase = "running" if session and (working or spare) else "starting"
+        phase = "paused" if problem else "restoring" if restores else phase
+        self._follow_inputs(working, grants, now_ms)
+        slots = [
+            self._working(session, working[number], now_ms)
+            if session and number in working
+            else _restoring(number, restores.get(number), self._last_read.get(number, ()))
+            for number in sorted(grants)
+        ]
+        totals: dict[str, Any] = {field: dict(counts) for field, counts in meter.totals.items()}
+        return Status(
+            app=wiring.settings.name,
+            worker=wiring.settings.worker_id,
+            phase=phase,
+            heartbeat_ms=now_ms,
+            ready=phase == "running",
+            problem=problem,
+            slot_count=wiring.layout.slot_count,
+            slots=tuple(slots),
+            owners=wiring.peers.owners(now_ms),
+            recent_dead_letters=tuple(meter.recent_dead_letters),
+            commits=meter.commits,
+            rebalances=meter.rebalances,
+            recoveries=meter.recoveries,
+            rebuilds=meter.rebuilds,
+            cache_hits=wiring.cache.counters.hits,
+            cache_misses=wiring.cache.counters.misses,
+            cache_bytes=wiring.cache.resident_bytes(),
+            commit_latency=meter.commit_latency,
+            end_to_end_latency=meter.end_to_end_latency,
+            redis_latency=meter.redis_latency,
+            **totals,
+        )
+
+    def stopped(self) -> Status:
+        return replace(self.status(None, {}, None), phase="stopped")
+
+    def _follow_inputs(self, working: Mapping[int, OwnedSlot], grants: Mapping[int, int], now_ms: int) -> None:
+        """A slot that is paused or restoring falls behind, and an autoscaler must not read that as no lag."""
+        services = self._wiring.services
+        last = self._last_read = {number: read for number, read in self._last_read.items() if number in grants}
+        for number, slot in working.items():
+            last[number] = [_LastRead(i.partition, i.stream, i.done, max(i.end, i.position)) for i in slot.inputs]
+        if not (halted := last.keys() - working.keys()):
+            self._ask_ends_ms = now_ms + _ASK_ENDS_MS
+        elif not 0 < self._ask_ends_ms - now_ms <= _ASK_ENDS_AGAIN_MS:
+            try:
+                ends = services.log.end_offsets({one.partition for number in halted for one in last[number]})
+            except HeadraceError:
+                self._ask_ends_ms = services.clock_ms() + _ASK_ENDS_AGAIN_MS
+                return
+            self._ask_ends_ms = services.clock_ms() + _ASK_ENDS_MS
+            for number in halted:
+                last[number] = [one._replace(end=ends[one.partition]) for one in last[number]]
+
+    def _working(self, session: Session, slot: OwnedSlot, now_ms: int) -> SlotStatus:
+        held_rows = slot.held_rows
+        inputs = tuple(
+            InputStatus(
+                *one.partition,
+                stream=one.stream,
+                lag_records=max(0, max(one.end, one.position) - one.done),
+                paused=one.partition in session.intake.paused,
+                holds_time=one.is_awaited and (held_rows > 0 or slot.clock.is_behind),
+            )
+            for one in slot.inputs
+        )
+        entries, size_bytes = self._size(slot, now_ms)
+        return SlotStatus(
+            slot.number,
+            checkpoint=slot.checkpoint.number if slot.checkpoint else 0,
+            event_time_ms=slot.event_time_ms,
+            held_rows=held_rows,
+            state_entries=entries,
+            state_bytes=size_bytes,
+            inputs=inputs,
+        )
+
+    def _size(self, slot: OwnedSlot, now_ms: int) -> tuple[int, int | None]:
+        measured_ms, stored, entries, size_bytes = self._sizes.get(slot.number, (0, None, 0, 0))
+        if stored != slot.stored and abs(now_ms - measured_ms) >= _MEASURE_STATE_MS:
+            with suppress(HeadraceError):
+                entries, size_bytes = slot.hash.record_count(), slot.hash.size_bytes()
+            self._sizes[slot.number] = now_ms, slot.stored, entries, size_bytes
+        return entries, size_bytes
+
+
+def _restoring(number: int, restore: Restore | None, last_read: Sequence[_LastRead]) -> SlotStatus:
+    inputs = tuple(
+        InputStatus(*one.partition, one.stream, max(0, one.end - one.done), paused=False, holds_time=False)
+        for one in last_read
+    )
+    if restore and (progress := restore.progress):
+        return SlotStatus(number, True, progress.done_records, progress.total_records, inputs=inputs)
+    return SlotStatus(number, restoring=True, inputs=inputs)

@@ -1,0 +1,71 @@
+"""What a worker is told, and the services that it is handed."""
+
+import os
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Final
+from uuid import uuid4
+
+from headrace.connectors.kafka.log import Log
+from headrace.operators.tables.external import ExternalTable
+from headrace.plan.model import Table
+from headrace.state.hashes import Hashes
+
+DEFAULT_SLOTS: Final = 6
+
+
+def new_worker_id() -> str:
+    return f"{socket.gethostname()}-{os.getpid()}-{uuid4().hex[:6]}"
+
+
+def wall_clock_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def _sleep_ms(duration_ms: int) -> None:
+    time.sleep(duration_ms / 1000)
+
+
+def _no_database(table: Table) -> ExternalTable:
+    raise AssertionError(f"no database was provided for the table {table.name}")
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str
+    topic_prefix: str = ""
+    # None: as many as the app has, or DEFAULT_SLOTS for a new one.
+    slots: int | None = None
+    worker_id: str = field(default_factory=new_worker_id)
+    cache_bytes: int = 256 * 2**20
+    session_timeout_ms: int = 10_000
+    # The time between commits under a backlog, and the least time between them otherwise.
+    commit_ms: int = 500
+    quick_commit_ms: int = 20
+    # An event further ahead of the wall clock is dead-lettered.
+    max_ahead_ms: int = 600_000
+    # How long after a row was read an input must still be empty, for the row to go on without it.
+    idle_wait_ms: int = 200
+    # How far behind the wall clock's pace time follows while every source is silent.
+    grace_ms: int = 2000
+    skip_missing_input: bool = False
+    # Queries, tables and stages whose state or shuffled rows a changed plan may drop.
+    reset: frozenset[str] = frozenset()
+    # What bounds one turn of the loop, and the rows that wait for their turn. A larger batch outgrows the CPU's cache.
+    batch_records: int = 1000
+    batch_timers: int = 5000
+    send_ahead_bytes: int = 128 * 1024
+    held_bytes: int = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Services:
+    log: Log
+    hashes: Hashes
+    clock_ms: Callable[[], int] = wall_clock_ms
+    sleep_ms: Callable[[int], None] = _sleep_ms
+    external: Callable[[Table], ExternalTable] = _no_database
+    # Tells the external tables that what they fetched ahead is no longer needed.
+    end_batch: Callable[[], None] = lambda: None

@@ -1,0 +1,260 @@
+"""A worker's loop, one turn at a time. It starts no thread, and reads only the clock that it is handed."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Final, Protocol
+
+from headrace.connectors.kafka.log import Aborted, OutOfRange, Regrouped
+from headrace.errors import HeadraceError, Outage
+from headrace.runtime.dataflow.peers import Marks
+from headrace.runtime.layout import Layout
+from headrace.runtime.meter import Meter
+from headrace.runtime.report import Reporter
+from headrace.runtime.session import Session, in_a_line
+from headrace.runtime.settings import Services, Settings
+from headrace.runtime.status import Status
+from headrace.runtime.wiring import Wiring
+from headrace.state.errors import StaleState
+
+_log = logging.getLogger(__name__)
+
+# What dropping the uncommitted work and recovering can mend. Recovery stops on a gap behind an `OutOfRange`.
+_PASSING: Final = (Outage, Aborted, StaleState, OutOfRange)
+
+_LONGEST_WAIT_MS: Final = 100
+# While a commit is coming anyway, a few records at a time cost less than one at a time.
+_GATHER_MS: Final = 5
+_GROUP_MS: Final = 100
+_PROBE_MS: Final = 500
+_EAGER_PROBE_MS: Final = 40
+_EAGER_PROBE_UNDER_BACKLOG_MS: Final = 100
+_ANNOUNCE_MS: Final = 20
+_STATUS_MS: Final = 200
+# For what nobody waits for: positions behind markers, and a clock that has only drifted.
+_LAZY_COMMIT_MS: Final = 5000
+_HOUSEKEEPING_MS: Final = 5000
+_FIRST_PAUSE_MS: Final = 50
+_LONGEST_PAUSE_MS: Final = 2000
+
+
+class _Since:
+    """The time since something was last done."""
+
+    def __init__(self, last_ms: int = 0) -> None:
+        self.last_ms = last_ms
+
+    def left_ms(self, period_ms: int, now_ms: int) -> int:
+        # A wall clock that was set back must not hold everything up.
+        return max(0, self.last_ms + period_ms - now_ms) if now_ms >= self.last_ms else 0
+
+    def is_due(self, period_ms: int, now_ms: int) -> bool:
+        """If so, it counts as done."""
+        if self.left_ms(period_ms, now_ms):
+            return False
+        self.last_ms = now_ms
+        return True
+
+
+class Admission(Protocol):
+    """Decides whether a worker's plan may run as the app."""
+
+    def admit(self) -> Layout:
+        """Returns once the plan is the app's and its topics exist."""
+
+    def check_still_current(self, layout: Layout) -> None:
+        """Raises if the app has changed to another plan."""
+
+
+class Worker:
+    """`start`, then `step` until told otherwise, then `stop`. An error out of any of them ends the worker."""
+
+    def __init__(
+        self, admission: Admission, settings: Settings, services: Services, meter: Meter | None = None
+    ) -> None:
+        self.status = Status(settings.name, settings.worker_id, heartbeat_ms=services.clock_ms())
+        self._admission, self._settings, self._services = admission, settings, services
+        self._meter = meter or Meter()
+        self._clock_ms = services.clock_ms
+        self._session: Session | None = None
+        self._grants: Mapping[int, int] = {}
+        self._plans_end: int | None = None
+        self._problem: str | None = None
+        self._pause_ms = 0
+        self._wait_ms = 0
+        self._announced: object = None
+        self._paused, self._grouped, self._probed, self._probed_all = _Since(), _Since(), _Since(), _Since()
+        self._told, self._committed, self._kept_house, self._reported = _Since(), _Since(), _Since(), _Since()
+
+    def start(self) -> None:
+        self._services.hashes.check()
+        layout = self._admission.admit()
+        self._wiring = Wiring(layout, self._settings, self._services, self._meter)
+        self._reporter = Reporter(self._wiring)
+        self._kept_house.last_ms = self._clock_ms()
+        self._services.log.join(layout.names.changelog)
+        _log.info(
+            "worker %s joins %s, which has %d slots", self._settings.worker_id, layout.names.app, layout.slot_count
+        )
+
+    def step(self) -> None:
+        try:
+            if self._session:
+                self._turn(self._session)
+            else:
+                self._wait_out()
+        except _PASSING as error:
+            self._fail(error)
+        except Exception:
+            self._leave()
+            raise
+        if self._reported.is_due(_STATUS_MS, self._clock_ms()):
+            self.status = self._reporter.status(self._session, self._grants, self._problem)
+
+    def stop(self) -> None:
+        """Commit and leave the group."""
+        try:
+            if self._session:
+                self._follow_group(self._session)
+                self._session.commit()
+        except _PASSING as error:
+            _log.warning("the last work was not committed, and the next owner does it again: %s", error.message)
+        finally:
+            self._leave()
+
+    def _turn(self, session: Session) -> None:
+        settings = self._settings
+        restoring = session.restore_some()
+        count = session.intake.read(0 if restoring else self._wait_ms)
+        backlog = session.has_backlog
+        probe_ms = self._probe_period_ms(session, backlog)
+        probed_all = self._probe(session, probe_ms)
+        self._announce(session, session.take_marks(), heartbeat=probed_all)
+        more = session.run()
+
+        has_work = session.has_work
+        commit_ms = settings.commit_ms if backlog or more else min(settings.commit_ms, settings.quick_commit_ms)
+        commit_ms = commit_ms if has_work else _LAZY_COMMIT_MS
+        now_ms = self._clock_ms()
+        commits = not self._committed.left_ms(commit_ms, now_ms) or (has_work and session.is_full)
+        if self._grouped.is_due(_GROUP_MS, now_ms) or commits:
+            self._follow_group(session)
+        if commits:
+            self._commit(session)
+        elif not has_work:
+            session.note_done()
+        if self._kept_house.is_due(_HOUSEKEEPING_MS, now_ms):
+            session.keep_house()
+
+        now_ms = self._clock_ms()
+        self._wait_ms = 0 if more else min(_LONGEST_WAIT_MS, self._probed.left_ms(probe_ms, now_ms))
+        if has_work and not commits:
+            self._wait_ms = min(self._wait_ms, self._committed.left_ms(commit_ms, now_ms))
+            if self._wait_ms and not backlog and 0 < count < settings.batch_records // 2:
+                self._services.sleep_ms(min(_GATHER_MS, self._wait_ms))
+                self._wait_ms = 0
+
+    def _probe_period_ms(self, session: Session, backlog: bool) -> int:
+        if not session.awaits_idleness:
+            return _PROBE_MS
+        return _EAGER_PROBE_UNDER_BACKLOG_MS if backlog else _EAGER_PROBE_MS
+
+    def _probe(self, session: Session, period_ms: int) -> bool:
+        """Returns whether this was the periodic probe of everything."""
+        now_ms = self._clock_ms()
+        everything = self._probed_all.is_due(_PROBE_MS, now_ms)
+        if everything or not self._probed.left_ms(period_ms, now_ms):
+            try:
+                session.probe(everything=everything)
+            except Outage as error:
+                # Nothing is confirmed as idle, and the inputs that can be read go on.
+                self._note_problem(error)
+            else:
+                self._note_healthy(session)
+            self._probed.last_ms = self._clock_ms()
+        return everything
+
+    def _announce(self, session: Session, marks: Marks, *, heartbeat: bool) -> None:
+        shuffles = bool(self._wiring.layout.shuffles)
+        news = [(mark.slot, mark.surveyed, mark.first_ms, shuffles and mark.top) for mark in marks.marks]
+        if heartbeat or (news != self._announced and self._told.is_due(_ANNOUNCE_MS, self._clock_ms())):
+            self._announced = news
+            session.announce(marks)
+
+    def _commit(self, session: Session) -> None:
+        session.commit()
+        self._committed.last_ms = self._clock_ms()
+        if session.slots and not session.restores:
+            self._pause_ms = 0
+
+    def _follow_group(self, session: Session | None) -> None:
+        outcomes: list[Exception | None] = []
+
+        def before_revoke() -> None:
+            try:
+                if session and not any(outcomes):
+                    self._commit(session)
+                outcomes.append(None)
+            except Exception as error:
+                outcomes.append(error)
+
+        grants = self._services.log.poll_group(before_revoke)
+        if failure := next(filter(None, outcomes), None):
+            raise failure
+        if session and not outcomes and any(number in session.slots for number in session.leaving(grants)):
+            raise Aborted("the group has given this worker's slots to others, since it was silent for too long")
+        if grants != self._grants:
+            self._check_plan()
+            self._grants = grants
+            self._meter.rebalances += 1
+            _log.info("this worker now owns the slots %s", sorted(grants))
+        if session:
+            session.regroup(grants)
+
+    def _check_plan(self) -> None:
+        """The plan may have been changed while this worker was out of the group."""
+        partition = (self._wiring.layout.names.plans, 0)
+        if (end := self._services.log.end_offsets([partition])[partition]) != self._plans_end:
+            self._admission.check_still_current(self._wiring.layout)
+            self._plans_end = end
+
+    def _wait_out(self) -> None:
+        self._follow_group(None)
+        if left_ms := self._paused.left_ms(self._pause_ms, self._clock_ms()):
+            self._services.sleep_ms(min(left_ms, _LONGEST_WAIT_MS))
+            return
+        self._wiring.refresh_topics()
+        self._session = Session(self._wiring)
+        self._wait_ms = 0
+        self._follow_group(self._session)
+
+    def _fail(self, error: HeadraceError) -> None:
+        """The one failure path: drop all that is uncommitted. The next session recovers each slot."""
+        if self._session:
+            self._meter.recoveries += 1
+            self._end_session()
+        self._note_problem(error)
+        self._pause_ms = min(max(2 * self._pause_ms, _FIRST_PAUSE_MS), _LONGEST_PAUSE_MS)
+        self._paused.last_ms = self._clock_ms()
+
+    def _note_problem(self, error: HeadraceError) -> None:
+        if (problem := in_a_line(error)) != self._problem:
+            level = logging.INFO if isinstance(error, Regrouped) else logging.WARNING
+            _log.log(level, "pausing, to go on from the last commit: %s", problem)
+        self._problem = problem
+
+    def _note_healthy(self, session: Session) -> None:
+        if self._problem and not session.restores:
+            _log.info("going on")
+            self._problem = None
+
+    def _end_session(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.close()
+
+    def _leave(self) -> None:
+        self._end_session()
+        with suppress(Outage):
+            self._services.log.close()
+        self.status = self._reporter.stopped()
