@@ -107,9 +107,9 @@ def test_a_rescale_may_be_interrupted_after_any_of_its_writes():
         assert Rescaled(1, number, TALLY, rescales=1).run().writes[:number] == whole[:number]
 
 
-@pytest.mark.parametrize("step", ["levelling._run_to", "rekeying._Dealer._move_timers"])
+@pytest.mark.parametrize("step", ["drain._run_to", "rekeying._Dealer._move_timers"])
 def test_the_comparison_notices_a_step_that_is_left_out(monkeypatch, step):
-    monkeypatch.setattr(f"headrace.cluster.admin.{step}", lambda *_: ())
+    monkeypatch.setattr(f"headrace.deployment.{step}", lambda *_: ())
     with pytest.raises(Mismatch):
         for seed in range(30):
             Rescaled(seed, text=TALLY).run()

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from headrace.codegen import build, handlers, query, short_window, workshop
+from headrace.codegen import build, context, handlers, query, short_window
 from headrace.formats.events import Event, Shapes
 from headrace.load import load_text
 from headrace.operators.structures import map, sorted
@@ -68,9 +68,11 @@ def test_shortcuts_change_no_row(program, monkeypatch):
     monkeypatch.setattr(map, "INLINE_ITEMS", 3)
     quick = [run(program, seed) for seed in range(2)]
 
-    fit = workshop.Workshop.fit
+    bind_operator = context.StageContext.bind_operator
     plainly = {"punctual": True, "apart_by": None}
-    monkeypatch.setattr(workshop.Workshop, "fit", lambda *given, **named: fit(*given, **named | plainly))
+    monkeypatch.setattr(
+        context.StageContext, "bind_operator", lambda *given, **named: bind_operator(*given, **named | plainly)
+    )
     monkeypatch.setattr(handlers.HandlerChain, "_shortcut", lambda *given: None)
     monkeypatch.setattr(build, "can_total_on_arrival", lambda _: False)
     monkeypatch.setattr(short_window, "LONGEST", 0)
