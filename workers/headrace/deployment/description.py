@@ -8,15 +8,20 @@ from typing import Final
 from msgspec import Struct, field
 
 from headrace.connectors.kafka.log import Log
+from headrace.deployment.adoption import adopt
 from headrace.errors import HeadraceError, Outage
+from headrace.plan.identity import fingerprint
 from headrace.plan.stages import Plan
 from headrace.runtime.checkpoint.recovery import read_range
 from headrace.runtime.checkpoint.stored import Format
-from headrace.runtime.layout import Layout, fingerprint
+from headrace.runtime.layout import Layout
 from headrace.runtime.names import Names
 
 # A shuffle has a partition for each pair of slots.
 MOST_SLOTS: Final = 256
+
+# Version 1, of release 0.1.0, can't be computed any more.
+_FINGERPRINT_VERSION: Final = 2
 
 # Of the empty reads that `read_range` makes.
 _PATIENCE: Final = 500
@@ -49,6 +54,16 @@ class Description(Struct, frozen=True):
     unfinished_by: str = ""
     # The ids of the changelog and the shuffles, by topic, once they have been created.
     incarnations: dict[str, str] = field(default_factory=dict)
+    fingerprint_version: int = 1
+    # The plan's `adopted`.
+    adopted: dict[str, str] = field(default_factory=dict)
+
+    def is_plan_of(self, layout: Layout) -> bool:
+        """Of a plan that 0.1.0 stored, only its state, stages and shuffles can be compared."""
+        other = describe(layout, 0)
+        if self.fingerprint_version == other.fingerprint_version:
+            return self.fingerprint == other.fingerprint
+        return (self.state_names, self.stages, self.shuffles) == (other.state_names, other.stages, other.shuffles)
 
     def check_finished(self, app: str) -> None:
         if self.unfinished:
@@ -80,17 +95,22 @@ class Change:
 def layout_after(stored: Description | None, plan: Plan, names: Names, slot_count: int) -> Layout:
     if stored is None:
         return Layout(plan, names, slot_count)
+    plan = adopt(plan, stored.state_names, stored.adopted, from_first_release=stored.fingerprint_version == 1)
     homes = stored.homes if stored.slot_count == slot_count else {}
     return Layout(plan, replace(names, generation=stored.generation), slot_count, stored.source_numbers, homes)
 
 
 def describe(layout: Layout, revision: int) -> Description:
-    plan, topology = layout.plan, layout.plan.topology
-    # Connection options are left out of these texts, so a new password is not a new plan.
-    parts = topology.streams, topology.tables, topology.windows, topology.triggers, topology.nodes, topology.playback
+    plan = layout.plan
+    stages = [(stage.name, stage.mode, stage.nodes) for stage in plan.stages]
+    states = sorted(plan.state_names.values())
+    # Without their topics, whose names hold the app's and the generation.
+    shuffles = [(shuffle.sender, shuffle.receiver.name, len(shuffle.pairs)) for shuffle in layout.shuffles]
     return Description(
         revision=revision,
-        fingerprint=fingerprint((parts, plan.stages, layout.slot_count)),
+        fingerprint=fingerprint(
+            _FINGERPRINT_VERSION, plan.topology.digest, stages, states, shuffles, layout.slot_count
+        ),
         slot_count=layout.slot_count,
         state_names=dict(plan.state_names),
         homes=layout.homes,
@@ -98,23 +118,27 @@ def describe(layout: Layout, revision: int) -> Description:
         shuffles={s.topic: StoredShuffle(s.receiver.name, tuple(to for _, to in s.pairs)) for s in layout.shuffles},
         stages={node: stage.name for stage in plan.stages for node in stage.nodes},
         generation=layout.names.generation,
+        fingerprint_version=_FINGERPRINT_VERSION,
+        adopted=dict(plan.adopted),
     )
 
 
 def compare(old: Description, new: Description) -> Change:
-    both = [name for name in new.state_names if name in old.state_names]
+    stored = set(old.state_names.values())
     kept = [
         name
-        for name in both
-        if (state := new.state_names[name]) == old.state_names[name] and old.homes.get(state) == new.homes.get(state)
+        for name, state in new.state_names.items()
+        if state in stored and old.homes.get(state) == new.homes.get(state)
     ]
+    in_use = set(new.state_names.values())
+    known = [name for name, state in new.state_names.items() if name in old.state_names or state in stored]
     abandoned = {topic: shuffle for topic, shuffle in old.shuffles.items() if topic not in new.shuffles}
     left = [stage for node, stage in old.stages.items() if new.stages.get(node, stage) != stage]
     return Change(
         kept=tuple(kept),
-        added=tuple(name for name in new.state_names if name not in old.state_names),
-        dropped=tuple(name for name in old.state_names if name not in new.state_names),
-        reset=tuple(name for name in both if name not in kept),
+        added=tuple(name for name in new.state_names if name not in known),
+        dropped=tuple(name for name, state in old.state_names.items() if name not in known and state not in in_use),
+        reset=tuple(name for name in known if name not in kept),
         abandoned=abandoned,
         rerouted=tuple(dict.fromkeys([*left, *(shuffle.receiver for shuffle in abandoned.values())])),
         moves_queries=bool(left),

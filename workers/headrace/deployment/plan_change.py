@@ -31,4 +31,4 @@ def forecast(app: App, plan: Plan) -> Forecast:
     change, running = compare(stored, wanted), app.log.group_size() > 0
     countable = not running and app.changelog(stored) is not None
     stranded = rows_at_risk(stored, change, layout.names, app.services) if countable else {}
-    return Forecast(wanted.fingerprint == stored.fingerprint, change, running, stranded)
+    return Forecast(stored.is_plan_of(layout), change, running, stranded)

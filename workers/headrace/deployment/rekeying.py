@@ -24,6 +24,8 @@ class Moved(NamedTuple):
     slot: int
     space: str
     entries: dict[Any, Any]
+    # Of the entries' layout.
+    revision: int = 0
 
 
 class _Owner(NamedTuple):
@@ -56,12 +58,13 @@ class _Dealer:
         for number, view in enumerate(self._views):
             reader = EntryLoader(view)
             for page in reader.pages():
-                spaces: dict[str, dict[Any, Any]] = defaultdict(dict)
+                spaces: dict[tuple[str, int], dict[Any, Any]] = defaultdict(dict)
                 for key, value in page.items():
                     space, address = reader.address(key, value)
-                    spaces[space][address] = reader.entry(key, value)[0]
-                for space, entries in spaces.items():
-                    yield from self._move(number, space, entries)
+                    entry, _, revision = reader.entry(key, value)
+                    spaces[space, revision][address] = entry
+                for (space, revision), entries in spaces.items():
+                    yield from (moved._replace(revision=revision) for moved in self._move(number, space, entries))
         for queue, owner in self._queues.items():
             yield from self._move_timers(queue, owner)
 

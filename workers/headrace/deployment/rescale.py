@@ -44,7 +44,7 @@ def rescale(app: App, plan: Plan, slot_count: int) -> None:
     app.check_stopped()
     check_topics_kept(stored, app.services)
     old = layout_after(stored, plan, app.names, stored.slot_count)
-    if describe(old, 0).fingerprint != stored.fingerprint:
+    if not stored.is_plan_of(old):
         raise HeadraceError(
             f"this file is not the plan that `{app.settings.name}` last ran",
             hint="rescale with that file, or start a worker with this one first",
@@ -58,7 +58,7 @@ def rescale(app: App, plan: Plan, slot_count: int) -> None:
     layout = old
     if slot_count != stored.slot_count:
         # No revision comes twice, so these topics are new, whatever an earlier run has left.
-        layout = Layout(plan, replace_field(old.names, generation=locked.revision), slot_count, old.source_numbers)
+        layout = Layout(old.plan, replace_field(old.names, generation=locked.revision), slot_count, old.source_numbers)
         wanted = replace(describe(layout, 0), unfinished=_COMMAND, unfinished_by=locked.unfinished_by)
         with app.unlocking_on_refusal(locked, stored):
             checkpoints = _level(app, old, locked)
@@ -108,8 +108,8 @@ def _copy(app: App, old: Layout, new: Layout, checkpoints: Sequence[Checkpoint],
         log.commit({}, {})
 
     count = size_bytes = 0
-    for slot, space, entries in moved_entries(old, new, views):
-        count, size_bytes = count + len(entries), size_bytes + sum(writers[slot].put(space, entries))
+    for slot, space, entries, revision in moved_entries(old, new, views):
+        count, size_bytes = count + len(entries), size_bytes + sum(writers[slot].put(space, entries, revision))
         if count >= _RECORDS_A_COMMIT or size_bytes >= _BYTES_A_COMMIT:
             send()
             count = size_bytes = 0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from headrace.deployment.app import App
-from headrace.deployment.description import describe, layout_after
+from headrace.deployment.description import layout_after
 from headrace.plan.stages import Plan
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
 from headrace.runtime.layout import Layout
@@ -36,7 +36,7 @@ def app_status(app: App, plan: Plan) -> AppStatus:
     stored = app.description()
     layout = layout_after(stored, plan, app.names, stored.slot_count)
     owners, extents = app.log.owners(), _source_extents(app, layout)
-    same_plan = describe(layout, 0).fingerprint == stored.fingerprint
+    same_plan = stored.is_plan_of(layout)
     slots = []
     for number in range(stored.slot_count):
         stages = {stage.name for stage in plan.stages if same_plan and number in layout.slots_of(stage)}

@@ -130,6 +130,8 @@ class Aggregation(Located):
 @dataclass(frozen=True)
 class Filter:
     condition: Expr
+    # Written as `WHERE`, which release 0.1.0 left out of the query's state name.
+    from_where: bool = False
 
 
 @dataclass(frozen=True)
@@ -350,6 +352,8 @@ class Topology:
     functions: Mapping[str, Entry[Expr]] = field(default_factory=dict, compare=False, repr=False)
     # The `${NAME}` values that the program used. Any may be a secret: see `headrace.plan.secrets`.
     variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    # Of the program: see `headrace.plan.identity`.
+    digest: str = field(default="", kw_only=True, compare=False)
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,10 @@ class Plan:
     # What the state of each query, partition, table, window, trigger and aggregation is stored under: its name and a
     # fingerprint of its layout. One that is not listed is stored under its name.
     state_names: Mapping[str, str] = field(default_factory=dict)
+    # What release 0.1.0 stored them under.
+    former_state_names: Mapping[str, str] = field(default_factory=dict)
+    # In a deployed app: the earlier names that are in `state_names`, by the name that a new app would use.
+    adopted: Mapping[str, str] = field(default_factory=dict)
 
 
 def whole(topology: Topology, outlets: tuple[str, ...] | None = None) -> Plan:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from hashlib import sha256
 
 from headrace.connectors.kafka.log import TopicSpec
 from headrace.plan import model
+from headrace.plan.identity import fingerprint
 from headrace.plan.stages import Inlet, Plan, Stage
 from headrace.runtime.dataflow.hashing import slot_of
 from headrace.runtime.names import Names, shuffle_spec, stream_spec
@@ -35,10 +35,6 @@ class Shuffle:
     inlets: tuple[int, ...]
     # The sending and the receiving slot of each partition.
     pairs: tuple[tuple[int, int], ...]
-
-
-def fingerprint(value: object) -> str:
-    return sha256(repr(value).encode("utf-8", "surrogatepass")).hexdigest()[:10]
 
 
 class Layout:
@@ -146,11 +142,11 @@ class Layout:
             pairs = tuple((one, other) for one in senders for other in self.slots_of(receiver))
             # Rows that were packed for another shape or other keys must never be read as these.
             shape = [(p, i.stream, self._fields(i), i.routing, i.key) for p, i in zip(positions, inlets, strict=True)]
-            topic = self.names.shuffle(receiver.name, fingerprint((sender, receiver.name, pairs, shape)))
+            topic = self.names.shuffle(receiver.name, fingerprint(sender, receiver.name, pairs, shape))
             yield Shuffle(topic, sender, receiver, tuple(positions), pairs)
 
     def _fields(self, inlet: Inlet) -> list[tuple[str, str]]:
-        return [(field.name, field.type.name) for field in self.plan.topology.streams[inlet.stream].fields]
+        return [(field.name, field.type.value.upper()) for field in self.plan.topology.streams[inlet.stream].fields]
 
 
 def _upstream_of(targets: set[str], topology: model.Topology) -> set[str]:

@@ -5,8 +5,10 @@ from itertools import compress, filterfalse, islice, repeat
 from operator import eq
 from typing import Any, Protocol
 
+from headrace.state.errors import CorruptState
 from headrace.state.footprint import Footprint
 from headrace.state.records import Writer
+from headrace.state.store import Revised
 
 
 class Backing(Protocol):
@@ -52,6 +54,8 @@ class CachedSpace:
         self.backing = backing
         # Whatever is stored is cached too, so an entry that is not here is empty.
         self.complete = complete
+        self.upgrades = empty.upgrades if isinstance(empty, Revised) else ()
+        empty = empty.empty if isinstance(empty, Revised) else empty
         self.blank = empty()
         self.read = _Readable()
         self.read.space = self
@@ -79,7 +83,9 @@ class CachedSpace:
             found += dict.fromkeys(filterfalse(self.read.__contains__, self.backing.stored_addresses(self.name)))
         return found
 
-    def admit(self, address: Hashable, entry: Any, stored_bytes: int) -> None:
+    def admit(self, address: Hashable, entry: Any, stored_bytes: int, revision: int | None = None) -> None:
+        if revision is not None and revision != len(self.upgrades):
+            entry = self._upgraded(entry, revision)
         self.read[address] = entry
         self._sizes[address] = stored_bytes
         if stored_bytes:
@@ -105,7 +111,7 @@ class CachedSpace:
             else:
                 self.admit(address, self.blank, 0)
         writer.delete(self.name, gone)
-        written = writer.put(self.name, edit)
+        written = writer.put(self.name, edit, len(self.upgrades))
         self._stored_bytes += sum(written) - sum(map(sizes.pop, edit, repeat(0)))
         sizes.update(zip(edit, written, strict=True))
         edit.clear()
@@ -135,6 +141,14 @@ class CachedSpace:
             return 0
         self._sample_changes()
         return self.footprint.dirty_bytes(len(self.edit))
+
+    def _upgraded(self, entry: Any, revision: int) -> Any:
+        if revision > len(self.upgrades):
+            message = f"an entry of {self.name} has the unknown revision {revision}"
+            raise CorruptState(message, hint="a later release of Headrace wrote it: run that release")
+        for upgrade in self.upgrades[revision:]:
+            entry = upgrade(entry)
+        return entry
 
     def _sample_changes(self) -> None:
         seen = self._entries_seen + len(self.edit)

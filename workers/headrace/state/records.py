@@ -3,6 +3,7 @@
     key                              value
     msgpack [space, address]         0x01, msgpack entry
     msgpack [space, digest]          0x02, msgpack [address, entry]      for an address too long for a key
+    either of those                  0x04, a byte, one of those values   for an entry of that `Revised` layout
     either of those                  0x03, msgpack number of parts       for a value too large for a Kafka record
     "part:N:" and the entry's key    a slice of the value
     "large"                          0x01, msgpack {key: number of parts}
@@ -33,6 +34,7 @@ LONGEST_ADDRESS_BYTES: Final = 1024
 _PLAIN: Final = b"\x01"
 _ADDRESSED: Final = b"\x02"
 _IN_PARTS: Final = b"\x03"
+_REVISED: Final = b"\x04"
 _ARRAY_OF_TWO: Final = b"\x92"
 _DIGEST_EXTENSION: Final = 16
 
@@ -114,7 +116,7 @@ class Writer:
         self._large_changed = False
         self._changes = Changes()
 
-    def put(self, space: str, entries: dict[Any, Any]) -> list[int]:
+    def put(self, space: str, entries: dict[Any, Any], revision: int = 0) -> list[int]:
         """Returns each entry's stored size in bytes."""
         addresses = pack_each(entries)
         keys = _keys(space, addresses)
@@ -124,6 +126,8 @@ class Writer:
                 _ADDRESSED + _ARRAY_OF_TWO + address + value[1:] if len(address) > LONGEST_ADDRESS_BYTES else value
                 for address, value in zip(addresses, values, strict=True)
             ]
+        if revision:
+            values = list(map((_REVISED + bytes([revision])).__add__, values))
         sizes = list(map(len, values))
         if self._large or max(sizes, default=0) > PART_BYTES:
             values = list(map(self._cut_up, keys, values))
@@ -179,14 +183,14 @@ class EntryLoader:
         [value] = self.view.get([LARGE])
         return {} if value is None else dict(self.entry(LARGE, value)[0])
 
-    def entry(self, key: bytes, value: bytes) -> tuple[Any, int]:
-        """A record's entry, and its stored size in bytes."""
+    def entry(self, key: bytes, value: bytes) -> tuple[Any, int, int]:
+        """A record's entry, its stored size in bytes, and the revision of its layout."""
         try:
-            value = self._joined(key, value)
+            value, revision = self._opened(key, value)
             if value[:1] == _PLAIN:
-                return unpack(value[1:]), len(value)
+                return unpack(value[1:]), len(value), revision
             if value[:1] == _ADDRESSED:
-                return unpack(value[1:])[1], len(value)
+                return unpack(value[1:])[1], len(value), revision
         except (ValueError, TypeError, LookupError) as error:
             raise _corrupt(key, str(error)) from error
         raise CorruptState(
@@ -200,7 +204,7 @@ class EntryLoader:
         try:
             space, address = _split_key(key)
             if bytes(address)[:3] == bytes([0xC7, sha256().digest_size, _DIGEST_EXTENSION]):
-                return space, hashable(unpack(self._joined(key, value)[1:])[0])
+                return space, hashable(unpack(self._opened(key, value)[0][1:])[0])
             return space, hashable(unpack(address))
         except (ValueError, TypeError, LookupError) as error:
             raise _corrupt(key, str(error)) from error
@@ -212,6 +216,10 @@ class EntryLoader:
 
     def pages(self, space: str | None = None) -> Iterator[dict[bytes, bytes]]:
         return self.view.scan(_ARRAY_OF_TWO if space is None else space_prefix(space))
+
+    def _opened(self, key: bytes, value: bytes) -> tuple[bytes, int]:
+        value = self._joined(key, value)
+        return (value[2:], value[1]) if value[:1] == _REVISED else (value, 0)
 
     def _joined(self, key: bytes, value: bytes) -> bytes:
         if value[:1] != _IN_PARTS:

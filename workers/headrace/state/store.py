@@ -5,8 +5,24 @@ tuples come back as lists (except as dict keys), so operators rely on neither. A
 tuple of scalars that starts with one; that first part is what a rescale moves it by.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class Revised:
+    """Stands for `empty` in `Store.space`, where the layout of the entries has changed since a release.
+
+    `upgrades[n]` turns an entry of revision n into one of revision n + 1, and release 0.1.0 wrote revision 0. An entry
+    is upgraded whenever it is loaded, so an upgrade must depend on nothing but the entry.
+    """
+
+    empty: Callable[[], Any]
+    upgrades: Sequence[Callable[[Any], Any]]
+
+    def __call__(self) -> Any:
+        return self.empty()
 
 
 class Space(Protocol):

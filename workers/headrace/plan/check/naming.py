@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from hashlib import sha256
 
 from headrace.errors import ProgramError
 from headrace.language import tree
 from headrace.plan.check.context import Context
 from headrace.plan.check.options import Annotations
 from headrace.plan.check.queries import names_read
+from headrace.plan.identity import statement_digest
 
 Named = tree.Query | tree.Partition
 
@@ -24,7 +24,7 @@ def name_all(context: Context, statements: Sequence[Named], taken: Collection[st
     used = Counter[str]()
     for statement, name in zip(everything, wanted, strict=True):
         if wishes[name] > 1:
-            name += "-query" if name in taken and wishes[name] == 2 else f"-{_digest(statement)}"
+            name += "-query" if name in taken and wishes[name] == 2 else f"-{statement_digest(statement)}"
         used[name] += 1
         # Only identical statements still clash, and their order can't matter.
         names[id(statement)] = name if used[name] == 1 else f"{name}-{used[name]}"
@@ -51,7 +51,3 @@ def _made_up(statement: Named) -> str:
         return "-".join(["partition", *(key.stream.text for key in statement.keys)])
     inputs = "-".join(dict.fromkeys(name.text for name in names_read(statement.input)))
     return f"{inputs}-to-{statement.action.target.text if statement.action.target else 'nowhere'}"
-
-
-def _digest(statement: Named) -> str:
-    return sha256(ascii(statement).encode()).hexdigest()[:6]

@@ -18,6 +18,7 @@ from headrace.plan.check.options import Annotations
 from headrace.plan.check.ordering import PendingQuery, check_chains, when_ready
 from headrace.plan.check.queries import check_partition, check_query
 from headrace.plan.expressions import Type
+from headrace.plan.identity import program_digest
 from headrace.plan.secrets import concealed, concealing
 
 Kind = TypeVar("Kind")
@@ -59,6 +60,7 @@ def _check(context: Context, program: tree.Program) -> model.Topology:
         tuple(concealed(warning, program.variables) for warning in dict.fromkeys(context.warnings)),
         context.scripts,
         program.variables,
+        digest=program_digest(program),
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from headrace.plan.distribute.fingerprints import state_names
+from headrace.plan.distribute.fingerprints import former_state_names, state_names
 from headrace.plan.distribute.flow import Flow
 from headrace.plan.distribute.fusion import fuse, senders
 from headrace.plan.distribute.units import senders_first, units
@@ -23,4 +23,4 @@ def split(topology: Topology) -> Plan:
             for inlet in placed[group].inlets
         )
         stages.append(replace(placed[group], inlets=inlets))
-    return Plan(topology, tuple(stages), state_names(topology, stages))
+    return Plan(topology, tuple(stages), state_names(topology, stages), former_state_names(topology, stages))

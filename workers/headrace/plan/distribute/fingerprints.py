@@ -1,26 +1,42 @@
 """The names that state is stored under.
 
 A name ends in a fingerprint of what decides the state's layout and meaning, and of the key that it is kept apart by.
-These texts are a stored format: a change to any of them cuts every running app off from its state.
+These texts are a stored format: a change to any of them cuts every running app off from its state. What a
+later release takes into account goes into `_additions`, and an app that 0.1.0 began keeps the name without them.
 """
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from hashlib import sha256
 
 from headrace.plan import expressions as ex
 from headrace.plan import model
 from headrace.plan.distribute import traits
+from headrace.plan.identity import digest
 from headrace.plan.stages import Stage
 
 
 def state_names(topology: model.Topology, stages: Sequence[Stage]) -> dict[str, str]:
     """A query that stores nothing is left out, so that editing it never counts as a change of state."""
-    return {
-        name: f"{name}@{sha256(text.encode()).hexdigest()[:10]}"
-        for stage in stages
-        for name, text in layouts(topology, stage)
-    }
+    added = dict(_additions(topology))
+    texts = (pair for stage in stages for pair in layouts(topology, stage))
+    return {name: f"{name}@{digest(text + added.get(name, ''))}" for name, text in texts}
+
+
+def former_state_names(topology: model.Topology, stages: Sequence[Stage]) -> dict[str, str]:
+    return {name: f"{name}@{digest(text)}" for stage in stages for name, text in layouts(topology, stage)}
+
+
+def _additions(topology: model.Topology) -> Iterator[tuple[str, str]]:
+    """For each query and aggregation, what decides its state's meaning and is not in the text of version 1."""
+    for node in topology.nodes:
+        for reader in (node,) if isinstance(node, model.Aggregation) else traits.queries(node):
+            inputs = (reader.input,) if isinstance(reader, model.Aggregation) else traits.inputs(reader)
+            handlers = (handler for source in inputs for handler in source.handlers)
+            yield reader.name, "".join(_form("where", _handler(one)) for one in handlers if _is_where(one))
+
+
+def _is_where(handler: model.Handler) -> bool:
+    return isinstance(handler, model.Filter) and handler.from_where
 
 
 def layouts(topology: model.Topology, stage: Stage) -> Iterator[tuple[str, str]]:
@@ -77,7 +93,8 @@ def _source(source: model.Input | model.Join | model.Pattern) -> str:
 
 
 def _input(source: model.Input) -> str:
-    return _form("from", _quoted(source.name), _types(source.fields), *map(_handler, source.handlers))
+    handlers = (_handler(handler) for handler in source.handlers if not _is_where(handler))
+    return _form("from", _quoted(source.name), _types(source.fields), *handlers)
 
 
 def _handler(handler: model.Handler) -> str:

@@ -36,7 +36,8 @@ def recover_for(
         return None
     plan, checkpoint = layout.plan, CHECKPOINT_FORMAT.decode(stored)
     here = [stage for stage in plan.stages if slot.number in layout.slots_of(stage)]
-    void = {name for name, state in checkpoint.state_names.items() if state != plan.state_names.get(name)}
+    in_use = set(plan.state_names.values())
+    void = {name for name, state in checkpoint.state_names.items() if state not in in_use}
     # A single task that has moved to another slot leaves its state behind.
     if not void and checkpoint.progress.clocks_ms.keys() <= {stage.name for stage in here}:
         return stored
