@@ -12,7 +12,7 @@ from headrace.functions.core import checked
 from headrace.functions.objects import storable
 from headrace.functions.signature import KINDS
 from headrace.functions.values import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN
-from headrace.plan.expressions import Call, Column, Constant, Type
+from headrace.plan.expressions import SIMPLE, Call, Column, Constant, Type
 
 TEXTS = ["", "a", "-7", "\u00df\U0001f600", "$", "$..*", "$[?(@.a > 1)]", "(", "\\", "$9", "{{1}}", "yyyy", "z", "YEAR"]
 TEXTS += ['{"a": [1, null]}', "[1e999]", "9999-12-31 23:59:59.999", "0001-01-01 00:00:00.000", "+99", "Asia/Tokyo"]
@@ -22,11 +22,14 @@ VALUES = {
     Type.LONG: [0, -1, 1_700_000_000_000, LONG_MIN, LONG_MAX],
     Type.FLOAT: [0.0, -1.5, math.inf, math.nan],
     Type.DOUBLE: [0.0, 1.0, -0.5, 5e-324, 1.7e308, -1.7e308, -math.inf, math.nan],
+    Type.TIMESTAMP: [0, -1, 253402300799999999],
+    Type.DATE: [0, -719162],
+    Type.BYTES: [b"", b"\xff"],
     Type.BOOL: [False, True],
     Type.OBJECT: [[], [1, "a", None, [2]], {}, {"a": {"b": [1]}, 2: True}, "a", 3, 0.5, True, b"\xff"],
 }
 ROUNDS = 100
-CONSTANTS = {Type.STRING: [type.value for type in Type], Type.OBJECT: [[]]}
+CONSTANTS = {Type.STRING: [type.value for type in SIMPLE], Type.OBJECT: [[]]}
 
 
 def arguments_for(signature, rng):

@@ -10,13 +10,13 @@ from headrace.functions.python import Extension, result, run, scatter
 from headrace.functions.registry import Nulls, Registry
 from headrace.functions.signature import KINDS, Signature
 from headrace.operators.aggregators.user import UserAggregator
-from headrace.plan.expressions import Type
+from headrace.plan.expressions import SIMPLE, Type
 
 __all__ = ["RowError", "aggregator", "function", "stream_function"]
 
 Marked = TypeVar("Marked", bound=Callable[..., Any])
 
-_TYPE = "|".join(type.value for type in Type)
+_TYPE = "|".join(type.value for type in SIMPLE)
 _SHAPE = r"(\w+:)?\w+\([\w\s,.\[\]]*\)"
 
 

@@ -18,7 +18,7 @@ from headrace.plan.expressions import NUMERIC, Choice, Constant, Expr, IsNull, N
 from headrace.rows import Row
 
 CORE = Registry()
-_SCALARS = [type.value for type in Type if type is not Type.OBJECT]
+_SCALARS = [type.value for type in (Type.STRING, *NUMERIC, Type.BOOL)]
 
 
 @CORE.binder("ifThenElse(condition bool, then T, otherwise T) -> T")
@@ -41,7 +41,7 @@ def convert(value: Expr, name: Expr) -> Expr:
     """`x` as the named type. Reals truncate to integers, text that is no number gives null, and a number is true only
     if it is 1. An object converts only to `'string'`."""
     target = Type(choice(name, _SCALARS))
-    if value.type is Type.OBJECT and target is not Type.STRING:
+    if value.type.value not in _SCALARS and target is not Type.STRING:
         raise ProgramError(f"an object can't be converted to {target.value}", f"write cast(x, '{target.value}')")
     return value if value.type is target else call("convert", converter(value.type, target), [value], target)
 

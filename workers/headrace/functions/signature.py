@@ -13,7 +13,7 @@ from headrace.functions.date_format import compile_format
 from headrace.functions.java_regex import compile_regex
 from headrace.functions.json_path import compile_path
 from headrace.functions.zones import find_zone
-from headrace.plan.expressions import NUMERIC, Constant, Expr, Field, Type
+from headrace.plan.expressions import NUMERIC, SIMPLE, Constant, Expr, Field, Type
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,28 @@ class Kind:
     check: Callable[[str], object] | None = None
     # All parameters of this kind have one type, which the result may name.
     shared: bool = False
+    # The kinds of type with arguments that it accepts too, such as "decimal".
+    families: tuple[str, ...] = ()
+
+    def accepts(self, type: Type) -> bool:
+        return type in self.types or type.kind in self.families
 
 
+_FAMILIES = ("decimal", "struct", "array", "map")
 KINDS = {
-    **{type.value: Kind((type,)) for type in Type},
+    **{type.value: Kind((type,)) for type in SIMPLE},
     "long": Kind((Type.INT, Type.LONG), "an int or a long"),
     "number": Kind(NUMERIC, "an int, long, float or double"),
-    "any": Kind(tuple(Type), "a value of any type"),
-    "scalar": Kind(tuple(type for type in Type if type is not Type.OBJECT), "any type but object"),
-    "T": Kind(tuple(Type), "any type, the same for each `T` of the call", shared=True),
+    "decimal": Kind((Type("decimal"),), "a decimal of any size", families=("decimal",)),
+    "any": Kind(SIMPLE, "a value of any type", families=_FAMILIES),
+    "scalar": Kind(SIMPLE[:-1], "any type but object, struct, array and map", families=("decimal",)),
+    "T": Kind(SIMPLE, "any type, the same for each `T` of the call", shared=True, families=_FAMILIES),
+    "ordered": Kind(
+        (Type.STRING, Type.TIMESTAMP, Type.DATE, *NUMERIC),
+        "a number, decimal, string, timestamp or date, the same for each `ordered` of the call",
+        shared=True,
+        families=("decimal",),
+    ),
     "N": Kind(NUMERIC, "any numeric type, the same for each `N` of the call", shared=True),
     "list": Kind((Type.OBJECT,), "an object that holds a list"),
     "map": Kind((Type.OBJECT,), "an object that holds a map"),
@@ -131,13 +144,13 @@ class Signature:
 
     def _fit(self, argument: Expr, parameter: Parameter, shared: Type | None) -> Expr:
         kind = KINDS[parameter.kind]
-        wanted = (shared,) if kind.shared and shared and shared in kind.types else kind.types
+        wanted = (shared,) if kind.shared and shared and kind.accepts(shared) else kind.types
         place = f"`{parameter.name}` of `{self.name}`"
         if parameter.constant and literal(argument) is None:
             raise ProgramError(f"{place} must be a constant", f"write {self.text}", argument.span)
         if is_null(argument):
             return argument if argument.type in wanted else replace(argument, type=wanted[-1])
-        if argument.type not in wanted:
+        if argument.type not in wanted and (kind.shared or not kind.accepts(argument.type)):
             names = " or ".join(", ".join(type.value for type in wanted).rsplit(", ", 1))
             cure = f"{_cure(argument, wanted[-1])}the call is {self.text}"
             raise ProgramError(f"{place} must be {names}, not {argument.type.value}", cure, argument.span)

@@ -9,6 +9,7 @@ from headrace.plan.expressions import Type
 
 INT_MIN, INT_MAX = -(2**31), 2**31 - 1
 LONG_MIN, LONG_MAX = -(2**63), 2**63 - 1
+BOUNDS = {Type.INT: (INT_MIN, INT_MAX), Type.LONG: (LONG_MIN, LONG_MAX)}
 
 
 def wrap_int(n: int) -> int:

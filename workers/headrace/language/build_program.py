@@ -14,17 +14,21 @@ from headrace.language import tree
 from headrace.language.build_queries import QueryBuilder, input_among, plain_field, selection_among
 from headrace.language.durations import UNITS_HINT, duration_ms
 from headrace.language.tree import Annotation, Name, Option, Statement
+from headrace.language.types import KIND_NAMES, Type, UnknownTypeError, quoted_name
 
 Columns = tuple[tree.Column, ...]
 Options = tuple[Option, ...]
 
-_TYPES = ("string", "int", "long", "float", "double", "bool", "object")
-_SQL_TYPES = {
-    **dict.fromkeys(["varchar", "text", "char", "str"], "string"),
-    **dict.fromkeys(["bigint", "timestamp", "datetime"], "long"),
-    **dict.fromkeys(["decimal", "numeric", "number", "real"], "double"),
-    **dict.fromkeys(["json", "map", "list", "array", "bytes"], "object"),
-    "integer": "int",
+_NEAREST_TYPES = {
+    "str": "string",
+    "uuid": "string",
+    "datetime": "timestamp",
+    "number": "decimal",
+    "money": "decimal(19,2)",
+    "json": "object",
+    "jsonb": "object",
+    "list": "array<T>",
+    "row": "struct<name T>",
 }
 # In `WITH`, `onError.action='log'` stands for `@OnError(action='log')`.
 _ANNOTATIONS_IN_WITH = ("onerror", "purge", "partitionbyid", "async")
@@ -88,14 +92,27 @@ class ProgramBuilder(QueryBuilder):
 
     # Streams and tables
 
-    def type(self, span: Span, word: Token) -> str:
-        name = word.lower()
-        if name not in _TYPES:
-            close = f"write `{_SQL_TYPES[name]}`." if name in _SQL_TYPES else did_you_mean(name, _TYPES)
-            listing = f"{', '.join(_TYPES[:-1])} and {_TYPES[-1]}"
+    def spelled_type(self, span: Span, *words: str) -> str:
+        return " ".join(words)
+
+    def member_name(self, span: Span, name: Token) -> str:
+        return quoted_name(str(name))
+
+    def type(self, span: Span, text: str) -> str:
+        listing = f"{', '.join(KIND_NAMES[:-1])} and {KIND_NAMES[-1]}"
+        try:
+            return Type(text).value
+        except UnknownTypeError as error:
+            name = error.name.lower()
+            close = f"write `{_NEAREST_TYPES[name]}`." if name in _NEAREST_TYPES else did_you_mean(name, KIND_NAMES)
             hint = f"{close} The types are {listing}." if close else f"the types are {listing}"
-            raise ProgramError(f"`{span.text[span.start : span.end]}` is not a type", hint, span)
-        return name
+            # The text as written, since a variable's value may be a secret.
+            written = span.text[span.start : span.end]
+            raise ProgramError(
+                f"`{error.name if error.name in written else written}` is not a type", hint, span
+            ) from None
+        except ValueError as error:
+            raise ProgramError(str(error), "docs/types.md has the types and their limits", span) from None
 
     def column(self, span: Span, name: Name, type_name: str) -> tree.Column:
         return tree.Column(span, name, type_name)

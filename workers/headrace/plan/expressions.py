@@ -4,21 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
-from enum import Enum
 from typing import Any, Literal
 
 from headrace.errors import Span
-
-
-class Type(Enum):
-    STRING = "string"
-    INT = "int"
-    LONG = "long"
-    FLOAT = "float"
-    DOUBLE = "double"
-    BOOL = "bool"
-    OBJECT = "object"
-
+from headrace.language.types import SIMPLE as SIMPLE
+from headrace.language.types import Type as Type
 
 # Narrowest first: mixed arithmetic takes the later of its two types.
 NUMERIC = (Type.INT, Type.LONG, Type.FLOAT, Type.DOUBLE)

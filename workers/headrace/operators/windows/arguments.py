@@ -6,10 +6,10 @@ from typing import Any, Final
 
 from headrace.errors import ProgramError
 from headrace.plan.catalog import BoundWindow, Entry
-from headrace.plan.expressions import Column, Constant, Expr, Type
+from headrace.plan.expressions import SIMPLE, Column, Constant, Expr, Type
 
 INTEGERS: Final = (Type.INT, Type.LONG)
-SCALARS: Final = tuple(kind for kind in Type if kind is not Type.OBJECT)
+SCALARS: Final = tuple(kind for kind in SIMPLE if kind is not Type.OBJECT)
 
 
 class Arguments:

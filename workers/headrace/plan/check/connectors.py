@@ -11,7 +11,7 @@ from headrace.plan.check.context import Context
 from headrace.plan.check.hints import a, choices, listed
 from headrace.plan.check.mappers import take_mapper
 from headrace.plan.check.options import Options, position_of
-from headrace.plan.expressions import Field, Type
+from headrace.plan.expressions import SIMPLE, Field, Type
 
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 # Macrometa's own streams and Siddhi's in-process topics both become Kafka topics.
@@ -134,7 +134,7 @@ def _take_type(context: Context, options: Options, role: str, allowed: Sequence[
     return option.value.lower()
 
 
-def _take_field(options: Options, key: str, endpoint: Endpoint, types: Sequence[Type] = tuple(Type)) -> int | None:
+def _take_field(options: Options, key: str, endpoint: Endpoint, types: Sequence[Type] = SIMPLE) -> int | None:
     option = options.take(key)
     if option is None:
         return None

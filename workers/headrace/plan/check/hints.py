@@ -28,7 +28,7 @@ def choices(name: str, candidates: Iterable[str], noun: str) -> str:
 
 def a(type: Type) -> str:
     """`an int`, `a long`."""
-    return f"{'an' if type in (Type.INT, Type.OBJECT) else 'a'} {type.value}"
+    return f"{'an' if type.value[0] in 'aio' else 'a'} {type.value}"
 
 
 @contextmanager

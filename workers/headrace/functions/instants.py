@@ -1,0 +1,73 @@
+"""Timestamps and dates, which a row holds as microseconds and days since 1970. Bad input raises `ValueError`."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from typing import Final
+
+DAY_US: Final = 86_400_000_000
+MIN_DAY, MAX_DAY = -719_162, 2_932_896
+MIN_US, MAX_US = MIN_DAY * DAY_US, (MAX_DAY + 1) * DAY_US - 1
+
+_EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH: Final = _EPOCH.replace(tzinfo=None)
+_EPOCH_ORDINAL: Final = _EPOCH.toordinal()
+_MICROSECOND: Final = timedelta(microseconds=1)
+_DATE: Final = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+# Java prints a zone's name after the offset, which already settles the instant.
+_TIMESTAMP: Final = re.compile(
+    r"""(\d{4}-\d\d-\d\d)
+    (?: [T ] (\d\d:\d\d (?: :\d\d (?:[.,]\d{1,6}+ (\d*+))? )?)
+        [ ]? (?: (Z|UTC|[+-]\d\d(?::?\d\d(?::\d\d)?)?) (?:\[[\w/+:-]+\])? )? )?""",
+    re.ASCII | re.VERBOSE | re.IGNORECASE,
+)
+
+
+def parse_timestamp(text: str) -> int:
+    """ISO 8601. With no zone it is UTC, and with no time it is midnight."""
+    match = _TIMESTAMP.fullmatch(text.strip())
+    if match is None:
+        raise ValueError("it is not a time such as 2026-03-01T09:30:00Z")
+    day, time, beyond, zone = match.groups("")
+    if beyond.strip("0"):
+        raise ValueError("it is finer than a microsecond")
+    offset = zone if zone[:1] in ("+", "-") else ""
+    return from_datetime(datetime.fromisoformat(f"{day}T{time or '00:00'}{offset}"))
+
+
+def timestamp_text(us: int) -> str:
+    """ISO 8601 in UTC, with no fraction of a second, or one of 3 or 6 digits."""
+    digits = "microseconds" if us % 1000 else "milliseconds" if us % 1_000_000 else "seconds"
+    return f"{(_NAIVE_EPOCH + timedelta(microseconds=us)).isoformat(timespec=digits)}Z"
+
+
+def from_datetime(moment: datetime) -> int:
+    """One with no zone is in UTC."""
+    return checked_timestamp((moment - (_NAIVE_EPOCH if moment.utcoffset() is None else _EPOCH)) // _MICROSECOND)
+
+
+def to_datetime(us: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=us)
+
+
+def checked_timestamp(us: int) -> int:
+    if not MIN_US <= us <= MAX_US:
+        raise ValueError("it is outside the years 1 to 9999")
+    return us
+
+
+def parse_date(text: str) -> int:
+    if not _DATE.fullmatch(text := text.strip()):
+        raise ValueError("it is not a date such as 2026-03-01")
+    return from_date(date.fromisoformat(text))
+
+
+def date_text(days: int) -> str:
+    return to_date(days).isoformat()
+
+
+def from_date(day: date) -> int:
+    return day.toordinal() - _EPOCH_ORDINAL
+
+
+def to_date(days: int) -> date:
+    return date.fromordinal(days + _EPOCH_ORDINAL)
