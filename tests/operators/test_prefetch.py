@@ -4,6 +4,7 @@ import pytest
 
 from headrace.codegen import build_task
 from headrace.codegen.host import Host
+from headrace.codegen.task import Batch
 from headrace.load import load_text
 from headrace.plan.distribute import split
 from headrace.state.memory import MemoryStore
@@ -26,12 +27,13 @@ def test_the_groups_of_the_coming_rows_are_asked_for(window):
         load_text(f"create stream In (k string); insert into Out select k, count() as n from In{window} group by k")
     )
     store = ColdStore()
-    task = build_task(plan, plan.stages[0], Host(store, lambda _: lambda *chunk: None, None, None, None), 0)
-    rows = [(f"key {number}", 0) for number in range(100)]
-    for row in rows:
-        task.entries[0].one(row[0], row)
+    task = build_task(plan, plan.stages[0], Host(store, None, None, None), 0)
+    keys = [f"key {number}" for number in range(100)]
+    batch = Batch(0, [(key, 0) for key in keys], [0] * len(keys), keys)
+    task.run(batch)
+    store.asked.clear()
 
-    task.entries[0].prefetch(rows[-3:])
+    task.run(batch, start=97)
 
     assert len(store.asked) == 3
     assert all(entry[0] or entry[1] for entry in store.asked)

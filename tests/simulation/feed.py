@@ -76,8 +76,12 @@ class OneProcess(Runner):
                 self.send(Event(sent.topic, sent.time_ms, list(map(tuple, sent.rows)), origin, times_ms=times_ms))
 
     def _collector(self, stream):
-        return lambda rows: self.emitted[stream.name].extend((self.task.now_ms, tuple(row)) for row in rows)
+        return None
+
+    def _write(self, stream, rows, origin):
+        now_ms = self.task.now_ms if isinstance(origin, int) else origin.due_ms
+        self.emitted[stream].extend((now_ms, row) for row in rows)
 
     def _failed(self, failure):
-        if not self.task.firing and self._running.key:
+        if isinstance(self.task.origin, int) and self._running.key:
             self.failures.append((self.task.now_ms, (*self._running.key, failure.query)))

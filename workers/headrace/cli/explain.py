@@ -61,5 +61,5 @@ def _explain(layout: Layout) -> Explanation:
 
 def _code(plan: Plan) -> str:
     tables = SqlTables(plan.topology)
-    host = Host(MemoryStore(), lambda stream: lambda key, rows: None, lambda failure: None, lambda: 0, tables.open)
+    host = Host(MemoryStore(), lambda failure: None, lambda: 0, tables.open)
     return "\n\n".join(f"# stage {stage.name}\n{build_task(plan, stage, host, 0).source}" for stage in plan.stages)

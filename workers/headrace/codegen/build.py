@@ -1,29 +1,29 @@
 """Puts one stage together as a task."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, repeat
 
 from headrace.codegen.aggregation import AggregationWriter
 from headrace.codegen.context import Form, StageContext
-from headrace.codegen.entries import EntryWriter
 from headrace.codegen.failures import Failures, ignore
 from headrace.codegen.host import Host
 from headrace.codegen.join import JoinWriter
+from headrace.codegen.loop import LOOP, LoopWriter
 from headrace.codegen.partition import PartitionWriter, needs_start
 from headrace.codegen.pattern import PatternWriter
+from headrace.codegen.prefetch import prefetch
 from headrace.codegen.query import QueryWriter
 from headrace.codegen.reader import NodeWriter
 from headrace.codegen.routes import Routes
 from headrace.codegen.shared import Shared
 from headrace.codegen.single import SingleWriter
-from headrace.codegen.task import Counts, Entry, Task
+from headrace.codegen.task import Batch, Counts, Origin, Task
 from headrace.codegen.tumbling import TumblingWriter, can_total_on_arrival
 from headrace.operators.triggers import TriggerClock
-from headrace.plan.distribute.traits import inputs
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Aggregation, Input, Join, Node, Partition, Query, Trigger
 from headrace.plan.stages import Plan, Stage
-from headrace.rows import WHOLE, Key
+from headrace.rows import AFTER_TIMERS, NEVER, WHOLE, Key
 
 
 def build_task(plan: Plan, stage: Stage, host: Host, now_ms: int) -> Task:
@@ -40,18 +40,21 @@ class CompiledTask:
         self._counted: list[NodeWriter] = []
         self._starts: list[tuple[str, Callable[[Key, int], None]]] = []
         nodes = [node for node in context.topology.nodes if node.name in context.stage.nodes]
-        self._routes.cyclic = _cyclic(context.queries)
+        self._routes.cyclic = context.physical.cyclic
         for name in context.stage.shared:
             self._open_shared(name)
         for node in nodes:
             self._add(node)
 
-        entries = EntryWriter(context, self._routes, self._failures)
-        context.finish(entries.step)
-        self.entries: Sequence[Entry] = entries.link()
+        loop = LoopWriter(context, self._routes, self._failures)
+        context.finish(self._failures.delivering)
+        loop.link()
+        self._loop = context.module.namespace[LOOP]
+        self._reads_clock = context.physical.reads_clock
         self.source = context.module.source
-        self.uses_time = re.search(r"\bnow\b", self.source) is not None
+        self._sets_timers = context.physical.sets_timers
         self.advance = context.clock.advance
+        self.take_output = context.outlets.take
 
     @property
     def now_ms(self) -> int:
@@ -62,8 +65,31 @@ class CompiledTask:
         return self._context.clock.next_timer
 
     @property
-    def firing(self) -> tuple[int, int] | None:
-        return self._context.clock.firing
+    def origin(self) -> Origin:
+        origin: Origin = self._context.module.namespace["cause"]
+        return origin
+
+    def run(
+        self, batch: Batch, start: int = 0, end: int | None = None, most_rows: int = NEVER, most_timers: int = NEVER
+    ) -> int:
+        end = len(batch.chunks) if end is None else end
+        if start >= end:
+            return end
+        prefetch(self._context, batch, start, end)
+        for rank, first, last in _runs_of_one_rank(batch.ranks if self._sets_timers else None, start, end):
+            if not self.advance(batch.times_ms[first], rank, most_timers):
+                return first
+            inlets = repeat(batch.inlets) if isinstance(batch.inlets, int) else batch.inlets[first:last]
+            keys = repeat(WHOLE) if batch.keys is None else batch.keys[first:last]
+            times_ms, chunks = batch.times_ms[first:last], batch.chunks[first:last]
+            stopped_at: int | None = self._loop(
+                range(first, last), inlets, times_ms, keys, chunks, rank, most_rows, most_timers
+            )
+            if stopped_at is not None:
+                return stopped_at
+        if not self._reads_clock:
+            self.advance(batch.times_ms[end - 1])
+        return end
 
     def counts(self) -> dict[str, Counts]:
         return {writer.name: writer.counts for writer in self._counted}
@@ -141,24 +167,11 @@ class CompiledTask:
             self._starts += [(name, operator.start) for operator in operators if needs_start(operator)]
 
 
-def _cyclic(all_queries: Iterable[Query]) -> set[str]:
-    """The queries whose output can come back to them."""
-    writers = [(query, query.action.target, _triggering(query)) for query in all_queries if query.action.target]
-    targets: dict[str, set[str]] = {}
-    for _, target, read in writers:
-        for stream in read:
-            targets.setdefault(stream, set()).add(target)
-    cyclic = set()
-    for query, target, read in writers:
-        reached, frontier = {target}, {target}
-        while frontier := {after for stream in frontier for after in targets.get(stream, ())} - reached:
-            reached |= frontier
-        if reached & read:
-            cyclic.add(query.name)
-    return cyclic
-
-
-def _triggering(query: Query) -> set[str]:
-    if isinstance(join := query.input, Join):
-        return {side.name for side, triggers in zip(join.sides, join.triggers, strict=True) if triggers}
-    return {input.name for input in inputs(query)}
+def _runs_of_one_rank(ranks: Sequence[int] | None, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+    """Each run's rank, start and end."""
+    if ranks is None:
+        yield AFTER_TIMERS, start, end
+        return
+    for rank, run in groupby(ranks[start:end]):
+        first, start = start, start + len(list(run))
+        yield rank, first, start

@@ -11,12 +11,14 @@ from typing import Any
 from headrace.codegen.expressions import ExpressionWriter, Scope
 from headrace.codegen.host import Host
 from headrace.codegen.module import Code, Module
+from headrace.codegen.outlets import Outlets
 from headrace.operators.clock import Alarm, Clock
 from headrace.operators.contracts import Compiled, Context, Operator
 from headrace.operators.timers import TimerQueue
 from headrace.plan.distribute.traits import inputs, queries
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Aggregation, Located, Partition, Query, Topology
+from headrace.plan.physical import physical_stage
 from headrace.plan.stages import Plan, Stage
 from headrace.rows import WHOLE, Key, Row
 from headrace.state.store import Space
@@ -79,6 +81,8 @@ class StageContext:
         self.host = host
         self.module = Module()
         self.module.namespace["wall_clock_ms"] = host.wall_clock_ms
+        self.physical = physical_stage(plan, stage)
+        self.outlets = Outlets(self.module, stage.outlets)
         self.clock = Clock(host.store, self.module.namespace, now_ms)
         self.expressions = ExpressionWriter(self.module, lambda *search: self.search_table(*search))
         self.search_table: Callable[[str, Expr, Scope], str]

@@ -2,8 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 from headrace.codegen.expressions import describe
 from headrace.codegen.host import Failure, Host
@@ -16,8 +15,6 @@ MATCH = -1
 
 # A reader of a fault stream may write to the stream that failed, and so fail again.
 MAX_FAULT_ROUNDS = 100
-
-Arguments = ParamSpec("Arguments")
 
 
 def ignore(error: BaseException) -> None:
@@ -56,18 +53,17 @@ class Failures:
 
         return reject
 
-    def delivering(self, step: Callable[Arguments, None]) -> Callable[Arguments, None]:
-        """The step, followed by the delivery of its faults."""
+    def delivering(self, fire: Callable[[Key], None]) -> Callable[[Key], None]:
+        """A timer's function, followed by the delivery of its faults."""
 
-        @wraps(step)
-        def step_and_deliver(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
-            step(*arguments, **keywords)
+        def fire_and_deliver(key: Key) -> None:
+            fire(key)
             if self._waiting:
-                self._deliver()
+                self.deliver()
 
-        return step_and_deliver
+        return fire_and_deliver
 
-    def _deliver(self) -> None:
+    def deliver(self) -> None:
         budget = len(self._waiting) * MAX_FAULT_ROUNDS
         while self._waiting:
             key, failure, row = self._waiting.popleft()

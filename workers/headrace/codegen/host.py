@@ -1,11 +1,11 @@
 """What a task is handed by the program that drives it: the file runner, a worker or a test."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from headrace.operators.tables.external import ExternalTable
 from headrace.plan.model import Table
-from headrace.rows import Key, Row
+from headrace.rows import Row
 from headrace.state.store import Store
 
 
@@ -22,8 +22,6 @@ class Failure:
 @dataclass(frozen=True)
 class Host:
     store: Store
-    # Called once for each outlet. What it returns gets each chunk that leaves, with the key of the query that wrote it.
-    outlet: Callable[[str], Callable[[Key, Sequence[Row]], None]]
     reject: Callable[[Failure], None]
     wall_clock_ms: Callable[[], int]
     external: Callable[[Table], ExternalTable]

@@ -52,7 +52,6 @@ class Routes:
         self._outer = outer
         self._streams = context.topology.streams if streams is None else streams
         self._readers: dict[str, list[Subscriber]] = defaultdict(list)
-        self._outlets: dict[str, str] = {}
         self.cycle_guard: CycleGuard = outer.cycle_guard if outer else CycleGuard(context.host.reject)
         self.cyclic: Collection[str] = outer.cyclic if outer else ()
 
@@ -77,10 +76,11 @@ class Routes:
             code.line(f"{reader.entry(stream, form)}(key, {chunk})")
 
     def emit(self, code: Code, stream: str, form: Form, chunk: str) -> None:
-        """Write the call to the stream's outlet, if it has one."""
+        """Write what adds the chunk to the task's output, if the stream has an outlet."""
+        outlets = self._context.outlets
         if stream not in self._context.stage.outlets:
             return
-        if stream not in self._outlets:
-            self._outlets[stream] = self._context.module.bind(self._context.host.outlet(stream), "outlet")
-        rows = {Form.ONE: f"({chunk},)", Form.MANY: chunk, Form.EVENTS: f"[event[1] for event in {chunk}]"}[form]
-        code.line(f"{self._outlets[stream]}(key, {rows})")
+        if form is Form.ONE:
+            outlets.write_row(code, stream, chunk)
+        else:
+            outlets.write_rows(code, stream, chunk if form is Form.MANY else f"[event[1] for event in {chunk}]")

@@ -1,20 +1,46 @@
-"""One stage, compiled and bound to its state."""
+"""One stage, compiled and bound to its state: batches go in, and output comes out."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
-from headrace.rows import AFTER_TIMERS, Key, Row
+from headrace.operators.clock import Firing
+from headrace.rows import AFTER_TIMERS, NEVER, Key, Row
+
+# A tuple is one row. A list holds the rows, one at least, of one record or one result set, and each is a tuple.
+Chunk = Row | list[Row]
 
 
-@dataclass(frozen=True)
-class Entry:
-    """Takes one inlet's chunks at the task's present time. `key` is what the row was routed by, or WHOLE."""
+# What caused a chunk or a failure: a position in the batch, or a timer.
+Origin = int | Firing
 
-    one: Callable[[Key, Row], None]
-    many: Callable[[Key, Sequence[Row]], None]
-    # Loads in one round trip the state that these coming rows will need. Free when nothing can be missing.
-    prefetch: Callable[[Iterable[Row]], None]
+
+@dataclass(slots=True)
+class Batch:
+    """Parallel lists, in the order in which the chunks are to run."""
+
+    # Positions in `Stage.inlets`: one for the whole batch, or one for each chunk.
+    inlets: int | Sequence[int]
+    chunks: Sequence[Chunk]
+    # The clock moves to this time before the chunk runs, but never backwards. Rows keep their own timestamps.
+    times_ms: Sequence[int]
+    # What each chunk was routed by. None stands for WHOLE throughout.
+    keys: Sequence[Key] | None = None
+    # A chunk runs after those timers of its instant that rank below it. None stands for AFTER_TIMERS throughout.
+    ranks: Sequence[int] | None = None
+
+
+@dataclass(slots=True)
+class Output:
+    """Parallel lists of the chunks that left the task, in the order in which they did."""
+
+    streams: list[str]
+    chunks: list[Any]
+    # The key of the query that wrote the chunk.
+    keys: list[Key]
+    origins: list[Origin]
+    # Where this equals `len(chunks)`, every chunk is a tuple.
+    row_count: int
 
 
 @dataclass
@@ -27,14 +53,10 @@ class Counts:
 
 
 class Task(Protocol):
-    """Built by `engine.codegen.build_task(plan, stage, host, now_ms)`. After an `Interruption` it must be dropped."""
+    """Built by `codegen.build_task`. After an `Interruption` it must be dropped."""
 
-    # One for each of `Stage.inlets`.
-    entries: Sequence[Entry]
     # The generated Python.
     source: str
-    # If not, it has no timers and never reads its clock, so `advance` may be left out between events.
-    uses_time: bool
 
     @property
     def now_ms(self) -> int: ...
@@ -44,16 +66,29 @@ class Task(Protocol):
         """(due_ms, rank) of the first timer, or (NEVER, 0)."""
 
     @property
-    def firing(self) -> tuple[int, int] | None:
-        """(due_ms, rank) of the timer that is running, so that an outlet can order what it emits."""
+    def origin(self) -> Origin:
+        """What is running. `Host.reject` asks this to learn what a failure came from."""
 
     def start(self, now_ms: int) -> None:
-        """Set the clock, and start the triggers and patterns that have no state yet. Call it before the first event."""
+        """Set the clock, and start the triggers and patterns that have no state yet. Call it before the first batch."""
 
-    def advance(self, time_ms: int, rank: int = AFTER_TIMERS, at_most: int | None = None) -> bool:
+    def run(
+        self, batch: Batch, start: int = 0, end: int | None = None, most_rows: int = NEVER, most_timers: int = NEVER
+    ) -> int:
+        """Prefetch the state of the chunks from `start` to `end`, then run them and the timers between them.
+
+        A row that raises goes to `Host.reject`, and the batch goes on. Returns the position of the first chunk that
+        has not run. That is before `end` if `most_timers` fired in a row, or if queries that multiply rows have left
+        more than `most_rows` to be taken. Take the output, commit if memory needs it, and call again from there.
+        """
+
+    def advance(self, time_ms: int, rank: int = AFTER_TIMERS, at_most: int = NEVER) -> bool:
         """Fire the timers before (time_ms, rank) and move the clock, never backwards.
 
         Returns False if `at_most` timers fired first: call again, after a commit if memory needs one.
         """
+
+    def take_output(self) -> Output:
+        """What has left since the last call. Take it after each `start`, `run` and `advance`."""
 
     def counts(self) -> dict[str, Counts]: ...

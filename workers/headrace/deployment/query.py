@@ -124,8 +124,8 @@ def _unsettled() -> HeadraceError:
 
 
 def _host(store: Store) -> Host:
-    return Host(store, _unused, _unused, wall_clock_ms, _unused)
+    return Host(store, _unused, wall_clock_ms, _unused)
 
 
 def _unused(_: object) -> NoReturn:
-    raise AssertionError("a read has no outlets, rejects no row and opens no database")
+    raise AssertionError("a read rejects no row and opens no database")

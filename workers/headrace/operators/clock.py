@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from headrace.operators.timers import TimerQueue
 from headrace.rows import AFTER_TIMERS, NEVER, Key
 from headrace.state.store import Space, Store
 
 PREFETCHED_TIMERS = 1000
+
+
+class Firing(NamedTuple):
+    """A timer that fires. Those of one instant fire by rank."""
+
+    due_ms: int
+    rank: int
 
 
 @dataclass
@@ -23,16 +31,17 @@ class Alarm:
 
 
 class Clock:
-    """The time is the global `now` of the generated code, where reading it is cheapest."""
+    """Keeps three globals of the generated code, where reading them is cheapest.
+
+    `now` is the time, and `due_ms` that of the first timer. While a timer runs, `cause` is its `Firing`.
+    """
 
     def __init__(self, store: Store, namespace: dict[str, Any], now_ms: int) -> None:
         self._store = store
         self._namespace = namespace
         self._alarms: list[Alarm] = []
-        self._due_ms = NEVER
         self._rank = AFTER_TIMERS
-        self.firing: tuple[int, int] | None = None
-        namespace["now"] = now_ms
+        namespace.update(now=now_ms, due_ms=NEVER, cause=0, advance=self.advance)
 
     @property
     def now_ms(self) -> int:
@@ -41,7 +50,7 @@ class Clock:
 
     @property
     def next_timer(self) -> tuple[int, int]:
-        return (NEVER, 0) if self._due_ms == NEVER else min((alarm.queue.due_ms, alarm.rank) for alarm in self._alarms)
+        return min([(NEVER, 0), *((alarm.queue.due_ms, alarm.rank) for alarm in self._alarms)])
 
     def passed_ms(self, rank: int) -> int:
         """The last instant whose timers of this rank have had their turn."""
@@ -51,7 +60,7 @@ class Clock:
     def watch(self, alarm: Alarm) -> None:
         self._alarms.append(alarm)
         self._alarms.sort(key=lambda watched: watched.rank)
-        self._due_ms = min(self._due_ms, alarm.queue.due_ms)
+        self._namespace["due_ms"] = min(self._namespace["due_ms"], alarm.queue.due_ms)
 
     def schedule(self, alarm: Alarm, key: Key, due_ms: int) -> None:
         # Always in the future: else whether it fired before the next event of this instant would depend on whether
@@ -62,11 +71,11 @@ class Clock:
     def schedule_exactly(self, alarm: Alarm, key: Key, due_ms: int) -> None:
         if due_ms < NEVER:
             alarm.queue.add(key, due_ms)
-            if due_ms < self._due_ms:
-                self._due_ms = due_ms
+            if due_ms < self._namespace["due_ms"]:
+                self._namespace["due_ms"] = due_ms
 
-    def advance(self, time_ms: int, rank: int = AFTER_TIMERS, at_most: int | None = None) -> bool:
-        if time_ms >= self._due_ms and not self._fire(time_ms, rank, NEVER if at_most is None else at_most):
+    def advance(self, time_ms: int, rank: int = AFTER_TIMERS, at_most: int = NEVER) -> bool:
+        if time_ms >= self._namespace["due_ms"] and not self._fire(time_ms, rank, at_most):
             return False
         self._rank = rank
         if time_ms > self._namespace["now"]:
@@ -74,7 +83,7 @@ class Clock:
         return True
 
     def _fire(self, time_ms: int, rank: int, at_most: int) -> bool:
-        while (due_ms := self._due_ms) <= time_ms:
+        while (due_ms := self._namespace["due_ms"]) <= time_ms:
             for alarm in self._alarms:
                 if alarm.queue.due_ms == due_ms:
                     break
@@ -83,20 +92,33 @@ class Clock:
             if due_ms > self._namespace["now"]:
                 self._namespace["now"] = due_ms
             self._rank = alarm.rank
-            while alarm.queue.due_ms == due_ms:
-                if at_most <= 0:
-                    return False
-                at_most -= 1
-                if not alarm.prefetched and not self._store.all_cached:
-                    self._prefetch(alarm)
-                alarm.prefetched = max(alarm.prefetched - 1, 0)
-                self.firing = due_ms, alarm.rank
-                alarm.fire(alarm.queue.pop())
-                self.firing = None
-            self._due_ms = min([alarm.queue.due_ms for alarm in self._alarms])
+            at_most = self._fire_alarm(alarm, due_ms, at_most)
+            self._namespace["due_ms"] = min([alarm.queue.due_ms for alarm in self._alarms])
+            if alarm.queue.due_ms == due_ms:
+                return False
         return True
 
-    def _prefetch(self, alarm: Alarm) -> None:
-        keys = alarm.queue.first_keys(PREFETCHED_TIMERS)
+    def _fire_alarm(self, alarm: Alarm, due_ms: int, at_most: int) -> int:
+        """Fire its timers of this instant. Returns how many more may fire."""
+        namespace, queue = self._namespace, alarm.queue
+        interrupted, namespace["cause"] = namespace["cause"], Firing(due_ms, alarm.rank)
+        while queue.due_ms == due_ms and at_most > 0:
+            at_most -= 1
+            if alarm.prefetched:
+                alarm.prefetched -= 1
+            elif not self._store.all_cached:
+                self._store.prefetch(self._coming(alarm, NEVER))
+                alarm.prefetched -= 1
+            alarm.fire(queue.pop())
+        namespace["cause"] = interrupted
+        return at_most
+
+    def wanted(self, until_ms: int) -> list[tuple[Space, list[Key]]]:
+        """The entries that the first timers up to that time will read."""
+        due = [alarm for alarm in self._alarms if alarm.queue.due_ms <= until_ms]
+        return [wanted for alarm in due for wanted in self._coming(alarm, until_ms)]
+
+    def _coming(self, alarm: Alarm, until_ms: int) -> list[tuple[Space, list[Key]]]:
+        keys = [key for key, due_ms in islice(alarm.queue.pending(), PREFETCHED_TIMERS) if due_ms <= until_ms]
         alarm.prefetched = len(keys)
-        self._store.prefetch([(space, keys) for space in alarm.spaces])
+        return [(space, keys) for space in alarm.spaces]

@@ -1,7 +1,6 @@
 """The pending timers of one operator, kept in the store."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from headrace.operators.structures import Pages, Sorted
 from headrace.operators.structures.sorted import COUNT, RANKS
@@ -32,9 +31,6 @@ class TimerQueue:
     def pending(self) -> Iterator[tuple[Key, int]]:
         """(key, due_ms) in firing order."""
         return ((key, due_ms) for due_ms, key in self._timers.items(WHOLE, self._root.read[WHOLE]))
-
-    def first_keys(self, count: int) -> list[Key]:
-        return [key for key, _ in islice(self.pending(), count)]
 
     def pop(self) -> Key:
         key: Key = self._timers.pop_first(WHOLE, self._root.edit[WHOLE])[1]

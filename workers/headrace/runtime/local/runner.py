@@ -6,13 +6,14 @@ from typing import Any, Final
 
 from headrace.codegen import build_task
 from headrace.codegen.host import Failure, Host
+from headrace.codegen.task import Batch, Origin
 from headrace.connectors.sql import SqlTables
 from headrace.errors import RowError
 from headrace.formats.events import Event, find_stream
 from headrace.plan.model import Stream, Topology
 from headrace.plan.secrets import concealed
 from headrace.plan.stages import whole
-from headrace.rows import WHOLE, Key, Row
+from headrace.rows import Row
 from headrace.runtime.local.order import Order
 from headrace.runtime.local.taps import tap_name, with_taps
 from headrace.state.memory import MemoryStore
@@ -56,13 +57,17 @@ class Runner:
 
     def _build(self, now_ms: int) -> None:
         stage = self.plan.stages[0]
-        host = Host(self.store, self._outlet, self._failed, lambda: time.time_ns() // 1_000_000, self._databases.open)
+        host = Host(self.store, self._failed, lambda: time.time_ns() // 1_000_000, self._databases.open)
         self.task = build_task(self.plan, stage, host, now_ms)
-        self._entries = {inlet.stream: entry for inlet, entry in zip(stage.inlets, self.task.entries, strict=True)}
+        self._inlets = {inlet.stream: number for number, inlet in enumerate(stage.inlets)}
 
-    def _outlet(self, name: str) -> Callable[[Key, Sequence[Row]], None]:
-        output = self._outputs[name]
-        return lambda key, rows: output(rows)
+    def _write_output(self) -> None:
+        output = self.task.take_output()
+        for stream, chunk, origin in zip(output.streams, output.chunks, output.origins, strict=True):
+            self._write(stream, chunk if type(chunk) is list else (chunk,), origin)
+
+    def _write(self, stream: str, rows: Sequence[Row], origin: Origin) -> None:
+        self._outputs[stream](rows)
 
     def _failed(self, failure: Failure) -> None:
         cause = concealed(str(failure.cause), self.topology.variables)
@@ -100,25 +105,27 @@ class Runner:
         if not self._is_started:
             self._is_started = True
             self.task.start(time_ms)
+            self._write_output()
             running = self._running
             self._deliver((time_ms, event) for event in self._timeless)
             self._timeless, self._running = [], running
         while not self.task.advance(time_ms, at_most=_SWEEP_EVERY):
+            self._write_output()
             self.store.sweep()
+        self._write_output()
 
     def _deliver(self, events: Iterable[tuple[int, Event]]) -> None:
         for time_ms, event in events:
             assert event.stream is not None
             self._running = event
             self._advance(time_ms)
-            entry = self._entries[event.stream]
             if event.rows is None:
                 self.skipped_nulls += 1
-            elif len(event.rows) == 1:
-                entry.one(WHOLE, (*event.rows[0], time_ms))
-            else:
-                times_ms = event.times_ms or [time_ms] * len(event.rows)
-                entry.many(WHOLE, [(*row, at) for row, at in zip(event.rows, times_ms, strict=True)])
+            elif event.rows:
+                times_ms = (len(event.rows) > 1 and event.times_ms) or [time_ms] * len(event.rows)
+                rows = [(*row, at) for row, at in zip(event.rows, times_ms, strict=True)]
+                self.task.run(Batch(self._inlets[event.stream], [rows if len(rows) > 1 else rows[0]], [time_ms]))
+                self._write_output()
             self._databases.flush()
             self._delivered += 1
             if self._delivered % _SWEEP_EVERY == 0:
@@ -130,6 +137,7 @@ class Runner:
         self._build(now_ms)
         if self._is_started:
             self.task.start(now_ms)
+            self._write_output()
 
     def close(self) -> None:
         self._databases.close()

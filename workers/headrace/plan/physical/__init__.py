@@ -1,0 +1,13 @@
+"""The physical plan: the operators that run each query of a stage, after named rules have rewritten them."""
+
+from headrace.plan.physical.lower import lower_stage as physical_stage
+from headrace.plan.physical.pipelines import PhysicalStage, Pipeline
+from headrace.plan.physical.shuffles import shared_shuffles
+from headrace.plan.stages import Plan
+
+__all__ = ["PhysicalStage", "Pipeline", "physical_stage", "shared_shuffles", "uses_time"]
+
+
+def uses_time(plan: Plan) -> bool:
+    """Whether any result depends on when rows come, so that they must wait to be put in order of time."""
+    return any(physical_stage(plan, stage).uses_time for stage in plan.stages)

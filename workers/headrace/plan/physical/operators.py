@@ -1,0 +1,185 @@
+"""The physical operators. Each states the facts that the emitters and the worker need to know of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from headrace.plan import model
+from headrace.plan.expressions import Expr
+
+
+class Operator:
+    """The defaults are those of an operator that looks at one row and remembers nothing."""
+
+    @property
+    def expressions(self) -> Iterable[Expr | None]:
+        """Those that it evaluates for a row."""
+        return ()
+
+    @property
+    def keeps_state(self) -> bool:
+        return False
+
+    @property
+    def uses_time(self) -> bool:
+        """Its results depend on when rows come, so it needs them in order of time."""
+        return False
+
+    @property
+    def sets_timers(self) -> bool:
+        return self.uses_time
+
+    @property
+    def reads_clock(self) -> bool:
+        """It needs the task's time, if only to stamp the rows that it lets go."""
+        return self.sets_timers
+
+    @property
+    def multiplies_rows(self) -> bool:
+        """One row may make it give any number."""
+        return False
+
+
+@dataclass(frozen=True)
+class Scan(Operator):
+    """The chunks of a stream, or the events of a named window."""
+
+    stream: str
+
+
+@dataclass(frozen=True)
+class Filter(Operator):
+    condition: Expr
+
+    @property
+    def expressions(self) -> Iterable[Expr]:
+        return (self.condition,)
+
+
+@dataclass(frozen=True)
+class Expand(Operator):
+    """A stream function: each row becomes any number of wider ones."""
+
+    call: model.StreamCall
+    multiplies_rows = True
+
+    @property
+    def expressions(self) -> Iterable[Expr]:
+        return self.call.arguments
+
+
+@dataclass(frozen=True)
+class Window(Operator):
+    """A window, or a stream function with state."""
+
+    call: model.WindowCall
+    keeps_state = reads_clock = multiplies_rows = True
+
+    @property
+    def expressions(self) -> Iterable[Expr]:
+        return self.call.arguments
+
+    @property
+    def uses_time(self) -> bool:
+        return self.call.bound.timed
+
+
+@dataclass(frozen=True)
+class Lookup(Operator):
+    """A side of a join that is only searched: a table or a named aggregation."""
+
+    name: str
+    reads_clock = True
+
+
+@dataclass(frozen=True)
+class Join(Operator):
+    join: model.Join
+    reads_clock = multiplies_rows = True
+
+    @property
+    def expressions(self) -> Iterable[Expr | None]:
+        return self.join.on, self.join.per, *self.join.within
+
+
+@dataclass(frozen=True)
+class Match(Operator):
+    """A pattern or a sequence."""
+
+    pattern: model.Pattern
+    keeps_state = uses_time = multiplies_rows = True
+
+
+@dataclass(frozen=True)
+class Aggregate(Operator):
+    calls: tuple[model.AggregateCall, ...]
+    group_by: tuple[Expr, ...]
+    ttl_ms: int | None = None
+    keeps_state = True
+
+    @property
+    def expressions(self) -> Iterable[Expr]:
+        return *self.group_by, *(argument for call in self.calls for argument in call.arguments)
+
+    @property
+    def uses_time(self) -> bool:
+        return self.ttl_ms is not None
+
+
+@dataclass(frozen=True)
+class Rollup(Operator):
+    """The buckets of a named aggregation."""
+
+    aggregation: model.Aggregation
+    keeps_state = sets_timers = True
+
+
+@dataclass(frozen=True)
+class Project(Operator):
+    """The select list, with `having`, `order by` and `limit`."""
+
+    selector: model.Selector
+
+    @property
+    def expressions(self) -> Iterable[Expr | None]:
+        return *self.selector.values, *self.selector.sort_values, self.selector.having
+
+
+@dataclass(frozen=True)
+class RateLimit(Operator):
+    rate: model.Rate
+    keeps_state = reads_clock = multiplies_rows = True
+
+    @property
+    def uses_time(self) -> bool:
+        return self.rate.every_ms is not None
+
+
+@dataclass(frozen=True)
+class Sink(Operator):
+    """Hands rows to a stream or a named window."""
+
+    action: model.Action
+
+
+@dataclass(frozen=True)
+class TableWrite(Sink):
+    """Inserts, updates or deletes a table's rows."""
+
+    table: model.Table
+    keeps_state = reads_clock = True
+
+    @property
+    def expressions(self) -> Iterable[Expr | None]:
+        return self.action.on, *(value for _, value in self.action.assignments)
+
+    @property
+    def uses_time(self) -> bool:
+        return self.table.ttl_ms is not None
+
+
+@dataclass(frozen=True)
+class Timer(Operator):
+    """A trigger, the purging of a partition, or the expiry of a table's rows."""
+
+    name: str
+    keeps_state = uses_time = True
