@@ -92,7 +92,7 @@ class Scenario:
         cluster.run(self._span_ms)
         self._reference = OneProcess(self._topology, self.records)
         last_ms = max(sent.time_ms for sent in self.records if sent.rows)
-        lateness_ms = max(source.lateness_ms for source in self._sources.values())
+        lateness_ms = max(source.lateness_ms or 0 for source in self._sources.values())
         # Everything that one process emits by this time is owed. The workers' time may go further.
         self._owed_ms = (
             last_ms - lateness_ms - bool(lateness_ms) if self._topology.playback else last_ms + _AFTERMATH_MS

@@ -45,8 +45,9 @@ class Source(Located):
     # Positions of the fields that `key=` and `time=` name.
     key: int | None = None
     time: int | None = None
-    lateness_ms: int = 0
-    on_late: Literal["run", "dead-letter"] = "run"
+    # None where the option is not written.
+    lateness_ms: int | None = None
+    on_late: str | None = None
     # Every other option, as written. These may hold secrets.
     options: Mapping[str, str] = field(default_factory=dict, repr=False)
     # Set where the source feeds a table: the positions of its primary key. The stream's last field, `_deleted`, is

@@ -66,14 +66,14 @@ class Layout:
                 names.topic(sink.topic) for stream in streams for sink in stream.sinks if sink.type == "kafka"
             )
         )
-        self.lateness_ms = max((source.options.lateness_ms for source in self.sources), default=0)
+        self.lateness_ms = max((source.options.lateness_ms or 0 for source in self.sources), default=0)
         # Without state, the order of events changes no result.
         self.needs_time = bool(
             self.shuffles
             or self.lateness_ms
             or plan.topology.triggers
             or any(stage.mode != "free" for stage in plan.stages)
-            or any(source.options.on_late != "run" for source in self.sources)
+            or any(source.options.on_late == "dead-letter" for source in self.sources)
         )
 
     def slots_of(self, stage: Stage) -> tuple[int, ...]:

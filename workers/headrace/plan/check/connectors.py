@@ -66,8 +66,8 @@ def check_source(context: Context, options: Options, endpoint: Endpoint) -> mode
     topics = [name.strip() for name in written.value.split(",")] if written else [endpoint.name]
     key = _take_field(options, "key", endpoint)
     time = _take_field(options, "time", endpoint, (Type.LONG, Type.STRING))
-    lateness_ms = options.duration_ms("lateness", least=0) or 0
-    dead_letters_late = options.choice("on.late", ("run", "dead-letter")) == "dead-letter"
+    lateness_ms = options.duration_ms("lateness", least=0)
+    on_late = options.choice("on.late", ("run", "dead-letter"))
     mapper = take_mapper(options, endpoint.name, endpoint.fields, is_source=True)
     options.take_all(*_WITHOUT_EFFECT, *_WITHOUT_EFFECT_ON_SOURCES)
     _warn_of_overruled(context, options, _OVERRULED | _OVERRULED_ON_SOURCES)
@@ -78,7 +78,7 @@ def check_source(context: Context, options: Options, endpoint: Endpoint) -> mode
         key,
         time,
         lateness_ms,
-        "dead-letter" if dead_letters_late else "run",
+        on_late,
         span=options.span,
     )
 

@@ -105,7 +105,7 @@ class SourceInput(Input):
                 self._check_keys(run)
             if replayed:
                 merge.add(run, replayed=True)
-            elif items := merge.add_fresh(run, run_late=self._source.options.on_late == "run"):
+            elif items := merge.add_fresh(run, run_late=self._source.options.on_late != "dead-letter"):
                 late |= (of_inlet := {item[2] for item in items})
                 for reader in selector.inlet.readers:
                     self._wiring.meter.count("late_events", reader, len(of_inlet))

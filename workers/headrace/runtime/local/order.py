@@ -13,7 +13,7 @@ class Order:
 
     def __init__(self, topology: Topology) -> None:
         self._lateness_ms = {
-            name: max((source.lateness_ms for source in stream.sources), default=0)
+            name: max((source.lateness_ms or 0 for source in stream.sources), default=0)
             for name, stream in topology.streams.items()
         }
         self._hold_ms = max(self._lateness_ms.values(), default=0)
