@@ -48,7 +48,7 @@ class CompiledTask:
 
         loop = LoopWriter(context, self._routes, self._failures)
         context.finish(self._failures.delivering)
-        loop.link()
+        loop.finish()
         self._loop = context.module.namespace[LOOP]
         self._reads_clock = context.physical.reads_clock
         self.source = context.module.source

@@ -3,10 +3,13 @@
 One loop serves all the stage's inlets, because the inputs of a join take turns row by row.
 """
 
+from contextlib import nullcontext
+
 from headrace.codegen.context import Form, StageContext
 from headrace.codegen.failures import Failures
-from headrace.codegen.module import Code
+from headrace.codegen.inlining import Inliner
 from headrace.codegen.routes import Routes
+from headrace.codegen.statements import Block, Code, Increment, Statement
 from headrace.plan.stages import Inlet
 
 LOOP = "run_batch"
@@ -15,7 +18,7 @@ _TESTED_INLETS = 8
 
 
 class LoopWriter:
-    """`run_batch(positions, inlets, times, keys, chunks, rank, most_rows, most_timers)` takes parallel iterables.
+    """`run_batch` takes the columns of a `Batch` whose chunks have one rank.
 
     It returns the position of the first chunk that it did not run, or None. The global `cause` says what is running.
     """
@@ -30,37 +33,56 @@ class LoopWriter:
             for name, stream in context.topology.streams.items()
             if stream.has_fault_stream
         }
-        context.later(self._write_loop)
 
-    def link(self) -> None:
-        namespace = self._context.module.namespace
+    def finish(self) -> None:
+        """Write the loop and link it. Every other function must be written, since the loop takes in their bodies."""
+        module = self._context.module
+        self._write_loop()
+        module.link()
+        namespace = module.namespace
+        assert namespace.keys().isdisjoint(namespace[LOOP].__code__.co_varnames), "a local hides a global"
         self._failures.fault_streams = {stream: namespace[name] for stream, name in self._faults.items()}
         namespace["take_row"] = [namespace[one] for one, _ in self._inlets]
         namespace["take_rows"] = [namespace[many] for _, many in self._inlets]
 
     def _write_loop(self) -> None:
         module, physical = self._context.module, self._context.physical
-        columns = {"cause": "positions", "inlet": "inlets", "time_ms": "times", "key": "keys", "row": "chunks"}
-        parameters = ", ".join([*columns.values(), "rank", "most_rows", "most_timers"])
+        columns = {"cause": "positions", "inlet": "inlets", "time_ms": "times", "key": "keys", "row": "batch"}
+        parameters = ", ".join([*columns.values(), "timer_rank", "most_rows", "most_timers"])
         if not physical.reads_clock:
             del columns["time_ms"]
         if len(self._inlets) == 1:
             del columns["inlet"]
+        inliner, body = Inliner(module.functions), self._loop_body()
+        if physical.fuses_queries:
+            body = inliner.fuse(body)
+        module.inlined = inliner.inlined
         with module.function(LOOP, parameters) as code:
             code.line("global cause, now")
-            with code.block(f"for {', '.join(columns)} in zip({', '.join(columns.values())})"):
-                if physical.multiplies_rows:
-                    with code.block("if len(out_chunks) + extra_rows > most_rows"):
-                        code.line("return cause")
-                if physical.sets_timers:
-                    with code.block("if time_ms >= due_ms and not advance(time_ms, rank, most_timers)"):
-                        code.line("return cause")
-                if physical.reads_clock:
-                    with code.block("if time_ms > now"):
-                        code.line("now = time_ms")
-                self._dispatch(code)
-                if self._faults:
-                    code.line(f"{module.bind(self._failures.deliver, 'deliver_faults')}()")
+            if inliner.tallies:
+                code.line(" = ".join([*inliner.tallies, "0"]))
+            with code.block("try") if inliner.tallies else nullcontext():
+                code.line(Block(f"for {', '.join(columns)} in zip({', '.join(columns.values())})", body))
+            if inliner.tallies:
+                with code.block("finally"):
+                    for tally, counters in inliner.tallies.items():
+                        code.line(*(Increment(counter, tally) for counter in counters))
+
+    def _loop_body(self) -> list[Statement]:
+        physical, code = self._context.physical, Code()
+        if physical.multiplies_rows:
+            with code.block("if len(out_chunks) + extra_rows > most_rows"):
+                code.line("return cause")
+        if physical.sets_timers:
+            with code.block("if time_ms >= due_ms and not advance(time_ms, timer_rank, most_timers)"):
+                code.line("return cause")
+        if physical.reads_clock:
+            with code.block("if time_ms > now"):
+                code.line("now = time_ms")
+        self._dispatch(code)
+        if self._faults:
+            code.line(f"{self._context.module.bind(self._failures.deliver, 'deliver_faults')}()")
+        return code.body
 
     def _dispatch(self, code: Code) -> None:
         with code.block("if type(row) is list"):
@@ -71,7 +93,7 @@ class LoopWriter:
             return
         for number, (one, _) in enumerate(self._inlets):
             with code.block("else" if number == len(self._inlets) - 1 else f"elif inlet == {number}"):
-                code.line(f"{one}(key, row)")
+                code.hand_over(one, "row")
 
     def _write_inlet(self, inlet: Inlet, form: Form) -> str:
         context, stream = self._context, self._context.topology.streams.get(inlet.stream)
@@ -87,7 +109,8 @@ class LoopWriter:
         with context.module.function(name, f"key, {form.value}", f"stream {inlet.stream}") as code:
             if leaves:
                 self._routes.emit(code, inlet.stream, form, form.value)
-            code.line(*(f"{call}(key, {form.value})" for call in calls))
+            for call in calls:
+                code.hand_over(call, form.value)
         return name
 
     def _write_fault(self, stream: str) -> str:

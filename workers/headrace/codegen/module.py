@@ -5,43 +5,33 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
+from headrace.codegen.statements import Code, Function
 from headrace.errors import ProgramError
 
-
-class Code:
-    """The lines of one function."""
-
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self._depth = 0
-
-    def line(self, *lines: str) -> None:
-        self.lines += ("    " * self._depth + line for line in lines)
-
-    @contextmanager
-    def block(self, header: str) -> Iterator[None]:
-        self.line(f"{header}:")
-        self._depth += 1
-        length = len(self.lines)
-        yield
-        if len(self.lines) == length:
-            self.line("pass")
-        self._depth -= 1
+__all__ = ["Code", "Module"]
 
 
 class Module:
     def __init__(self) -> None:
         self.namespace: dict[str, Any] = {}
-        self._functions: list[str] = []
+        self.functions: dict[str, Function] = {}
+        # Those whose bodies were copied into the loop.
+        self.inlined: set[str] = set()
         self._linked = 0
         self._used: Counter[str] = Counter()
         self._bound: dict[int, str] = {}
 
     @property
     def source(self) -> str:
-        return "\n\n\n".join(self._functions) + "\n"
+        """The functions, less those that run only as a part of the loop."""
+        called = {name: function.callees for name, function in self.functions.items()}
+        hidden = set(self.inlined)
+        while needed := hidden & {callee for name in called.keys() - hidden for callee in called[name]}:
+            hidden -= needed
+        return "\n\n\n".join(str(function) for name, function in self.functions.items() if name not in hidden) + "\n"
 
     def name(self, stem: str) -> str:
         """A new identifier. The stem is one of our own words, never the user's. No fixed name ends like these."""
@@ -69,16 +59,13 @@ class Module:
     @contextmanager
     def function(self, name: str, parameters: str, about: str = "") -> Iterator[Code]:
         code = Code()
-        if about:
-            code.line(f"# {about.encode('unicode_escape').decode()}")
-        with code.block(f"def {name}({parameters})"):
-            yield code
-        self._functions.append("\n".join(code.lines))
+        yield code
+        self.functions[name] = Function(name, parameters, about.encode("unicode_escape").decode(), code.body)
 
     def link(self) -> None:
         """Define the functions written since the last call."""
-        text = "\n".join(self._functions[self._linked :])
-        self._linked = len(self._functions)
+        text = "\n".join(map(str, islice(self.functions.values(), self._linked, None)))
+        self._linked = len(self.functions)
         try:
             exec(compile(text, "<generated>", "exec"), self.namespace)
         except (SyntaxError, RecursionError, MemoryError) as error:

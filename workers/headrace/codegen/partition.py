@@ -141,4 +141,4 @@ class PartitionWriter:
 
     def _hand_over(self, code: Code, stream: str, form: Form, chunk: str) -> None:
         for reader in self._inner.readers(stream):
-            code.line(f"{reader.entry(stream, form)}(key, {chunk})")
+            code.hand_over(reader.entry(stream, form), chunk)

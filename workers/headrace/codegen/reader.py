@@ -7,6 +7,7 @@ from headrace.codegen.expressions import can_raise
 from headrace.codegen.failures import Failures
 from headrace.codegen.module import Code
 from headrace.codegen.routes import Routes
+from headrace.codegen.statements import Increment
 from headrace.codegen.task import Counts
 from headrace.operators import chunks
 from headrace.plan.expressions import Expr
@@ -44,7 +45,7 @@ class NodeWriter:
         return Counts(*self._counts)
 
     def count(self, code: Code, what: int, rows: str = "1") -> None:
-        code.line(f"{self.context.module.bind(self._counts, 'counts')}[{what}] += {rows}")
+        code.line(Increment(f"{self.context.module.bind(self._counts, 'counts')}[{what}]", rows))
 
     def streams(self) -> list[str]:
         """The streams and named windows whose chunks it takes."""
@@ -91,7 +92,7 @@ class NodeWriter:
         ):
             code.line(f"keyed.append(({text}, {'row' if form is Form.MANY else '(kind, row)'}))")
         with code.block(f"for key, part in {module.helper(chunks.by_key)}(keyed)"):
-            code.line(f"{part}(key, part)")
+            code.hand_over(part, "part")
 
     def process(self, code: Code, number: int, form: Form) -> None:
         """Write what is done with a chunk of one input and one key. It may `return`."""

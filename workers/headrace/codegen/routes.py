@@ -73,7 +73,7 @@ class Routes:
         home = self._home(stream)
         home.emit(code, stream, form, chunk)
         for reader in home.readers(stream):
-            code.line(f"{reader.entry(stream, form)}(key, {chunk})")
+            code.hand_over(reader.entry(stream, form), chunk)
 
     def emit(self, code: Code, stream: str, form: Form, chunk: str) -> None:
         """Write what adds the chunk to the task's output, if the stream has an outlet."""

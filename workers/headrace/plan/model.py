@@ -353,6 +353,8 @@ class Topology:
     functions: Mapping[str, Entry[Expr]] = field(default_factory=dict, compare=False, repr=False)
     # The `${NAME}` values that the program used. Any may be a secret: see `headrace.plan.secrets`.
     variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    # The rewrite rules of `headrace.plan.physical` that a test has turned off.
+    rules_off: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     # Of the program: see `headrace.plan.identity`.
     digest: str = field(default="", kw_only=True, compare=False)
 

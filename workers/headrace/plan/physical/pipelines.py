@@ -30,6 +30,8 @@ class PhysicalStage:
     shared: Mapping[str, Operator]
     # The queries whose output can come back to them.
     cyclic: frozenset[str] = frozenset()
+    # The queries that a row passes through become one loop body.
+    fuses_queries: bool = True
 
     def __iter__(self) -> Iterator[Operator]:
         yield from self.shared.values()
