@@ -23,7 +23,8 @@ x-worker: &worker
     HEADRACE_PARTITIONS: "6"
     HEADRACE_CACHE_MB: "128"
     HEADRACE_SESSION_TIMEOUT: "10"
-    HEADRACE_HTTP_TOKEN: ${HEADRACE_HTTP_TOKEN:-headrace}
+    # The consoles stay closed until you set it.
+    HEADRACE_HTTP_TOKEN: ${HEADRACE_HTTP_TOKEN:-}
   # An edited topology takes effect on `docker compose restart SERVICE`, with no new image.
   volumes:
     - ./topologies:/opt/headrace/topologies:ro
@@ -74,7 +75,7 @@ services:
       stock: {condition: service_healthy}
 
   kafka:
-    image: apache/kafka:4.4.0
+    image: apache/kafka:4.1.1
     ports:
       - 127.0.0.1:9092:9092
     environment:
@@ -149,6 +150,10 @@ services:
     ports:
       - 127.0.0.1:3000:3000
     environment:
+      # Grafana would make an administrator with a password that everyone knows.
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/headrace/dashboards/headrace-overview.json

@@ -10,7 +10,8 @@ from pathlib import Path
 from stack.programs import CACHE, find
 from stack.server import HOST, Server, StartFailed, free_port
 
-VERSION = "4.4.0"
+# 4.4.0 is not sound as a lone broker: on a restart it can skip the markers of a transaction. See docs/guarantees.md.
+VERSION = "4.1.1"
 _CLUSTER_ID = "aGVhZHJhY2Utc3RhY2stMQ"
 # Two things that every start would work out again, and that together take over half of its CPU time.
 _BLANK_DATA = CACHE / f"kafka-{VERSION}-blank"

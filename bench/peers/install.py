@@ -5,13 +5,12 @@ import sys
 from pathlib import Path
 from typing import Final
 
-from stack.kafka import VERSION
 from stack.programs import CACHE, find
 
 HERE: Final = Path(__file__).parent
 _QUIX_REQUIREMENT: Final = (HERE / "quix-requirements.txt").read_text().strip()
 QUIX_VERSION: Final = _QUIX_REQUIREMENT.partition("==")[2]
-STREAMS_VERSION: Final = VERSION
+STREAMS_VERSION: Final = "4.4.0"
 
 
 def quix_python() -> Path:

@@ -73,6 +73,15 @@ groups:
           summary: "Rows of {{ $labels.topology }} are waiting, and its event time stands still."
           runbook_url: docs/runbook.md#headraceeventtimeheld
 
+      - alert: HeadraceTransactionStuck
+        expr: max by (namespace, topology, topic) (headrace_stuck_partitions) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A transaction hangs in {{ $labels.topic }}, and its last stable offset is stuck."
+          runbook_url: docs/runbook.md#headracetransactionstuck
+
       - alert: HeadraceCommitsSlow
         expr: |
           histogram_quantile(

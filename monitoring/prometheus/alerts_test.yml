@@ -33,6 +33,21 @@ tests:
               summary: rooms has no worker left.
               runbook_url: docs/runbook.md#headracenoworkers
 
+  - name: a stable offset that stays stuck alerts, and one that moves on does not
+    interval: 1m
+    input_series:
+      - {series: 'headrace_stuck_partitions{topology="rooms", topic="a"}', values: 1x9}
+      - {series: 'headrace_stuck_partitions{topology="rooms", topic="b"}', values: 1 stale}
+    alert_rule_test:
+      - {alertname: HeadraceTransactionStuck, eval_time: 1m, exp_alerts: []}
+      - alertname: HeadraceTransactionStuck
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, topology: rooms, topic: a}
+            exp_annotations:
+              summary: A transaction hangs in a, and its last stable offset is stuck.
+              runbook_url: docs/runbook.md#headracetransactionstuck
+
   - name: a stalled loop alerts, and a start does not
     interval: 1m
     input_series:

@@ -5,9 +5,6 @@ import signal
 from tests.cluster.rig import SLOTS
 from tests.harness import eventually
 
-# It aborts no timed-out transaction while it is still starting.
-PATIENT_BROKER = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": "20000"}
-
 
 def kill_a_worker(rig):
     victim = rig.workers.pop(0)
@@ -39,13 +36,8 @@ def scale_down_and_up(rig):
 
 
 def restart_the_broker(rig, broker, *, kill):
-    """The workers are held still for a moment, with their transactions open, until the broker has no commit half done.
-
-    A lone Kafka 4.4 that restarts in the middle of one can call it complete without writing its markers, and then
-    every committed reader hangs. For the same reason `broker` must have PATIENT_BROKER's settings.
-    """
-    with rig.held_still():
-        broker.kill() if kill else broker.stop()
+    """At any moment, the middle of a commit too."""
+    broker.kill() if kill else broker.stop()
     _wait_until_paused(rig, f"Kafka at {broker.address}")
     broker.start()
 

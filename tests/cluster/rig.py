@@ -84,20 +84,6 @@ class Rig:
             self._payments.stop()
         self._check()
 
-    @contextmanager
-    def held_still(self):
-        """Within `under_load`: nothing is being written in the block."""
-        self._payments.stop()
-        for worker in self.workers:
-            worker.freeze()
-        try:
-            eventually(lambda: self.deployment.stays_unwritten(1), what="the broker to come to rest")
-            yield
-        finally:
-            for worker in self.workers:
-                worker.thaw()
-            self._payments.start()
-
     def _check(self):
         deployment = self.deployment
         last_id = self._payments.close_windows()

@@ -6,7 +6,7 @@ from tests.cluster.rig import rigged
 
 
 def test_workers_outlive_a_killed_broker_and_can_be_stopped_without_one(redis_url, tmp_path):
-    with Kafka(settings=faults.PATIENT_BROKER) as broker, rigged(broker.address, redis_url, tmp_path) as rig:
+    with Kafka() as broker, rigged(broker.address, redis_url, tmp_path) as rig:
         with rig.under_load():
             faults.restart_the_broker(rig, broker, kill=True)
         broker.kill()

@@ -20,7 +20,7 @@ def test_nothing_is_lost_or_repeated_under_any_run_of_faults(tmp_path):
     print(f"SOAK_SEED={seed}")
     dice = random.Random(seed)
     with (
-        Kafka(settings=faults.PATIENT_BROKER) as broker,
+        Kafka() as broker,
         Redis(settings={"enable-debug-command": "local"}) as server,
         LossyProxy(server.port) as proxy,
         rigged(broker.address, proxy.url, tmp_path, seed) as rig,

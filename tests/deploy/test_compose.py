@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from headrace.service.access import Access
 from stack import containers, kafka, redis
 from stack.server import free_port
 from tests.deploy import rendered
@@ -24,6 +25,13 @@ def services():
 
 def test_ports_are_published_on_loopback_alone(services):
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
+
+
+def test_no_default_is_a_known_secret(services):
+    settings = [pair for service in services.values() for pair in service.get("environment", {}).items()]
+    assert [name for name, value in settings if value and re.search("(TOKEN|PASSWORD|SECRET|KEY)$", name)] == []
+    assert Access(rendered.image_environment()["HEADRACE_HTTP_HOST"], "").closed
+    assert services["grafana"]["environment"]["GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION"] == "true"
 
 
 def test_every_image_is_pinned(services):
@@ -115,12 +123,12 @@ def test_the_image_as_built_runs_the_commands_of_compose(services, deployment, t
     # Only the addresses differ from a container's, and the name and the prefix keep this test's app apart.
     here = {"HEADRACE_BROKERS": deployment.brokers, "HEADRACE_REDIS": deployment.redis_url}
     here |= {"HEADRACE_HTTP_PORT": str(port), "HEADRACE_TOPIC_PREFIX": deployment.prefix, "PATH": str(folder / "bin")}
-    environment = {**rendered.image_environment(), **rooms["environment"], **here}
+    environment = {**rendered.image_environment(), **rooms["environment"], **here, "HEADRACE_HTTP_TOKEN": "s3same"}
 
     command = [*rooms["command"], "--name", deployment.name]
     worker = Worker(command, port, tmp_path / "log", environment, program=entrypoint, folder=folder)
     deployment.workers.append(worker)
-    rendered.assert_it_serves(worker, rooms["environment"]["HEADRACE_HTTP_TOKEN"])
+    rendered.assert_it_serves(worker, "s3same")
     check = [word.replace("8080", str(port)) for word in rooms["healthcheck"]["test"][1:]]
     subprocess.run(check, check=True, env=environment)
     subprocess.run([*generator["entrypoint"], "--help"], check=True, cwd=folder, env=environment)

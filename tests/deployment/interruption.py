@@ -6,7 +6,7 @@ from headrace.runtime.settings import Services, Settings
 # The calls that change something.
 WRITES = {
     *("announce", "create_topics", "send", "commit", "delete_topics", "delete_group"),
-    *("apply", "drop", "begin_rebuild", "extend_rebuild", "finish_rebuild"),
+    *("apply", "begin_apply", "drop", "begin_rebuild", "extend_rebuild", "finish_rebuild"),
 }
 
 

@@ -55,20 +55,21 @@ def fates(deployment, file):
 def test_unchanged_queries_keep_their_state_and_a_dropped_one_does_not_come_back_with_its_own(deployment, tipping):
     changed = tipping.file(COUNT, TOTAL.replace("sum(cents) AS n", "sum(cents) * 2 AS n"))
     found, verdict = fates(deployment, changed)
-    assert (found, "accepts" in verdict) == ({"total": "keep", "count": "add", "peak": "drop"}, True)
+    assert (found, "--reset peak" in verdict) == ({"total": "keep", "count": "add", "peak": "drop"}, True)
     assert "present plan" in fates(deployment, tipping.file("-- A comment is no change.", TOTAL, PEAK))[1]
 
     old = tipping.worker
-    assert "another plan" in tipping.start(changed, "--session-timeout", 1).complaint()
+    assert "another plan" in tipping.start(changed, "--session-timeout", 1, "--reset", "peak").complaint()
     assert tipping.tip(5, "Total", "Peak") == [55, 50]
     assert old.stop() == 0
-    tipping.start(changed)
+    assert "would delete" in tipping.start(changed).complaint()
+    tipping.start(changed, "--reset", "peak")
     assert tipping.tip(1, "Total", "Count") == [112, 1]
     assert tipping.worker.stop() == 0
     assert stored_owners(deployment) == {"total", "count"}
 
     lose_redis(deployment)
-    tipping.start(tipping.file(TOTAL, PEAK))
+    tipping.start(tipping.file(TOTAL, PEAK), "--reset", "count")
     assert tipping.tip(2, "Total", "Peak") == [58, 2]
 
 

@@ -12,10 +12,17 @@ COMMIT_STEPS = (
     "before commit",
     "in commit",
     "after commit",
+    "before begin_apply",
+    "after begin_apply",
+)
+RECOVERY_STEPS = (
+    "after marker",
     "before apply",
     "after apply",
+    "after begin_rebuild",
+    "before extend_rebuild",
+    "before finish_rebuild",
 )
-RECOVERY_STEPS = ("after marker", "after begin_rebuild", "before extend_rebuild", "before finish_rebuild")
 OTHER_STEPS = ("before get", "after get", "before end_offsets", "after end_offsets", "after finish_rebuild")
 HARMS = ("kill", "kill", "fail", "freeze", "freeze")
 UPSETS = ("flush", "roll back", "compact", "join", "leave", "restart")

@@ -121,6 +121,8 @@ class Group:
 class Broker:
     def __init__(self):
         self.topics = {}
+        # The settings of a topic that has none of its own.
+        self.defaults = {"cleanup.policy": "delete"}
         self.group = Group()
         self.transactions = []
         self._incarnations = count(1)

@@ -25,6 +25,8 @@ SESSION_TIMEOUT_MS = 500
 TRANSACTION_TIMEOUT_MS = 1200
 # A turn that waits more often than this is blocked, and the world must go on around it.
 _WAITS_A_TURN = 3
+# The longest that a commit is on its way to Redis, while its worker goes on.
+_REDIS_WRITE_MS = 8
 # These never raise.
 _SAFE_CALLS = {"reader", "join", "poll_group", "delete_before", "announce", "close"}
 
@@ -178,7 +180,9 @@ class Cluster:
                 self.random.choice(due).turn()
             else:
                 coming = [process.wake_ms for process in free] + [time_ms for time_ms, _, _ in self._agenda[:1]]
-                self.now_ms = max(self.now_ms, min([end_ms, self.now_ms + 100, *coming]))
+                before_ms, self.now_ms = self.now_ms, max(self.now_ms, min([end_ms, self.now_ms + 100, *coming]))
+                if before_ms // _REDIS_WRITE_MS != self.now_ms // _REDIS_WRITE_MS:
+                    self.hashes.finish_writes()
 
     def run_until(self, condition, limit_ms=30_000):
         """Returns whether it came to hold."""

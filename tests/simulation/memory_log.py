@@ -129,10 +129,14 @@ class MemoryLog:
         for spec in specs:
             self._broker.create(spec.name, spec.partitions, spec.config)
 
+    def alter_topic(self, name, config):
+        self._broker.topics[name].config |= config
+
     def describe_topics(self, names):
+        defaults = {"max.message.bytes": MAX_RECORD_BYTES} | self._broker.defaults
         found = {name: self._broker.topics[name] for name in names if name in self._broker.topics}
         return {
-            name: topic_info(t.incarnation, len(t.partitions), {"max.message.bytes": MAX_RECORD_BYTES} | t.config)
+            name: topic_info(t.incarnation, len(t.partitions), defaults | t.config, defaults.keys() - t.config)
             for name, t in found.items()
         }
 
@@ -141,6 +145,9 @@ class MemoryLog:
 
     def end_offsets(self, partitions):
         return {partition: self._broker.partition(partition).end for partition in partitions}
+
+    def stable_offsets(self, partitions):
+        return {partition: self._broker.partition(partition).stable_end for partition in partitions}
 
     def delete_before(self, offsets):
         for partition, offset in offsets.items():

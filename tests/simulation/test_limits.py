@@ -6,9 +6,10 @@ import pytest
 from confluent_kafka import KafkaError
 
 from headrace.cli.status import _table
-from headrace.connectors.kafka.admin import explained, topic_info
+from headrace.connectors.kafka.admin import topic_info
 from headrace.connectors.kafka.client import KafkaLog
 from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import Aborted
 from headrace.connectors.redis.hashes import RedisRefusal
 from headrace.deployment.app import App

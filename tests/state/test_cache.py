@@ -5,19 +5,21 @@ from itertools import count
 import pytest
 
 from headrace.state.cache import Cache
-from headrace.state.errors import StaleState
+from headrace.state.errors import CorruptState, StaleState
 from headrace.state.memory import MemoryStore
 from headrace.state.memory_hashes import MemoryHashes
 from headrace.state.records import CHECKPOINT, PART_BYTES
 from headrace.state.slot import Slot
+from headrace.state.store import Revised
 
 MB = 2**20
 _checkpoints = count()
 
 
-def commit(store):
+def commit(store, *, wait=True):
     changes = store.collect()
     store.apply(b"%d" % next(_checkpoints), changes)
+    store.settle(wait=wait)
     return changes
 
 
@@ -32,7 +34,7 @@ def reopen(slot, budget_bytes=0):
 def test_it_behaves_like_memory_and_its_changelog_rebuilds_redis(slot, seed, budget_bytes):
     rng, model, changelog = random.Random(seed), MemoryStore(), {}
     addresses = [None, 0, "", "é", "x" * 2000, ("x" * 2000, 1), 2**70, "\ud800", *((f"k{n}", n) for n in range(20))]
-    _, store = reopen(slot, budget_bytes)
+    cache, store = reopen(slot, budget_bytes)
     for step in range(1500):
         name, address, dice = rng.choice(["q/a", "q/ab"]), rng.choice(addresses), rng.random()
         real, expected = store.space(name, list), model.space(name, list)
@@ -50,9 +52,10 @@ def test_it_behaves_like_memory_and_its_changelog_rebuilds_redis(slot, seed, bud
         elif dice < 0.63:
             assert sorted(map(ascii, real.addresses())) == sorted(map(ascii, expected.addresses()))
         elif dice < 0.7:
-            changelog.update(commit(store).records())
+            changelog.update(commit(store, wait=False).records())
+            cache.trim()
             if rng.random() < 0.3:
-                _, store = reopen(slot, budget_bytes)
+                cache, store = reopen(slot, budget_bytes)
         else:
             assert real.read[address] == expected.read[address]
     changelog.update(commit(store).records())
@@ -106,18 +109,62 @@ def test_changes_stay_cached_until_redis_has_them(slot):
     cache.trim()
     assert space.read["k"] == [1]
     store.apply(b"1", changes)
+    cache.trim()
+    assert cache.entry_count() == 1
+    cache.notice_writes(wait=True)
     assert (cache.entry_count(), store.all_cached, cache.needs_commit()) == (0, False, False)
     assert space.read["k"] == [1]
 
 
 def test_a_miss_after_a_flush_stops_the_task(slot):
-    _, store = reopen(slot)
+    cache, store = reopen(slot)
     space = store.space("q/a", list)
     space.edit["k"].append(1)
     commit(store)
+    cache.trim()
     slot.drop()
     with pytest.raises(StaleState):
         space.read["k"]
+
+
+def test_reads_go_on_while_a_commit_is_on_its_way_and_still_check_the_checkpoint():
+    slot = Slot(MemoryHashes(), "app", 0)
+    _, store = reopen(slot)
+    for key in ("changed", "deleted", "cold", "colder"):
+        store.space("q/a", list).edit[key].append("x" * 5000)
+    commit(store)
+    before = slot.checkpoint()
+    _, store = reopen(slot, MB)
+    space = store.space("q/a", list)
+    space.edit["changed"][:] = [2]
+    space.delete("deleted")
+    commit(store, wait=False)
+    assert (space.read["changed"], space.read["deleted"], len(space.read["cold"])) == ([2], [], 1)
+    assert slot.hashes.hashes[slot.name][CHECKPOINT] == before
+    slot.hashes.hashes.clear()
+    with pytest.raises(StaleState):
+        space.read["colder"]
+    with pytest.raises(StaleState):
+        store.collect()
+
+
+@pytest.mark.parametrize("budget_bytes", [0, 64 * MB])
+def test_an_entry_of_an_earlier_layout_is_upgraded_once(slot, budget_bytes):
+    keys = ["changed", "read", "x" * 2000]
+    _, store = reopen(slot)
+    for key in keys:
+        store.space("q/a", list).edit[key].append(5)
+    commit(store)
+    revised = Revised(list, [lambda old: [old[0] * 100]])
+    for expected in (500, 501):
+        _, store = reopen(slot, budget_bytes)
+        space = store.space("q/a", revised)
+        assert [space.read[key] for key in keys] == [[expected], [500], [expected]]
+        for key in keys[::2]:
+            space.edit[key][0] += 1
+        commit(store)
+    with pytest.raises(CorruptState, match="unknown revision 1"):
+        reopen(slot, budget_bytes)[1].space("q/a", list).read["changed"]
 
 
 def test_a_large_entry_travels_in_parts_and_leaves_none_behind(slot):

@@ -116,6 +116,16 @@ def test_a_replica_is_an_outage_and_a_restart_needs_no_new_client():
         assert slot.checkpoint() == b"1"
 
 
+def test_a_commit_may_be_larger_than_the_longest_argument_that_the_server_takes():
+    with Redis(settings={"proto-max-bulk-len": "1mb"}) as server:
+        slot, keys = Slot(RedisHashes(server.url), "app", 0), [b"%d" % n for n in range(9001)]
+        values = [key * (50_000 if key.endswith(b"77") else 1) for key in keys]
+        slot.apply(None, b"1", Changes(keys, values, []))
+        assert slot.at(b"1").get(keys) == values
+        slot.apply(b"1", b"2", Changes([], [], keys[1:]))
+        assert slot.record_count() == 1
+
+
 def test_a_rebuilt_hash_does_not_expire():
     with Redis() as server:
         Slot(RedisHashes(server.url), "app", 0).rebuild("me").finish(b"1")

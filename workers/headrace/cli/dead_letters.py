@@ -10,7 +10,7 @@ import typer
 from headrace.cli import cluster_options as options
 from headrace.cli.resend import Held, Judge, Receipts
 from headrace.cli.shared import Imports, TopologyFile, counted, load
-from headrace.cli.topics import Topics
+from headrace.connectors.kafka.topics import Topics
 from headrace.formats.records import readable
 from headrace.plan.secrets import concealing
 from headrace.runtime.letter import Letter, Origin

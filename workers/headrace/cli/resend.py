@@ -5,10 +5,9 @@ from enum import Enum
 from itertools import islice
 from typing import Final
 
-from confluent_kafka import Message
-
-from headrace.cli.topics import Sender, Topics
-from headrace.connectors.kafka.log import BY_KEY, TopicSpec
+from headrace.connectors.kafka.log import BY_KEY
+from headrace.connectors.kafka.topics import Sender, Topics, stored_record
+from headrace.deployment.topic_settings import enforce_settings
 from headrace.formats import codec
 from headrace.plan.model import Source, Topology
 from headrace.runtime.checkpoint.stored import Format
@@ -18,7 +17,6 @@ from headrace.runtime.settings import wall_clock_ms
 
 _RECEIPT: Final = Format("receipt for dead letters", 1, list[Origin])
 _LETTERS_A_TRANSACTION: Final = 500
-_CREATE_TIME: Final = 1
 
 
 class Held(Enum):
@@ -36,8 +34,8 @@ class Receipts:
     """The records that were sent again. Each receipt is written in the transaction of the records that it names."""
 
     def __init__(self, topics: Topics, names: Names) -> None:
-        self._topics, self._app = topics, names.app
-        self.topic = f"{names.dead_letters}.resent"
+        self._topics, self._app, self._spec = topics, names.app, names.receipts_spec()
+        self.topic = self._spec.name
 
     def read(self) -> set[Origin]:
         if not self._topics.admin.describe_topics([self.topic]):
@@ -47,7 +45,8 @@ class Receipts:
 
     def sender(self) -> Sender:
         """Call it before `read`. It fences any other run, so that no receipt can be written after they were read."""
-        self._topics.admin.create_topics([TopicSpec(self.topic, 1, {"cleanup.policy": "delete", "retention.ms": "-1"})])
+        self._topics.admin.create_topics([self._spec])
+        enforce_settings(self._topics.admin, [self._spec])
         return Sender(self._topics.connection, transactional_id=f"{self._app}-resend")
 
     def resend(self, sender: Sender, letters: Iterator[tuple[Origin, Letter]], keyed: Collection[str]) -> None:
@@ -91,15 +90,8 @@ class Judge:
         return origin
 
     def _try(self, letter: Letter, origin: Origin) -> Held | None:
-        record = Message(
-            topic=origin.topic,
-            partition=origin.partition,
-            offset=origin.offset,
-            timestamp=(_CREATE_TIME, origin.timestamp_ms),
-            key=letter.key,
-            value=letter.value,
-            headers=list(letter.headers),
-        )
+        place = origin.topic, origin.partition
+        record = stored_record(place, origin.offset, origin.timestamp_ms, letter.key, letter.value, letter.headers)
         takers = []
         for stream, source, decoder in self._readers[origin.topic]:
             try:

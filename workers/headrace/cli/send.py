@@ -11,11 +11,11 @@ from headrace.cli import cluster_options as options
 from headrace.cli import inputs
 from headrace.cli.progress import with_progress
 from headrace.cli.shared import Imports, TopologyFile, counted, load, warn
-from headrace.cli.topics import Sender, Topics
 from headrace.connectors.files import json_lines
 from headrace.connectors.files.inputs import Inputs
 from headrace.connectors.files.reading import lines
 from headrace.connectors.kafka.log import BY_KEY
+from headrace.connectors.kafka.topics import Sender, Topics
 from headrace.errors import RowError
 from headrace.formats.events import Event, Shapes, find_stream
 from headrace.formats.mirrors import SourceWriter

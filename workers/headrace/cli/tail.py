@@ -11,7 +11,7 @@ import typer
 
 from headrace.cli import cluster_options as options
 from headrace.cli.shared import Imports, TopologyFile, load, warn
-from headrace.cli.topics import Topics
+from headrace.connectors.kafka.topics import Topics
 from headrace.errors import HeadraceError
 from headrace.formats import codec
 from headrace.formats.events import find_stream, line_writer

@@ -2,11 +2,12 @@
 
 import logging
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from headrace.connectors.kafka.log import Partition
 from headrace.deployment.description import (
     Description,
     compare,
@@ -15,8 +16,15 @@ from headrace.deployment.description import (
     read_description,
     write_description,
 )
-from headrace.deployment.incarnations import check_no_earlier_run, check_topics_kept, incarnations_of
+from headrace.deployment.incarnations import (
+    check_no_earlier_run,
+    check_no_stray_state,
+    check_topics_kept,
+    incarnations_of,
+)
+from headrace.deployment.topic_settings import enforce_settings
 from headrace.deployment.unfinished_rows import rows_at_risk
+from headrace.deployment.watch import Watch
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Plan
 from headrace.runtime.layout import Layout
@@ -37,6 +45,7 @@ class PlanAdmission:
         plan, settings, services = self.plan, self.settings, self.services
         log, names = services.log, Names(settings.name, settings.topic_prefix)
         log.create_topics([names.plans_spec()])
+        enforce_settings(log, [names.plans_spec()])
         while True:
             stored = read_description(log, names)
             if stored:
@@ -46,15 +55,21 @@ class PlanAdmission:
             known = stored.incarnations if stored else {}
             if layout.names.changelog not in known:
                 check_no_earlier_run(layout, services)
+            if stored is None:
+                check_no_stray_state(layout, services)
             wanted, topics = describe(layout, stored.revision + 1 if stored else 1), layout.state_topics()
             if stored and stored.fingerprint == wanted.fingerprint:
                 log.create_topics(layout.topic_specs())
+                enforce_settings(log, layout.topic_specs())
                 if known.keys() >= set(topics):
                     return layout
                 wanted, known = replace(stored, revision=wanted.revision), incarnations_of(log, topics) | known
             elif stored:
                 _check_change(stored, wanted, layout.names, settings, services)
             write_description(log, names, replace(wanted, incarnations={t: known[t] for t in topics if t in known}))
+
+    def watch(self, layout: Layout) -> Callable[[], tuple[Partition, ...]]:
+        return Watch(layout, self.services).look
 
     def check_still_current(self, layout: Layout) -> None:
         stored = read_description(self.services.log, layout.names)
@@ -72,6 +87,10 @@ def reset_flags(names: Iterable[str]) -> str:
     return " ".join(f"--reset {shlex.quote(name)}" for name in names)
 
 
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
 def _slot_count(stored: Description | None, settings: Settings) -> int:
     if stored and settings.slots not in (None, stored.slot_count):
         raise HeadraceError(
@@ -87,9 +106,15 @@ def _check_change(
     change = compare(stored, wanted)
     if refused := [name for name in change.reset if name not in settings.reset]:
         raise HeadraceError(
-            f"{', '.join(f'`{name}`' for name in refused)} changed in a way that would misread the stored state",
+            f"{_listed(refused)} changed in a way that would misread the stored state",
             hint=f"to start with that state empty, pass {reset_flags(refused)}. "
             "`headrace plan-change` lists what is kept",
+        )
+    if refused := [name for name in change.dropped if name not in settings.reset]:
+        raise HeadraceError(
+            f"`{settings.name}` has state for {_listed(refused)}, which this file would delete",
+            hint=f"if this is another topology, give it another --name. To keep the state of a renamed query, give it "
+            f"its old name with @info(name='...'). To delete the state, pass {reset_flags(refused)}",
         )
     if not _await_empty_group(stored, names, settings, services):
         return

@@ -8,9 +8,10 @@ from contextlib import suppress
 from typing import Final
 
 from headrace.connectors.kafka.log import Log
-from headrace.deployment.description import Description
+from headrace.deployment.description import Description, read_description
 from headrace.errors import HeadraceError
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
+from headrace.runtime.checkpoint.recovery import Changelog, recover_now
 from headrace.runtime.layout import Layout
 from headrace.runtime.settings import Services
 from headrace.state.errors import START_OVER, CorruptState, state_lost
@@ -34,6 +35,32 @@ def check_topics_kept(stored: Description, services: Services) -> None:
         if not looks_left:
             raise state_lost(lost[0])
         services.sleep_ms(_LOOK_AGAIN_MS)
+
+
+def check_no_stray_state(layout: Layout, services: Services) -> None:
+    """For an app with no description. If it was lost, the checkpoints must show that this plan deletes nothing."""
+    names, log = layout.names, services.log
+    if not (topic := log.describe_topics([names.changelog]).get(names.changelog)):
+        return
+    ends = log.end_offsets([(names.changelog, number) for number in range(topic.partitions)])
+    for number in (number for (_, number), end in ends.items() if end):
+        # Another worker has come first, and the slots are its own.
+        if read_description(log, names):
+            return
+        slot = Slot(services.hashes, names.app, number)
+        if not (stored := recover_now(log, Changelog(names.changelog, topic.incarnation), slot, services.clock_ms())):
+            continue
+        checkpoint = CHECKPOINT_FORMAT.decode(stored)
+        here = {stage.name for stage in layout.plan.stages if number in layout.slots_of(stage)}
+        if (
+            checkpoint.slot_count != layout.slot_count
+            or not set(filter(None, checkpoint.state_names.values())) <= set(layout.plan.state_names.values())
+            or not checkpoint.progress.clocks_ms.keys() <= here
+        ):
+            raise HeadraceError(
+                f"{names.plans} was deleted or emptied, and {names.changelog} holds the state of another plan",
+                hint=f"start the file that ran last, with --partitions {checkpoint.slot_count}. Or {START_OVER}",
+            )
 
 
 def check_no_earlier_run(layout: Layout, services: Services) -> None:

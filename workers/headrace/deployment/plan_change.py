@@ -19,7 +19,7 @@ class Forecast:
 
     @property
     def needs_reset(self) -> list[str]:
-        return list(dict.fromkeys([*self.change.reset, *self.stranded]))
+        return list(dict.fromkeys([*self.change.reset, *self.change.dropped, *self.stranded]))
 
 
 def forecast(app: App, plan: Plan) -> Forecast:

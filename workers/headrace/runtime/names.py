@@ -13,7 +13,9 @@ TOMBSTONE_RETENTION_MS: Final = 24 * 3_600_000
 
 _LEGAL: Final = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _LARGE_RECORDS: Final = {"max.message.bytes": str(MAX_INTERNAL_RECORD_BYTES)}
-_KEPT: Final = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_UNLIMITED: Final = {"retention.ms": "-1", "retention.bytes": "-1"}
+_NOT_COMPACTED: Final = {"cleanup.policy": "delete"}
+_KEPT: Final = _NOT_COMPACTED | _UNLIMITED
 # Only a closed segment is compacted or deleted.
 _SMALL_SEGMENTS: Final = {"segment.bytes": str(64 * 2**20), "segment.ms": "3600000"}
 
@@ -61,17 +63,24 @@ class Names:
         return re.fullmatch(re.escape(self.prefix + self.app) + kinds, topic) is not None
 
     def plans_spec(self) -> TopicSpec:
-        return TopicSpec(self.plans, 1, _KEPT)
+        return TopicSpec(self.plans, 1, _KEPT, required=tuple(_KEPT))
 
     def changelog_spec(self, slot_count: int) -> TopicSpec:
         config = {"cleanup.policy": "compact", "delete.retention.ms": str(TOMBSTONE_RETENTION_MS)}
-        return TopicSpec(self.changelog, slot_count, config | _SMALL_SEGMENTS | _LARGE_RECORDS)
+        return TopicSpec(
+            self.changelog, slot_count, config | _SMALL_SEGMENTS | _LARGE_RECORDS, (*config, *_LARGE_RECORDS)
+        )
 
     def clock_spec(self) -> TopicSpec:
-        return TopicSpec(self.clock, 1, {"cleanup.policy": "delete", "retention.ms": "3600000"} | _SMALL_SEGMENTS)
+        config = {"cleanup.policy": "delete", "retention.ms": "3600000"} | _SMALL_SEGMENTS
+        return TopicSpec(self.clock, 1, config, required=("cleanup.policy",))
 
     def dead_letters_spec(self) -> TopicSpec:
-        return TopicSpec(self.dead_letters, 1, {"cleanup.policy": "delete"} | _LARGE_RECORDS)
+        return TopicSpec(self.dead_letters, 1, _KEPT | _LARGE_RECORDS, tuple(_NOT_COMPACTED), tuple(_UNLIMITED))
+
+    def receipts_spec(self) -> TopicSpec:
+        """Of the dead letters that were sent again."""
+        return TopicSpec(f"{self.dead_letters}.resent", 1, _KEPT, required=tuple(_KEPT))
 
     def _of_generation(self, name: str) -> str:
         return self.topic(f"{name}.{self.generation}" if self.generation else name)
@@ -79,8 +88,8 @@ class Names:
 
 def stream_spec(topic: str, partitions: int) -> TopicSpec:
     """A source or a sink. Retention goes by event time, so any limit could delete replayed history at once."""
-    return TopicSpec(topic, partitions, {"retention.ms": "-1"})
+    return TopicSpec(topic, partitions, _UNLIMITED)
 
 
 def shuffle_spec(topic: str, partitions: int) -> TopicSpec:
-    return TopicSpec(topic, partitions, _KEPT | _SMALL_SEGMENTS | _LARGE_RECORDS)
+    return TopicSpec(topic, partitions, _KEPT | _SMALL_SEGMENTS | _LARGE_RECORDS, (*_KEPT, *_LARGE_RECORDS))

@@ -87,6 +87,8 @@ class Status:
     ready: bool = False
     # Why the worker is paused.
     problem: str | None = None
+    # The topics and partitions whose last stable offset is stuck.
+    stuck: tuple[tuple[str, int], ...] = ()
     slot_count: int = 0
     # This worker's slots.
     slots: tuple[SlotStatus, ...] = ()

@@ -21,5 +21,7 @@ def why_unhealthy(status: Status) -> str | None:
 
 
 def why_unready(status: Status) -> str | None:
+    if status.stuck and not why_unhealthy(status):
+        return "a last stable offset is stuck: a transaction hangs in Kafka, and the log says where"
     # The phase alone, not `status.problem`: probes need no token, and a problem names addresses.
     return why_unhealthy(status) or (None if status.ready else status.phase.replace("running", "joining the group"))

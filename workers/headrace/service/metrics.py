@@ -236,6 +236,13 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
             _one(lambda status: why_unready(status) is not None),
         ),
         Metric(
+            "headrace_stuck_partitions",
+            ("topic",),
+            "Partitions whose last stable offset has stood behind an undecided transaction for 30 s, counted by each "
+            "process. Absent if there is none. Any makes `/readyz` fail.",
+            lambda status: [((topic,), 1) for topic, _ in status.stuck],
+        ),
+        Metric(
             "headrace_slot_owned",
             ("slot",),
             "1 for each of the topology's slots that this worker owns, and 0 for the others.",

@@ -1,11 +1,13 @@
 """The cache in front of Redis: a store for each slot that a worker owns, and one memory budget for them all."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice
 from math import ceil
 from typing import Any, Final, cast
 
+from headrace.errors import Interruption
 from headrace.state.cached_space import CachedSpace
 from headrace.state.records import Changes, EntryLoader, View, Writer, keys_of, space_prefix
 from headrace.state.slot import Slot
@@ -13,7 +15,7 @@ from headrace.state.store import Space
 
 _MB: Final = 2**20
 # A larger commit would hold Redis up, and come near the transaction's time-out.
-_MOST_DIRTY_BYTES: Final = 64 * _MB
+_MOST_COMMIT_BYTES: Final = 16 * _MB
 # Evicting a little extra keeps it from happening at every miss.
 _LOW_WATER: Final = 0.85
 # A slot this small is read whole when it is opened, after which no look-up goes to Redis. The limits keep a
@@ -62,13 +64,19 @@ class Cache:
         if store in self._stores:
             self._stores.remove(store)
 
-    @property
-    def awaits_redis(self) -> bool:
-        return any(store.awaits_redis for store in self._stores)
+    def notice_writes(self, *, wait: bool = False) -> None:
+        """Once Redis has a commit, its entries may be evicted. Raises what made a write fail."""
+        waiting = [store for store in self._stores if store.awaits_redis]
+        # With other slots of this commit still to be written, the first would bear all the evictions.
+        if waiting and sum(store.settle(wait=wait) for store in waiting) == len(waiting):
+            self.trim()
 
     def needs_commit(self) -> bool:
         """Whether changed entries take up their share of the budget. Ask once for each batch of events."""
-        return self._dirty_bytes() > min(self.budget_bytes / 2, _MOST_DIRTY_BYTES)
+        self.notice_writes()
+        if self._dirty_bytes() > self.budget_bytes / 2:
+            return True
+        return sum(space.commit_bytes() for space in self._spaces()) > _MOST_COMMIT_BYTES
 
     def resident_bytes(self) -> int:
         """An estimate of the memory that cached entries take."""
@@ -83,6 +91,7 @@ class Cache:
     def make_room(self) -> None:
         """Before a load. Adding up the spaces takes too long to do at every miss."""
         if self._loaded_since_trim_bytes > self.budget_bytes / 32:
+            self.notice_writes(wait=self._clean_bytes() > self.budget_bytes)
             self.trim()
 
     def trim(self) -> None:
@@ -162,6 +171,10 @@ class CachedStore:
     def stored_addresses(self, space: str) -> Iterator[Any]:
         return (self._reader.address(key, value)[1] for key, value in self._reader.records(space))
 
+    def settle(self, *, wait: bool = True) -> bool:
+        """Returns whether Redis has all the changes that were collected."""
+        return True
+
     def close(self) -> None:
         """Drop everything, uncommitted changes too."""
         self._cache.release(self)
@@ -169,25 +182,25 @@ class CachedStore:
             space.clear()
 
     def _fetch(self, missing: dict[CachedSpace, dict[Hashable, None]]) -> None:
-        keys = [key for space, addresses in missing.items() for key in keys_of(space.name, addresses)]
-        records = zip(keys, self._reader.view.get(keys), strict=True)
-        self._cache.counters.misses += len(keys)
-        for space, addresses in missing.items():
+        keys = [keys_of(space.name, addresses) for space, addresses in missing.items()]
+        values = iter(self._reader.view.get(list(chain.from_iterable(keys))))
+        for (space, addresses), own_keys in zip(missing.items(), keys, strict=True):
             before_bytes = space.resident_bytes()
-            for address, (key, value) in zip(addresses, records, strict=False):
-                if value is None:
-                    space.admit(address, space.blank, 0)
-                else:
-                    space.admit(address, *self._reader.entry(key, value))
+            space.admit_all(addresses, own_keys, list(islice(values, len(own_keys))), self._reader)
+            self._cache.counters.misses += len(own_keys)
             self._cache.note_loaded(max(0, space.resident_bytes() - before_bytes))
 
 
 class SlotStore(CachedStore):
-    """The store of a slot's owner. A commit is `collect`, then the Kafka transaction, then `apply`."""
+    """The store of a slot's owner. A commit is `collect`, then the Kafka transaction, then `apply`.
+
+    Changed entries stay cached until Redis has them, so a read meanwhile asks only for what the write leaves alone.
+    """
 
     def __init__(self, cache: Cache, slot: Slot, checkpoint: bytes | None) -> None:
         self._slot = slot
         self._view = slot.at(checkpoint)
+        self._is_collected = False
         limit_bytes = min(_SMALL_SLOT_BYTES, cache.budget_bytes // 256)
         super().__init__(cache, self._view, {} if checkpoint is None else _read_if_small(self._view, limit_bytes))
         self._writer = Writer({} if checkpoint is None else self._reader.large())
@@ -198,26 +211,35 @@ class SlotStore(CachedStore):
 
     def collect(self) -> Changes:
         """What changed since the last commit. Nothing is evicted until it is applied. If it never is, `close`."""
-        assert not self.awaits_redis, "the changes before these were never applied"
+        assert not self._is_collected, "the changes before these were never applied"
+        self._cache.notice_writes(wait=True)
+        self._slot.settle()
         counters = self._cache.counters
         for space in self.spaces.values():
             if space.edit:
                 counters.hits += len(space.edit) if space.complete else 0
                 space.collect(self._writer)
         changes = self._writer.take()
-        self.awaits_redis = bool(changes)
+        self.awaits_redis = self._is_collected = bool(changes)
         return changes
 
     def apply(self, checkpoint: bytes, changes: Changes) -> None:
-        """Bring Redis up to a commit that Kafka has. After an `Outage`, the same call is safe to make again."""
-        self._slot.apply(self._view.checkpoint, checkpoint, changes)
-        self._view.checkpoint = checkpoint
-        self.awaits_redis = False
+        """Start to bring Redis up to a commit that Kafka has. If that fails, a later call raises: then `close`."""
+        self._slot.begin_apply(self._view.checkpoint, checkpoint, changes)
+        self._view.checkpoint, self._is_collected = checkpoint, False
         self._cache.counters.written += len(changes.keys)
         self._cache.counters.deleted += len(changes.deleted)
-        # With other slots of this commit still to apply, this one would bear all the evictions.
-        if not self._cache.awaits_redis:
-            self._cache.trim()
+
+    def settle(self, *, wait: bool = True) -> bool:
+        if not self._is_collected and self._slot.settle(wait=wait):
+            self.awaits_redis = False
+        return not self.awaits_redis
+
+    def close(self) -> None:
+        # The next owner would replay the write, but a stopped app should leave Redis up to date.
+        with suppress(Interruption):
+            self._slot.settle()
+        super().close()
 
 
 def _read_if_small(view: View, limit_bytes: int) -> dict[bytes, bytes] | None:

@@ -1,13 +1,13 @@
 """The entries of one name that are in memory, and which of them have changed."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from itertools import compress, filterfalse, islice, repeat
 from operator import eq
 from typing import Any, Protocol
 
 from headrace.state.errors import CorruptState
 from headrace.state.footprint import Footprint
-from headrace.state.records import Writer
+from headrace.state.records import EntryLoader, Writer, unpack_all
 from headrace.state.store import Revised
 
 
@@ -94,6 +94,26 @@ class CachedSpace:
             if self._entries_seen >= self.footprint.next_sample:
                 self.footprint.sample(address, entry, self._entries_seen)
 
+    def admit_all(
+        self, addresses: Collection[Hashable], keys: list[bytes], values: list[bytes | None], loader: EntryLoader
+    ) -> None:
+        """The records that were fetched for these addresses. Ordinary ones take no Python call each."""
+        stored = list(filter(None, values))
+        if (entries := unpack_all(stored, len(self.upgrades))) is None:
+            for address, key, value in zip(addresses, keys, values, strict=True):
+                self.admit(address, *((self.blank, 0) if value is None else loader.entry(key, value)))
+            return
+        if len(stored) < len(values):
+            self.read.update(zip(addresses, repeat(self.blank)))
+            self._sizes.update(zip(addresses, repeat(0)))
+        found, sizes = list(compress(addresses, values)), list(map(len, stored))
+        self.read.update(zip(found, entries, strict=True))
+        self._sizes.update(zip(found, sizes, strict=True))
+        self._stored_bytes += sum(sizes)
+        self._entries_seen += len(found)
+        if found and self._entries_seen >= self.footprint.next_sample:
+            self.footprint.sample(found[-1], entries[-1], self._entries_seen)
+
     def collect(self, writer: Writer) -> None:
         """Hand over the changes. The loops over all changed entries run in C."""
         edit, sizes = self.edit, self._sizes
@@ -112,8 +132,13 @@ class CachedSpace:
                 self.admit(address, self.blank, 0)
         writer.delete(self.name, gone)
         written = writer.put(self.name, edit, len(self.upgrades))
-        self._stored_bytes += sum(written) - sum(map(sizes.pop, edit, repeat(0)))
-        sizes.update(zip(edit, written, strict=True))
+        if self.complete and 2 * len(edit) > len(sizes):
+            # With most entries changed and none evicted yet, their order would tell too little to be worth keeping.
+            sizes.update(zip(edit, written, strict=True))
+            self._stored_bytes = sum(sizes.values())
+        else:
+            self._stored_bytes += sum(written) - sum(map(sizes.pop, edit, repeat(0)))
+            sizes.update(zip(edit, written, strict=True))
         edit.clear()
 
     def evict(self, count: int) -> int:
@@ -141,6 +166,10 @@ class CachedSpace:
             return 0
         self._sample_changes()
         return self.footprint.dirty_bytes(len(self.edit))
+
+    def commit_bytes(self) -> float:
+        """About how much the changed entries take in Kafka and in Redis, with their keys."""
+        return len(self.edit) * (len(self.name) + self.footprint.typical_stored_bytes)
 
     def _upgraded(self, entry: Any, revision: int) -> Any:
         if revision > len(self.upgrades):

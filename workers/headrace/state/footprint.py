@@ -27,7 +27,7 @@ class Footprint:
         self._samples = self._address_bytes = self._resident_bytes = self._stored_bytes = 0.0
         self._fixed_bytes = float(_BOOKKEEPING_BYTES)
         self._inflation = 1.0
-        self._typical_stored_bytes = 0.0
+        self.typical_stored_bytes = 0.0
 
     def sample(self, address: Hashable, entry: Any, entries_seen: int) -> None:
         """Learn from one entry. Samples come often at first, and then once in about a thousand entries."""
@@ -38,18 +38,18 @@ class Footprint:
         self._stored_bytes = self._stored_bytes * _DECAY + len(pack(entry)) + 1
         self._fixed_bytes = _BOOKKEEPING_BYTES + self._address_bytes / self._samples
         self._inflation = self._resident_bytes / self._stored_bytes
-        self._typical_stored_bytes = self._stored_bytes / self._samples
+        self.typical_stored_bytes = self._stored_bytes / self._samples
 
     def resident_bytes(self, entries: int, stored_bytes: float) -> float:
         return entries * self._fixed_bytes + stored_bytes * self._inflation
 
     def typical_bytes(self) -> float:
         """What an entry of unknown size takes."""
-        return self.resident_bytes(1, self._typical_stored_bytes)
+        return self.resident_bytes(1, self.typical_stored_bytes)
 
     def dirty_bytes(self, entries: int) -> float:
         """What this many changed entries take, until and while they are committed."""
-        return entries * (self.typical_bytes() + _COMMIT_BYTES + self._typical_stored_bytes * _COMMIT_COPIES)
+        return entries * (self.typical_bytes() + _COMMIT_BYTES + self.typical_stored_bytes * _COMMIT_COPIES)
 
 
 def _deep_size(value: Any) -> int:

@@ -11,6 +11,15 @@ OWNER: Final = b"owner"
 ABSENT: Final = b""
 
 
+class Write(Protocol):
+    """An `apply` that is under way."""
+
+    def done(self) -> bool: ...
+
+    def result(self) -> bool:
+        """Wait for it, and return or raise what `apply` does."""
+
+
 class Hashes(Protocol):
     """Each call is atomic, and may raise `Outage` whether or not it took effect.
 
@@ -34,6 +43,9 @@ class Hashes(Protocol):
 
     def apply(self, name: str, previous: bytes | None, checkpoint: bytes, changes: Changes) -> bool:
         """Go from `previous` to `checkpoint`. True, and no change, if already there; False if at neither."""
+
+    def begin_apply(self, name: str, previous: bytes | None, checkpoint: bytes, changes: Changes) -> Write:
+        """`apply`, while the caller goes on. Other calls may be made meanwhile, and may overtake it."""
 
     def begin_rebuild(self, name: str, temporary: str, token: bytes, stale: bytes | None) -> None:
         """Start `temporary` afresh for `token`. To make room, drop the hash if it is still at checkpoint `stale`."""

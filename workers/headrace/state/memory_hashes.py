@@ -1,9 +1,26 @@
 """Redis's twin in memory, for simulation. The same contract tests run on both."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from headrace.state.hashes import ABSENT, OWNER
 from headrace.state.records import CHECKPOINT, Changes
+
+
+class _Write:
+    """Takes effect when it is waited for, so that a simulation decides when that is."""
+
+    def __init__(self, apply: Callable[[], bool]) -> None:
+        self._apply = apply
+        self._outcome: bool | None = None
+
+    def done(self) -> bool:
+        return self._outcome is not None
+
+    def result(self) -> bool:
+        if self._outcome is None:
+            self._outcome = self._apply()
+        return self._outcome
 
 
 class MemoryHashes:
@@ -11,6 +28,7 @@ class MemoryHashes:
         # Clear these to act out a flush, or put back a deep copy for a rollback.
         self.hashes: dict[str, dict[bytes, bytes]] = {}
         self._snapshots: dict[str, set[str]] = {}
+        self._writes: list[_Write] = []
 
     def check(self) -> None:
         """Always fit for use."""
@@ -43,6 +61,15 @@ class MemoryHashes:
         _write(records, changes)
         records[CHECKPOINT] = checkpoint
         return True
+
+    def begin_apply(self, name: str, previous: bytes | None, checkpoint: bytes, changes: Changes) -> _Write:
+        self._writes.append(_Write(partial(self.apply, name, previous, checkpoint, changes)))
+        return self._writes[-1]
+
+    def finish_writes(self) -> None:
+        """Act out the passing of time."""
+        while self._writes:
+            self._writes.pop(0).result()
 
     def begin_rebuild(self, name: str, temporary: str, token: bytes, stale: bytes | None) -> None:
         if self.get(name, [CHECKPOINT]) == [stale]:

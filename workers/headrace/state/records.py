@@ -7,6 +7,7 @@
     either of those                  0x03, msgpack number of parts       for a value too large for a Kafka record
     "part:N:" and the entry's key    a slice of the value
     "large"                          0x01, msgpack {key: number of parts}
+    "whole-from"                     in decimal, a changelog offset after which every entry was written again
     "checkpoint"                     the cluster's own bytes
 
 A value's first byte is its version: a new layout takes a new number. An empty entry is not stored.
@@ -16,6 +17,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any, Final, Protocol
 
 from msgspec import Raw, msgpack
@@ -26,6 +28,7 @@ from headrace.state.packing import hashable, pack, pack_each, unpack
 CHECKPOINT: Final = b"checkpoint"
 # Lists the entries in parts, so that one can be deleted or shrunk without reading it first.
 LARGE: Final = b"large"
+WHOLE_FROM: Final = b"whole-from"
 
 # Far below the 1 MB that a Kafka broker accepts by default.
 PART_BYTES: Final = 256 * 1024
@@ -86,6 +89,21 @@ def space_of(key: bytes) -> str:
         raise _corrupt(key, str(error)) from error
 
 
+def unpack_all(values: list[bytes], revision: int) -> list[Any] | None:
+    """The entries, if every value is a plain one of this revision. Otherwise `EntryLoader` must read each."""
+    header = _header(revision) + _PLAIN
+    if not all(map(bytes.startswith, values, repeat(header))):
+        return None
+    try:
+        return list(map(unpack, map(itemgetter(slice(len(header), None)), values)))
+    except (ValueError, TypeError):
+        return None
+
+
+def _header(revision: int) -> bytes:
+    return _REVISED + bytes([revision]) if revision else b""
+
+
 def keys_of(space: str, addresses: Collection[Hashable]) -> list[bytes]:
     return _keys(space, pack_each(addresses))
 
@@ -119,17 +137,20 @@ class Writer:
     def put(self, space: str, entries: dict[Any, Any], revision: int = 0) -> list[int]:
         """Returns each entry's stored size in bytes."""
         addresses = pack_each(entries)
-        keys = _keys(space, addresses)
-        values = [_PLAIN + one for one in pack_each(entries.values())]
+        prefix, header = space_prefix(space), _header(revision)
         if _longest(addresses) > LONGEST_ADDRESS_BYTES:
+            keys = _keys(space, addresses)
             values = [
-                _ADDRESSED + _ARRAY_OF_TWO + address + value[1:] if len(address) > LONGEST_ADDRESS_BYTES else value
-                for address, value in zip(addresses, values, strict=True)
+                header
+                + (_ADDRESSED + _ARRAY_OF_TWO + address if len(address) > LONGEST_ADDRESS_BYTES else _PLAIN)
+                + one
+                for address, one in zip(addresses, pack_each(entries.values()), strict=True)
             ]
-        if revision:
-            values = list(map((_REVISED + bytes([revision])).__add__, values))
+        else:
+            keys, header = [prefix + one for one in addresses], header + _PLAIN
+            values = [header + one for one in pack_each(entries.values())]
         sizes = list(map(len, values))
-        if self._large or max(sizes, default=0) > PART_BYTES:
+        if any(key.startswith(prefix) for key in self._large) or max(sizes, default=0) > PART_BYTES:
             values = list(map(self._cut_up, keys, values))
         self._changes.keys += keys
         self._changes.values += values

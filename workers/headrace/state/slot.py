@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from headrace.errors import Outage
 from headrace.state.errors import StaleState
-from headrace.state.hashes import Hashes
+from headrace.state.hashes import Hashes, Write
 from headrace.state.records import CHECKPOINT, Changes, View
 
 
@@ -18,16 +18,41 @@ class Slot:
         self.number = number
         self.name = f"{app}:slot:{number}"
         self._last_seen: bytes | None = None
+        # A write that is under way, and the checkpoints before and after it.
+        self._write: tuple[Write, bytes | None, bytes] | None = None
 
     def checkpoint(self) -> bytes | None:
         """None if Redis holds nothing, or a hash that was left half written."""
+        self.settle()
         self._last_seen = self.hashes.get(self.name, [CHECKPOINT])[0] or None
         return self._last_seen
 
     def apply(self, previous: bytes | None, checkpoint: bytes, changes: Changes) -> None:
         """Move from one checkpoint to the next. After an `Outage`, the same call is safe to make again."""
+        self.settle()
         if not self.hashes.apply(self.name, previous, checkpoint, changes):
             raise _stale(self.name)
+
+    def begin_apply(self, previous: bytes | None, checkpoint: bytes, changes: Changes) -> None:
+        """`apply`, while the caller goes on. It must not read the changed keys until the write has settled."""
+        self.settle()
+        self._write = self.hashes.begin_apply(self.name, previous, checkpoint, changes), previous, checkpoint
+
+    def settle(self, *, wait: bool = True) -> bool:
+        """Returns whether no write is under way any more. Raises what made one fail."""
+        if self._write and (wait or self._write[0].done()):
+            if not self._write[0].result():
+                raise _stale(self.name)
+            self._write = None
+        return self._write is None
+
+    def get(self, keys: Sequence[bytes], checkpoint: bytes | None) -> list[bytes | None]:
+        """Raises unless the hash is at this checkpoint, or on its way to it."""
+        self.settle(wait=False)
+        values = self.hashes.get(self.name, [*keys, CHECKPOINT])
+        if (found := values.pop()) != checkpoint and not (self._write and self._write[1:] == (found, checkpoint)):
+            raise _stale(self.name)
+        return values
 
     def rebuild(self, token: str | bytes) -> "Rebuild":
         """Replace the state that `checkpoint` last saw. A later rebuild, under another token, ends this one."""
@@ -93,12 +118,10 @@ class LiveView:
         self.checkpoint = checkpoint
 
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        values = self._slot.hashes.get(self._slot.name, [*keys, CHECKPOINT])
-        if values.pop() != self.checkpoint:
-            raise _stale(self._slot.name)
-        return values
+        return self._slot.get(keys, self.checkpoint)
 
     def scan(self, prefix: bytes) -> Iterator[dict[bytes, bytes]]:
+        self._slot.settle()
         for page in _pages(self._slot.hashes, self._slot.name, prefix):
             self.get([])
             yield page

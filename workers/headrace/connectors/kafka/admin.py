@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from confluent_kafka import (
     IsolationLevel,
@@ -15,15 +15,19 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
     ConfigResource,
+    ConfigSource,
     NewTopic,
     OffsetSpec,
     ResourceType,
 )
 
 from headrace.connectors.kafka.config import Connection
-from headrace.connectors.kafka.log import Partition, TopicInfo, TopicSpec
-from headrace.errors import HeadraceError, Outage
+from headrace.connectors.kafka.errors import explained
+from headrace.connectors.kafka.log import REPLICAS, REPLICATED, Partition, TopicInfo, TopicSpec
+from headrace.errors import Outage
 
 _LEADERS_TIMEOUT_S: Final = 0.1
 REQUEST_TIMEOUT_S: Final = 10
@@ -43,41 +47,8 @@ _LEADERLESS: Final = {
     KafkaError.OFFSET_NOT_AVAILABLE,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
 }
-_DENIED: Final = {
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-}
-_CURES: Final = {
-    KafkaError.INVALID_RECORD: "if the topic is compacted, give the sink a `key` or set cleanup.policy=delete. "
-    "If the broker validates records, its log says why it refused this one",
-    KafkaError.INVALID_TIMESTAMP: "check the worker's clock against the broker's, or raise the topic's "
-    "message.timestamp.before.max.ms and message.timestamp.after.max.ms",
-    KafkaError.MSG_SIZE_TOO_LARGE: "raise the topic's max.message.bytes",
-    KafkaError.RECORD_LIST_TOO_LARGE: "raise the topic's segment.bytes above its max.message.bytes",
-}
-_REFUSED: Final = {
-    KafkaError.TOPIC_EXCEPTION,
-    KafkaError.INVALID_CONFIG,
-    KafkaError.INVALID_PARTITIONS,
-    KafkaError.INVALID_REPLICATION_FACTOR,
-    KafkaError.INVALID_SESSION_TIMEOUT,
-    KafkaError.INVALID_TRANSACTION_TIMEOUT,
-    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
-    KafkaError.POLICY_VIOLATION,
-    *_CURES,
-}
 # Kafka's way to say "no limit" is the largest long.
 _UNLIMITED_MS: Final = 2**63 - 1
-
-
-def explained(connection: Connection, error: Any, doing: str) -> HeadraceError:
-    """An `Outage`, unless trying again can't help."""
-    message = f"Kafka at {connection.brokers} could not {doing}: {connection.hide_secrets(error.str())}"
-    if error.code() in _DENIED:
-        return HeadraceError(message, hint="docs/security.md lists the rights that a worker needs")
-    return HeadraceError(message, _CURES.get(error.code())) if error.code() in _REFUSED else Outage(message)
 
 
 def ask_for_leaders(client: Any, topic: str) -> None:
@@ -90,7 +61,9 @@ def topic_partitions(offsets: Mapping[Partition, int]) -> list[TopicPartition]:
     return [TopicPartition(topic, number, offset) for (topic, number), offset in offsets.items()]
 
 
-def topic_info(incarnation: str, partitions: int, config: Mapping[str, str]) -> TopicInfo:
+def topic_info(
+    incarnation: str, partitions: int, config: Mapping[str, str], inherited: Collection[str] = (), replicas: int = 1
+) -> TopicInfo:
     """`config` has the topic's settings under Kafka's names."""
 
     def limit_ms(*names: str) -> int | None:
@@ -109,7 +82,17 @@ def topic_info(incarnation: str, partitions: int, config: Mapping[str, str]) -> 
         needs_key="compact" in policy,
         most_before_ms=limit_ms("message.timestamp.before.max.ms", either_way),
         most_after_ms=limit_ms("message.timestamp.after.max.ms", either_way),
+        config=config,
+        inherited=frozenset(inherited),
+        replicas=replicas,
     )
+
+
+class _Settings(NamedTuple):
+    incarnation: str
+    fresh_until_s: float
+    config: dict[str, str]
+    inherited: list[str]
 
 
 class KafkaAdmin:
@@ -121,7 +104,7 @@ class KafkaAdmin:
         self._last_error: Any = None
         self._admin = connection.client(AdminClient, {}, {"error_cb": self._note})
         self._announcer: Producer | None = None
-        self._limits: dict[str, tuple[float, dict[str, str]]] = {}
+        self._limits: dict[str, _Settings] = {}
 
     def check(self) -> None:
         """Raise an error that says why, unless a broker answers."""
@@ -139,9 +122,8 @@ class KafkaAdmin:
         # Asking first lets a worker run without the right to create topics.
         names = {spec.name for spec in specs}
         topics = self._describe(names)
-        if missing := [NewTopic(s.name, s.partitions, config=dict(s.config)) for s in specs if s.name not in topics]:
-            for name, created in self._admin.create_topics(missing, request_timeout=_CREATE_TIMEOUT_S).items():
-                self._result(created, f"create the topic {name}", unless=KafkaError.TOPIC_ALREADY_EXISTS)
+        if missing := [spec for spec in specs if spec.name not in topics]:
+            self._create(missing)
         # The brokers hear of a new topic a moment after the controller has made it.
         deadline = time.monotonic() + _CREATE_TIMEOUT_S
         while len(topics) < len(names):
@@ -153,25 +135,42 @@ class KafkaAdmin:
         partitions = [(name, partition.id) for name, topic in topics.items() for partition in topic.partitions]
         self._offsets(partitions, _LATEST, _CREATE_TIMEOUT_S)
 
+    def alter_topic(self, name: str, config: Mapping[str, str]) -> None:
+        entries = [
+            ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET) for key, value in config.items()
+        ]
+        resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=entries)
+        [asked] = self._admin.incremental_alter_configs([resource], request_timeout=REQUEST_TIMEOUT_S).values()
+        self._result(asked, f"change the settings of {name}")
+        # The brokers hear of it a moment after the controller, so asking them now could bring the old ones back.
+        if known := self._limits.get(name):
+            inherited = [key for key in known.inherited if key not in config]
+            self._limits[name] = known._replace(config={**known.config, **config}, inherited=inherited)
+
     def describe_topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
         topics = self._describe(names)
-        now = time.monotonic()
-        if stale := [name for name in topics if name not in self._limits or self._limits[name][0] < now]:
-            resources = [ConfigResource(ResourceType.TOPIC, name) for name in stale]
-            for resource, config in self._admin.describe_configs(resources, request_timeout=REQUEST_TIMEOUT_S).items():
-                entries = self._result(config, f"read the settings of {resource.name}")
-                limits = {name: entry.value for name, entry in entries.items() if entry.value}
-                self._limits[resource.name] = now + _LIMITS_FRESH_S, limits
-        return {
-            name: topic_info(str(topic.topic_id), len(topic.partitions), self._limits[name][1])
-            for name, topic in topics.items()
-        }
+        ids, now = {name: str(topic.topic_id) for name, topic in topics.items()}, time.monotonic()
+        fresh = {(name, known.incarnation) for name, known in self._limits.items() if known.fresh_until_s >= now}
+        if stale := [ConfigResource(ResourceType.TOPIC, name) for name, _ in ids.items() - fresh]:
+            for resource, config in self._admin.describe_configs(stale, request_timeout=REQUEST_TIMEOUT_S).items():
+                entries = self._result(config, f"read the settings of {resource.name}").values()
+                values = {entry.name: entry.value for entry in entries if entry.value}
+                inherited = [e.name for e in entries if ConfigSource(e.source) != ConfigSource.DYNAMIC_TOPIC_CONFIG]
+                self._limits[resource.name] = _Settings(ids[resource.name], now + _LIMITS_FRESH_S, values, inherited)
+        found = {}
+        for name, topic in topics.items():
+            known, replicas = self._limits[name], min((len(one.replicas) for one in topic.partitions), default=1)
+            found[name] = topic_info(ids[name], len(topic.partitions), known.config, known.inherited, replicas)
+        return found
 
     def start_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         return self._offsets(partitions, _EARLIEST)
 
     def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         return self._offsets(partitions, _LATEST)
+
+    def stable_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, _LATEST, isolation=IsolationLevel.READ_COMMITTED)
 
     def delete_before(self, offsets: Mapping[Partition, int]) -> None:
         if offsets:
@@ -199,6 +198,17 @@ class KafkaAdmin:
             self._announcer.purge(blocking=False)
             self._announcer.flush(0)
 
+    def _create(self, specs: Collection[TopicSpec]) -> None:
+        """The controller is asked for the replicas first, since only it counts the brokers that are down for now."""
+        replicated = [NewTopic(s.name, s.partitions, REPLICAS, config={**REPLICATED, **s.config}) for s in specs]
+        asked = self._admin.create_topics(replicated, request_timeout=_CREATE_TIMEOUT_S)
+        too_few = (KafkaError.INVALID_REPLICATION_FACTOR, KafkaError.POLICY_VIOLATION)
+        refused = [s for s in specs if (error := asked[s.name].exception()) and error.args[0].code() in too_few]
+        if plain := [NewTopic(s.name, s.partitions, config=dict(s.config)) for s in refused]:
+            asked |= self._admin.create_topics(plain, request_timeout=_CREATE_TIMEOUT_S)
+        for name, created in asked.items():
+            self._result(created, f"create the topic {name}", unless=KafkaError.TOPIC_ALREADY_EXISTS)
+
     def _note(self, error: Any) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._last_error = error
@@ -214,7 +224,11 @@ class KafkaAdmin:
         return {name: topic for name, topic in found.items() if topic}
 
     def _offsets(
-        self, partitions: Collection[Partition], spec: Any, patience_s: float = _OFFSETS_TIMEOUT_S
+        self,
+        partitions: Collection[Partition],
+        spec: Any,
+        patience_s: float = _OFFSETS_TIMEOUT_S,
+        isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED,
     ) -> dict[Partition, int]:
         if not partitions:
             return {}
@@ -222,7 +236,7 @@ class KafkaAdmin:
         while True:
             asked = self._admin.list_offsets(
                 {TopicPartition(*partition): spec for partition in partitions},
-                isolation_level=IsolationLevel.READ_UNCOMMITTED,
+                isolation_level=isolation,
                 request_timeout=patience_s,
             )
             failed = {one: error.args[0].code() for one, answer in asked.items() if (error := answer.exception())}

@@ -6,8 +6,9 @@ from typing import Final
 
 from confluent_kafka import KafkaError, KafkaException
 
-from headrace.connectors.kafka.admin import ASK_AGAIN_S, REQUEST_TIMEOUT_S, explained
+from headrace.connectors.kafka.admin import ASK_AGAIN_S, REQUEST_TIMEOUT_S
 from headrace.connectors.kafka.client import KafkaLog
+from headrace.connectors.kafka.errors import explained
 from headrace.errors import Outage
 
 _FORGET_TIMEOUT_S: Final = 60

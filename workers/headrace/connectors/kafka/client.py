@@ -9,10 +9,12 @@ from typing import Any, Final
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from headrace.connectors.kafka.admin import REQUEST_TIMEOUT_S, KafkaAdmin, ask_for_leaders, explained
+from headrace.connectors.kafka.admin import REQUEST_TIMEOUT_S, KafkaAdmin, ask_for_leaders
 from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import Aborted, Outgoing, Partition, Regrouped
 from headrace.connectors.kafka.reader import KafkaReader
+from headrace.connectors.kafka.timeout import USUAL_MS, TransactionTimeout
 from headrace.errors import HeadraceError, Outage
 
 _MARKER_TIMEOUT_S: Final = 1
@@ -22,8 +24,6 @@ _GROUP_CHANGED: Final = {KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBE
 # The client raises the second when a fatal error and a delivery report come in one poll.
 _PRODUCER_ERRORS: Final = (KafkaException, SystemError)
 _PRODUCER_DEFAULTS: Final = {
-    # A dead worker's open transaction holds up every reader for this long.
-    "transaction.timeout.ms": 10_000,
     "linger.ms": 20,
     "queue.buffering.max.messages": 200_000,
 }
@@ -64,6 +64,10 @@ class KafkaLog(KafkaAdmin):
         self._queue_bytes = _QUEUE_BYTES
         self._in_transaction = False
         self._undelivered: Any = None
+        usual_ms = str(connection.options.get("transaction.timeout.ms", USUAL_MS))
+        if not usual_ms.isdecimal():
+            raise HeadraceError(f"transaction.timeout.ms is a number of milliseconds, not '{usual_ms}'")
+        self._timeout = TransactionTimeout(int(usual_ms))
 
     def reader(self) -> KafkaReader:
         return KafkaReader(self._connection, self._group)
@@ -113,10 +117,14 @@ class KafkaLog(KafkaAdmin):
         self._drop_producer()
         # A traceback may hold the last producer, with its threads and sockets, and the collector runs rarely.
         gc.collect()
-        fixed = {"transactional.id": f"{self._group}-{self._worker_id}", "on_delivery": self._not_delivered}
+        fixed = {
+            "transactional.id": f"{self._group}-{self._worker_id}",
+            "transaction.timeout.ms": self._timeout.for_new_producer(),
+            "on_delivery": self._not_delivered,
+        }
         # A record that is larger than the whole queue would wait for room for ever.
         self._queue_bytes = max(
-            [_QUEUE_BYTES, *(int(known["max.message.bytes"]) for _, known in self._limits.values())]
+            [_QUEUE_BYTES, *(int(known.config["max.message.bytes"]) for known in self._limits.values())]
         )
         sizes = {"batch.size": min(batch_bytes, 1_000_000), "queue.buffering.max.kbytes": self._queue_bytes // 1024}
         producer = self._connection.client(Producer, _PRODUCER_DEFAULTS | sizes, _PRODUCER_FIXED | fixed)
@@ -155,12 +163,14 @@ class KafkaLog(KafkaAdmin):
         ]
         try:
             producer = self._open()
+            patience_s = max(REQUEST_TIMEOUT_S, self._timeout.current_ms / 1000)
             if positions:
-                _send_offsets(producer, positions, self._credentials)
-            producer.commit_transaction(REQUEST_TIMEOUT_S)
+                _send_offsets(producer, positions, self._credentials, patience_s)
+            producer.commit_transaction(patience_s)
         except _PRODUCER_ERRORS as error:
             raise self._failed(error) from None
         self._in_transaction = False
+        self._timeout.note_commit()
 
     def close(self) -> None:
         self._before_revoke = lambda: None
@@ -174,6 +184,7 @@ class KafkaLog(KafkaAdmin):
         if not self._in_transaction:
             self._producer.begin_transaction()
             self._in_transaction = True
+            self._timeout.note_begin()
         return self._producer
 
     def _failed(self, raised: Exception) -> HeadraceError:
@@ -184,7 +195,10 @@ class KafkaLog(KafkaAdmin):
         cause, topic = self._undelivered or (error, None)
         problem = explained(self._connection, cause, f"write to {topic}" if topic else "commit")
         # Readers wait behind the open transaction, and this worker may not get as far as a new session.
+        was_open = self._in_transaction
         self._drop_producer()
+        if was_open:
+            self._timeout.note_failure()
         if cause.code() in _GROUP_CHANGED:
             return Regrouped("the group changed during a commit")
         return Aborted(problem.message) if isinstance(problem, Outage) else problem
@@ -220,7 +234,7 @@ class KafkaLog(KafkaAdmin):
         self._rebalanced = True
 
 
-def _send_offsets(producer: Producer, positions: list[TopicPartition], credentials: Any) -> None:
+def _send_offsets(producer: Producer, positions: list[TopicPartition], credentials: Any, patience_s: float) -> None:
     """librdkafka ignores this call's time-out while the group's coordinator is down, so a thread makes it.
 
     One that is left behind does no harm: it never commits, and the next producer fences its own.
@@ -230,7 +244,7 @@ def _send_offsets(producer: Producer, positions: list[TopicPartition], credentia
 
     def send() -> None:
         try:
-            producer.send_offsets_to_transaction(positions, credentials, REQUEST_TIMEOUT_S)
+            producer.send_offsets_to_transaction(positions, credentials, patience_s)
             outcome.clear()
         except KafkaException as error:
             outcome[:] = error.args[:1]
@@ -239,6 +253,6 @@ def _send_offsets(producer: Producer, positions: list[TopicPartition], credentia
 
     thread = Thread(target=send, name="offsets", daemon=True)
     thread.start()
-    thread.join(REQUEST_TIMEOUT_S)
+    thread.join(patience_s)
     if errors := outcome.copy():
         raise KafkaException(errors[0])

@@ -1,4 +1,4 @@
-"""All that a worker asks of Kafka. `cluster.kafka` is the real thing; the simulation has one in memory.
+"""All that a worker asks of Kafka. `KafkaLog` is the real thing; the simulation has one in memory.
 
 Any method may raise `Outage`. Reads see committed records only, and offsets have gaps where markers and aborted
 records lie.
@@ -21,6 +21,9 @@ Outgoing = tuple[int, bytes | None, bytes | None, int, Headers | None]
 BY_KEY: Final = -1
 # A shuffle record holds a thousand rows, which take ten times its size once decoded. So a count is not limit enough.
 BYTES_A_READ: Final = 2**20
+# What topics get where there are brokers enough.
+REPLICAS: Final = 3
+REPLICATED: Final = {"min.insync.replicas": "2"}
 
 
 class Aborted(Interruption):
@@ -52,6 +55,10 @@ class TopicSpec:
     name: str
     partitions: int
     config: Mapping[str, str] = field(default_factory=dict)
+    # The settings of `config` that the app can't do without, whoever made the topic.
+    required: tuple[str, ...] = ()
+    # Those that a person may set otherwise on the topic, but that must not be left to the broker's default.
+    not_inherited: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,11 +73,21 @@ class TopicInfo:
     needs_key: bool = False
     most_before_ms: int | None = None
     most_after_ms: int | None = None
+    # Every setting, and the names of those that come from the broker's defaults.
+    config: Mapping[str, str] = field(default_factory=dict)
+    inherited: frozenset[str] = frozenset()
+    replicas: int = 1
 
 
 class Admin(Protocol):
     def create_topics(self, specs: Collection[TopicSpec]) -> None:
-        """Create those that are missing. Those that exist are left as they are."""
+        """Create those that are missing. Those that exist are left as they are.
+
+        A cluster of three brokers or more keeps three replicas of each, and takes a write once two have it.
+        """
+
+    def alter_topic(self, name: str, config: Mapping[str, str]) -> None:
+        """Change these settings and no others."""
 
     def describe_topics(self, names: Collection[str]) -> dict[str, TopicInfo]:
         """Missing topics are left out."""
@@ -79,6 +96,9 @@ class Admin(Protocol):
 
     def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """Fresh from the broker, counting the records of open transactions."""
+
+    def stable_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """Where the first undecided transaction begins, or else the end. No committed reader gets past it."""
 
     def delete_before(self, offsets: Mapping[Partition, int]) -> None:
         """Delete the records before these offsets. Best effort: it neither waits nor raises."""

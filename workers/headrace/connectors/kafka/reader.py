@@ -7,8 +7,9 @@ from typing import Any, Final
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from headrace.connectors.kafka.admin import ask_for_leaders, explained, topic_partitions
+from headrace.connectors.kafka.admin import ask_for_leaders, topic_partitions
 from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import BYTES_A_READ, Batch, OutOfRange, Partition
 from headrace.errors import HeadraceError, Outage
 

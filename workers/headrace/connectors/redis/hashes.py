@@ -2,25 +2,31 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from typing import Any, Final
 
-import hiredis
 import redis
 from redis import exceptions
-from redis.connection import PythonRespSerializer
+from redis.backoff import NoBackoff
+from redis.connection import HiredisRespSerializer
+from redis.retry import Retry
 
 from headrace.connectors.redis import scripts
 from headrace.errors import HeadraceError, Interruption, Outage
+from headrace.state.hashes import Write
 from headrace.state.packing import pack
 from headrace.state.records import Changes
 
 # `socket_timeout` and `socket_connect_timeout` in the URL override this.
 _TIMEOUT_SECONDS: Final = 5
-_WARM_SECONDS: Final = 0.05
 _SCAN_PAGE: Final = 2000
-_COPIED_BYTES: Final = 64 * 1024
+# Lua's `unpack` fails on more than about 8000 values.
+_ITEMS_A_RUN: Final = 4000
+# Below the least that proto-max-bulk-len can be set to.
+_BYTES_A_RUN: Final = 512 * 1024
 # Replies of a server that is busy or failing over, and may well take the command later.
 _PASSING: Final = re.compile(r"\b(BUSY|MISCONF|NOREPLICAS|MASTERDOWN|READONLY|LOADING)\b")
 
@@ -36,9 +42,17 @@ class RedisHashes:
         self, url: str, allow_eviction: bool = False, observe: Callable[[str, float], None] | None = None
     ) -> None:
         try:
-            self._pool = redis.ConnectionPool.from_url(
-                url, protocol=2, socket_timeout=_TIMEOUT_SECONDS, socket_connect_timeout=_TIMEOUT_SECONDS
+            self._client = redis.Redis.from_url(
+                url,
+                protocol=2,
+                socket_timeout=_TIMEOUT_SECONDS,
+                socket_connect_timeout=_TIMEOUT_SECONDS,
+                # The worker tries again by itself, and says why it waits.
+                retry=Retry(NoBackoff(), 0),
+                # The default one passes each of a prefetch's thousands of keys through an encoder in Python.
+                command_packer=HiredisRespSerializer(),
             )
+            self._pool = self._client.connection_pool
             # An unknown option in the URL only shows when a connection is made.
             self._pool.connection_class(**self._pool.connection_kwargs)
         except (ValueError, TypeError, redis.RedisError):
@@ -52,53 +66,56 @@ class RedisHashes:
         self.address: str = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
         self._allow_eviction = allow_eviction
         self._observe = observe
-        self._warm: list[tuple[Any, float]] = []
+        self._writer = ThreadPoolExecutor(1, "redis-writer")
 
     def check(self) -> None:
-        self._call("check", "PING")
+        self._call("check", self._client.ping)
         if self._allow_eviction:
             return
         # Hosted servers that turn CONFIG off mostly still tell this in INFO.
         try:
-            found = re.search(rb"^maxmemory_policy:(\S+)", self._call("check", "INFO", "memory"), re.MULTILINE)
+            policy = self._call("check", self._client.info, "memory").get("maxmemory_policy")
         except RedisRefusal:
-            found = None
-        if not found:
+            policy = None
+        if not policy:
             raise RedisRefusal(
                 f"Redis at {self.address} does not tell its maxmemory-policy",
                 hint="make sure that it is noeviction, then pass --allow-redis-eviction",
             )
-        if found[1] != b"noeviction":
+        if policy != "noeviction":
             raise RedisRefusal(
-                f"Redis at {self.address} has maxmemory-policy {found[1].decode()}, so it may evict keys",
+                f"Redis at {self.address} has maxmemory-policy {policy}, so it may evict keys",
                 hint="set maxmemory-policy to noeviction. With --allow-redis-eviction, "
                 "each eviction costs a rebuild from the changelog",
             )
 
     def get(self, name: str, keys: Sequence[bytes]) -> list[bytes | None]:
-        return list(self._call("read", "HMGET", name, *keys))
+        return list(self._call("read", self._client.hmget, name, keys))
 
     def scan(self, name: str, prefix: bytes, cursor: int) -> tuple[int, dict[bytes, bytes]]:
         pattern = re.sub(rb"[][*?\\]", rb"\\\g<0>", prefix) + b"*"
-        following, flat = self._call("scan", "HSCAN", name, cursor, "MATCH", pattern, "COUNT", _SCAN_PAGE)
-        return int(following), dict(zip(flat[::2], flat[1::2], strict=True))
+        following, page = self._call("scan", self._client.hscan, name, cursor, pattern, _SCAN_PAGE)
+        return following, page
 
     def count(self, name: str) -> int:
-        return int(self._call("measure", "HLEN", name))
+        return int(self._call("measure", self._client.hlen, name))
 
     def size_bytes(self, name: str) -> int | None:
         try:
-            return int(self._call("measure", "MEMORY", "USAGE", name, "SAMPLES", 200) or 0)
+            return int(self._call("measure", self._client.memory_usage, name, 200) or 0)
         except RedisRefusal:
             # ACLs and hosted servers often turn MEMORY off.
             return None
 
     def drop(self, name: str) -> None:
-        self._call("drop", "UNLINK", name)
+        self._call("drop", self._client.unlink, name)
 
     def apply(self, name: str, previous: bytes | None, checkpoint: bytes, changes: Changes) -> bool:
         names = [name, _snapshots_of(name)]
         return bool(self._run("apply", scripts.APPLY, names, [previous or b"", checkpoint, *_arguments(changes)]))
+
+    def begin_apply(self, name: str, previous: bytes | None, checkpoint: bytes, changes: Changes) -> Write:
+        return self._writer.submit(self.apply, name, previous, checkpoint, changes)
 
     def begin_rebuild(self, name: str, temporary: str, token: bytes, stale: bytes | None) -> None:
         self._run("rebuild", scripts.BEGIN_REBUILD, [name, temporary], [token, stale or b""])
@@ -116,37 +133,22 @@ class RedisHashes:
         return checkpoint
 
     def close(self) -> None:
-        self._pool.disconnect()
+        self._writer.shutdown()
+        self._client.close()
 
     def _run(self, kind: str, script: str, names: list[str], arguments: list[bytes]) -> Any:
         # EVAL and not EVALSHA: the scripts are short, and a server that restarts forgets them.
-        return self._call(kind, "EVAL", script, len(names), *names, *arguments)
+        return self._call(kind, self._client.eval, script, len(names), *names, *arguments)
 
-    def _call(self, kind: str, *command: Any) -> Any:
+    def _call(self, kind: str, command: Callable[..., Any], *arguments: Any) -> Any:
         started = time.perf_counter()
         try:
-            connection = self._connection(started)
-            try:
-                connection.send_packed_command(_packed(command, connection))
-                reply = connection.read_response()
-            except BaseException:
-                self._pool.release(connection)
-                raise
-            self._warm.append((connection, started))
+            reply = command(*arguments)
         except redis.RedisError as error:
             raise self._explained(error) from None
         if self._observe:
             self._observe(kind, time.perf_counter() - started)
         return reply
-
-    def _connection(self, now_seconds: float) -> Any:
-        """The pool tests a connection before it lends it, which is a waste for one that has just answered."""
-        with suppress(IndexError):
-            connection, used_seconds = self._warm.pop()
-            if now_seconds - used_seconds < _WARM_SECONDS:
-                return connection
-            self._pool.release(connection)
-        return self._pool.get_connection()
 
     def _explained(self, error: redis.RedisError) -> Interruption:
         server = f"Redis at {self.address}"
@@ -168,13 +170,6 @@ class RedisHashes:
         return RedisRefusal(f"{server} refused a command: {cause}")
 
 
-def _packed(command: tuple[Any, ...], connection: Any) -> Any:
-    """hiredis is quick with a prefetch's thousands of keys, but would make two more copies of a commit's changes."""
-    if isinstance(command[-1], bytes) and len(command[-1]) > _COPIED_BYTES:
-        return PythonRespSerializer(_COPIED_BYTES, connection.encoder.encode).pack(*command)  # type: ignore[no-untyped-call]
-    return [hiredis.pack_command(command)]
-
-
 def _snapshots_of(name: str) -> str:
     return f"{name}:snapshots"
 
@@ -183,5 +178,16 @@ def _arguments(changes: Changes) -> list[bytes]:
     items = [b""] * (2 * len(changes.keys))
     items[::2] = changes.keys
     items[1::2] = changes.values
-    items += changes.deleted
-    return [b"%d" % len(changes.keys), pack(list(map(len, items))), b"".join(items)]
+    return [*_runs(b"HDEL", changes.deleted), *_runs(b"HSET", items)]
+
+
+def _runs(command: bytes, items: list[bytes]) -> Iterator[bytes]:
+    """The items as `scripts` takes them. A run is never cut between a key and its value."""
+    start = 0
+    while run := items[start : start + _ITEMS_A_RUN]:
+        lengths = list(map(len, run))
+        if sum(lengths) > _BYTES_A_RUN:
+            count = max(2, bisect_right(list(accumulate(lengths)), _BYTES_A_RUN) // 2 * 2)
+            run, lengths = run[:count], lengths[:count]
+        yield from (command, pack(lengths), b"".join(run))
+        start += len(run)

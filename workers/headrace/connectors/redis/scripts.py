@@ -6,25 +6,30 @@ from typing import Final
 _REBUILD_TTL_SECONDS: Final = 3600
 _SNAPSHOT_TTL_SECONDS: Final = 600
 
-# The changes are a list: each key to write followed by its value, then the keys to delete. ARGV[3] is the number of
-# records to write, ARGV[4] the length of each item in msgpack, and ARGV[5] the items end to end. Sent as arguments
-# of their own, they would cost the worker more than encoding them did.
+# From ARGV[3] on, the changes come in runs of three arguments: HDEL or HSET, the length of each item in msgpack, and
+# the items end to end. As arguments of their own, the items would cost the worker more than encoding them did.
 _WRITE: Final = """
-local last_written, items, at = 2 * tonumber(ARGV[3]), cmsgpack.unpack(ARGV[4]), 1
-local joined, slice = ARGV[5], string.sub
-for i = 1, #items do
-  local following = at + items[i]
-  items[i] = slice(joined, at, following - 1)
-  at = following
+local slice = string.sub
+
+local function items_of(run)
+  local items, joined, at = cmsgpack.unpack(ARGV[run + 1]), ARGV[run + 2], 1
+  for i = 1, #items do
+    local following = at + items[i]
+    items[i] = slice(joined, at, following - 1)
+    at = following
+  end
+  return items
 end
 
--- In slices, since `unpack` fails on more than about 8000 values.
-local function write(hash)
-  for i = last_written + 1, #items, 2000 do
-    redis.call('HDEL', hash, unpack(items, i, math.min(i + 1999, #items)))
-  end
-  for i = 1, last_written, 2000 do
-    redis.call('HSET', hash, unpack(items, i, math.min(i + 1999, last_written)))
+local function write(hash, snapshots)
+  for run = 3, #ARGV, 3 do
+    local command, items = ARGV[run], items_of(run)
+    for _, snapshot in ipairs(snapshots) do
+      for i = 1, #items, command == 'HSET' and 2 or 1 do
+        redis.call('HSETNX', snapshot, items[i], redis.call('HGET', hash, items[i]) or '')
+      end
+    end
+    redis.call(command, hash, unpack(items))
   end
 end
 """
@@ -46,17 +51,16 @@ end
 -- because a full Redis judges a script by its first write: it refuses HSET, but after HDEL it would allow the rest.
 redis.call('HSET', hash, 'checkpoint', '')
 
+local snapshots = {}
 for _, snapshot in ipairs(redis.call('SMEMBERS', KEYS[2])) do
   if redis.call('EXISTS', snapshot) == 1 then
-    local function save(key) redis.call('HSETNX', snapshot, key, redis.call('HGET', hash, key) or '') end
-    for i = 1, last_written, 2 do save(items[i]) end
-    for i = last_written + 1, #items do save(items[i]) end
+    table.insert(snapshots, snapshot)
   else
     redis.call('SREM', KEYS[2], snapshot)
   end
 end
 
-write(hash)
+write(hash, snapshots)
 redis.call('HSET', hash, 'checkpoint', checkpoint)
 return 1
 """
@@ -75,7 +79,7 @@ EXTEND_REBUILD: Final = f"""{_WRITE}
 if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[1] then return 0 end
 -- Until the write is whole, nobody owns the hash. A full Redis refuses this first write.
 redis.call('HSET', KEYS[1], 'owner', '')
-write(KEYS[1])
+write(KEYS[1], {{}})
 redis.call('HSET', KEYS[1], 'owner', ARGV[1])
 redis.call('EXPIRE', KEYS[1], {_REBUILD_TTL_SECONDS})
 return 1

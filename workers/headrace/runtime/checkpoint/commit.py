@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from headrace.connectors.kafka.log import Log, Outgoing, Partition
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Checkpoint
 from headrace.state.records import CHECKPOINT, Changes
+from headrace.state.slot import Slot
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,13 @@ def commit_to_log(
     # 3. The offsets, with a marker for each slot even if it has read nothing. They are what keeps an ex-owner out.
     markers = {(changelog, commit.slot): commit.checkpoint.replay_from for commit in slots}
     log.commit({**offsets, **markers}, {commit.slot: commit.checkpoint.number for commit in slots})
+
+
+def commit_alone(
+    log: Log, changelog: str, slot: Slot, stored: bytes, last: Checkpoint, changes: Changes, now_ms: int
+) -> bytes:
+    """All four steps, for changes that no input has caused. Redis is at `stored`. Returns the new checkpoint."""
+    commit = SlotCommit(slot.number, replace(last, number=last.number + 1, written_ms=now_ms), changes)
+    commit_to_log(log, changelog, [commit], {}, {})
+    slot.apply(stored, commit.encoded, changes)
+    return commit.encoded

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from headrace.plan.model import Partition
 from headrace.plan.stages import Plan, Stage
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
-from headrace.runtime.checkpoint.commit import SlotCommit, commit_to_log
+from headrace.runtime.checkpoint.commit import commit_alone
 from headrace.runtime.checkpoint.recovery import Changelog, Restoring, recover
+from headrace.runtime.checkpoint.reseeding import reseed
 from headrace.runtime.layout import Layout
 from headrace.runtime.settings import Services
 from headrace.state.records import EntryLoader, Writer, space_of
@@ -30,10 +31,11 @@ def owners_in(plan: Plan, stage: Stage) -> list[str]:
 def recover_for(
     layout: Layout, services: Services, changelog: Changelog, slot: Slot
 ) -> Generator[Restoring, None, bytes | None]:
-    """`recover`, and then drop what an earlier plan has left. It may commit, so no transaction may be open."""
+    """`recover`, mend the changelog, and drop the state that a person has let go. No transaction may be open."""
     stored = yield from recover(services.log, changelog, slot, services.clock_ms())
     if stored is None:
         return None
+    stored = yield from reseed(services, changelog, slot, stored)
     plan, checkpoint = layout.plan, CHECKPOINT_FORMAT.decode(stored)
     here = [stage for stage in plan.stages if slot.number in layout.slots_of(stage)]
     in_use = set(plan.state_names.values())
@@ -59,11 +61,11 @@ def prune(
         if len(doomed) >= (1 if is_last else _DELETIONS_A_COMMIT):
             writer.delete_records(list(doomed))
             doomed.clear()
-            checkpoint = replace(checkpoint, number=checkpoint.number + 1, written_ms=services.clock_ms())
-            commit = SlotCommit(slot.number, checkpoint, writer.take())
-            commit_to_log(services.log, changelog.topic, [commit], {}, {})
-            slot.apply(stored, commit.encoded, commit.changes)
-            view.checkpoint = stored = commit.encoded
+            log, now_ms = services.log, services.clock_ms()
+            view.checkpoint = stored = commit_alone(
+                log, changelog.topic, slot, stored, checkpoint, writer.take(), now_ms
+            )
+            checkpoint = CHECKPOINT_FORMAT.decode(stored)
         seen += len(page)
         yield Restoring(min(seen, total), total, rebuilding=False)
     return stored

@@ -1,6 +1,6 @@
 """Brings a slot's hash in Redis up to the slot's last commit in Kafka."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Final
@@ -11,12 +11,13 @@ from headrace.errors import Outage
 from headrace.formats.records import Record
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Checkpoint
 from headrace.runtime.names import TOMBSTONE_RETENTION_MS
-from headrace.state.errors import CorruptState, StaleState
-from headrace.state.records import CHECKPOINT, Changes
+from headrace.state.errors import START_OVER, CorruptState, StaleState
+from headrace.state.records import CHECKPOINT, WHOLE_FROM, Changes
 from headrace.state.slot import Slot
 
 # A tail is gathered in memory, since it must reach Redis in one piece.
 _LONGEST_TAIL_RECORDS: Final = 300_000
+_LONGEST_TAIL_BYTES: Final = 32 * 2**20
 _READ_RECORDS: Final = 5000
 _READ_WAIT_MS: Final = 20
 
@@ -48,21 +49,22 @@ def recover(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> Generato
 
     partition = (changelog.topic, slot.number)
     start, end = log.start_offsets([partition])[partition], log.end_offsets([partition])[partition]
-    # An older hash may hold entries whose tombstones are gone.
-    if (
-        known
-        and now_ms - known.written_ms < TOMBSTONE_RETENTION_MS / 2
-        and max(start, end - _LONGEST_TAIL_RECORDS) <= known.replay_from <= end
-    ):
-        tail = _Replay(log, partition, known.replay_from, end, marker)
-        latest: dict[bytes, bytes | None] = {}
-        for records in tail:
-            latest.update(records)
-            yield tail.progress(rebuilding=False)
-        if tail.checkpoint and tail.number >= max(known.number, marker or 0):
-            slot.apply(stored, tail.checkpoint, Changes.of(latest.items()))
-            return tail.checkpoint
+    where = f"{changelog.topic} partition {slot.number}"
+    if known and start <= known.replay_from <= end:
+        # An older hash may hold entries whose tombstones are gone.
+        is_recent = now_ms - known.written_ms < TOMBSTONE_RETENTION_MS / 2
+        # Without the changelog's head, the hash is the only way on.
+        if start or (is_recent and end - known.replay_from <= _LONGEST_TAIL_RECORDS):
+            tail = _Replay(log, partition, known.replay_from, end, marker)
+            changes = yield from _tail_changes(tail)
+            fits = tail.number >= max(known.number, marker or 0) and (is_recent or tail.number == known.number)
+            if changes is not None and tail.checkpoint and fits:
+                slot.apply(stored, tail.checkpoint, changes)
+                return tail.checkpoint
 
+    # Before anything in Redis is touched, since that may be the only copy.
+    if 0 < start < end:
+        yield from _check_whole(_Replay(log, partition, start, end, marker), start, where)
     whole = _Replay(log, partition, start, end, marker)
     rebuild = None
     for records in whole:
@@ -70,9 +72,9 @@ def recover(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> Generato
             rebuild = rebuild or slot.rebuild(uuid4().hex)
             rebuild.write(Changes.of(records))
         yield whole.progress(rebuilding=rebuild is not None)
-    if whole.number < (marker or 0) or ((rebuild or known) and not whole.checkpoint):
+    if whole.number < (marker or 0) or ((rebuild or known or start) and not whole.checkpoint):
         raise CorruptState(
-            f"{changelog.topic} partition {slot.number} has lost the slot's last checkpoint",
+            f"{where} has lost the slot's last checkpoint",
             hint="the topic must have cleanup.policy=compact and no other writer. Start over with `headrace reset`",
         )
     if rebuild and whole.checkpoint:
@@ -80,6 +82,34 @@ def recover(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> Generato
     else:
         slot.drop()
     return whole.checkpoint
+
+
+def _tail_changes(tail: "_Replay") -> Generator[Restoring, None, Changes | None]:
+    """None if they are too large to write at once."""
+    latest: dict[bytes, bytes | None] = {}
+    size_bytes = 0
+    with closing(iter(tail)) as pages:
+        for records in pages:
+            for key, value in records:
+                size_bytes += len(value or b"") + (-len(latest[key] or b"") if key in latest else len(key))
+                latest[key] = value
+            if size_bytes > _LONGEST_TAIL_BYTES:
+                return None
+            yield tail.progress(rebuilding=False)
+    return Changes.of(latest.items())
+
+
+def _check_whole(replay: "_Replay", start: int, where: str) -> Generator[Restoring, None, None]:
+    """Compaction leaves a partition's first offset at 0. If it has moved, the slot must have been reseeded since."""
+    whole_from = 0
+    for records in replay:
+        whole_from = max([whole_from, *(int(value or 0) for key, value in records if key == WHOLE_FROM)])
+        yield replay.progress(rebuilding=False)
+    if whole_from < start:
+        raise CorruptState(
+            f"{where} is not whole: its first {start:,} offsets were deleted, and Redis does not hold the slot's state",
+            hint=f"put Redis's data back from a recent backup or replica, or {START_OVER}",
+        )
 
 
 def recover_now(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> bytes | None:
@@ -131,7 +161,7 @@ class _Replay:
     def progress(self, *, rebuilding: bool) -> Restoring:
         return Restoring(min(self._offset, self._end) - self._start, self._end - self._start, rebuilding)
 
-    def __iter__(self) -> Iterator[list[tuple[bytes, bytes | None]]]:
+    def __iter__(self) -> Generator[list[tuple[bytes, bytes | None]], None, None]:
         if self._start >= self._end:
             return
         where = f"in {self._partition[0]} partition {self._partition[1]}"

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any, Final
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import TIMESTAMP_CREATE_TIME, KafkaError, KafkaException, Message, Producer
 
-from headrace.connectors.kafka.admin import KafkaAdmin, explained
+from headrace.connectors.kafka.admin import KafkaAdmin
 from headrace.connectors.kafka.config import Connection
-from headrace.connectors.kafka.log import Partition
+from headrace.connectors.kafka.errors import explained
+from headrace.connectors.kafka.log import Headers, Partition
 from headrace.connectors.kafka.reader import KafkaReader
 from headrace.errors import HeadraceError, Outage
 from headrace.formats.records import MAX_RECORD_BYTES, Record
@@ -23,6 +24,21 @@ _PRODUCER_FIXED: Final = {
     # As Java's producers and Headrace's workers place keys.
     "partitioner": "murmur2_random",
 }
+
+
+def stored_record(
+    partition: Partition, offset: int, timestamp_ms: int, key: bytes | None, value: bytes | None, headers: Headers
+) -> Record:
+    """A record as a reader would have given it."""
+    return Message(
+        topic=partition[0],
+        partition=partition[1],
+        offset=offset,
+        timestamp=(TIMESTAMP_CREATE_TIME, timestamp_ms),
+        key=key,
+        value=value,
+        headers=list(headers),
+    )
 
 
 class Topics:
