@@ -149,7 +149,7 @@ def test_a_refusal_by_the_broker_names_a_cure():
 def test_a_system_error_from_a_fenced_producer_only_aborts(failing):
     producer = Mock(**{f"{failing}.side_effect": SystemError("returned a result with an exception set")})
     producer.produce.side_effect = BufferError if failing == "poll" else None
-    log = KafkaLog(Mock(client=lambda *_: producer, hide_secrets=str), APP, "worker")
+    log = KafkaLog(Mock(client=lambda *_: producer, hide_secrets=str, options={}), APP, "worker")
     log.begin_session(1000)
     with pytest.raises(Aborted):
         log.send("Out", [(0, None, b"", 1, None)])
