@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from headrace.formats.events import Event, Shapes
-from headrace.functions.values import printable
+from headrace.functions.typed import to_object
 from headrace.load import load_text
 from headrace.runtime.local import Runner
 
@@ -43,7 +43,7 @@ def test_case(case, restarts):
 
     def collector(stream):
         def collect(chunk):
-            rows[stream.name] += ([printable(row[i], f.type) for i, f in enumerate(stream.fields)] for row in chunk)
+            rows[stream.name] += ([to_object(row[i], f.type) for i, f in enumerate(stream.fields)] for row in chunk)
 
         return collect
 

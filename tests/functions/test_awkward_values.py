@@ -8,10 +8,10 @@ import pytest
 
 from headrace.errors import ProgramError, RowError
 from headrace.functions import REGISTRIES
-from headrace.functions.core import checked
 from headrace.functions.objects import storable
 from headrace.functions.signature import KINDS
-from headrace.functions.values import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN
+from headrace.functions.typed import from_python, to_python
+from headrace.functions.values import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN, REALS
 from headrace.plan.expressions import SIMPLE, Call, Column, Constant, Type
 
 TEXTS = ["", "a", "-7", "\u00df\U0001f600", "$", "$..*", "$[?(@.a > 1)]", "(", "\\", "$9", "{{1}}", "yyyy", "z", "YEAR"]
@@ -25,10 +25,14 @@ VALUES = {
     Type.TIMESTAMP: [0, -1, 253402300799999999],
     Type.DATE: [0, -719162],
     Type.BYTES: [b"", b"\xff"],
+    Type("decimal"): [0, -15 * 10**8, 10**38 - 1],
+    Type("array<string>"): [[], ["a", None]],
     Type.BOOL: [False, True],
     Type.OBJECT: [[], [1, "a", None, [2]], {}, {"a": {"b": [1]}, 2: True}, "a", 3, 0.5, True, b"\xff"],
 }
 ROUNDS = 100
+# These return an argument as it is, so only these may give NaN or an infinity.
+PASSING_ON = {"coalesce", "default", "str:coalesce", "maximum", "minimum", "pol2Cart"}
 CONSTANTS = {Type.STRING: [type.value for type in SIMPLE], Type.OBJECT: [[]]}
 
 
@@ -72,8 +76,10 @@ def test_namespace(registry):
         except (ProgramError, RowError):
             continue
         for type, value in given:
-            if value is not None:
+            if type in REALS and value is not None and not math.isfinite(value):
+                assert form.signature.name in PASSING_ON, form.signature.text
+            elif value is not None:
                 values += 1
-                fitted = storable(value) if type is Type.OBJECT else checked(type, value)
+                fitted = storable(value) if type is Type.OBJECT else from_python(to_python(value, type), type)
                 assert repr(fitted) == repr(value), form.signature.text
     assert values > len(forms) * ROUNDS / 10

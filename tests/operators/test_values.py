@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.functions.values import double_text, float_text, printable, to_float32, to_text, wrap_int, wrap_long
+from headrace.functions.values import double_text, float_text, printable, to_float32, to_text
 from headrace.plan.expressions import Type
 
 
@@ -29,7 +29,6 @@ def test_values_read_as_java_writes_them(value, text):
 
 
 def test_numbers_keep_to_their_widths():
-    assert (wrap_int(2**31), wrap_int(-(2**31) - 1), wrap_long(2**63)) == (-(2**31), 2**31 - 1, -(2**63))
     assert (to_float32(16_777_217), to_float32(1e39)) == (16_777_216, math.inf)
     assert (float_text(to_float32(0.1)), printable(to_float32(55.6), Type.FLOAT)) == ("0.1", 55.6)
 

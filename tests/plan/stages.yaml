@@ -200,7 +200,7 @@
 - name: an update must not move a row to another key
   sql: |
     define table T (k string, g int);
-    from A select k, g update T set T.g = g + 1 on T.g == g;
+    from A select k, g update or insert into T set T.g = g + 1 on T.g == g;
     from B join T on B.g == T.g select T.k insert into Out;
   stages: [single A:single B:single]
 - name: a partition shares its table with all keys unless it matches on its own

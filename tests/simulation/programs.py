@@ -241,10 +241,15 @@ class Program:
         sides.append(f"{right}{'' if searched else window()} as r")
         if not searched and self._chance(0.15):
             sides[self._random.randrange(2)] += " unidirectional"
+            # A join must have something to search.
+            if "unidirectional" in sides[0] and "#window" not in sides[1]:
+                sides[1] = sides[1].replace(" as r", "#window.length(2) as r")
+        if not searched and "#window" not in sides[0] and ("#window" not in sides[1] or "unidirectional" in sides[1]):
+            sides[0] = sides[0].replace(" as l", "#window.length(2) as l")
         kinds = ["join", "join", "left outer join"] + ["right outer join", "full outer join"] * (not searched)
         on = self._pick(["l.{key} == r.{key}"] * 6 + ["l.k == r.k and l.g == r.g", "l.g == r.v", "l.v > r.v + 4"])
         select = self._select(("l.", "r."), aggregates=0.35, groups=0.6)
-        insert = self._insert(target, rates=0.04, expired=0.2)
+        insert = self._insert(target, rates=0.04, expired=0.2 * ("#window" in "".join(sides)))
         return f"from {sides[0]} {self._random.choice(kinds)} {sides[1]} on {on} {select} {insert}"
 
     def _pattern_text(self, first, second, target):

@@ -99,7 +99,7 @@ def test_conditions_are_pushed_down_and_rows_come_in_key_order(db):
     assert ids(table.lookup([e.Logical("or", shop, dearer, type=BOOL)]).find(("b", 25.0))) == [2, 3]
     assert ids(table.lookup([e.Comparison("<", dearer.right, dearer.left, type=BOOL)]).find((None, 15.0))) == [2, 3]
     assert ids(table.lookup([e.IsNull(db.column(1), type=BOOL)]).find(())) == [4]
-    assert ids(table.lookup([db.compare(2, "!=")]).find((20.0,))) == [1, 3, 4]
+    assert ids(table.lookup([db.compare(2, "!=")]).find((20.0,))) == [1, 3]
     assert table.lookup([shop]).find((None,)) == []
 
 

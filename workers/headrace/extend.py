@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from headrace.errors import ProgramError, RowError
 from headrace.functions.python import Extension, result, run, scatter
 from headrace.functions.registry import Nulls, Registry
-from headrace.functions.signature import KINDS, Signature
+from headrace.functions.signature import KINDS, Signature, kind_named
 from headrace.operators.aggregators.user import UserAggregator
-from headrace.plan.expressions import SIMPLE, Type
+from headrace.plan.expressions import Type
 
 __all__ = ["RowError", "aggregator", "function", "stream_function"]
 
 Marked = TypeVar("Marked", bound=Callable[..., Any])
 
-_TYPE = "|".join(type.value for type in SIMPLE)
-_SHAPE = r"(\w+:)?\w+\([\w\s,.\[\]]*\)"
+_SHAPE = r"(\w+:)?\w+\([\w\s,.\[\]()<>]*\)"
 
 
 def function(signature: str, *, nulls: Nulls = "null", repeatable: bool = True) -> Callable[[Marked], Marked]:
@@ -26,7 +26,7 @@ def function(signature: str, *, nulls: Nulls = "null", repeatable: bool = True) 
     A null argument gives null without a call; with `nulls="pass"` it arrives as None, and with `"fail"` it fails the
     row. Say `repeatable=False` if the same arguments may give different results.
     """
-    returns = Type(_parse(signature, f" -> ({_TYPE})", "tax(amount double) -> double").returns)
+    returns = Type(_parse(signature, "tax(amount double) -> double").returns)
 
     def declare(registry: Registry, code: Marked) -> None:
         declarer = registry.function(signature, code.__doc__ or "", nulls=nulls, repeatable=repeatable)
@@ -40,8 +40,7 @@ def stream_function(signature: str) -> Callable[[Marked], Marked]:
 
     It yields a tuple of the added fields for each row, or the bare value if it adds one field.
     """
-    field = rf"\w+ ({_TYPE})"
-    fields = _parse(signature, f"( -> {field}(, ?{field})*)?", "words(s string) -> word string, place int").adds
+    fields = _parse(signature, "words(s string) -> word string, place int", adds_fields=True).adds
 
     def declare(registry: Registry, code: Marked) -> None:
         registry.stream_function(signature, code.__doc__ or "")(partial(scatter, fields, code))
@@ -54,23 +53,29 @@ def aggregator(signature: str) -> Callable[[Marked], Marked]:
 
     `add` and `remove` return the new state, which must be plain data: it is stored, and moves between workers.
     """
-    parsed = _parse(signature, f" -> ({_TYPE})", "product(x double) -> double")
+    parsed = _parse(signature, "product(x double) -> double")
 
     def declare(registry: Registry, methods: Marked) -> None:
         for name in ("empty", "add", "value"):
             if not hasattr(methods, name):
                 raise ProgramError(f"the aggregator `{parsed.name}` has no method `{name}`")
         declarer = registry.aggregator(signature, methods.__doc__ or "")
-        declarer(lambda context, *arguments: UserAggregator(parsed.name, Type(parsed.returns), methods(), context))
+        declarer(
+            lambda context, *arguments: UserAggregator(parsed.name, Type(parsed.returns), methods(), context, arguments)
+        )
 
     return partial(_mark, declare)
 
 
-def _parse(signature: str, returns: str, example: str) -> Signature:
-    if isinstance(signature, str) and re.fullmatch(_SHAPE + returns, signature):
-        parsed = Signature.parse(signature)
-        written = len(re.findall(r"[(,][\s\[]*\w", signature.partition(")")[0]))
-        if written == len(parsed.parameters) and all(parameter.kind in KINDS for parameter in parsed.parameters):
+def _parse(signature: str, example: str, adds_fields: bool = False) -> Signature:
+    if isinstance(signature, str) and re.fullmatch(f"{_SHAPE}( -> .+)?", signature):
+        with suppress(ValueError):
+            parsed = Signature.parse(signature)
+            # Each of these raises for a name that is no type.
+            _ = (
+                [kind_named(one.kind) for one in parsed.parameters],
+                parsed.adds if adds_fields else Type(parsed.returns),
+            )
             return parsed
     raise ProgramError(
         f"{signature!r} is not a signature",
@@ -79,7 +84,7 @@ def _parse(signature: str, returns: str, example: str) -> Signature:
 
 
 def _mark(declare: Callable[[Registry, Marked], None], marked: Marked) -> Marked:
-    registry = Registry()
+    registry = Registry(is_python=True)
     declare(registry, marked)
     setattr(marked, Extension.ATTRIBUTE, Extension(registry.register))
     return marked

@@ -45,7 +45,7 @@
 - name: the missing side of an outer join is null
   sql: |
     CREATE STREAM S (id int);
-    CREATE TABLE T (id int);
+    CREATE TABLE T WITH (type='kafka') (id int);
     INSERT INTO Out SELECT s IS NULL AS noLeft, t IS NULL AS noRight FROM S AS s LEFT JOIN T AS t ON s.id = t.id;
   steps:
     - {send: {S: [1]}, expect: {Out: [[false, true]]}}

@@ -143,12 +143,9 @@ def test_the_name_is_the_apps_or_else_the_files():
     ("program", "warning"),
     [
         ("CREATE SOURCE A WITH (bootstrap.servers='h:1') (a int)", "`--brokers`"),
-        ("CREATE SOURCE A WITH (colour='red') (a int)", "has no option `colour`, so it is ignored"),
         ("CREATE SOURCE A WITH (type='database', collection='c') (a int)", "read from a Kafka topic"),
         ("CREATE SINK A WITH (type='stream', stream='a b') (a int)", "becomes `_`"),
         ("CREATE STORE T WITH (type='database', collection.type='doc') (a int)", "starts empty"),
-        ("@Owner('me') define stream A (a int)", "takes no annotation `@owner`"),
-        ("INSERT INTO X SELECT s, count() AS n FROM S WHERE s == 'a' GROUP BY s", "runs after the aggregates"),
     ],
 )
 def test_what_is_accepted_with_a_difference_is_warned_of(program, warning):

@@ -6,9 +6,9 @@ from typing import Any
 
 from headrace.codegen.module import Module
 from headrace.errors import RowError
-from headrace.functions import arithmetic, values
+from headrace.functions import arithmetic, decimals, values
+from headrace.language.types import MAX_PRECISION
 from headrace.operators.contracts import Compiled
-from headrace.operators.tables.indexes import NAMERS
 from headrace.plan.expressions import (
     AggregateValue,
     Arithmetic,
@@ -21,20 +21,21 @@ from headrace.plan.expressions import (
     InTable,
     IsNull,
     Logical,
+    Member,
     Not,
     OutputColumn,
     StepColumn,
     TableColumn,
     Timestamp,
     Type,
-    walk,
+    children,
+    compared,
 )
+from headrace.plan.expressions import can_raise as can_raise
 from headrace.rows import Key, Row
 
-BOUNDS = {
-    Type.INT: (values.INT_MIN, values.INT_MAX, values.wrap_int),
-    Type.LONG: (values.LONG_MIN, values.LONG_MAX, values.wrap_long),
-}
+_OPPOSITES = {"==": "!=", "!=": "=="}
+_LONGEST_QUOTE = 80
 # A longer chain of operators becomes a flat series of steps, because Python limits the nesting of brackets.
 NESTED_OPERATIONS = 4
 
@@ -61,16 +62,12 @@ ROW = Scope()
 TableSearch = Callable[[str, Expr, Scope], str]
 
 
-def can_raise(*exprs: Expr | None) -> bool:
-    return any(isinstance(part, Call | InTable) for expr in exprs if expr for part in walk(expr))
-
-
 def never_null(expr: Expr) -> bool:
     while isinstance(expr, Choice) and never_null(expr.then):
         expr = expr.otherwise
-    return (
-        expr.value is not None if isinstance(expr, Constant) else isinstance(expr, Comparison | Logical | Not | IsNull)
-    )
+    if isinstance(expr, Comparison | Logical | Not):
+        return all(map(never_null, children(expr)))
+    return expr.value is not None if isinstance(expr, Constant) else isinstance(expr, IsNull | InTable)
 
 
 def pick(rows: Sequence[Row], position: int, index: int) -> Any:
@@ -119,7 +116,11 @@ class ExpressionWriter:
             case Logical():
                 return self._logical(expr, scope)
             case Not():
-                return f"(not {self.value(expr.operand, scope)})"
+                nulls: list[str] = []
+                return _unless(nulls, f"(not {self._operand(expr.operand, scope, nulls)})")
+            case Member():
+                nulls = []
+                return _unless(nulls, f"{self._operand(expr.operand, scope, nulls)}[{expr.index}]")
             case IsNull(operand=Constant(value=constant)):
                 return str(constant is None)
             case IsNull():
@@ -129,7 +130,7 @@ class ExpressionWriter:
             case InTable():
                 assert self._search
                 row = self._module.name("found")
-                condition = self.value(expr.condition, scope.with_table(expr.table, row))
+                condition = self.test(expr.condition, scope.with_table(expr.table, row))
                 rows = self._search(expr.table, expr.condition, scope)
                 return f"{self._module.helper(exists)}({rows}, lambda {row}: {condition})"
             case Call():
@@ -137,11 +138,31 @@ class ExpressionWriter:
                 return f"{self._module.bind(expr.function, 'function')}({', '.join(arguments)})"
         raise AssertionError(f"no code for {type(expr).__name__}")
 
+    def test(self, expr: Expr, scope: Scope = ROW, holds: bool = True) -> str:
+        """Text that is true if the condition is, or with `holds` false if it is false. Null is neither.
+
+        This is cheaper than `value`, which must tell null from false.
+        """
+        match None if scope.known and expr in scope.known else expr:
+            case Not(operand=operand):
+                return self.test(operand, scope, not holds)
+            case Logical(operator=operator) as logical:
+                joiner = " and " if (operator == "and") == holds else " or "
+                return f"({joiner.join(self.test(operand, scope, holds) for operand in _operands(logical))})"
+            case Comparison() as comparison:
+                left, right = compared(comparison)
+                if (comparison.operator if holds else _OPPOSITES.get(comparison.operator)) == "==":
+                    if never_null(left) or never_null(right):
+                        return f"({self.value(left, scope)} == {self.value(right, scope)})"
+                    if all(isinstance(side, Column | TableColumn) for side in (left, right)):
+                        return f"({self.value(left, scope)} == {self.value(right, scope)} is not None)"
+        return self.value(expr, scope) if holds else f"({self.value(expr, scope)} is False)"
+
     def name(self, exprs: Sequence[Expr], scope: Scope = ROW) -> str:
         """The values as the name of a group or bucket: a scalar for one, a tuple for several."""
         parts = []
         for expr in exprs:
-            namer, text = NAMERS.get(expr.type), self.value(expr, scope)
+            namer, text = arithmetic.namer_of(expr.type), self.value(expr, scope)
             parts.append(f"{self._module.helper(namer)}({text})" if namer else text)
         return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
 
@@ -150,8 +171,10 @@ class ExpressionWriter:
         text = self.value(expr, scope)
         if expr.type is Type.STRING:
             return text
+        if expr.type.is_nested:
+            return self.name([expr], scope)
         value = self._module.name("t")
-        to_text = "str" if expr.type in BOUNDS else self._module.bind(values.text_writer(expr.type), "to_text")
+        to_text = "str" if expr.type in values.BOUNDS else self._module.bind(values.text_writer(expr.type), "to_text")
         return f"(None if ({value} := {text}) is None else {to_text}({value}))"
 
     def compiled(self, text: str) -> Compiled:
@@ -174,35 +197,21 @@ class ExpressionWriter:
 
     def _comparison(self, expr: Comparison, scope: Scope) -> str:
         nulls: list[str] = []
-        sides = expr.left, expr.right
-        if expr.operator in ("==", "!=") and any(isinstance(s, Constant) and s.value is not None for s in sides):
-            left, right = (self.value(side, scope) for side in sides)
-        elif expr.operator == "==" and all(isinstance(side, Column | TableColumn) for side in sides):
-            return f"({self.value(expr.left, scope)} == {self.value(expr.right, scope)} is not None)"
-        else:
-            left, right = (self._operand(side, scope, nulls) for side in sides)
-        test = f"{left} {expr.operator} {right}"
-        if not nulls:
-            return f"({test})"
-        return f"({expr.operator == '!='} if {' or '.join(nulls)} else {test})"
+        left, right = (self._operand(side, scope, nulls) for side in compared(expr))
+        return _unless(nulls, f"({left} {expr.operator} {right})")
 
     def _logical(self, expr: Logical, scope: Scope) -> str:
-        operands: list[Expr] = []
-        first: Expr = expr
-        while isinstance(first, Logical) and first.operator == expr.operator:
-            operands.append(first.right)
-            first = first.left
-        tests = [
-            self.value(operand, scope) + ("" if isinstance(operand, Comparison | Logical | Not | IsNull) else " == 1")
-            for operand in (first, *reversed(operands))
-        ]
-        return f"({f' {expr.operator} '.join(tests)})"
+        """One false operand decides an `and`, and one true an `or`. Failing that, a null makes the result null."""
+        decisive = expr.operator == "or"
+        texts = {self._module.name("t"): self.value(operand, scope) for operand in _operands(expr)}
+        decided = " or ".join(f"({name} := {text}) is {decisive}" for name, text in texts.items())
+        return f"({decisive} if {decided} else {_unless([f'{name} is None' for name in texts], str(not decisive))})"
 
     def _choice(self, expr: Choice, scope: Scope) -> str:
         branches = []
         rest: Expr = expr
         while isinstance(rest, Choice):
-            branches.append(f"{self.value(rest.then, scope)} if {self.value(rest.condition, scope)} else ")
+            branches.append(f"{self.value(rest.then, scope)} if {self.test(rest.condition, scope)} else ")
             rest = rest.otherwise
         return f"({''.join(branches)}{self.value(rest, scope)})"
 
@@ -222,26 +231,28 @@ class ExpressionWriter:
         """Each is the left operand of the next. All tests for null come first."""
         nulls: list[str] = []
         result = self._operand(chain[0].left, scope, nulls, first)
-        for link, after in zip(chain, [*chain[1:], None], strict=True):
-            # Sums and products in two's complement come out the same if they wrap only at the end.
-            wraps_later = after is not None and after.type is link.type and after.operator in "+-*"
-            result = self._operation(link, result, self._operand(link.right, scope, nulls), nulls, wraps_later)
-        return f"(None if {' or '.join(nulls)} else {result})" if nulls else result
+        for link in chain:
+            result = self._operation(link, result, self._operand(link.right, scope, nulls), nulls)
+        last = chain[-1]
+        if last.type in values.REALS:
+            # Infinity and NaN last through every later step, so one test at the end finds them.
+            value = self._module.name("t")
+            result = f"({value} if ({value} := {result}) - {value} == 0 else {self._failure(last)})"
+        return _unless(nulls, result)
 
-    def _operation(self, expr: Arithmetic, left: str, right: str, nulls: list[str], wraps_later: bool) -> str:
+    def _operation(self, expr: Arithmetic, left: str, right: str, nulls: list[str]) -> str:
         helper, operator = self._module.helper, expr.operator
         constant = expr.right.value if isinstance(expr.right, Constant) else None
         if operator in "/%" and not constant:
             nulls.append(f"not {right}")
-        if expr.type in BOUNDS:
+        if expr.type not in values.REALS:
             if operator in "/%" and isinstance(constant, int) and constant > 0:
                 value, rest = self._module.name("t"), f"{operator.replace('/', '//')} {right}"
                 return f"({value} {rest} if ({value} := {left}) >= 0 else -(-{value} {rest}))"
             if operator == "%":
                 return f"{helper(arithmetic.remainder_of_integers)}({left}, {right})"
             divided = f"{helper(arithmetic.divide_integers)}({left}, {right})"
-            result = divided if operator == "/" else f"({left} {operator} {right})"
-            return result if wraps_later else self.wrapped(result, expr.type)
+            return self._in_range(divided if operator == "/" else f"({left} {operator} {right})", expr)
         if expr.type is Type.FLOAT:
             left, right = (
                 text if side.type is Type.FLOAT else f"{helper(values.to_float32)}({text})"
@@ -251,11 +262,42 @@ class ExpressionWriter:
         result = remainder if operator == "%" else f"({left} {operator} {right})"
         return f"{helper(values.to_float32)}({result})" if expr.type is Type.FLOAT else result
 
+    def _in_range(self, text: str, expr: Arithmetic) -> str:
+        """The checker gives a decimal result room for every digit, unless that takes more than 38."""
+        if expr.type in values.BOUNDS:
+            low, high = values.BOUNDS[expr.type]
+        elif expr.type.precision == MAX_PRECISION or (expr.type.is_decimal and isinstance(expr.left, Constant)):
+            low, high = -decimals.largest(expr.type), decimals.largest(expr.type)
+        else:
+            return text
+        value = self._module.name("t")
+        return f"({value} if {low} <= ({value} := {text}) <= {high} else {self._failure(expr)})"
+
+    def _failure(self, expr: Arithmetic) -> str:
+        written = " ".join(expr.span.text[expr.span.start : expr.span.end].split()) if expr.span else expr.operator
+        message = f"the result of `{written[-_LONGEST_QUOTE:]}` does not fit the type {expr.type.value}"
+        return f"{self._module.helper(arithmetic.does_not_fit)}({self._module.literal(message)})"
+
     def wrapped(self, text: str, type: Type) -> str:
         """An integer in two's complement."""
-        low, high, wrap = BOUNDS[type]
+        low, high = values.BOUNDS[type]
         value = self._module.name("t")
-        return f"({value} if {low} <= ({value} := {text}) <= {high} else {self._module.helper(wrap)}({value}))"
+        return (
+            f"({value} if {low} <= ({value} := {text}) <= {high} else {self._module.helper(values.wrap_long)}({value}))"
+        )
+
+
+def _unless(nulls: Sequence[str], text: str) -> str:
+    return f"(None if {' or '.join(nulls)} else {text})" if nulls else text
+
+
+def _operands(expr: Logical) -> list[Expr]:
+    """Of a whole run of `and`, or of `or`."""
+    sides = expr.left, expr.right
+    runs = (
+        _operands(side) if isinstance(side, Logical) and side.operator == expr.operator else [side] for side in sides
+    )
+    return [operand for run in runs for operand in run]
 
 
 def compile_key(expr: Expr) -> Callable[[Row], Key]:

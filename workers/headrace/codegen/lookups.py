@@ -13,6 +13,7 @@ from headrace.plan.expressions import (
     TableColumn,
     Timestamp,
     children,
+    compared,
     conjuncts,
     walk,
 )
@@ -61,10 +62,8 @@ def comparisons(condition: Expr | None, searched: Searched) -> Iterator[tuple[Ex
     """(what is computed from a searched row alone, operator, what is known before the search) that must hold."""
     for part in conjuncts(condition):
         if isinstance(part, Comparison) and part.operator in MIRRORED and is_repeatable(part):
-            for own, operator, given in (
-                (part.left, part.operator, part.right),
-                (part.right, MIRRORED[part.operator], part.left),
-            ):
+            left, right = compared(part)
+            for own, operator, given in (left, part.operator, right), (right, MIRRORED[part.operator], left):
                 variables = [leaf for leaf in walk(own) if not any(children(leaf)) and not hasattr(leaf, "value")]
                 if variables and all(map(searched, variables)) and not any(map(searched, walk(given))):
                     yield own, operator, given

@@ -11,10 +11,8 @@ from headrace.codegen.reader import ROWS_OUT, NodeWriter
 from headrace.codegen.routes import Routes
 from headrace.codegen.selector import Selection, SelectorWriter
 from headrace.codegen.shared import Shared
-from headrace.errors import RowError
 from headrace.operators.rates import build_rate
-from headrace.plan.expressions import Call, Expr, Type
-from headrace.plan.model import Input, Kinds, Query, Selector
+from headrace.plan.model import Input, Kinds, Query
 from headrace.rows import CURRENT, EXPIRED
 
 KINDS: dict[Kinds, frozenset[int]] = {
@@ -56,18 +54,11 @@ class QueryWriter(NodeWriter):
             snapshot=self._snapshot,
             keeps_origin=query.action.target in self.context.topology.tables,
         )
-        self.selector = SelectorWriter(self.context, self.name, self._selector(), replace(selection, **use))
+        self.selector = SelectorWriter(self.context, self.name, query.selector, replace(selection, **use))
         if self.is_whole and isinstance(query.input, Input):
             self.selector.prefetch_for(query.input.name)
         if query.rate:
             self._build_rate()
-
-    def _selector(self) -> Selector:
-        """A `cast` is checked so that no operator meets a wrong type, unless its value is only written out."""
-        selector, target = self.query.selector, self.query.action.target
-        if selector.order_by or target not in self.context.topology.streams or target in self.context.streams_read:
-            return selector
-        return replace(selector, values=tuple(map(_unchecked, selector.values)))
 
     def _build_rate(self) -> None:
         context = self.context
@@ -121,17 +112,3 @@ class QueryWriter(NodeWriter):
             self.shared.insert_into_window(code, target, f"({chunk},)" if form is Form.ONE else chunk)
         else:
             self.routes.deliver(code, target, form, chunk)
-
-
-def _unchecked(value: Expr) -> Expr:
-    # Writing a float rounds it first, which only a number survives.
-    if not (isinstance(value, Call) and value.name == "cast" and value.type is not Type.FLOAT):
-        return value
-
-    def cast_if_possible(held: object) -> object:
-        try:
-            return value.function(held)
-        except RowError:
-            return held
-
-    return replace(value, function=cast_if_possible)

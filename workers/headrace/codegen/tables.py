@@ -8,7 +8,8 @@ from headrace.codegen.lookups import Searched, comparisons, equalities, of_table
 from headrace.codegen.module import Code
 from headrace.operators.tables.external import LinkedTable
 from headrace.operators.tables.stored import StoredTable, index_name
-from headrace.plan.expressions import NUMERIC, Column, Expr, TableColumn
+from headrace.plan.coercion import is_number
+from headrace.plan.expressions import Column, Expr, TableColumn, Type
 from headrace.plan.model import Action, Table
 from headrace.rows import WHOLE
 
@@ -92,7 +93,7 @@ class Tables:
         code.line("found = []")
         with (
             code.block(f"for stored in {self.candidates(name, action.on, of_table(name), scope)}"),
-            code.block(f"if {write.value(action.on, scope) if action.on else True}"),
+            code.block(f"if {write.test(action.on, scope) if action.on else True}"),
         ):
             code.line("found.append(stored)" if action.verb == "delete" else f"found.append((stored, ({new})))")
         with code.block("if found"):
@@ -104,12 +105,16 @@ class Tables:
                 code.line(insert)
 
 
+def _is_number_in_row(type: Type) -> bool:
+    return is_number(type) or type in (Type.TIMESTAMP, Type.DATE)
+
+
 def _bounds(table: Table, condition: Expr | None, searched: Searched) -> tuple[int, Expr | None, Expr | None] | None:
     """An indexed numeric field that the condition bounds, with its least and greatest value."""
     indexed = {column for columns in (*table.unique, *table.indexes) for column in columns}
     ends: dict[int, list[Expr | None]] = {}
     for own, operator, given in comparisons(condition, searched):
-        if isinstance(own, FIELDS) and own.index in indexed and own.type in NUMERIC:
+        if isinstance(own, FIELDS) and own.index in indexed and _is_number_in_row(own.type):
             ends.setdefault(own.index, [None, None])[operator.startswith("<")] = given
     if not ends:
         return None

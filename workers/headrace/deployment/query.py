@@ -11,7 +11,7 @@ from headrace.codegen.on_demand import answer, stage_holding
 from headrace.deployment.description import MOST_SLOTS
 from headrace.errors import HeadraceError
 from headrace.formats.json.fast import object_writer
-from headrace.functions.values import printable
+from headrace.functions.typed import to_python
 from headrace.plan.expressions import Field
 from headrace.plan.model import OnDemand
 from headrace.plan.stages import Plan, Stage
@@ -48,7 +48,7 @@ class Answer:
         return map(object_writer(self.fields), self.rows)
 
     def values(self) -> list[list[Any]]:
-        return [[printable(row[at], field.type) for at, field in enumerate(self.fields)] for row in self.rows]
+        return [[to_python(row[at], field.type) for at, field in enumerate(self.fields)] for row in self.rows]
 
 
 def run_query(plan: Plan, app: str, hashes: Hashes, request: OnDemand, most_rows: int | None = None) -> Answer:

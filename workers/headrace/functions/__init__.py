@@ -20,4 +20,5 @@ REGISTRIES = (
 def register(catalog: Catalog) -> None:
     for registry in REGISTRIES:
         registry.register(catalog)
+    catalog.assign = core.assign
     catalog.scripts["python"] = python.compile_script

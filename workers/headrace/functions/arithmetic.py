@@ -1,9 +1,16 @@
 """The operators whose meaning differs from Python's. Generated code inlines the rest."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
-from headrace.functions.values import to_text
+from headrace.errors import RowError
+from headrace.functions.values import REALS, to_text
+from headrace.plan.expressions import Type
+
+
+def does_not_fit(message: str) -> NoReturn:
+    raise RowError(message, "convert an operand to a wider type, such as long or decimal(38,0)")
 
 
 def divide_integers(a: int, b: int) -> int:
@@ -31,3 +38,22 @@ def real_name(x: float | None) -> Any:
 
 def object_name(value: Any) -> str | None:
     return None if value is None else to_text(value)
+
+
+def nested_name(value: Any) -> str | None:
+    return None if value is None else ascii(_canonical(value))
+
+
+def _canonical(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_canonical, value))
+    if isinstance(value, dict):
+        return {key: _canonical(value[key]) for key in sorted(value, key=str)}
+    return real_name(value) if isinstance(value, float) else value
+
+
+def namer_of(type: Type) -> Callable[[Any], Any] | None:
+    """What turns a value into the name of a group or bucket. None if the value is its own name."""
+    return (
+        real_name if type in REALS else object_name if type is Type.OBJECT else nested_name if type.is_nested else None
+    )

@@ -9,16 +9,20 @@ from functools import lru_cache, partial
 from typing import Any
 
 from headrace.errors import ProgramError, RowError
-from headrace.functions.conversion import BOUNDS, converter
-from headrace.functions.objects import as_list, describe
-from headrace.functions.registry import Registry, call
-from headrace.functions.signature import choice, choice_at, chosen
-from headrace.functions.values import INT_MAX, INT_MIN, printable, to_float32, to_text
-from headrace.plan.expressions import NUMERIC, Choice, Constant, Expr, IsNull, Not, Timestamp, Type
+from headrace.functions import decimals, nested
+from headrace.functions.conversion import Converter, converter
+from headrace.functions.objects import as_list
+from headrace.functions.registry import Registry, call, guarded
+from headrace.functions.signature import choice_at, chosen, literal
+from headrace.functions.typed import from_python, to_object, to_python
+from headrace.functions.values import BOUNDS, INT_MAX, INT_MIN, to_text
+from headrace.plan.coercion import adopted, is_null, is_number
+from headrace.plan.expressions import Call, Choice, Constant, Expr, Field, IsNull, Not, Timestamp, Type
 from headrace.rows import Row
 
 CORE = Registry()
-_SCALARS = [type.value for type in (Type.STRING, *NUMERIC, Type.BOOL)]
+CORE.stream_binder("unnest(items collection [, name constant string])")(nested.unnest)
+CORE.binder("cardinality(items collection) -> int")(nested.cardinality)
 
 
 @CORE.binder("ifThenElse(condition bool, then T, otherwise T) -> T")
@@ -36,39 +40,63 @@ def coalesce(*values: Any) -> Any:
     return None
 
 
+def _type_named(name: Expr) -> Type:
+    try:
+        if (type := Type(str(literal(name)))) is not Type.OBJECT:
+            return type
+    except ValueError:
+        pass
+    hint = "name a type such as 'string', 'long', 'double', 'decimal(12,2)' or 'timestamp'"
+    raise ProgramError(f"'{literal(name)}' is not allowed here", hint, name.span)
+
+
 @CORE.binder("convert(x any, type constant string) -> any")
 def convert(value: Expr, name: Expr) -> Expr:
-    """`x` as the named type. Reals truncate to integers, text that is no number gives null, and a number is true only
-    if it is 1. An object converts only to `'string'`."""
-    target = Type(choice(name, _SCALARS))
-    if value.type.value not in _SCALARS and target is not Type.STRING:
-        raise ProgramError(f"an object can't be converted to {target.value}", f"write cast(x, '{target.value}')")
+    """`x` as the named type: see docs/types.md. Reals truncate to integers, text that is no number or bool gives null,
+    and a number is true only if it is 1. A number too large for the type fails the row. An object converts only to
+    `'string'`."""
+    target = _type_named(name)
+    if target.is_decimal or (is_null(value) and target is not Type.STRING):
+        value = adopted(value, target)
     return value if value.type is target else call("convert", converter(value.type, target), [value], target)
 
 
 @CORE.binder("cast(x any, type constant string) -> any")
 def cast(value: Expr, name: Expr) -> Expr:
-    """Gives a type to a value taken out of an object. Any number passes as a float or a double. A value of another
-    type fails the row, unless it is only written out, in which case it stays as it is."""
-    target = Type(choice(name, _SCALARS))
-    return value if value.type is target else call("cast", partial(checked, target), [value], target)
+    """Gives a type to a value, mostly one taken out of an object. Any number passes as a float or a double. A value
+    that the type can't hold as it is fails the row."""
+    source, target = value.type, _type_named(name)
+    if source is Type.OBJECT:
+        return call("cast", partial(from_python, type=target), [value], target)
+    if source is target:
+        return value
+    return call("cast", partial(_unchanged, converter(source, target), source, target), [value], target)
 
 
-def checked(type: Type, value: Any) -> Any:
-    """The value, which is not null, as a field of a scalar type holds it."""
-    if isinstance(value, bool):
-        if type is Type.BOOL:
-            return value
-    elif isinstance(value, str):
-        if type is Type.STRING:
-            return value
-    elif type in BOUNDS and isinstance(value, int):
-        if BOUNDS[type][0] <= value <= BOUNDS[type][1]:
-            return int(value)
-        raise RowError(f"the integer is too large for the type {type.value}")
-    elif type in NUMERIC and type not in BOUNDS and isinstance(value, int | float):
-        return to_float32(value) if type is Type.FLOAT else float(value)
-    raise RowError(f"expected a value of type {type.value}, but got {describe(value)}")
+def _unchanged(convert: Converter, source: Type, target: Type, value: Any) -> Any:
+    if (result := convert(value)) is None:
+        raise RowError(f"the text is not a value of type {target.value}")
+    if target.is_decimal:
+        return from_python(to_python(value, source), target)
+    if target in BOUNDS and is_number(source) and result != to_python(value, source):
+        raise RowError(f"the number has a fraction, which the type {target.value} can't hold")
+    return result
+
+
+def assign(field: Field, value: Expr) -> Expr:
+    """An exact number for a decimal field that may be too narrow for it."""
+    scale, type = value.type.scale, field.type
+
+    def fit(unscaled: int) -> int:
+        result = decimals.rescale(unscaled, scale, type.scale)
+        if abs(result) > decimals.largest(type):
+            raise RowError(f"the value is too large for {type.value}")
+        if scale > type.scale and decimals.rescale(result, type.scale, scale) != unscaled:
+            hint = f"to round it, write convert(..., '{type.value}')"
+            raise RowError(f"the value has more digits after the point than {type.value} holds", hint)
+        return result
+
+    return Call("assign", (value,), guarded(f"`{field.name}`", fit, 1, "null"), type=type, span=value.span)
 
 
 def _type_in_object(value: Any) -> Type | None:
@@ -97,13 +125,13 @@ for _name, _type, _note in (
     _declare(partial(_instance_of, f"instanceOf{_name}", _type))
 
 
-@CORE.function("maximum(x N, ...) -> N")
+@CORE.function("maximum(x ordered, ...) -> ordered")
 def maximum(*values: Any) -> Any:
     """The largest argument. Nulls are skipped."""
     return max((value for value in values if value is not None), default=None)
 
 
-@CORE.function("minimum(x N, ...) -> N")
+@CORE.function("minimum(x ordered, ...) -> ordered")
 def minimum(*values: Any) -> Any:
     """The smallest argument. Nulls are skipped."""
     return min((value for value in values if value is not None), default=None)
@@ -112,7 +140,13 @@ def minimum(*values: Any) -> Any:
 @CORE.binder("createSet(x scalar) -> list")
 def create_set(value: Expr) -> Expr:
     """A set of one value, for `unionSet`. A set is a list without repeats."""
-    return call("createSet", lambda held: [printable(held, value.type)], [value], Type.OBJECT, "pass")
+    return call(
+        "createSet",
+        lambda held: [held if value.type is Type.BYTES else to_object(held, value.type)],
+        [value],
+        Type.OBJECT,
+        "pass",
+    )
 
 
 @CORE.function("sizeOfSet(set list) -> int")
@@ -139,11 +173,11 @@ def random_id() -> str:
     return str(uuid.uuid4())
 
 
-@CORE.function("like(s string, pattern string) -> bool")
-def like(text: str | None, pattern: str | None) -> bool:
+@CORE.function("like(s string, pattern string) -> bool", nulls="null")
+def like(text: str, pattern: str) -> bool:
     r"""What `s LIKE pattern` means: `%` is any text, `_` any one character, and `\` takes the next one literally.
-    False if either is null."""
-    return text is not None and pattern is not None and _like_matcher(pattern)(text) is not None
+    Null if either is null."""
+    return _like_matcher(pattern)(text) is not None
 
 
 @lru_cache(maxsize=256)
@@ -203,4 +237,6 @@ def polar_to_cartesian(theta: float | None, rho: float | None, *z: float) -> lis
     """Cartesian coordinates of a point. `theta` is in degrees."""
     if theta is None or rho is None:
         raise RowError("an argument is null")
+    if not math.isfinite(rho):
+        raise RowError("`rho` is not a finite number")
     return [(rho * math.cos(math.radians(theta)), rho * math.sin(math.radians(theta)), *z)]

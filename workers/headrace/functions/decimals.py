@@ -9,7 +9,7 @@ from headrace.language.types import MAX_PRECISION, Type
 
 # Python's own `Decimal` also takes `1_000`, `NaN` and digits of other scripts.
 _NUMBER: Final = re.compile(r"\s*+([+-]?)(?=\.?\d)(\d*+)(?:\.(\d*+))?(?:[eE]([+-]?\d{1,9}))?\s*+", re.ASCII)
-_POWERS: Final = tuple(10**digits for digits in range(MAX_PRECISION + 1))
+_POWERS: Final[tuple[int, ...]] = tuple(10**digits for digits in range(MAX_PRECISION + 1))
 
 
 class NotANumberError(ValueError):

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from headrace.errors import RowError
-from headrace.functions.conversion import PARSERS
+from headrace.functions.conversion import PARSERS, fitted
 from headrace.functions.json_path import MISSING, Location, compile_path, member_named
-from headrace.functions.json_text import parse, parse_storable, write, write_parts
+from headrace.functions.json_text import parse, parse_as_written, parse_storable, write, write_as_written, write_parts
 from headrace.functions.limits import check_scatter
 from headrace.functions.registry import Registry
 from headrace.functions.values import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN, to_text
@@ -41,11 +42,15 @@ def _getter(name: str, returns: Type, doc: str, ready: Any, coerce: Callable[[An
             if path is None:
                 return None
             found = compile_path(path).read(parser(document) if type(document) is str else document)
+            if type(found) is ready and (ready is not int or low <= found <= high):
+                return found
+            if found is None or found is MISSING:
+                return None
+            if ready is str and type(document) is str:
+                return write_as_written(_read(document, path, parse_as_written))
+            return coerce(found)
         except (RowError, ValueError) as error:
             raise RowError(f"json:{name}: {error}") from None
-        if type(found) is ready and (ready is not int or low <= found <= high):
-            return found
-        return None if found is None or found is MISSING else coerce(found)
 
     def bind(*arguments: Expr) -> Expr:
         path = arguments[1].value if isinstance(arguments[1], Constant) else None
@@ -72,10 +77,28 @@ def _from_text(parser: Callable[[str], Any]) -> Callable[[Any], Any]:
     return coerce
 
 
+def _whole(type: Type, found: Any) -> Any:
+    number = _only(found)
+    if isinstance(number, str) and PARSERS[type](number) is None:
+        number = PARSERS[Type.DOUBLE](number)
+    if not isinstance(number, float):
+        return _from_text(PARSERS[type])(number)
+    # Past 2^53 a real may not be the integer that was written.
+    if not number.is_integer() or abs(number) >= 2**53:
+        raise RowError(f"the number does not fit the type {type.value}", "read it with json:getDouble")
+    return fitted(type, number)
+
+
 _getter("getString", Type.STRING, "The string at `p`, or the JSON text of anything else. Null if absent.", str, write)
 for _type, _ready in ((Type.INT, int), (Type.LONG, int), (Type.FLOAT, None), (Type.DOUBLE, float)):
-    _doc = f"The {_type.value} at `p`, even if it is in quotes. Null if absent or not such a number."
-    _getter(f"get{_type.value.title()}", _type, _doc, _ready, _from_text(PARSERS[_type]))
+    _doc = f"The {_type.value} at `p`, even in quotes. Null if absent or no number. Fails if it does not fit."
+    _getter(
+        f"get{_type.value.title()}",
+        _type,
+        _doc,
+        _ready,
+        partial(_whole, _type) if _ready is int else _from_text(PARSERS[_type]),
+    )
 _getter(
     "getBool",
     Type.BOOL,
@@ -150,8 +173,15 @@ def tokenize(document: Any, path: str | None, drop_missing: bool = True) -> list
     found = _read(document, path)
     if isinstance(found, list) and found:
         check_scatter(len(found))
-        return write_parts(found) if type(document) is str else [(write(element),) for element in found]
-    return _single(write(found) if isinstance(found, dict) else found, drop_missing)
+        if type(document) is not str:
+            return [(write(element),) for element in found]
+        # Text that stands in the document as it was written out has lost no digit.
+        if "." not in document or write(found) in document:
+            return write_parts(found)
+        return [(write_as_written(element),) for element in _read(document, path, parse_as_written)]
+    if isinstance(found, dict):
+        found = write_as_written(_read(document, path, parse_as_written))
+    return _single(found, drop_missing)
 
 
 @JSON.stream_function("tokenizeAsObject(j json, p path [, failOnMissing bool]) -> jsonElement object")

@@ -50,6 +50,38 @@ _parsed = _Parsed()
 parse = _parsed.__getitem__
 
 
+class _Written(float):
+    """A real that is written out with the digits that it was read with."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _as_written(text: str) -> _Written:
+    real = _Written(text)
+    real.text = text
+    return real
+
+
+_decode_as_written = msgspec.json.Decoder(float_hook=_as_written).decode
+_encode_as_written = msgspec.json.Encoder(enc_hook=lambda real: msgspec.Raw(real.text)).encode
+
+
+@lru_cache(maxsize=_REMEMBERED_TEXTS)
+def parse_as_written(text: str) -> Any:
+    """Valid JSON, with reals that keep their digits for `str` and `write_as_written`."""
+    try:
+        return _decode_as_written(text)
+    except msgspec.DecodeError:
+        return _decode_as_written(_RELAXED.sub(_strictly, text))
+
+
+def write_as_written(value: Any) -> str:
+    return _encode_as_written(value).decode()
+
+
 def write_parts(parts: list[Any]) -> list[tuple[str]]:
     """Each as text, for parts of what `parse` gave. They are about to be read, which then needs no parsing."""
     if len(_parsed) >= _REMEMBERED_TEXTS:

@@ -1,4 +1,4 @@
-"""`math:` and `geo:`. Where Python raises, Java gives NaN or an infinity, and so do these."""
+"""`math:` and `geo:`"""
 
 import math
 import random
@@ -10,31 +10,21 @@ from functools import partial
 from typing import Any
 
 from headrace.errors import RowError
-from headrace.functions.conversion import BOUNDS, PARSERS
+from headrace.functions.conversion import PARSERS, fitted
 from headrace.functions.registry import Registry, call
 from headrace.functions.signature import literal
-from headrace.functions.values import truncate
+from headrace.functions.values import BOUNDS
 from headrace.plan.expressions import Constant, Expr, Type
 
 MATH = Registry(
-    "math", "A null argument gives null. Angles are in radians. Outside a function's domain the result is NaN.", "null"
+    "math",
+    "A null argument gives null. Angles are in radians. A result that is not a finite number fails the row.",
+    "null",
 )
 GEO = Registry("geo", "A null argument gives null.", "null")
 
 _EARTH_RADIUS_M = 6_371_000
 _DIGITS = string.digits + string.ascii_lowercase
-
-
-def _total(function: Callable[[float], float]) -> Callable[[float], float]:
-    def apply(x: float) -> float:
-        try:
-            return function(x)
-        except ValueError:
-            return -math.inf if x == 0 else math.nan
-        except OverflowError:
-            return math.copysign(math.inf, x) if function is math.sinh else math.inf
-
-    return apply
 
 
 def _whole(rounding: Callable[[float], int]) -> Callable[[float], float]:
@@ -46,8 +36,6 @@ def _cube_root(x: float) -> float:
     root = math.cbrt(x)
     return float(round(root)) if math.isfinite(root) and round(root) ** 3 == x else root
 
-
-_ln = _total(math.log)
 
 _OF_ONE_NUMBER: dict[str, tuple[Callable[[float], float], str]] = {
     "abs": (math.fabs, "The absolute value."),
@@ -72,7 +60,7 @@ _OF_ONE_NUMBER: dict[str, tuple[Callable[[float], float], str]] = {
     "toRadians": (math.radians, "Degrees to radians."),
 }
 for _name, (_function, _doc) in _OF_ONE_NUMBER.items():
-    MATH.function(f"{_name}(x number) -> double", _doc)(_total(_function))
+    MATH.function(f"{_name}(x number) -> double", _doc)(_function)
 
 MATH.function("atan(y number, x number) -> double", "With two arguments, the angle of the point (x, y).")(math.atan2)
 MATH.function("copySign(size number, sign number) -> double", "`size` with the sign of `sign`.")(math.copysign)
@@ -87,18 +75,13 @@ def logarithm(x: float, base: float) -> float:
     """The logarithm. A base of 1 fails the row."""
     if base == 1:
         raise RowError("there is no logarithm to base 1")
-    return _ln(x) / _ln(base)
+    return math.log(x) / math.log(base)
 
 
 @MATH.function("power(x number, y number) -> double")
 def power(x: float, y: float) -> float:
     """`x` to the power `y`."""
-    try:
-        return math.pow(x, y)
-    except (ValueError, OverflowError):
-        if x < 0 and y % 1:
-            return math.nan
-        return math.copysign(math.inf, x) if y % 2 == 1 else math.inf
+    return math.pow(x, y)
 
 
 @MATH.function("min(a number, b number) -> double")
@@ -114,14 +97,16 @@ def larger(a: float, b: float) -> float:
 
 
 @MATH.binder("round(x number) -> long")
+@MATH.binder("round(x decimal) -> long")
 def nearest(value: Expr) -> Expr:
     """The nearest integer, with halves rounded up. An int for a float or an int."""
     returns = Type.INT if value.type in (Type.INT, Type.FLOAT) else Type.LONG
-    low, high = BOUNDS[returns]
+    unit = 10**value.type.scale
 
-    def rounded(x: float) -> int:
+    def rounded(x: float) -> Any:
         # Adding a half first would round 0.49999999999999994 up.
-        return truncate(math.floor(x) + (x - math.floor(x) >= 0.5) if math.isfinite(x) else x, low, high)
+        whole = math.floor(x) if unit == 1 else x // unit
+        return fitted(returns, whole + (2 * (x - whole * unit) >= unit))
 
     return call("math:round", rounded, [value], returns)
 

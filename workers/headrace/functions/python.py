@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from headrace.errors import ProgramError, RowError
-from headrace.functions.core import checked
 from headrace.functions.limits import check_scatter
-from headrace.functions.objects import storable
-from headrace.functions.registry import Function, boxed
+from headrace.functions.registry import Function, boxed, taking_python
+from headrace.functions.typed import from_python
 from headrace.plan.catalog import Catalog, Entry
 from headrace.plan.expressions import Call, Expr, Field, Type
 
@@ -26,18 +25,24 @@ class Extension:
 def run(function: Function, *values: Any) -> Any:
     """Whatever the function raises fails only its row, and a list or map that it edits is its own copy."""
     try:
-        return function(*[storable(value) if isinstance(value, list | dict) else value for value in values])
+        return function(*[_copied(value) for value in values])
     except RowError:
         raise
     except (Exception, SystemExit) as error:
         raise RowError(f"{type(error).__name__}: {error}") from error
 
 
+def _copied(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_copied, value))
+    return {key: _copied(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
 def result(type: Type, value: Any) -> Any:
     try:
-        return storable(value if value is None or type is Type.OBJECT else checked(type, value))
-    except (RowError, ValueError, OverflowError) as error:
-        raise RowError(f"its result does not fit: {error}", getattr(error, "hint", None)) from None
+        return from_python(value, type)
+    except RowError as error:
+        raise RowError(f"its result does not fit: {error}", error.hint) from None
 
 
 def scatter(fields: Sequence[Field], function: Function, *values: Any) -> list[tuple[Any, ...]]:
@@ -67,7 +72,7 @@ def compile_script(name: str, returns: Type, body: str) -> Entry[Expr]:
             raise RowError(f"{name}: {error}", error.hint) from error
 
     def bind(arguments: Sequence[Expr]) -> Expr:
-        return Call(name, tuple(map(boxed, arguments)), apply, repeatable=False, type=returns)
+        return Call(name, tuple(map(boxed, arguments)), taking_python(apply, arguments), repeatable=False, type=returns)
 
     return Entry(name, f"{name}(...) -> {returns.value}", "A Python function of the topology.", bind)
 

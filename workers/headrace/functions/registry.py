@@ -4,15 +4,20 @@ Declare a name again for another form of it. A call takes the first form that it
 argument expressions, and raises `ProgramError` for what a signature can't rule out.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Any, Generic, Literal, TypeVar
 
 from headrace.errors import ProgramError, RowError
-from headrace.functions.signature import Signature
+from headrace.functions.signature import Signature, kind_named
+from headrace.functions.typed import to_object, to_python
 from headrace.functions.values import printable
 from headrace.plan.catalog import BoundAggregator, BoundStreamFunction, Catalog, Entry
-from headrace.plan.expressions import Call, Constant, Expr, Type
+from headrace.plan.coercion import unified, widened
+from headrace.plan.expressions import NUMERIC, Call, Constant, Expr, Type
 
 Function = Callable[..., Any]
 Declared = TypeVar("Declared", bound=Function)
@@ -29,9 +34,13 @@ class Form(Generic[Bound]):
 
 
 class Registry:
-    """The entries of one namespace. `nulls` is the rule for functions that state none of their own."""
+    """The entries of one namespace. `nulls` is the rule for functions that state none of their own.
 
-    def __init__(self, namespace: str = "", doc: str = "", nulls: Nulls = "pass") -> None:
+    With `is_python` the functions are users' code, which takes a `Decimal` or a `datetime` for what a row holds.
+    """
+
+    def __init__(self, namespace: str = "", doc: str = "", nulls: Nulls = "pass", is_python: bool = False) -> None:
+        self.is_python = is_python
         self.namespace = namespace
         self.doc = doc
         self.nulls = nulls
@@ -53,11 +62,14 @@ class Registry:
         signature = self._signature(text)
 
         def bind(function: Function, arguments: Sequence[Expr]) -> Expr:
-            count = len(arguments) + clock
+            arguments = [boxed(a) if signature.parameter(at).kind == "any" else a for at, a in enumerate(arguments)]
+            function, arguments = self._fed(function, signature, arguments)
+            if signature.returns in ("float", "double"):
+                function = _finite(function)
             return Call(
                 signature.name,
-                tuple(boxed(a) if signature.parameter(at).kind == "any" else a for at, a in enumerate(arguments)),
-                guarded(signature.name, function, count, nulls or self.nulls),
+                tuple(arguments),
+                guarded(signature.name, function, len(arguments) + clock, nulls or self.nulls),
                 reads_clock=clock,
                 repeatable=repeatable and not clock,
                 type=signature.result_type(arguments),
@@ -76,10 +88,15 @@ class Registry:
         signature = self._signature(text, "#")
 
         def bind(function: Function, arguments: Sequence[Expr]) -> BoundStreamFunction:
+            function, arguments = self._fed(function, signature, arguments)
             expand = guarded(signature.name, function, len(arguments) + takes_row, "pass")
-            return BoundStreamFunction(signature.adds, expand, takes_row)
+            return BoundStreamFunction(signature.adds, expand, takes_row, arguments=tuple(arguments))
 
         return _declarer(self.stream_functions, signature, doc, bind, check)
+
+    def stream_binder(self, text: str, doc: str = "") -> Callable[[Declared], Declared]:
+        """Declare a stream function whose fields depend on its arguments: it maps expressions to the bound function."""
+        return _declarer(self.stream_functions, self._signature(text, "#"), doc, _apply)
 
     def aggregator(
         self, text: str, doc: str = "", *, grows: bool = False, check: Function | None = None
@@ -88,7 +105,12 @@ class Registry:
         signature = self._signature(text)
 
         def bind(build: Function, arguments: Sequence[Expr]) -> BoundAggregator:
-            return BoundAggregator(signature.result_type(arguments), lambda context: build(context, *arguments), grows)
+            returns = signature.result_type(arguments)
+            if signature.returns in ("string", "object", "list", "map") and not self.is_python:
+                arguments = _as_objects(signature, arguments)
+            return BoundAggregator(
+                returns, lambda context: build(context, *arguments), grows, arguments=tuple(arguments)
+            )
 
         return _declarer(self.aggregators, signature, doc, bind, check)
 
@@ -96,6 +118,11 @@ class Registry:
         catalog.functions.update({name: entry(forms) for name, forms in self.functions.items()})
         catalog.stream_functions.update({name: entry(forms) for name, forms in self.stream_functions.items()})
         catalog.aggregators.update({name: entry(forms) for name, forms in self.aggregators.items()})
+
+    def _fed(self, function: Function, signature: Signature, arguments: Sequence[Expr]) -> tuple[Function, list[Expr]]:
+        if self.is_python:
+            return taking_python(function, arguments), list(arguments)
+        return function, _as_objects(signature, arguments)
 
     def _signature(self, text: str, mark: str = "") -> Signature:
         return Signature.parse(f"{mark}{self.namespace}:{text}" if self.namespace else mark + text)
@@ -107,15 +134,15 @@ def entry(forms: Sequence[Form[Bound]]) -> Entry[Bound]:
 
     def bind(arguments: Sequence[Expr]) -> Bound:
         misfits = []
-        for form in forms:
-            if form.signature.takes(len(arguments)):
-                try:
-                    fitted = form.signature.fit(arguments)
-                except ProgramError as misfit:
-                    misfits.append(misfit)
-                else:
-                    form.signature.check_literals(fitted)
-                    return form.bind(fitted)
+        candidates = [form for form in forms if form.signature.takes(len(arguments))]
+        for converts, form in product((False, True), candidates):
+            try:
+                fitted = form.signature.fit(_converted(form.signature, arguments) if converts else arguments)
+            except ProgramError as misfit:
+                misfits += [] if converts else [misfit]
+            else:
+                form.signature.check_literals(fitted)
+                return form.bind(fitted)
         if len(misfits) == 1:
             raise misfits[0]
         given = ", ".join(argument.type.value for argument in arguments)
@@ -123,6 +150,35 @@ def entry(forms: Sequence[Form[Bound]]) -> Entry[Bound]:
 
     docs = dict.fromkeys(" ".join(form.doc.split()) for form in forms if form.doc)
     return Entry(name, "\n".join(texts), " ".join(docs), bind)
+
+
+def _converted(signature: Signature, arguments: Sequence[Expr]) -> list[Expr]:
+    """For a call that fits no form as written: the arguments in types that hold them and that the form may take."""
+    kinds = [kind_named(signature.parameter(at).kind) for at in range(len(arguments))]
+    results = list(arguments)
+    shared = [at for at, kind in enumerate(kinds) if kind.shared]
+    # Numbers of fixed width must match as written, as in Siddhi.
+    if any(arguments[at].type not in NUMERIC for at in shared):
+        for at, value in zip(shared, unified([arguments[at] for at in shared]) or (), strict=False):
+            results[at] = value
+    for at, (kind, value) in enumerate(zip(kinds, results, strict=True)):
+        wanted = kind.types[-1]
+        if kind.accepts(value.type):
+            continue
+        if wanted is Type.OBJECT and value.type.is_nested:
+            results[at] = as_object(value)
+        elif value.type.is_decimal or wanted not in NUMERIC:
+            results[at] = widened(value, wanted) or value
+    return results
+
+
+def _finite(function: Function) -> Function:
+    def apply(*values: Any) -> Any:
+        if (result := function(*values)) is None or math.isfinite(result):
+            return result
+        raise RowError("the result is too large for a double, or is not a number")
+
+    return apply
 
 
 def guarded(name: str, function: Function, count: int, nulls: Nulls) -> Function:
@@ -162,6 +218,33 @@ def call(name: str, function: Function, arguments: Sequence[Expr], type: Type, n
     return Call(name, tuple(arguments), guarded(name, function, len(arguments), nulls), type=type)
 
 
+def _needs_type(type: Type) -> bool:
+    """Whether a row's value of this type would be misread without the type."""
+    return type.is_decimal or type.is_nested or type in (Type.TIMESTAMP, Type.DATE)
+
+
+def as_object(argument: Expr) -> Expr:
+    return call("object", partial(to_object, type=argument.type), [argument], Type.OBJECT)
+
+
+def _as_objects(signature: Signature, arguments: Sequence[Expr]) -> list[Expr]:
+    """A function that takes any value knows only what an object can hold."""
+    return [
+        as_object(argument)
+        if signature.parameter(at).kind in ("any", "scalar") and _needs_type(argument.type)
+        else argument
+        for at, argument in enumerate(arguments)
+    ]
+
+
+def taking_python(function: Function, arguments: Sequence[Expr]) -> Function:
+    """A function of Python's values, as one of a row's."""
+    types = [argument.type if _needs_type(argument.type) else Type.OBJECT for argument in arguments]
+    if not any(map(_needs_type, types)):
+        return function
+    return lambda *values: function(*map(to_python, values, types))
+
+
 def boxed(argument: Expr) -> Expr:
     """Inside an object or a text nothing marks a real as 32-bit, so a float goes there in its short form."""
     if argument.type is not Type.FLOAT:
@@ -171,9 +254,8 @@ def boxed(argument: Expr) -> Expr:
     return Call("shorten", (argument,), lambda value: printable(value, Type.FLOAT), type=Type.DOUBLE)
 
 
-def _apply(binder: Function, arguments: Sequence[Expr]) -> Expr:
-    bound: Expr = binder(*arguments)
-    return bound
+def _apply(binder: Function, arguments: Sequence[Expr]) -> Any:
+    return binder(*arguments)
 
 
 def _declarer(

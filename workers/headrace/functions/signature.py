@@ -5,6 +5,7 @@
 A last parameter `...` repeats the one before it, and `constant` before a kind asks for a literal.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ from headrace.functions.date_format import compile_format
 from headrace.functions.java_regex import compile_regex
 from headrace.functions.json_path import compile_path
 from headrace.functions.zones import find_zone
+from headrace.plan.coercion import is_null as is_null
 from headrace.plan.expressions import NUMERIC, SIMPLE, Constant, Expr, Field, Type
 
 
@@ -49,6 +51,7 @@ KINDS = {
         families=("decimal",),
     ),
     "N": Kind(NUMERIC, "any numeric type, the same for each `N` of the call", shared=True),
+    "collection": Kind((Type("array<string>"),), "an array or a map", families=("array", "map")),
     "list": Kind((Type.OBJECT,), "an object that holds a list"),
     "map": Kind((Type.OBJECT,), "an object that holds a map"),
     "json": Kind((Type.STRING, Type.OBJECT), "JSON text, or an object"),
@@ -60,8 +63,24 @@ KINDS = {
 _SUFFIXES = {Type.LONG: "L", Type.FLOAT: "F", Type.DOUBLE: ".0"}
 
 
-def is_null(argument: Expr) -> bool:
-    return isinstance(argument, Constant) and argument.value is None
+# Cuts at each comma that is not inside a type's own brackets.
+_PIECE = re.compile(r"[(<)>,]|[^(<)>,]+")
+
+
+def _split(text: str) -> list[str]:
+    parts, depth = [""], 0
+    for piece in _PIECE.findall(text):
+        depth += (piece in "(<") - (piece in ")>")
+        if piece == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return [part.strip() for part in parts if part.strip()]
+
+
+def kind_named(name: str) -> Kind:
+    """One of `KINDS`, or any type. Raises `ValueError` for another name."""
+    return KINDS.get(name) or Kind((Type(name),))
 
 
 def literal(argument: Expr) -> object:
@@ -112,16 +131,20 @@ class Signature:
     @classmethod
     def parse(cls, text: str) -> "Signature":
         name, _, rest = text.partition("(")
-        inside, _, returns = rest.partition(")")
-        written = [part.split() for part in inside.replace("[", "").replace("]", "").split(",") if part.strip()]
-        parameters = tuple(Parameter(words[0], words[-1], "constant" in words) for words in written if len(words) > 1)
-        required = sum(len(part.split()) > 1 for part in inside.partition("[")[0].split(","))
-        return cls(text, name.lstrip("#"), parameters, required, ["..."] in written, returns.removeprefix(" -> "))
+        inside, _, returns = rest.partition(" -> ")
+        inside = inside.removesuffix(")")
+        written = _split(inside.replace("[", "").replace("]", ""))
+        parameters = tuple(
+            Parameter(own, kind.removeprefix("constant").strip(), kind.startswith("constant "))
+            for own, kind in (part.split(None, 1) for part in written if part != "...")
+        )
+        required = sum(part != "..." for part in _split(inside.partition("[")[0]))
+        return cls(text, name.lstrip("#"), parameters, required, "..." in written, returns)
 
     @property
     def adds(self) -> tuple[Field, ...]:
         """The fields after a stream function's arrow."""
-        return tuple(Field(name, Type(type)) for name, type in map(str.split, filter(None, self.returns.split(","))))
+        return tuple(Field(name, Type(type)) for name, type in (part.split(None, 1) for part in _split(self.returns)))
 
     def takes(self, count: int) -> bool:
         return self.required <= count and (self.repeats or count <= len(self.parameters))
@@ -130,11 +153,11 @@ class Signature:
         return self.parameters[min(position, len(self.parameters) - 1)]
 
     def shared_type(self, arguments: Sequence[Expr]) -> Type | None:
-        shared = [argument for at, argument in enumerate(arguments) if KINDS[self.parameter(at).kind].shared]
+        shared = [argument for at, argument in enumerate(arguments) if kind_named(self.parameter(at).kind).shared]
         return min(shared, key=is_null).type if shared else None
 
     def result_type(self, arguments: Sequence[Expr]) -> Type:
-        kind = KINDS[self.returns]
+        kind = kind_named(self.returns)
         return (self.shared_type(arguments) if kind.shared else None) or kind.types[-1]
 
     def fit(self, arguments: Sequence[Expr]) -> tuple[Expr, ...]:
@@ -143,7 +166,7 @@ class Signature:
         return tuple(self._fit(argument, self.parameter(at), shared) for at, argument in enumerate(arguments))
 
     def _fit(self, argument: Expr, parameter: Parameter, shared: Type | None) -> Expr:
-        kind = KINDS[parameter.kind]
+        kind = kind_named(parameter.kind)
         wanted = (shared,) if kind.shared and shared and kind.accepts(shared) else kind.types
         place = f"`{parameter.name}` of `{self.name}`"
         if parameter.constant and literal(argument) is None:
@@ -158,7 +181,7 @@ class Signature:
 
     def check_literals(self, arguments: Sequence[Expr]) -> None:
         for at, argument in enumerate(arguments):
-            kind, text = KINDS[self.parameter(at).kind], literal(argument)
+            kind, text = kind_named(self.parameter(at).kind), literal(argument)
             try:
                 if kind.check and isinstance(text, str):
                     kind.check(text)

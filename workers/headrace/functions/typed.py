@@ -1,7 +1,7 @@
 """A row's values in the forms that leave the engine, and back. `language.types` says how a row holds them."""
 
 import math
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
@@ -94,6 +94,8 @@ def _held(value: Any, type: Type) -> Any:
             return instants.from_date(value)
         case "date", str():
             return instants.parse_date(value)
+        case "bytes", str():
+            return b64decode(value, validate=True)
         case "array", list() | tuple():
             return [_held(item, type.element) for item in value]
         case "map", dict() if all(isinstance(key, str) for key in value):

@@ -1,19 +1,19 @@
-"""Java's numbers in Python: fixed widths, and the way they read as text."""
+"""Numbers of fixed width, and the way that each type reads as text."""
 
+import json
 import math
+from base64 import b64encode
 from collections.abc import Callable
 from ctypes import c_float
 from typing import Any
 
+from headrace.functions import decimals, instants
 from headrace.plan.expressions import Type
 
 INT_MIN, INT_MAX = -(2**31), 2**31 - 1
 LONG_MIN, LONG_MAX = -(2**63), 2**63 - 1
 BOUNDS = {Type.INT: (INT_MIN, INT_MAX), Type.LONG: (LONG_MIN, LONG_MAX)}
-
-
-def wrap_int(n: int) -> int:
-    return ((n + 0x8000_0000) & 0xFFFF_FFFF) - 0x8000_0000
+REALS = (Type.FLOAT, Type.DOUBLE)
 
 
 def wrap_long(n: int) -> int:
@@ -23,11 +23,6 @@ def wrap_long(n: int) -> int:
 def to_float32(x: float) -> float:
     """The nearest 32-bit float; infinity for what is too large."""
     return c_float(x).value
-
-
-def truncate(x: float, low: int, high: int) -> int:
-    """Java's cast from a real to an integer: toward zero, stopping at the bounds, and 0 for NaN."""
-    return 0 if math.isnan(x) else low if x <= low else high if x >= high else int(x)
 
 
 def shorten_float32(x: float) -> float:
@@ -80,9 +75,35 @@ def to_text(value: Any) -> str:
 
 
 def text_writer(type: Type) -> Callable[[Any], str]:
-    """`to_text` for values of a known type, which tells a float from a double."""
-    return _float_or_null_text if type is Type.FLOAT else to_text
+    """`to_text` for values of a known type. Times are ISO 8601, bytes are base64, and nested values are JSON."""
+    write = _TEXTS.get(type.kind)
+    return to_text if write is None else lambda value: "null" if value is None else write(value, type)
 
 
-def _float_or_null_text(x: float | None) -> str:
-    return "null" if x is None else float_text(x)
+def _json_text(value: Any, type: Type) -> str:
+    if value is None:
+        return "null"
+    if type.kind == "array":
+        return f"[{','.join([_json_text(item, type.element) for item in value])}]"
+    if type.is_nested:
+        members = type.members or [(key, type.element) for key in value]
+        held = zip(members, value if type.members else value.values(), strict=True)
+        return "{" + ",".join([f"{_quoted(name)}:{_json_text(item, inner)}" for (name, inner), item in held]) + "}"
+    if type is Type.OBJECT:
+        return _quoted(value)
+    text = text_writer(type)(value)
+    return _quoted(text) if type in (Type.STRING, Type.TIMESTAMP, Type.DATE, Type.BYTES) else text
+
+
+def _quoted(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=to_text)
+
+
+_TEXTS: dict[str, Callable[[Any, Type], str]] = {
+    "float": lambda value, _: float_text(value),
+    "decimal": lambda value, type: decimals.text(value, type.scale),
+    "timestamp": lambda value, _: instants.timestamp_text(value),
+    "date": lambda value, _: instants.date_text(value),
+    "bytes": lambda value, _: b64encode(value).decode(),
+    **dict.fromkeys(["struct", "array", "map"], _json_text),
+}

@@ -96,20 +96,24 @@ class ExpressionBuilder:
     def bare_field(self, span: Span, name: Name) -> tree.Field:
         return tree.Field(span, name.text)
 
-    def qualified_field(self, span: Span, owner: Name, name: Name) -> tree.Field:
-        return tree.Field(span, name.text, owner.text)
+    def path(self, span: Span, owner: Name, *parts: Name | Expression) -> Expression:
+        first, rest = parts[0], parts[1:]
+        start: Expression = tree.Field(owner.span, owner.text)
+        if isinstance(first, Name):
+            start = tree.Field(replace(span, end=first.span.end), first.text, owner.text)
+        elif (pick := _pick(first)) is None:
+            rest = parts
+        elif rest and isinstance(name := rest[0], Name):
+            start, rest = tree.Field(replace(span, end=name.span.end), name.text, owner.text, pick), rest[1:]
+        else:
+            start = tree.PickedEvent(span, owner.text, pick)
+        return self.accessed(span, start, *rest)
 
-    def picked_field(self, span: Span, owner: Name, pick: int, name: Name) -> tree.Field:
-        return tree.Field(span, name.text, owner.text, pick)
-
-    def picked_event(self, span: Span, owner: Name, pick: int) -> tree.PickedEvent:
-        return tree.PickedEvent(span, owner.text, pick)
-
-    def pick(self, span: Span, place: Token) -> int:
-        return self.whole(span, place)
-
-    def pick_from_end(self, span: Span, back: str = "0") -> int:
-        return -1 - self.whole(span, back)
+    def accessed(self, span: Span, value: Expression, *parts: Name | Expression) -> Expression:
+        for part in parts:
+            is_from_end = not isinstance(part, Name) and (_pick(part) or 0) < 0
+            value = tree.Access(span, value, tree.Constant(part.span, _pick(part), "int") if is_from_end else part)
+        return value
 
     def call(self, span: Span, name: Name, *arguments: Expression) -> tree.Call:
         return tree.Call(span, name, arguments)
@@ -168,6 +172,18 @@ class ExpressionBuilder:
             condition = tree.Binary(when.condition.span, "==", subject, when.condition) if subject else when.condition
             result = tree.Choice(span, condition, when.then, result)
         return result
+
+
+def _pick(index: Name | Expression) -> int | None:
+    """`[2]` is 2, `[last]` is -1 and `[last - 1]` is -2."""
+    match index:
+        case tree.Constant(value=int(place), type="int" | "long") if place >= 0:
+            return place
+        case tree.Field(name=name, owner=None) if name.lower() == "last":
+            return -1
+        case tree.Binary(operator="-", left=tree.Field() as last, right=tree.Constant() as back) if _pick(last):
+            return None if (count := _pick(back)) is None else -1 - count
+    return None
 
 
 def _negated(condition: Expression, negation: str | None) -> Expression:

@@ -74,7 +74,7 @@ class QueryBuilder(ExpressionBuilder):
         return tree.Selected(span, expression, alias)
 
     def group_by(self, span: Span, *fields: Expression) -> Clause:
-        return Clause(span, "group_by", tuple(map(plain_field, fields)))
+        return Clause(span, "group_by", fields)
 
     def having(self, span: Span, condition: Expression) -> Clause:
         return Clause(span, "having", condition)

@@ -56,6 +56,14 @@ class PickedEvent(Node):
 
 
 @dataclass(frozen=True)
+class Access(Node):
+    """`value.name` or `value[index]`, where `Field` and `PickedEvent` can't say it."""
+
+    value: Expression
+    part: Name | Expression
+
+
+@dataclass(frozen=True)
 class Call(Node):
     """A function, aggregator, stream function or window. `name` includes any namespace."""
 
@@ -100,7 +108,7 @@ class InTable(Node):
     table: Name
 
 
-Expression: TypeAlias = Constant | Field | PickedEvent | Call | Binary | Unary | Like | Choice | InTable
+Expression: TypeAlias = Constant | Field | PickedEvent | Access | Call | Binary | Unary | Like | Choice | InTable
 
 
 # Annotations
@@ -250,7 +258,7 @@ class Selection(Node):
     """Everything between a query's input and its action. `select` is None for `select *` and for no `select`."""
 
     select: tuple[Selected, ...] | None = None
-    group_by: tuple[Field, ...] = ()
+    group_by: tuple[Expression, ...] = ()
     where: Expression | None = None
     having: Expression | None = None
     order_by: tuple[Ordering, ...] = ()

@@ -21,6 +21,8 @@ class BoundStreamFunction:
     expand: Callable[..., Any]
     # The row itself comes before the arguments.
     takes_row: bool = False
+    # Set where it takes them in other types than the program wrote.
+    arguments: tuple[Expr, ...] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class BoundAggregator:
     build: Callable[[Any], Any]
     # Its state grows with the values that it holds.
     grows: bool = False
+    # Set where it takes them in other types than the program wrote.
+    arguments: tuple[Expr, ...] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ class Catalog:
     buffers: dict[str, Entry[BoundWindow]] = field(default_factory=dict)
     # Compilers for `CREATE FUNCTION`, by language: (name, return type, body) -> entry.
     scripts: dict[str, Callable[[str, Type, str], Entry[Expr]]] = field(default_factory=dict)
+    # An exact number as the value of a decimal field. One that does not fit fails its row, with the field's name.
+    assign: Callable[[Field, Expr], Expr] = lambda field, value: value
     # Raises `ProgramError` for a faulty cron expression.
     check_cron: Callable[[str], object] = lambda expression: None
     # Raises `ProgramError` for a constant `within` or `per` that no row could be read with: (within, per, aggregation).

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields
+from ctypes import c_float
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from headrace.errors import Span
@@ -99,7 +100,17 @@ class AggregateValue(Expr):
 
 
 @dataclass(frozen=True)
+class Member(Expr):
+    """A member of a struct; null if the struct is."""
+
+    operand: Expr
+    index: int
+
+
+@dataclass(frozen=True)
 class Arithmetic(Expr):
+    """On the numbers as a row holds them, so the checker has given the decimals of a sum or a quotient one scale."""
+
     operator: Literal["+", "-", "*", "/", "%"]
     left: Expr
     right: Expr
@@ -168,6 +179,31 @@ def walk(expr: Expr) -> Iterator[Expr]:
     while pending:
         yield (found := pending.pop())
         pending.extend(children(found))
+
+
+def can_raise(*exprs: Expr | None) -> bool:
+    """Whether computing any of them can fail a row."""
+    return any(_may_fail(part) for expr in exprs if expr for part in walk(expr))
+
+
+def _may_fail(part: Expr) -> bool:
+    if isinstance(part, Arithmetic) and part.type not in (Type.FLOAT, Type.DOUBLE):
+        divides_safely = part.operator == "/" and isinstance(part.right, Constant) and part.right.value != -1
+        return part.operator != "%" and not divides_safely
+    return isinstance(part, Arithmetic | Call | InTable)
+
+
+def compared(comparison: Comparison) -> tuple[Expr, Expr]:
+    """The two sides as they are compared. Beside a float, `0.1` is the float that reads as 0.1, and not the double."""
+    return _beside(comparison.left, comparison.right.type), _beside(comparison.right, comparison.left.type)
+
+
+def _beside(value: Expr, other: Type) -> Expr:
+    if not (other is Type.FLOAT and isinstance(value, Constant) and value.type is Type.DOUBLE and value.value):
+        return value
+    rounded = c_float(value.value).value
+    reads_alike = any(float(f"{rounded:.{digits}g}") == value.value for digits in range(6, 10))
+    return replace(value, value=rounded, type=Type.FLOAT) if reads_alike else value
 
 
 def conjuncts(condition: Expr | None) -> list[Expr]:

@@ -264,6 +264,9 @@ class Selector(Located):
     offset: int = 0
     # Input fields that are sorted by but not selected.
     sort_values: tuple[Expr, ...] = ()
+    # What `WHERE` asks of each pair of a join or match of a pattern, before it is aggregated. A single input has a
+    # `Filter` instead.
+    where: Expr | None = None
 
     @property
     def collapses(self) -> bool:

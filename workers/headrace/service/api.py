@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
 from flask import Flask, Response, request
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
@@ -93,7 +94,7 @@ def create_app(plan: Plan, settings: ServiceSettings, statuses: Callable[[], Sta
 
     @app.post("/api/query")
     def api_query() -> Response:
-        return _json(queries.answer(request))
+        return Response(msgspec.json.encode(queries.answer(request)), mimetype="application/json")
 
     return app
 

@@ -1,6 +1,5 @@
 """`POST /api/query`: read-only statements over the committed state."""
 
-import json
 import threading
 from contextlib import closing
 from typing import Any, Final
@@ -17,6 +16,7 @@ from headrace.plan.stages import Plan
 from headrace.service.settings import ServiceSettings
 
 MOST_ROWS: Final = 1000
+_members: Final = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class _Body(msgspec.Struct, forbid_unknown_fields=True):
@@ -49,6 +49,6 @@ class Queries:
         with concealing(topology.variables), closing(RedisHashes(settings.redis_url)) as hashes:
             request = load_on_demand(statement, topology, settings.imports)
             answer = run_query(self._plan, settings.name, hashes, request, MOST_ROWS)
-            # By way of the lines, so that values such as NaN come out as `headrace query` prints them.
-            rows = [list(json.loads(line).values()) for line in answer.lines()]
+            # By way of the lines, so that each value has the digits that `headrace query` prints.
+            rows = [list(_members(line).values()) for line in answer.lines()]
         return {"columns": answer.columns, "rows": rows, "truncated": answer.truncated}

@@ -11,12 +11,13 @@ from typing import Any, Final
 import msgspec
 
 from headrace.formats.events import Event
-from headrace.functions.values import printable
+from headrace.functions.typed import to_plain
 from headrace.plan.model import Stream
 from headrace.rows import Row
 
 _CONTEXT_ROWS: Final = 2
 _MAX_LINES: Final = 40
+_encode: Final = msgspec.json.Encoder(decimal_format="number").encode
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class _Line:
     data: dict[str, Any]
 
     def text(self) -> str:
-        data = msgspec.json.format(msgspec.json.encode(self.data), indent=0).decode()
+        data = msgspec.json.format(_encode(self.data), indent=0).decode()
         data = "".join(json.dumps(char)[1:-1] if _is_invisible(char) else char for char in data)
         return data if self.time_ms is None else f"{self.time_ms}  {data}"
 
@@ -48,7 +49,7 @@ def _rounded(value: Any) -> Any:
 
 
 def _line(stream: Stream, row: Row, time_ms: int | None) -> _Line:
-    return _Line(time_ms, {field.name: printable(row[i], field.type) for i, field in enumerate(stream.fields)})
+    return _Line(time_ms, {field.name: to_plain(row[i], field.type) for i, field in enumerate(stream.fields)})
 
 
 def differences(stream: Stream, expected: Iterable[Event], got: Sequence[Row]) -> list[str]:

@@ -9,6 +9,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Final
 from uuid import UUID
 
@@ -16,6 +17,7 @@ import sqlalchemy as sa
 from sqlalchemy.types import TypeEngine
 
 from headrace.connectors.sql.columns import BoundColumn
+from headrace.functions.typed import to_python
 from headrace.plan import expressions as e
 
 Clause = sa.ColumnElement[bool]
@@ -23,6 +25,7 @@ Parameters = tuple[Any, ...]
 
 _COMPARE: Final[dict[str, Callable[[Any, Any], Clause]]] = {
     "==": operator.eq,
+    "!=": operator.ne,
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -72,17 +75,24 @@ class Pushdown:
             case e.TableColumn(index=index) if self._columns[index].comparable == "bool":
                 return self._columns[index].column == sa.true()
             case e.Not(operand=e.TableColumn(index=index)) if self._columns[index].comparable == "bool":
-                return self._columns[index].column.is_distinct_from(sa.true())
+                return self._columns[index].column == sa.false()
             case e.Parameter(type=e.Type.BOOL):
                 return self._bind(condition, sa.Boolean()) == sa.true()
         return sa.true()
 
     def _comparison(self, bound: BoundColumn, sign: str, value: e.Parameter | e.Constant) -> Clause:
         column, kind = bound.column, bound.comparable
+        if kind == "exact":
+            type = value.type
+            if type is e.Type.TIMESTAMP:
+                known = self._bind(value, column.type, lambda us: bound.zoned(to_python(us, type)))
+            else:
+                known = self._bind(
+                    value, sa.Date() if type is e.Type.DATE else sa.Numeric(), partial(to_python, type=type)
+                )
+            return _COMPARE[sign](column, known)
         if value.type in e.NUMERIC and kind == "number" and value.type is not e.Type.FLOAT:
             number = self._bind(value, sa.BigInteger() if value.type in _WHOLE else sa.Double())
-            if sign == "!=":
-                return sa.or_(column != number, column.is_(None), number.is_(None))
             return _COMPARE[sign](column, number)
         if value.type in e.NUMERIC and kind in ("number", "rounded"):
             return self._around(column, sign, value, sa.Double(), _with_slack)

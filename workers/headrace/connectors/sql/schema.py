@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from headrace.connectors.sql.columns import NEW_COLUMN_TYPES, BoundColumn
+from headrace.connectors.sql.columns import BoundColumn, new_column_type
 from headrace.connectors.sql.database import Database, DatabaseRefusal
 from headrace.connectors.sql.options import Options
 from headrace.errors import HeadraceError, did_you_mean
@@ -71,7 +71,7 @@ def _column_name(field: str, table: sa.Table, database: Database) -> str:
 
 
 def _create(declared: Table, options: Options, database: Database) -> str:
-    columns = [sa.Column(field.name, NEW_COLUMN_TYPES[field.type], autoincrement=False) for field in declared.fields]
+    columns = [sa.Column(field.name, new_column_type(field.type), autoincrement=False) for field in declared.fields]
     table = sa.Table(options.table, sa.MetaData(), *columns, schema=options.schema)
     for number, positions in enumerate(declared.unique):
         constraint = sa.UniqueConstraint if number else sa.PrimaryKeyConstraint

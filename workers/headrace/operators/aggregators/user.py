@@ -1,17 +1,18 @@
 """An aggregator that a user wrote in Python."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from headrace.errors import ProgramError, RowError
 from headrace.functions.python import result, run
-from headrace.functions.registry import Function
+from headrace.functions.registry import Function, taking_python
 from headrace.operators.contracts import Aggregator, Context
-from headrace.plan.expressions import Type
+from headrace.plan.expressions import Constant, Expr, Type
 from headrace.rows import Key
 
 
 class UserAggregator(Aggregator):
-    def __init__(self, name: str, returns: Type, methods: Any, context: Context) -> None:
+    def __init__(self, name: str, returns: Type, methods: Any, context: Context, arguments: Sequence[Expr]) -> None:
         if context.removes and not hasattr(methods, "remove"):
             raise ProgramError(
                 f"rows leave this query's window one by one, but the aggregator `{name}` has no `remove`",
@@ -20,15 +21,18 @@ class UserAggregator(Aggregator):
         self._name = name
         self._returns = returns
         self._methods = methods
+        after_state = [Constant(None, type=Type.OBJECT), *arguments]
+        self._add = taking_python(methods.add, after_state)
+        self._remove = taking_python(lambda *values: methods.remove(*values), after_state)
 
     def empty(self) -> Any:
         return self._call(Type.OBJECT, self._methods.empty)
 
     def add(self, key: Key, state: Any, *values: Any) -> Any:
-        return self._call(Type.OBJECT, self._methods.add, state, *values)
+        return self._call(Type.OBJECT, self._add, state, *values)
 
     def remove(self, key: Key, state: Any, *values: Any) -> Any:
-        return self._call(Type.OBJECT, self._methods.remove, state, *values)
+        return self._call(Type.OBJECT, self._remove, state, *values)
 
     def value(self, key: Key, state: Any, *values: Any) -> Any:
         return self._call(self._returns, self._methods.value, state)

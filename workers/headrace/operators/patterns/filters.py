@@ -15,6 +15,7 @@ from headrace.plan.expressions import (
     StepColumn,
     Timestamp,
     Type,
+    can_raise,
     conjuncts,
     walk,
 )
@@ -30,7 +31,7 @@ class StepFilter:
         leading = list(takewhile(lambda handler: isinstance(handler, Filter), handlers))
         parts = [part for handler in leading if isinstance(handler, Filter) for part in conjuncts(handler.condition)]
         # These can't raise, so testing them first, and once for all attempts, changes nothing.
-        gates = [part for part in parts if not _has(part, StepColumn, Call, InTable)]
+        gates = [part for part in parts if not (_has(part, StepColumn) or can_raise(part))]
         ties = [tie for part in parts if indexed and (tie := _as_tie(part))]
         rest = [*(Filter(part) for part in parts if part not in gates), *handlers[len(leading) :]]
 
@@ -103,7 +104,7 @@ def _as_tie(part: Expr) -> tuple[Expr, Expr] | None:
     if not (isinstance(part, Comparison) and part.operator == "=="):
         return None
     types = {part.left.type, part.right.type}
-    if Type.OBJECT in types or (len(types) > 1 and types != {Type.INT, Type.LONG}):
+    if Type.OBJECT in types or part.left.type.is_nested or (len(types) > 1 and types != {Type.INT, Type.LONG}):
         return None
     if _has(part, InTable) or any(isinstance(p, Call) and (p.reads_clock or not p.repeatable) for p in walk(part)):
         return None

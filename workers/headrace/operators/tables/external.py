@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
+from headrace.operators.tables.indexes import check_primary_key
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Table
 from headrace.rows import Key, Row
@@ -32,12 +33,16 @@ class ExternalTable(Protocol):
 class LinkedTable:
     def __init__(self, table: Table, database: ExternalTable) -> None:
         self.database = database
+        self._table = table
         self._width = len(table.fields)
 
     def insert(self, key: Key, row: Row, now: int) -> None:
+        check_primary_key(self._table, row)
         self.database.insert((*row[: self._width], 0))
 
     def replace(self, key: Key, changes: Sequence[tuple[Row, Row]], now: int) -> None:
+        for _, new in changes:
+            check_primary_key(self._table, new)
         for old, new in changes:
             self.database.replace(old, (*new[: self._width], 0))
 

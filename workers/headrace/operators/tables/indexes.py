@@ -6,23 +6,30 @@ from math import isnan
 from operator import itemgetter
 from typing import Any
 
-from headrace.functions.arithmetic import object_name, real_name
+from headrace.errors import RowError
+from headrace.functions.arithmetic import namer_of
 from headrace.operators.structures import Map, Pages, Root, Sorted
-from headrace.plan.expressions import Field, Type
+from headrace.plan.expressions import Field
+from headrace.plan.model import Table
 from headrace.rows import Key, Row
-
-NAMERS: dict[Type, Callable[[Any], Any]] = {Type.FLOAT: real_name, Type.DOUBLE: real_name, Type.OBJECT: object_name}
 
 
 def namer(fields: Sequence[Field], columns: Sequence[int]) -> Callable[[Row], Any]:
     """From a row to the Map name of these fields: a scalar for one field, a tuple for several."""
-    parts = [(column, NAMERS.get(fields[column].type)) for column in columns]
+    parts = [(column, namer_of(fields[column].type)) for column in columns]
     if not any(name for _, name in parts):
         return itemgetter(*columns)
-    if len(parts) == 1:
-        (column,), name_one = columns, NAMERS[fields[columns[0]].type]
+    column, name_one = parts[0]
+    if name_one and len(parts) == 1:
         return lambda row: name_one(row[column])
     return lambda row: tuple(name(row[column]) if name else row[column] for column, name in parts)
+
+
+def check_primary_key(table: Table, row: Row) -> None:
+    for column in table.unique[0] if table.unique else ():
+        if row[column] is None:
+            message = f"`{table.fields[column].name}` is null, but it is in the primary key of `{table.name}`"
+            raise RowError(message, "leave such rows out with a filter, or give them a key with `coalesce`")
 
 
 class HashIndex:
@@ -51,7 +58,7 @@ class HashIndex:
 
 
 class RangeIndex:
-    """Over one numeric field. Null and NaN satisfy no comparison, so they are left out."""
+    """Over one field that is a number or a time. Null and NaN satisfy no comparison, so they are left out."""
 
     new = staticmethod(Sorted.new)
 

@@ -9,7 +9,7 @@ from headrace.operators.expiry import Expiry
 from headrace.operators.structures import Map, Pages, Root
 from headrace.operators.structures.indexed_rows import SCANNED_ROWS
 from headrace.operators.structures.map import INLINE, SPILL
-from headrace.operators.tables.indexes import HashIndex, RangeIndex, namer
+from headrace.operators.tables.indexes import HashIndex, RangeIndex, check_primary_key, namer
 from headrace.plan.model import Table
 from headrace.rows import Key, Row
 from headrace.state.store import Space, Store
@@ -164,11 +164,14 @@ class StoredTable(Operator):
             root[NEXT_NUMBER:] = 0, {}, None
 
     def _check_unique(self, key: Key, olds: Sequence[Row], news: Sequence[Row]) -> None:
+        for row in news:
+            check_primary_key(self._table, row)
         for columns, index in zip(self._table.unique, [None, *self._other_unique], strict=False):
             value_of = self._index(index).value_of if index else self._primary
             assert value_of
             freed, taken = set(map(value_of, olds)), set()
-            for row in news:
+            # As in SQL, a null equals nothing, so it clashes with nothing.
+            for row in (row for row in news if all(row[column] is not None for column in columns)):
                 value = value_of(row)
                 if value in taken or (
                     value not in freed

@@ -9,7 +9,9 @@ from headrace.plan import model
 from headrace.plan.check.context import Context, a_kind, kind
 from headrace.plan.check.hints import a, choices, listed
 from headrace.plan.check.scope import Scope, output_row, table_row
+from headrace.plan.check.suspects import refuse_ignored_table
 from headrace.plan.check.typer import Typer
+from headrace.plan.coercion import adopted, as_decimal, widened
 from headrace.plan.expressions import Expr, Field, OutputColumn, Type
 
 
@@ -17,6 +19,14 @@ def target_fields(context: Context, action: tree.Action) -> Sequence[Field]:
     """The fields that the selected row must have, if they are settled."""
     target = context.find(action.target.text) if action.target and action.verb in ("insert", "upsert") else None
     return target.fields if target else ()
+
+
+def assigned(context: Context, field: Field, value: Expr) -> Expr:
+    """The value as the field takes it: a literal in its type, and an exact number in its decimal if it fits."""
+    value = adopted(value, field.type)
+    if field.type.is_decimal and value.type is not field.type and as_decimal(value.type):
+        return context.catalog.assign(field, value)
+    return widened(value, field.type) or value if field.type is Type.TIMESTAMP else value
 
 
 def check_action(context: Context, action: tree.Action, selector: model.Selector, inputs: Scope) -> model.Action:
@@ -38,8 +48,10 @@ def check_action(context: Context, action: tree.Action, selector: model.Selector
     elif action.assignments:
         assignments = tuple(_assignment(typer, table, assignment) for assignment in action.assignments)
     else:
-        assignments = _assignments_by_name(table, action, selector)
+        assignments = _assignments_by_name(context, table, action, selector)
     on = typer.condition(action.on, "`on`") if action.on else None
+    if on and action.on:
+        refuse_ignored_table(table, action.on, on)
     return model.Action(action.verb, table.name, kinds, on, assignments, span=action.span)
 
 
@@ -94,26 +106,29 @@ def _assignment(typer: Typer, table: model.Table, assignment: tree.Assignment) -
     Scope.of(row).field(assignment.field)
     index = row.positions[assignment.field.name]
     value = typer.value(assignment.value)
-    widened = typer.widened(value, table.fields[index].type)
-    if widened is None:
+    fitted = widened(assigned(typer.context, table.fields[index], value), table.fields[index].type)
+    if fitted is None:
         raise _wrong_type(f"the table `{table.name}`", table.fields[index], value, assignment)
-    return index, widened
+    return index, fitted
 
 
 def _assignments_by_name(
-    table: model.Table, action: tree.Action, selector: model.Selector
+    context: Context, table: model.Table, action: tree.Action, selector: model.Selector
 ) -> tuple[tuple[int, Expr], ...]:
     if not selector.fields:
         raise ProgramError("this `update` changes nothing", f"add `set {table.name}.field = ...`", action.span)
     positions = table_row(table).positions
-    for field, value in zip(selector.fields, selector.values, strict=True):
+    assignments = []
+    for index, (field, value) in enumerate(zip(selector.fields, selector.values, strict=True)):
         if field.name not in positions:
             message = f"with no `set`, every selected field is assigned, but `{table.name}` has no `{field.name}`"
             raise ProgramError(message, choices(field.name, positions, "table's fields"), value.span or action.span)
         wanted = table.fields[positions[field.name]]
-        if wanted.type != field.type:
+        fitted = assigned(context, wanted, OutputColumn(index, type=field.type))
+        if wanted.type != fitted.type:
             raise _wrong_type(f"the table `{table.name}`", wanted, value, action)
-    return tuple((positions[f.name], OutputColumn(index, type=f.type)) for index, f in enumerate(selector.fields))
+        assignments.append((positions[field.name], fitted))
+    return tuple(assignments)
 
 
 def for_snapshot(action: model.Action, written: tree.Action) -> model.Action:

@@ -9,7 +9,7 @@ from headrace.plan.check.hints import a, listed
 from headrace.plan.check.inputs import single_input
 from headrace.plan.check.options import Annotations, Options
 from headrace.plan.check.selectors import check_selection
-from headrace.plan.expressions import Field, Type
+from headrace.plan.expressions import Constant, Field, Type
 
 _BUCKET_START = Field("AGG_TIMESTAMP", Type.LONG)
 _AGGREGATORS = ("sum", "count", "avg", "min", "max", "distinctCount")
@@ -35,8 +35,10 @@ def check_aggregation(context: Context, written: tree.AggregationDefinition) -> 
     if any(field.name == _BUCKET_START.name for field in selector.fields):
         raise ProgramError(f"`{_BUCKET_START.name}` is the start of a bucket", "select another name", written.name.span)
     time = scope.field(written.buckets.time) if written.buckets.time else None
+    if time and time.type in (Type.TIMESTAMP, Type.DATE):
+        time = context.catalog.functions["convert"].bind([time, Constant("long", type=Type.STRING)])
     if time and time.type not in (Type.LONG, Type.STRING):
-        hint = "use a long of epoch milliseconds, or a string such as '2031-05-17 09:30:00 +02:00'"
+        hint = "use a timestamp, a long of epoch milliseconds, or a string such as '2031-05-17 09:30:00 +02:00'"
         raise ProgramError(f"`aggregate by` can't take {a(time.type)}", hint, time.span)
 
     annotations = Annotations(written.annotations, "an aggregation")

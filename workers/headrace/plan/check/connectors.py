@@ -33,11 +33,14 @@ _OVERRULED = {
 }
 _OVERRULED_ON_SOURCES = {
     "group.id": "the consumer group takes the topology's name",
+    "seq.enabled": "transactions keep records from repeating",
+}
+# These choose which records are read, so ignoring one would change the results.
+_REFUSED_ON_SOURCES = {
     "partition.no": "every partition of the topic is read",
     "partition.no.list": "every partition of the topic is read",
     "topic.offsets.map": "a new topology starts from the earliest offset",
     "subscription.initial.position": "a new topology starts from the earliest offset",
-    "seq.enabled": "transactions keep records from repeating",
 }
 _OVERRULED_ON_SINKS = {
     "sequence.id": "transactions keep records from repeating",
@@ -70,6 +73,7 @@ def check_source(context: Context, options: Options, endpoint: Endpoint) -> mode
     on_late = options.choice("on.late", ("run", "dead-letter"))
     mapper = take_mapper(options, endpoint.name, endpoint.fields, is_source=True)
     options.take_all(*_WITHOUT_EFFECT, *_WITHOUT_EFFECT_ON_SOURCES)
+    _refuse_choice_of_records(options)
     _warn_of_overruled(context, options, _OVERRULED | _OVERRULED_ON_SOURCES)
     options.finish(context)
     return model.Source(
@@ -139,14 +143,23 @@ def _take_field(options: Options, key: str, endpoint: Endpoint, types: Sequence[
     if option is None:
         return None
     index = position_of(option.value.strip(), endpoint.fields, endpoint.name, option.span)
-    if (found := endpoint.fields[index].type) not in types or found == Type.OBJECT:
+    found = endpoint.fields[index].type
+    if (found not in types or found is Type.OBJECT) and not (found.is_decimal and types is SIMPLE):
         hint = f"its type must be one of {listed(type.value for type in types if type != Type.OBJECT)}"
         raise ProgramError(f"`{key}` names `{option.value}`, which is {a(found)}", hint, option.span)
     return index
 
 
+def _refuse_choice_of_records(options: Options) -> None:
+    for key, reason in _REFUSED_ON_SOURCES.items():
+        for option in options.take_all(key):
+            if option.value.lower() != "earliest":
+                hint = "remove it, and leave rows out with a filter, such as one on `eventTimestamp()`"
+                raise ProgramError(f"`{key}` is not supported: {reason}", hint, option.span)
+
+
 def _warn_of_overruled(context: Context, options: Options, reasons: dict[str, str]) -> None:
     for key, reason in reasons.items():
         for option in options.take_all(key):
-            if option.value.lower() not in ("earliest", "false"):
+            if option.value.lower() != "false":
                 context.warn(f"`{key}` is ignored: {reason}", option.span)

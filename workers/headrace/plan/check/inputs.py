@@ -11,7 +11,7 @@ from headrace.plan.check.buckets import check_bucket_range
 from headrace.plan.check.context import Context, a_kind, entry_named
 from headrace.plan.check.hints import located
 from headrace.plan.check.scope import Row, Scope, input_row
-from headrace.plan.check.typer import Aggregates, Typer, unknown_call
+from headrace.plan.check.typer import Aggregates, Typer, as_taken, unknown_call
 from headrace.plan.expressions import Constant, Expr, Field, StepColumn, Type
 
 _EXPRESSION_WINDOWS = ("expression", "expressionBatch")
@@ -95,7 +95,8 @@ def _handler(typer: Typer, handler: tree.Handler) -> model.Handler:
         raise unknown_call(typer.context, call.name, "stream function")
     arguments = typer.arguments(call)
     with located(call.span, f"write `{entry.usage}`"):
-        return model.StreamCall(entry.name, arguments, entry.bind(arguments), span=call.span)
+        bound = entry.bind(arguments)
+    return model.StreamCall(entry.name, as_taken(arguments, bound.arguments), bound, span=call.span)
 
 
 def _extended(fields: tuple[Field, ...], call: model.StreamCall, written: tree.Node) -> tuple[Field, ...]:
@@ -103,7 +104,9 @@ def _extended(fields: tuple[Field, ...], call: model.StreamCall, written: tree.N
     if clash := next((added.name for added in call.bound.adds if added.name in taken), None):
         raise ProgramError(
             f"`{call.name}` adds the field `{clash}`, which the row already has",
-            f"rename that one in a query before this, with `select {clash} as ...`",
+            "give the item a name of its own, as in `#unnest(lines, 'line')`"
+            if call.name == "unnest"
+            else f"rename that one in a query before this, with `select {clash} as ...`",
             written.span,
         )
     return fields + call.bound.adds
@@ -145,8 +148,15 @@ def check_join(context: Context, join: tree.Join) -> tuple[model.Join, Scope]:
     left, right = _join_side(context, join.left), _join_side(context, join.right)
     rows = _row(join.left, left.fields, 0), _row(join.right, right.fields, 1)
     if rows[0].label == rows[1].label:
-        context.warn(f"both sides are called `{rows[0].label}`, so that name means the left one; use `as`", join.span)
+        hint = f"give each side a name, as in `{rows[0].origin} AS a JOIN {rows[1].origin} AS b`"
+        raise ProgramError(f"both sides of this join are called `{rows[0].label}`", hint, join.span)
     triggers = _triggers(context, join)
+    searched = [side for side, is_searched in zip((left, right), reversed(triggers), strict=True) if is_searched]
+    if all(isinstance(context.find(side.name), model.Stream) and not side.window for side in searched):
+        message = f"this join can never match, since `{searched[-1].name}` has no window to keep its events"
+        raise ProgramError(
+            message, f"write `{searched[-1].name} WINDOW SLIDING_TIME(1 min)`, or join a table", join.span
+        )
     for source, side, is_searched in zip((join.left, join.right), (left, right), reversed(triggers), strict=True):
         if is_searched and isinstance(context.lookup(source.stream), model.NamedWindow):
             _check_searched_window(side)

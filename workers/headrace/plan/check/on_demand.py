@@ -1,9 +1,11 @@
 """Checks a statement that is run once against a topology's state."""
 
 from dataclasses import replace
+from itertools import compress
 
 from headrace.errors import ProgramError
 from headrace.language import tree
+from headrace.language.build_expressions import balanced
 from headrace.plan import model
 from headrace.plan.catalog import Catalog
 from headrace.plan.check.actions import check_action, target_fields
@@ -13,6 +15,7 @@ from headrace.plan.check.hints import choices
 from headrace.plan.check.scope import Scope, input_row
 from headrace.plan.check.selectors import check_selection
 from headrace.plan.check.typer import Typer
+from headrace.plan.check.where import all_of, written_conjuncts
 
 
 def check_on_demand(statement: tree.OnDemand, topology: model.Topology, catalog: Catalog) -> model.OnDemand:
@@ -41,17 +44,20 @@ def _read(context: Context, stored: tree.Stored, selection: tree.Selection) -> m
         message = f"`{name}` is a stream, which keeps no rows" if context.find(name) else f"`{name}` is not defined"
         raise ProgramError(message, choices(name, readable, "tables, windows and aggregations"), stored.name.span)
     scope = Scope.of(input_row((stored.alias or stored.name).text, name, readable[name].fields))
-    condition = stored.on
-    if condition is None and selection.where and _tests_stored_row(context, scope, selection.where):
-        condition, selection = selection.where, replace(selection, where=None)
-    on = Typer(context, scope).condition(condition, "`on`") if condition else None
+    conditions = [Typer(context, scope).condition(stored.on, "`on`")] if stored.on else []
+    parts = written_conjuncts(selection.where) if selection.where else []
+    # Here a name that is both a stored field and a selected one is the stored field, as in SQL.
+    on_row = [_tests_stored_row(context, scope, part) for part in parts]
+    conditions += [Typer(context, scope).condition(part, "`where`") for part in compress(parts, on_row)]
+    rest = [part for part, is_done in zip(parts, on_row, strict=True) if not is_done]
+    selection = replace(selection, where=balanced("and", rest) if rest else None)
     within, per = check_bucket_range(Typer(context, Scope()), [readable[name]], stored.buckets, stored.span)
     selector = check_selection(context, selection, scope, sees_input=True)
-    return model.OnDemand(name, selector, on, within, per, span=stored.span)
+    on = all_of([*conditions, *filter(None, [selector.where])])
+    return model.OnDemand(name, replace(selector, where=None), on, within, per, span=stored.span)
 
 
 def _tests_stored_row(context: Context, scope: Scope, where: tree.Expression) -> bool:
-    """`select count(*) as n from T where x > 1` means what it does in SQL, though in a query `where` is `having`."""
     try:
         Typer(context, scope).value(where)
     except ProgramError:

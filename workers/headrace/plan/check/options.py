@@ -72,13 +72,13 @@ class Options:
         return ProgramError(f"{self.subject} needs the option `{key}`", f"add `{key}='{example}'`", self.span)
 
     def finish(self, context: Context) -> None:
-        """Refuse what looks like a slip, and warn of the rest, which may have a meaning on another engine."""
+        """Refuse whatever nothing read: an option that is ignored would give results that nobody asked for."""
         self._refuse_typos()
         for option in self._left:
-            if not option.key:
-                message = f"{self.subject} takes no value without a name"
-                raise ProgramError(message, f"its options are {listed(filter(None, self._known))}", option.span)
-            context.warn(f"{self.subject} has no option `{option.key}`, so it is ignored", option.span)
+            fault = f"has no option `{option.key}`" if option.key else "takes no value without a name"
+            known = listed(filter(None, self._known))
+            hint = f"remove it; its options are {known}" if known else "remove it"
+            raise ProgramError(f"{self.subject} {fault}", hint, option.span)
 
     def _refuse_typos(self) -> None:
         for option in self._left:
@@ -123,7 +123,7 @@ class Annotations:
             message = f"{self.subject} takes no annotation `@{annotation.name}`"
             if meant := _slip_for(annotation.name, self._known):
                 raise ProgramError(message, f"did you mean `@{meant}`?", annotation.span)
-            context.warn(f"{message}, so it is ignored", annotation.span)
+            raise ProgramError(message, "remove it, or make it a comment", annotation.span)
 
 
 def as_duration_ms(option: tree.Option, least: int = 1) -> int:

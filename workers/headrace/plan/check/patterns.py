@@ -10,7 +10,9 @@ from headrace.plan import model
 from headrace.plan.check.context import Context
 from headrace.plan.check.inputs import check_source, require_events
 from headrace.plan.check.scope import TIMESTAMP, Row, Scope, input_row
-from headrace.plan.expressions import Choice, Constant, Expr, Field, IsNull, StepColumn, Type
+from headrace.plan.expressions import NUMERIC, Choice, Constant, Expr, Field, IsNull, StepColumn, Type
+
+_FIT_AN_OBJECT = (*NUMERIC, Type.STRING, Type.BOOL, Type.OBJECT)
 
 Leaf = tree.Step | tree.Absent
 
@@ -59,7 +61,9 @@ class _PatternChecker:
         for leaf in self.leaves:
             if isinstance(leaf, tree.Step) and leaf.reference:
                 if leaf.reference.text in references:
-                    context.warn(f"two steps are called `{leaf.reference.text}`; the name means the first", leaf.span)
+                    raise ProgramError(
+                        f"two steps are called `{leaf.reference.text}`", "rename one", leaf.reference.span
+                    )
                 references.add(leaf.reference.text)
 
     def element(self, link: tree.Link, leads: bool) -> model.Element:
@@ -169,7 +173,9 @@ class _PatternChecker:
         def selected(number: int, as_list: bool) -> Row:
             def read(index: int, type: Type, pick: int | None) -> Expr:
                 if pick is None and as_list and index != TIMESTAMP:
-                    return StepColumn(number, None, index, type=Type.OBJECT)
+                    return StepColumn(
+                        number, None, index, type=Type.OBJECT if type in _FIT_AN_OBJECT else Type.array(type)
+                    )
                 return StepColumn(number, pick or 0, index, type=type)
 
             return replace(self.rows[number], read=read)

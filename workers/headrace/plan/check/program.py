@@ -13,6 +13,7 @@ from headrace.plan.check import streams, tables, unsupported
 from headrace.plan.check.aggregations import check_aggregation
 from headrace.plan.check.context import Context
 from headrace.plan.check.hints import located
+from headrace.plan.check.loose_ends import refuse_empty_tables, refuse_loops
 from headrace.plan.check.naming import name_all
 from headrace.plan.check.options import Annotations
 from headrace.plan.check.ordering import PendingQuery, check_chains, when_ready
@@ -47,9 +48,12 @@ def _check(context: Context, program: tree.Program) -> model.Topology:
     written = {reader.writes or "" for reader in readers} | set(triggers)
     written |= {name for name in context.definitions if name.startswith("!")}
     defined = context.definitions.values()
+    connected = {one.name: streams.with_default_topic(one, read, written) for one in _only(model.Stream, defined)}
+    refuse_empty_tables(context, [*feeds, *statements])
+    refuse_loops(connected, context, readers)
     return model.Topology(
         name,
-        {stream.name: streams.with_default_topic(stream, read, written) for stream in _only(model.Stream, defined)},
+        connected,
         {table.name: table for table in _only(model.Table, defined)},
         {window.name: window for window in _only(model.NamedWindow, defined)},
         triggers,

@@ -1,18 +1,22 @@
 """Checks one query, and the head of a partition."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from headrace.errors import ProgramError
 from headrace.language import tree
 from headrace.plan import model
 from headrace.plan.check.actions import check_action, for_snapshot, target_fields
 from headrace.plan.check.context import Context
+from headrace.plan.check.hints import a
 from headrace.plan.check.inputs import check_join, require_events, single_input
 from headrace.plan.check.options import Annotations, Options
 from headrace.plan.check.patterns import check_pattern, leaves
 from headrace.plan.check.scope import Scope, input_row
 from headrace.plan.check.selectors import check_rate, check_selection
 from headrace.plan.check.typer import Typer
+from headrace.plan.check.where import all_of, filtered
+from headrace.plan.expressions import Type
 
 _DEFAULT_PURGE_INTERVAL_MS = 5 * 60 * 1000
 
@@ -35,7 +39,14 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
     selector = check_selection(
         context, written.selection, scope, target, sees_input=not isinstance(source, model.Input)
     )
+    if isinstance(source, model.Input) and selector.where:
+        source, selector = filtered(source, selector.where, bool(selector.aggregates)), replace(selector, where=None)
+    elif selector.where:
+        selector = replace(selector, having=all_of([selector.where, *filter(None, [selector.having])]))
     action = check_action(context, written.action, selector, scope)
+    if action.kinds == "expired" and not _has_window(context, source):
+        hint = "add a window, as in `WINDOW SLIDING_TIME(1 min)`, or remove `expired events`"
+        raise ProgramError("this query has no window, so no event ever expires", hint, written.action.span)
     rate = check_rate(written.selection.rate)
     if rate and rate.keep == "snapshot":
         action = for_snapshot(action, written.action)
@@ -45,6 +56,11 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
     ttl_ms = _ttl_ms(context, ttl, source, selector) if ttl else None
     annotations.finish(context)
     return model.Query(name, source, selector, action, rate, ttl_ms, span=written.span)
+
+
+def _has_window(context: Context, source: model.Input | model.Join | model.Pattern) -> bool:
+    inputs = source.sides if isinstance(source, model.Join) else [source] if isinstance(source, model.Input) else []
+    return any(each.window or isinstance(context.find(each.name), model.NamedWindow) for each in inputs)
 
 
 def _ttl_ms(
@@ -57,8 +73,7 @@ def _ttl_ms(
     if not selector.aggregates:
         hint = "remove it, or put it on the table whose rows should expire"
         raise ProgramError("`@ttl` forgets a group's aggregates, and this query has none", hint, options.span)
-    inputs = source.sides if isinstance(source, model.Join) else [source] if isinstance(source, model.Input) else []
-    if any(each.window or isinstance(context.find(each.name), model.NamedWindow) for each in inputs):
+    if _has_window(context, source):
         hint = "remove it: the window already takes rows out of the aggregates"
         raise ProgramError("`@ttl` can't be combined with a window", hint, options.span)
     return ttl_ms
@@ -76,6 +91,10 @@ def check_partition(
         if key.stream.text in keys:
             raise ProgramError(f"`{key.stream.text}` is partitioned twice", "give each stream one key", key.span)
         keys[key.stream.text] = _partition_key(context, key)
+    values = [key.value for key in keys.values() if key.value]
+    if odd := next((value for value in values if _key_family(value.type) != _key_family(values[0].type)), None):
+        message = f"this key is {a(odd.type)} and the first is {a(values[0].type)}, so equal keys would never meet"
+        raise ProgramError(message, f"write `convert(..., '{values[0].type.value}')`", odd.span)
     annotations = Annotations(written.annotations, "a partition")
     annotations.ignore("info", "name")
     purge = annotations.take("purge")
@@ -83,6 +102,14 @@ def check_partition(
     return model.Partition(
         name, tuple(keys.values()), tuple(queries), inner_streams, _purge(context, purge), span=written.span
     )
+
+
+def _key_family(type: Type) -> object:
+    """Keys meet when they print alike."""
+    if type.is_decimal and type.scale:
+        return type.scale
+    is_whole_or_text = type.is_decimal or type in (Type.INT, Type.LONG, Type.STRING, Type.BOOL, Type.OBJECT)
+    return Type.STRING if is_whole_or_text else Type.DOUBLE if type is Type.FLOAT else type
 
 
 def _partition_key(context: Context, key: tree.PartitionKey) -> model.PartitionKey:

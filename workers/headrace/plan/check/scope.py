@@ -10,7 +10,8 @@ from headrace.errors import ProgramError, did_you_mean
 from headrace.language import tree
 from headrace.plan import model
 from headrace.plan.check.hints import choices, listed
-from headrace.plan.expressions import Column, Expr, Field, OutputColumn, TableColumn, Timestamp, Type
+from headrace.plan.check.operators import member, subscript
+from headrace.plan.expressions import Column, Constant, Expr, Field, OutputColumn, TableColumn, Timestamp, Type
 
 # The index that stands for an event's timestamp, as in `StepColumn`.
 TIMESTAMP = -1
@@ -77,6 +78,14 @@ class Scope:
     def has(self, name: str) -> bool:
         return any(name in row.positions for tier in self.bare for row in tier)
 
+    def knows(self, name: str) -> bool:
+        """Whether a row in sight has such a field, even one that needs its owner."""
+        return self.has(name) or any(name in row.positions for row in (*self.labelled, *self.hidden))
+
+    def meanings(self, name: str) -> list[Expr]:
+        """What a bare name could stand for."""
+        return [row.value(row.positions[name]) for tier in self.bare for row in tier if name in row.positions]
+
     def row(self, label: str) -> Row | None:
         return next((row for row in self.labelled if row.label == label), None)
 
@@ -85,7 +94,23 @@ class Scope:
         rows = self.bare[0] if self.bare else ()
         return [(field, row.value(index)) for row in rows for index, field in enumerate(row.fields)]
 
+    def nested(self, reference: tree.Field | tree.PickedEvent) -> Expr | None:
+        """For `shop.town` or `lines[1]`, the struct, map, array or item that it starts with."""
+        owner = reference.owner
+        if owner is None or not any(value.type.is_nested for value in self.meanings(owner)):
+            return None
+        if row := self.row(owner):
+            names_its_field = isinstance(reference, tree.PickedEvent) or reference.name in row.positions
+            if names_its_field and (reference.pick is None or row.can_pick):
+                return None
+        value = self.field(tree.Field(reference.span, owner))
+        if reference.pick is None:
+            return value
+        return subscript(value, Constant(reference.pick, type=Type.LONG), reference.span)
+
     def field(self, field: tree.Field) -> Expr:
+        if holder := self.nested(field):
+            return member(holder, field.name, field.span)
         row = self._holder(field) if field.owner is None else self._labelled(field.owner, field.pick, field)
         if field.name not in row.positions:
             message = f"`{row.origin}` has no field `{field.name}`"
@@ -94,7 +119,7 @@ class Scope:
 
     def event_time(self, reference: tree.Expression) -> Expr | None:
         """The timestamp of the event that `b` or `b[0]` names, which is null if there is no such event."""
-        if isinstance(reference, tree.PickedEvent):
+        if isinstance(reference, tree.PickedEvent) and not self.nested(reference):
             return self._labelled(reference.owner, reference.pick, reference).value(TIMESTAMP, reference.pick)
         if isinstance(reference, tree.Field) and reference.owner is None and not self.has(reference.name):
             row = self.row(reference.name)

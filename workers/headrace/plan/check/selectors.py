@@ -6,16 +6,17 @@ from dataclasses import replace
 from headrace.errors import ProgramError
 from headrace.language import limits, tree
 from headrace.plan import model
+from headrace.plan.check import where
+from headrace.plan.check.actions import assigned
 from headrace.plan.check.context import Context
 from headrace.plan.check.hints import choices
+from headrace.plan.check.operators import is_ordered
 from headrace.plan.check.scope import Row, Scope, output_row
 from headrace.plan.check.typer import Aggregates, Typer
 from headrace.plan.expressions import (
-    AggregateValue,
-    Constant,
+    Call,
     Expr,
     Field,
-    Logical,
     OutputColumn,
     Type,
     walk,
@@ -37,13 +38,14 @@ def check_selection(
     limits.check_field_count(len(named), selection.span)
     fields = tuple(Field(name, value.type) for name, value in named.items())
     limits.check_count(selection.group_by, limits.MAX_KEY_FIELDS, "fields to group by", "join some with `str:concat`")
-    group_by = tuple(scope.field(field) for field in selection.group_by)
+    group_by = tuple(map(Typer(context, scope).value, selection.group_by))
     selector = model.Selector(fields, tuple(named.values()), tuple(aggregates.calls), group_by, span=selection.span)
-    having = _having(typer, selection, selector, sees_input)
+    before, after = _conditions(typer, selection, selector, sees_input)
     return replace(
         _with_order(selector, selection.order_by, scope, sees_input),
         aggregates=tuple(aggregates.calls),
-        having=having,
+        where=where.all_of(before),
+        having=where.all_of(after),
         limit=_count(selection.limit, "limit"),
         offset=_count(selection.offset, "offset") or 0,
     )
@@ -68,45 +70,59 @@ def _selected(typer: Typer, items: Sequence[tree.Selected], target: Sequence[Fie
             name = item.alias.text
         elif isinstance(item.expression, tree.Field):
             name = item.expression.name
+        elif isinstance(item.expression, tree.Access) and isinstance(item.expression.part, tree.Name):
+            name = item.expression.part.text
         elif wanted:
             name = wanted.name
         else:
             raise ProgramError("this value needs a name", "add one with `as`, as in `count() as n`", item.span)
         if name in named:
             raise ProgramError(f"`{name}` is selected twice", "rename one with `as`", (item.alias or item).span)
-        if wanted and isinstance(value, Constant) and value.value is None:
-            value = replace(value, type=wanted.type)
+        if wanted:
+            value = assigned(typer.context, wanted, value)
         named[name] = replace(value, span=item.span)
     return named
 
 
-def _having(typer: Typer, selection: tree.Selection, selector: model.Selector, sees_input: bool) -> Expr | None:
-    """`where` is another word for `having`, so it too runs after aggregation."""
-    inputs = typer.scope
-    output = output_row(selector.fields)
+def _conditions(
+    typer: Typer, selection: tree.Selection, selector: model.Selector, sees_input: bool
+) -> tuple[list[Expr], list[Expr]]:
+    """What `where` and `having` ask of each input row, and what they ask of each result."""
+    inputs, output = typer.scope, output_row(selector.fields)
+    restated = _restated(output, selector)
     assert typer.aggregates
-    typer.aggregates.scope = replace(inputs, bare=[*inputs.bare, [_restated(output, selector)]])
-    conditions = []
-    for word, node in (("where", selection.where), ("having", selection.having)):
-        if node is None:
-            continue
-        if sees_input or (word == "where" and not selector.aggregates):
-            scope = replace(inputs, bare=[[output], *inputs.bare])
+    typer.aggregates.scope = replace(inputs, bare=[*inputs.bare, [restated]])
+    of_both = replace(typer, scope=replace(inputs, bare=[[output], *inputs.bare]))
+    before, after = [], []
+    for part in where.written_conjuncts(selection.where) if selection.where else ():
+        where.refuse_ambiguous(part, inputs, selector)
+        condition = of_both.condition(part, "`where`")
+        if where.uses_aggregate(condition, selector):
+            where.refuse_mixed(condition, part, selector)
+            after.append(condition)
+        elif _draws_lots(condition, selector):
+            after.append(condition)
         else:
-            why = f"`{word}` tests the selected fields; select this one too, or filter the input with `from S[...]`"
-            scope = Scope([[output]], (), inputs.labelled, why)
-        conditions.append(replace(typer, scope=scope).condition(node, f"`{word}`"))
-        if word == "where" and selector.aggregates and not _uses_aggregate(conditions[-1], selector):
-            message = "`where` runs after the aggregates have counted a row; to leave rows out, write `from S[...]`"
-            typer.context.warn(message, node.span)
-    if len(conditions) == 2:
-        return Logical("and", conditions[0], conditions[1], type=Type.BOOL)
-    return conditions[0] if conditions else None
+            before.append(Typer(typer.context, replace(inputs, bare=[[restated], *inputs.bare])).condition(part, ""))
+    if selection.having:
+        why = "`having` tests the selected fields; select this one too, or test it in `where`"
+        of_output = replace(typer, scope=Scope([[output]], (), inputs.labelled, why))
+        after.append((of_both if sees_input else of_output).condition(selection.having, "`having`"))
+    return before, after
+
+
+def _draws_lots(condition: Expr, selector: model.Selector) -> bool:
+    """Whether it tests a selected value that might come out differently if it were computed twice."""
+    selected = (selector.values[part.index] for part in walk(condition) if isinstance(part, OutputColumn))
+    differs = any(isinstance(part, Call) and not part.repeatable for value in selected for part in walk(value))
+    return differs and not selector.aggregates
 
 
 def _restated(output: Row, selector: model.Selector) -> Row:
     """The selected fields that hold no aggregate, in terms of the input, for use inside an aggregator."""
-    plain = [(f, v) for f, v in zip(selector.fields, selector.values, strict=True) if not _uses_aggregate(v, selector)]
+    plain = [
+        (f, v) for f, v in zip(selector.fields, selector.values, strict=True) if not where.uses_aggregate(v, selector)
+    ]
     parts_left = _MAX_RESTATED_PARTS
 
     def read(index: int, type: Type, pick: int | None) -> Expr:
@@ -118,14 +134,6 @@ def _restated(output: Row, selector: model.Selector) -> Row:
         return value
 
     return replace(output, fields=[field for field, _ in plain], read=read)
-
-
-def _uses_aggregate(value: Expr, selector: model.Selector) -> bool:
-    return any(
-        isinstance(part, AggregateValue)
-        or (isinstance(part, OutputColumn) and _uses_aggregate(selector.values[part.index], selector))
-        for part in walk(value)
-    )
 
 
 def _with_order(
@@ -148,6 +156,8 @@ def _with_order(
             index = values.index(value)
         if values[index].type == Type.OBJECT:
             raise ProgramError("objects have no order", "select it as `cast(x, 'double')` or another type", field.span)
+        if not is_ordered(type := values[index].type) and type is not Type.BOOL:
+            raise ProgramError(f"{type.kind}s have no order", "select a part of it, and order by that", field.span)
         order_by.append((index, ordering.descending))
     return replace(selector, order_by=tuple(order_by), sort_values=tuple(values[len(selector.values) :]))
 

@@ -6,18 +6,19 @@ import struct
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from headrace.errors import ProgramError, Span, did_you_mean
+from headrace.errors import ProgramError, did_you_mean
 from headrace.language import tree
 from headrace.plan import expressions as typed
 from headrace.plan import model
 from headrace.plan.catalog import BoundAggregator, Entry
-from headrace.plan.check import unsupported
+from headrace.plan.check import operators, suspects, unsupported
 from headrace.plan.check.context import Context, entry_named
 from headrace.plan.check.hints import a, located
 from headrace.plan.check.scope import Scope
-from headrace.plan.expressions import NUMERIC, Constant, Expr, Type
+from headrace.plan.coercion import adopted, is_null, unified
+from headrace.plan.expressions import Constant, Expr, Type
 
-_ORDERINGS = ("<", "<=", ">", ">=")
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _SQL_FUNCTIONS = {
     "if": "ifThenElse",
     "iif": "ifThenElse",
@@ -49,9 +50,15 @@ class Typer:
     def value(self, node: tree.Expression) -> Expr:
         match node:
             case tree.Constant():
+                suspects.refuse_quoted_field(node, self.scope)
                 return self._constant(node)
             case tree.Field():
                 return self.scope.field(node)
+            case tree.Access(part=tree.Name() as name):
+                return operators.member(self.value(node.value), name.text, node.span)
+            case tree.Access(part=index):
+                assert not isinstance(index, tree.Name)
+                return operators.subscript(self.value(node.value), self._argument(index), node.span)
             case tree.Call():
                 return self._call(node)
             case tree.Binary(operator="and" | "or" as logical):
@@ -74,15 +81,18 @@ class Typer:
                 if isinstance(node.condition, tree.Field) and inner.value(node.condition).type != Type.BOOL:
                     hint = f"write a comparison, as in `({table.name}.key == {node.condition.name}) in {table.name}`"
                     raise ProgramError("`in` takes a condition on the table's row", hint, node.condition.span)
-                return typed.InTable(
-                    table.name, inner.condition(node.condition, "`in`"), type=Type.BOOL, span=node.span
-                )
+                suspects.refuse_not_before_in(node)
+                condition = inner.condition(node.condition, "`in`")
+                suspects.refuse_ignored_table(table, node.condition, condition)
+                return typed.InTable(table.name, condition, type=Type.BOOL, span=node.span)
             case tree.PickedEvent():
+                if item := self.scope.nested(node):
+                    return item
                 hint = f"add a field, as in `{node.owner}[0].price`; to look inside a list, use `list:get`"
                 raise ProgramError("expected a value here, not an event", hint, node.span)
 
     def condition(self, node: tree.Expression, place: str) -> Expr:
-        value = _adopt(self.value(node), Type.BOOL)
+        value = adopted(self.value(node), Type.BOOL)
         if value.type != Type.BOOL:
             raise ProgramError(f"{place} needs a bool, but this is {a(value.type)}", "compare it to a value", node.span)
         return value
@@ -90,16 +100,12 @@ class Typer:
     def arguments(self, call: tree.Call) -> tuple[Expr, ...]:
         if call.on_all:
             return tuple(value for _, value in self.scope.everything())
-        return tuple(self.value(argument) for argument in call.arguments)
+        # Beside a field, text in double quotes is a path, a key or a label. Alone, it is more likely meant as a field.
+        alone = all(isinstance(argument, tree.Constant) for argument in call.arguments)
+        return tuple(map(self.value if alone else self._argument, call.arguments))
 
-    def widened(self, value: Expr, type: Type) -> Expr | None:
-        """`value` as a `type` that holds all its values, or None if `type` does not."""
-        value = _adopt(value, type)
-        if value.type == type:
-            return value
-        if value.type not in NUMERIC or type not in NUMERIC[NUMERIC.index(value.type) :]:
-            return None
-        return self.context.catalog.functions["convert"].bind([value, Constant(type.value, type=Type.STRING)])
+    def _argument(self, node: tree.Expression) -> Expr:
+        return self._constant(node) if isinstance(node, tree.Constant) else self.value(node)
 
     def _constant(self, node: tree.Constant) -> Expr:
         if node.type == "null":
@@ -117,39 +123,29 @@ class Typer:
     def _binary(self, node: tree.Binary) -> Expr:
         operator: Any = node.operator
         left, right = self.value(node.left), self.value(node.right)
-        if operator in ("==", "!=", *_ORDERINGS):
-            _check_comparison(operator, left, right, node.span)
-            return typed.Comparison(operator, left, right, type=Type.BOOL, span=node.span)
-        left, right = _adopt(left, right.type), _adopt(right, left.type)
-        if left.type not in NUMERIC or right.type not in NUMERIC:
-            joins_text = operator == "+" and Type.STRING in (left.type, right.type)
-            hint = "join text with `str:concat(a, b)`" if joins_text else _how_to_convert(left.type, right.type)
-            raise ProgramError(f"`{operator}` needs numbers, not {a(left.type)} and {a(right.type)}", hint, node.span)
-        return typed.Arithmetic(
-            operator, left, right, type=max(left.type, right.type, key=NUMERIC.index), span=node.span
-        )
+        if operator not in _COMPARISONS:
+            return operators.arithmetic(operator, left, right, node.span)
+        comparison = operators.comparison(operator, left, right, node.span)
+        suspects.refuse_self_comparison(comparison, self.scope)
+        return comparison
 
     def _unary(self, node: tree.Unary) -> Expr:
         if node.operator == "is null":
             operand = self.scope.event_time(node.operand) or self.value(node.operand)
             return typed.IsNull(operand, type=Type.BOOL, span=node.span)
-        operand = _adopt(self.value(node.operand), Type.BOOL if node.operator == "not" else Type.INT)
+        operand = adopted(self.value(node.operand), Type.BOOL if node.operator == "not" else Type.INT)
         if node.operator == "not":
             if operand.type != Type.BOOL:
                 hint = "`not` binds tighter than a comparison, so write `not (a > 1)`"
                 raise ProgramError(f"`not` needs a bool, but this is {a(operand.type)}", hint, node.operand.span)
             return typed.Not(operand, type=Type.BOOL, span=node.span)
-        if operand.type not in NUMERIC:
-            raise ProgramError(f"`-` needs a number, not {a(operand.type)}", _how_to_convert(operand.type), node.span)
-        return typed.Arithmetic("-", Constant(0, type=Type.INT), operand, type=operand.type, span=node.span)
+        return operators.negative(operand, node.span)
 
     def _choice(self, node: tree.Choice) -> Expr:
         condition = self.condition(node.condition, "`when`")
         then, otherwise = self.value(node.then), self.value(node.otherwise)
-        for type in (then.type, otherwise.type):
-            both = self.widened(then, type), self.widened(otherwise, type)
-            if both[0] and both[1]:
-                return typed.Choice(condition, both[0], both[1], type=type, span=node.span)
+        if both := unified([then, otherwise]):
+            return typed.Choice(condition, both[0], both[1], type=both[0].type, span=node.span)
         message = f"this branch gives {a(then.type)}, but the next gives {a(otherwise.type)}"
         raise ProgramError(message, "give them one type with `convert(x, 'string')`", node.then.span)
 
@@ -184,7 +180,8 @@ class Typer:
         counts_rows = node.on_all and entry.name == "count"
         arguments = () if counts_rows else Typer(self.context, self.aggregates.scope).arguments(node)
         with located(node.span, f"write `{entry.usage}`"):
-            call = model.AggregateCall(entry.name, arguments, entry.bind(arguments), span=node.span)
+            bound = entry.bind(arguments)
+        call = model.AggregateCall(entry.name, as_taken(arguments, bound.arguments), bound, span=node.span)
         index = self.aggregates.calls.setdefault(call, len(self.aggregates.calls))
         return typed.AggregateValue(index, type=call.bound.returns, span=node.span)
 
@@ -213,32 +210,6 @@ def unknown_call(context: Context, name: tree.Name, wanted: str) -> ProgramError
     return ProgramError(f"there is no {wanted} `{text}`", close or fallback, name.span)
 
 
-def _is_null(value: Expr) -> bool:
-    return isinstance(value, Constant) and value.value is None
-
-
-def _adopt(value: Expr, type: Type) -> Expr:
-    """The literal `null` takes the type that its place asks for."""
-    return replace(value, type=type) if _is_null(value) else value
-
-
-def _check_comparison(operator: str, left: Expr, right: Expr, span: Span) -> None:
-    if _is_null(left) or _is_null(right):
-        raise ProgramError(
-            "a comparison with `null` has one answer for every row", "write `is null` or `is not null`", span
-        )
-    if left.type in NUMERIC and right.type in NUMERIC:
-        return
-    if left.type != right.type or left.type == Type.OBJECT:
-        raise ProgramError(
-            f"can't compare {a(left.type)} with {a(right.type)}", _how_to_convert(left.type, right.type), span
-        )
-    if operator in _ORDERINGS:
-        hint = f"write `str:strcmp(a, b) {operator} 0`" if left.type == Type.STRING else "use `==` or `!=`"
-        raise ProgramError(f"`{operator}` does not apply to {left.type.value}s", hint, span)
-
-
-def _how_to_convert(*types: Type) -> str:
-    if Type.OBJECT in types:
-        return "state what the object holds, as in `cast(x, 'double')`"
-    return "change the type with `convert`, as in `convert(x, 'double')`"
+def as_taken(written: tuple[Expr, ...], converted: tuple[Expr, ...] | None) -> tuple[Expr, ...]:
+    """A call's arguments. A `null` stays as it was written, since its type is part of the name of stored state."""
+    return tuple(old if is_null(old) else new for old, new in zip(written, converted or written, strict=True))

@@ -33,6 +33,8 @@ def _additions(topology: model.Topology) -> Iterator[tuple[str, str]]:
             inputs = (reader.input,) if isinstance(reader, model.Aggregation) else traits.inputs(reader)
             handlers = (handler for source in inputs for handler in source.handlers)
             yield reader.name, "".join(_form("where", _handler(one)) for one in handlers if _is_where(one))
+            if reader.selector.where and reader.selector.aggregates:
+                yield reader.name, _form("where", _expr(reader.selector.where))
 
 
 def _is_where(handler: model.Handler) -> bool:
@@ -132,7 +134,15 @@ def _call(call: model.StreamCall | model.WindowCall | model.AggregateCall | ex.C
 
 
 def _expr(expr: ex.Expr | None) -> str:
-    return "-" if expr is None else f"{_untyped(expr)}:{expr.type.value}"
+    return "-" if expr is None else f"{_untyped(expr)}:{_named_type(expr).value}"
+
+
+def _named_type(expr: ex.Expr) -> ex.Type:
+    """Release 0.1.0 did not widen constant arithmetic that is too large for an int."""
+    if isinstance(expr, ex.Arithmetic) and expr.type is ex.Type.LONG:
+        sides = _named_type(expr.left), _named_type(expr.right)
+        return ex.Type.INT if sides == (ex.Type.INT, ex.Type.INT) else expr.type
+    return expr.type
 
 
 def _untyped(expr: ex.Expr) -> str:
@@ -153,6 +163,8 @@ def _untyped(expr: ex.Expr) -> str:
             return _form("aggregate", expr.index)
         case ex.Arithmetic() | ex.Comparison() | ex.Logical():
             return _form(expr.operator, _expr(expr.left), _expr(expr.right))
+        case ex.Member():
+            return _form("member", _expr(expr.operand), expr.index)
         case ex.Not():
             return _form("not", _expr(expr.operand))
         case ex.IsNull():

@@ -25,6 +25,7 @@ Holders = frozenset[Expr]
 # Keys travel as text, so values must be equal exactly when they print alike. 0.0 equals -0.0, and objects have no
 # one text.
 _TEXT_FORM = {Type.STRING: "text", Type.INT: "digits", Type.LONG: "digits", Type.BOOL: "truth"}
+_TEXT_FORM |= {type: type.value for type in (Type.TIMESTAMP, Type.DATE, Type.BYTES)}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,11 @@ class Lineage:
 
 
 def can_key(expr: Expr) -> bool:
-    return expr.type in _TEXT_FORM
+    return _text_form(expr.type) is not None
+
+
+def _text_form(type: Type) -> str | None:
+    return ("digits" + "." * type.scale) if type.is_decimal else _TEXT_FORM.get(type)
 
 
 def columns(fields: Sequence[Field]) -> list[Column]:
@@ -54,7 +59,7 @@ def equalities(condition: Expr | None) -> Iterator[tuple[Expr, Expr]]:
 
 
 def _print_alike(left: Expr, right: Expr) -> bool:
-    return can_key(left) and _TEXT_FORM[left.type] == _TEXT_FORM.get(right.type)
+    return can_key(left) and _text_form(left.type) == _text_form(right.type)
 
 
 def certain_steps(element: Element) -> set[int]:

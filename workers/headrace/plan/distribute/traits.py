@@ -66,8 +66,7 @@ def selector_expressions(selector: Selector) -> Iterator[Expr]:
     yield from selector.sort_values
     yield from selector.group_by
     yield from (argument for call in selector.aggregates for argument in call.arguments)
-    if selector.having:
-        yield selector.having
+    yield from filter(None, (selector.where, selector.having))
 
 
 def later_expressions(node: Query | Aggregation) -> Iterator[Expr]:

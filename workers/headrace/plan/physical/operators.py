@@ -141,7 +141,7 @@ class Project(Operator):
 
     @property
     def expressions(self) -> Iterable[Expr | None]:
-        return *self.selector.values, *self.selector.sort_values, self.selector.having
+        return *self.selector.values, *self.selector.sort_values, self.selector.where, self.selector.having
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 const POLL_TIMEOUT_MS = 10_000;
 
-// A long past 2^53 would lose digits as a number, so it is kept as it was written.
+// A decimal, or a long past 2^53, would lose digits as a number, so it is kept as it was written.
 const keepDigits = (_, value, context) =>
-  context && Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(context.source) : value;
+  context && typeof value === "number" && String(value) !== context.source ? JSON.rawJSON(context.source) : value;
 
 export async function call(path, body) {
   const request = body

@@ -1,0 +1,61 @@
+"""Refuses a topology whose parts are sound but can't work together: a table that stays empty, or an endless loop."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from headrace.errors import ProgramError
+from headrace.language import tree
+from headrace.plan import model
+from headrace.plan.check.context import Context
+from headrace.plan.check.ordering import PendingQuery
+from headrace.plan.check.suspects import parts_of
+
+# A stream, as `PendingQuery.qualified` names it, or a topic.
+Place = tuple[int, str] | str
+
+
+def refuse_empty_tables(context: Context, statements: Sequence[tree.Statement]) -> None:
+    parts = list(parts_of(tuple(statements)))
+    actions = (part for part in parts if isinstance(part, tree.Action) and part.verb in ("insert", "upsert"))
+    filled = {action.target.text for action in actions if action.target}
+    for part in parts:
+        name = part.table if isinstance(part, tree.InTable) else part.stream if isinstance(part, tree.Source) else None
+        table = context.find(name.text) if name else None
+        if name and isinstance(table, model.Table) and table.external is None and table.name not in filled:
+            hint = (
+                f"add a query that inserts into it, feed it from a topic with `CREATE TABLE {table.name} WITH "
+                "(type='kafka', topic='...', primary.key='...')`, or read a database with `type='sql'`"
+            )
+            raise ProgramError(
+                f"nothing writes to the table `{table.name}`, so it would always be empty", hint, name.span
+            )
+
+
+def refuse_loops(streams: Mapping[str, model.Stream], context: Context, readers: Sequence[PendingQuery]) -> None:
+    """A table or an aggregation passes no event on, so it ends a path."""
+    onward: dict[Place, list[Place]] = defaultdict(list)
+    for reader in readers:
+        for name in reader.reads:
+            if reader.writes and not isinstance(context.find(name.text), model.Table | model.Aggregation):
+                onward[reader.qualified(name.text)].append(reader.qualified(reader.writes))
+    sinks = [(stream.name, sink) for stream in streams.values() for sink in stream.sinks if sink.type == "kafka"]
+    for stream in streams.values():
+        for topic in (topic for source in stream.sources for topic in source.topics):
+            onward[topic].append((0, stream.name))
+    for written, sink in sinks:
+        onward[0, written].append(sink.topic)
+    for written, sink in sinks:
+        if (0, written) in _reached(sink.topic, onward):
+            message = (
+                f"`{written}` writes the topic '{sink.topic}' that feeds it, so each record would go round for ever"
+            )
+            raise ProgramError(message, "give the sink another `topic`", sink.span)
+
+
+def _reached(start: Place, onward: Mapping[Place, Sequence[Place]]) -> set[Place]:
+    reached, pending = set[Place](), [start]
+    while pending:
+        new = set(onward.get(pending.pop(), ())) - reached
+        reached |= new
+        pending += new
+    return reached

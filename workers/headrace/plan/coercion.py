@@ -1,0 +1,142 @@
+"""The conversions that happen by themselves: to a type that holds the value, and from a literal to its place's type."""
+
+import re
+import struct
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from headrace.errors import ProgramError
+from headrace.language.types import MAX_PRECISION
+from headrace.plan.expressions import NUMERIC, Arithmetic, Call, Constant, Expr, Type
+
+_DAY_US = 86_400_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_WHOLE_DIGITS = {Type.INT: 10, Type.LONG: 19}
+_WRITTEN_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
+_TIME_LITERAL = re.compile(r"\d{4}-\d\d-\d\d(?!.*[.,]\d{7})")
+
+
+def is_null(value: Expr) -> bool:
+    return isinstance(value, Constant) and value.value is None
+
+
+def is_number(type: Type) -> bool:
+    return type in NUMERIC or type.is_decimal
+
+
+def adopted(value: Expr, type: Type) -> Expr:
+    """A literal beside a `type`: `null` takes that type, `1.1` is exact beside a decimal, and text may be a time."""
+    if not isinstance(value, Constant):
+        return value
+    if value.value is None:
+        return replace(value, type=type)
+    if type.is_decimal and value.type in (Type.INT, Type.LONG, Type.DOUBLE):
+        return _exact_literal(value)
+    if type in (Type.TIMESTAMP, Type.DATE) and value.type is Type.STRING:
+        return _time_literal(value, type)
+    return value
+
+
+def written_number(literal: Constant) -> Decimal:
+    """With the digits of the program's text, which may be more than a double holds."""
+    text = _WRITTEN_NUMBER.match(literal.span.text, literal.span.start) if literal.span else None
+    return Decimal(text[0] if text and float(text[0]) == literal.value else repr(literal.value))
+
+
+def _exact_literal(literal: Constant) -> Expr:
+    number = written_number(literal) if literal.type is Type.DOUBLE else Decimal(literal.value)
+    whole, _, fraction = f"{number:f}".partition(".")
+    unscaled = int(whole + fraction)
+    precision = max(len(str(abs(unscaled))), len(fraction))
+    if precision > MAX_PRECISION:
+        return literal
+    return replace(literal, value=unscaled, type=Type.decimal(precision, len(fraction)))
+
+
+def _time_literal(literal: Constant, type: Type) -> Expr:
+    text = literal.value.strip()
+    try:
+        if not _TIME_LITERAL.match(text):
+            raise ValueError
+        if type is Type.DATE and len(text) == len("2026-03-01"):
+            return replace(literal, value=(date.fromisoformat(text) - _EPOCH.date()).days, type=type)
+        moment = datetime.fromisoformat(text)
+        since_epoch = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC) - _EPOCH
+    except (ValueError, OverflowError):
+        hint = "write it as '2026-03-01' or '2026-03-01T09:30:00Z', to the microsecond at most"
+        raise ProgramError(f"this text is not a {type.value}", hint, literal.span) from None
+    return replace(literal, value=since_epoch // timedelta(microseconds=1), type=Type.TIMESTAMP)
+
+
+def as_decimal(type: Type) -> Type | None:
+    """The decimal that holds every value of an exact number."""
+    return type if type.is_decimal else Type.decimal(_WHOLE_DIGITS[type], 0) if type in _WHOLE_DIGITS else None
+
+
+def decimal_of(whole_digits: int, scale: int) -> Type:
+    """Past 38 digits it is the whole part that gives way, and a value that needs more fails its row."""
+    return Type.decimal(max(1, min(MAX_PRECISION, whole_digits + scale)), scale)
+
+
+def common_type(first: Type, second: Type) -> Type | None:
+    """The type that values of both convert to, if there is one."""
+    if first is second:
+        return first
+    if first in NUMERIC and second in NUMERIC:
+        return max(first, second, key=NUMERIC.index)
+    if is_number(first) and is_number(second):
+        if (one := as_decimal(first)) and (other := as_decimal(second)):
+            return decimal_of(max(t.precision - t.scale for t in (one, other)), max(one.scale, other.scale))
+        return Type.DOUBLE
+    return Type.TIMESTAMP if {first, second} == {Type.TIMESTAMP, Type.DATE} else None
+
+
+def unified(values: list[Expr]) -> list[Expr] | None:
+    """The values in one type, or None if there is none."""
+    model = min(values, key=lambda value: (is_null(value), isinstance(value, Constant) and not value.type.is_decimal))
+    values = [adopted(value, model.type) for value in values]
+    type: Type | None = model.type
+    for value in values:
+        type = type and common_type(type, value.type)
+    results = [type and widened(value, type) for value in values]
+    return [result for result in results if result] if all(results) else None
+
+
+def widened(value: Expr, type: Type) -> Expr | None:
+    """`value` as a `type`, or None if `type` is not the wider of the two."""
+    value = adopted(value, type)
+    if value.type is type:
+        return value
+    if common_type(value.type, type) is not type and not (type.is_decimal and isinstance(value, Constant)):
+        return None
+    if type is Type.TIMESTAMP:
+        return _times(value, Constant(_DAY_US, type=Type.LONG), type)
+    if type.is_decimal:
+        return rescaled(value, type) if as_decimal(value.type) and value.type.scale <= type.scale else None
+    if value.type.is_decimal:
+        return Arithmetic("/", value, _one(value.type.scale), type=type, span=value.span)
+    return Call("convert", (value,), partial(_widen, type), type=type)
+
+
+def rescaled(value: Expr, type: Type) -> Expr:
+    """An exact number as a decimal with at least as many digits after the point. That is a product with 1.00."""
+    return value if value.type is type else _times(value, _one(type.scale - value.type.scale), type)
+
+
+def _one(scale: int) -> Constant:
+    return Constant(10**scale, type=decimal_of(1, scale))
+
+
+def _times(value: Expr, factor: Constant, type: Type) -> Expr:
+    if isinstance(value, Constant) and (not type.is_decimal or abs(value.value * factor.value) < 10**type.precision):
+        return replace(value, value=value.value * factor.value, type=type)
+    return Arithmetic("*", value, factor, type=type, span=value.span)
+
+
+def _widen(type: Type, number: Any) -> Any:
+    if number is None or type is Type.LONG:
+        return number
+    return struct.unpack("f", struct.pack("f", number))[0] if type is Type.FLOAT else float(number)
