@@ -24,6 +24,7 @@ calls:
   - ["math:round(1e30)", {fails: does not fit the type long}]
   - ["unitconversion:kmTomm(1e308)", {fails: too large}]
   - ["json:getString('{\"a\": [12345678901234567.80, 1e3]}', 'a')", '[12345678901234567.80,1e3]']
+  - ["json:toString(json:setElement('{\"a\": 12345678901234567.80}', '$', 1, 'b'))", '{"a":12345678901234567.80,"b":1}']
   - ["json:getInt('[1.5]', '[0]')", {fails: does not fit the type int}]
   - ["convert(' 2.5f ', 'double')", 2.5]
   - ["convert('inf', 'double')", null]

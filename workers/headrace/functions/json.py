@@ -2,15 +2,24 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from headrace.errors import RowError
 from headrace.functions.conversion import PARSERS, fitted
 from headrace.functions.json_path import MISSING, Location, compile_path, member_named
-from headrace.functions.json_text import parse, parse_as_written, parse_storable, write, write_as_written, write_parts
+from headrace.functions.json_text import (
+    has_long_number,
+    parse,
+    parse_as_written,
+    parse_storable,
+    write,
+    write_as_written,
+    write_parts,
+)
 from headrace.functions.limits import check_scatter
-from headrace.functions.registry import Registry
+from headrace.functions.registry import Registry, call
 from headrace.functions.values import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN, to_text
 from headrace.plan.expressions import Call, Constant, Expr, Type
 
@@ -150,7 +159,30 @@ def _structured(value: Any) -> Any:
 
 
 JSON.function("toObject(s string) -> object", "Parses JSON text. Null gives null.", nulls="null")(parse_storable)
-JSON.function("toString(j json) -> string", "Compact JSON text.")(write)
+
+
+@JSON.binder("toString(j json) -> string")
+def to_string(value: Expr) -> Expr:
+    """Compact JSON text."""
+    return call("json:toString", write_as_written, [_keeping_digits(value)], Type.STRING, "pass")
+
+
+def _keeping_digits(value: Expr) -> Expr:
+    """An object that is made from text only to be written out again need not round its numbers to doubles."""
+    if not (isinstance(value, Call) and value.name in ("json:toObject", "json:getObject", "json:setElement")):
+        return value
+    first, *others = value.arguments
+    if first.type is not Type.STRING:
+        return replace(value, arguments=(_keeping_digits(first), *others))
+    function = value.function
+
+    def apply(text: str | None, *rest: Any) -> Any:
+        result = function(text, *rest)
+        if text and has_long_number(text) and isinstance(document := parse_as_written(text), list | dict):
+            return function(document, *rest) if rest else document
+        return result
+
+    return replace(value, function=apply)
 
 
 @JSON.function("toString(j json, escape bool) -> string")

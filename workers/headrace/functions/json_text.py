@@ -18,6 +18,7 @@ _RELAXED = re.compile(
     r""""(?:[^"\\]|\\.)*+"?|'(?P<quoted>(?:[^'\\]|\\.)*+)(?P<closed>')?|(?P<word>[\w$]++)(?P<key>\s*+:)?""", re.DOTALL
 )
 _REMEMBERED_TEXTS = 8
+_LONG_NUMBER = re.compile(r"\d[\d.]{15}", re.ASCII)
 _LONG_DIGITS = re.compile(r"\d{19}", re.ASCII)
 
 
@@ -76,6 +77,11 @@ def parse_as_written(text: str) -> Any:
         return _decode_as_written(text)
     except msgspec.DecodeError:
         return _decode_as_written(_RELAXED.sub(_strictly, text))
+
+
+def has_long_number(text: str) -> bool:
+    """Whether a double might lose digits of it."""
+    return _LONG_NUMBER.search(text) is not None
 
 
 def write_as_written(value: Any) -> str:

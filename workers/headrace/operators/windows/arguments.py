@@ -9,6 +9,7 @@ from headrace.plan.catalog import BoundWindow, Entry
 from headrace.plan.expressions import SIMPLE, Column, Constant, Expr, Type
 
 INTEGERS: Final = (Type.INT, Type.LONG)
+# With any decimal.
 SCALARS: Final = tuple(kind for kind in SIMPLE if kind is not Type.OBJECT)
 
 
@@ -27,7 +28,9 @@ class Arguments:
 
     def next_is(self, form: type[Expr], *types: Type) -> bool:
         coming = self._given[self._taken] if self.left else None
-        return isinstance(coming, form) and (not types or coming.type in types)
+        if not isinstance(coming, form):
+            return False
+        return not types or coming.type in types or (types == SCALARS and coming.type.is_decimal)
 
     def take(self, role: str, wanted: str, form: type[Expr], *types: Type) -> Any:
         if not self.left:
@@ -78,7 +81,7 @@ class Arguments:
         return field
 
     def key(self) -> Expr:
-        key: Expr = self.take("key", "a string, number or bool", Expr, *SCALARS)
+        key: Expr = self.take("key", "a string, number, time or bool", Expr, *SCALARS)
         return key
 
     def keys(self) -> list[Expr]:

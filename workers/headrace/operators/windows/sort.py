@@ -62,5 +62,7 @@ def _rank_of(value: Any, descending: bool) -> tuple[int, Any]:
         return -1 if descending else 1, 0
     if not descending:
         return 0, value
+    if isinstance(value, bytes):
+        value = value.decode("latin-1")
     # The closing 1 puts a text before its own prefixes.
     return 0, [*(-ord(letter) for letter in value), 1] if isinstance(value, str) else -value
