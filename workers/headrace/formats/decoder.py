@@ -4,26 +4,18 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headrace.formats.fields import from_text
-from headrace.formats.json import fast as json_fast
-from headrace.formats.json import mapper as json_format
+from headrace.formats.fields import missing
 from headrace.formats.options import Options
-from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record, headers_of, text_of
+from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, format_of
+from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record
+from headrace.formats.keys import column_reader
 from headrace.formats.times import event_time_ms
-from headrace.formats.tombstones import deletion
-from headrace.plan.expressions import Field, Type
+from headrace.formats.tombstones import PrimaryKeys
+from headrace.formats.transport import Transport
+from headrace.functions.instants import DAY_US
+from headrace.plan.expressions import Type
 from headrace.plan.model import Source
 from headrace.rows import Row
-
-_TRANSPORT = "trp:"
-_OF_THE_RECORD: dict[str, Callable[[Record], Any]] = {
-    "key": lambda record: record.key(),
-    "topic": lambda record: record.topic(),
-    "partition": lambda record: record.partition(),
-    "offset": lambda record: record.offset(),
-    "timestamp": lambda record: record.timestamp()[1],
-    "event.timestamp": lambda record: record.timestamp()[1],
-}
 
 
 class Decoder:
@@ -37,32 +29,38 @@ class Decoder:
     `plain` says that every item is a tuple. Only `Outage` is raised, and then the same batch may be tried again.
     """
 
-    decode_batch: Callable[[Sequence[Any]], tuple[list[Any], bool]]
+    decode_batch: DecodeBatch
 
-    def __init__(self, options: Options, source: Source, format: Any) -> None:
-        fields, attributes = options.fields, options.mapper.attributes
-        for name in attributes:
+    def __init__(self, options: Options, source: Source) -> None:
+        self._fields = fields = options.fields
+        for name in options.mapper.attributes:
             options.position(name, "the mapping")
-        paths = {i: attributes.get(field.name) for i, field in enumerate(fields)}
-        self._transport = [
-            (i, _transport_getter(fields[i], path.removeprefix(_TRANSPORT)))
-            for i, path in paths.items()
-            if path and path.startswith(_TRANSPORT)
-        ]
-        for i, _ in self._transport:
-            del paths[i]
-        options.fields = [fields[i] for i in paths]
-        self._mapping = format.reader(options, list(paths.values()))
-        self._fields, self._time, self._primary_key = fields, source.time, source.deletes_by
+        self._transport = transport = Transport(options)
+        self.read_key = transport.read_key
+        self._primary_keys = PrimaryKeys(options, source.deletes_by) if source.deletes_by else None
+        self._in_value = [i for i in range(len(fields)) if i not in transport.getters]
+        self._or_from_key = self._key_fallbacks(source) if self.read_key else {}
+        self._time = source.time
+        self._time_ms = event_time_ms if source.time is None else _time_reader(fields[source.time].type)
+
+        options.fields = [fields[i] for i in self._in_value]
+        options.optional = [fields[i].name for i in self._or_from_key]
+        paths = [options.mapper.attributes.get(field.name) for field in options.fields]
+        self._mapping = mapping = format_of(options).reader(options, paths)
         self.decode_batch = self._one_by_one
-        if self._transport or self._primary_key:
+        if transport.getters or self._primary_keys or (self._or_from_key and not mapping.required):
             return
-        if self._mapping.quick:
+        if mapping.batch:
+            self.decode_batch = mapping.batch(Batching(self._time, self._time_ms, self._item))
+        elif mapping.quick:
             self.decode_batch = self._quickly
-        elif format is json_format and json_format.is_plain(options) and json_fast.has_plain_names(fields):
-            required = options.flag("fail.on.missing.attribute", True)
-            if all(field.name != "event" for field in fields):
-                self.decode_batch = json_fast.batch_reader(fields, source.time, required, self._item)
+
+    def _key_fallbacks(self, source: Source) -> dict[int, Callable[[Record], Any]]:
+        """The primary key, or the field that `key=` names, is taken from the key where the value lacks it."""
+        columns = self._primary_keys.columns if self._primary_keys else {}
+        if source.key is not None and not columns:
+            columns = {source.key: column_reader(field := self._fields[source.key], [field.name], is_alone=True)}
+        return {i: self._transport.key_getter(take) for i, take in columns.items() if i in self._in_value}
 
     def decode(self, record: Record) -> list[Row] | None:
         """The record's chunk, or None if there is nothing to do. One bad event makes the whole record bad."""
@@ -74,23 +72,49 @@ class Decoder:
         if len(events) > MAX_EVENTS_PER_RECORD:
             message = f"the record holds {len(events):,} events, over the limit of {MAX_EVENTS_PER_RECORD:,}"
             raise BadRecord("too-large", message)
+        of_the_record = [(i, get(record)) for i, get in self._transport.getters.items()] if events else []
         rows = []
         for event in events:
             values = [get(event) for get in self._mapping.getters]
-            for position, get in self._transport:
-                values.insert(position, get(record))
-            if self._primary_key:
+            for position, held in of_the_record:
+                values.insert(position, held)
+            if ABSENT in values:
+                values = [self._absent(record, i) if held is ABSENT else held for i, held in enumerate(values)]
+            if self._primary_keys:
                 values.append(False)
-            values.append(record.timestamp()[1] if self._time is None else event_time_ms(values[self._time]))
+            values.append(record.timestamp()[1] if self._time is None else self._time_ms(values[self._time]))
             rows.append(tuple(values))
         return rows
 
+    def _absent(self, record: Record, position: int) -> Any:
+        if position in self._or_from_key and record.key() is not None:
+            return self._or_from_key[position](record)
+        if self._mapping.required:
+            raise missing(self._fields[position])
+        return None
+
     def _deletion(self, record: Record) -> list[Row] | None:
-        if not self._primary_key or (key := record.key()) is None:
+        if not self._primary_keys:
             return None
-        return [
-            (*deletion(self._fields, self._primary_key, (self._mapping.key or text_of)(key)), record.timestamp()[1])
-        ]
+        if record.key() is None:
+            raise BadRecord("bad-key", "the tombstone has no key, so it names no row")
+        key = self._primary_key(record)
+        return [(*map(key.get, range(len(self._fields))), True, record.timestamp()[1])]
+
+    def _primary_key(self, record: Record) -> dict[int, Any]:
+        """A field that rows take from their key is read here in the same way."""
+        assert self._primary_keys
+        columns, transport = self._primary_keys.columns, self._transport
+        key = None if transport.from_key >= columns.keys() else self._primary_keys.read(record.key())
+        return {i: transport.getters[i](record) if i in transport.from_key else take(key) for i, take in columns.items()}
+
+    def is_stray(self, record: Record, rows: Sequence[Row]) -> bool:
+        """Whether a tombstone with this record's key would delete something other than its rows, and not fail."""
+        try:
+            key = self._primary_key(record)
+        except BadRecord:
+            return False
+        return any(row[position] != value for row in rows for position, value in key.items())
 
     def _item(self, record: Record) -> Row | list[Row] | BadRecord | None:
         try:
@@ -104,7 +128,7 @@ class Decoder:
         return items, all(type(item) is tuple for item in items)
 
     def _quickly(self, records: Sequence[Record]) -> tuple[list[Any], bool]:
-        quick, time = self._mapping.quick, self._time
+        quick, time, to_ms = self._mapping.quick, self._time, self._time_ms
         assert quick
         items: list[Any] = []
         plain = True
@@ -112,7 +136,7 @@ class Decoder:
             value = record.value()
             try:
                 if len(value) <= MAX_RECORD_BYTES and (values := quick(value)):
-                    time_ms = record.timestamp()[1] if time is None else event_time_ms(values[time])
+                    time_ms = record.timestamp()[1] if time is None else to_ms(values[time])
                     items.append(values + (time_ms,))  # noqa: RUF005 - unpacking builds a list first
                     continue
             except (TypeError, ValueError, LookupError, struct.error, BadRecord):
@@ -122,17 +146,8 @@ class Decoder:
         return items, plain
 
 
-def _transport_getter(field: Field, name: str) -> Callable[[Record], Any]:
-    """`trp:key` and its like, or else the last header of that name. What is absent is null."""
-    header = name.removeprefix("header.")
-    read: Callable[[Record], Any] = _OF_THE_RECORD.get(name, lambda record: dict(headers_of(record)).get(header))
-    if field.type is Type.OBJECT:
-        return read
-    convert = from_text(field)
-
-    def get(record: Record) -> Any:
-        if (value := read(record)) is None:
-            return None
-        return convert(text_of(value) if isinstance(value, bytes) else str(value))
-
-    return get
+def _time_reader(type: Type) -> Callable[[Any], int]:
+    unit_us = {Type.TIMESTAMP: 1, Type.DATE: DAY_US}.get(type)
+    if unit_us is None:
+        return event_time_ms
+    return lambda value: event_time_ms(None if value is None else value * unit_us // 1000)

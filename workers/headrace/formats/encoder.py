@@ -1,12 +1,13 @@
 """One sink's chunks as records."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Final, NamedTuple
 
+from headrace.formats.keys import key_writer, text_template
 from headrace.formats.options import Options
-from headrace.formats.records import BadRecord, Writer
-from headrace.formats.templates import PLACEHOLDER, compile_template
-from headrace.functions.values import text_writer
+from headrace.formats.protocol import Writer, format_of
+from headrace.formats.records import BadRecord
 from headrace.plan.expressions import Type
 from headrace.rows import Row
 
@@ -25,25 +26,31 @@ class Outgoing(NamedTuple):
 
 
 class Encoder:
-    """`encode` always works. If `simple`, each row is one record, and `value(row)` with `key(row)` is quicker.
+    """`encode` always works. If `simple`, each row is one record, and `values` with `keys` is quicker.
 
-    Without `key`, a record has its stage's. Should either raise, give that row to `encode`, which names the cause.
+    Without `key`, a record has its stage's. Should either raise, give the rows to `encode`, which names the cause.
     Only `Outage` gets out of `encode`.
     """
 
-    def __init__(self, options: Options, writer: Writer) -> None:
+    def __init__(self, options: Options, key_subject: str, in_value: Sequence[int] | None = None) -> None:
+        """`in_value` has the positions of the fields that go in the value, if not all do."""
+        writer = format_of(options).writer(options) if in_value is None else _writer_of_part(options, in_value)
         self.value = writer.one
+        self.values = writer.many or (lambda rows: list(map(writer.one, rows)))
         # The partition that `partition.no` names; None leaves it to the key.
         self.partition = options.number("partition.no")
-        key = options.get("key")
-        self.key = None if key is None else _text(key, options, "`key`", may_be_a_field=True)
+        self.key = key_writer(options, key_subject)
         self._headers = [
-            (name, _text(template, options, f"the header `{name}`")) for name, template in _headers(options).items()
+            (name, text_template(template, options, f"the header `{name}`")) for name, template in _headers(options).items()
         ]
         self._tombstone = _tombstone(options)
         decorated = bool(self._headers) or self._tombstone is not None
         self._group = None if decorated or self.key else writer.group
         self.simple = not decorated and self._group is None and self.partition is None
+
+    def keys(self, rows: Sequence[Row]) -> list[bytes | None]:
+        assert self.key
+        return list(map(self.key, rows))
 
     def encode(self, rows: Sequence[Row], stage_key: bytes | None = None) -> Iterator[Outgoing]:
         if self._group is None or len(rows) < 2:
@@ -77,17 +84,11 @@ class Encoder:
 _UNWRITABLE: Final = (BadRecord, TypeError, ValueError, OverflowError, RecursionError)
 
 
-def _text(template: str, options: Options, used_in: str, may_be_a_field: bool = False) -> Callable[[Row], bytes | None]:
-    """A template that is one field alone gives null for null."""
-    alone = PLACEHOLDER.fullmatch(template)
-    if alone or (may_be_a_field and any(field.name == template for field in options.fields)):
-        position = options.position(alone[1] or alone[2] if alone else template, used_in)
-        write = text_writer(options.fields[position].type)
-        return lambda row: (
-            v.encode() if type(v := row[position]) is str else v if v is None or type(v) is bytes else write(v).encode()
-        )
-    fill = compile_template(template, options, used_in)
-    return lambda row: fill(row).encode()
+def _writer_of_part(options: Options, positions: Sequence[int]) -> Writer:
+    part = copy(options)
+    part.fields = [options.fields[position] for position in positions]
+    write = format_of(part).writer(part).one
+    return Writer(lambda row: write([row[position] for position in positions]))
 
 
 def _headers(options: Options) -> dict[str, str]:
@@ -107,6 +108,6 @@ def _tombstone(options: Options) -> int | None:
     position = options.position(name, "`tombstone`")
     if options.fields[position].type is not Type.BOOL:
         raise options.error(f"`tombstone` must name a bool field, and `{name}` is not one")
-    if options.get("key") is None:
+    if options.get("key") is None and options.get("key.fields") is None:
         raise options.error("a sink with `tombstone` needs `key`", "a tombstone deletes by key: add key='field'")
     return position

@@ -1,10 +1,12 @@
 """The options of one source or sink, with errors that point at its definition."""
 
+import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from headrace.errors import ProgramError, did_you_mean
 from headrace.plan.expressions import Field
-from headrace.plan.model import Sink, Source
+from headrace.plan.model import Mapper, Sink, Source
 
 _ESCAPES = {"\\t": "\t", "\\n": "\n", "\\r\\n": "\r\n"}
 
@@ -16,15 +18,43 @@ class Options:
         self.fields = fields
         self.mapper = endpoint.mapper
         self.values = {**endpoint.options, **endpoint.mapper.options}
-        self._span = endpoint.mapper.span or endpoint.span
+        # Fields that the value need not hold, since the key has them.
+        self.optional: Collection[str] = ()
+        # Write the one field's value by itself, with no record around it.
+        self.is_bare = False
+        self._endpoint, self._subject = endpoint, ""
+
+    @property
+    def format(self) -> str:
+        """JSON that is given a schema is `json-schema`. Beside `key.format`, a registry alone is the key's."""
+        name = self.mapper.type.lower().replace("_", "-")
+        has_registry = "schema.registry" in self.values and "key.format" not in self.values
+        return "json-schema" if name == "json" and (has_registry or "schema.def" in self.values) else name
+
+    @property
+    def record_name(self) -> str:
+        """For a schema that is derived from the columns."""
+        name = re.sub(r"[^A-Za-z0-9_.]", "_", self.get("record.name") or self.get("default.name") or "Event")
+        return f"_{name}" if name[0].isdigit() else name
+
+    def for_key(self, format: str, fields: Sequence[Field]) -> "Options":
+        """The `key.` options, as those of a mapper. The key shares the value's registry unless it has its own."""
+        own = {name: value for name, value in self.under("key.").items() if name not in ("format", "fields")}
+        if format != "json" and "schema.registry" not in own:
+            own = {name: value for name, value in self.values.items() if name.startswith("schema.registry")} | own
+        mapper = Mapper(format, options=own, span=self.mapper.span)
+        options = Options(replace(self._endpoint, mapper=mapper, options={}), fields)
+        options._subject = "in the key, "
+        return options
 
     def error(self, message: str, hint: str | None = None) -> ProgramError:
-        return ProgramError(message, hint, self._span)
+        return ProgramError(self._subject + message, hint, self.mapper.span or self._endpoint.span)
 
     def allow(self, *names: str, prefixes: tuple[str, ...] = ()) -> None:
+        prefixes += ("key.", "schema.registry") if "key.format" in self.values else ("key.",)
         for name in self.mapper.options:
             if name not in names and not name.startswith(prefixes):
-                hint = did_you_mean(name, names) or f"its options are {', '.join(names)}"
+                hint = did_you_mean(name, names) or f"its options are {', '.join(names) or 'none'}"
                 raise self.error(f"the {self.mapper.type} mapper has no option `{name}`", hint)
 
     def get(self, name: str) -> str | None:

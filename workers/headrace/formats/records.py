@@ -1,8 +1,6 @@
 """Kafka records as the formats see them, and what can be wrong with one."""
 
 from base64 import b64encode
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Final, Literal, Protocol
 
 from headrace.errors import RowError
@@ -11,6 +9,8 @@ from headrace.errors import RowError
 MAX_RECORD_BYTES: Final = 16 * 2**20
 MAX_NESTING: Final = 100
 MAX_EVENTS_PER_RECORD: Final = 100_000
+# The registry's framing: a zero byte, then the schema's id in four.
+HEADER_BYTES: Final = 5
 
 # These label a metric, so the set is closed.
 Cause = Literal[
@@ -18,6 +18,11 @@ Cause = Literal[
     "invalid-json",
     "invalid-csv",
     "invalid-avro",
+    "invalid-protobuf",
+    "invalid-xml",
+    "invalid-text",
+    "schema-mismatch",
+    "bad-key",
     "unknown-schema",
     "missing-field",
     "wrong-type",
@@ -49,31 +54,15 @@ class Record(Protocol):
     def offset(self) -> Any: ...
 
 
-@dataclass(frozen=True)
-class Mapping:
-    """How a format reads a value: `split` gives its events, and a getter takes one field out of an event."""
-
-    split: Callable[[bytes], Sequence[Any]]
-    getters: Sequence[Callable[[Any], Any]]
-    # A short cut from a value to its one event's fields. Where it raises or gives None, the long way decides.
-    quick: Callable[[bytes], tuple[Any, ...] | None] | None = None
-    # Reads a record's key, where the format has its own way to write one.
-    key: Callable[[bytes], Any] | None = None
-
-
-@dataclass(frozen=True)
-class Writer:
-    """How a format writes a row and, if a chunk goes into one record, how it joins the rows."""
-
-    one: Callable[[Sequence[Any]], bytes]
-    group: Callable[[Sequence[Sequence[Any]]], bytes] | None = None
-
-
 def text_of(data: bytes) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise BadRecord("invalid-utf8", f"byte {error.start} is not valid UTF-8") from None
+
+
+def is_framed(data: bytes) -> bool:
+    return len(data) >= HEADER_BYTES and not data[0]
 
 
 def headers_of(record: Record) -> list[tuple[str, bytes | None]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from headrace.formats.options import Options
-from headrace.functions.values import text_writer
+from headrace.formats.printing import text_writer
 from headrace.plan.expressions import Field
 
 PLACEHOLDER = re.compile(r"\{\{\{\s*([^{}]+?)\s*\}\}\}|\{\{\s*([^{}]+?)\s*\}\}")

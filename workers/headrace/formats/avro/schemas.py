@@ -1,4 +1,4 @@
-"""Where an Avro schema comes from: the program, the fields or a registry."""
+"""Avro schemas: parsed, derived from columns, and turned into columns."""
 
 import json
 import re
@@ -8,38 +8,32 @@ from typing import Any, Final
 from fastavro import parse_schema
 from fastavro.schema import UnknownType
 
-from headrace.connectors.registry.client import Registry
+from headrace.connectors.registry.client import Definition
 from headrace.formats.options import Options
-from headrace.formats.records import BadRecord
 from headrace.plan.expressions import Type
 
-# A zero byte, then the schema's id in four.
-HEADER_BYTES: Final = 5
-SHARED_OPTIONS: Final = ("schema.def", "schema.registry", "schema.id", "record.name")
 _SHAPE: Final = 'one looks like {"type": "record", "name": "Order", "fields": [{"name": "id", "type": "long"}]}'
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_DERIVED: Final = {
+    "bool": "boolean",
+    "timestamp": {"type": "long", "logicalType": "timestamp-micros"},
+    "date": {"type": "int", "logicalType": "date"},
+}
+_COLUMN_TYPES: Final = {
+    **{name: Type(name) for name in ("string", "int", "long", "float", "double", "boolean", "bytes", "date")},
+    **{f"{zone}timestamp-{unit}": Type.TIMESTAMP for zone in ("", "local-") for unit in ("millis", "micros")},
+    **dict.fromkeys(["enum", "uuid", "time-millis", "time-micros"], Type.STRING),
+    "fixed": Type.BYTES,
+}
 
 
 @dataclass(frozen=True)
 class Schema:
-    """A record schema, or a union of them where a topic holds several types."""
+    """One type, or a union of them where a topic holds several."""
 
     branches: list[Any]
     is_union: bool
     named: dict[str, Any]
-
-    @classmethod
-    def parse(cls, *definitions: Any) -> "Schema":
-        """The last definition is the schema; it may refer to those before it."""
-        named: dict[str, Any] = {}
-        *references, top = definitions
-        for reference in references:
-            parse_schema(reference, named)
-        branches = [parse_schema(branch, named) for branch in (top if isinstance(top, list) else [top])]
-        # A branch that is only a name must carry the named types with it, as a parsed record does.
-        marks = {"__fastavro_parsed": True, "__named_schemas": named}
-        branches = [named[b] | marks if isinstance(b, str) and b in named else b for b in branches]
-        return cls(branches, isinstance(top, list), named)
 
     def record(self, name: str | None) -> Any:
         """The only record type, or in a union the one of that name."""
@@ -47,51 +41,73 @@ class Schema:
         return records[0] if len(records) == 1 else None
 
 
+def parse(definition: Definition) -> Schema:
+    named: dict[str, Any] = {}
+    try:
+        for text in dict.fromkeys(text for _, text in definition.references):
+            parse_schema(json.loads(text), named)
+        top = json.loads(definition.text)
+        branches = [parse_schema(branch, named) for branch in (top if isinstance(top, list) else [top])]
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not JSON: {error}") from None
+    except UnknownType as error:
+        name = error.name.get("type") if isinstance(error.name, dict) else error.name
+        cure = "Avro's own types are in lower case, and a named type must be defined before it is used"
+        raise ValueError(f"it has the unknown type `{name}`; {cure}") from None
+    # fastavro reports a malformed schema with whatever exception it runs into.
+    except Exception as error:
+        raise ValueError(f"{error!s:.200}; {_SHAPE}") from None
+    if not branches:
+        raise ValueError("it is a union of nothing")
+    # A branch that is only a name must carry the named types with it, as a parsed record does.
+    marks = {"__fastavro_parsed": True, "__named_schemas": named}
+    branches = [named[b] | marks if isinstance(b, str) and b in named else b for b in branches]
+    return Schema(branches, isinstance(top, list), named)
+
+
 def is_named(schema: Any, name: str | None) -> bool:
     is_record = isinstance(schema, dict) and schema["type"] == "record"
     return is_record and name in (None, schema["name"], schema["name"].rpartition(".")[2])
 
 
-def derived_schema(options: Options) -> Any:
-    for field in options.fields:
-        if field.type is Type.OBJECT or not _NAME.fullmatch(field.name):
-            raise options.error(f"no Avro schema can be derived for `{field.name}`", "give one in `schema.def`")
-    types = [{Type.BOOL: "boolean"}.get(field.type, field.type.value) for field in options.fields]
-    members = [
-        {"name": field.name, "type": ["null", type], "default": None}
-        for field, type in zip(options.fields, types, strict=True)
-    ]
-    return {"type": "record", "name": re.sub(r"[^\w.]", "_", options.get("record.name") or "Event"), "fields": members}
+def derived_schema(options: Options) -> str:
+    def derived(type: Type, name: str, column: str) -> Any:
+        if type is Type.OBJECT or not all(_NAME.fullmatch(member) for member, _ in type.members):
+            column = column or next(member for member, _ in type.members if not _NAME.fullmatch(member))
+            raise options.error(f"no Avro schema can be derived for `{column}`", "give one in `schema.def`")
+        match type.kind:
+            case "decimal":
+                return {"type": "bytes", "logicalType": "decimal", "precision": type.precision, "scale": type.scale}
+            case "array" | "map":
+                inside = "items" if type.kind == "array" else "values"
+                return {"type": type.kind, inside: ["null", derived(type.element, name, column)]}
+            case "struct":
+                members = [
+                    {"name": own, "type": ["null", derived(inner, f"{name}.{own}", column or own)], "default": None}
+                    for own, inner in type.members
+                ]
+                return {"type": "record", "name": name, "fields": members}
+        return _DERIVED.get(type.kind, type.kind)
+
+    row = options.fields[0].type if options.is_bare else Type.struct((f.name, f.type) for f in options.fields)
+    return json.dumps(derived(row, options.record_name, options.fields[0].name if options.is_bare else ""))
 
 
-def written_schema(options: Options) -> Any:
-    if (text := options.get("schema.def")) is None:
-        return None
-    try:
-        Schema.parse(definition := json.loads(text))
-    except json.JSONDecodeError as error:
-        raise options.error(f"`schema.def` is not JSON: {error}") from None
-    except UnknownType as error:
-        name = error.name.get("type") if isinstance(error.name, dict) else error.name
-        hint = "Avro's own types are in lower case, and a named type must be defined before it is used"
-        raise options.error(f"`schema.def` is not an Avro schema: it has the unknown type `{name}`", hint) from None
-    # fastavro reports a malformed schema with whatever exception it runs into.
-    except Exception as error:
-        raise options.error(f"`schema.def` is not an Avro schema: {error!s:.200}", _SHAPE) from None
-    return definition
-
-
-def registry_of(options: Options) -> Registry | None:
-    if (url := options.get("schema.registry")) is not None:
-        return Registry(url, options)
-    if options.get("schema.id") is not None:
-        raise options.error("`schema.id` needs `schema.registry`")
-    return None
-
-
-def fetch_schema(registry: Registry, schema_id: int) -> Schema:
-    definitions = registry.schemas(schema_id)
-    try:
-        return Schema.parse(*definitions)
-    except Exception as error:
-        raise BadRecord("unknown-schema", f"schema {schema_id} can't be read: {error}") from None
+def column_type(schema: Any, named: dict[str, Any], within: tuple[str, ...] = ()) -> Type:
+    """A union of several types, or a record that holds itself, is an `object`."""
+    if isinstance(schema, list):
+        branches = [branch for branch in schema if branch != "null"]
+        return column_type(branches[0], named, within) if len(branches) == 1 else Type.OBJECT
+    if isinstance(schema, str):
+        return column_type(named[schema], named, within) if schema in named else _COLUMN_TYPES.get(schema, Type.OBJECT)
+    if (logical := schema.get("logicalType")) == "decimal":
+        return Type.decimal(schema["precision"], schema.get("scale", 0)) if schema["precision"] <= 38 else Type.STRING
+    match schema["type"]:
+        case "array":
+            return Type.array(column_type(schema["items"], named, within))
+        case "map":
+            return Type.map(column_type(schema["values"], named, within))
+        case "record" if schema["fields"] and schema["name"] not in within:
+            inside = (*within, schema["name"])
+            return Type.struct((own["name"], column_type(own["type"], named, inside)) for own in schema["fields"])
+    return _COLUMN_TYPES.get(logical or "") or _COLUMN_TYPES.get(schema["type"], Type.OBJECT)

@@ -1,61 +1,30 @@
-"""Avro's logical types as field values and back. Nothing here reads the machine's time zone."""
+"""Values as an Avro schema wants them. Nothing here reads the machine's time zone."""
 
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta
-from decimal import Decimal, InvalidOperation
-from typing import Any
+from datetime import datetime, time
+from decimal import Decimal
+from typing import Any, Final
 from uuid import UUID
 
-from headrace.formats.fields import BOUNDS, from_data
-from headrace.formats.times import EPOCH, epoch_ms
-from headrace.plan.expressions import Field, Type
-
-
-def from_avro(field: Field) -> Callable[[Any], Any]:
-    checked = from_data(field)
-
-    def convert(value: Any) -> Any:
-        if value is None or type(value) in (str, int, float, bool):
-            return checked(value)
-        if field.type is Type.STRING and isinstance(value, date | time):
-            return value.isoformat()
-        if isinstance(value, Decimal) and field.type not in (Type.STRING, Type.OBJECT):
-            return checked(int(value) if field.type in BOUNDS and value == int(value) else float(value))
-        return checked(plain(value))
-
-    return convert
-
-
-def plain(value: Any) -> Any:
-    """Moments and dates as epoch ms, a time of day as ms since midnight, decimals and UUIDs as exact text."""
-    if isinstance(value, dict):
-        return {name: plain(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [plain(item) for item in value]
-    if isinstance(value, datetime):
-        return epoch_ms(value)
-    if isinstance(value, date):
-        return epoch_ms(datetime.combine(value, time()))
-    if isinstance(value, time):
-        return epoch_ms(datetime.combine(EPOCH, value))
-    if isinstance(value, Decimal):
-        return f"{value:f}"
-    return str(value) if isinstance(value, UUID) else value
+from headrace.formats.natives import as_bytes, as_date, as_decimal, as_moment, as_real, as_text
+from headrace.formats.records import BadRecord
+from headrace.functions import decimals
+from headrace.plan.expressions import Type
 
 
 def to_avro(value: Any, schema: Any, named: dict[str, Any]) -> Any:
-    """The reverse, led by the schema, because 1000 means another moment to each kind of timestamp."""
+    """Led by the schema, because 1000 means another moment to each kind of timestamp."""
     if value is None:
         return None
     if isinstance(schema, list):
         branches = [branch for branch in schema if branch != "null"]
         return to_avro(value, branches[0], named) if len(branches) == 1 else value
     if isinstance(schema, str):
-        return to_avro(value, named[schema], named) if schema in named else value
-    if convert := _LOGICAL.get(schema.get("logicalType")):
+        schema = named.get(schema) or {"type": schema}
+    if convert := _CONVERTERS.get(schema.get("logicalType")) or _CONVERTERS.get(schema["type"]):
         return convert(value, schema)
     if schema["type"] == "record" and isinstance(value, dict):
-        return {f["name"]: to_avro(value[f["name"]], f["type"], named) for f in schema["fields"] if f["name"] in value}
+        return {own["name"]: _member(value, own, named) for own in schema["fields"] if own["name"] in value}
     if schema["type"] == "array" and isinstance(value, list):
         return [to_avro(item, schema["items"], named) for item in value]
     if schema["type"] == "map" and isinstance(value, dict):
@@ -63,33 +32,47 @@ def to_avro(value: Any, schema: Any, named: dict[str, Any]) -> Any:
     return value
 
 
+def _member(record: dict[str, Any], member: Any, named: dict[str, Any]) -> Any:
+    try:
+        return to_avro(record[member["name"]], member["type"], named)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise BadRecord("unwritable", f"`{member['name']}` does not fit the Avro schema: {error}") from None
+
+
 def _moment(value: Any, schema: Any) -> datetime:
-    if isinstance(value, str):
-        moment = datetime.fromisoformat(value)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return EPOCH + timedelta(milliseconds=value)
+    return _whole(as_moment(value), schema)  # type: ignore[no-any-return]
 
 
-def _time_of_day(value: Any, schema: Any) -> time:
-    return time.fromisoformat(value) if isinstance(value, str) else _moment(value, schema).time()
+def _time_of_day(value: Any, schema: Any) -> Any:
+    return _whole(time.fromisoformat(value) if isinstance(value, str) else as_moment(value).time(), schema)
+
+
+def _whole(moment: Any, schema: Any) -> Any:
+    if schema["logicalType"].endswith("millis") and moment.microsecond % 1000:
+        raise ValueError("it is finer than a millisecond")
+    return moment
 
 
 def _decimal(value: Any, schema: Any) -> Decimal:
-    try:
-        # A real is rounded to the scale, since 0.1 + 0.2 has no exact form. Text must fit as it is.
-        return Decimal(f"{value:.{schema.get('scale', 0)}f}" if isinstance(value, float) else value)
-    except InvalidOperation:
-        raise ValueError(f"{value!r} is not a decimal") from None
+    if schema["precision"] > 38:
+        return as_decimal(value)
+    type = Type.decimal(schema["precision"], schema.get("scale", 0))
+    return decimals.to_decimal(decimals.exact(as_decimal(value), type), type.scale)
 
 
-_LOGICAL: dict[str, Callable[[Any, Any], Any]] = {
+_CONVERTERS: Final[dict[Any, Callable[[Any, Any], Any]]] = {
     "timestamp-millis": _moment,
     "timestamp-micros": _moment,
     "local-timestamp-millis": lambda value, schema: _moment(value, schema).replace(tzinfo=None),
     "local-timestamp-micros": lambda value, schema: _moment(value, schema).replace(tzinfo=None),
-    "date": lambda value, schema: _moment(value, schema).date(),
+    "date": lambda value, _: as_date(value),
     "time-millis": _time_of_day,
     "time-micros": _time_of_day,
     "decimal": _decimal,
-    "uuid": lambda value, schema: UUID(str(value)),
+    "uuid": lambda value, _: UUID(str(value)),
+    "float": lambda value, _: as_real(value, is_single=True),
+    "double": lambda value, _: as_real(value, is_single=False),
+    "string": lambda value, _: as_text(value),
+    "bytes": lambda value, _: as_bytes(value),
+    "fixed": lambda value, _: as_bytes(value),
 }

@@ -1,21 +1,23 @@
 """The `csv` mapper."""
 
 import csv
-import io
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
-import msgspec
-
-from headrace.formats.fields import from_text, missing
+from headrace.formats.csv.cells import as_inert, from_inert, line_of, lines_of
+from headrace.formats.fields import from_text
 from headrace.formats.options import Options
-from headrace.formats.records import MAX_RECORD_BYTES, BadRecord, Mapping, Writer, text_of
+from headrace.formats.printing import cell_writer
+from headrace.formats.protocol import ABSENT, Format, Mapping, Paths, Writer
+from headrace.formats.records import BadRecord, text_of
 from headrace.formats.templates import compile_template
-from headrace.functions.values import text_writer
-from headrace.plan.expressions import Field
+from headrace.plan.expressions import Field, Type
 
-csv.field_size_limit(MAX_RECORD_BYTES)
+_SHARED_OPTIONS: Final = ("delimiter", "event.grouping.enabled", "escape.formulas")
+# What a comma in a number or a name leaves behind: 1,250 and Smith, John.
+_SPILLED: Final = re.compile(r"\d,\d{2,3}\b|, ")
 
 
 def _delimiter(options: Options) -> str:
@@ -31,62 +33,76 @@ def _column(text: str, options: Options) -> int:
     return int(text)
 
 
-def reader(options: Options, paths: Sequence[str | None]) -> Mapping:
-    options.allow("delimiter", "header.present", "fail.on.unknown.attribute", "event.grouping.enabled")
-    delimiter = _delimiter(options)
-    header_lines = int(options.flag("header.present", False))
-    required = options.flag("fail.on.unknown.attribute", True)
+def reader(options: Options, paths: Paths) -> Mapping:
+    options.allow(*_SHARED_OPTIONS, "header.present", "fail.on.unknown.attribute", "columns")
+    delimiter, has_header = _delimiter(options), options.flag("header.present", False)
+    unescapes, stated = options.flag("escape.formulas", True), options.number("columns")
+    columns = [i if path is None else _column(path, options) for i, path in enumerate(paths)]
+    # Paths pick some columns of a line that may have any number.
+    width = stated or (None if any(paths) else len(columns))
 
     def split(value: bytes) -> Sequence[Any]:
-        lines = csv.reader(io.StringIO(text_of(value), newline=""), delimiter=delimiter, strict=True)
-        try:
-            events = [cells for cells in lines if cells]
-        except csv.Error as error:
-            raise BadRecord("invalid-csv", f"invalid CSV: {error}") from None
-        if not events:
+        if not (lines := lines_of(text_of(value), delimiter)):
             raise BadRecord("invalid-csv", "the record holds no line")
-        return events[header_lines:]
+        header = lines.pop(0) if has_header else None
+        if most := len(header) if header else width:
+            for cells in lines:
+                _check_width(cells, most, delimiter)
+        placed = _under(header, options.fields, paths, columns, bool(lines)) if header else columns
+        return [[cells[at] if at < len(cells) else ABSENT for at in placed] for cells in lines]
 
-    def getter(field: Field, column: int) -> Callable[[Any], Any]:
+    def getter(position: int, field: Field) -> Callable[[Any], Any]:
         convert = from_text(field)
+        return lambda cells: c if (c := cells[position]) is ABSENT else convert(from_inert(c) if unescapes else c)
 
-        def get(cells: list[str]) -> Any:
-            if column < len(cells):
-                return convert(cells[column])
-            if required:
-                raise missing(field)
-            return None
-
-        return get
-
-    columns = [i if path is None else _column(path, options) for i, path in enumerate(paths)]
-    return Mapping(split, list(map(getter, options.fields, columns)))
+    getters = [getter(position, field) for position, field in enumerate(options.fields)]
+    return Mapping(split, getters, options.flag("fail.on.unknown.attribute", True))
 
 
-def _cell(field: Field) -> Callable[[Any], str]:
-    text = text_writer(field.type)
-
-    def write(value: Any) -> str:
-        if isinstance(value, list | dict):
-            return msgspec.json.encode(value).decode()
-        return "" if value is None else text(value)
-
-    return write
+def _check_width(cells: list[str], most: int, delimiter: str) -> None:
+    """Empty cells at the end are a habit of some writers, unless a value seems to have spilled over."""
+    if len(cells) > most and ("".join(cells[most:]).strip() or (delimiter == "," and _SPILLED.search(",".join(cells)))):
+        cure = f"quote a value that holds `{delimiter}`, or state the number of columns in `map.columns`"
+        raise BadRecord("invalid-csv", f"the line has {len(cells)} columns, not {most}: {cure}")
 
 
-def _line(cells: Sequence[str], delimiter: str) -> str:
-    out = io.StringIO()
-    csv.writer(out, delimiter=delimiter).writerow(cells)
-    return out.getvalue().removesuffix("\r\n")
+def _under(header: list[str], fields: Sequence[Field], paths: Paths, columns: list[int], has_rows: bool) -> list[int]:
+    """A header that names the fields says where they are. One that has other words leaves them in order."""
+    headings = [heading.strip().lower() for heading in header]
+    names = [field.name.lower() for field in fields]
+    named = {name: headings.index(name) for name in names if headings.count(name) == 1}
+    if not named and (not has_rows or _is_data(header, fields, columns)):
+        raise BadRecord("invalid-csv", "the first line is not a header, and `header.present` would skip it")
+    placed = [at if path else named.get(name, at) for name, path, at in zip(names, paths, columns, strict=True)]
+    if placed != columns and not all(path or name in named for name, path in zip(names, paths, strict=True)):
+        message = "the header has some fields in another order, and lacks others: give `map.attributes`"
+        raise BadRecord("invalid-csv", message)
+    return placed
+
+
+def _is_data(cells: list[str], fields: Sequence[Field], columns: list[int]) -> bool:
+    typed = [(f, at) for f, at in zip(fields, columns, strict=True) if f.type not in (Type.STRING, Type.OBJECT)]
+    try:
+        values = [from_text(field)(cells[at]) for field, at in typed]
+    except (BadRecord, IndexError):
+        return False
+    return any(value is not None for value in values)
 
 
 def _layout(options: Options, delimiter: str) -> tuple[list[str], list[Callable[[Any], str]]]:
     """Each column's heading and writer. A template is cut into cells first, so that each is quoted as a whole."""
     payload = options.mapper.payload
-    compiled = partial(compile_template, options=options, used_in="the payload", filler=lambda field, *_: _cell(field))
+    compiled = partial(compile_template, options=options, used_in="the payload", filler=lambda field, *_: cell_writer(field.type))
+    guard = as_inert if options.flag("escape.formulas", True) else str
+
+    def guarded(write: Callable[[Any], str]) -> Callable[[Any], str]:
+        return lambda row: guard(write(row))
+
     if isinstance(payload, str):
         templates = next(csv.reader([payload.strip().replace("\n", " ")], delimiter=delimiter), [])
-        return [template.strip("{}") for template in templates], [compiled(template) for template in templates]
+        # A formula that the template itself starts is meant.
+        cells = [compiled(text) if text.startswith("=") else guarded(compiled(text)) for text in templates]
+        return [guard(template.strip("{}")) for template in templates], cells
     placed = dict(enumerate(field.name for field in options.fields))
     if payload:
         placed = {_column(column, options): name for name, column in payload.items()}
@@ -95,20 +111,27 @@ def _layout(options: Options, delimiter: str) -> tuple[list[str], list[Callable[
 
     def column(name: str) -> Callable[[Any], str]:
         position = options.position(name, "the payload")
-        write = _cell(options.fields[position])
-        return lambda row: write(row[position])
+        write = cell_writer(options.fields[position].type)
+        return guarded(lambda row: write(row[position]))
 
     headings = [placed.get(i, "") for i in range(max(placed) + 1)]
-    return headings, [column(name) if name else lambda row: "" for name in headings]
+    return list(map(guard, headings)), [column(name) if name else lambda row: "" for name in headings]
 
 
 def writer(options: Options) -> Writer:
-    options.allow("delimiter", "header", "event.grouping.enabled")
+    options.allow(*_SHARED_OPTIONS, "header")
     delimiter = _delimiter(options)
     headings, columns = _layout(options, delimiter)
-    header = [_line(headings, delimiter)] if options.flag("header", False) else []
+    header = [line_of(headings, delimiter)] if options.flag("header", False) else []
 
     def group(rows: Sequence[Sequence[Any]]) -> bytes:
-        return "\n".join(header + [_line([write(row) for write in columns], delimiter) for row in rows]).encode()
+        return "\n".join(header + [line_of([write(row) for write in columns], delimiter) for row in rows]).encode()
 
     return Writer(lambda row: group([row]), group if options.flag("event.grouping.enabled", False) else None)
+
+
+def payload(options: Options, paths: Paths) -> dict[str, str]:
+    return {field.name: path or str(at) for at, (field, path) in enumerate(zip(options.fields, paths, strict=True))}
+
+
+FORMAT = Format(reader, writer, payload)

@@ -3,25 +3,28 @@
 Field names never enter the generated text. They reach msgspec as renames of `f0`, `f1` and so on.
 """
 
+import math
 from array import array
+from operator import itemgetter
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Final
 
 import msgspec
 
-from headrace.formats.fields import BOUNDS, from_data, printable_float
+from headrace.formats.fields import BOUNDS, REALS, from_data
+from headrace.formats.json_text import number
+from headrace.formats.printing import json_form
+from headrace.formats.protocol import Batching, DecodeBatch
 from headrace.formats.records import MAX_RECORD_BYTES, BadRecord
-from headrace.formats.times import LAST_MS, event_time_ms
+from headrace.formats.scalars import EXACT_UP_TO, SURELY_MS
 from headrace.plan.expressions import Field, Type
 
-_FLOAT_MAX: Final = 3.4028234e38
+# msgspec checks these by itself. A value of any other type is parsed as it comes, and given to its converter.
 _TYPES: Final[dict[Type, Any]] = {
     **{type: Annotated[int, msgspec.Meta(ge=low, le=high)] for type, (low, high) in BOUNDS.items()},
+    **{type: Annotated[float, msgspec.Meta(gt=-most, lt=most)] for type, most in EXACT_UP_TO.items()},
     Type.STRING: str | dict[str, Any] | list[Any],
-    Type.FLOAT: Annotated[float, msgspec.Meta(ge=-_FLOAT_MAX, le=_FLOAT_MAX)],
-    Type.DOUBLE: float,
     Type.BOOL: bool,
-    Type.OBJECT: Any,
 }
 
 # Whatever the fast path does not take goes to `careful`, which alone decides what is wrong with a record.
@@ -55,17 +58,18 @@ def has_plain_names(fields: Sequence[Field]) -> bool:
     return not any(c in '"\\' or c < " " for field in fields for c in field.name)
 
 
-def batch_reader(
-    fields: Sequence[Field], time: int | None, required: bool, careful: Callable[[Any], Any]
-) -> Callable[[Sequence[Any]], tuple[list[Any], bool]]:
-    scope: dict[str, Any] = {"careful": careful, "event_time_ms": event_time_ms, "narrow": array("f", [0.0])}
+def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) -> DecodeBatch:
+    time = batching.time
+    scope: dict[str, Any] = {"careful": batching.careful, "to_ms": batching.time_ms, "narrow": array("f", [0.0])}
     scope["unusual"] = (msgspec.MsgspecError, ValueError, TypeError, RecursionError, BadRecord)
     default = () if required else (None,)
-    members: list[Any] = [(f"f{i}", _TYPES[field.type] | None, *default) for i, field in enumerate(fields)]
+    members: list[Any] = [(f"f{i}", _TYPES[f.type] | None if f.type in _TYPES else Any, *default) for i, f in enumerate(fields)]
     if not required:
         # Otherwise {"event": {...}} would pass for a row of nulls.
         members.append(("event", None, None))
-    scope["decode"] = msgspec.json.Decoder(_struct(fields, members)).decode
+    # A real inside what a string field takes is only printed again, so its text is enough.
+    keep_digits = msgspec.Raw if all(field.type in _TYPES for field in fields) else number
+    scope["decode"] = msgspec.json.Decoder(_struct(fields, members), float_hook=keep_digits).decode
 
     statements = []
     values = [f"event.f{i}" for i in range(len(fields))]
@@ -77,27 +81,50 @@ def batch_reader(
             scope[f"as_text{i}"] = from_data(field)
             statements.append(f"if type(f{i} := event.f{i}) is not str: f{i} = as_text{i}(f{i})")
             values[i] = f"f{i}"
-        elif field.type is Type.OBJECT:
+        elif field.type not in _TYPES:
             scope[f"check{i}"] = from_data(field)
-            values[i] = f"check{i}(event.f{i})"
+            statements.append(f"f{i} = check{i}(event.f{i})")
+            values[i] = f"f{i}"
     if time is None:
         time_ms = "record.timestamp()[1]"
     elif fields[time].type is Type.LONG:
-        statements.append(f"if not 0 <= (time_ms := event.f{time}) <= {LAST_MS}: raise ValueError")
+        statements.append(f"if not {SURELY_MS.start} <= (time_ms := event.f{time}) < {SURELY_MS.stop}: time_ms = to_ms(time_ms)")
         time_ms = "time_ms"
     else:
-        time_ms = f"event_time_ms({values[time]})"
+        time_ms = f"to_ms({values[time]})"
     indented = "\n".join(" " * 12 + statement for statement in statements)
     exec(_READER.format(max_bytes=MAX_RECORD_BYTES, statements=indented, values=", ".join(values), time=time_ms), scope)
     return scope["read"]  # type: ignore[no-any-return]
 
 
-def object_writer(fields: Sequence[Field]) -> Callable[[Sequence[Any]], bytes]:
-    """Writes a row as an object in field order. JSON has no NaN or infinity, so those become null."""
-    values = [f"short(row[{i}])" if field.type is Type.FLOAT else f"row[{i}]" for i, field in enumerate(fields)]
-    scope: dict[str, Any] = {"encode": msgspec.json.Encoder().encode, "short": printable_float}
+def _object_text(fields: Sequence[Field]) -> tuple[str, dict[str, Any]]:
+    """An expression that encodes `row`, and the names that it uses."""
+    forms = [json_form(field.type) for field in fields]
+    scope: dict[str, Any] = {"encode": msgspec.json.Encoder().encode}
+    scope |= {f"form{i}": form for i, form in enumerate(forms)}
     if has_plain_names(fields):
         scope["Event"] = _struct(fields, [f"f{i}" for i in range(len(fields))])
     else:
         scope["Event"] = lambda *row: {field.name: value for field, value in zip(fields, row, strict=True)}
-    return eval(f"lambda row: encode(Event({', '.join(values)}))", scope)  # type: ignore[no-any-return]
+    values = [f"form{i}(row[{i}])" if form else f"row[{i}]" for i, form in enumerate(forms)]
+    return f"encode(Event({', '.join(values)}))", scope
+
+
+def object_writer(fields: Sequence[Field]) -> Callable[[Sequence[Any]], bytes]:
+    """Writes a row as an object in field order. JSON has no NaN or infinity, so those become null."""
+    text, scope = _object_text(fields)
+    return eval(f"lambda row: {text}", scope)  # type: ignore[no-any-return]
+
+
+def objects_writer(fields: Sequence[Field]) -> Callable[[Sequence[Sequence[Any]]], list[bytes]]:
+    """For a sink's batch. It raises where a row may hold NaN or infinity."""
+    text, scope = _object_text(fields)
+    write_all = eval(f"lambda rows: [{text} for row in rows]", scope)
+    reals = [itemgetter(position) for position, field in enumerate(fields) if field.type in REALS]
+
+    def write(rows: Sequence[Sequence[Any]]) -> list[bytes]:
+        if not all(math.isfinite(sum(filter(None, map(real, rows)))) for real in reals):
+            raise ValueError("a real is not finite")
+        return write_all(rows)  # type: ignore[no-any-return]
+
+    return write

@@ -1,5 +1,6 @@
 """The `json` mapper."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,33 +8,31 @@ from typing import Any
 
 import msgspec
 
-from headrace.formats.fields import from_anything, from_data, missing, printable_float, shown
-from headrace.formats.json.fast import object_writer
+from headrace.formats.fields import REALS, from_anything, from_data, shown
+from headrace.formats.json.fast import batch_reader, has_plain_names, object_writer, objects_writer
+from headrace.formats.json_text import parse, to_json
 from headrace.formats.options import Options
-from headrace.formats.records import MAX_NESTING, BadRecord, Mapping, Writer, text_of
+from headrace.formats.printing import json_form, json_writer, text_writer
+from headrace.formats.protocol import ABSENT, Format, Mapping, Paths, Writer
+from headrace.formats.records import HEADER_BYTES, BadRecord, is_framed, text_of
 from headrace.formats.templates import compile_template, one_template
-from headrace.functions.values import text_writer
-from headrace.plan.expressions import Field, Type
+from headrace.functions.typed import to_python
+from headrace.plan.expressions import Field
 
-ABSENT: Any = object()
-
-_decode = msgspec.json.Decoder().decode
-_encode = msgspec.json.Encoder().encode
 _ESCAPE = re.compile(r"\\.")
 _DOTTED = re.compile(r"[^\[\]*.]+(\.[^\[\]*.]+)*")
+_NAMES_ONLY = re.compile(r"(\$\.)?(?P<names>@?[\w-]+(\.@?[\w-]+)*)")
 
 
-def parse(text: str) -> Any:
-    try:
-        return _decode(text)
-    except msgspec.ValidationError as error:
-        raise BadRecord("out-of-range", str(error)) from None
-    except msgspec.DecodeError as error:
-        raise BadRecord("invalid-json", f"invalid JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
-    except UnicodeError:
-        raise BadRecord("invalid-utf8", "the text is not valid UTF-8") from None
-    except RecursionError:
-        raise BadRecord("too-deep", f"the JSON is nested more than {MAX_NESTING} levels deep") from None
+def document(data: bytes) -> Any:
+    """No JSON starts with a zero byte, so that is the registry's header, which says nothing that is needed here."""
+    return parse(text_of(data[HEADER_BYTES:] if is_framed(data) else data))
+
+
+def key_document(key: bytes) -> Any:
+    """Kafka Connect wraps a key with its schema."""
+    found = document(key)
+    return found["payload"] if type(found) is dict and found.keys() == {"schema", "payload"} else found
 
 
 def path_reader(path: str, options: Options) -> Callable[[Any], Any]:
@@ -44,21 +43,39 @@ def path_reader(path: str, options: Options) -> Callable[[Any], Any]:
         read = compile_path("$" if path == "." else path).read
     except ValueError as error:
         raise options.error(f"`{path}` is not a JSONPath: {error}") from None
-    return lambda document: ABSENT if (value := read(document)) is MISSING else value
+
+    def get(document: Any) -> Any:
+        try:
+            return ABSENT if (value := read(document)) is MISSING else value
+        # The library has errors of its own, such as for a descent that is too deep, and is not imported until needed.
+        except Exception as error:
+            raise BadRecord("wrong-type", f"the path `{path}` can't be followed: {error!s:.200}") from None
+
+    return get
 
 
-def is_plain(options: Options) -> bool:
-    """Whether a record is simply an object keyed by field name."""
-    return not options.mapper.attributes and options.get("enclosing.element") in (None, "$")
+def getter(field: Field, path: str | None, options: Options, convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Takes a field from dicts and lists, whichever format they were read from."""
+    read = path_reader(path, options) if path else partial(_member, field.name)
+    return lambda event: ABSENT if (value := read(event)) is ABSENT else convert(value)
 
 
-def reader(options: Options, paths: Sequence[str | None]) -> Mapping:
+def _member(name: str, event: Any) -> Any:
+    return event.get(name, ABSENT) if type(event) is dict else ABSENT
+
+
+def reader(options: Options, paths: Paths) -> Mapping:
     options.allow("enclosing.element", "fail.on.missing.attribute")
+    return mapping(options, paths, document)
+
+
+def mapping(options: Options, paths: Paths, read: Callable[[bytes], Any]) -> Mapping:
+    """For the documents that `read` gives."""
     required = options.flag("fail.on.missing.attribute", True)
     enclosing = options.get("enclosing.element") or "$"
     enclosed = None if enclosing == "$" else path_reader(enclosing, options)
-    by_name = not any(paths)
-    names = [field.name for field in options.fields]
+    fields, by_name = options.fields, not any(paths)
+    names = [field.name for field in fields]
 
     def unwrap(event: Any) -> Any:
         if type(event) is not dict:
@@ -67,30 +84,18 @@ def reader(options: Options, paths: Sequence[str | None]) -> Mapping:
         return inner if type(inner) is dict and ("event" not in names or "event" in inner) else event
 
     def split(value: bytes) -> Sequence[Any]:
-        found = parse(text_of(value))
+        found = read(value)
         if enclosed and (found := enclosed(found)) is ABSENT:
             raise BadRecord("missing-field", f"the enclosing element `{enclosing}` is missing")
         events = found if type(found) is list else [found]
         return [unwrap(event) for event in events] if by_name else events
 
-    def getter(field: Field, path: str | None) -> Callable[[Any], Any]:
-        convert = from_anything(field) if path else from_data(field)
-        read = path_reader(path, options) if path else partial(_member, field.name)
-
-        def get(event: Any) -> Any:
-            if (value := read(event)) is not ABSENT:
-                return convert(value)
-            if required:
-                raise missing(field)
-            return None
-
-        return get
-
-    return Mapping(split, [getter(field, path) for field, path in zip(options.fields, paths, strict=True)])
-
-
-def _member(name: str, event: Any) -> Any:
-    return event.get(name, ABSENT) if type(event) is dict else ABSENT
+    getters = [
+        getter(field, path, options, from_anything(field) if path else from_data(field))
+        for field, path in zip(fields, paths, strict=True)
+    ]
+    is_plain = read is document and by_name and not enclosed and has_plain_names(fields) and "event" not in names
+    return Mapping(split, getters, required, batch=partial(batch_reader, fields, required) if is_plain else None)
 
 
 def writer(options: Options) -> Writer:
@@ -98,21 +103,37 @@ def writer(options: Options) -> Writer:
     upstream = options.mapper.explicit
     template = one_template(options)
     enclosing = options.get("enclosing.element")
+    event = bare = object_writer(options.fields)
     if template is not None:
         event = template_writer(template, options)
     elif upstream and enclosing is None:
-        event = _wrapped(object_writer(options.fields), b'{"event":', b"}")
-    else:
-        event = object_writer(options.fields)
+        event = _wrapped(bare, b'{"event":', b"}")
     if options.flag("validate.json", False):
         event = _validated(event)
     opening, closing = _enclosure(enclosing or "$", options)
+    many = objects_writer(options.fields) if event is bare and not opening else None
+    if template is None:
+        event = finite(event, options.fields)
 
     def group(rows: Sequence[Sequence[Any]]) -> bytes:
         return b"%s[%s]%s" % (opening, b",".join(map(event, rows)), closing)
 
     one = _wrapped(event, opening, closing) if opening else event
-    return Writer(one, group if options.flag("event.grouping.enabled", upstream) else None)
+    return Writer(one, group if options.flag("event.grouping.enabled", upstream) else None, many)
+
+
+def finite(write: Callable[[Any], bytes], fields: Sequence[Field]) -> Callable[[Any], bytes]:
+    """JSON has no NaN or infinity, and the encoder would put null in their place."""
+    reals = [(position, field.name) for position, field in enumerate(fields) if field.type in REALS]
+
+    def checked(row: Any) -> bytes:
+        if b"null" in (value := write(row)):
+            for position, name in reals:
+                if not math.isfinite(row[position] or 0):
+                    raise BadRecord("unwritable", f"`{name}` holds {row[position]}, which JSON can't")
+        return value
+
+    return checked if reals else write
 
 
 def _enclosure(path: str, options: Options) -> tuple[bytes, bytes]:
@@ -121,7 +142,7 @@ def _enclosure(path: str, options: Options) -> tuple[bytes, bytes]:
     if not _DOTTED.fullmatch(dotted := path.removeprefix("$.")):
         raise options.error(f"a sink's `enclosing.element` must be plain names, such as `$.order.lines`, not `{path}`")
     names = dotted.split(".")
-    return b"".join(b"{%s:" % _encode(name) for name in names), b"}" * len(names)
+    return b"".join(b"{%s:" % to_json(name) for name in names), b"}" * len(names)
 
 
 def _wrapped(write: Callable[[Any], bytes], opening: bytes, closing: bytes) -> Callable[[Any], bytes]:
@@ -144,15 +165,46 @@ def template_writer(template: str, options: Options) -> Callable[[Sequence[Any]]
     return lambda row: fill(row).encode()
 
 
-def _filler(whole: bool, field: Field, before: str, raw: bool) -> Callable[[Any], str]:
-    text = text_writer(field.type)
+def data_writer(options: Options) -> Callable[[Sequence[Any]], Any]:
+    """A row as a dict of Python's values, for a format with a schema. A JSON template gives it another shape."""
+    if (template := one_template(options)) is not None:
+        fill = template_writer(template, options)
+        return lambda row: parse(fill(row).decode())
+    fields = [(i, field.name, field.type if json_form(field.type) else None) for i, field in enumerate(options.fields)]
+    return lambda row: {name: to_python(row[i], type) if type else row[i] for i, name, type in fields}
 
-    def as_json(value: Any) -> str:
-        return _encode(printable_float(value) if field.type is Type.FLOAT else value).decode()
+
+def _filler(whole: bool, field: Field, before: str, raw: bool) -> Callable[[Any], str]:
+    text, as_json = text_writer(field.type), json_writer(field.type)
 
     def as_it_is(value: Any) -> str:
         return as_json(value) if isinstance(value, list | dict) else text(value)
 
     if _ESCAPE.sub("", before).count('"') % 2:
-        return lambda value: _encode(as_it_is(value)).decode()[1:-1]
+        return lambda value: to_json(as_it_is(value)).decode()[1:-1]
     return as_it_is if raw or whole else as_json
+
+
+def payload(options: Options, paths: Paths) -> str | None:
+    """A template for paths that are only names."""
+    template: dict[str, Any] = {}
+    for field, path in zip(options.fields, paths, strict=True):
+        if not (found := _NAMES_ONLY.fullmatch(path or field.name)):
+            return None
+        *parents, last = found["names"].split(".")
+        inner = template
+        for parent in parents:
+            if not isinstance(inner := inner.setdefault(parent, {}), dict):
+                return None
+        if last in inner:
+            return None
+        inner[last] = msgspec.Raw(f" {{{{{field.name}}}}} ")
+    return to_json(template).decode()
+
+
+def _key_reader(options: Options) -> Callable[[bytes], Any]:
+    options.allow()
+    return key_document
+
+
+FORMAT = Format(reader, writer, payload, _key_reader)

@@ -15,8 +15,10 @@ _UNPREFIXED = (
     *("enclosing.element", "fail.on.missing.attribute", "fail.on.unknown.attribute", "validate.json"),
     *("event.grouping.enabled", "delimiter", "header", "header.present", "new.line.character", "mustache.enabled"),
     *("schema.def", "schema.id", "schema.subject", "schema.registry", "record.name", "attributes", "payload"),
+    *("schema.version", "escape.formulas", "namespaces", "enclosing.element.as.event", "validate.xml"),
+    *("key.format", "key.fields", "key.record.name"),
 )
-_UNPREFIXED_FAMILIES = ("regex.", "schema.registry.", "attributes.", "payload.")
+_UNPREFIXED_FAMILIES = ("regex.", "schema.registry.", "attributes.", "payload.", "key.schema.")
 _PACKED_PAIR = re.compile(r"""\s*([\w.-]+)\s*=\s*(?:'([^']*)'|"([^"]*)")\s*(?:,|\Z)""")
 
 

@@ -1,0 +1,57 @@
+"""Values on their way into a schema's types. Each function raises `ValueError` rather than lose a digit."""
+
+from datetime import date, datetime
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from headrace.formats.json_text import Number
+from headrace.formats.scalars import read_base64
+from headrace.functions import instants
+from headrace.functions.values import shorten_float32, to_float32
+
+
+def as_moment(value: Any) -> datetime:
+    """In UTC. A number is epoch milliseconds."""
+    if isinstance(value, str):
+        return instants.to_datetime(instants.parse_timestamp(value))
+    if isinstance(value, datetime):
+        return value
+    return instants.to_datetime(instants.from_date(value) * instants.DAY_US if isinstance(value, date) else value * 1000)
+
+
+def as_date(value: Any) -> date:
+    if instants.from_datetime(moment := as_moment(value)) % instants.DAY_US:
+        raise ValueError("a date can't hold a time of day")
+    return moment.date()
+
+
+def as_decimal(value: Any) -> Decimal:
+    try:
+        # A double is good for 15 digits. What follows is noise, as in 0.1 + 0.2.
+        number = Decimal(f"{value:.15g}" if type(value) is float else str(value))
+    except InvalidOperation:
+        raise ValueError("it is not a number") from None
+    if not number.is_finite() or abs(number.adjusted()) > 1000:
+        raise ValueError("it is not a number that a decimal holds")
+    return number
+
+
+def as_real(value: Any, is_single: bool) -> Any:
+    """The real that prints as `value` does."""
+    if type(value) not in (int, float, Number, Decimal) or value != value:
+        return value
+    real = shorten_float32(to_float32(float(value))) if is_single else float(value)
+    if Decimal(repr(real)) != Decimal(str(value)) and to_float32(real) != value:
+        raise ValueError(f"a {'float' if is_single else 'double'} can't hold all of its digits")
+    return real
+
+
+def as_text(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return instants.timestamp_text(instants.from_datetime(value))
+    return f"{value:f}" if isinstance(value, Decimal) else value.isoformat() if isinstance(value, date) else value
+
+
+def as_bytes(value: Any) -> Any:
+    """A JSON template holds bytes as base64."""
+    return read_base64(value) if isinstance(value, str) else value

@@ -1,0 +1,79 @@
+"""A row's values as text and as JSON. A value can't be printed without its type."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from headrace.formats.json_text import to_json
+from headrace.functions import decimals, instants, values
+from headrace.plan.expressions import Type
+
+_shortened = lru_cache(maxsize=4096)(values.shorten_float32)
+
+
+def printable_float(value: float | None) -> float | None:
+    """A `float` field as it is written out: 0.1, not 0.10000000149011612."""
+    # Zero skips the cache, where 0.0 and -0.0 would be one entry.
+    return _shortened(value) if value else value
+
+
+def _unless_null(write: Callable[[Any], Any], null: Any = None) -> Callable[[Any], Any]:
+    return lambda value: null if value is None else write(value)
+
+
+def _own_text(type: Type) -> Callable[[Any], str] | None:
+    match type.kind:
+        case "decimal":
+            return lambda value: decimals.text(value, type.scale)
+        case "timestamp":
+            return instants.timestamp_text
+        case "date":
+            return instants.date_text
+        case "bytes":
+            return lambda value: b64encode(value).decode()
+    return None
+
+
+def json_form(type: Type) -> Callable[[Any], Any] | None:
+    """Turns a value into what `to_json` prints rightly. None if it is that already."""
+    match type.kind:
+        case "float":
+            return printable_float
+        case "decimal":
+            scale = type.scale
+            return lambda value: None if value is None else msgspec.Raw(decimals.text(value, scale))
+        case "struct":
+            members = [(name, json_form(inner) or _same) for name, inner in type.members]
+            return _unless_null(lambda held: {name: form(v) for (name, form), v in zip(members, held, strict=True)})
+        case "array" if item := json_form(type.element):
+            return _unless_null(lambda held: list(map(item, held)))
+        case "map" if item := json_form(type.element):
+            return _unless_null(lambda held: {key: item(value) for key, value in held.items()})
+    text = _own_text(type)
+    return text and _unless_null(text)
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def json_writer(type: Type) -> Callable[[Any], str]:
+    form = json_form(type) or _same
+    return lambda value: to_json(form(value)).decode()
+
+
+def text_writer(type: Type) -> Callable[[Any], str]:
+    """What `fields.from_text` reads back. A nested value is JSON, and a null is `null`."""
+    if type.is_nested:
+        return json_writer(type)
+    text = _own_text(type)
+    return _unless_null(text, "null") if text else values.text_writer(type)
+
+
+def cell_writer(type: Type) -> Callable[[Any], str]:
+    """For CSV and XML, where a null is empty, and what an `object` nests is JSON."""
+    text, nested = text_writer(type), json_writer(type)
+    return lambda value: "" if value is None else nested(value) if isinstance(value, list | dict) else text(value)

@@ -1,0 +1,92 @@
+"""What a format provides. Each is a package here, whose module `mapper` has a `FORMAT`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Final
+
+from headrace.errors import did_you_mean
+from headrace.formats.options import Options
+from headrace.formats.records import Record
+from headrace.plan.expressions import Field
+
+# By the name in `map.type`. A package is imported only when a topology uses it.
+PACKAGES: Final = {
+    "json": "json",
+    "json-schema": "json_schema",
+    "avro": "avro",
+    "protobuf": "protobuf",
+    "csv": "csv",
+    "xml": "xml",
+    "text": "text",
+}
+
+# What a getter gives for a field that the event lacks, as opposed to a null.
+ABSENT: Final[Any] = object()
+
+# For each field, its path from `map.attributes`. None finds the field by its name or position.
+Paths = Sequence[str | None]
+# See `Decoder`.
+DecodeBatch = Callable[[Sequence[Any]], tuple[list[Any], bool]]
+
+
+@dataclass(frozen=True)
+class Batching:
+    """What a format's own batch loop needs to finish a row."""
+
+    # The position of the field that holds the event's time, or None for the record's timestamp.
+    time: int | None
+    # From that field's value. It may raise `BadRecord`.
+    time_ms: Callable[[Any], int]
+    # Gives the item for any record that the loop does not take, and alone decides what is wrong with one.
+    careful: Callable[[Record], Any]
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """How a format reads a value: `split` gives its events, and a getter takes one field out of an event.
+
+    They raise `BadRecord` for any fault of the record, `Outage` if the registry is out of reach, and nothing else.
+    """
+
+    split: Callable[[bytes], Sequence[Any]]
+    getters: Sequence[Callable[[Any], Any]]
+    # Whether ABSENT is a fault, rather than a null.
+    required: bool = True
+    # A short cut from a value to its one event's fields. Where it raises or gives None, the long way decides.
+    quick: Callable[[bytes], tuple[Any, ...] | None] | None = None
+    # Makes a loop that is faster still. It must give what the long way would.
+    batch: Callable[[Batching], DecodeBatch] | None = None
+
+
+@dataclass(frozen=True)
+class Writer:
+    """How a format writes a row and, if a chunk goes into one record, how it joins the rows."""
+
+    one: Callable[[Sequence[Any]], bytes]
+    group: Callable[[Sequence[Sequence[Any]]], bytes] | None = None
+    # `one` for each row, where the format has a faster way than a loop.
+    many: Callable[[Sequence[Sequence[Any]]], list[bytes]] | None = None
+
+
+@dataclass(frozen=True)
+class Format:
+    """Each part raises `ProgramError` for options that can't work. Only `columns` reaches a service when it is called."""
+
+    reader: Callable[[Options, Paths], Mapping]
+    writer: Callable[[Options], Writer]
+    # The sink's `payload` that writes what these paths read, for `headrace send`. None if there is none.
+    payload: Callable[[Options, Paths], str | dict[str, str] | None] = lambda options, paths: None
+    # Reads a key as Python data, with dicts for records. Only a format that has this can be a `key.format`.
+    document: Callable[[Options], Callable[[bytes], Any]] | None = None
+    # The columns that the schema describes.
+    columns: Callable[[Options], Sequence[Field]] | None = None
+
+
+def format_of(options: Options) -> Format:
+    name = options.format
+    if name not in PACKAGES:
+        hint = did_you_mean(name, PACKAGES) or f"the mappers are {', '.join(PACKAGES)}"
+        raise options.error(f"the mapper `{name}` is not supported", hint)
+    found: Format = import_module(f"headrace.formats.{PACKAGES[name]}.mapper").FORMAT
+    return found

@@ -1,0 +1,246 @@
+"""A converter for each type that is not nested. It takes parsed data, and refuses what would not be held as it is."""
+
+import math
+from base64 import b64decode
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, Final
+
+import msgspec
+
+from headrace.formats.json_text import Number, to_json
+from headrace.formats.printing import printable_float
+from headrace.formats.records import MAX_NESTING, BadRecord
+from headrace.functions import decimals, instants
+from headrace.functions.values import BOUNDS, LONG_MIN, to_float32
+from headrace.plan.expressions import Field, Type
+
+Converter = Callable[[Any], Any]
+
+# Up to these, a real holds every whole number.
+EXACT_UP_TO: Final = {Type.FLOAT: 2**24, Type.DOUBLE: 2**53}
+# As milliseconds, the years 1973 to 5138. A little under is likely to be seconds, and above, microseconds.
+SURELY_MS: Final = range(10**11, 10**14)
+_TOO_EARLY_FOR_SECONDS: Final = 10**8
+_WHOLE: Final = Type.decimal(38, 0)
+_URL_SAFE: Final = str.maketrans("-_", "+/")
+
+
+def shown(value: Any) -> str:
+    """The start of a value, for a message."""
+    if isinstance(value, list | dict):
+        return "an array" if isinstance(value, list) else "an object"
+    if isinstance(value, str):
+        value = value[:60].encode(errors="backslashreplace").decode()
+    if isinstance(value, int) and value.bit_length() > 200:
+        return "a number of over 60 digits"
+    text = str(value) if isinstance(value, float | Decimal) else msgspec.json.encode(value, enc_hook=repr).decode()
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def wrong_type(field: Field, value: Any) -> BadRecord:
+    return BadRecord("wrong-type", f"`{field.name}` must be {field.type.value}, not {shown(value)}")
+
+
+def out_of_range(field: Field, value: Any) -> BadRecord:
+    return BadRecord("out-of-range", f"`{field.name}` holds {shown(value)}, which does not fit {field.type.value}")
+
+
+def _half_a_character(field: Field) -> BadRecord:
+    return BadRecord("invalid-utf8", f"`{field.name}` holds half of a character (a lone surrogate)")
+
+
+def _whole_text(field: Field, text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise _half_a_character(field) from None
+    return text
+
+
+def _string(field: Field) -> Converter:
+    def convert(value: Any) -> Any:
+        if type(value) is str:
+            return value if value.isascii() else _whole_text(field, value)
+        if value is None:
+            return None
+        if not isinstance(value, list | dict):
+            raise wrong_type(field, value)
+        try:
+            text = to_json(value)
+        except RecursionError:
+            raise _too_deep(field) from None
+        except UnicodeEncodeError:
+            raise _half_a_character(field) from None
+        except (ValueError, TypeError) as error:
+            raise BadRecord("wrong-type", f"`{field.name}` can't be read as JSON text: {error}") from None
+        # Counting brackets is far quicker than a walk, and mostly shows that there can't be too many levels.
+        if text.count(b"[") + text.count(b"{") > MAX_NESTING and _is_deeper(value, MAX_NESTING):
+            raise _too_deep(field)
+        return text.decode()
+
+    return convert
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, list | dict):
+        return False
+    return not levels or any(_is_deeper(v, levels - 1) for v in (value.values() if isinstance(value, dict) else value))
+
+
+def _too_deep(field: Field) -> BadRecord:
+    return BadRecord("too-deep", f"`{field.name}` is nested more than {MAX_NESTING} levels deep")
+
+
+def _integer(field: Field) -> Converter:
+    low, high = BOUNDS[field.type]
+
+    def convert(value: Any) -> Any:
+        if type(value) is not int:
+            if value is None:
+                return None
+            if not isinstance(value, float | Decimal):
+                raise wrong_type(field, value)
+            # Beyond this, whoever wrote a real has already lost digits.
+            if isinstance(value, float) and abs(value) > EXACT_UP_TO[Type.DOUBLE]:
+                raise out_of_range(field, value)
+            try:
+                value = decimals.exact(value, _WHOLE)
+            except ValueError:
+                raise wrong_type(field, value) from None
+        if not low <= value <= high:
+            raise out_of_range(field, value)
+        return value
+
+    return convert
+
+
+def _real(field: Field) -> Converter:
+    is_float, exact_up_to = field.type is Type.FLOAT, EXACT_UP_TO[field.type]
+
+    def convert(value: Any) -> Any:
+        if value is None or (type(value) is float and not is_float):
+            return value
+        if type(value) not in (float, int, Number, Decimal):
+            raise wrong_type(field, value)
+        try:
+            real = to_float32(float(value)) if is_float else float(value)
+        except OverflowError:
+            raise out_of_range(field, value) from None
+        if not math.isfinite(real) and (type(value) is not float or math.isfinite(value)):
+            raise out_of_range(field, value)
+        # A whole number is an id or a count, so it must come out as it went in.
+        if type(value) is int and abs(value) > exact_up_to and real != value:
+            printed = printable_float(real) if is_float else real
+            if Decimal(repr(printed)) != value:
+                raise out_of_range(field, value)
+        return real
+
+    return convert
+
+
+def _bool(field: Field) -> Converter:
+    def convert(value: Any) -> Any:
+        if value is None or type(value) is bool:
+            return value
+        raise wrong_type(field, value)
+
+    return convert
+
+
+def _storable(field: Field, value: Any, depth: int = 0) -> Any:
+    """The value as state can hold it: msgpack has no integers beyond 64 bits."""
+    kind = type(value)
+    if kind is str:
+        return value if value.isascii() else _whole_text(field, value)
+    if isinstance(value, list | dict):
+        if depth == MAX_NESTING:
+            raise _too_deep(field)
+        if isinstance(value, list):
+            return [_storable(field, item, depth + 1) for item in value]
+        return {_storable(field, name): _storable(field, item, depth + 1) for name, item in value.items()}
+    if kind is int and not LONG_MIN <= value < 2**64:
+        raise BadRecord("out-of-range", f"`{field.name}` holds {shown(value)}, which does not fit 64 bits")
+    if kind is Number and not math.isfinite(value):
+        raise out_of_range(field, value)
+    return float(value) if kind is Number else value
+
+
+def _checked(read: Callable[[Any, Type], Any]) -> Callable[[Field], Converter]:
+    """`read` raises `TypeError` for a value of another kind, and `ValueError` with the reason for one of its own."""
+
+    def converter(field: Field) -> Converter:
+        def convert(value: Any) -> Any:
+            try:
+                return None if value is None else read(value, field.type)
+            except (TypeError, decimals.NotANumberError):
+                raise wrong_type(field, value) from None
+            except (ValueError, OverflowError) as error:
+                message = f"`{field.name}` holds {shown(value)}, which does not fit {field.type.value}: {error}"
+                raise BadRecord("out-of-range" if field.type.is_decimal else "wrong-type", message) from None
+
+        return convert
+
+    return converter
+
+
+def _decimal(value: Any, type: Type) -> int:
+    if not isinstance(value, float | str | int | Decimal):
+        raise TypeError
+    return decimals.exact(value, type)
+
+
+def _timestamp(value: Any, _: Type) -> int:
+    if isinstance(value, str):
+        return instants.parse_timestamp(value)
+    if isinstance(value, date):
+        return instants.from_datetime(value) if isinstance(value, datetime) else _date(value, _) * instants.DAY_US
+    if type(value) is not int:
+        raise TypeError
+    if abs(value) >= _TOO_EARLY_FOR_SECONDS and abs(value) not in SURELY_MS:
+        raise ValueError("it may not be milliseconds, so read it as a long and convert it")
+    return instants.checked_timestamp(value * 1000)
+
+
+def _date(value: Any, _: Type) -> int:
+    if isinstance(value, str):
+        return instants.parse_date(value)
+    if not isinstance(value, date):
+        raise TypeError
+    if not isinstance(value, datetime):
+        return instants.from_date(value)
+    days, rest_us = divmod(instants.from_datetime(value), instants.DAY_US)
+    if rest_us:
+        raise ValueError("it has a time of day")
+    return days
+
+
+def read_base64(text: str) -> bytes:
+    """In either alphabet, with or without its padding."""
+    try:
+        return b64decode(text.translate(_URL_SAFE) + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        raise ValueError("it is not base64") from None
+
+
+def _bytes(value: Any, _: Type) -> bytes:
+    if not isinstance(value, str | bytes):
+        raise TypeError
+    return read_base64(value) if isinstance(value, str) else value
+
+
+# By the type's kind.
+CONVERTERS: Final[dict[str, Callable[[Field], Converter]]] = {
+    "string": _string,
+    "int": _integer,
+    "long": _integer,
+    "float": _real,
+    "double": _real,
+    "bool": _bool,
+    "object": lambda field: lambda value: _storable(field, value),
+    "decimal": _checked(_decimal),
+    "timestamp": _checked(_timestamp),
+    "date": _checked(_date),
+    "bytes": _checked(_bytes),
+}
