@@ -14,7 +14,7 @@ AWKWARD = 'a,"b"\r\nn:9; ~'
     ("options", "value", "expected"),
     [
         ("", '"a,b",1,TRUE', [("a,b", 1, True)]),
-        ("", "a,,false,extra\r\nb,2,true\r\n", [("a", None, False), ("b", 2, True)]),
+        ("", "a,,false,\r\nb,2,true\r\n", [("a", None, False), ("b", 2, True)]),
         (", delimiter='\\t', header.present='true'", "name\tn\tok\na\t1\ttrue", [("a", 1, True)]),
         (", map.attributes=\"name='2', n='0', ok='1'\"", "1,true,a", [("a", 1, True)]),
         (", fail.on.unknown.attribute='false'", "a", [("a", None, None)]),

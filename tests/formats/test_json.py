@@ -25,6 +25,9 @@ JSON = "map.type='json'"
         ("double", "7", 7.0),
         ("string", '"Åse"', "Åse"),
         ("string", '{"a": [1, 2.0]}', '{"a":[1,2.0]}'),
+        ("string", "[12.50, 0.12345678901234567890123]", "[12.50,0.12345678901234567890123]"),
+        ("decimal(38,2)", "123456789012345678901234567890.10", 12345678901234567890123456789010),
+        ("decimal(5,2)", '"-1.5"', -150),
         ("object", '{"a": [1, null]}', {"a": [1, None]}),
     ],
 )
@@ -43,6 +46,9 @@ def test_a_value_that_fits_is_read(type, text, expected):
         ("double", '{"x": 1e999}', "out-of-range"),
         ("double", f'{{"x": {10**400}}}', "out-of-range"),
         ("object", f'{{"x": [{2**64}]}}', "out-of-range"),
+        ("double", f'{{"x": {2**53 + 1}}}', "out-of-range"),
+        ("float", '{"x": 16777217}', "out-of-range"),
+        ("int", '{"x": 1.00000000000000001}', "wrong-type"),
         ("int", '{"x": 1.5}', "wrong-type"),
         ("int", '{"x": "1"}', "wrong-type"),
         ("int", '{"x": true}', "wrong-type"),
@@ -53,8 +59,8 @@ def test_a_value_that_fits_is_read(type, text, expected):
         ("int", '{"X": 1}', "missing-field"),
         ("int", '{"x": 1', "invalid-json"),
         ("int", "", "invalid-json"),
-        ("double", '{"x": NaN}', "invalid-json"),
-        ("string", '{"x": "\\ud800"}', "invalid-json"),
+        ("double", '{"x": NaN}', "out-of-range"),
+        ("string", '{"x": "\\ud800"}', "invalid-utf8"),
         ("string", b'{"x": "\xff"}', "invalid-utf8"),
         ("int", b'{"x": 1, "ignored": "\xff"}', "invalid-utf8"),
     ],
@@ -155,7 +161,7 @@ def test_a_null_value_becomes_a_deletion_from_a_table():
     one, two = table("n int, id long", "id"), table("a string, b int, n int", "a, b")
     assert read(one, '{"n": 1, "id": 7}') == [(1, 7, False)]
     assert read(one, None, key=b"7") == read(one, None, key=b'{"id": 7}') == [(None, 7, True)]
-    assert read(one, None) is None
+    assert read(one, None) == "bad-key"
     assert read(two, None, key=b'{"b": 2, "a": "x"}') == [("x", 2, None, True)]
     assert read(two, None, key=b"x") == "missing-field"
 
@@ -163,8 +169,9 @@ def test_a_null_value_becomes_a_deletion_from_a_table():
 def test_a_sink_with_no_mapper_writes_a_bare_object_a_row():
     writer = sink("f float, d double")
     assert writer.simple
-    assert write(writer, (0.10000000149011612, float("nan")), (None, 2.0)) == [
+    assert write(writer, (0.10000000149011612, None), (0.5, float("nan")), (None, 2.0)) == [
         b'{"f":0.1,"d":null}',
+        "unwritable",
         b'{"f":null,"d":2.0}',
     ]
 
@@ -206,7 +213,7 @@ def test_a_sink_writes_keys_headers_and_tombstones():
     ("build", "options", "words"),
     [
         (source, "map.type='jsno'", "did you mean `json`"),
-        (source, "map.type='protobuf'", "`protobuf` is not supported"),
+        (source, "map.type='binary'", "`binary` is not supported"),
         (source, f"{JSON}, map.enclosing.elemnt='$'", "did you mean `enclosing.element`"),
         (source, f"{JSON}, map.attributes.count='$.['", "not a JSONPath"),
         (source, "fail.on.missing.attribute='maybe'", "must be true or false"),

@@ -7,9 +7,9 @@ from headrace.formats.encoder import Encoder, Outgoing
 from headrace.formats.keys import KEY_TYPES, key_format
 from headrace.formats.options import Options
 from headrace.formats.protocol import format_of
-from headrace.plan.expressions import Field
 from headrace.formats.records import BadRecord, Cause, Record
 from headrace.formats.tombstones import record_fields
+from headrace.plan.expressions import Field
 from headrace.plan.model import Sink, Source, Stream
 
 __all__ = ["BadRecord", "Cause", "Decoder", "Encoder", "Outgoing", "Record", "check_formats", "decoder", "encoder"]
@@ -22,7 +22,11 @@ def decoder(stream: Stream, source: Source) -> Decoder:
 def encoder(stream: Stream, sink: Sink, topic_prefix: str = "", in_value: Sequence[int] | None = None) -> Encoder:
     """The prefix is needed because a Schema Registry files schemas under the topic's full name."""
     options = Options(sink, stream.fields)
-    options.values = {"schema.subject": f"{topic_prefix}{sink.topic}-value", "default.name": stream.name, **options.values}
+    options.values = {
+        "schema.subject": f"{topic_prefix}{sink.topic}-value",
+        "default.name": stream.name,
+        **options.values,
+    }
     return Encoder(options, f"{topic_prefix}{sink.topic}-key", in_value)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from headrace.formats.fields import missing
+from headrace.formats.keys import column_reader
 from headrace.formats.options import Options
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, format_of
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record
-from headrace.formats.keys import column_reader
 from headrace.formats.times import event_time_ms
 from headrace.formats.tombstones import PrimaryKeys
 from headrace.formats.transport import Transport
@@ -106,7 +106,9 @@ class Decoder:
         assert self._primary_keys
         columns, transport = self._primary_keys.columns, self._transport
         key = None if transport.from_key >= columns.keys() else self._primary_keys.read(record.key())
-        return {i: transport.getters[i](record) if i in transport.from_key else take(key) for i, take in columns.items()}
+        return {
+            i: transport.getters[i](record) if i in transport.from_key else take(key) for i, take in columns.items()
+        }
 
     def is_stray(self, record: Record, rows: Sequence[Row]) -> bool:
         """Whether a tombstone with this record's key would delete something other than its rows, and not fail."""

@@ -41,7 +41,8 @@ class Encoder:
         self.partition = options.number("partition.no")
         self.key = key_writer(options, key_subject)
         self._headers = [
-            (name, text_template(template, options, f"the header `{name}`")) for name, template in _headers(options).items()
+            (name, text_template(template, options, f"the header `{name}`"))
+            for name, template in _headers(options).items()
         ]
         self._tombstone = _tombstone(options)
         decorated = bool(self._headers) or self._tombstone is not None

@@ -48,7 +48,9 @@ def parse(text: str) -> Any:
             text.encode()
             return json.loads(text, parse_float=number, parse_constant=number)
     except json.JSONDecodeError as error:
-        raise BadRecord("invalid-json", f"invalid JSON: {error.msg.removesuffix(' at')} at character {error.pos}") from None
+        raise BadRecord(
+            "invalid-json", f"invalid JSON: {error.msg.removesuffix(' at')} at character {error.pos}"
+        ) from None
     except UnicodeError:
         raise BadRecord("invalid-utf8", "the text is not valid UTF-8") from None
     except ValueError:

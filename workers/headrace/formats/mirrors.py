@@ -8,9 +8,9 @@ from typing import Any, Final
 from headrace.errors import HeadraceError
 from headrace.formats.codec import Decoder, Encoder, Outgoing, decoder, encoder
 from headrace.formats.events import Event
+from headrace.formats.fields import from_anything
 from headrace.formats.json_text import to_json
 from headrace.formats.keys import KEY_TYPES, WIDTHS, key_fields, key_format
-from headrace.formats.fields import from_anything
 from headrace.formats.options import Options
 from headrace.formats.printing import json_writer, text_writer
 from headrace.formats.protocol import format_of
@@ -124,7 +124,9 @@ def _encoder_for(stream: Stream, source: Source, topic_prefix: str) -> Encoder:
     if options.flag("header.present", False):
         mapped["header"] = "true"
     in_key = key_fields(options)
-    in_value = [i for i, f in enumerate(fields) if i not in in_key and not attributes.get(f.name, "").startswith(PREFIX)]
+    in_value = [
+        i for i, f in enumerate(fields) if i not in in_key and not attributes.get(f.name, "").startswith(PREFIX)
+    ]
     options.fields = [fields[i] for i in in_value]
     payload = None
     if any(paths := [attributes.get(field.name) for field in options.fields]):
@@ -136,7 +138,9 @@ def _encoder_for(stream: Stream, source: Source, topic_prefix: str) -> Encoder:
             mapped["event.grouping.enabled"] = "false"
     placing |= {name: mapped.pop(name) for name in list(mapped) if name.startswith("key.")}
     sink = Sink("kafka", source.topics[0], Mapper(format, False, mapped, {}, payload), placing)
-    return encoder(replace(stream, fields=fields), sink, topic_prefix, None if len(in_value) == len(fields) else in_value)
+    return encoder(
+        replace(stream, fields=fields), sink, topic_prefix, None if len(in_value) == len(fields) else in_value
+    )
 
 
 def decoder_for(stream: Stream, sink: Sink) -> Decoder | None:

@@ -16,7 +16,9 @@ def as_moment(value: Any) -> datetime:
         return instants.to_datetime(instants.parse_timestamp(value))
     if isinstance(value, datetime):
         return value
-    return instants.to_datetime(instants.from_date(value) * instants.DAY_US if isinstance(value, date) else value * 1000)
+    return instants.to_datetime(
+        instants.from_date(value) * instants.DAY_US if isinstance(value, date) else value * 1000
+    )
 
 
 def as_date(value: Any) -> date:

@@ -13,11 +13,8 @@ from headrace.plan.expressions import Field
 # By the name in `map.type`. A package is imported only when a topology uses it.
 PACKAGES: Final = {
     "json": "json",
-    "json-schema": "json_schema",
     "avro": "avro",
-    "protobuf": "protobuf",
     "csv": "csv",
-    "xml": "xml",
     "text": "text",
 }
 
@@ -71,7 +68,7 @@ class Writer:
 
 @dataclass(frozen=True)
 class Format:
-    """Each part raises `ProgramError` for options that can't work. Only `columns` reaches a service when it is called."""
+    """Each part raises `ProgramError` for options that can't work. Only `columns` reaches a service at once."""
 
     reader: Callable[[Options, Paths], Mapping]
     writer: Callable[[Options], Writer]

@@ -6,8 +6,8 @@ from typing import Any, Final, Generic, TypeVar
 
 from headrace.connectors.registry.client import DEFAULTS, Definition, Registry, UnknownSchema
 from headrace.errors import Outage, did_you_mean
-from headrace.formats.protocol import Paths
 from headrace.formats.options import Options
+from headrace.formats.protocol import Paths
 from headrace.formats.records import HEADER_BYTES, BadRecord
 
 Schema = TypeVar("Schema")
@@ -25,7 +25,9 @@ def registry_of(options: Options) -> Registry | None:
     if not all(part.strip().startswith(("http://", "https://")) for part in url.split(",")):
         raise options.error("`schema.registry` must be an http:// or https:// address")
     settings: dict[str, Any] = options.under("schema.registry.")
-    return Registry(url, settings | {name: options.number(f"schema.registry.{name}") for name in settings.keys() & DEFAULTS})
+    return Registry(
+        url, settings | {name: options.number(f"schema.registry.{name}") for name in settings.keys() & DEFAULTS}
+    )
 
 
 def check_members(options: Options, paths: Paths, members: Collection[str]) -> None:
@@ -88,7 +90,9 @@ class Schemas(Generic[Schema]):
             if self.registry is None:
                 return b"", own
             definition = Definition(self._kind, self._options.get("schema.def") or derive(self._options))
-            return self.registry.register(self._options.values["schema.subject"], definition).to_bytes(HEADER_BYTES), own
+            return self.registry.register(self._options.values["schema.subject"], definition).to_bytes(
+                HEADER_BYTES
+            ), own
 
         return resolved
 

@@ -100,3 +100,7 @@ def stray_bit(key: bytes) -> int:
 def stray_tombstone() -> BadRecord:
     message = f"rows were written under keys that don't hold their primary key, so this tombstone names no row: {CURE}"
     return BadRecord("bad-key", message)
+
+
+def deletion(fields: Sequence[Field], primary_key: Sequence[int], key: Any) -> Row:
+    return PrimaryKeys(Options(Source(()), fields), primary_key).deletion(key)

@@ -11,7 +11,7 @@ from headrace.connectors.files.reading import Reading
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event, Shape
 from headrace.formats.fields import BOUNDS, REALS, from_text, shown
-from headrace.formats.json.mapper import parse
+from headrace.formats.json_text import parse
 from headrace.formats.records import MAX_RECORD_BYTES, BadRecord
 from headrace.plan.expressions import Field, Type
 

@@ -9,7 +9,7 @@ from headrace.connectors.files.reading import Reading
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event, Shape, Shapes
 from headrace.formats.fields import shown
-from headrace.formats.json.mapper import parse
+from headrace.formats.json_text import parse
 from headrace.formats.records import BadRecord
 
 _MEMBERS = frozenset({"stream", "time", "data", "key"})

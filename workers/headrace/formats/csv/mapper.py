@@ -92,7 +92,9 @@ def _is_data(cells: list[str], fields: Sequence[Field], columns: list[int]) -> b
 def _layout(options: Options, delimiter: str) -> tuple[list[str], list[Callable[[Any], str]]]:
     """Each column's heading and writer. A template is cut into cells first, so that each is quoted as a whole."""
     payload = options.mapper.payload
-    compiled = partial(compile_template, options=options, used_in="the payload", filler=lambda field, *_: cell_writer(field.type))
+    compiled = partial(
+        compile_template, options=options, used_in="the payload", filler=lambda field, *_: cell_writer(field.type)
+    )
     guard = as_inert if options.flag("escape.formulas", True) else str
 
     def guarded(write: Callable[[Any], str]) -> Callable[[Any], str]:

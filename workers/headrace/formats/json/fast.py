@@ -5,8 +5,8 @@ Field names never enter the generated text. They reach msgspec as renames of `f0
 
 import math
 from array import array
-from operator import itemgetter
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Annotated, Any, Final
 
 import msgspec
@@ -63,7 +63,9 @@ def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) ->
     scope: dict[str, Any] = {"careful": batching.careful, "to_ms": batching.time_ms, "narrow": array("f", [0.0])}
     scope["unusual"] = (msgspec.MsgspecError, ValueError, TypeError, RecursionError, BadRecord)
     default = () if required else (None,)
-    members: list[Any] = [(f"f{i}", _TYPES[f.type] | None if f.type in _TYPES else Any, *default) for i, f in enumerate(fields)]
+    members: list[Any] = [
+        (f"f{i}", _TYPES[f.type] | None if f.type in _TYPES else Any, *default) for i, f in enumerate(fields)
+    ]
     if not required:
         # Otherwise {"event": {...}} would pass for a row of nulls.
         members.append(("event", None, None))
@@ -88,8 +90,8 @@ def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) ->
     if time is None:
         time_ms = "record.timestamp()[1]"
     elif fields[time].type is Type.LONG:
-        statements.append(f"if not {SURELY_MS.start} <= (time_ms := event.f{time}) < {SURELY_MS.stop}: time_ms = to_ms(time_ms)")
-        time_ms = "time_ms"
+        statements.append(f"if not {SURELY_MS.start} <= (ms := event.f{time}) < {SURELY_MS.stop}: ms = to_ms(ms)")
+        time_ms = "ms"
     else:
         time_ms = f"to_ms({values[time]})"
     indented = "\n".join(" " * 12 + statement for statement in statements)
