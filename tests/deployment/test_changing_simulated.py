@@ -24,7 +24,7 @@ class Changed(Scenario):
         cluster, random = self.cluster, self._random
         addition = random.choice(ADDITIONS).format(random.choice(list(self._sources)))
         # Before the other queries, so that it may give its name to their stage.
-        at = min(node.span.start for node in self._topology.nodes)
+        at = self.text.rfind("\n", 0, min(node.span.start for node in self._topology.nodes)) + 1
         text = f"{self.text[:at]}@info(name='added') INSERT INTO Added {addition};\n{self.text[at:]}"
         changed = split(load_text(text))
         cluster.run_until(lambda: cluster.hashes.hashes)

@@ -131,6 +131,8 @@ meaning:
   - ["from Recent as r unidirectional join Orders as o select r.id insert into X", "Recent as r unidirectional join Orders as o", "`Orders` has no window"]
   - ["from Orders insert expired events into X", "insert expired events into X", "no event ever expires"]
   - ["from Orders where \"item\" = 'oar' insert into X", "\"item\"", "in backticks"]
+  - ["from Orders where 'item' = 'oar' insert into X", "'item' = 'oar'", "two texts"]
+  - ["@store(type='rdbms') define aggregation A from Orders select count() as n aggregate every day", "@store(type='rdbms')", "can't be kept in a SQL database"]
   - ["from Orders select count(\"item\") as n insert into X", "\"item\"", "in backticks"]
   - ["from Orders select sum(amount) as amount where amount > 0 insert into X", "amount", "write `Orders.amount`"]
   - ["from Orders select count() as n where item = 'oar' or n > 1 insert into X", "item = 'oar' or n > 1", "write `having`"]

@@ -118,10 +118,10 @@ _getter(
 _getter("getObject", Type.OBJECT, "The value at `p`; for a list of one, its element. Null if absent.", dict, _only)
 
 
-@JSON.function("isExists(j json, p path) -> bool")
-def exists(document: Any, path: str | None) -> bool:
-    """Whether there is a value at `p`, even a null."""
-    return document is not None and _read(document, path) is not MISSING
+@JSON.function("isExists(j json, p path) -> bool", nulls="null")
+def exists(document: Any, path: str) -> bool:
+    """Whether there is a value at `p`, even a null. Null if an argument is null."""
+    return _read(document, path) is not MISSING
 
 
 @JSON.function("setElement(j json, p path, value any [, key string]) -> object")

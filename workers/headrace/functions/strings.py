@@ -80,10 +80,10 @@ def char_frequency(text: str, character: str) -> int:
     return text.count(character)
 
 
-@STR.function("contains(s string, part string) -> bool", nulls="pass")
-def contains(text: str | None, part: str | None) -> bool:
-    """Whether `part` occurs in `s`. False if either is null."""
-    return text is not None and part is not None and part in text
+@STR.function("contains(s string, part string) -> bool", nulls="null")
+def contains(text: str, part: str) -> bool:
+    """Whether `part` occurs in `s`. Null if either is null."""
+    return part in text
 
 
 @STR.function("locate(part string, s string [, from int]) -> int")
@@ -92,10 +92,10 @@ def locate(part: str, text: str, start: int = 0) -> int:
     return text.find(part, max(start, 0))
 
 
-@STR.function("equalsIgnoreCase(a string, b string) -> bool", nulls="pass")
-def equals_ignore_case(a: str | None, b: str | None) -> bool:
-    """Whether they differ only in case. False if either is null."""
-    return a is not None and b is not None and len(a) == len(b) and a.casefold() == b.casefold()
+@STR.function("equalsIgnoreCase(a string, b string) -> bool", nulls="null")
+def equals_ignore_case(a: str, b: str) -> bool:
+    """Whether they differ only in case. Null if either is null."""
+    return len(a) == len(b) and a.casefold() == b.casefold()
 
 
 @STR.function("strcmp(a string, b string) -> int")
@@ -104,9 +104,9 @@ def compare(a: str, b: str) -> int:
     return next((ord(x) - ord(y) for x, y in zip(a, b, strict=False) if x != y), len(a) - len(b))
 
 
-@STR.function("regexp(s string, re regex) -> bool")
+@STR.function("regexp(s string, re regex) -> bool", nulls="null")
 def matches(text: str, pattern: str) -> bool:
-    """Whether `re` matches all of `s`."""
+    """Whether `re` matches all of `s`. Null if either is null."""
     return compile_regex(pattern).matches(text)
 
 

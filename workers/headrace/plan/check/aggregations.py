@@ -44,6 +44,9 @@ def check_aggregation(context: Context, written: tree.AggregationDefinition) -> 
     annotations = Annotations(written.annotations, "an aggregation")
     purge = annotations.take("purge") or Options((), "`@purge`", written.span)
     if store := annotations.take("store"):
+        if (store.text("type") or "").lower() in ("sql", "rdbms"):
+            hint = "remove it; to fill a database, join a trigger to the aggregation and insert into a SQL table"
+            raise ProgramError("an aggregation can't be kept in a SQL database", hint, store.span)
         context.warn("an aggregation is kept in Headrace's own state, so its `store` is ignored", store.span)
     if others := annotations.take("aggregation"):
         others.expect("purge.enable", "purge.interval", "purge.retentionPeriod.sec", "store.type")

@@ -6,7 +6,7 @@ from headrace.errors import ProgramError
 from headrace.language import tree
 from headrace.plan import model
 from headrace.plan.check.scope import Scope
-from headrace.plan.expressions import Call, Comparison, Expr, TableColumn, Type, walk
+from headrace.plan.expressions import Call, Comparison, Constant, Expr, TableColumn, Type, walk
 
 
 def refuse_quoted_field(constant: tree.Constant, scope: Scope) -> None:
@@ -19,8 +19,14 @@ def refuse_quoted_field(constant: tree.Constant, scope: Scope) -> None:
         )
 
 
-def refuse_self_comparison(comparison: Expr, scope: Scope) -> None:
-    if not isinstance(comparison, Comparison) or comparison.left != comparison.right:
+def refuse_fixed_comparison(comparison: Expr, scope: Scope) -> None:
+    """One that has the same answer for every row, unless a variable or the idiom `1 = 1` made it so."""
+    if not isinstance(comparison, Comparison):
+        return
+    if comparison.left != comparison.right:
+        if _is_written_text(comparison.left) and _is_written_text(comparison.right):
+            hint = "write a field's name with no quotes, or in backticks"
+            raise ProgramError("this compares two texts, and no field", hint, comparison.span)
         return
     parts = list(walk(comparison.left))
     is_nan_test = comparison.operator == "!=" and comparison.left.type in (Type.FLOAT, Type.DOUBLE)
@@ -32,6 +38,12 @@ def refuse_self_comparison(comparison: Expr, scope: Scope) -> None:
             f"say whose field each side is, as in `{owners[0]}.id == id`" if owners else "compare it to another value"
         )
         raise ProgramError("this compares a value with itself", hint, comparison.span)
+
+
+def _is_written_text(value: Expr) -> bool:
+    if not (isinstance(value, Constant) and isinstance(value.value, str) and value.span):
+        return False
+    return "${" not in value.span.text[value.span.start : value.span.end]
 
 
 def refuse_ignored_table(table: model.Table, written: tree.Expression, condition: Expr) -> None:

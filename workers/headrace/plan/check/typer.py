@@ -126,7 +126,7 @@ class Typer:
         if operator not in _COMPARISONS:
             return operators.arithmetic(operator, left, right, node.span)
         comparison = operators.comparison(operator, left, right, node.span)
-        suspects.refuse_self_comparison(comparison, self.scope)
+        suspects.refuse_fixed_comparison(comparison, self.scope)
         return comparison
 
     def _unary(self, node: tree.Unary) -> Expr:
