@@ -2,23 +2,34 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from headrace.catalog import default_catalog
+from headrace.formats.codec import columns
 from headrace.language import parse, parse_file, parse_on_demand
+from headrace.plan.catalog import Catalog
 from headrace.plan.check import check, check_on_demand
 from headrace.plan.model import OnDemand, Topology
 
 
-def load_file(path: str | os.PathLike[str], imports: Sequence[str] = ()) -> Topology:
-    return check(parse_file(path), default_catalog(imports))
+def load_file(path: str | os.PathLike[str], imports: Sequence[str] = (), topic_prefix: str | None = None) -> Topology:
+    """The prefix is part of the subject of a schema that columns are taken from."""
+    return check(parse_file(path), _catalog(imports, topic_prefix))
 
 
 def load_text(
     text: str, name: str = "topology", imports: Sequence[str] = (), environment: Mapping[str, str] | None = None
 ) -> Topology:
     """`name` stands for the file's: errors show it, and it names a topology that has no `@App:name`."""
-    return check(parse(text, name, environment), default_catalog(imports))
+    return check(parse(text, name, environment), _catalog(imports))
 
 
 def load_on_demand(text: str, topology: Topology, imports: Sequence[str] = ()) -> OnDemand:
     return check_on_demand(parse_on_demand(text), topology, default_catalog(imports))
+
+
+def _catalog(imports: Sequence[str], topic_prefix: str | None = None) -> Catalog:
+    catalog = default_catalog(imports)
+    prefix = os.environ.get("HEADRACE_TOPIC_PREFIX", "") if topic_prefix is None else topic_prefix
+    catalog.columns = partial(columns, topic_prefix=prefix)
+    return catalog

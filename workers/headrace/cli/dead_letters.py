@@ -53,7 +53,7 @@ def command(
         raise typer.BadParameter("--dry-run and --force go with --resend")
     if unknown := [cause for cause in causes or () if cause not in CAUSES]:
         raise typer.BadParameter(f"`{unknown[0]}` is none of {', '.join(CAUSES)}", param_hint="--cause")
-    topology = load(file, imports)
+    topology = load(file, imports, topic_prefix)
     with concealing(topology.variables):
         names = Names(name or topology.name, topic_prefix)
         topics = Topics(options.connection(brokers, kafka_config, kafka_options), names.app)

@@ -12,8 +12,8 @@ from headrace.plan.model import Topology
 from headrace.plan.secrets import concealing
 
 
-def load(file: Path, imports: Sequence[str] | None = None) -> Topology:
-    topology = load_file(file, imports=imports or ())
+def load(file: Path, imports: Sequence[str] | None = None, topic_prefix: str | None = None) -> Topology:
+    topology = load_file(file, imports or (), topic_prefix)
     with concealing(topology.variables):
         check_formats(topology.streams.values())
         check_external_tables(topology)

@@ -22,7 +22,7 @@ def command(
     imports: Imports = None,
 ) -> None:
     """List the state that a worker with this file would keep, add, drop or have to reset."""
-    topology = load(file, imports)
+    topology = load(file, imports, topic_prefix)
     settings = Settings(name or topology.name, topic_prefix)
     with deployed(topology, settings, options.connection(brokers, kafka_config, kafka_options), redis) as app:
         found = forecast(app, split(topology))

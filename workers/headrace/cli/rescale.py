@@ -30,7 +30,7 @@ def command(
 
     If it is interrupted, nothing is lost: run it again, with this number or the old one.
     """
-    topology = load(file, imports)
+    topology = load(file, imports, topic_prefix)
     settings = Settings(name or topology.name, topic_prefix, max_ahead_ms=max_ahead * 1000)
     configure_logs("text", "info")
     with deployed(topology, settings, options.connection(brokers, kafka_config, kafka_options), redis) as app:

@@ -69,7 +69,7 @@ def command(
         raise typer.BadParameter("give either a STREAM with its data, or --input without --raw")
     rejections = inputs.Rejections()
     reading = inputs.reading(rejections, time_column, date_order, zone, decimal)
-    topology = load(file, imports)
+    topology = load(file, imports, topic_prefix)
     with concealing(topology.variables), ExitStack() as opened:
         name = _source_stream(topology, stream).name if stream else ""
         files = opened.enter_context(Inputs(specs or (), topology, reading))

@@ -28,7 +28,7 @@ def command(
     imports: Imports = None,
 ) -> None:
     """Show each slot's owner, lag and state size."""
-    topology = load(file, imports)
+    topology = load(file, imports, topic_prefix)
     settings = Settings(name or topology.name, topic_prefix)
     with deployed(topology, settings, options.connection(brokers, kafka_config, kafka_options), redis) as app:
         status = app_status(app, split(topology))

@@ -42,7 +42,7 @@ def command(
 
     Whatever their format, they look as `headrace run` prints them. They keep their order within a partition only.
     """
-    topology = load(file, imports)
+    topology = load(file, imports, topic_prefix)
     with concealing(topology.variables):
         chosen = [find_stream(topology, name) for name in dict.fromkeys(streams or ())]
         chosen = chosen or [one for one in topology.streams.values() if any(s.type == "kafka" for s in one.sinks)]

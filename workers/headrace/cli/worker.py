@@ -82,7 +82,7 @@ def command(
     imports: Imports = None,
 ) -> None:
     """Run a topology on Kafka, with its state in Redis. Start more workers to share the load."""
-    topology = load(file, imports)
+    topology = load(file, imports, topic_prefix)
     plan = split(topology)
     app = name or topology.name
     connection = options.connection(brokers, kafka_config, kafka_options)

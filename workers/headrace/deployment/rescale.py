@@ -70,7 +70,7 @@ def rescale(app: App, plan: Plan, slot_count: int) -> None:
 
 
 def _check_declared_keys(app: App, layout: Layout, slot_count: int) -> None:
-    keyed = {source.topic: source.stream.name for source in layout.sources if source.options.key is not None}
+    keyed = {source.topic: source.stream.name for source in layout.sources if source.options.placed_by is not None}
     for name, topic in app.log.describe_topics(keyed).items():
         if topic.partitions % slot_count:
             raise HeadraceError(

@@ -12,7 +12,9 @@ MISSING: Final[Any] = object()
 
 Location = Sequence[str | int]
 
-_STEP = re.compile(r"""\.([^\s.\[\]()*'"?@,]++)|\.?\[(?:'([^'\\]++)'|"([^"\\]++)"|(-?\d{1,9}))\]""")
+_STEP = re.compile(r"""\.([^\s.\[\]()*'"?,]++)|\.?\[(?:'([^'\\]++)'|"([^"\\]++)"|(-?\d{1,9}))\]""")
+# The library takes `@` for the current node even after a dot. Quoted text and patterns are passed over.
+_AT_NAME = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|=~\s*+/(?:[^/\\]|\\.)*+/|(\.\.?)(@[\w:@-]++)""")
 
 
 class Path:
@@ -109,6 +111,10 @@ def _environment() -> Any:
     return environment
 
 
+def _bracketed(found: re.Match[str]) -> str:
+    return f"{'..' if found[1] == '..' else ''}['{found[2]}']" if found[2] else found[0]
+
+
 def member_named(text: str) -> str | None:
     """The name, if the path is just one member of an object."""
     path = compile_path(text)
@@ -128,5 +134,5 @@ def compile_path(text: str) -> Path:
     if text.endswith(".length()"):
         return _Length(compile_path(text.removesuffix(".length()")))
     if _STEP.sub("", text) != "$":
-        return _Query(text)
+        return _Query(_AT_NAME.sub(_bracketed, text))
     return Path([name or single or double or int(index) for name, single, double, index in _STEP.findall(text)])

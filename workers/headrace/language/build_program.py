@@ -117,17 +117,17 @@ class ProgramBuilder(QueryBuilder):
     def column(self, span: Span, name: Name, type_name: str) -> tree.Column:
         return tree.Column(span, name, type_name)
 
-    def define_stream(self, span: Span, name: Name, columns: Columns) -> tree.StreamDefinition:
-        return tree.StreamDefinition(span, name, columns)
+    def define_stream(self, span: Span, name: Name, columns: Columns | None) -> tree.StreamDefinition:
+        return tree.StreamDefinition(span, name, columns or ())
 
-    def define_table(self, span: Span, name: Name, columns: Columns) -> tree.TableDefinition:
-        return tree.TableDefinition(span, name, columns)
+    def define_table(self, span: Span, name: Name, columns: Columns | None) -> tree.TableDefinition:
+        return tree.TableDefinition(span, name, columns or ())
 
     def filling(self, span: Span, *parts: Any) -> tuple[tree.Input, tree.Selection]:
         return input_among(parts), selection_among(span, parts)
 
     def create(
-        self, span: Span, what: str, name: Name, options: Options | None, columns: Columns, filling: Any
+        self, span: Span, what: str, name: Name, options: Options | None, columns: Columns = (), filling: Any = None
     ) -> list[Statement]:
         annotations, rest = _split(options or ())
         if what == "sink stream":

@@ -82,6 +82,8 @@ class Catalog:
     scripts: dict[str, Callable[[str, Type, str], Entry[Expr]]] = field(default_factory=dict)
     # An exact number as the value of a decimal field. One that does not fit fails its row, with the field's name.
     assign: Callable[[Field, Expr], Expr] = lambda field, value: value
+    # The columns that the schema of a `model.Source` describes. This may ask a registry.
+    columns: Callable[[Any], Sequence[Field]] = lambda source: ()
     # Raises `ProgramError` for a faulty cron expression.
     check_cron: Callable[[str], object] = lambda expression: None
     # Raises `ProgramError` for a constant `within` or `per` that no row could be read with: (within, per, aggregation).

@@ -53,6 +53,13 @@ class Source(Located):
     # Set where the source feeds a table: the positions of its primary key. The stream's last field, `_deleted`, is
     # then no part of a record. A null value gives a row with it true, and the key's fields from the record's key.
     deletes_by: tuple[int, ...] = ()
+    # Whether a record's key is the very text that a row's slot is computed from.
+    has_text_key: bool = True
+
+    @property
+    def placed_by(self) -> int | None:
+        """The field whose slot is the partition's. A key in another form hashes elsewhere, so its rows are shuffled."""
+        return self.key if self.has_text_key else None
 
 
 @dataclass(frozen=True)

@@ -83,8 +83,16 @@ def check_source(context: Context, options: Options, endpoint: Endpoint) -> mode
         time,
         lateness_ms,
         on_late,
+        has_text_key=key is None or _has_text_key(mapper, endpoint.fields[key]),
         span=options.span,
     )
+
+
+def _has_text_key(mapper: model.Mapper, field: Field) -> bool:
+    is_text = mapper.options.get("key.format", "text").lower() == "text" and "," not in mapper.options.get(
+        "key.fields", ""
+    )
+    return is_text and field.type.kind in ("string", "int", "long", "float", "double", "bool")
 
 
 def check_sink(context: Context, options: Options, endpoint: Endpoint) -> model.Sink:

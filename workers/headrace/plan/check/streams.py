@@ -6,6 +6,7 @@ from dataclasses import replace
 from headrace.errors import ProgramError
 from headrace.language import limits, tree
 from headrace.plan import model
+from headrace.plan.check.columns import with_columns
 from headrace.plan.check.connectors import Endpoint, check_sink, check_source, checked_topic, sends_errors_to_stream
 from headrace.plan.check.context import Context
 from headrace.plan.check.hints import located
@@ -35,6 +36,7 @@ def fields_of(name: tree.Name, columns: Sequence[tree.Column]) -> tuple[Field, .
 
 
 def define_stream(context: Context, written: tree.StreamDefinition) -> None:
+    written = with_columns(context, written)
     name = written.name.text
     endpoint = Endpoint(name, fields := fields_of(written.name, written.columns))
     annotations = Annotations(written.annotations, "a stream")

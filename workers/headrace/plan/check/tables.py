@@ -7,6 +7,7 @@ from headrace.errors import ProgramError, Span
 from headrace.language import limits, tree
 from headrace.language.build_expressions import balanced
 from headrace.plan import model
+from headrace.plan.check.columns import with_columns
 from headrace.plan.check.connectors import Endpoint, check_source, sends_errors_to_stream
 from headrace.plan.check.context import Context
 from headrace.plan.check.hints import choices
@@ -56,6 +57,7 @@ def define_table(
     context: Context, written: tree.TableDefinition, indexes: Sequence[tree.IndexDefinition]
 ) -> list[tree.Query]:
     """Returns the queries that feed the table from its topics, if it has any."""
+    written = with_columns(context, written)
     draft = _Draft(written.name.text, fields_of(written.name, written.columns))
     annotations = Annotations(written.annotations, "a table")
     _take_keys(context, draft, annotations)

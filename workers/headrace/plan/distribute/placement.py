@@ -112,7 +112,7 @@ def _inlets(
 
 def _declared_key(flow: Flow, group: Group, name: str) -> Expr | None:
     stream = flow.topology.streams[name]
-    positions = {source.key for source in stream.sources}
+    positions = {source.placed_by for source in stream.sources}
     if len(positions) != 1 or (position := positions.pop()) is None or has_senders(flow, group, name):
         return None
     return lineage.columns(stream.fields)[position]
