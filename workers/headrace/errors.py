@@ -60,6 +60,13 @@ class RowError(HeadraceError):
     """One row or record can't be used. It is dead-lettered and its neighbours go on."""
 
 
+class LateRow(RowError):
+    """The row came after the window that holds its time had closed."""
+
+    def __init__(self, late_by_ms: int) -> None:
+        super().__init__(f"the event is {late_by_ms:,} ms late, and its window has closed")
+
+
 class Interruption(HeadraceError):
     """Not the row's fault, so never dead-lettered: an outage, a lost slot, corrupt state.
 

@@ -119,7 +119,7 @@
     - {at: 200, expect: {Out: [[3, 2]]}}
     - {at: 300, stored: 0}
 
-- name: externalTimeBatch closes when a row passes its end, and a late row joins the open batch
+- name: externalTimeBatch closes when a row passes its end, and a late row is refused
   sql: |
     create stream In (t long, v int);
     insert all events into Out select v from In window tumbling_external_time(t, 100 millisec);
@@ -127,8 +127,8 @@
     - {send: {In: [[1030, 1], [1129, 2]]}}
     - {at: 9000}
     - {send: {In: [1130, 3]}, expect: {Out: [[1], [2]]}}
-    - {send: {In: [1000, 4]}}
-    - {send: {In: [5000, 5]}, expect: {Out: [[1], [2], [3], [4]]}}
+    - {send: {In: [1000, 4]}, rejected: 1}
+    - {send: {In: [5000, 5]}, expect: {Out: [[1], [2], [3]]}}
 
 - name: externalTimeBatch sends a batch early on its timeout, and again whole only if it grew
   sql: |

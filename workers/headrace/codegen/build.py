@@ -94,7 +94,10 @@ class CompiledTask:
     def counts(self) -> dict[str, Counts]:
         return {writer.name: writer.counts for writer in self._counted}
 
-    def start(self, now_ms: int) -> None:
+    def closing_ms(self) -> int:
+        return self._context.clock.closing_ms()
+
+    def start(self, now_ms: int, begin_ms: int = 0) -> None:
         context = self._context
         context.clock.advance(now_ms)
         started = {
@@ -104,7 +107,7 @@ class CompiledTask:
         for name, start in self._starts:
             if name in new:
                 started[name].edit[WHOLE][:] = [True]
-                start(WHOLE, context.clock.now_ms)
+                start(WHOLE, max(context.clock.now_ms, begin_ms))
         context.clock.advance(context.clock.now_ms)
 
     def _open_shared(self, name: str) -> None:
@@ -120,7 +123,7 @@ class CompiledTask:
     def _add_trigger(self, trigger: Trigger) -> None:
         context = self._context
         binding = context.bind_operator(trigger.name, "trigger")
-        clock = TriggerClock(trigger, binding.context)
+        clock = TriggerClock(trigger, binding.context, context.clock.landing_ms)
 
         def write_timer() -> None:
             with context.on_timer(binding, clock) as (code, tick), code.block(f"for row in {tick}"):

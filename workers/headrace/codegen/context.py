@@ -19,6 +19,7 @@ from headrace.plan.distribute.traits import inputs, queries
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Aggregation, Located, Partition, Query, Topology
 from headrace.plan.physical import physical_stage
+from headrace.plan.physical.timing import held_streams, reorders
 from headrace.plan.stages import Plan, Stage
 from headrace.rows import WHOLE, Key, Row
 from headrace.state.store import Space
@@ -90,6 +91,8 @@ class StageContext:
         self.queries = [query for node in plan.topology.nodes for query in queries(node)]
         readers: list[Query | Aggregation] = [*self.queries, *plan.topology.aggregations.values()]
         self.streams_read = {input.name for reader in readers for input in inputs(reader)}
+        self._held_streams = held_streams(plan.topology)
+        self._inputs = {reader.name: inputs(reader) for reader in readers}
         self.prefetchers: dict[str, list[Prefetcher]] = defaultdict(list)
         # The streams that have a prefetcher into a database, which is worth running even when all state is cached.
         self.asks_database: set[str] = set()
@@ -116,6 +119,7 @@ class StageContext:
         apart_by: Expr | None = None,
         searched: bool = False,
         indexes: Mapping[str, Compiled] | None = None,
+        input_number: int | None = None,
     ) -> OperatorBinding:
         """The context for one of an owner's operators. `role` is part of its spaces' names, so it never changes."""
         owner, store = self.owners[name], self.host.store
@@ -140,8 +144,17 @@ class StageContext:
             apart_by=apart_by,
             searched=searched,
             indexes=indexes or {},
+            refuses_late=not self._gets_held_rows(name, input_number),
+            passed_ms=partial(self.clock.passed_ms, alarm.rank),
+            schedule_exactly=partial(self.clock.schedule_exactly, alarm),
         )
         return OperatorBinding(context, alarm)
+
+    def _gets_held_rows(self, owner: str, input_number: int | None) -> bool:
+        if owner not in self._inputs:
+            return owner in self._held_streams
+        read = self._inputs[owner] if input_number is None else [self._inputs[owner][input_number]]
+        return any(one.name in self._held_streams or reorders(one) for one in read)
 
     @contextmanager
     def on_timer(self, binding: OperatorBinding, operator: Operator) -> Iterator[tuple[Code, str]]:
@@ -149,6 +162,7 @@ class StageContext:
         name = self.module.name("timer")
         with self.module.function(name, "key") as code:
             yield code, f"{self.module.bind(operator.tick, 'tick')}(key, now)"
+        binding.alarm.closing_ms, binding.alarm.reports_silence = operator.closing_ms, operator.reports_silence
         self.call_on_timer(binding, name)
 
     def call_on_timer(self, binding: OperatorBinding, function: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace.codegen.expressions import describe
 from headrace.codegen.host import Failure, Host
-from headrace.errors import Interruption
+from headrace.errors import Interruption, LateRow
 from headrace.plan.model import Stream
 from headrace.rows import Key, Row
 
@@ -45,7 +45,7 @@ class Failures:
             name, stream = inputs[number]
             if stream:
                 row = (*[*row[:-1], *[None] * len(stream.fields)][: len(stream.fields)], row[-1])
-            failure = Failure(query, name, tuple(row), describe(error))
+            failure = Failure(query, name, tuple(row), describe(error), isinstance(error, LateRow))
             if stream and stream.has_fault_stream:
                 self._waiting.append((key, failure, (*row[:-1], failure.cause, row[-1])))
             else:

@@ -17,6 +17,8 @@ class Failure:
     stream: str
     row: Row
     cause: str
+    # Its window had closed. A record gets one dead letter for that, however many queries say so.
+    is_late: bool = False
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,11 @@ class Task(Protocol):
     def origin(self) -> Origin:
         """What is running. `Host.reject` asks this to learn what a failure came from."""
 
-    def start(self, now_ms: int) -> None:
-        """Set the clock, and start the triggers and patterns that have no state yet. Call it before the first batch."""
+    def start(self, now_ms: int, begin_ms: int = 0) -> None:
+        """Set the clock, and start the triggers and patterns that have no state yet. Call it before the first batch.
+
+        They start at `begin_ms` if that is later: see `event_time.begin_ms`.
+        """
 
     def run(
         self, batch: Batch, start: int = 0, end: int | None = None, most_rows: int = NEVER, most_timers: int = NEVER
@@ -86,6 +89,12 @@ class Task(Protocol):
         """Fire the timers before (time_ms, rank) and move the clock, never backwards.
 
         Returns False if `at_most` timers fired first: call again, after a commit if memory needs one.
+        """
+
+    def closing_ms(self) -> int:
+        """For the end of a file: the time to advance to, so that the batches and sessions that hold rows close.
+
+        From this call on, triggers and absences no longer fire. It needs a store that has all state at hand.
         """
 
     def take_output(self) -> Output:

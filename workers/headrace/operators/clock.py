@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
+from headrace.operators.event_time import YEAR_2000_MS, is_stray
 from headrace.operators.timers import TimerQueue
 from headrace.rows import AFTER_TIMERS, NEVER, Key
 from headrace.state.store import Space, Store
@@ -28,6 +29,12 @@ class Alarm:
     spaces: Sequence[Space]
     fire: Callable[[Key], None] = lambda key: None
     prefetched: int = 0
+    # Those of `Operator`.
+    closing_ms: Callable[[int], int] = lambda now: now
+    reports_silence: bool = False
+
+    def last_due_ms(self, now: int) -> int:
+        return max((due_ms for _, due_ms in self.queue.pending()), default=now)
 
 
 class Clock:
@@ -41,6 +48,7 @@ class Clock:
         self._namespace = namespace
         self._alarms: list[Alarm] = []
         self._rank = AFTER_TIMERS
+        self._landing_ms = 0
         namespace.update(now=now_ms, due_ms=NEVER, cause=0, advance=self.advance)
 
     @property
@@ -57,6 +65,16 @@ class Clock:
         now_ms: int = self._namespace["now"]
         return now_ms if rank <= self._rank else now_ms - 1
 
+    def landing_ms(self) -> int:
+        """While the clock leaps from a stray event of 1970 to the real ones, where it will land. Else 0."""
+        return self._landing_ms if self._namespace["now"] < YEAR_2000_MS else 0
+
+    def closing_ms(self) -> int:
+        """No more input will come. Stops the timers that report silence, and gives the end of the last open batch."""
+        self._alarms = [alarm for alarm in self._alarms if not alarm.reports_silence]
+        self._namespace["due_ms"] = self.next_timer[0]
+        return max([self.now_ms, *(alarm.closing_ms(self.now_ms) for alarm in self._alarms)])
+
     def watch(self, alarm: Alarm) -> None:
         self._alarms.append(alarm)
         self._alarms.sort(key=lambda watched: watched.rank)
@@ -66,6 +84,9 @@ class Clock:
         # Always in the future: else whether it fired before the next event of this instant would depend on whether
         # the driver had a reason to call `advance`.
         now_ms = self._namespace["now"]
+        if self._landing_ms > due_ms:
+            # What repeats would else do so for fifty years.
+            due_ms = max(due_ms, self.landing_ms())
         self.schedule_exactly(alarm, key, due_ms if due_ms > now_ms else now_ms + 1)
 
     def schedule_exactly(self, alarm: Alarm, key: Key, due_ms: int) -> None:
@@ -83,6 +104,8 @@ class Clock:
         return True
 
     def _fire(self, time_ms: int, rank: int, at_most: int) -> bool:
+        if is_stray(self._namespace["now"], time_ms):
+            self._landing_ms = time_ms
         while (due_ms := self._namespace["due_ms"]) <= time_ms:
             for alarm in self._alarms:
                 if alarm.queue.due_ms == due_ms:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from headrace.errors import LateRow
 from headrace.plan.expressions import Expr
 from headrace.rows import Event, Key, Row
 from headrace.state.store import Space
@@ -42,9 +43,21 @@ class Context:
     # Whether a join or an on-demand query reads the window's contents, and the indexes that joins probe, by name.
     searched: bool = False
     indexes: Mapping[str, Compiled] = field(default_factory=dict)
+    # Whether a row from before `now` is a late event. If not, it may be a result that an earlier window held back.
+    refuses_late: bool = False
+    # The last instant for which this operator's timers have had their turn.
+    passed_ms: Callable[[], int] = lambda: 0
+    # As `schedule`, for any time after `passed_ms`, which `now` may be.
+    schedule_exactly: Callable[[Key, int], None] = lambda key, due_ms: None
+
+    def reject_late(self, key: Key, row: Row, late_by_ms: int, step: int = 0) -> None:
+        self.reject(key, row, LateRow(late_by_ms), step)
 
 
 class Operator:
+    # Its timers report that time has passed with no event, which nobody can say of the time after a file's end.
+    reports_silence = False
+
     def start(self, key: Key, now: int) -> None:
         """The key's instance is new: the topology's first start, or a partition key's first event.
 
@@ -54,6 +67,10 @@ class Operator:
     def tick(self, key: Key, now: int) -> Iterable[Any]:
         """A timer is due. Gives chunks, as `push` does."""
         return ()
+
+    def closing_ms(self, now: int) -> int:
+        """No more input will come. Gives the time by which timers close its batches and sessions that hold rows."""
+        return now
 
     def purge(self, key: Key) -> None:
         """Delete all that is stored for the key."""
@@ -83,6 +100,8 @@ class Window(Operator):
 
 class Matcher(Operator):
     """A pattern or sequence. A match is a row that holds, for each step, the list of its rows; then a timestamp."""
+
+    reports_silence = True
 
     def push(self, key: Key, stream: str, rows: Sequence[Row], now: int) -> Iterable[Sequence[Row]]:
         """Take a chunk of one stream, and give chunks of matches."""

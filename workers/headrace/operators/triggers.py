@@ -1,6 +1,6 @@
 """Streams that the clock writes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from headrace.operators.contracts import Context, Operator
 from headrace.plan.model import Trigger
@@ -10,7 +10,10 @@ from headrace.rows import Key, Row
 class TriggerClock(Operator):
     """Its only state is its timer."""
 
-    def __init__(self, trigger: Trigger, context: Context) -> None:
+    reports_silence = True
+
+    def __init__(self, trigger: Trigger, context: Context, landing_ms: Callable[[], int]) -> None:
+        self._landing_ms = landing_ms
         self._trigger = trigger
         self._schedule = context.schedule
 
@@ -28,5 +31,8 @@ class TriggerClock(Operator):
                 self._schedule(key, due_ms)
 
     def tick(self, key: Key, now: int) -> Iterable[Row]:
+        if landing_ms := self._landing_ms():
+            self.start(key, landing_ms)
+            return ()
         self.start(key, now)
         return [(now, now)]

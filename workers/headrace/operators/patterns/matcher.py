@@ -5,6 +5,7 @@ from itertools import dropwhile
 
 from headrace.errors import Interruption
 from headrace.operators.contracts import Context, Matcher
+from headrace.operators.event_time import LastChanges
 from headrace.operators.patterns.ledger import RENEWED, SERIAL, WITHIN_TURN, Attempt, Ledger, Shelves, is_due
 from headrace.operators.patterns.linking import Wiring, is_optional
 from headrace.operators.patterns.steps import EveryEvent, Node
@@ -18,7 +19,9 @@ class PatternMatcher(Matcher):
     def __init__(self, pattern: Pattern, context: Context) -> None:
         wiring = self._wiring = Wiring(pattern, context)
         self._shelves = Shelves(context, len(pattern.steps), pattern.within_ms)
-        self._reject = context.reject
+        self._reject, self._reject_late = context.reject, context.reject_late
+        # A late row is still right if no step has seen a later one, and no timer has fired since its time.
+        self._changes = LastChanges(context.passed_ms()) if context.refuses_late else None
         self._is_sequence = pattern.is_sequence
         self._readers = {step.input.name: wiring.readers(step.input.name) for step in pattern.steps}
         # Of an `and` or `or`, Siddhi sweeps by the side that it wired last, unless an `every` is around them.
@@ -33,19 +36,30 @@ class PatternMatcher(Matcher):
             self._ledger(key, now)
 
     def push(self, key: Key, stream: str, rows: Sequence[Row], now: int) -> Iterable[Sequence[Row]]:
-        ledger = None
+        ledger, changes, is_late = None, self._changes, False
         for row in rows:
             readers = [(node, node.filter.admits(key, row)) for node in self._readers[stream]]
             if not self._is_sequence:
                 readers = [reader for reader in readers if reader[1]]
+            if readers and changes:
+                if row[-1] < now:
+                    if changes.is_after(key, row[-1]):
+                        self._reject_late(key, row, now - row[-1], readers[0][0].number)
+                        continue
+                    is_late = True
+                changes.note(key, row[-1])
             if ledger or self._can_change(key, readers):
                 ledger = ledger or self._ledger(key, now)
                 self._offer(ledger, row, readers)
-        return self._finish(ledger) if ledger else ()
+        matches = self._finish(ledger) if ledger else ()
+        # The wait that a late row begins may be over already.
+        return [*matches, *self.tick(key, now)] if is_late else matches
 
     def tick(self, key: Key, now: int) -> Iterable[Sequence[Row]]:
         if not is_due(self._shelves, key, self._shelves.heads.read[key], now):
             return ()
+        if self._changes:
+            self._changes.note(key, now)
         ledger = Ledger(self._shelves, key, now)
         while timer := ledger.pop_timer():
             ledger.turn, attempt = timer

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from headrace.errors import RowError
+from headrace.errors import LateRow, RowError
 from headrace.functions.objects import address_part
 from headrace.operators.contracts import Aggregator, Context, Operator
 from headrace.operators.rollups.periods import granularity_named, instant, period_end, period_start, time_range
@@ -29,10 +29,11 @@ def _is_plain(value: Expr) -> bool:
 
 
 class Rollup(Operator):
-    """Every row updates its bucket of every granularity, so a read merges nothing and a late row needs no care.
+    """Every row updates its bucket of every granularity, so a read merges nothing.
 
     A bucket is kept for its retention, counted from the end of its period or from its first row's arrival, whichever
-    is later. The second lets history be loaded.
+    is later. The second lets history be loaded by a field. A late event does not bring back a bucket that has gone,
+    which would then show a part of its total.
     """
 
     def __init__(self, aggregation: Aggregation, context: Context) -> None:
@@ -68,6 +69,10 @@ class Rollup(Operator):
             raise RowError(f"the time {time_ms} is outside the years 1 to 9998", "give it in epoch milliseconds")
         periods = [(granularity, period_start(time_ms, granularity)) for granularity in self._aggregation.retention_ms]
         group = [address_part(field(key, row)) for field in self._group]
+        if time_ms == row[-1] < now:
+            periods = [period for period in periods if not self._has_gone(key, *period, group, now)]
+            if not periods:
+                raise LateRow(now - time_ms)
         arguments = [[argument(key, row) for argument in call] for call in self._arguments]
         plain = [value and value(key, row) for value in self._plain]
         kept = [*(row[at] if at in self._kept_columns else None for at in range(len(row) - 1)), row[-1]]
@@ -122,6 +127,12 @@ class Rollup(Operator):
             for start_ms, group in list(self._of_all_groups(key, granularity, None)):
                 self._drop(key, granularity, start_ms, group)
         self._sorted.clear(key, self._by_due.edit[key])
+
+    def _has_gone(self, key: Key, granularity: Granularity, start_ms: int, group: list[Any], now: int) -> bool:
+        retention_ms = self._aggregation.retention_ms[granularity]
+        if retention_ms is None or period_end(start_ms, granularity) + retention_ms > now:
+            return False
+        return not self._buckets.read[key, granularity, start_ms, *group]
 
     def _of_all_groups(self, key: Key, granularity: Granularity, from_ms: int | None) -> Iterator[tuple[int, Any]]:
         found = self._sorted.items(key, self._by_time.read[key, granularity], None if from_ms is None else [from_ms])

@@ -6,10 +6,8 @@ from itertools import chain
 from typing import Final
 
 from headrace.operators.contracts import Context
-from headrace.operators.cron import next_after
 from headrace.operators.structures import IndexedRows, Map
 from headrace.operators.windows.base import (
-    ALARM,
     HELD,
     OWN,
     Chunks,
@@ -19,7 +17,6 @@ from headrace.operators.windows.base import (
     all_expired,
     expired,
     namer,
-    next_boundary,
     stamped,
 )
 from headrace.plan.expressions import Expr
@@ -63,8 +60,12 @@ class Batching(StoredWindow):
             place = self.places.get(key, entry[PLACES], name)
             if place is None:
                 self.places.put(key, entry[PLACES], name, self.rows.append(key, batch, row))
-            elif not self.unique.keeps_first:
+            elif self.replaces(row, self.rows.rows.get(key, batch[0], place)):
                 self.rows.rows.put(key, batch[0], place, row)
+
+    def replaces(self, row: Row, kept: Row) -> bool:
+        """Whether a row takes the place of the one that the batch has for its unique key."""
+        return not (self.unique and self.unique.keeps_first)
 
     def release(self, key: Key, entry: Entry, now: int) -> Iterable[Event]:
         """Drop the batch that went out last."""
@@ -161,78 +162,3 @@ class StreamingLengthBatch(Batching):
             if self.holds:
                 self.rows.append(key, entry[HELD], row)
             yield chain(ending, ((CURRENT, row),))
-
-
-class TimeBatch(Batching):
-    """A key has a timer only while it has rows to give out or to expire."""
-
-    def __init__(self, context: Context, period_ms: int, start_ms: int, unique: OnePerKey | None = None) -> None:
-        super().__init__(context, unique)
-        self._period_ms = period_ms
-        self._start_ms = start_ms
-
-    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
-        entry = self.edit[key]
-        due_ms = entry[ALARM]
-        if due_ms is not None and due_ms > now:
-            self.collect(key, entry, rows)
-            return ()
-        # An earlier query's timer can deliver rows on the boundary before this window's own timer has fired.
-        overdue = self.tick(key, now)
-        self.collect(key, entry, rows)
-        self.wake_at_boundary(key, entry, now)
-        return overdue
-
-    def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
-        events = self.flush(key, entry, now)
-        if self.holds and self.rows.count(entry[HELD]):
-            self.wake_at_boundary(key, entry, now)
-        return (events,)
-
-    def wake_at_boundary(self, key: Key, entry: Entry, now: int) -> None:
-        self.wake(key, entry, next_boundary(now, self._period_ms, self._start_ms))
-
-
-class StreamingTimeBatch(TimeBatch):
-    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
-        overdue = self.tick(key, now)
-        if self.holds or self.read[key][ALARM] is None:
-            entry = self.edit[key]
-            for row in rows if self.holds else ():
-                self.rows.append(key, entry[HELD], row)
-            self.wake_at_boundary(key, entry, now)
-        return *overdue, all_current(rows)
-
-    def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
-        return (chain(self.release(key, entry, now), (RESET_EVENT,)),)
-
-
-class TimeLengthBatch(TimeBatch):
-    def __init__(self, context: Context, period_ms: int, start_ms: int, length: int, unique: OnePerKey) -> None:
-        super().__init__(context, period_ms, start_ms, unique)
-        self._length = length
-
-    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
-        for row in rows:
-            yield from super().push(key, (row,), now)
-            if self.rows.count((entry := self.edit[key])[OPEN]) >= self._length:
-                yield self.flush(key, entry, now)
-
-
-class Cron(Batching):
-    def __init__(self, context: Context, expression: str) -> None:
-        super().__init__(context)
-        self._expression = expression
-        # It sends no RESET, so aggregates fall only through expired rows.
-        self.wants_expired = self.holds = True
-
-    def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
-        overdue = self.tick(key, now)
-        entry = self.edit[key]
-        self.collect(key, entry, rows)
-        if entry[ALARM] is None and (due_ms := next_after(self._expression, now)) is not None:
-            self.wake(key, entry, due_ms)
-        return overdue
-
-    def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
-        return (chain(self.release(key, entry, now), all_current(self.close(key, entry))),)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from headrace.operators.cron import check_cron
-from headrace.operators.windows import batches, expression, frequent, reorder, sliding
+from headrace.operators.windows import batches, expression, frequent, reorder, sliding, time_batches
 from headrace.operators.windows.arguments import INTEGERS, SCALARS, Arguments, defines
 from headrace.operators.windows.external_batch import ExternalTimeBatch, Timing
 from headrace.operators.windows.session import Session
@@ -46,7 +46,7 @@ def _time_length(arguments: Arguments) -> BoundWindow:
 
 @defines(WINDOWS, "externalTime(timestamp, duration)", "sliding_external_time")
 def _external_time(arguments: Arguments) -> BoundWindow:
-    """As `time`, with a long field that does not decrease as the clock. Rows expire only when another arrives."""
+    """As `time`, with the greatest value so far of a long field as the clock. Rows expire only when another arrives."""
     build = partial(sliding.ExternalTime, time=arguments.time_field(), duration_ms=arguments.duration())
     return BoundWindow(build, ON_ARRIVAL)
 
@@ -83,7 +83,7 @@ def _time_batch(arguments: Arguments) -> BoundWindow:
     start_ms = arguments.integer("start") if arguments.left and not arguments.next_is(Expr, Type.BOOL) else 0
     streams = arguments.flag("stream flag")
     build = partial(
-        batches.StreamingTimeBatch if streams else batches.TimeBatch, period_ms=period_ms, start_ms=start_ms
+        time_batches.StreamingTimeBatch if streams else time_batches.TimeBatch, period_ms=period_ms, start_ms=start_ms
     )
     emits = f"{ON_ARRIVAL}, and {each_period(period_ms)}" if streams else each_period(period_ms)
     return BoundWindow(build, emits, "any key", timed=True, resets=True)
@@ -120,7 +120,7 @@ def _cron(arguments: Arguments) -> BoundWindow:
     takes its place."""
     text = arguments.take("schedule", "a constant string", Constant, Type.STRING).value
     check_cron(text)
-    return BoundWindow(partial(batches.Cron, expression=text), f"on the schedule '{text}'", timed=True)
+    return BoundWindow(partial(time_batches.Cron, expression=text), f"on the schedule '{text}'", timed=True)
 
 
 @defines(WINDOWS, "session(gap [, key [, latency]])")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from headrace.operators.contracts import Context
 from headrace.operators.windows.base import HELD, Chunks, Entry, all_current, next_boundary, time_evaluator
 from headrace.operators.windows.batches import OPEN, PLACES, Batching, OnePerKey
-from headrace.plan.expressions import Column, Constant, Expr
+from headrace.plan.expressions import Column, Expr
 from headrace.rows import Event, Key, Row
 
 # START, END and LATEST are on the rows' clock. OPENED is when the batch began on the task's, which times the timeout.
@@ -29,6 +29,7 @@ class ExternalTimeBatch(Batching):
         self._timing = timing
         self._time_of = time_evaluator(context, timing.time)
         self._start_of = time_evaluator(context, timing.start or timing.time)
+        self._input_has_ended = False
 
     def new_entry(self) -> Entry:
         return [*super().new_entry(), None, None, None, None, False]
@@ -39,10 +40,13 @@ class ExternalTimeBatch(Batching):
         for time_ms, row in self.evaluated(self._time_of, key, rows):
             if entry[END] is None and not self._begin(key, entry, row, time_ms, now):
                 continue
+            if time_ms < entry[END] - timing.period_ms:
+                self.context.reject_late(key, row, entry[LATEST] - time_ms)
+                continue
             entry[LATEST] = max(entry[LATEST], time_ms)
             if time_ms >= entry[END]:
                 yield from self._finish(key, entry)
-                entry[END], entry[OPENED] = self._end_of(entry[LATEST], entry[START]), now
+                entry[END], entry[OPENED] = next_boundary(time_ms, timing.period_ms, entry[START]), now
             if timing.replaces_time:
                 row = (*row[: timing.time.index], entry[END], *row[timing.time.index + 1 :])
             self.collect(key, entry, (row,))
@@ -50,10 +54,21 @@ class ExternalTimeBatch(Batching):
             if timing.timeout_ms:
                 self.wake(key, entry, next_boundary(now, timing.timeout_ms, entry[OPENED]))
 
+    def replaces(self, row: Row, kept: Row) -> bool:
+        is_later: bool = row[self._timing.time.index] >= kept[self._timing.time.index]
+        return is_later
+
+    def closing_ms(self, now: int) -> int:
+        self._input_has_ended = True
+        keys = [key for key in self.space.addresses() if self.read[key][UNSENT]]
+        for key in keys:
+            self.wake(key, self.edit[key], now + 1)
+        return now + bool(keys)
+
     def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
         if not entry[UNSENT]:
             return ()
-        if now == entry[OPENED] or (now - entry[OPENED]) % self._timing.timeout_ms:
+        if not self._input_has_ended and (now == entry[OPENED] or (now - entry[OPENED]) % self._timing.timeout_ms):
             # This timer was set for an earlier batch.
             self.wake(key, entry, next_boundary(now, self._timing.timeout_ms, entry[OPENED]))
             return ()
@@ -62,16 +77,8 @@ class ExternalTimeBatch(Batching):
 
     def _begin(self, key: Key, entry: Entry, row: Row, time_ms: int, now: int) -> bool:
         for start_ms, _ in self.evaluated(self._start_of, key, (row,)):
-            fixed = isinstance(self._timing.start, Constant)
-            end_ms = self._end_of(time_ms, start_ms) if fixed else start_ms + self._timing.period_ms
-            entry[START:UNSENT] = start_ms, end_ms, time_ms, now
+            entry[START:UNSENT] = start_ms, next_boundary(time_ms, self._timing.period_ms, start_ms), time_ms, now
         return entry[END] is not None
-
-    def _end_of(self, time_ms: int, start_ms: int) -> int:
-        end_ms = next_boundary(time_ms, self._timing.period_ms, start_ms)
-        # Before the start, Siddhi rounds toward it first.
-        early = time_ms < start_ms and (start_ms - time_ms) % self._timing.period_ms
-        return end_ms + self._timing.period_ms if early else end_ms
 
     def _finish(self, key: Key, entry: Entry) -> Chunks:
         if entry[UNSENT]:

@@ -17,10 +17,16 @@ class OnlyRow(Window):
 
     def __init__(self, context: Context, duration_ms: int = NEVER) -> None:
         self._schedule, self._duration_ms = context.schedule, duration_ms
+        self._context = context
+        self._refuses_late = context.refuses_late and duration_ms < NEVER
         self._space = context.space("row", lambda: [None, None])
         self._read, self._edit = self._space.read, self._space.edit
 
-    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row]:
+    def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
+        if row[-1] < now and self._refuses_late:
+            kept = self._read[key][ROW]
+            if row[-1] + self._duration_ms <= now or (kept and kept[-1] > row[-1]):
+                return None
         entry = self._edit[key]
         old, alarm_ms = entry
         entry[ROW] = row
@@ -32,8 +38,10 @@ class OnlyRow(Window):
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
         events: list[Event] = []
         for row in rows:
-            events += [expired(old, now) for old in self.push_one(key, row, now)]
-            events.append((CURRENT, row))
+            if (leaving := self.push_one(key, row, now)) is None:
+                self._context.reject_late(key, row, now - row[-1])
+            else:
+                events += *(expired(old, now) for old in leaving), (CURRENT, row)
         return (events,)
 
     def tick(self, key: Key, now: int) -> Chunks:

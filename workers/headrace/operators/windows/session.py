@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from headrace.operators.contracts import Context
+from headrace.operators.event_time import LastChanges
 from headrace.operators.structures import Map, Sorted
 from headrace.operators.windows.base import HELD, OWN, Chunks, Entry, StoredWindow, all_current, expired, namer
 from headrace.plan.expressions import Expr
@@ -25,6 +26,7 @@ class Session(StoredWindow):
         self._name_of = namer(context, keys)
         self._map = Map(self.pages)
         self._sorted = Sorted(self.pages)
+        self._closed_ends = LastChanges(context.passed_ms() - latency_ms)
 
     def new_entry(self) -> Entry:
         return [*super().new_entry(), Map.new(), Sorted.new()]
@@ -42,18 +44,36 @@ class Session(StoredWindow):
         entry = self.edit[key]
         admitted = []
         for name, row in self.evaluated(self._name_of, key, rows):
-            self._join(key, entry, name, row)
-            admitted.append(row)
+            if row[-1] < now and self.context.refuses_late and self._has_closed_for(key, entry, name, row[-1], now):
+                self.context.reject_late(key, row, now - row[-1])
+            else:
+                self._join(key, entry, name, row)
+                admitted.append(row)
         yield all_current(admitted)
+
+    def closing_ms(self, now: int) -> int:
+        endings = ((key, self.read[key][ENDINGS]) for key in self.space.addresses())
+        ranks = (self._sorted.last(key, root)[0] for key, root in endings if Sorted.count(root))
+        return max([now, *(rank[0] + self._latency_ms for rank in ranks)])
 
     def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
         return (self._due(key, entry, now),)
+
+    def _has_closed_for(self, key: Key, entry: Entry, name: Any, time_ms: int, now: int) -> bool:
+        """Whether a late row belongs to a session that has ended, be it one of its own."""
+        if self._closed_ends.is_after((key, name), time_ms):
+            return True
+        is_over = time_ms + self._gap_ms + self._latency_ms <= now
+        return is_over and not self._near(self._map.get(key, entry[SESSIONS], name) or [], time_ms)
+
+    def _near(self, sessions: list[Any], time_ms: int) -> list[Any]:
+        return [session for session in sessions if session[FIRST] - self._gap_ms < time_ms < session[RANK][0]]
 
     def _join(self, key: Key, entry: Entry, name: Any, row: Row) -> None:
         """A late row can fall between two sessions, and then they become one."""
         time_ms = row[-1]
         sessions = self._map.edit(key, entry[SESSIONS], name) or self._map.put(key, entry[SESSIONS], name, [])
-        near = [session for session in sessions if session[FIRST] - self._gap_ms <= time_ms < session[RANK][0]]
+        near = self._near(sessions, time_ms)
         members = near[0][MEMBERS] if near else Sorted.new()
         first_ms, end_ms = time_ms, time_ms + self._gap_ms
         for session in near:
@@ -77,6 +97,7 @@ class Session(StoredWindow):
             self._sorted.pop_first(key, entry[ENDINGS])
             sessions = self._map.edit(key, entry[SESSIONS], name)
             ended = sessions.pop([session[RANK] for session in sessions].index(rank))
+            self._closed_ends.note((key, name), rank[0])
             if not sessions:
                 self._map.remove(key, entry[SESSIONS], name)
             for place in self._sorted.drain(key, ended[MEMBERS]):

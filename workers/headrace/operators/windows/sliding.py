@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from headrace.operators.contracts import Context
 from headrace.operators.windows.base import ALARM, HELD, Chunks, Entry, StoredWindow, expired, stamped, time_evaluator
+from headrace.operators.windows.stragglers import Stragglers
 from headrace.plan.expressions import Column
 from headrace.rows import CURRENT, EXPIRED, RESET_EVENT, Event, Key, Row
 
@@ -52,6 +53,13 @@ class Time(StoredWindow):
         super().__init__(context)
         self.duration_ms = duration_ms
         self._lazy_clock = context.unhurried if self.leaves_as == EXPIRED else None
+        self._refuses_late = context.refuses_late
+        self._stragglers = Stragglers(self, -1)
+        self._usual_length = self._stragglers.usual_length
+
+    def clear(self, key: Key, entry: Entry) -> None:
+        super().clear(key, entry)
+        self._stragglers.clear(key, entry)
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
         return (self.slide(key, self.edit[key], rows, now),)
@@ -60,6 +68,8 @@ class Time(StoredWindow):
         entry = self.edit[key]
         held, alarm_ms, due_up_to_ms = entry[HELD], entry[ALARM], now - self.duration_ms
         if row[-1] <= due_up_to_ms or (alarm_ms is not None and alarm_ms <= now):
+            return None
+        if (row[-1] < now and self._refuses_late) or len(entry) > self._usual_length:
             return None
         rows, leaving = self.rows, []
         while (oldest := rows.first_few(key, held)) and oldest[0][-1] <= due_up_to_ms:
@@ -85,8 +95,21 @@ class Time(StoredWindow):
         for row in rows:
             if entry[ALARM] is not None and (self._lazy_clock or entry[ALARM] <= now):
                 yield from self.due(key, entry, now)
-            yield from self.admit(key, entry, row, now)
+            is_late = row[-1] < now and self._refuses_late
+            if is_late and self.has_closed_for(key, entry, row, now):
+                self.context.reject_late(key, row, now - row[-1])
+                continue
+            may_straggle = is_late or len(entry) > self._usual_length
+            latest_ms = self._stragglers.latest_ms(key, entry) if may_straggle else None
+            events = self.admit(key, entry, row, now)
+            self._stragglers.note_arrival(key, entry, latest_ms)
+            yield from events
             self.watch_oldest(key, entry, now)
+
+    def has_closed_for(self, key: Key, entry: Entry, row: Row, now: int) -> bool:
+        """Whether a late row would have left by now."""
+        has_left: bool = row[-1] + self.duration_ms <= now
+        return has_left
 
     def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
         self.rows.append(key, entry[HELD], row)
@@ -96,24 +119,35 @@ class Time(StoredWindow):
         row: Row = self.rows.pop_first(key, entry[HELD])
         return row
 
+    def take(self, key: Key, entry: Entry, number: int) -> Row:
+        row: Row = self.rows.remove(key, entry[HELD], number)
+        return row
+
     def due(self, key: Key, entry: Entry, now: int) -> Iterator[Event]:
-        held = entry[HELD]
-        while self.rows.count(held) and self.rows.first(key, held)[-1] + self.duration_ms <= now:
-            yield self.leaves_as, stamped(self.take_oldest(key, entry), now)
+        held, until_ms = entry[HELD], now - self.duration_ms
+        while True:
+            number = self._stragglers.pop_due(key, entry, until_ms) if len(entry) > self._usual_length else None
+            if number is not None:
+                yield self.leaves_as, stamped(self.take(key, entry, number), now)
+            elif self.rows.count(held) and self.rows.first(key, held)[-1] <= until_ms:
+                yield self.leaves_as, stamped(self.take_oldest(key, entry), now)
+            else:
+                break
         self.watch_oldest(key, entry, now)
 
     def watch_oldest(self, key: Key, entry: Entry, now: int) -> None:
         if oldest := self.rows.first_few(key, entry[HELD]):
-            due_ms = oldest[0][-1] + self.duration_ms
+            is_sorted = len(entry) == self._usual_length
+            due_ms = (oldest[0][-1] if is_sorted else self._stragglers.oldest_ms(key, entry)) + self.duration_ms
             if self._lazy_clock:
                 due_ms = OVERDUE if due_ms <= now else max(due_ms, oldest[-1][-1] + self.duration_ms)
             self.wake(key, entry, due_ms)
 
     def _caught_up(self, key: Key) -> Entry:
         entry: Entry = self.read[key]
-        if self._lazy_clock and (oldest := self.rows.first_few(key, entry[HELD])):
+        if self._lazy_clock and self.rows.count(entry[HELD]):
             now = self._lazy_clock()
-            if oldest[0][-1] + self.duration_ms <= now <= entry[ALARM]:
+            if self._stragglers.oldest_ms(key, entry) + self.duration_ms <= now <= entry[ALARM]:
                 entry = self.edit[key]
                 for _ in self.due(key, entry, now):
                     pass
@@ -140,6 +174,9 @@ class Delay(Time):
     leaves_as = CURRENT
     push_one = StoredWindow.push_one
 
+    def has_closed_for(self, key: Key, entry: Entry, row: Row, now: int) -> bool:
+        return False
+
     def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
         self.rows.append(key, entry[HELD], row)
         return ()
@@ -151,14 +188,33 @@ class ExternalTime(StoredWindow):
         self._time_of = time_evaluator(context, time)
         self._field = time.index
         self._duration_ms = duration_ms
+        self._stragglers = Stragglers(self, time.index)
+
+    def clear(self, key: Key, entry: Entry) -> None:
+        super().clear(key, entry)
+        self._stragglers.clear(key, entry)
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
         return (self._slide(key, rows),)
 
     def _slide(self, key: Key, rows: Sequence[Row]) -> Iterator[Event]:
-        held = self.edit[key][HELD]
+        entry = self.edit[key]
         for time_ms, row in self.evaluated(self._time_of, key, rows):
-            while self.rows.count(held) and self.rows.first(key, held)[self._field] + self._duration_ms <= time_ms:
-                yield expired(self.rows.pop_first(key, held), time_ms)
-            self.rows.append(key, held, row)
+            latest_ms = self._stragglers.latest_ms(key, entry)
+            if latest_ms is not None and latest_ms - time_ms >= max(self._duration_ms, 1):
+                self.context.reject_late(key, row, latest_ms - time_ms)
+                continue
+            yield from (expired(old, time_ms) for old in self._due(key, entry, time_ms - self._duration_ms))
+            self.rows.append(key, entry[HELD], row)
+            self._stragglers.note_arrival(key, entry, latest_ms)
             yield CURRENT, row
+
+    def _due(self, key: Key, entry: Entry, until_ms: int) -> Iterator[Row]:
+        held = entry[HELD]
+        while True:
+            if (number := self._stragglers.pop_due(key, entry, until_ms)) is not None:
+                yield self.rows.remove(key, held, number)
+            elif self.rows.count(held) and self.rows.first(key, held)[self._field] <= until_ms:
+                yield self.rows.pop_first(key, held)
+            else:
+                return

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Final
 
 from headrace.operators.contracts import Context, Window
+from headrace.operators.event_time import LastChanges
 from headrace.operators.structures import IndexedRows, Map
+from headrace.operators.structures.indexed_rows import ROWS
 from headrace.operators.windows.base import HELD, OWN, Chunks, Entry, StoredWindow, expired, namer
 from headrace.operators.windows.only_row import OnlyRow
 from headrace.operators.windows.recent import forget_due
@@ -72,6 +74,22 @@ class LatestInTime(Keyed, Time):
     def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
         return self.replace(key, entry, (row,), now)
 
+    def has_closed_for(self, key: Key, entry: Entry, row: Row, now: int) -> bool:
+        """It would also have left if a later row of its key has come."""
+        try:
+            name = self.name_of(key, row)
+        except Exception:
+            # It fails again when it is admitted, and is reported then.
+            return False
+        place = self.places.get(key, entry[PLACES], name)
+        is_replaced = place is not None and self.rows.rows.get(key, entry[HELD][ROWS], place)[-1] > row[-1]
+        return is_replaced or super().has_closed_for(key, entry, row, now)
+
+    def take(self, key: Key, entry: Entry, number: int) -> Row:
+        row = super().take(key, entry, number)
+        self.places.remove(key, entry[PLACES], self.name_of(key, row))
+        return row
+
 
 def latest(context: Context, keys: Sequence[Expr]) -> Window:
     return OnlyRow(context) if list(keys) == [context.apart_by] else Latest(context, keys)
@@ -99,16 +117,28 @@ class Deduplicate(Keyed):
     def __init__(self, context: Context, key: Expr, duration_ms: int) -> None:
         super().__init__(context, [key])
         self._duration_ms = duration_ms
+        # The same times, for a late row to ask when the map has dropped them.
+        self._spells = LastChanges(context.passed_ms() and context.passed_ms() + duration_ms + 1)
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
         self.tick(key, now)
         events = []
         for name, row in self.evaluated(self.name_of, key, rows):
-            if self.places.get(key, self.read[key][PLACES], name) is None:
-                entry = self.edit[key]
-                # A repeat that comes exactly one duration later is still dropped.
-                self.wake(key, entry, self.places.put(key, entry[PLACES], name, now + self._duration_ms + 1))
-                events.append((CURRENT, row))
+            time_ms = min(row[-1], now) if self.context.refuses_late else now
+            # A repeat that comes exactly one duration later is still dropped.
+            free_ms = time_ms + self._duration_ms + 1
+            taken_until_ms = self.places.get(key, self.read[key][PLACES], name) or 0
+            if time_ms < taken_until_ms <= free_ms + self._duration_ms:
+                continue
+            if time_ms < taken_until_ms or (time_ms < now and self._spells.is_after((key, name), time_ms)):
+                self.context.reject_late(key, row, now - time_ms)
+                continue
+            entry = self.edit[key]
+            if taken_until_ms:
+                self.places.remove(key, entry[PLACES], name)
+            self.wake(key, entry, self.places.put(key, entry[PLACES], name, free_ms))
+            self._spells.note((key, name), free_ms)
+            events.append((CURRENT, row))
         return (events,) if events else ()
 
     def ring(self, key: Key, entry: Entry, now: int) -> Chunks:

@@ -4,8 +4,9 @@ from functools import partial
 
 from headrace.operators.windows import unique
 from headrace.operators.windows.arguments import Arguments, defines
-from headrace.operators.windows.batches import LengthBatch, OnePerKey, TimeBatch, TimeLengthBatch
+from headrace.operators.windows.batches import LengthBatch, OnePerKey
 from headrace.operators.windows.definitions import ON_ARRIVAL, ON_ARRIVAL_AND_EXPIRY, each_period, external_time_batch
+from headrace.operators.windows.time_batches import TimeBatch, TimeLengthBatch
 from headrace.plan.catalog import BoundWindow, Entry
 
 UNIQUE_WINDOWS: list[Entry[BoundWindow]] = []

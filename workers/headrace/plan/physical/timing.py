@@ -1,0 +1,59 @@
+"""What a topology's use of time means for the rows that enter it."""
+
+from collections.abc import Iterable, Iterator
+
+from headrace.plan.distribute.traits import all_windows, emits_old_times, inputs, is_passive, queries, waits, windows
+from headrace.plan.model import Aggregation, Input, Pattern, Query, Topology
+
+
+def splits_records(topology: Topology) -> bool:
+    """Whether the rows of one record run apart, each at its own time. A window over chunks needs them together."""
+    readers = list(_readers(topology))
+    held = [window for reader in readers for source in inputs(reader) for window in all_windows(topology, source)]
+    return any(_measures_time(topology, reader) for reader in readers) and not any(w.bound.reads_chunks for w in held)
+
+
+def timed_streams(topology: Topology) -> set[str]:
+    """The streams whose rows reach something that measures time, other than through a table."""
+    readers = list(_readers(topology))
+    timed = _read_by(topology, (reader for reader in readers if _measures_time(topology, reader)))
+    while more := _read_by(topology, (r for r in readers if isinstance(r, Query) and r.action.target in timed)) - timed:
+        timed |= more
+    return timed
+
+
+def held_streams(topology: Topology) -> set[str]:
+    """The streams and named windows that get results which were held back: behind the clock, and yet not late."""
+    every = [query for node in topology.nodes for query in queries(node)]
+    held: set[str] = set()
+    while True:
+        holding = [q for q in every if emits_old_times(topology, q) or any(one.name in held for one in inputs(q))]
+        found = {query.action.target or "" for query in holding} | {f"!{i.name}" for q in holding for i in inputs(q)}
+        found -= topology.tables.keys()
+        if found == held:
+            return held
+        held = found
+
+
+def reorders(source: Input) -> bool:
+    """Whether a buffer holds its rows back before they reach its window."""
+    return any(call.is_buffer and call.bound.splits == "never" for call in windows(source))
+
+
+def _readers(topology: Topology) -> Iterator[Query | Aggregation]:
+    yield from topology.aggregations.values()
+    yield from (query for node in topology.nodes for query in queries(node))
+
+
+def _read_by(topology: Topology, readers: Iterable[Query | Aggregation]) -> set[str]:
+    return {one.name for reader in readers for one in inputs(reader) if not is_passive(topology, one.name)}
+
+
+def _measures_time(topology: Topology, reader: Query | Aggregation) -> bool:
+    if any(window.bound.timed for source in inputs(reader) for window in all_windows(topology, source)):
+        return True
+    if isinstance(reader, Aggregation):
+        return reader.time is None
+    if isinstance(pattern := reader.input, Pattern) and (pattern.within_ms is not None or waits(pattern.root)):
+        return True
+    return bool(reader.rate and reader.rate.every_ms)
