@@ -6,6 +6,7 @@ from typing import Any
 
 from headrace.codegen.context import Form, StageContext, guarded
 from headrace.codegen.failures import Failures
+from headrace.codegen.fused import FusedWriter
 from headrace.codegen.module import Code
 from headrace.codegen.reader import ROWS_OUT, NodeWriter
 from headrace.codegen.routes import Routes
@@ -13,6 +14,7 @@ from headrace.codegen.selector import Selection, SelectorWriter
 from headrace.codegen.shared import Shared
 from headrace.operators.rates import build_rate
 from headrace.plan.model import Input, Kinds, Query
+from headrace.plan.physical.steps import Fused
 from headrace.rows import CURRENT, EXPIRED
 
 KINDS: dict[Kinds, frozenset[int]] = {
@@ -41,6 +43,24 @@ class QueryWriter(NodeWriter):
         self.wanted = KINDS["all" if self._snapshot else query.action.kinds]
         self.wants_expired = EXPIRED in self.wanted
         self._limit: str | None = None
+        self._fused_entry: str | None = None
+
+    def entry(self, stream: str, form: Form) -> str:
+        if form is not Form.ONE or (fused := self.pipeline.fused) is None:
+            return self.own_entry(stream, form)
+        if self._fused_entry is None:
+            self._fused_entry = name = self.context.module.name("fused")
+            self.context.later(lambda: FusedWriter(self.context, fused, self._chain_of(fused)).write(name, stream))
+        return self._fused_entry
+
+    def _chain_of(self, fused: Fused) -> list["QueryWriter"]:
+        chain = [self]
+        while len(chain) < len(fused.queries):
+            stream = chain[-1].query.action.target or ""
+            [reader] = chain[-1].routes.home(stream).readers(stream)
+            assert isinstance(reader, QueryWriter)
+            chain.append(reader)
+        return chain
 
     def select(self, **use: Any) -> None:
         """Build the selector and the rate limiter. Call it after the windows, so that their timers fire first."""
@@ -76,7 +96,7 @@ class QueryWriter(NodeWriter):
             with context.module.function(release, "key, chunks") as code, code.block("for events in [*chunks]"):
                 code.line("output = [event[1] for event in events]")
                 with code.block("if output"):
-                    self._act(code, Form.MANY, "output")
+                    self.act(code, Form.MANY, "output")
 
         context.later(write_release)
 
@@ -84,9 +104,9 @@ class QueryWriter(NodeWriter):
         if self._limit:
             code.line(self._limit)
         else:
-            self._act(code, form, chunk)
+            self.act(code, form, chunk)
 
-    def _act(self, code: Code, form: Form, chunk: str) -> None:
+    def act(self, code: Code, form: Form, chunk: str) -> None:
         module, action = self.context.module, self.query.action
         self.count(code, ROWS_OUT, "1" if form is Form.ONE else f"len({chunk})")
         if action.target is None:

@@ -30,13 +30,14 @@ class NodeWriter:
         self.routes = routes
         self.name = node.name
         self.inputs = inputs
+        self.pipeline = context.physical.pipelines[node.name]
         # The key of each input, if the planner runs this apart for each key.
         self.keys: Sequence[Expr | None] = context.stage.keys.get(node.name) or [None] * len(inputs)
         self.reject = failures.rejecter(node.name, [(input.name, routes.stream(input.name)) for input in inputs])
         self.reject_name = context.module.bind(self.reject, "reject")
         # It keeps all its state under one key.
         self.is_whole = context.stage.mode == "single" and node.name in context.stage.nodes
-        self._about = about("query" if isinstance(node, Query) else "aggregation", node.name, node)
+        self.about = about("query" if isinstance(node, Query) else "aggregation", node.name, node)
         self._counts = [0, 0, 0]
         self._entries: dict[tuple[str, Form], str] = {}
 
@@ -53,6 +54,9 @@ class NodeWriter:
         return [i.name for i in self.inputs if i.name not in topology.tables and i.name not in topology.aggregations]
 
     def entry(self, stream: str, form: Form) -> str:
+        return self.own_entry(stream, form)
+
+    def own_entry(self, stream: str, form: Form) -> str:
         if (stream, form) not in self._entries:
             self._entries[stream, form] = name = self.context.module.name("query")
             self.context.later(lambda: self._write_entry(name, stream, form))
@@ -60,7 +64,7 @@ class NodeWriter:
 
     def _write_entry(self, name: str, stream: str, form: Form) -> None:
         numbers = [number for number, input in enumerate(self.inputs) if input.name == stream]
-        with self.context.module.function(name, f"key, {form.value}", f"{self._about}, from {stream}") as code:
+        with self.context.module.function(name, f"key, {form.value}", f"{self.about}, from {stream}") as code:
             self.count(code, ROWS_IN, "1" if form is Form.ONE else f"len({form.value})")
             if self.is_whole:
                 # The chunk may come from inside a partition, whose key must not keep this node's state apart.
@@ -93,6 +97,10 @@ class NodeWriter:
             code.line(f"keyed.append(({text}, {'row' if form is Form.MANY else '(kind, row)'}))")
         with code.block(f"for key, part in {module.helper(chunks.by_key)}(keyed)"):
             code.hand_over(part, "part")
+
+    def act(self, code: Code, form: Form, chunk: str) -> None:
+        """Write what is done with a chunk of results."""
+        raise NotImplementedError
 
     def process(self, code: Code, number: int, form: Form) -> None:
         """Write what is done with a chunk of one input and one key. It may `return`."""

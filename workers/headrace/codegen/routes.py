@@ -55,11 +55,11 @@ class Routes:
         self.cycle_guard: CycleGuard = outer.cycle_guard if outer else CycleGuard(context.host.reject)
         self.cyclic: Collection[str] = outer.cyclic if outer else ()
 
-    def _home(self, stream: str) -> "Routes":
+    def home(self, stream: str) -> "Routes":
         return self._outer if self._outer and stream not in self._streams else self
 
     def stream(self, name: str) -> Stream | None:
-        return self._home(name)._streams.get(name)
+        return self.home(name)._streams.get(name)
 
     def subscribe(self, stream: str, reader: Subscriber) -> None:
         if reader not in self._readers[stream]:
@@ -70,7 +70,7 @@ class Routes:
 
     def deliver(self, code: Code, stream: str, form: Form, chunk: str) -> None:
         """Write the calls that hand over a chunk that is not empty."""
-        home = self._home(stream)
+        home = self.home(stream)
         home.emit(code, stream, form, chunk)
         for reader in home.readers(stream):
             code.hand_over(reader.entry(stream, form), chunk)

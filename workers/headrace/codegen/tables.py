@@ -1,19 +1,18 @@
 """Code that searches and changes tables."""
 
+from collections.abc import Iterable
 from math import inf
 
 from headrace.codegen.context import StageContext
 from headrace.codegen.expressions import Scope
-from headrace.codegen.lookups import Searched, comparisons, equalities, of_table, pushed_down
 from headrace.codegen.module import Code
 from headrace.operators.tables.external import LinkedTable
 from headrace.operators.tables.stored import StoredTable, index_name
-from headrace.plan.coercion import is_number
-from headrace.plan.expressions import Column, Expr, TableColumn, Type
-from headrace.plan.model import Action, Table
+from headrace.plan.expressions import Expr
+from headrace.plan.model import Action
+from headrace.plan.physical.access import FIELD, HashIndex, PrimaryKey, RangeIndex, table_access
+from headrace.plan.physical.conditions import Searched, of_table, pushed_down
 from headrace.rows import WHOLE
-
-FIELDS = Column | TableColumn
 
 
 class Tables:
@@ -55,25 +54,21 @@ class Tables:
                 context.prefetch_for(foreseen_in, values, lambda batch: lookup.prefetch(batch) or ())  # type: ignore[func-returns-value]
             return f"{context.module.bind(lookup.find, 'find')}({values})"
 
-        pinned = {own.index: given for own, given in equalities(condition, searched).items() if isinstance(own, FIELDS)}
-        if table.unique and pinned.keys() >= set(table.unique[0]):
-            value = write.name([pinned[column] for column in table.unique[0]], scope)
-            if foreseen_in and key == str(WHOLE):
-                context.prefetch_for(foreseen_in, value, lambda names: [opened.wanted(WHOLE, names)])
-            return f"{context.module.bind(opened.get, 'get')}({key}, {value})"
-        # Every row under the key has it, so an index of it would find them all.
         apart_by = context.stage.shared_keys.get(name)
-        if columns := sorted(pinned.keys() - {apart_by.index if isinstance(apart_by, FIELDS) else None}):
-            index, value = index_name("hash", columns), write.name([pinned[column] for column in columns], scope)
-        elif bounds := _bounds(table, condition, searched):
-            column, low, high = bounds
-            ends = [
-                write.value(end, scope) if end else context.module.literal(far)
-                for end, far in ((low, -inf), (high, inf))
-            ]
-            index, value = index_name("range", [column]), f"({', '.join(ends)})"
-        else:
-            return f"{context.module.bind(opened.scan, 'scan')}({key})"
+        match table_access(table, condition, searched, apart_by, context.topology.rules_off):
+            case PrimaryKey(pairs=pairs):
+                value = write.name([given for _, given in pairs], scope)
+                if foreseen_in and key == str(WHOLE):
+                    context.prefetch_for(foreseen_in, value, lambda names: [opened.wanted(WHOLE, names)])
+                return f"{context.module.bind(opened.get, 'get')}({key}, {value})"
+            case HashIndex(pairs=pairs):
+                index = index_name("hash", _columns(own for own, _ in pairs))
+                value = write.name([given for _, given in pairs], scope)
+            case RangeIndex(low=low, high=high) as access:
+                index = index_name("range" if low == high else "span", _columns(dict.fromkeys([low, high])))
+                value = bounds_text(context, access, scope)
+            case _:
+                return f"{context.module.bind(opened.scan, 'scan')}({key})"
         return f"{context.module.bind(opened.search, 'search')}({key}, {context.module.literal(index)}, {value})"
 
     def act(self, code: Code, action: Action) -> None:
@@ -105,18 +100,12 @@ class Tables:
                 code.line(insert)
 
 
-def _is_number_in_row(type: Type) -> bool:
-    return is_number(type) or type in (Type.TIMESTAMP, Type.DATE)
+def bounds_text(context: StageContext, index: RangeIndex, scope: Scope) -> str:
+    """Text for the (least, greatest) that a range index is searched for."""
+    ends = (index.least, -inf), (index.greatest, inf)
+    texts = [context.expressions.value(end, scope) if end else context.module.literal(far) for end, far in ends]
+    return f"({', '.join(texts)})"
 
 
-def _bounds(table: Table, condition: Expr | None, searched: Searched) -> tuple[int, Expr | None, Expr | None] | None:
-    """An indexed numeric field that the condition bounds, with its least and greatest value."""
-    indexed = {column for columns in (*table.unique, *table.indexes) for column in columns}
-    ends: dict[int, list[Expr | None]] = {}
-    for own, operator, given in comparisons(condition, searched):
-        if isinstance(own, FIELDS) and own.index in indexed and _is_number_in_row(own.type):
-            ends.setdefault(own.index, [None, None])[operator.startswith("<")] = given
-    if not ends:
-        return None
-    column = min(ends, key=lambda column: ends[column].count(None))
-    return column, ends[column][0], ends[column][1]
+def _columns(fields: Iterable[Expr]) -> list[int]:
+    return [field.index for field in fields if isinstance(field, FIELD)]

@@ -11,12 +11,13 @@ from headrace.formats.records import BadRecord, Cause, Record
 from headrace.formats.tombstones import record_fields
 from headrace.plan.expressions import Field
 from headrace.plan.model import Sink, Source, Stream
+from headrace.plan.physical import Reading
 
 __all__ = ["BadRecord", "Cause", "Decoder", "Encoder", "Outgoing", "Record", "check_formats", "decoder", "encoder"]
 
 
-def decoder(stream: Stream, source: Source) -> Decoder:
-    return Decoder(Options(source, record_fields(stream, source)), source)
+def decoder(stream: Stream, source: Source, reading: Reading | None = None) -> Decoder:
+    return Decoder(Options(source, record_fields(stream, source)), source, reading or Reading())
 
 
 def encoder(stream: Stream, sink: Sink, topic_prefix: str = "", in_value: Sequence[int] | None = None) -> Encoder:

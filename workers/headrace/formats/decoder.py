@@ -1,6 +1,5 @@
 """One source's records as chunks of rows."""
 
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,12 +8,14 @@ from headrace.formats.keys import column_reader
 from headrace.formats.options import Options
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, format_of
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record
+from headrace.formats.scalars import SURELY_MS
 from headrace.formats.times import event_time_ms
 from headrace.formats.tombstones import PrimaryKeys
 from headrace.formats.transport import Transport
 from headrace.functions.instants import DAY_US
 from headrace.plan.expressions import Type
 from headrace.plan.model import Source
+from headrace.plan.physical import Reading
 from headrace.rows import Row
 
 
@@ -31,7 +32,7 @@ class Decoder:
 
     decode_batch: DecodeBatch
 
-    def __init__(self, options: Options, source: Source) -> None:
+    def __init__(self, options: Options, source: Source, reading: Reading) -> None:
         self._fields = fields = options.fields
         for name in options.mapper.attributes:
             options.position(name, "the mapping")
@@ -50,10 +51,9 @@ class Decoder:
         self.decode_batch = self._one_by_one
         if transport.getters or self._primary_keys or (self._or_from_key and not mapping.required):
             return
-        if mapping.batch:
-            self.decode_batch = mapping.batch(Batching(self._time, self._time_ms, self._item))
-        elif mapping.quick:
-            self.decode_batch = self._quickly
+        is_long = source.time is not None and fields[source.time].type is Type.LONG
+        batching = Batching(self._time, self._time_ms, self._item, SURELY_MS if is_long else range(0), reading)
+        self.decode_batch = mapping.batch(batching) or self._one_by_one
 
     def _key_fallbacks(self, source: Source) -> dict[int, Callable[[Record], Any]]:
         """The primary key, or the field that `key=` names, is taken from the key where the value lacks it."""
@@ -128,24 +128,6 @@ class Decoder:
     def _one_by_one(self, records: Sequence[Record]) -> tuple[list[Any], bool]:
         items = list(map(self._item, records))
         return items, all(type(item) is tuple for item in items)
-
-    def _quickly(self, records: Sequence[Record]) -> tuple[list[Any], bool]:
-        quick, time, to_ms = self._mapping.quick, self._time, self._time_ms
-        assert quick
-        items: list[Any] = []
-        plain = True
-        for record in records:
-            value = record.value()
-            try:
-                if len(value) <= MAX_RECORD_BYTES and (values := quick(value)):
-                    time_ms = record.timestamp()[1] if time is None else to_ms(values[time])
-                    items.append(values + (time_ms,))  # noqa: RUF005 - unpacking builds a list first
-                    continue
-            except (TypeError, ValueError, LookupError, struct.error, BadRecord):
-                pass
-            items.append(item := self._item(record))
-            plain = plain and type(item) is tuple
-        return items, plain
 
 
 def _time_reader(type: Type) -> Callable[[Any], int]:

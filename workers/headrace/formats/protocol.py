@@ -1,7 +1,7 @@
 """What a format provides. Each is a package here, whose module `mapper` has a `FORMAT`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Final
 
@@ -9,6 +9,7 @@ from headrace.errors import did_you_mean
 from headrace.formats.options import Options
 from headrace.formats.records import Record
 from headrace.plan.expressions import Field
+from headrace.plan.physical import Reading
 
 # By the name in `map.type`. A package is imported only when a topology uses it.
 PACKAGES: Final = {
@@ -37,6 +38,9 @@ class Batching:
     time_ms: Callable[[Any], int]
     # Gives the item for any record that the loop does not take, and alone decides what is wrong with one.
     careful: Callable[[Record], Any]
+    # The values of that field that `time_ms` gives back as they are.
+    plain_ms: range = range(0)
+    reading: Reading = field(default_factory=Reading)
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,8 @@ class Mapping:
     getters: Sequence[Callable[[Any], Any]]
     # Whether ABSENT is a fault, rather than a null.
     required: bool = True
-    # A short cut from a value to its one event's fields. Where it raises or gives None, the long way decides.
-    quick: Callable[[bytes], tuple[Any, ...] | None] | None = None
-    # Makes a loop that is faster still. It must give what the long way would.
-    batch: Callable[[Batching], DecodeBatch] | None = None
+    # Makes a faster loop for the usual record, with `batches.batch_loop`. It must give what the long way would.
+    batch: Callable[[Batching], DecodeBatch | None] = lambda batching: None
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """Generated readers for flat Avro records, which is what most topics hold.
 
-fastavro walks the schema and builds a dict for each record, at several times the cost. It still reads every other
+fastavro walks the schema and builds a dict for each record, at five times the cost. It still reads every other
 schema, and every record that a generated reader gives up on, so it alone decides what is wrong with one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from struct import Struct
+from textwrap import indent
 from typing import Any, Final
 
-from headrace.functions.values import INT_MAX, INT_MIN
+from headrace.formats.batches import batch_loop
+from headrace.formats.protocol import Batching, DecodeBatch
 from headrace.plan.expressions import Field, Type
 
 # The field types that take a value of each Avro type as it is.
@@ -21,7 +23,7 @@ _FITS: Final = {
     "double": (Type.DOUBLE,),
 }
 
-# Each leaves its value in `v`, and `at` after it. Integers and lengths are zigzag-coded, seven bits a byte.
+# These leave a number in `v`. Integers and lengths are zigzag-coded, seven bits a byte.
 _VARINT: Final = """\
 v = data[at]; at += 1
 if v > 127:
@@ -32,13 +34,26 @@ if v > 127:
     v |= byte << shift; at += 1
     if v >> 64: raise ValueError
 """
+_TEXT: Final = f"""\
+if (v := short_lengths[data[at]]) is not None: at += 1
+else:
+{indent(_VARINT, "    ")}    if v & 1: raise ValueError
+    v >>= 1
+"""
+# Each leaves its value in the variable that fills the braces, and `at` after it.
 _READ: Final = {
-    "string": f"{_VARINT}if v & 1: raise ValueError\nend = at + (v >> 1); v = data[at:end].decode(); at = end",
-    "boolean": "v = (False, True)[data[at]]; at += 1",
-    "int": f"{_VARINT}v = (v >> 1) ^ -(v & 1)\nif not {INT_MIN} <= v <= {INT_MAX}: raise ValueError",
-    "long": f"{_VARINT}v = (v >> 1) ^ -(v & 1)",
-    "float": "(v,) = read_float(data, at); at += 4",
-    "double": "(v,) = read_double(data, at); at += 8",
+    "string": _TEXT + "{0} = data[at:(at := at + v)].decode()",
+    "boolean": "{0} = (False, True)[data[at]]; at += 1",
+    "int": _VARINT + "if v >> 32: raise ValueError\n{0} = (v >> 1) ^ -(v & 1)",
+    "long": _VARINT + "{0} = (v >> 1) ^ -(v & 1)",
+    "float": "({0},) = read_float(data, at); at += 4",
+    "double": "({0},) = read_double(data, at); at += 8",
+}
+_NAMES: Final = {
+    "read_float": Struct("<f").unpack_from,
+    "read_double": Struct("<d").unpack_from,
+    # The lengths that take one byte, by that byte.
+    "short_lengths": tuple(byte // 2 if byte < 128 and byte % 2 == 0 else None for byte in range(256)),
 }
 
 
@@ -49,12 +64,12 @@ def _primitive(schema: Any) -> str | None:
     return schema if isinstance(schema, str) and schema in _READ else None
 
 
-def flat_reader(record: Any, fields: Sequence[Field], start: int) -> Callable[[bytes], tuple[Any, ...]] | None:
-    """Reads the fields' values from the record that begins at `start`. None if the schema is not that simple."""
+def flat_reader(record: Any, fields: Sequence[Field], header: bytes, batching: Batching) -> DecodeBatch | None:
+    """Reads the records that begin with `header`. None if the schema is not that simple."""
     wanted = {field.name: position for position, field in enumerate(fields)}
     if not wanted.keys() <= {member["name"] for member in record["fields"]}:
         return None
-    lines = [f"at = {start}"]
+    lines = [*["if not data.startswith(header): raise ValueError"] * bool(header), f"at = {len(header)}"]
     for member in record["fields"]:
         branches = member["type"] if isinstance(member["type"], list) else [member["type"]]
         types = [_primitive(branch) for branch in branches if branch != "null"]
@@ -63,17 +78,14 @@ def flat_reader(record: Any, fields: Sequence[Field], start: int) -> Callable[[b
             return None
         if position is not None and fields[position].type not in _FITS[types[0]]:
             return None
-        read = _READ[types[0]].splitlines()
+        target = "skipped" if position is None else f"f{position}"
+        read = _READ[types[0]].format(target).splitlines()
         if isinstance(member["type"], list):
             null = branches.index("null") if "null" in branches else None
             lines += ["branch = data[at]; at += 1", f"if branch == {2 if null == 0 else 0}:"]
             lines += [f"    {line}" for line in read]
-            lines += [f"elif branch == {None if null is None else 2 * null}: v = None", "else: raise ValueError"]
+            lines += [f"elif branch == {None if null is None else 2 * null}: {target} = None", "else: raise ValueError"]
         else:
             lines += read
-        if position is not None:
-            lines.append(f"f{position} = v")
-    lines += ["if at != len(data): raise ValueError", f"return ({''.join(f'f{i}, ' for i in range(len(fields)))})"]
-    scope: dict[str, Any] = {"read_float": Struct("<f").unpack_from, "read_double": Struct("<d").unpack_from}
-    exec("def read(data):\n" + "".join(f"    {line}\n" for line in lines), scope)
-    return scope["read"]  # type: ignore[no-any-return]
+    lines.append("if at != len(data): raise ValueError")
+    return batch_loop(lines, [f"f{i}" for i in range(len(fields))], {**_NAMES, "header": header}, batching)

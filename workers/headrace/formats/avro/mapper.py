@@ -12,10 +12,11 @@ from headrace.errors import Outage
 from headrace.formats.avro.fast import flat_reader
 from headrace.formats.avro.schemas import Schema, column_type, derived_schema, is_named, parse
 from headrace.formats.avro.values import to_avro
+from headrace.formats.batches import ByHeader
 from headrace.formats.fields import from_native
 from headrace.formats.json import mapper as json_format
 from headrace.formats.options import Options
-from headrace.formats.protocol import Format, Mapping, Paths, Writer
+from headrace.formats.protocol import Batching, DecodeBatch, Format, Mapping, Paths, Writer
 from headrace.formats.records import HEADER_BYTES, MAX_NESTING, BadRecord, is_framed
 from headrace.formats.schemas import Schemas, check_members
 from headrace.plan.expressions import Field
@@ -29,26 +30,24 @@ def reader(options: Options, paths: Paths) -> Mapping:
         check_members(options, paths, [member["name"] for member in record["fields"]])
     # Beside a registry, `schema.def` is the reader's schema: its defaults and aliases bridge versions.
     target = own.record(wanted) if own and schemas.registry else None
-    flat: dict[bytes, Callable[[bytes], Any] | None] = {}
 
-    def flat_reader_of(schema: Schema, start: int) -> Callable[[bytes], Any] | None:
+    def flat_reader_of(schema: Schema, header: bytes, batching: Batching) -> DecodeBatch | None:
         is_simple = not (schema.is_union or target or any(paths)) and is_named(schema.branches[0], wanted)
-        return flat_reader(schema.branches[0], options.fields, start) if is_simple else None
+        return flat_reader(schema.branches[0], options.fields, header, batching) if is_simple else None
 
-    def quick(value: bytes) -> Any:
-        return (read := flat[value[:HEADER_BYTES]]) and read(value)
+    def batch(batching: Batching) -> DecodeBatch | None:
+        if own and not schemas.registry:
+            return flat_reader_of(own, b"", batching)
+        return ByHeader(lambda header, given: flat_reader_of(schemas.of_record(header), header, given), batching).read
 
     def split(value: bytes) -> Sequence[Any]:
         if own and not schemas.registry:
             return _events(value, own, wanted, target)
-        schema = _schema_of(value, schemas)
-        if (header := value[:HEADER_BYTES]) not in flat:
-            flat[header] = flat_reader_of(schema, HEADER_BYTES)
-        return _events(value[HEADER_BYTES:], schema, wanted, target)
+        return _events(value[HEADER_BYTES:], _schema_of(value, schemas), wanted, target)
 
     pairs = zip(options.fields, paths, strict=True)
     getters = [json_format.getter(field, path, options, from_native(field)) for field, path in pairs]
-    return Mapping(split, getters, required, flat_reader_of(own, 0) if own and not schemas.registry else quick)
+    return Mapping(split, getters, required, batch)
 
 
 def _schema_of(value: bytes, schemas: Schemas[Schema]) -> Schema:

@@ -4,19 +4,23 @@ Field names never enter the generated text. They reach msgspec as renames of `f0
 """
 
 import math
+import re
 from array import array
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from operator import itemgetter
 from typing import Annotated, Any, Final
 
 import msgspec
 
+from headrace.formats.batches import batch_loop
 from headrace.formats.fields import BOUNDS, REALS, from_data
 from headrace.formats.json_text import number
 from headrace.formats.printing import json_form
 from headrace.formats.protocol import Batching, DecodeBatch
-from headrace.formats.records import MAX_RECORD_BYTES, BadRecord
-from headrace.formats.scalars import EXACT_UP_TO, SURELY_MS
+from headrace.formats.records import MAX_NESTING
+from headrace.formats.scalars import EXACT_UP_TO
+from headrace.functions.json_shapes import python_type
 from headrace.plan.expressions import Field, Type
 
 # msgspec checks these by itself. A value of any other type is parsed as it comes, and given to its converter.
@@ -27,25 +31,11 @@ _TYPES: Final[dict[Type, Any]] = {
     Type.BOOL: bool,
 }
 
-# Whatever the fast path does not take goes to `careful`, which alone decides what is wrong with a record.
-# msgspec does not check the UTF-8 of members that it skips, hence the `decode()`.
-_READER: Final = """
-def read(records):
-    rows = []
-    plain = True
-    for record in records:
-        value = record.value()
-        try:
-            if len(value) > {max_bytes}:
-                raise ValueError
-            event = decode(value if value.isascii() else value.decode())
-{statements}
-            rows.append(({values}, {time}))
-        except unusual:
-            rows.append(found := careful(record))
-            plain = plain and type(found) is tuple
-    return rows, plain
-"""
+# A string field takes an object or an array too. Those of an unused one are skipped over, and not built.
+_SKIPPED_STRING: Final = str | msgspec.defstruct("Skipped", []) | list[msgspec.Raw]
+_STRINGS: Final = re.compile(rb'"(?:[^"\\]|\\.)*+"')
+_BRACKETS: Final = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_ALL_ELSE: Final = bytes(set(range(256)) - set(b"[{]}"))
 
 
 def _struct(fields: Sequence[Field], members: list[Any]) -> Any:
@@ -59,44 +49,46 @@ def has_plain_names(fields: Sequence[Field]) -> bool:
 
 
 def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) -> DecodeBatch:
-    time = batching.time
-    scope: dict[str, Any] = {"careful": batching.careful, "to_ms": batching.time_ms, "narrow": array("f", [0.0])}
-    scope["unusual"] = (msgspec.MsgspecError, ValueError, TypeError, RecursionError, BadRecord)
+    reading = batching.reading
+    names: dict[str, Any] = {"narrow": array("f", [0.0]), "is_too_deep": _is_too_deep}
+    # msgspec does not check the UTF-8 of members that it skips, hence the `decode()`.
+    statements = ["event = decode(data if data.isascii() else data.decode())"]
+    types = [_TYPES.get(field.type) for field in fields]
+    values = [f"event.f{i}" for i in range(len(fields))]
+    skips = False
+    for i, field in enumerate(fields):
+        if field.type is Type.STRING and (i in reading.documents or i in reading.unused):
+            types[i] = str | python_type(reading.documents[i]) if i in reading.documents else _SKIPPED_STRING
+            skips = True
+            continue
+        if field.type is Type.FLOAT:
+            statements.append(f"if (f{i} := event.f{i}) is not None: narrow[0] = f{i}; f{i} = narrow[0]")
+        elif field.type is Type.STRING:
+            statements.append(f"if type(f{i} := event.f{i}) is not str: f{i} = convert{i}(f{i})")
+        elif types[i] is None:
+            statements.append(f"f{i} = convert{i}(event.f{i})")
+        else:
+            continue
+        names[f"convert{i}"], values[i] = from_data(field), f"f{i}"
+    if skips:
+        statements.append(f"if len(data) > {2 * MAX_NESTING} and is_too_deep(data): raise ValueError")
+
     default = () if required else (None,)
-    members: list[Any] = [
-        (f"f{i}", _TYPES[f.type] | None if f.type in _TYPES else Any, *default) for i, f in enumerate(fields)
-    ]
+    members: list[Any] = [(f"f{i}", Any if type is None else type | None, *default) for i, type in enumerate(types)]
     if not required:
         # Otherwise {"event": {...}} would pass for a row of nulls.
         members.append(("event", None, None))
     # A real inside what a string field takes is only printed again, so its text is enough.
     keep_digits = msgspec.Raw if all(field.type in _TYPES for field in fields) else number
-    scope["decode"] = msgspec.json.Decoder(_struct(fields, members), float_hook=keep_digits).decode
+    names["decode"] = msgspec.json.Decoder(_struct(fields, members), float_hook=keep_digits).decode
+    return batch_loop(statements, values, names, batching)
 
-    statements = []
-    values = [f"event.f{i}" for i in range(len(fields))]
-    for i, field in enumerate(fields):
-        if field.type is Type.FLOAT:
-            statements.append(f"if (f{i} := event.f{i}) is not None: narrow[0] = f{i}; f{i} = narrow[0]")
-            values[i] = f"f{i}"
-        elif field.type is Type.STRING:
-            scope[f"as_text{i}"] = from_data(field)
-            statements.append(f"if type(f{i} := event.f{i}) is not str: f{i} = as_text{i}(f{i})")
-            values[i] = f"f{i}"
-        elif field.type not in _TYPES:
-            scope[f"check{i}"] = from_data(field)
-            statements.append(f"f{i} = check{i}(event.f{i})")
-            values[i] = f"f{i}"
-    if time is None:
-        time_ms = "record.timestamp()[1]"
-    elif fields[time].type is Type.LONG:
-        statements.append(f"if not {SURELY_MS.start} <= (ms := event.f{time}) < {SURELY_MS.stop}: ms = to_ms(ms)")
-        time_ms = "ms"
-    else:
-        time_ms = f"to_ms({values[time]})"
-    indented = "\n".join(" " * 12 + statement for statement in statements)
-    exec(_READER.format(max_bytes=MAX_RECORD_BYTES, statements=indented, values=", ".join(values), time=time_ms), scope)
-    return scope["read"]  # type: ignore[no-any-return]
+
+def _is_too_deep(text: bytes) -> bool:
+    """For valid JSON. Counting brackets mostly shows that there can't be too many levels."""
+    if text.count(b"[") + text.count(b"{") <= MAX_NESTING:
+        return False
+    return max(accumulate(array("b", _STRINGS.sub(b"", text).translate(_BRACKETS, _ALL_ELSE)))) > MAX_NESTING
 
 
 def _object_text(fields: Sequence[Field]) -> tuple[str, dict[str, Any]]:

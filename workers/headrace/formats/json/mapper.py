@@ -95,7 +95,7 @@ def mapping(options: Options, paths: Paths, read: Callable[[bytes], Any]) -> Map
         for field, path in zip(fields, paths, strict=True)
     ]
     is_plain = read is document and by_name and not enclosed and has_plain_names(fields) and "event" not in names
-    return Mapping(split, getters, required, batch=partial(batch_reader, fields, required) if is_plain else None)
+    return Mapping(split, getters, required, lambda how: batch_reader(fields, required, how) if is_plain else None)
 
 
 def writer(options: Options) -> Writer:

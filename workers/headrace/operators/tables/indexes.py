@@ -9,6 +9,7 @@ from typing import Any
 from headrace.errors import RowError
 from headrace.functions.arithmetic import namer_of
 from headrace.operators.structures import Map, Pages, Root, Sorted
+from headrace.operators.structures.spans import Spans
 from headrace.plan.expressions import Field
 from headrace.plan.model import Table
 from headrace.rows import Key, Row
@@ -81,6 +82,26 @@ class RangeIndex:
             return ()
         found = takewhile(lambda item: item[0][0] <= high, self._names.items(key, root, [low]))
         return [name for _, name in sorted(found, key=lambda item: item[0][1])]
+
+
+class SpanIndex:
+    """Over two numeric fields, a low and a high."""
+
+    new = staticmethod(Spans.new)
+
+    def __init__(self, pages: Pages, fields: Sequence[Field], columns: Sequence[int]) -> None:
+        self.value_of = itemgetter(*columns)
+        self._names = Spans(pages)
+        self.find = self._names.find
+
+    def add(self, key: Key, root: Root, row: Row, name: Any) -> None:
+        self._names.add(key, root, self.value_of(row), row[-1], name)
+
+    def remove(self, key: Key, root: Root, row: Row) -> None:
+        self._names.remove(key, root, self.value_of(row), row[-1])
+
+
+Index = HashIndex | RangeIndex | SpanIndex
 
 
 def _comparable(value: float | None) -> bool:

@@ -9,7 +9,7 @@ from headrace.operators.expiry import Expiry
 from headrace.operators.structures import Map, Pages, Root
 from headrace.operators.structures.indexed_rows import SCANNED_ROWS
 from headrace.operators.structures.map import INLINE, SPILL
-from headrace.operators.tables.indexes import HashIndex, RangeIndex, check_primary_key, namer
+from headrace.operators.tables.indexes import HashIndex, Index, RangeIndex, SpanIndex, check_primary_key, namer
 from headrace.plan.model import Table
 from headrace.rows import Key, Row
 from headrace.state.store import Space, Store
@@ -19,7 +19,7 @@ from headrace.state.store import Space, Store
 NEXT_NUMBER, INDEXES, EXPIRY = 2, 3, 4
 TICKET, NUMBER = -2, -1
 
-INDEX_KINDS: dict[str, type[HashIndex | RangeIndex]] = {"hash": HashIndex, "range": RangeIndex}
+INDEX_KINDS: dict[str, type[Index]] = {"hash": HashIndex, "range": RangeIndex, "span": SpanIndex}
 PREFETCHED_ROWS = 1000
 
 
@@ -40,7 +40,7 @@ class StoredTable(Operator):
         self._rows = Map(self._pages)
         self._primary = namer(table.fields, table.unique[0]) if table.unique else None
         self._other_unique = [index_name("hash", columns) for columns in table.unique[1:]]
-        self._indexes: dict[str, HashIndex | RangeIndex] = {}
+        self._indexes: dict[str, Index] = {}
         self._expiry = None if table.ttl_ms is None else Expiry(self._pages, table.ttl_ms, context.schedule)
         self.space = context.space("rows", lambda: [{}, None, 0, {}, None])
 
@@ -118,7 +118,7 @@ class StoredTable(Operator):
     def _name(self, row: Row) -> Any:
         return self._primary(row) if self._primary else row[NUMBER]
 
-    def _index(self, name: str) -> HashIndex | RangeIndex:
+    def _index(self, name: str) -> Index:
         if name not in self._indexes:
             kind, *columns = name.split()
             self._indexes[name] = INDEX_KINDS[kind](self._pages, self._table.fields, list(map(int, columns)))

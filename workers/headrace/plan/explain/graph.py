@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from headrace.plan.distribute import traits
-from headrace.plan.explain import words
+from headrace.plan.explain import physical_words, words
 from headrace.plan.expressions import Column, Expr
 from headrace.plan.model import Aggregation, Located, Node, Partition, Query, Stream, Topology
+from headrace.plan.physical.rules import FUSE_QUERIES, physical_stage
 from headrace.plan.stages import Inlet, Plan, Stage
 
 Kind = Literal["source", "sink", "stream", "trigger", "table", "window", "aggregation", "query"]
@@ -43,6 +44,8 @@ class Intake:
     routing: str
     key: str | None
     shuffle_topics: list[str]
+    # The rewrite rules that changed how it is read.
+    rules: list[str]
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ class Emitter:
     partition: str | None
     target: str | None
     emits: str
+    # Its physical operators in the order that rows pass them, and the rewrite rules that made them so.
+    operators: list[str]
+    rules: list[str]
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,9 @@ class StageFacts:
     # What each piece of its state is stored under.
     state: dict[str, str]
     unbounded: list[Growth]
+    uses_time: bool
+    # The rewrite rules that concern it as a whole.
+    rules: list[str]
 
 
 @dataclass(frozen=True)
@@ -99,7 +108,7 @@ def explain(
 
 
 def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stage, Inlet], list[str]]) -> StageFacts:
-    topology = plan.topology
+    topology, physical = plan.topology, physical_stage(plan, stage)
     inputs = [
         Intake(
             inlet.stream,
@@ -108,6 +117,7 @@ def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stag
             inlet.routing,
             _key_text(topology, inlet),
             shuffle_topics(stage, inlet),
+            physical_words.inlet_rules(plan, stage, inlet),
         )
         for inlet in stage.inlets
     ]
@@ -120,7 +130,15 @@ def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stag
         for name in stage.outlets
     ]
     queries = [
-        Emitter(part.name, _line(part), block, _target(part), words.emits(topology, part))
+        Emitter(
+            part.name,
+            _line(part),
+            block,
+            _target(part),
+            words.emits(topology, part),
+            physical_words.operators(physical.pipelines[part.name]),
+            list(physical.pipelines[part.name].rules),
+        )
         for part, block in _parts(topology, stage)
     ]
     owners = dict.fromkeys([*stage.shared, *stage.nodes, *(query.name for query in queries)])
@@ -134,6 +152,8 @@ def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stag
         outputs,
         {name: plan.state_names[name] for name in owners if name in plan.state_names},
         [Growth(*growth) for growth in words.unbounded(topology, stage.nodes, stage.shared)],
+        physical.uses_time,
+        [FUSE_QUERIES] * physical.fuses_queries,
     )
 
 

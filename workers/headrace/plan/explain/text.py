@@ -23,6 +23,7 @@ def _stage(stage: StageFacts) -> Iterator[str]:
     yield from _labelled("reads", [line for intake in stage.inputs for line in _intake(intake)])
     yield from _labelled("runs", [line for query in stage.queries for line in _query(query)])
     yield from _labelled("writes", list(map(_output, stage.outputs)))
+    yield from _labelled("rules", [", ".join(stage.rules)] if stage.rules else [])
     yield from _labelled("grows", [f"{growth.name}: {growth.cause}" for growth in stage.unbounded])
 
 
@@ -41,12 +42,19 @@ def _intake(intake: Intake) -> Iterator[str]:
     }
     through = f" through {', '.join(intake.shuffle_topics)}" if intake.shuffle_topics else ""
     yield f"  {routes[intake.routing]}{through}"
+    yield from _rules(intake.rules)
 
 
 def _query(query: Emitter) -> Iterator[str]:
     places = [f"line {query.line}"] * bool(query.line) + [f"in {query.partition}"] * bool(query.partition)
     yield query.name + (f" ({', '.join(places)})" if places else "") + (f" into {query.target}" if query.target else "")
     yield f"  emits {query.emits}"
+    yield f"  plan {' > '.join(query.operators)}"
+    yield from _rules(query.rules)
+
+
+def _rules(rules: list[str]) -> list[str]:
+    return [f"  rules {', '.join(rules)}"] if rules else []
 
 
 def _output(output: Output) -> str:

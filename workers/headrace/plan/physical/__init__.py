@@ -1,11 +1,12 @@
 """The physical plan: the operators that run each query of a stage, after named rules have rewritten them."""
 
-from headrace.plan.physical.lower import lower_stage as physical_stage
 from headrace.plan.physical.pipelines import PhysicalStage, Pipeline
+from headrace.plan.physical.rules import RULES, physical_stage
 from headrace.plan.physical.shuffles import shared_shuffles
+from headrace.plan.physical.sources import Reading, reading
 from headrace.plan.stages import Plan
 
-__all__ = ["PhysicalStage", "Pipeline", "physical_stage", "shared_shuffles", "uses_time"]
+__all__ = ["RULES", "PhysicalStage", "Pipeline", "Reading", "physical_stage", "reading", "shared_shuffles", "uses_time"]
 
 
 def uses_time(plan: Plan) -> bool:

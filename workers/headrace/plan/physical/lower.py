@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from headrace.plan import model
 from headrace.plan.distribute.traits import inputs, is_passive, queries
+from headrace.plan.expressions import Expr
 from headrace.plan.physical import operators as op
 from headrace.plan.physical.pipelines import PhysicalStage, Pipeline
 from headrace.plan.stages import Plan, Stage
@@ -13,8 +14,14 @@ def lower_stage(plan: Plan, stage: Stage) -> PhysicalStage:
     topology = plan.topology
     nodes = [node for node in topology.nodes if node.name in stage.nodes]
     own_queries = [query for node in nodes for query in queries(node)]
-    pipelines = [_query(topology, query) for query in own_queries]
-    pipelines += [_aggregation(topology, node) for node in nodes if isinstance(node, model.Aggregation)]
+    pipelines = []
+    for node in nodes:
+        pipelines += [
+            Pipeline(query, _inputs(topology, stage, query, node), _operators(topology, query))
+            for query in queries(node)
+        ]
+        if isinstance(node, model.Aggregation):
+            pipelines.append(Pipeline(node, _inputs(topology, stage, node, node), (op.Rollup(node),)))
     return PhysicalStage(
         {pipeline.name: pipeline for pipeline in pipelines}, dict(_shared(topology, stage, nodes)), _cyclic(own_queries)
     )
@@ -29,11 +36,7 @@ def _shared(topology: model.Topology, stage: Stage, nodes: Iterable[model.Node])
     yield from ((node.name, op.Timer(node.name)) for node in nodes if isinstance(node, model.Partition) and node.purge)
 
 
-def _aggregation(topology: model.Topology, aggregation: model.Aggregation) -> Pipeline:
-    return Pipeline(aggregation.name, (_input(topology, aggregation.input),), (op.Rollup(aggregation),))
-
-
-def _query(topology: model.Topology, query: model.Query) -> Pipeline:
+def _operators(topology: model.Topology, query: model.Query) -> tuple[op.Operator, ...]:
     selector, action = query.selector, query.action
     operators: list[op.Operator] = []
     if isinstance(query.input, model.Join):
@@ -47,12 +50,26 @@ def _query(topology: model.Topology, query: model.Query) -> Pipeline:
         operators.append(op.RateLimit(query.rate))
     table = topology.tables.get(action.target or "")
     operators.append(op.TableWrite(action, table) if table else op.Sink(action))
-    return Pipeline(query.name, tuple(_input(topology, input) for input in inputs(query)), tuple(operators))
+    return tuple(operators)
 
 
-def _input(topology: model.Topology, input: model.Input) -> tuple[op.Operator, ...]:
-    first = op.Lookup(input.name) if is_passive(topology, input.name) else op.Scan(input.name)
-    return first, *map(_handler, input.handlers)
+def _inputs(
+    topology: model.Topology, stage: Stage, reader: model.Query | model.Aggregation, node: model.Node
+) -> tuple[tuple[op.Operator, ...], ...]:
+    streams, partition_keys = topology.streams, {}
+    if isinstance(node, model.Partition):
+        streams, partition_keys = {**streams, **node.inner_streams}, {key.stream: key.value for key in node.keys}
+
+    def first(name: str, key: Expr | None) -> op.Operator:
+        if is_passive(topology, name):
+            return op.Lookup(name)
+        return op.Scan(name, streams[name].fields if name in streams else None, key, key or partition_keys.get(name))
+
+    keys = stage.keys.get(reader.name) or [None] * len(inputs(reader))
+    return tuple(
+        (first(input.name, key), *map(_handler, input.handlers))
+        for input, key in zip(inputs(reader), keys, strict=True)
+    )
 
 
 def _handler(handler: model.Handler) -> op.Operator:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from headrace.plan import model
-from headrace.plan.expressions import Expr
+from headrace.plan.expressions import Expr, Field, can_raise
+from headrace.plan.physical.access import Access
 
 
 class Operator:
@@ -16,8 +17,17 @@ class Operator:
         return ()
 
     @property
+    def can_raise(self) -> bool:
+        return can_raise(*self.expressions)
+
+    @property
     def keeps_state(self) -> bool:
         return False
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whole input rows may be stored or shown, and not only what its expressions make of them."""
+        return self.keeps_state
 
     @property
     def uses_time(self) -> bool:
@@ -44,6 +54,11 @@ class Scan(Operator):
     """The chunks of a stream, or the events of a named window."""
 
     stream: str
+    # None for a named window.
+    fields: tuple[Field, ...] | None
+    # What the planner runs the query apart by, if anything, and what the rows of one key have in common.
+    key: Expr | None = None
+    apart_by: Expr | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +75,11 @@ class Expand(Operator):
     """A stream function: each row becomes any number of wider ones."""
 
     call: model.StreamCall
-    multiplies_rows = True
+    can_raise = multiplies_rows = True
+
+    @property
+    def keeps_rows(self) -> bool:
+        return self.call.bound.takes_row
 
     @property
     def expressions(self) -> Iterable[Expr]:
@@ -88,6 +107,7 @@ class Lookup(Operator):
     """A side of a join that is only searched: a table or a named aggregation."""
 
     name: str
+    access: Access = None
     reads_clock = True
 
 
@@ -115,6 +135,7 @@ class Aggregate(Operator):
     group_by: tuple[Expr, ...]
     ttl_ms: int | None = None
     keeps_state = True
+    keeps_rows = False
 
     @property
     def expressions(self) -> Iterable[Expr]:
@@ -123,6 +144,14 @@ class Aggregate(Operator):
     @property
     def uses_time(self) -> bool:
         return self.ttl_ms is not None
+
+
+@dataclass(frozen=True)
+class LocalAggregate(Aggregate):
+    """Aggregates that end with each chunk, and live in local variables."""
+
+    by_column: bool = False
+    keeps_state = False
 
 
 @dataclass(frozen=True)
@@ -142,6 +171,10 @@ class Project(Operator):
     @property
     def expressions(self) -> Iterable[Expr | None]:
         return *self.selector.values, *self.selector.sort_values, self.selector.where, self.selector.having
+
+    @property
+    def arranges(self) -> bool:
+        return bool(self.selector.order_by or self.selector.offset or self.selector.limit is not None)
 
 
 @dataclass(frozen=True)
@@ -166,7 +199,9 @@ class TableWrite(Sink):
     """Inserts, updates or deletes a table's rows."""
 
     table: model.Table
-    keeps_state = reads_clock = True
+    access: Access = None
+    can_raise = keeps_state = reads_clock = True
+    keeps_rows = False
 
     @property
     def expressions(self) -> Iterable[Expr | None]:

@@ -1,25 +1,65 @@
 """How operators compose: a pipeline for each query, and a stage of pipelines."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
+from headrace.plan.model import Aggregation, Query
 from headrace.plan.physical.operators import Operator
+from headrace.plan.physical.steps import Fused
+
+Kind = TypeVar("Kind", bound=Operator)
 
 
 @dataclass(frozen=True)
 class Pipeline:
     """One query or named aggregation. Rows pass through one of `inputs`, and then through `operators`."""
 
-    name: str
+    node: Query | Aggregation
     # One, the two sides of a join, or a pattern's steps. Each begins with a `Scan` or a `Lookup`.
     inputs: tuple[tuple[Operator, ...], ...]
     operators: tuple[Operator, ...]
     # The names of the rules that rewrote it.
     rules: tuple[str, ...] = ()
+    # Takes each single row in the place of these operators, and of those of the queries that follow.
+    fused: Fused | None = None
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+    @property
+    def wants_expired(self) -> bool:
+        query = self.node
+        return isinstance(query, Query) and (
+            query.action.kinds != "current" or bool(query.rate and query.rate.keep == "snapshot")
+        )
 
     def __iter__(self) -> Iterator[Operator]:
         for operators in *self.inputs, self.operators:
             yield from operators
+
+    def all(self, kind: type[Kind]) -> list[Kind]:
+        return [operator for operator in self if isinstance(operator, kind)]
+
+    def find(self, kind: type[Kind]) -> Kind | None:
+        return next(iter(self.all(kind)), None)
+
+    def one(self, kind: type[Kind]) -> Kind:
+        [operator] = self.all(kind)
+        return operator
+
+    def swapped(self, old: Operator, *new: Operator) -> "Pipeline":
+        def swap(operators: tuple[Operator, ...]) -> tuple[Operator, ...]:
+            return tuple(kept for operator in operators for kept in (new if operator is old else [operator]))
+
+        return replace(self, inputs=tuple(map(swap, self.inputs)), operators=swap(self.operators))
+
+    def without(self, operator: Operator) -> "Pipeline":
+        return self.swapped(operator)
+
+    def after(self, *rules: str) -> "Pipeline":
+        return replace(self, rules=tuple(dict.fromkeys((*self.rules, *rules))))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from headrace.plan.physical.rules import SHARE_SHUFFLE
 from headrace.plan.stages import Plan, Stage
 
 
@@ -9,7 +10,7 @@ def shared_shuffles(plan: Plan) -> dict[str, str]:
     """For each stage that can take its sources' rows from an earlier stage's shuffle, the name of that stage."""
     leaders: dict[Hashable, str] = {}
     followers = {}
-    for stage in plan.stages:
+    for stage in () if SHARE_SHUFFLE in plan.topology.rules_off else plan.stages:
         if (routes := _source_routes(stage)) and (leader := leaders.setdefault(routes, stage.name)) != stage.name:
             followers[stage.name] = leader
     return followers

@@ -1,0 +1,82 @@
+"""The loop over a batch of records, which a format fills with its own statements for the usual record."""
+
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from textwrap import indent
+from typing import Any, Final
+
+import msgspec
+
+from headrace.formats.protocol import Batching, DecodeBatch
+from headrace.formats.records import HEADER_BYTES, MAX_RECORD_BYTES, BadRecord, Record
+
+_UNUSUAL: Final = (msgspec.MsgspecError, ValueError, TypeError, LookupError, RecursionError, struct.error, BadRecord)
+_LOOP: Final = """
+def read(records):
+    rows = []
+    plain = True
+    for record in records:
+        data = record.value()
+        try:
+            if len(data) > {max_bytes}:
+                raise ValueError
+{statements}
+            rows.append(({values}, {time}))
+        except unusual:
+            rows.append(found := careful(record))
+            plain = plain and type(found) is tuple
+    return rows, plain
+"""
+
+
+def batch_loop(statements: list[str], values: list[str], names: dict[str, Any], batching: Batching) -> DecodeBatch:
+    """`statements` read the bytes in `data`, and raise for a record that the long way must judge.
+
+    `values` is the text for each field after them, and `names` has the objects that either refers to.
+    """
+    if batching.time is None:
+        time_ms = "record.timestamp()[1]"
+    elif plain := batching.plain_ms:
+        time_ms = f"(ms if {plain.start} <= (ms := {values[batching.time]}) < {plain.stop} else to_ms(ms))"
+    else:
+        time_ms = f"to_ms({values[batching.time]})"
+    kept = ["None" if position in batching.reading.unused else value for position, value in enumerate(values)]
+    text = _LOOP.format(
+        max_bytes=MAX_RECORD_BYTES,
+        statements=indent("\n".join(statements), " " * 12),
+        values=", ".join(kept),
+        time=time_ms,
+    )
+    scope = {**names, "careful": batching.careful, "to_ms": batching.time_ms, "unusual": _UNUSUAL}
+    exec(text, scope)
+    return scope["read"]  # type: ignore[no-any-return]
+
+
+class ByHeader:
+    """For records that name their schemas. A batch goes to the loop for the schema that was met last."""
+
+    def __init__(self, build: Callable[[bytes, Batching], DecodeBatch | None], batching: Batching) -> None:
+        self._build, self._batching = build, batching
+        # For each header: a loop that gives other records to `_any`, and one that gives them to the long way.
+        self._loops: dict[bytes, tuple[DecodeBatch | None, DecodeBatch | None]] = {}
+        self._latest: DecodeBatch | None = None
+
+    def read(self, records: Sequence[Record]) -> tuple[list[Any], bool]:
+        if self._latest:
+            return self._latest(records)
+        items = list(map(self._any, records))
+        return items, all(type(item) is tuple for item in items)
+
+    def _any(self, record: Record) -> Any:
+        header = (record.value() or b"")[:HEADER_BYTES]
+        whole, single = self._loops.get(header, (None, None))
+        if single:
+            self._latest = whole
+            return single([record])[0][0]
+        item = self._batching.careful(record)
+        # The long way has now fetched the schema.
+        if type(item) is tuple and header not in self._loops:
+            leading_here = replace(self._batching, careful=self._any)
+            self._loops[header] = self._build(header, leading_here), self._build(header, self._batching)
+        return item

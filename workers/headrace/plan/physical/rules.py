@@ -1,0 +1,84 @@
+"""The rewrite rules, in the order in which they run. Each changes cost and never rows."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Final
+
+from headrace.plan import model
+from headrace.plan.distribute.traits import inputs, queries
+from headrace.plan.physical import operators as op
+from headrace.plan.physical import rewrites
+from headrace.plan.physical.access import HashIndex, PrimaryKey, RangeIndex
+from headrace.plan.physical.fusion import chain_from, fuse
+from headrace.plan.physical.json_paths import fold_paths
+from headrace.plan.physical.lower import lower_stage
+from headrace.plan.physical.pipelines import PhysicalStage, Pipeline
+from headrace.plan.stages import Plan, Stage
+
+FUSE_SCATTER_GATHER: Final = "fuse-scatter-gather"
+FOLD_JSON_PATHS: Final = "fold-json-paths"
+FUSE_QUERIES: Final = "fuse-queries"
+READ_USED_FIELDS: Final = "read-used-fields"
+SHARE_SHUFFLE: Final = "share-shuffle"
+
+# Each gives the rewritten pipeline, or None where it does not apply.
+_REWRITES: Final[Mapping[str, Callable[[Pipeline], Pipeline | None]]] = {
+    "local-aggregates": rewrites.local_aggregates,
+    "aggregate-by-column": rewrites.aggregate_by_column,
+}
+
+RULES: Final = (
+    *_REWRITES,
+    *(access.rule for access in (PrimaryKey, HashIndex, RangeIndex)),
+    FUSE_SCATTER_GATHER,
+    FOLD_JSON_PATHS,
+    FUSE_QUERIES,
+    READ_USED_FIELDS,
+    SHARE_SHUFFLE,
+)
+
+
+def physical_stage(plan: Plan, stage: Stage) -> PhysicalStage:
+    off, lowered = plan.topology.rules_off, lower_stage(plan, stage)
+    pipelines = dict(lowered.pipelines)
+    for rule, rewrite in _REWRITES.items():
+        for name, pipeline in pipelines.items():
+            if rule not in off and (rewritten := rewrite(pipeline)):
+                pipelines[name] = rewritten.after(rule)
+    pipelines = {name: rewrites.use_indexes(plan.topology, stage, one) for name, one in pipelines.items()}
+    _fuse(pipelines, _only_readers(plan.topology, stage, pipelines), lowered.cyclic, off)
+    return replace(lowered, pipelines=pipelines, fuses_queries=FUSE_QUERIES not in off)
+
+
+def _fuse(
+    pipelines: dict[str, Pipeline], only_readers: Mapping[str, Pipeline], cyclic: frozenset[str], off: frozenset[str]
+) -> None:
+    for name, head in list(pipelines.items()):
+        chain = [] if name in cyclic else list(chain_from(head, only_readers))
+        if not chain:
+            continue
+        rules = []
+        if FUSE_SCATTER_GATHER not in off and head.find(op.Expand) and (len(chain) > 1 or head.find(op.Aggregate)):
+            rules.append(FUSE_SCATTER_GATHER)
+        else:
+            del chain[1:]
+        fused = fuse(chain)
+        if FOLD_JSON_PATHS not in off and (folded := fold_paths(fused)) != fused:
+            fused = folded
+            rules.append(FOLD_JSON_PATHS)
+        if rules:
+            pipelines.update({member.name: pipelines[member.name].after(*rules) for member in chain})
+            pipelines[name] = replace(pipelines[name], fused=fused)
+
+
+def _only_readers(topology: model.Topology, stage: Stage, pipelines: Mapping[str, Pipeline]) -> dict[str, Pipeline]:
+    """The streams whose rows go to one query, which stands outside any partition, and nowhere else."""
+    readers: list[model.Query | model.Aggregation] = [query for node in topology.nodes for query in queries(node)]
+    read = Counter(input.name for reader in (*readers, *topology.aggregations.values()) for input in inputs(reader))
+    return {
+        scan.stream: pipeline
+        for name, pipeline in pipelines.items()
+        for scan in pipeline.all(op.Scan)
+        if name in stage.nodes and read[scan.stream] == 1 and scan.stream not in stage.outlets
+    }

@@ -1,0 +1,59 @@
+"""The rule `read-used-fields`, and the part of `fold-json-paths` that a source's decoder carries out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from headrace.plan.distribute.traits import expressions
+from headrace.plan.expressions import Column, Type, walk
+from headrace.plan.model import Stream
+from headrace.plan.physical import operators as op
+from headrace.plan.physical.json_paths import decoded_documents
+from headrace.plan.physical.pipelines import Pipeline
+from headrace.plan.physical.rules import READ_USED_FIELDS, physical_stage
+from headrace.plan.physical.steps import ObjectShape
+from headrace.plan.stages import Plan
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a decoder may leave undone, by the fields' positions. It checks every field all the same."""
+
+    # Null may stand for these.
+    unused: frozenset[int] = frozenset()
+    # These strings may stay parsed, in this shape.
+    documents: Mapping[int, ObjectShape] = field(default_factory=dict)
+
+
+def reading(plan: Plan, stream: Stream) -> Reading:
+    """Rows that are stored or shuffled stay whole, since a later version of the topology may read more of them."""
+    inlets = [(stage, inlet) for stage in plan.stages for inlet in stage.inlets if inlet.stream == stream.name]
+    if stream.sinks or stream.has_fault_stream or any(inlet.routing != "local" for _, inlet in inlets):
+        return Reading()
+    keys = [inlet.key for _, inlet in inlets if inlet.key]
+    routed_by = {part.index for key in keys for part in walk(key) if isinstance(part, Column)}
+    routed_by |= {i for one in stream.sources for i in (one.key, one.time, *one.deletes_by) if i is not None}
+    nodes = {node.name: node for node in plan.topology.nodes}
+    used: list[set[int]] = []
+    documents: dict[int, ObjectShape] = {}
+    for stage, inlet in inlets:
+        pipelines = physical_stage(plan, stage).pipelines
+        if not nodes.keys() >= set(inlet.readers) or any(_keeps_rows(one, stream.name) for one in pipelines.values()):
+            return Reading()
+        for name in inlet.readers:
+            used.append({part.index for part in expressions(nodes[name]) if isinstance(part, Column)})
+            if name in pipelines and (fused := pipelines[name].fused):
+                documents |= decoded_documents(fused)
+    unused = frozenset(range(len(stream.fields))).difference(routed_by, *used)
+    return Reading(
+        frozenset() if READ_USED_FIELDS in plan.topology.rules_off else unused,
+        {
+            position: shape
+            for position, shape in documents.items()
+            if stream.fields[position].type is Type.STRING and sum(position in one for one in (routed_by, *used)) == 1
+        },
+    )
+
+
+def _keeps_rows(pipeline: Pipeline, stream: str) -> bool:
+    reads = any(scan.stream == stream for scan in pipeline.all(op.Scan))
+    return reads and any(operator.keeps_rows for operator in pipeline)
