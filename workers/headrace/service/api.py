@@ -7,10 +7,11 @@ from dataclasses import asdict
 from typing import Any
 
 import msgspec
-from flask import Flask, Response, request
+from flask import Flask, Response, request, send_from_directory
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 from werkzeug.exceptions import HTTPException
+from xstatic.pkg import dagre  # type: ignore[import-untyped]
 
 from headrace.errors import HeadraceError, Interruption
 from headrace.plan.explain import explain
@@ -79,6 +80,10 @@ def create_app(plan: Plan, settings: ServiceSettings, statuses: Callable[[], Sta
     @app.get("/")
     def console() -> Response:
         return app.send_static_file("index.html")
+
+    @app.get("/console/dagre.js")
+    def graph_layout_library() -> Response:
+        return send_from_directory(dagre.BASE_DIR, "dagre.min.js")
 
     @app.get("/api/topology")
     def api_topology() -> Response:

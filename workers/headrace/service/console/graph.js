@@ -61,11 +61,11 @@ function drawStage(stage) {
 
 const shuffleWidth = (shuffle) => textWidth(shortened(shuffle), "500 11px") + 18;
 
-function drawShuffle({ gate, shuffle }) {
+function drawShuffle({ label, shuffle }) {
   const width = shuffleWidth(shuffle);
   return svg(
     "g",
-    { class: "shuffle", transform: `translate(${gate.x - width + 12},${gate.y - 10})` },
+    { class: "shuffle", transform: `translate(${label.x - width / 2},${label.y - 10})` },
     svg("rect", { width, height: 20, rx: 10 }),
     svg("text", { x: width / 2, y: 14 }, shortened(shuffle)),
   );
@@ -112,17 +112,14 @@ export function drawGraph({ vertices, edges, stages }) {
   }
   for (const stage of stages) {
     stage.width = textWidth(`Stage ${shortened(stage.name)} ${stageMode(stage)}`, "600 12px") + 50;
-    const inside = new Set(vertices.filter((box) => box.stage === stage.name).map((box) => box.id));
-    const labels = edges.filter((edge) => edge.shuffle && inside.has(edge.end)).map((edge) => edge.shuffle);
-    stage.lead = Math.max(0, ...labels.map(shuffleWidth));
   }
+  for (const edge of edges) edge.labelWidth = edge.shuffle ? shuffleWidth(edge.shuffle) : 0;
   const size = place(vertices, edges, stages);
   const [width, height] = [size.width + 2 * MARGIN, size.height + 2 * MARGIN];
 
   const arrow = { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" };
   const lines = edges.map((edge) => svg("path", { class: `edge ${edge.kind}`, d: linePath(edge) }));
   const currents = edges.map((edge) => svg("path", { class: "current", d: linePath(edge) }));
-  const shuffles = new Map(edges.filter((edge) => edge.shuffle && edge.gate).map((edge) => [edge.gate, edge]));
   const drawing = svg(
     "svg",
     { viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}`, "aria-label": "The topology" },
@@ -130,7 +127,7 @@ export function drawGraph({ vertices, edges, stages }) {
     ...stages.map(drawStage),
     ...lines,
     ...currents,
-    ...[...shuffles.values()].map(drawShuffle),
+    ...edges.filter((edge) => edge.shuffle && edge.label).map(drawShuffle),
     ...vertices.map((box) => drawBox(box, describe(box, stages))),
   );
   Object.assign(drawing.style, { maxWidth: `${width * 1.15}px`, minWidth: `${width * SMALLEST_SCALE}px` });
