@@ -1,8 +1,22 @@
 """Faults that are the user's to mend. The command line prints these without a traceback."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+
+# A password that is written out in a program: as an option's value, in a URL, or as a URL's parameter.
+_SECRET = re.compile(
+    r"""(?:(?:password|passphrase|secret|token|user\.info|jaas\.config)`?\s*=\s*(?:'([^']*)|"([^"]*)|([^\s'",&;)]+)))"""
+    r"""|://[^\s:/'"]*:([^\s'"]*)@""",
+    re.IGNORECASE,
+)
+
+
+def _starred(match: re.Match[str]) -> str:
+    """As long as the secret, so that a caret stays in its place."""
+    start, end = (at - match.start() for at in match.span(match.lastindex or 0))
+    return match[0] if match[0][start:].startswith("${") else match[0][:start] + "*" * (end - start) + match[0][end:]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +39,7 @@ class Span:
     def excerpt(self) -> str:
         """The place, its line and a caret under the stretch."""
         line = self.text[self.start - self.column + 1 :].partition("\n")[0].replace("\t", " ")
+        line = _SECRET.sub(_starred, line)
         width = max(1, min(self.end - self.start, len(line) - self.column + 1))
         gutter = " " * len(str(self.line))
         return (

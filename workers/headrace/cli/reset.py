@@ -10,6 +10,7 @@ from headrace.cli.deployed import deployed
 from headrace.cli.shared import Imports, TopologyFile, load
 from headrace.deployment.reset import check_resettable, reset_app, reset_queries
 from headrace.errors import HeadraceError
+from headrace.plan.distribute import traits
 from headrace.plan.model import Partition, Topology
 from headrace.runtime.settings import Settings
 
@@ -33,6 +34,7 @@ def command(
     topology = load(file, imports)
     settings = Settings(name or topology.name, topic_prefix)
     if queries:
+        queries = _with_aggregates_over(queries, topology)
         doomed, then = f"the state of {', '.join(f'`{one}`' for one in queries)}", "Past input is not read again"
     else:
         doomed, then = "all state and input positions", "The next worker reads its sources again, and repeats results"
@@ -51,6 +53,16 @@ def _with_members(names: list[str], topology: Topology) -> list[str]:
     """A partition's state is mostly that of the queries inside it."""
     blocks = (node for node in topology.nodes if isinstance(node, Partition) and node.name in names)
     return [*names, *(query.name for block in blocks for query in block.queries)]
+
+
+def _with_aggregates_over(names: list[str], topology: Topology) -> list[str]:
+    """An emptied window never takes its rows out of the aggregates that have counted them."""
+    windows = topology.windows.keys() & names
+    queries = (query for node in topology.nodes for query in traits.queries(node) if query.selector.aggregates)
+    over = (query for query in queries if traits.remembers(topology, query))
+    return list(
+        dict.fromkeys([*names, *(q.name for q in over if any(one.name in windows for one in traits.inputs(q)))])
+    )
 
 
 def _confirm(warning: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Final, NoReturn
 
 from headrace.codegen.host import Host
 from headrace.codegen.on_demand import answer, stage_holding
+from headrace.deployment.adoption import adopt
 from headrace.deployment.description import MOST_SLOTS
 from headrace.errors import HeadraceError
 from headrace.formats.json.fast import object_writer
@@ -89,6 +90,7 @@ def _read(plan: Plan, stage: Stage, request: OnDemand, slots: list[tuple[Slot, b
 
 def _answer(plan: Plan, stage: Stage, request: OnDemand, views: Sequence[tuple[bytes, View]]) -> list[Row]:
     checkpoints = [CHECKPOINT_FORMAT.decode(stored) for stored, _ in views]
+    plan = adopt(plan, checkpoints[0].state_names, {}, from_first_release=True)
     _check_same_state(plan, request, checkpoints)
     table = plan.topology.tables.get(request.source or "")
     # Every task has all of a replicated table. Only one slot has any entries of a single task.

@@ -5,6 +5,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from headrace.connectors.sql.options import read_options
+from headrace.connectors.sql.replay import check_replayable
 from headrace.operators.tables.external import ExternalTable
 from headrace.plan.model import Partition, Query, Table, Topology
 
@@ -38,6 +39,13 @@ class SqlTables:
             if table.external is not None:
                 self._open(table).connect()
 
+    def check_writes(self) -> None:
+        """For a worker, which makes its uncommitted writes again after a crash."""
+        for table in self._topology.tables.values():
+            if table.external is not None and not (opened := self._open(table)).options.at_least_once:
+                for query in self._writers(table):
+                    check_replayable(query, has_key=bool(opened.connect().key))
+
     def flush(self) -> None:
         """Forget what was fetched ahead for a batch. Call it after each batch, or at least at each commit.
 
@@ -60,13 +68,14 @@ class SqlTables:
             if login not in self._databases:
                 self._databases[login] = Database(table, options)
             self._tables[table.name] = SqlTable(
-                table, options, self._databases[login], self._is_written(table), self._clock_seconds
+                table, options, self._databases[login], bool(self._writers(table)), self._clock_seconds
             )
         return self._tables[table.name]
 
-    def _is_written(self, table: Table) -> bool:
-        return any(
-            isinstance(query, Query) and query.action.target == table.name
+    def _writers(self, table: Table) -> list[Query]:
+        return [
+            query
             for node in self._topology.nodes
             for query in (node.queries if isinstance(node, Partition) else (node,))
-        )
+            if isinstance(query, Query) and query.action.target == table.name
+        ]

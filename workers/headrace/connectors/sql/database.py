@@ -21,6 +21,8 @@ _POSTGRES_DEFAULTS: Final = {
 }
 # SQLSTATE classes that blame the row, though drivers file them elsewhere: a value past a limit, a trigger's RAISE.
 _ROW_STATES: Final = ("54", "P0")
+_CANCELLED_STATE: Final = "57014"
+_MOST_CANCELLATIONS: Final = 5
 _PASSING_SQLITE_ERRORS: Final = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR")
 
 
@@ -51,6 +53,8 @@ class Database:
         except exc.ArgumentError:
             raise invalid_url(table) from None
         self._connection: sa.Connection | None = None
+        # The last statement that ran out of time, with its values, and how often it has.
+        self._cancelled: tuple[object, int] = None, 0
 
     @contextmanager
     def connection(self) -> Iterator[sa.Connection]:
@@ -78,6 +82,12 @@ class Database:
             or state.startswith(_ROW_STATES)
         ):
             return RowError(f"{self.address} refused a value: {cause}")
+        if state == _CANCELLED_STATE:
+            statement = error.statement, error.params
+            self._cancelled = statement, 1 + (self._cancelled[1] if self._cancelled[0] == statement else 0)
+            if self._cancelled[1] >= _MOST_CANCELLATIONS:
+                hint = "index the columns that it compares, or raise statement_timeout"
+                return DatabaseRefusal(f"{self.address} keeps cancelling one statement: {cause}", hint)
         if self.dialect == "sqlite":
             # Its driver calls nearly everything operational, a missing table too.
             if getattr(error.orig, "sqlite_errorname", "").startswith(_PASSING_SQLITE_ERRORS):

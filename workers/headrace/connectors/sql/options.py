@@ -8,7 +8,7 @@ from headrace.errors import ProgramError, did_you_mean
 from headrace.language.durations import duration_ms
 from headrace.plan.model import Table
 
-_KNOWN: Final = ("url", "username", "password", "table", "schema", "cache.size", "cache.ttl", "max.rows")
+_KNOWN: Final = ("url", "username", "password", "table", "schema", "cache.size", "cache.ttl", "max.rows", "writes")
 _SYNONYMS: Final = {"jdbc.url": "url", "table.name": "table", "cache.retention.period": "cache.ttl"}
 # These tune Java's drivers and pools, or Siddhi's own cache, and change no result.
 _IGNORED: Final = (
@@ -33,6 +33,8 @@ class Options:
     cache_ttl_ms: int
     # The most rows that one look-up may find.
     max_rows: int
+    # The user accepts that a write which is made again after a crash may count twice.
+    at_least_once: bool
 
 
 def read_options(table: Table) -> Options:
@@ -46,6 +48,8 @@ def read_options(table: Table) -> Options:
     policy = given.get("cache.policy", given.get("cache.cache.policy", "LRU"))
     if policy.upper() not in ("FIFO", "LRU", "LFU"):
         raise ProgramError(f"`cache.policy` of `{table.name}` is FIFO, LRU or LFU, not '{policy}'", span=table.span)
+    if (writes := given.get("writes", "at-least-once")).lower() != "at-least-once":
+        raise ProgramError(f"`writes` of `{table.name}` can only be 'at-least-once', not '{writes}'", span=table.span)
     has_cache = "cache.size" in given or "cache.ttl" in given
     return Options(
         url=_sqlalchemy_url(table, given["url"]),
@@ -56,6 +60,7 @@ def read_options(table: Table) -> Options:
         cache_rows=_count(table, given, "cache.size", _DEFAULT_CACHE_ROWS) if has_cache else 0,
         cache_ttl_ms=_cache_ttl_ms(table, given.get("cache.ttl")),
         max_rows=_count(table, given, "max.rows", _DEFAULT_MAX_ROWS),
+        at_least_once="writes" in given,
     )
 
 
