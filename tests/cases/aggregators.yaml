@@ -59,7 +59,7 @@
   steps:
     - {send: {Prices: [tea, 1]}, expect: {Out: [[{tea: 1}, [tea], [1, 0]]]}}
     - {send: {Prices: [tea, 2]}, expect: {Out: [[{tea: 2}, [tea], [1, 0, 2]]]}}
-    - {send: {Prices: [jam, 3]}, expect: {Out: [[{tea: 2, jam: 3}, [tea, jam], [0, 2, 3]]]}}
+    - {send: {Prices: [jam, 3]}, expect: {Out: [[{tea: 2, jam: 3}, [tea, jam], [2, 0, 3]]]}}
 
 - name: a result that was output is not changed by later rows
   sql: |

@@ -10,7 +10,7 @@ import pytest
 
 from headrace.catalog import builtin_catalog
 from headrace.errors import RowError
-from headrace.operators.aggregators import gathering
+from headrace.operators.aggregators import sliding
 from headrace.operators.contracts import Context
 from headrace.plan.expressions import Column, Constant, Type
 from headrace.state.memory import MemoryStore
@@ -45,14 +45,14 @@ def joined(values):
 
 # name, constant arguments, oracle, whether it is exact when rows leave out of order
 ORACLES = [
-    ("count", (), len, True),
+    ("count", (), lambda values: len(values) - values.count(None), True),
     ("sum", (), present(sum), True),
     ("avg", (), present(statistics.fmean), True),
     ("stdDev", (), present(lambda values: math.sqrt(statistics.pvariance(values))), True),
     ("min", (), present(min), True),
     ("max", (), present(max), True),
     ("math:percentile", (90.0,), present(percentile), True),
-    ("distinctCount", (), lambda values: len(set(values)), True),
+    ("distinctCount", (), lambda values: len(set(values) - {None}), True),
     ("firstval", (), present(lambda values: values[0]), False),
     ("lastval", (), present(lambda values: values[-1]), False),
     ("list:collect", (), list, False),
@@ -117,12 +117,12 @@ def test_nan_leaves_the_window_again(name):
 
 
 def test_a_row_that_is_refused_changes_nothing(monkeypatch):
-    monkeypatch.setattr(gathering, "MAX_GATHERED_VALUES", 2)
+    monkeypatch.setattr(sliding, "MAX_GATHERED_VALUES", 2)
     aggregator, _ = build("json:group", Type.STRING)
     state = aggregator.add("k", aggregator.empty(), '{"a": 1}')
     with pytest.raises(RowError, match="not valid JSON"):
         aggregator.add("k", state, "{")
-    state = aggregator.add("k", aggregator.remove("k", state, "{"), "2")
+    state = aggregator.add("k", state, "2")
     with pytest.raises(RowError, match="more than 2 values"):
         aggregator.add("k", state, "3")
     assert json.loads(aggregator.value("k", state, "3")) == [{"a": 1}, 2]

@@ -13,6 +13,8 @@ WHOLE: Final = 0
 CURRENT: Final = 0
 EXPIRED: Final = 1
 RESET: Final = 2
+# For aggregates only: a row that its window pushed out as it came. It gives a result, and is counted in none.
+PASSING: Final = 3
 
 # A kind and a row. An EXPIRED row bears the time that it expired. A RESET has no row.
 Event = tuple[int, Any]

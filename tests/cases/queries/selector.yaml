@@ -21,7 +21,7 @@
     insert expired events into Left select sum(v) as total from In#window.length(1);
   steps:
     - {send: {In: [1]}, expect: {Current: [[1]]}}
-    - {send: {In: [10]}, expect: {Current: [[11]], Left: [[null]]}}
+    - {send: {In: [10]}, expect: {Current: [[1]], Left: [[null]]}}
 
 - name: a short length window gives the same rows for single events and for chunks
   sql: |

@@ -104,7 +104,7 @@
     - {at: 250, send: {Ask: [3]}, expect: {Out: [[3, 2]]}}
     - {at: 300, send: {Ask: [4]}, stored: 0}
 
-- name: named windows that close at one instant do so in the order of their definitions
+- name: a join of named tumbling windows pairs no rows of different periods
   sql: |
     create stream A (v int);
     create stream B (v int);
@@ -116,7 +116,7 @@
   steps:
     - {send: {A: [1], B: [2]}}
     - {at: 150, send: {A: [3]}, expect: {Out: [[1, 2]]}}
-    - {at: 200, expect: {Out: [[3, 2]]}}
+    - {at: 200}
     - {at: 300, stored: 0}
 
 - name: externalTimeBatch closes when a row passes its end, and a late row is refused
@@ -162,7 +162,8 @@
   steps:
     - {send: {In: [[1], [2]]}}
     - {send: {In: [3]}, expect: {Next: [[1], [2]], This: [[1], [2], [3]]}}
-    - {send: {In: [[4], [5]]}, expect: {Next: [[1], [2], [3], [4]], This: [[4], [5]]}}
+    - {send: {In: [[4], [5]]}, expect: {Next: [[1], [2], [3], [4]]}}
+    - {send: {In: [6]}, expect: {This: [[4], [5], [6]]}}
 
 - name: a streaming expressionBatch passes rows at once, and a join sees its open batch
   sql: |

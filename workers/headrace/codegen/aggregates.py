@@ -1,31 +1,19 @@
 """Code that steps a selector's aggregates."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
-from headrace.codegen.context import StageContext
-from headrace.codegen.expressions import Scope, can_raise, never_null
+from headrace.codegen.context import StageContext, guarded
+from headrace.codegen.expressions import Scope, can_raise
 from headrace.codegen.groups import GroupsWriter, OneGroupWriter
-from headrace.codegen.lookups import is_repeatable
 from headrace.codegen.module import Code
-from headrace.operators.contracts import Aggregator
-from headrace.plan.expressions import AggregateValue, Choice, Constant, Expr, Logical, Type, children, walk
+from headrace.codegen.totals import INLINED, InlineTotal
+from headrace.operators.aggregators import exact
+from headrace.operators.contracts import Aggregator, OrderedAggregator
+from headrace.operators.groups import GroupLayout
+from headrace.plan.expressions import AggregateValue, Constant, Expr, Timestamp, Type, walk
 from headrace.plan.model import Selector
-from headrace.rows import CURRENT
-
-# These keep [the number of values, their total] in the group. `count` is the group's own number of rows,
-# which also serves for values that are never null.
-TOTALLED = ("sum", "avg")
-
-
-def _risky_parts(expr: Expr) -> Iterator[Expr]:
-    """The parts that are always evaluated, may raise, and need no aggregate."""
-    if not any(isinstance(part, AggregateValue) for part in walk(expr)):
-        if can_raise(expr) and is_repeatable(expr):
-            yield expr
-    elif not isinstance(expr, Choice | Logical):
-        for child in children(expr):
-            yield from _risky_parts(child)
 
 
 def stepped_by(selector: Selector, apart_by: Expr | None) -> list[Expr]:
@@ -35,8 +23,17 @@ def stepped_by(selector: Selector, apart_by: Expr | None) -> list[Expr]:
     return [expr for expr in dict.fromkeys((*names, *arguments)) if not isinstance(expr, Constant)]
 
 
+@dataclass(frozen=True)
+class Called:
+    """An aggregator, with the text for its state and its arguments."""
+
+    aggregator: Aggregator
+    state: str
+    arguments: list[str]
+
+
 class AggregateWriter:
-    """All that can fail is computed before any aggregate changes, so a row that fails is in no aggregate."""
+    """`prepare` computes a row's values, and `added` or `remove` then steps the aggregates by them."""
 
     def __init__(
         self,
@@ -48,102 +45,150 @@ class AggregateWriter:
         removes: bool,
         ttl_ms: int | None,
         keeps_row: bool,
+        is_short: bool,
+        restore: Callable[[Code], None] | None,
     ) -> None:
-        """With `keeps_row`, a group has a place for its last row."""
+        """With `keeps_row`, a group has a place for its last row. `restore` writes what adds the covered rows again."""
         self._context = context
-        self._selector = selector
-        risky = (part for value in selector.values for part in _risky_parts(value))
-        prepared = dict.fromkeys((*stepped_by(selector, apart_by), *risky))
-        self.prepared = {expr: f"value{number}" for number, expr in enumerate(prepared)}
-
+        self.prepared = {expr: f"value{number}" for number, expr in enumerate(stepped_by(selector, apart_by))}
+        # A group starts with its number of rows.
         blank: list[object] = [0]
-        self._places: list[int] = []
-        self._called: dict[int, Aggregator] = {}
+        self._totals: list[InlineTotal] = []
+        self._called: list[Called] = []
+        self._results: dict[Expr, str] = {}
+        aggregators: dict[int, Aggregator] = {}
         for number, call in enumerate(selector.aggregates):
-            self._places.append(len(blank))
-            if call.name in TOTALLED:
-                blank += 0, 0 if call.bound.returns is Type.LONG else 0.0
-            elif call.name != "count":
+            arguments = [self.prepared.get(each) or context.expressions.value(each) for each in call.arguments]
+            result = AggregateValue(number, type=call.bound.returns)
+            if call.name in INLINED:
+                always_fits = is_short and all(each.type is Type.INT for each in call.arguments)
+                self._totals.append(InlineTotal(context.module, call, len(blank), "".join(arguments), always_fits))
+                self._results[result] = self._totals[-1].result
+                blank += self._totals[-1].blank
+            else:
                 own = context.bind_operator(owner, f"aggregate{number}", removes=removes).context
-                self._called[len(blank)] = call.bound.build(own)
+                aggregators[len(blank)] = aggregator = call.bound.build(own)
+                self._called.append(Called(aggregator, f"group[{len(blank)}]", arguments))
+                self._results[result] = self._call(self._called[-1], "value")
                 blank.append(None)
+        self._reals = [total for total in self._totals if total.is_real]
+        totalled = [call.arguments[0] for call in selector.aggregates if call.name in ("sum", "avg", "stdDev")]
+        self._finite = [expr for expr in self.prepared if exact.is_real(expr.type) and expr in totalled]
+        self._ordered = [each for each in self._called if isinstance(each.aggregator, OrderedAggregator)]
         self.last_row = f"group[{len(blank)}]"
         blank += [None] * keeps_row
+
+        counts = [total.place for total in self._totals if total.call.name == "count" and total.blank]
+        # A short window holds the very values that went in, so its counts and whole sums never drifted.
+        was_exact = is_short and not (
+            counts or aggregators or any(t.is_real or t.call.name == "avg" for t in self._totals)
+        )
+        self._layout = GroupLayout(blank, aggregators, counts, rebuilds=restore is not None and not was_exact)
         self.groups = (
-            OneGroupWriter(context, owner, blank, self._called)
+            OneGroupWriter(context, owner, self._layout, restore)
             if selector.group_by in ((), (apart_by,)) and ttl_ms is None
-            else GroupsWriter(context, owner, blank, self._called, ttl_ms)
+            else GroupsWriter(context, owner, self._layout, restore, ttl_ms)
         )
 
     @property
+    def can_refuse(self) -> bool:
+        """Whether a row can fail for its own values."""
+        return bool(self._called or self._finite) or can_raise(*self.prepared)
+
+    @property
     def can_raise(self) -> bool:
-        return bool(self._called) or can_raise(*self.prepared)
+        return self.can_refuse or any(total.can_overflow for total in self._totals)
 
     def prepare(self, code: Code, scope: Scope) -> None:
         for expr, name in self.prepared.items():
             code.line(f"{name} = {self._context.expressions.value(expr, scope)}")
+        self.require_finite(code)
 
-    def step(self, code: Code, kind: int) -> None:
-        sign = "+" if kind == CURRENT else "-"
+    def require_finite(self, code: Code) -> None:
+        for name in map(self.prepared.__getitem__, self._finite):
+            # Only NaN and infinity leave something when taken from themselves.
+            with code.block(f"if {name} and {name} - {name}"):
+                code.line(f"{self._context.module.helper(exact.require_finite)}({name})")
+
+    def check(self, code: Code) -> None:
+        """Raises for prepared values that an aggregator will refuse whatever it holds."""
+        for each in self._called:
+            if type(each.aggregator).check is not Aggregator.check:
+                code.line(f"{self._context.module.bind(each.aggregator.check, 'check')}({', '.join(each.arguments)})")
+
+    @property
+    def receipt(self) -> str:
+        """Text for what the row that was just added put in."""
+        tickets = (f"{self._context.module.bind(each.aggregator, 'aggregator')}.last_ticket" for each in self._ordered)
+        return f"({''.join(f'{part}, ' for part in (*self.prepared.values(), *tickets))})"
+
+    def read_receipt(self, code: Code) -> None:
+        """In place of `prepare`, for the variable `receipt`."""
+        if names := [*self.prepared.values(), *(f"ticket{number}" for number in range(len(self._ordered)))]:
+            code.line(f"{', '.join(names)}, = receipt")
+
+    @contextmanager
+    def added(self, code: Code, must_fit: bool, block_can_raise: bool) -> Iterator[None]:
+        """Add the row and run the block. If either raises, the aggregates are left as they were."""
         self.groups.find(code)
-        code.line(f"group[0] {sign}= 1")
-        calls = []
-        for call, place in zip(self._selector.aggregates, self._places, strict=True):
-            arguments = self._arguments(call.arguments)
-            if call.name in TOTALLED and never_null(call.arguments[0]):
-                code.line(f"group[{place + 1}] {sign}= {arguments[0]}")
-            elif call.name in TOTALLED:
-                with code.block(f"if {arguments[0]} is not None"):
-                    code.line(f"group[{place}] {sign}= 1", f"group[{place + 1}] {sign}= {arguments[0]}")
-            elif call.name != "count":
-                calls.append(
-                    f"group[{place}] = {self._method(place, 'add' if kind == CURRENT else 'remove', arguments)}"
-                )
-        _each_regardless(code, calls)
+        self._step(code, "+")
+        overflows = must_fit and any(total.can_overflow for total in self._totals)
+        if not (self._called or self._reals or overflows or block_can_raise):
+            yield
+            return
+        code.line(*(f"total{number} = {total.total}" for number, total in enumerate(self._reals)))
+        code.line(*["called = 0"] * bool(self._called))
+        with code.block("try"):
+            for total in self._totals if must_fit else ():
+                total.check(code)
+            for total in self._reals:
+                total.step_real(code, "+", must_fit)
+            for number, each in enumerate(self._called):
+                code.line(f"before{number} = {each.state}", f"{each.state} = {self._call(each, 'add')}")
+                code.line(f"called = {number + 1}")
+            yield
+        with code.block("except Exception as error"):
+            code.line("ignore(error)")
+            self._undo(code)
+            code.line("raise")
 
-    def drop_if_empty(self, code: Code, counts_drift: bool, before: Callable[[], None]) -> None:
-        """`counts_drift` is for joins, where a row may leave with other matches than it came with."""
-        if not any(aggregator.outlives_rows for aggregator in self._called.values()):
-            self.groups.drop_if_empty(code, counts_drift, before)
+    def remove(self, code: Code, by_ticket: bool) -> None:
+        self.groups.find(code)
+        self._step(code, "-")
+        for total in self._reals:
+            total.step_real(code, "-")
+        for each in self._called:
+            has_ticket = by_ticket and each in self._ordered
+            call = self._call(each, *(("withdraw", f"ticket{self._ordered.index(each)}") if has_ticket else ["remove"]))
+            # A user's aggregator that raises must not keep the row in the others.
+            with guarded(code, True, "ignore(error)"):
+                code.line(f"{each.state} = {call}")
+
+    def drop_if_empty(self, code: Code, before: Callable[[], None] = lambda: None) -> None:
+        if not self._layout.outlives_rows:
+            with code.block("if not group[0]"):
+                before()
+                self.groups.drop(code)
 
     def in_scope(self, scope: Scope) -> Scope:
         """The scope, with the prepared values and the aggregates of `group`."""
-        known = dict(self.prepared)
-        for number, (call, place) in enumerate(zip(self._selector.aggregates, self._places, strict=True)):
-            total = f"group[{place + 1}]"
-            count = f"group[{0 if call.name in TOTALLED and never_null(call.arguments[0]) else place}]"
-            if call.name == "count":
-                text = "group[0]"
-            elif call.name == "avg":
-                text = f"({total} / {count} if {count} else None)"
-            elif call.name == "sum":
-                total = (
-                    self._context.expressions.wrapped(total, Type.LONG) if call.bound.returns is Type.LONG else total
-                )
-                text = f"({total} if {count} else None)"
-            else:
-                text = self._method(place, "value", self._arguments(call.arguments))
-            known[AggregateValue(number, type=call.bound.returns)] = text
-        return replace(scope, known=known)
+        # A row that leaves shows the time of leaving, though it takes out the time that it put in.
+        timeless = {e: name for e, name in self.prepared.items() if not any(isinstance(p, Timestamp) for p in walk(e))}
+        return replace(scope, known=timeless | self._results)
 
-    def _arguments(self, arguments: tuple[Expr, ...]) -> list[str]:
-        return [self.prepared.get(argument) or self._context.expressions.value(argument) for argument in arguments]
+    def _step(self, code: Code, sign: str) -> None:
+        code.line(f"group[0] {sign}= 1")
+        for total in self._totals:
+            total.step(code, sign)
 
-    def _method(self, place: int, method: str, arguments: list[str]) -> str:
-        function = self._context.module.bind(getattr(self._called[place], method), method)
-        return f"{function}({', '.join(['key', f'group[{place}]', *arguments])})"
+    def _undo(self, code: Code) -> None:
+        for number, each in enumerate(self._called):
+            with code.block(f"if called > {number}"):
+                code.line(f"{each.state} = {self._call(each, 'undo', f'before{number}')}")
+        code.line(*(f"{total.total} = total{number}" for number, total in enumerate(self._reals)))
+        self._step(code, "-")
+        self.drop_if_empty(code)
 
-
-def _each_regardless(code: Code, statements: list[str]) -> None:
-    """One aggregator that refuses a value must not keep it from the others, or they would lose it twice on expiry."""
-    if len(statements) < 2:
-        code.line(*statements)
-        return
-    code.line("refusal = None")
-    for statement in statements:
-        with code.block("try"):
-            code.line(statement)
-        with code.block("except Exception as error"):
-            code.line("ignore(error)", "refusal = error")
-    with code.block("if refusal"):
-        code.line("raise refusal")
+    def _call(self, called: Called, method: str, *first: str) -> str:
+        function = self._context.module.bind(getattr(called.aggregator, method), method)
+        return f"{function}({', '.join(['key', called.state, *first, *called.arguments])})"

@@ -278,14 +278,6 @@ class ExpressionWriter:
         message = f"the result of `{written[-_LONGEST_QUOTE:]}` does not fit the type {expr.type.value}"
         return f"{self._module.helper(arithmetic.does_not_fit)}({self._module.literal(message)})"
 
-    def wrapped(self, text: str, type: Type) -> str:
-        """An integer in two's complement."""
-        low, high = values.BOUNDS[type]
-        value = self._module.name("t")
-        return (
-            f"({value} if {low} <= ({value} := {text}) <= {high} else {self._module.helper(values.wrap_long)}({value}))"
-        )
-
 
 def _unless(nulls: Sequence[str], text: str) -> str:
     return f"(None if {' or '.join(nulls)} else {text})" if nulls else text

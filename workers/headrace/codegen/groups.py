@@ -1,14 +1,16 @@
 """Code that finds, makes and drops a selector's groups. It leaves the one at hand in `group`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from headrace.codegen.context import StageContext
 from headrace.codegen.module import Code
 from headrace.operators.contracts import Aggregator
-from headrace.operators.groups import TAIL, Groups, OneGroup
+from headrace.operators.groups import TAIL, GroupLayout, Groups, OneGroup
 from headrace.rows import WHOLE
+
+Restore = Callable[[Code], None] | None
 
 
 class Tail(NamedTuple):
@@ -18,27 +20,58 @@ class Tail(NamedTuple):
     start: int
 
 
-class OneGroupWriter:
-    def __init__(
-        self, context: StageContext, owner: str, blank: Sequence[Any], called: Mapping[int, Aggregator]
-    ) -> None:
-        self._module, self._blank, self._called = context.module, blank, called
-        self._group = OneGroup(context.bind_operator(owner, "selector").context, blank, called)
-        context.owners[owner].operators.append(self._group)
-        self.tail = Tail("group", len(blank))
+class _EntryWriter:
+    # The variable for the key's entry, and the test for one that release 0.1.0 stored.
+    variable: str
+    is_outdated: str
+
+    def __init__(self, context: StageContext, layout: GroupLayout, restore: Restore, groups: OneGroup | Groups) -> None:
+        self._context, self._layout, self._restore, self._operator = context, layout, restore, groups
+        self._upgrade: str | None = None
 
     def load(self, code: Code) -> None:
-        code.line(f"group = {self._module.bind(self._group.space.edit, 'groups')}[key]")
+        self._fetch(code)
+        if self._layout.is_revised:
+            if self._upgrade is None:
+                self._upgrade = name = self._context.module.name("upgrade")
+                self._context.later(lambda: self._write_upgrade(name))
+            with code.block(f"if {self.is_outdated}"):
+                code.line(f"{self._upgrade}(key)")
+
+    def reset(self, code: Code) -> None:
+        code.line(f"{self._bound('reset')}(key, {self.variable})")
+
+    def _fetch(self, code: Code) -> None:
+        code.line(f"{self.variable} = {self._context.module.bind(self._operator.space.edit, 'groups')}[key]")
+
+    def _write_upgrade(self, name: str) -> None:
+        with self._context.module.function(name, "key", "goes on from an entry of release 0.1.0") as code:
+            self._fetch(code)
+            code.line(f"{self._bound('migrate')}(key, {self.variable})")
+            if self._layout.rebuilds and self._restore:
+                self._restore(code)
+
+    def _bound(self, method: str) -> str:
+        return self._context.module.bind(getattr(self._operator, method), method)
+
+
+class OneGroupWriter(_EntryWriter):
+    variable, is_outdated = "group", "group[0] is None"
+
+    def __init__(self, context: StageContext, owner: str, layout: GroupLayout, restore: Restore) -> None:
+        super().__init__(context, layout, restore, OneGroup(context.bind_operator(owner, "selector").context, layout))
+        context.owners[owner].operators.append(self._operator)
+        self.tail = Tail("group", len(layout.blank))
 
     def begin_afresh(self, code: Code) -> None:
-        if self._called:
-            code.line(f"group = {self._module.bind(self._group.new_group, 'new_group')}()")
+        if self._layout.aggregators:
+            code.line(f"group = {self._bound('new_group')}()")
         else:
-            code.line(f"group = [{', '.join(map(self._module.literal, self._blank))}]")
+            code.line(f"group = [{', '.join(map(self._context.module.literal, self._layout.blank))}]")
 
     def end_afresh(self, code: Code) -> None:
-        if any(type(aggregator).release is not Aggregator.release for aggregator in self._called.values()):
-            code.line(f"{self._module.bind(self._group.release, 'release')}(key, group)")
+        if any(type(each).release is not Aggregator.release for each in self._layout.aggregators.values()):
+            code.line(f"{self._bound('release')}(key, group)")
 
     def find(self, code: Code) -> None:
         """It is at hand already."""
@@ -47,74 +80,50 @@ class OneGroupWriter:
     def each(self, code: Code) -> Iterator[None]:
         yield
 
-    def reset(self, code: Code) -> None:
-        code.line(f"{self._module.bind(self._group.reset, 'reset')}(key, group)")
-
-    def drop_if_empty(self, code: Code, counts_drift: bool, before: Callable[[], None]) -> None:
-        # With drift it is empty only when it equals a new one, and then the store drops it.
-        if not counts_drift:
-            with code.block("if not group[0]"):
-                before()
-                self.reset(code)
+    def drop(self, code: Code) -> None:
+        self.reset(code)
 
 
-class GroupsWriter:
-    """The key's entry is in `state`, and the group's name in `name`."""
+class GroupsWriter(_EntryWriter):
+    """The group's name is in `name`."""
 
+    variable, is_outdated = "state", "state[-1] is None"
     tail = Tail(f"state[{TAIL}]", 0)
 
     def __init__(
-        self,
-        context: StageContext,
-        owner: str,
-        blank: Sequence[Any],
-        called: Mapping[int, Aggregator],
-        ttl_ms: int | None,
+        self, context: StageContext, owner: str, layout: GroupLayout, restore: Restore, ttl_ms: int | None
     ) -> None:
-        self._context, self._called, self._expires = context, called, ttl_ms is not None
         binding = context.bind_operator(owner, "selector")
-        self._groups = Groups(binding.context, blank, called, ttl_ms)
+        self._groups, self._expires = Groups(binding.context, layout, ttl_ms), ttl_ms is not None
+        super().__init__(context, layout, restore, self._groups)
         context.owners[owner].operators.append(self._groups)
         if self._expires:
             context.tick_silently(binding, self._groups)
-        self._names = {
-            method: context.module.bind(getattr(self._groups, method), method)
-            for method in ("find", "items", "drop", "reset", "touch", "new_group", "new_state")
-        }
 
     def prefetch_for(self, stream: str, name: str) -> None:
         self._context.prefetch_for(stream, name, lambda names: [self._groups.wanted(WHOLE, names)])
 
-    def load(self, code: Code) -> None:
-        code.line(f"state = {self._context.module.bind(self._groups.space.edit, 'groups')}[key]")
-
     def begin_afresh(self, code: Code) -> None:
-        code.line(f"state = {self._names['new_state']}()")
+        code.line(f"state = {self._bound('new_state')}()")
 
     def end_afresh(self, code: Code) -> None:
-        with code.block("if state[0]" if self._called else "if state[1]"):
+        with code.block("if state[0] or state[1]" if self._layout.aggregators else "if state[1]"):
             self.reset(code)
 
     def find(self, code: Code) -> None:
-        code.line(f"group = state[0].get(name) or {self._names['find']}(key, state, name)")
+        code.line(f"group = state[0].get(name) or {self._bound('find')}(key, state, name)")
         if self._expires:
-            code.line(f"{self._names['touch']}(key, state, name, group, now)")
+            code.line(f"{self._bound('touch')}(key, state, name, group, now)")
 
     @contextmanager
     def each(self, code: Code) -> Iterator[None]:
-        with code.block(f"for _, group in {self._names['items']}(key, state)"):
+        with code.block(f"for _, group in {self._bound('items')}(key, state)"):
             yield
 
-    def reset(self, code: Code) -> None:
-        code.line(f"{self._names['reset']}(key, state)")
-
-    def drop_if_empty(self, code: Code, counts_drift: bool, before: Callable[[], None]) -> None:
-        test = f"not group[0] and group == {self._names['new_group']}()" if counts_drift else "not group[0]"
-        drop = f"{self._names['drop']}(key, state, name)"
-        with code.block(f"if {test}"):
-            before()
-            if self._called:
+    def drop(self, code: Code) -> None:
+        drop = f"{self._bound('drop')}(key, state, name)"
+        if self._layout.aggregators or self._expires:
+            code.line(drop)
+        else:
+            with code.block("if state[0].pop(name, None) is None"):
                 code.line(drop)
-            else:
-                with code.block("if state[0].pop(name, None) is None"):
-                    code.line(drop)

@@ -41,12 +41,12 @@ class Flow:
     def each(self, code: Code, on_event: OnEvent, kinds: Sequence[int] = (CURRENT, EXPIRED, RESET)) -> None:
         if self.form is not Form.EVENTS:
             with code.block("for row in rows") if self.form is Form.MANY else ExitStack():
-                self._pass(code, CURRENT, on_event)
+                self.through(code, CURRENT, on_event)
             return
         with code.block("for kind, row in events"):
             for place, kind in enumerate(kinds):
                 with code.block(f"{'elif' if place else 'if'} kind == {kind}"):
-                    on_event(code, kind, Scope()) if kind == RESET else self._pass(code, kind, on_event)
+                    on_event(code, kind, Scope()) if kind == RESET else self.through(code, kind, on_event)
 
     def rows(self, code: Code) -> str:
         """Write what gathers the CURRENT rows that pass, and leaves the function if there are none."""
@@ -59,9 +59,10 @@ class Flow:
             code.line("return")
         return "passed"
 
-    def _pass(self, code: Code, kind: int, on_event: OnEvent) -> None:
+    def through(self, code: Code, kind: int, on_event: OnEvent) -> None:
+        """Take `row` through the filters and stream functions."""
         module, write, scope = self.context.module, self.context.expressions, Scope()
-        report = self.reject if kind == CURRENT else "ignore(error)"
+        report = "ignore(error)" if kind == EXPIRED else self.reject
         with ExitStack() as blocks:
             for handler in self.pending:
                 if isinstance(handler, Filter):
@@ -95,10 +96,17 @@ class HandlerChain:
     reject: Callable[..., None]
     finish: Callable[[Code, Flow], None]
     wants_expired: bool = False
+    feeds_aggregates: bool = False
     punctual: bool = True
     apart_by: Expr | None = None
     # Writes what is done with `row` when it has gone through the window alone, and pushed out the rows in `leaving`.
     finish_one: Callable[[Code], None] | None = None
+    # Writes what must be done before the window changes.
+    before_window: Callable[[Code], None] = lambda code: None
+    # (text for the window's `push`, text for the rows) -> text that pushes them.
+    push_rows: Callable[[str, str], str] = lambda push, rows: f"{push}(key, {rows}, now)"
+    # A row that goes through the window alone does so as a list, which `finish_one` may mark.
+    pushes_list: bool = False
     searched: bool = False
     indexes: dict[str, Compiled] = field(default_factory=dict)
     window: Window | None = None
@@ -121,20 +129,24 @@ class HandlerChain:
             self.finish(code, flow)
         else:
             push, take = self._links[end]
+            call, rows = self.handlers[end], flow.rows(code)
+            if isinstance(call, WindowCall) and call.is_buffer:
+                code.line(f"{take}(key, {push}(key, {rows}, now))")
+                return
+            self.before_window(code)
             if flow.is_one_row and end == len(self.handlers) - 1:
                 self._shortcut(code)
-            code.line(f"{take}(key, {push}(key, {flow.rows(code)}, now))")
+            code.line(f"{take}(key, {self.push_rows(push, rows)})")
 
     def _shortcut(self, code: Code) -> None:
-        last, window = self.handlers[-1], self.window
+        window = self.window
         if not (window and self.finish_one) or type(window).push_one is Window.push_one:
             return
-        assert isinstance(last, WindowCall)
-        if not last.is_buffer:
-            push_one = self.context.module.bind(window.push_one, "push_one")
-            with code.block(f"if (leaving := {push_one}(key, row, now)) is not None"):
-                self.finish_one(code)
-                code.line("return")
+        code.line(*["row = [*row]"] * self.pushes_list)
+        push_one = self.context.module.bind(window.push_one, "push_one")
+        with code.block(f"if (leaving := {push_one}(key, row, now)) is not None"):
+            self.finish_one(code)
+            code.line("return")
 
     def _leave_unless_passing(self, code: Code, pending: list[Handler]) -> list[Handler]:
         """Write a single row's leading filters as early returns, and give the handlers that are left."""
@@ -154,6 +166,8 @@ class HandlerChain:
             role,
             lambda key, row, error, step=0: self.reject(key, row, error, self.number),
             wants_expired=self.wants_expired and not call.is_buffer,
+            input_number=self.number,
+            removes=self.feeds_aggregates,
             punctual=self.punctual or call.is_buffer,
             apart_by=self.apart_by,
             searched=self.searched and not call.is_buffer,
@@ -165,10 +179,14 @@ class HandlerChain:
             self.window = window
         take = context.module.name("after_buffer" if call.is_buffer else "after_window")
         self._links[place] = context.module.bind(window.push, "push"), take
-        with context.on_timer(binding, window) as (code, tick):
-            code.line(f"{take}(key, {tick})")
+        timer = context.module.name("timer")
+        context.call_on_timer(binding, timer)
 
         def write_take() -> None:
+            with context.module.function(timer, "key") as code:
+                if not call.is_buffer:
+                    self.before_window(code)
+                code.line(f"{take}(key, {context.module.bind(window.tick, 'tick')}(key, now))")
             with context.module.function(take, "key, chunks") as code:
                 if call.is_buffer:
                     code.line("rows = [row for events in chunks for _, row in events]")

@@ -85,11 +85,12 @@ def _select(context: StageContext, request: OnDemand, rows: Iterable[Row]) -> li
         context.module.bind(_raise, "reject"),
         lambda code, form, chunk: code.line(f"return {chunk}"),
         afresh=True,
+        overflow_fails_result=True,
     )
     selector = SelectorWriter(context, _ASKER, request.selector, selection)
     with context.module.function("select", "key, rows") as code:
         with selector.output(code), selector.chunk(code, Scope()), code.block("for row in rows"):
-            selector.event(code, CURRENT, Scope(), Origin())
+            selector.enter(code, Scope(), Origin())
         code.line("return []")
     context.module.link()
     selected: list[Row] = context.module.namespace["select"](WHOLE, rows)

@@ -28,7 +28,7 @@ class PatternWriter(QueryWriter):
         self._matched = context.module.name("matched")
         with context.on_timer(binding, matcher) as (code, tick):
             code.line(f"{self._matched}(key, {tick})")
-        self.select()
+        self.select(running=True)
         context.later(self._write_matched)
 
     def process(self, code: Code, number: int, form: Form) -> None:
@@ -48,4 +48,4 @@ class PatternWriter(QueryWriter):
             self.selector.chunk(code, MATCHED),
             code.block("for steps in matches"),
         ):
-            self.selector.event(code, CURRENT, MATCHED, Origin("steps", str(MATCH)))
+            self.selector.enter(code, MATCHED, Origin("steps", str(MATCH)))

@@ -12,10 +12,11 @@ from headrace.codegen.module import Code
 from headrace.codegen.routes import Routes
 from headrace.codegen.tables import Tables
 from headrace.operators.contracts import Compiled, Window
+from headrace.operators.ledger import before_chunk
 from headrace.operators.rollups import Rollup
 from headrace.plan.expressions import Column, Expr
 from headrace.plan.model import Join, NamedWindow
-from headrace.rows import CURRENT, EXPIRED, Key
+from headrace.rows import CURRENT, EXPIRED, Event, Key
 
 OUTPUT_TESTS = {
     "current": f"event[0] == {CURRENT}",
@@ -71,11 +72,19 @@ class Shared:
         self.tables = Tables(context, read_only)
         self._windows: dict[str, tuple[Window, str]] = {}
         self._rollups: dict[str, Rollup] = {}
+        # A named window -> a list whose one item is the chunk that it is delivering.
+        self._in_flight: dict[str, list[Sequence[Event]]] = {}
 
     def window(self, name: str) -> Window:
         if name not in self._windows:
             self._windows[name] = self._build_window(self._context.topology.windows[name])
         return self._windows[name][0]
+
+    def covered(self, name: str) -> str:
+        """Text for the rows that a named window's readers have seen enter and have yet to see leave."""
+        module = self._context.module
+        rows = f"{module.bind(self.window(name).covered, 'covered')}({self._context.shared_key(name)})"
+        return f"{module.helper(before_chunk)}({rows}, {module.bind(self._in_flight[name], 'in_flight')}[0])"
 
     def insert_into_window(self, code: Code, name: str, rows: str) -> None:
         push, key = self._context.module.bind(self.window(name).push, "push"), self._context.shared_key(name)
@@ -128,6 +137,7 @@ class Shared:
         window: Window = named.window.bound.build(binding.context)
         context.owners[named.name].operators.append(window)
         publish = context.module.name("named_window")
+        in_flight = context.module.bind(self._in_flight.setdefault(named.name, [()]), "in_flight")
         with context.on_timer(binding, window) as (code, tick):
             code.line(f"{publish}(key, {tick})")
 
@@ -135,7 +145,9 @@ class Shared:
             with context.module.function(publish, "key, chunks", about("window", named.name, named)) as code:
                 code.line(f"events = [event for chunk in chunks for event in chunk if {OUTPUT_TESTS[named.outputs]}]")
                 with code.block("if events"):
+                    code.line(f"{in_flight}[0] = events")
                     self._routes.deliver(code, named.name, Form.EVENTS, "events")
+                    code.line(f"{in_flight}[0] = ()")
 
         context.later(write_publish)
         return window, publish

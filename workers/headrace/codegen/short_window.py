@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from headrace.codegen.aggregates import stepped_by
+from headrace.codegen.context import guarded
 from headrace.codegen.groups import Tail
 from headrace.codegen.module import Code
 from headrace.plan.expressions import Expr, Type
@@ -18,14 +19,18 @@ LONGEST = 64
 
 def can_be_short(length: int, selector: Selector, apart_by: Expr | None) -> bool:
     # A list stands in the place of a row that failed, so no value may be one.
-    return 0 < length <= LONGEST and all(expr.type is not Type.OBJECT for expr in stepped_by(selector, apart_by))
+    types = [expr.type for expr in stepped_by(selector, apart_by)]
+    return 0 < length <= LONGEST and not any(type is Type.OBJECT or type.is_nested for type in types)
 
 
 class ShortWindow:
-    def __init__(self, length: int, tail: Tail, values: Sequence[str], can_fail: bool) -> None:
+    def __init__(self, length: int, tail: Tail, values: Sequence[str]) -> None:
         """`values` are the variables to keep."""
-        self._length, self._tail, self._can_fail = length, tail, can_fail
+        self._length, self._tail = length, tail
         self._taken, self._given = values or ["nothing"], values or ["None"]
+        # The statements that give a row its place, when it has been counted and when it has failed.
+        self.keep = [f"{tail.items}.append({value})" for value in self._given]
+        self.keep_failed = [f"{tail.items}.append([])"] * len(self._given)
 
     @contextmanager
     def making_room(self, code: Code) -> Iterator[None]:
@@ -35,11 +40,15 @@ class ShortWindow:
             code.line(*(f"{value} = {items}.pop({start})" for value in self._taken))
             with code.block(f"if type({self._taken[0]}) is not list"):
                 yield
-        if self._can_fail:
-            code.line(*[f"{items}.append([])"] * len(self._taken))
 
-    def keep(self, code: Code) -> None:
-        for place, value in enumerate(self._given, -len(self._given)):
-            code.line(
-                f"{self._tail.items}[{place}] = {value}" if self._can_fail else f"{self._tail.items}.append({value})"
-            )
+    @contextmanager
+    def each(self, code: Code) -> Iterator[None]:
+        """The block runs with the values of each row that is counted. A row for which it raises has failed."""
+        (items, start), width = self._tail, len(self._taken)
+        with code.block(f"for at in range({start}, len({items}), {width})"):
+            code.line(f"{', '.join(self._taken)}, = {items}[at : at + {width}]")
+            with (
+                code.block(f"if type({self._taken[0]}) is not list"),
+                guarded(code, True, "ignore(error)", f"{items}[at : at + {width}] = [[] for _ in range({width})]"),
+            ):
+                yield

@@ -1,20 +1,34 @@
-"""A query with one input."""
+"""A query with one input.
 
-from headrace.codegen.context import Form, StageContext
-from headrace.codegen.expressions import Scope
+A row that leaves its window takes out what it put in, in one of three ways. A short `length` window keeps the values
+themselves. A sliding window whose rows give the same values again keeps nothing, and marks the rows that failed. For
+all else there is a ledger.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+from headrace.codegen import coverage
+from headrace.codegen.aggregates import stepped_by
+from headrace.codegen.context import Form, StageContext, guarded
+from headrace.codegen.expressions import Scope, can_raise
 from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
+from headrace.codegen.lookups import is_repeatable
 from headrace.codegen.module import Code
 from headrace.codegen.query import QueryWriter
+from headrace.codegen.receipts import added_fields, after_window, each_covered, find_passing_rows, open_ledger
 from headrace.codegen.routes import Routes
 from headrace.codegen.selector import Origin
 from headrace.codegen.shared import Shared
 from headrace.codegen.short_window import can_be_short
+from headrace.operators.ledger import Ledger, push_markable, unmarked
 from headrace.plan.expressions import Constant, Expr
-from headrace.plan.model import Input, Query
-from headrace.rows import CURRENT, EXPIRED, RESET
+from headrace.plan.model import Filter, Input, Query, StreamCall
+from headrace.rows import CURRENT, EXPIRED, PASSING, RESET
 
 LEAVING = Scope(rows=("oldest",), time="now")
+MARK_FAILED = "row.insert(-1, None)"
 
 
 class SingleWriter(QueryWriter):
@@ -48,18 +62,79 @@ class SingleWriter(QueryWriter):
             self.reject,
             self._finish,
             wants_expired=self.wants_expired,
+            feeds_aggregates=bool(query.selector.aggregates),
             punctual=self.wants_expired,
             apart_by=apart_by,
         )
+        self._after = after_window(input)
+        added = sum(len(each.bound.adds) for each in self._after if isinstance(each, StreamCall))
+        # The length of a row in the window, unless it is marked as failed.
+        self._width = len(input.fields) - added + 1
+        leaves = not short and coverage.rows_leave(context.topology, input, self.wants_expired)
+        self._subtracts = leaves and bool(query.selector.aggregates)
         removes = input.name in context.topology.windows or (
             window is not None and not afresh and (self.wants_expired or not _only_resets(window.name))
         )
-        self.select(apart_by=apart_by, length=short, removes=removes, afresh=afresh)
-        if self.selector.can_go_direct and not self.wants_expired:
+        self.select(
+            apart_by=apart_by,
+            length=short,
+            removes=removes,
+            afresh=afresh,
+            running=not coverage.gives_batches(coverage.window_of(context.topology, input)),
+            restore=self._restore if self._subtracts else None,
+        )
+        self._ledger = open_ledger(self, Ledger) if leaves and self._needs_ledger(input, apart_by) else None
+        self._marks = self._subtracts and not self._ledger and self.selector.can_fail
+        self._checks = self._chain.window is not None and self._can_check_on_arrival(input)
+        if self._subtracts:
+            self._chain.before_window = self.selector.load
+        if self._marks:
+            self._chain.pushes_list = True
+            self._chain.push_rows = lambda push, rows: (
+                f"{context.module.helper(push_markable)}({push}, key, {rows}, now)"
+            )
+        if self._checks:
+            check = context.module.name("checked")
+            self._chain.push_rows = lambda push, rows: f"{push}(key, [*{check}(key, {rows})], now)"
+            context.later(partial(self._write_check, check))
+        if self.selector.can_go_direct and not (self.wants_expired or self._ledger or self._checks):
             self._chain.finish_one = self._finish_one
 
     def process(self, code: Code, number: int, form: Form) -> None:
         self._chain.write(code, form)
+
+    def _needs_ledger(self, input: Input, apart_by: Expr | None) -> bool:
+        """It depends only on what a state name depends on."""
+        selector, window = self.query.selector, input.window
+        given = [expr for h in self._after for expr in ([h.condition] if isinstance(h, Filter) else h.arguments)]
+        if not selector.aggregates:
+            return bool(window) and self.wants_expired and not all(map(coverage.is_steady, given))
+        return not (
+            window
+            and coverage.is_markable(window)
+            and all(isinstance(handler, Filter) for handler in self._after)
+            and all(map(coverage.is_steady, [*given, *stepped_by(selector, apart_by)]))
+            and all(call.name in coverage.UNORDERED for call in selector.aggregates)
+        )
+
+    def _can_check_on_arrival(self, input: Input) -> bool:
+        """A row that fails only when its batch closes would be blamed on the record that closes it."""
+        assert input.window
+        filters = [handler.condition for handler in self._after if isinstance(handler, Filter)]
+        is_foreseeable = len(filters) == len(self._after) and all(map(is_repeatable, filters))
+        can_fail = self.selector.can_check or can_raise(*filters)
+        return coverage.holds_rows_back(input.window) and is_foreseeable and can_fail
+
+    def _write_check(self, name: str) -> None:
+        failed = f"{self.reject_name}(key, row, error); row = (*row[:-1], None, row[-1])"
+        with self.context.module.function(name, "key, rows") as code, code.block("for row in rows"):
+            with guarded(code, True, failed):
+                Flow(self.context, Form.ONE, self._after, "raise").through(code, CURRENT, self._check)
+            code.line("yield row")
+
+    def _check(self, code: Code, kind: int, scope: Scope) -> None:
+        if self.selector.can_check:
+            self.selector.check(code, scope)
 
     def _finish(self, code: Code, flow: Flow) -> None:
         selector = self.selector
@@ -67,24 +142,67 @@ class SingleWriter(QueryWriter):
             selector.load(code)
             selector.enter_directly(code, Scope())
             return
-        kinds = [CURRENT, *[EXPIRED] * selector.notices(EXPIRED), RESET]
+        leaves = self._subtracts or (self.wants_expired and not self.query.selector.aggregates)
         with selector.output(code), flow.chunks(code), selector.chunk(code, Scope()):
-            flow.each(code, self._event, kinds)
+            if self._checks:
+                code.line(f"events = {self.context.module.helper(unmarked)}(events, {self._width})")
+            passing = find_passing_rows(code, self, 0, self._ledger) if self._ledger else []
+            kinds = [CURRENT, *[EXPIRED] * leaves, RESET, *passing]
+            replace(flow, pending=()).each(code, partial(self._event, flow), kinds)
 
     def _finish_one(self, code: Code) -> None:
-        self.selector.load(code)
-        if self.query.selector.aggregates:
-            with code.block("for oldest in leaving"):
-                self.selector.leave_directly(code, LEAVING)
-        self.selector.enter_directly(code, Scope())
+        if self._subtracts:
+            # `before_window` has loaded the aggregates.
+            with code.block("for oldest in leaving"), code.block(f"if len(oldest) == {self._width}"):
+                self.selector.leave(code, LEAVING, Origin(), by_receipt=False, quietly=True)
+        else:
+            self.selector.load(code)
+        self.selector.enter_directly(code, Scope(), [MARK_FAILED] * self._marks)
 
-    def _event(self, code: Code, kind: int, scope: Scope) -> None:
+    def _event(self, flow: Flow, code: Code, kind: int, _: Scope) -> None:
         if kind == RESET:
             self.selector.reset(code)
+            if self._ledger and self._subtracts:
+                code.line(f"{self.context.module.bind(self._ledger.purge, 'purge')}(key)")
+        elif kind == PASSING:
+            flow.through(code, kind, lambda code, _, scope: self.selector.pass_through(code, scope, Origin()))
+        elif kind == CURRENT:
+            self._enter(code, flow, quietly=False)
+        elif self._ledger:
+            self._leave_by_receipts(code, flow, self._ledger)
         else:
-            self.selector.event(code, kind, scope, Origin())
+            with code.block(f"if len(row) == {self._width}"):
+                flow.through(code, kind, self._leave)
+
+    def _enter(self, code: Code, flow: Flow, quietly: bool) -> None:
+        def enter(code: Code, kind: int, scope: Scope) -> None:
+            keep = [f"receipts.append(({added_fields(scope)}, {self.selector.receipt}))"] * bool(self._ledger)
+            mark = [MARK_FAILED] * (self._marks and not quietly)
+            self.selector.enter(code, scope, Origin(), then=keep, failed=mark, quietly=quietly)
+
+        code.line(*["receipts = []"] * bool(self._ledger))
+        flow.through(code, CURRENT, enter)
+        if self._ledger:
+            code.line(f"{self.context.module.bind(self._ledger.keep, 'keep')}(key, 0, row, receipts)")
+
+    def _leave(self, code: Code, kind: int, scope: Scope) -> None:
+        self.selector.leave(code, scope, Origin(), by_receipt=False)
+
+    def _leave_by_receipts(self, code: Code, flow: Flow, ledger: Ledger) -> None:
+        code.line(f"receipts = {self.context.module.bind(ledger.take, 'take')}(key, 0, row)")
+        with code.block("for added, receipt in receipts or ()"):
+            code.line("piece = (*row[:-1], *added, row[-1])")
+            self.selector.leave(code, Scope(rows=("piece",)), Origin(), by_receipt=True)
+        if not self._subtracts:
+            # Release 0.1.0 put this row in the window.
+            with code.block("if receipts is None"):
+                flow.through(code, EXPIRED, self._leave)
+
+    def _restore(self, code: Code) -> None:
+        with each_covered(code, self, 0, self._chain) as flow:
+            self._enter(code, flow, quietly=True)
 
 
 def _only_resets(window: str) -> bool:
-    """Whether the window emits EXPIRED events only to a query that outputs them."""
+    """Whether the aggregators keep the lean state that serves where no row leaves. This is a stored format."""
     return window in ("batch", "lengthBatch", "timeBatch", "externalTimeBatch")

@@ -1,6 +1,9 @@
 """A `timeBatch` whose rows only feed aggregates. They are totalled as they come, so a group costs one row of state."""
 
+from functools import partial
+
 from headrace.codegen.context import Form, StageContext
+from headrace.codegen.coverage import tumbling_period
 from headrace.codegen.expressions import Scope
 from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
@@ -10,17 +13,20 @@ from headrace.codegen.query import QueryWriter
 from headrace.codegen.routes import Routes
 from headrace.codegen.shared import Shared
 from headrace.operators.windows.base import next_boundary
-from headrace.plan.expressions import Constant, Expr, Type
-from headrace.plan.model import Input, Query
-from headrace.rows import CURRENT, Key
+from headrace.operators.windows.periods import Periods
+from headrace.plan.expressions import Expr, Type
+from headrace.plan.model import Input, Query, WindowCall
+from headrace.rows import CURRENT
 
 
 def can_total_on_arrival(query: Query) -> bool:
-    selector = query.selector
+    selector, input = query.selector, query.input
     computed = [*selector.group_by, *(argument for call in selector.aggregates for argument in call.arguments)]
     return (
-        isinstance(query.input, Input)
-        and _period_and_start(query.input) is not None
+        isinstance(input, Input)
+        and tumbling_period(window := input.window) is not None
+        and window is input.handlers[-1]
+        and _is_plain(window)
         and bool(selector.aggregates)
         and query.action.kinds == "current"
         and not (query.rate and query.rate.keep == "snapshot")
@@ -30,14 +36,8 @@ def can_total_on_arrival(query: Query) -> bool:
     )
 
 
-def _period_and_start(input: Input) -> tuple[int, int] | None:
-    if (window := input.window) and window is input.handlers[-1] and window.name == "timeBatch":
-        match window.arguments:
-            case (Constant(value=period_ms),):
-                return period_ms, 0
-            case Constant(value=period_ms), Constant(value=start_ms, type=Type.INT | Type.LONG):
-                return period_ms, start_ms
-    return None
+def _is_plain(window: WindowCall | None) -> bool:
+    return window is not None and window.name == "timeBatch" and all(a.type is not Type.BOOL for a in window.arguments)
 
 
 class TumblingWriter(QueryWriter):
@@ -53,20 +53,17 @@ class TumblingWriter(QueryWriter):
     ) -> None:
         super().__init__(context, routes, failures, shared, query, [input])
         self._chain = HandlerChain(context, self.name, 0, input.handlers[:-1], self.reject, self._finish)
-        binding = context.bind_operator(self.name, "window0")
+        binding = context.bind_operator(self.name, "window0", self.reject)
         self.select(apart_by=self.keys[0] or partition_key, gathers=True)
         # While a batch is open, the tail of the aggregates' entry holds the time at which it ends.
         self._tail, start = self.selector.tail
         self._is_open = f"len({self._tail}) > {start}"
-        period_and_start = _period_and_start(input)
-        assert period_and_start
-
-        def open_batch(key: Key, now: int) -> int:
-            end_ms = next_boundary(now, *period_and_start)
-            binding.context.schedule(key, end_ms)
-            return end_ms
-
-        self._open = context.module.bind(open_batch, "open_batch")
+        period = tumbling_period(input.window)
+        assert period
+        periods = Periods(binding.context, partial(next_boundary, period_ms=period[0], start_ms=period[1]))
+        self._end_of = context.module.bind(periods.end_ms, "end_of_period")
+        self._schedule = context.module.bind(binding.context.schedule_exactly, "schedule")
+        binding.alarm.closing_ms = binding.alarm.last_due_ms
         self._close = context.module.name("close_batch")
         context.call_on_timer(binding, self._close)
         context.later(self._write_close)
@@ -79,12 +76,17 @@ class TumblingWriter(QueryWriter):
 
     def _gather(self, code: Code, kind: int, scope: Scope) -> None:
         self.selector.load(code)
-        # An earlier query's timer can deliver rows on the boundary before this one's has fired.
-        with code.block(f"if not ({self._is_open} and {self._tail}[-1] > now)"):
-            code.line(f"{self._close}(key)")
-            with code.block(f"if not {self._is_open}"):
-                code.line(f"{self._tail}.append({self._open}(key, now))")
-        self.selector.gather(code, scope)
+        code.line("end_ms = 0")
+        with code.block(f"if not ({self._is_open} and {self._tail}[-1] > now <= row[-1])"):
+            code.line(f"end_ms = {self._end_of}(key, row, now)")
+            with code.block("if end_ms is not None"):
+                # An earlier query's timer can deliver rows of the next period before this one's has fired.
+                with code.block("if end_ms > now"):
+                    code.line(f"{self._close}(key)")
+                with code.block(f"if not {self._is_open}"):
+                    code.line(f"{self._tail}.append(end_ms)", f"{self._schedule}(key, end_ms)")
+        with code.block("if end_ms is not None"):
+            self.selector.gather(code, scope)
 
     def _write_close(self) -> None:
         with self.context.module.function(self._close, "key") as code:

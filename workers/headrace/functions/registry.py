@@ -99,13 +99,22 @@ class Registry:
         return _declarer(self.stream_functions, self._signature(text, "#"), doc, _apply)
 
     def aggregator(
-        self, text: str, doc: str = "", *, grows: bool = False, check: Function | None = None
+        self,
+        text: str,
+        doc: str = "",
+        *,
+        grows: bool = False,
+        check: Function | None = None,
+        result_type: Callable[[Type], Type] | None = None,
     ) -> Callable[[Declared], Declared]:
-        """Declare what makes an `Aggregator` from a `Context` and the argument expressions."""
+        """Declare what makes an `Aggregator` from a `Context` and the argument expressions.
+
+        `result_type` is for a result whose type follows from that of the first argument.
+        """
         signature = self._signature(text)
 
         def bind(build: Function, arguments: Sequence[Expr]) -> BoundAggregator:
-            returns = signature.result_type(arguments)
+            returns = result_type(arguments[0].type) if result_type else signature.result_type(arguments)
             if signature.returns in ("string", "object", "list", "map") and not self.is_python:
                 arguments = _as_objects(signature, arguments)
             return BoundAggregator(

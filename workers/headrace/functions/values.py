@@ -16,10 +16,6 @@ BOUNDS = {Type.INT: (INT_MIN, INT_MAX), Type.LONG: (LONG_MIN, LONG_MAX)}
 REALS = (Type.FLOAT, Type.DOUBLE)
 
 
-def wrap_long(n: int) -> int:
-    return ((n + 0x8000_0000_0000_0000) & 0xFFFF_FFFF_FFFF_FFFF) - 0x8000_0000_0000_0000
-
-
 def to_float32(x: float) -> float:
     """The nearest 32-bit float; infinity for what is too large."""
     return c_float(x).value

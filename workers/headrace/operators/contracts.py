@@ -93,6 +93,10 @@ class Window(Operator):
         """The rows that a join can match, in stored order."""
         raise NotImplementedError
 
+    def covered(self, key: Key) -> Iterable[Row]:
+        """The rows that have come out as CURRENT and have yet to expire."""
+        return self.contents(key)
+
     def matching(self, key: Key, index: str, value: Hashable) -> Iterable[Row]:
         """Those of `contents` that `Context.indexes[index]` maps to `value`, which is not null. It may give more."""
         raise NotImplementedError
@@ -121,8 +125,7 @@ class Aggregator:
     """Its state is a plain value inside the group's entry. Each method also gets the values of the call's arguments.
 
     `add` and `remove` return the new state, and may change the old one in place. If they raise, they leave it as it
-    was. `remove` of a value that was never added must not raise: a join's expired matches can differ from its current
-    ones.
+    was. `remove` takes out the oldest row that had these values.
     """
 
     def empty(self) -> Any:
@@ -134,6 +137,13 @@ class Aggregator:
     def remove(self, key: Key, state: Any, *values: Any) -> Any:
         raise NotImplementedError
 
+    def check(self, *values: Any) -> None:
+        """Raise if `add` would refuse these values whatever the state."""
+
+    def undo(self, key: Key, state: Any, before: Any, *values: Any) -> Any:
+        """The row that was just added has failed. `before` serves unless `add` changes the state in place."""
+        return before
+
     def value(self, key: Key, state: Any, *values: Any) -> Any:
         raise NotImplementedError
 
@@ -142,3 +152,17 @@ class Aggregator:
 
     # True if the state must outlive the last of its rows, as that of `maxForever` does.
     outlives_rows = False
+
+
+class OrderedAggregator(Aggregator):
+    """Its value depends on the order of the rows, so it matters which of two equal rows leaves."""
+
+    # The ticket of the row that was added last. It is read straight after `add`.
+    last_ticket = 0
+
+    def withdraw(self, key: Key, state: Any, ticket: int, *values: Any) -> Any:
+        """Take out the row that got this ticket."""
+        raise NotImplementedError
+
+    def undo(self, key: Key, state: Any, before: Any, *values: Any) -> Any:
+        return self.withdraw(key, state, self.last_ticket, *values)

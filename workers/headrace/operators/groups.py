@@ -1,6 +1,7 @@
 """The stored aggregates of one query. Generated code steps them; this makes and drops them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from headrace.operators.contracts import Aggregator, Context, Operator
@@ -8,7 +9,7 @@ from headrace.operators.expiry import Expiry
 from headrace.operators.structures import Map, Pages
 from headrace.operators.structures.map import INLINE, INLINE_ITEMS, SPILL
 from headrace.rows import Key
-from headrace.state.store import Space
+from headrace.state.store import Revised, Space
 
 # A group is [its number of rows, the aggregators' states..., and with a time-to-live its ticket].
 Group = list[Any]
@@ -19,11 +20,42 @@ State = list[Any]
 TAIL, EXPIRY = 2, 3
 
 
+@dataclass(frozen=True)
+class GroupLayout:
+    # A new group, but for the places that `aggregators` fill.
+    blank: Sequence[Any]
+    aggregators: Mapping[int, Aggregator]
+    # The places of `count(x)`, which release 0.1.0 did not have: it read the number of rows.
+    counts: Sequence[int] = ()
+    # The groups that release 0.1.0 stored are to be computed again from the rows that they cover.
+    rebuilds: bool = False
+
+    @property
+    def is_revised(self) -> bool:
+        """Whether an entry of release 0.1.0 is marked as it loads, and must go through `migrate` before it is used."""
+        return bool(self.counts or self.rebuilds)
+
+    @property
+    def outlives_rows(self) -> bool:
+        return any(aggregator.outlives_rows for aggregator in self.aggregators.values())
+
+
 class _Aggregates(Operator):
-    def __init__(self, blank: Sequence[Any], aggregators: Mapping[int, Aggregator]) -> None:
-        """`blank` is a new group, but for the places that `aggregators` fill."""
+    def __init__(self, layout: GroupLayout, blank: Sequence[Any]) -> None:
+        self._layout = layout
         self._blank = list(blank)
-        self._aggregators = tuple(aggregators.items())
+        self._aggregators = tuple(layout.aggregators.items())
+
+    def _revised(self, empty: Callable[[], Any], mark: Callable[[Any], Any]) -> Callable[[], Any]:
+        return Revised(empty, [mark]) if self._layout.is_revised else empty
+
+    def _migrate_group(self, key: Key, group: Group) -> None:
+        for place in self._layout.counts:
+            group.insert(place, group[0])
+        if self._layout.rebuilds:
+            lasting = {place: group[place] for place, aggregator in self._aggregators if aggregator.outlives_rows}
+            self.release(key, group)
+            group[: len(self._blank)] = [lasting.get(place, part) for place, part in enumerate(self.new_group())]
 
     def new_group(self) -> Group:
         group = self._blank[:]
@@ -39,9 +71,15 @@ class _Aggregates(Operator):
 class OneGroup(_Aggregates):
     """Where a key has only one group, that is its entry, and the tail follows in the same list."""
 
-    def __init__(self, context: Context, blank: Sequence[Any], aggregators: Mapping[int, Aggregator]) -> None:
-        super().__init__(blank, aggregators)
-        self.space = context.space("group", self.new_group if aggregators else self._blank.copy)
+    def __init__(self, context: Context, layout: GroupLayout) -> None:
+        super().__init__(layout, layout.blank)
+        empty = self.new_group if self._aggregators else self._blank.copy
+        self.space = context.space("group", self._revised(empty, lambda group: [None, *group]))
+
+    def migrate(self, key: Key, group: Group) -> None:
+        if group[0] is None:
+            del group[0]
+            self._migrate_group(key, group)
 
     def reset(self, key: Key, group: Group) -> None:
         self.release(key, group)
@@ -49,19 +87,26 @@ class OneGroup(_Aggregates):
 
     def purge(self, key: Key) -> None:
         if self._aggregators:
-            self.release(key, self.space.edit[key])
+            self.migrate(key, group := self.space.edit[key])
+            self.release(key, group)
         self.space.delete(key)
 
 
 class Groups(_Aggregates):
-    def __init__(
-        self, context: Context, blank: Sequence[Any], aggregators: Mapping[int, Aggregator], ttl_ms: int | None
-    ) -> None:
-        super().__init__(blank if ttl_ms is None else [*blank, None], aggregators)
+    def __init__(self, context: Context, layout: GroupLayout, ttl_ms: int | None) -> None:
+        super().__init__(layout, layout.blank if ttl_ms is None else [*layout.blank, None])
         pages = Pages(context.space)
         self._map = Map(pages)
         self._expiry = None if ttl_ms is None else Expiry(pages, ttl_ms, context.schedule)
-        self.space = context.space("groups", self.new_state)
+        self.space = context.space("groups", self._revised(self.new_state, lambda state: [*state, None]))
+
+    def migrate(self, key: Key, state: State) -> None:
+        if state[-1] is None:
+            state.pop()
+            for name in [name for name, _ in self._map.items(key, state)]:
+                self._migrate_group(key, self._map.edit(key, state, name))
+            if self._layout.rebuilds and not self._layout.outlives_rows:
+                self._map.clear(key, state)
 
     def new_state(self) -> State:
         return [{}, None, [], Expiry.new()] if self._expiry else [{}, None, []]
@@ -86,7 +131,9 @@ class Groups(_Aggregates):
         group[-1] = self._expiry.touch(key, state[EXPIRY], name, group[-1], now)
 
     def drop(self, key: Key, state: State, name: Any) -> None:
-        self.release(key, self._map.remove(key, state, name))
+        self.release(key, group := self._map.remove(key, state, name))
+        if self._expiry:
+            self._expiry.forget(key, state[EXPIRY], group[-1])
 
     def reset(self, key: Key, state: State) -> None:
         for _, group in self._map.items(key, state) if self._aggregators else ():
@@ -97,12 +144,12 @@ class Groups(_Aggregates):
 
     def tick(self, key: Key, now: int) -> Iterable[Any]:
         assert self._expiry
-        state = self.space.edit[key]
+        self.migrate(key, state := self.space.edit[key])
         for name in self._expiry.due(key, state[EXPIRY], now):
             self.drop(key, state, name)
         return ()
 
     def purge(self, key: Key) -> None:
-        state = self.space.edit[key]
+        self.migrate(key, state := self.space.edit[key])
         self.reset(key, state)
         state[TAIL].clear()

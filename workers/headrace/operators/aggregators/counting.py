@@ -14,11 +14,12 @@ COUNTING = Registry()
 
 @COUNTING.aggregator("distinctCount(x scalar) -> long", grows=True)
 class DistinctCount(Aggregator):
-    """The exact number of different values. Null is one of them."""
+    """The exact number of different values, not counting null."""
 
     def __init__(self, context: Context, argument: Expr) -> None:
         self._counts = Map(Pages(context.space))
         self._counts_repeats = context.removes
+        self._last_was_counted = False
 
     def empty(self) -> Any:
         return Map.new()
@@ -26,9 +27,13 @@ class DistinctCount(Aggregator):
     def add(self, key: Key, state: Any, *values: Any) -> Any:
         name = address_part(values[0])
         count = self._counts.get(key, state, name) or 0
-        if self._counts_repeats or not count:
+        self._last_was_counted = self._counts_repeats or not count
+        if self._last_was_counted:
             self._counts.put(key, state, name, count + 1)
         return state
+
+    def undo(self, key: Key, state: Any, before: Any, *values: Any) -> Any:
+        return self.remove(key, state, *values) if self._last_was_counted else state
 
     def remove(self, key: Key, state: Any, *values: Any) -> Any:
         name = address_part(values[0])
@@ -40,7 +45,8 @@ class DistinctCount(Aggregator):
         return state
 
     def value(self, key: Key, state: Any, *values: Any) -> Any:
-        return Map.count(state)
+        # Null is counted like any value, for `frequency` and as release 0.1.0 stored it.
+        return Map.count(state) - (self._counts.get(key, state, None) is not None)
 
     def release(self, key: Key, state: Any) -> None:
         self._counts.clear(key, state)

@@ -6,31 +6,22 @@ The result is as large as the state, so the state is not paged but limited.
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from headrace.errors import RowError
-from headrace.functions.json_text import parse, parse_storable, write
+from headrace.functions.json_text import parse, parse_as_written, parse_storable, write, write_as_written
 from headrace.functions.limits import MAX_GATHERED_VALUES, check_text
 from headrace.functions.objects import as_key, as_list, as_map
 from headrace.functions.registry import Registry, guarded
 from headrace.functions.signature import choice, literal
 from headrace.functions.values import printable, text_writer
+from headrace.operators.aggregators.sliding import Finish, Items, SlidingList, SlidingSet, check_room
 from headrace.operators.contracts import Aggregator, Context
 from headrace.plan.expressions import Expr, Type
 from headrace.rows import Key
 
 GATHERING = Registry()
 
-# The values of a call's arguments -> what the row adds.
-Items = Callable[[tuple[Any, ...]], Sequence[Any]]
-# (what is gathered, the values of the call's arguments) -> the result, which must not share the former.
-Finish = Callable[[Any, tuple[Any, ...]], Any]
-
-
-def _too_many() -> RowError:
-    return RowError(f"an aggregate would gather more than {MAX_GATHERED_VALUES:,} values", "use a shorter window")
-
 
 class _Listed(Aggregator):
-    """Every item, in order of arrival."""
+    """Every item, in order of arrival, where no row leaves."""
 
     def __init__(self, items: Items, finish: Finish) -> None:
         self._items = items
@@ -39,30 +30,21 @@ class _Listed(Aggregator):
     def empty(self) -> Any:
         return []
 
+    def check(self, *values: Any) -> None:
+        self._items(values)
+
     def add(self, key: Key, state: Any, *values: Any) -> Any:
         items = self._items(values)
-        if len(state) + len(items) > MAX_GATHERED_VALUES:
-            raise _too_many()
+        check_room(len(state) + len(items))
         state += items
         return state
 
-    def remove(self, key: Key, state: Any, *values: Any) -> Any:
-        for text in map(repr, self._added(values)):
-            # As text, because NaN equals nothing and true equals 1. The oldest mostly leaves, so this stops at once.
-            place = next((place for place, item in enumerate(state) if repr(item) == text), None)
-            if place is not None:
-                del state[place]
+    def undo(self, key: Key, state: Any, before: Any, *values: Any) -> Any:
+        del state[len(state) - len(self._items(values)) :]
         return state
 
     def value(self, key: Key, state: Any, *values: Any) -> Any:
         return self._finish(state, values)
-
-    def _added(self, values: tuple[Any, ...]) -> Sequence[Any]:
-        """A row that failed on its way in still leaves its window."""
-        try:
-            return self._items(values)
-        except RowError:
-            return ()
 
 
 class _Texts(_Listed):
@@ -71,43 +53,53 @@ class _Texts(_Listed):
     def add(self, key: Key, state: Any, *values: Any) -> Any:
         if (text := values[0]) is not None:
             if len(state) >= MAX_GATHERED_VALUES:
-                raise _too_many()
+                check_room(len(state) + 1)
             state.append(text)
         return state
 
 
-class _Counted(_Listed):
-    """Of items that have one name the latest, in the place of the first, for as long as any of them stays."""
+class _Distinct(_Listed):
+    """Of items that have one name the latest, in the place of the first, where no row leaves."""
 
-    def __init__(self, items: Items, finish: Finish, name: Callable[[Any], str] = repr) -> None:
+    def __init__(self, items: Items, finish: Finish, name: Callable[[Any], str]) -> None:
         super().__init__(items, finish)
         self._name = name
+        self._replaced: dict[str, Any] = {}
 
     def empty(self) -> Any:
+        # A name -> [how many items have it, the latest]
         return {}
 
     def add(self, key: Key, state: Any, *values: Any) -> Any:
         named = [(self._name(item), item) for item in self._items(values)]
-        if len(state) + len({name for name, _ in named if name not in state}) > MAX_GATHERED_VALUES:
-            raise _too_many()
+        self._replaced = {name: state.get(name) for name, _ in named}
+        check_room(len(state) + sum(name not in state for name in self._replaced))
         for name, item in named:
             state[name] = [state[name][0] + 1 if name in state else 1, item]
         return state
 
-    def remove(self, key: Key, state: Any, *values: Any) -> Any:
-        for name in map(self._name, self._added(values)):
-            if name in state:
-                state[name][0] -= 1
-                if not state[name][0]:
-                    del state[name]
+    def undo(self, key: Key, state: Any, before: Any, *values: Any) -> Any:
+        for name, replaced in self._replaced.items():
+            if replaced:
+                state[name] = replaced
+            else:
+                del state[name]
         return state
 
     def value(self, key: Key, state: Any, *values: Any) -> Any:
         return self._finish([item for _, item in state.values()], values)
 
 
-def _gather(distinct: Expr | None, items: Items, finish: Finish) -> Aggregator:
-    return _Counted(items, finish) if distinct and literal(distinct) else _Listed(items, finish)
+def _all(context: Context, items: Items, finish: Finish, listed: type[_Listed] = _Listed) -> Aggregator:
+    return SlidingList(items, finish) if context.removes else listed(items, finish)
+
+
+def _distinct(context: Context, items: Items, finish: Finish, name: Callable[[Any], str] = repr) -> Aggregator:
+    return SlidingSet(context, items, finish, name) if context.removes else _Distinct(items, finish, name)
+
+
+def _gather(context: Context, distinct: Expr | None, items: Items, finish: Finish) -> Aggregator:
+    return (_distinct if distinct and literal(distinct) else _all)(context, items, finish)
 
 
 def _named(name: str, items: Items) -> Items:
@@ -151,8 +143,8 @@ def group_concat(context: Context, text: Expr, *options: Expr) -> Aggregator:
 
     distinct = options[1] if len(options) > 1 else None
     if text.type is Type.STRING and not (distinct and literal(distinct)):
-        return _Texts(items, finish)
-    return _gather(distinct, items, finish)
+        return _all(context, items, finish, _Texts)
+    return _gather(context, distinct, items, finish)
 
 
 def _json_options(options: Sequence[Expr]) -> tuple[bool, Expr | None]:
@@ -168,13 +160,17 @@ def group_json(context: Context, element: Expr, *options: Expr) -> Aggregator:
     wraps, distinct = _json_options(options)
 
     def items(values: tuple[Any, ...]) -> tuple[str]:
-        return (write(parse(values[0]) if type(values[0]) is str else values[0]),)
+        if type(text := values[0]) is not str:
+            return (write(text),)
+        # `parse` says what is wrong with text that is not JSON.
+        parse(text)
+        return (write_as_written(parse_as_written(text)),)
 
     def finish(texts: list[str], values: tuple[Any, ...]) -> str:
         array = f"[{_joined(',', texts)}]"
         return f"{{{write(values[1])}:{array}}}" if wraps and values[1] is not None else array
 
-    return _gather(distinct, _named("json:group", items), finish)
+    return _gather(context, distinct, _named("json:group", items), finish)
 
 
 @GATHERING.aggregator("json:groupAsObject(j json, key string [, distinct constant bool]) -> object", grows=True)
@@ -183,6 +179,7 @@ def group_objects(context: Context, element: Expr, *options: Expr) -> Aggregator
     """As `json:group`, but the result stays an object."""
     wraps, distinct = _json_options(options)
     return _gather(
+        context,
         distinct,
         _named("json:groupAsObject", lambda row: (parse_storable(row[0]) if type(row[0]) is str else row[0],)),
         lambda items, values: {values[1]: items.copy()} if wraps and values[1] is not None else items.copy(),
@@ -192,34 +189,38 @@ def group_objects(context: Context, element: Expr, *options: Expr) -> Aggregator
 @GATHERING.aggregator("list:collect(x any [, distinct constant bool]) -> list", grows=True)
 def collect_list(context: Context, element: Expr, distinct: Expr | None = None) -> Aggregator:
     """The values, nulls too, as they arrived."""
-    return _gather(distinct, lambda values: (printable(values[0], element.type),), _copy)
+    return _gather(context, distinct, lambda values: (printable(values[0], element.type),), _copy)
 
 
 @GATHERING.aggregator("list:merge(l list [, distinct constant bool]) -> list", grows=True)
 def merge_lists(context: Context, elements: Expr, distinct: Expr | None = None) -> Aggregator:
     """The lists, one after another."""
-    return _gather(distinct, _named("list:merge", _elements), _copy)
+    return _gather(context, distinct, _named("list:merge", _elements), _copy)
 
 
 @GATHERING.aggregator("unionSet(set list) -> list", grows=True)
 def union(context: Context, elements: Expr) -> Aggregator:
     """The union of sets that `createSet` made."""
-    return _Counted(_named("unionSet", _elements), _copy)
+    return _distinct(context, _named("unionSet", _elements), _copy)
 
 
-def _by_key(name: str, pairs: Items) -> Aggregator:
-    return _Counted(_named(name, pairs), lambda items, values: dict(items), lambda pair: repr(pair[0]))
+def _by_key(context: Context, name: str, pairs: Items) -> Aggregator:
+    return _distinct(context, _named(name, pairs), lambda items, values: dict(items), lambda pair: repr(pair[0]))
 
 
 @GATHERING.aggregator("map:collect(key scalar, value any) -> map", grows=True)
 def collect_map(context: Context, key: Expr, value: Expr) -> Aggregator:
     """Each key with its latest value. A null key fails the row."""
     return _by_key(
-        "map:collect", lambda values: [[as_key(printable(values[0], key.type)), printable(values[1], value.type)]]
+        context,
+        "map:collect",
+        lambda values: [[as_key(printable(values[0], key.type)), printable(values[1], value.type)]],
     )
 
 
 @GATHERING.aggregator("map:merge(m map) -> map", grows=True)
 def merge_maps(context: Context, entries: Expr) -> Aggregator:
     """The maps as one, where each key has its latest value."""
-    return _by_key("map:merge", lambda values: [] if values[0] is None else list(map(list, as_map(values[0]).items())))
+    return _by_key(
+        context, "map:merge", lambda values: [] if values[0] is None else list(map(list, as_map(values[0]).items()))
+    )

@@ -8,7 +8,7 @@ from typing import Any
 from headrace.errors import ProgramError
 from headrace.functions.registry import Registry
 from headrace.functions.signature import literal
-from headrace.operators.contracts import Aggregator, Context
+from headrace.operators.contracts import Aggregator, Context, OrderedAggregator
 from headrace.operators.structures import Pages, Root, Sorted
 from headrace.plan.expressions import Expr
 from headrace.rows import Key
@@ -62,6 +62,9 @@ class _Extreme(Aggregator):
             self._take(key, state, values[0])
         return state
 
+    def undo(self, key: Key, state: Any, before: Any, *values: Any) -> Any:
+        return self.remove(key, state, *values)
+
     def value(self, key: Key, state: Any, *values: Any) -> Any:
         return self._end(key, state)[0] if Sorted.count(state) else None
 
@@ -78,25 +81,25 @@ class _Extreme(Aggregator):
         return count > 0
 
 
-@RANKING.aggregator("min(x N) -> N")
+@RANKING.aggregator("min(x ordered) -> ordered")
 def minimum(context: Context, argument: Expr) -> Aggregator:
     """The smallest value."""
     return _Extreme(context) if context.removes else _Best(operator.lt)
 
 
-@RANKING.aggregator("max(x N) -> N")
+@RANKING.aggregator("max(x ordered) -> ordered")
 def maximum(context: Context, argument: Expr) -> Aggregator:
     """The largest value."""
     return _Extreme(context, largest=True) if context.removes else _Best(operator.gt)
 
 
-@RANKING.aggregator("minForever(x N) -> N")
+@RANKING.aggregator("minForever(x ordered) -> ordered")
 def minimum_forever(context: Context, argument: Expr) -> Aggregator:
     """The smallest value, even if it has left a sliding window. A new batch of a tumbling window clears it."""
     return _Best(operator.lt, outlives_rows=True)
 
 
-@RANKING.aggregator("maxForever(x N) -> N")
+@RANKING.aggregator("maxForever(x ordered) -> ordered")
 def maximum_forever(context: Context, argument: Expr) -> Aggregator:
     """The largest value, even if it has left a sliding window. A new batch of a tumbling window clears it."""
     return _Best(operator.gt, outlives_rows=True)
@@ -159,8 +162,8 @@ class Percentile(_Extreme):
         state[_LOW_COUNT:] = wanted, count
 
 
-class _Arrivals(Aggregator):
-    """The values by number of arrival, and those numbers by value, since rows may leave in any order."""
+class _Arrivals(OrderedAggregator):
+    """The values by number of arrival, which is the ticket, and those numbers by value."""
 
     def __init__(self, context: Context, latest: bool = False) -> None:
         self._sorted = Sorted(Pages(context.space))
@@ -171,15 +174,19 @@ class _Arrivals(Aggregator):
 
     def add(self, key: Key, state: Any, *values: Any) -> Any:
         if _has_rank(values[0]):
-            self._sorted.put(key, state[1], [repr(values[0]), self._sorted.append(key, state[0], values[0])], 0)
+            self.last_ticket = self._sorted.append(key, state[0], values[0])
+            self._sorted.put(key, state[1], [repr(values[0]), self.last_ticket], 0)
         return state
 
     def remove(self, key: Key, state: Any, *values: Any) -> Any:
         text = repr(values[0])
         oldest = next(self._sorted.items(key, state[1], [text, 0]), None)
-        if oldest and oldest[0][0] == text:
-            self._sorted.remove(key, state[1], oldest[0])
-            self._sorted.remove(key, state[0], oldest[0][1])
+        return self.withdraw(key, state, oldest[0][1], *values) if oldest and oldest[0][0] == text else state
+
+    def withdraw(self, key: Key, state: Any, ticket: int, *values: Any) -> Any:
+        if _has_rank(values[0]):
+            self._sorted.remove(key, state[1], [repr(values[0]), ticket])
+            self._sorted.remove(key, state[0], ticket)
         return state
 
     def value(self, key: Key, state: Any, *values: Any) -> Any:
@@ -192,7 +199,7 @@ class _Arrivals(Aggregator):
 
 @RANKING.aggregator("firstval(x T) -> T")
 def first_value(context: Context, argument: Expr) -> Aggregator:
-    """The oldest value in the window. Of equal values, the oldest is taken to leave first."""
+    """The oldest value in the window."""
     return _Arrivals(context) if context.removes else _Best(lambda new, old: False)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from headrace.errors import LateRow, RowError
 from headrace.functions.objects import address_part
+from headrace.operators.aggregators.totals import Sum
 from headrace.operators.contracts import Aggregator, Context, Operator
 from headrace.operators.rollups.periods import granularity_named, instant, period_end, period_start, time_range
 from headrace.operators.structures import Pages, Sorted
@@ -47,6 +48,8 @@ class Rollup(Operator):
         self._aggregators: list[Aggregator] = [
             call.bound.build(replace(context, removes=False)) for call in selector.aggregates
         ]
+        self._sums = [(n, each) for n, each in enumerate(self._aggregators) if isinstance(each, Sum)]
+        self._others = [(n, each) for n, each in enumerate(self._aggregators) if not isinstance(each, Sum)]
         self._plain = [compile(value) if _is_plain(value) else None for value in selector.values]
         self._aggregated = [None if _is_plain(value) else compile(value) for value in selector.values]
         parts = (part for value in selector.values if not _is_plain(value) for part in walk(value))
@@ -76,17 +79,23 @@ class Rollup(Operator):
         arguments = [[argument(key, row) for argument in call] for call in self._arguments]
         plain = [value and value(key, row) for value in self._plain]
         kept = [*(row[at] if at in self._kept_columns else None for at in range(len(row) - 1)), row[-1]]
-        for granularity, start_ms in periods:
-            bucket = self._buckets.edit[key, granularity, start_ms, *group]
+        buckets = [self._buckets.edit[key, granularity, start_ms, *group] for granularity, start_ms in periods]
+        totals = [bucket[STATES] if bucket else [each.empty() for each in self._aggregators] for bucket in buckets]
+        self._add_to_all(key, totals, arguments)
+        for (granularity, start_ms), bucket, states in zip(periods, buckets, totals, strict=True):
             if not bucket:
-                number = self._index(key, granularity, start_ms, group, now)
-                bucket += number, time_ms, plain, kept, [aggregator.empty() for aggregator in self._aggregators]
+                bucket += self._index(key, granularity, start_ms, group, now), time_ms, plain, kept, states
             elif time_ms >= bucket[LATEST_MS]:
                 bucket[LATEST_MS:STATES] = time_ms, plain, kept
-            bucket[STATES] = [
-                aggregator.add(key, state, *values)
-                for aggregator, state, values in zip(self._aggregators, bucket[STATES], arguments, strict=True)
-            ]
+
+    def _add_to_all(self, key: Key, totals: list[list[Any]], arguments: list[list[Any]]) -> None:
+        """Sums go first, and are stored only if all fit: the other aggregators change in place and can't fail."""
+        sums = [[each.add(key, states[n], *arguments[n]) for n, each in self._sums] for states in totals]
+        for states, new in zip(totals, sums, strict=True):
+            for (n, _), state in zip(self._sums, new, strict=True):
+                states[n] = state
+            for n, aggregator in self._others:
+                states[n] = aggregator.add(key, states[n], *arguments[n])
 
     def wanted(self, keyed_rows: Iterable[tuple[Key, Row]]) -> list[tuple[Space, Iterable[Any]]]:
         """The entries that `add` will read for these rows."""

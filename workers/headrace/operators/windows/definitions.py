@@ -168,8 +168,7 @@ def _expression(arguments: Arguments) -> BoundWindow:
 @defines(WINDOWS, "expressionBatch('condition' [, includeTrigger [, stream]])", "tumbling_expression")
 def _expression_batch(arguments: Arguments) -> BoundWindow:
     """Collects rows while the condition holds. The row that breaks it opens the next batch, or with `includeTrigger`
-    ends this one. The totals of the next batch start with that row either way. With `stream` true rows pass at
-    once."""
+    ends this one. A row that breaks it alone is a batch of one. With `stream` true rows pass at once."""
     condition = _condition(arguments)
     includes = arguments.take("include flag", "a bool", Expr, Type.BOOL) if arguments.left else None
     streams = arguments.flag("stream flag")

@@ -118,26 +118,26 @@ class ExpressionBatch(Conditional):
             else:
                 yield (self._end_stream if self._streams else self._flush)(key, entry, row, includes, now)
 
+    def covered(self, key: Key) -> Iterable[Row]:
+        return self.rows.values(key, self.read[key][HELD if self._streams else SENT])
+
     def _judge(self, key: Key, entry: Entry, row: Row) -> tuple[bool, bool]:
-        includes = bool(self._includes and self._includes(key, row))
+        """Whether the condition holds with the row, and if not, whether the row ends this batch or opens the next."""
+        includes = bool(self._includes and self._includes(key, row)) or not self.rows.count(entry[HELD])
         holds = self.holds_with(key, entry, row)
         if not holds:
-            # The row that ends a batch counts toward the next one, even if it goes out with this one.
             self.forget_totals(key, entry)
-            self.holds_with(key, entry, row)
+            if not includes:
+                self.holds_with(key, entry, row)
         return holds, includes
 
     def _flush(self, key: Key, entry: Entry, row: Row, includes: bool, now: int) -> Iterable[Event]:
         leaving = all_expired(self.rows.drain(key, entry[SENT]), now)
-        if not self.rows.count(entry[HELD]):
-            return chain(leaving, (expired(row, now), (CURRENT, row)))
         entry[HELD], entry[SENT] = entry[SENT], entry[HELD]
         self.rows.append(key, entry[SENT if includes else HELD], row)
         return chain(leaving, all_current((*sent[:-1], now) for sent in self.rows.values(key, entry[SENT])))
 
     def _end_stream(self, key: Key, entry: Entry, row: Row, includes: bool, now: int) -> Iterable[Event]:
-        if not self.rows.count(entry[HELD]):
-            return expired(row, now), (CURRENT, row)
         leaving = all_expired(self.rows.drain(key, entry[HELD]), now)
         if includes:
             return chain(((CURRENT, row),), leaving, (expired(row, now),))

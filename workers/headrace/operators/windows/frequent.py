@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from headrace.operators.contracts import Context
 from headrace.operators.structures import Map
-from headrace.operators.windows.base import HELD, Chunks, Entry, expired
+from headrace.operators.windows.base import HELD, Chunks, Entry, all_expired, expired
 from headrace.operators.windows.unique import PLACES, Keyed
 from headrace.plan.expressions import Expr
 from headrace.rows import CURRENT, Event, Key, Row
@@ -22,16 +22,15 @@ class Counting(Keyed):
         if not keys:
             self.name_of = lambda key, row: repr(list(row[:-1]))
 
-    def tally(self, key: Key, entry: Entry, name: Any, row: Row, missed: int = 0) -> int:
-        """Count the row, and return its name's count."""
-        tally = self.places.edit(key, entry[PLACES], name)
+    def tally(self, key: Key, entry: Entry, name: Any, row: Row, missed: int = 0) -> tuple[int, list[Row]]:
+        """Count the row. Returns its name's count, and any row that it replaces and that aggregates must lose."""
+        tally, replaced = self.places.edit(key, entry[PLACES], name), []
         if tally is None:
             tally = self.places.put(key, entry[PLACES], name, [None, 0, missed])
         else:
-            self.rows.remove(key, entry[HELD], tally[PLACE])
-        count: int = tally[COUNT] + 1
-        tally[:MISSED] = self.rows.append(key, entry[HELD], row), count
-        return count
+            replaced.append(self.rows.remove(key, entry[HELD], tally[PLACE]))
+        tally[:MISSED] = self.rows.append(key, entry[HELD], row), tally[COUNT] + 1
+        return tally[COUNT], replaced if self.context.removes else []
 
     def names(self, key: Key, entry: Entry) -> list[Any]:
         return [name for name, _ in self.places.items(key, entry[PLACES])]
@@ -51,7 +50,7 @@ class Frequent(Counting):
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
         entry = self.edit[key]
-        events = []
+        events: list[Event] = []
         for name, row in self.evaluated(self.name_of, key, rows):
             if Map.count(entry[PLACES]) >= self._length and self.places.get(key, entry[PLACES], name) is None:
                 for counted in self.names(key, entry):
@@ -60,7 +59,7 @@ class Frequent(Counting):
                 if not evicted:
                     continue
                 events += evicted
-            self.tally(key, entry, name, row)
+            events += all_expired(self.tally(key, entry, name, row)[1], now)
             events.append((CURRENT, row))
         return (events,)
 
@@ -80,7 +79,8 @@ class LossyFrequent(Counting):
         entry = self.edit[key]
         events: list[Event] = []
         for name, row in self.evaluated(self.name_of, key, rows):
-            count = self.tally(key, entry, name, row, missed=entry[SEEN] // self._stretch)
+            count, replaced = self.tally(key, entry, name, row, missed=entry[SEEN] // self._stretch)
+            events += all_expired(replaced, now)
             entry[SEEN] += 1
             if count >= self._least_share * entry[SEEN]:
                 events.append((CURRENT, row))

@@ -164,7 +164,7 @@ class TimeLength(Time):
 
     def admit(self, key: Key, entry: Entry, row: Row, now: int) -> Sequence[Event]:
         if not self._length:
-            return ((CURRENT, row),)
+            return (CURRENT, row), expired(row, now)
         full = self.rows.count(entry[HELD]) >= self._length
         leaving = [expired(self.take_oldest(key, entry), now)] if full else []
         return *leaving, *super().admit(key, entry, row, now)

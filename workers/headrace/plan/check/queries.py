@@ -15,7 +15,7 @@ from headrace.plan.check.patterns import check_pattern, leaves
 from headrace.plan.check.scope import Scope, input_row
 from headrace.plan.check.selectors import check_rate, check_selection
 from headrace.plan.check.typer import Typer
-from headrace.plan.check.where import all_of, filtered
+from headrace.plan.check.where import filtered
 from headrace.plan.expressions import Type
 
 _DEFAULT_PURGE_INTERVAL_MS = 5 * 60 * 1000
@@ -41,8 +41,6 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
     )
     if isinstance(source, model.Input) and selector.where:
         source, selector = filtered(source, selector.where, bool(selector.aggregates)), replace(selector, where=None)
-    elif selector.where:
-        selector = replace(selector, having=all_of([selector.where, *filter(None, [selector.having])]))
     action = check_action(context, written.action, selector, scope)
     if action.kinds == "expired" and not _has_window(context, source):
         hint = "add a window, as in `WINDOW SLIDING_TIME(1 min)`, or remove `expired events`"

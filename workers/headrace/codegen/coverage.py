@@ -1,0 +1,82 @@
+"""Which rows a query's aggregates cover, and how they leave."""
+
+from headrace.codegen.lookups import is_repeatable
+from headrace.operators.ledger import Order
+from headrace.plan.distribute.traits import TUMBLING
+from headrace.plan.expressions import Constant, Expr, Timestamp, Type, walk
+from headrace.plan.model import Input, Topology, WindowCall
+
+# The aggregators that take any finite value, and to which rows with equal values are all the same.
+UNORDERED = frozenset(
+    [
+        "count",
+        "sum",
+        "avg",
+        "stdDev",
+        "min",
+        "max",
+        "minForever",
+        "maxForever",
+        "distinctCount",
+        "frequency",
+        "and",
+        "or",
+        "math:percentile",
+    ]
+)
+# The place of the argument that makes a batch window pass its rows at once.
+_STREAM_FLAGS = {"lengthBatch": (1,), "timeBatch": (1, 2), "expressionBatch": (2,)}
+# These give a row out in the call that stores it, and as the very object that they store.
+_MARKABLE = ("length", "time", "timeLength", "externalTime", "unique:ever", "unique:time", "unique:length")
+
+
+def window_of(topology: Topology, input: Input) -> WindowCall | None:
+    """Its own, or that of the named window that it reads."""
+    named = topology.windows.get(input.name)
+    return named.window if named else input.window
+
+
+def gives_batches(window: WindowCall | None) -> bool:
+    """Whether each chunk that it gives is a closed batch."""
+    if window is None or not (window.bound.resets or window.name in ("cron", "expressionBatch")):
+        return False
+    flags = [window.arguments[at] for at in _STREAM_FLAGS.get(window.name, ()) if at < len(window.arguments)]
+    return window.name != "length" and not any(isinstance(flag, Constant) and flag.value is True for flag in flags)
+
+
+def holds_rows_back(window: WindowCall) -> bool:
+    return window.name == "delay" or (gives_batches(window) and window.name != "batch")
+
+
+def rows_leave(topology: Topology, input: Input, wants_expired: bool) -> bool:
+    """Whether they leave one by one, rather than never or by a RESET."""
+    window, named = window_of(topology, input), topology.windows.get(input.name)
+    if window is None or window.name in ("delay", "unique:first"):
+        return False
+    return named.outputs != "current" if named else wants_expired or not window.bound.resets
+
+
+def is_markable(window: WindowCall) -> bool:
+    holds_nothing = window.name in ("length", "timeLength") and getattr(window.arguments[-1], "value", None) == 0
+    return window.name in _MARKABLE and not holds_nothing
+
+
+def leaving_order(window: WindowCall | None) -> Order:
+    """Among rows with equal fields."""
+    if window and window.name == "sort":
+        return "newest first"
+    return "time" if window and window.name in ("time", "timeLength", "session") else "arrival"
+
+
+def tumbling_period(window: WindowCall | None) -> tuple[int, int] | None:
+    """The length of a tumbling time window's periods, and the first instant since the epoch at which one begins."""
+    if window is None or window.name not in TUMBLING or not gives_batches(window):
+        return None
+    timing = window.arguments[window.name != "timeBatch" :]
+    period_ms, start_ms, *_ = *(a.value for a in timing if isinstance(a, Constant) and a.type is not Type.BOOL), 0
+    return period_ms, start_ms % period_ms
+
+
+def is_steady(expr: Expr) -> bool:
+    """Whether a row gives the same value when it leaves as when it came."""
+    return is_repeatable(expr) and not any(isinstance(part, Timestamp) for part in walk(expr))
