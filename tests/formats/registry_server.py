@@ -1,4 +1,4 @@
-"""The three calls of the Schema Registry's REST API that Headrace makes, on loopback."""
+"""The calls of the Schema Registry's REST API that Headrace makes, on loopback."""
 
 import base64
 import json
@@ -17,6 +17,8 @@ class RegistryServer(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.credentials = credentials
         self.schemas, self.subjects, self.requests = [], {}, 0
+        # Subjects that were soft-deleted.
+        self.deleted = set()
         # A status to answer everything with, or "drop" to close each connection.
         self.failure = None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -32,20 +34,27 @@ class RegistryServer(ThreadingHTTPServer):
         self.subjects.setdefault(subject, []).append(schema_id := self.schemas.index(entry) + 1)
         return schema_id
 
-    def answer(self, path, authorization, body):
+    def answer(self, path, query, authorization, body):
         self.requests += 1
         if self.failure:
             return self.failure, {"error_code": self.failure, "message": "not now"}
         if self.credentials and authorization != f"Basic {base64.b64encode(self.credentials.encode()).decode()}":
             return 401, {"error_code": 401, "message": "Unauthorized"}
-        if found := re.fullmatch(r"/schemas/ids/(\d+)", path):
+        # The id is a Java int, and the web framework has no route for one that is not.
+        if (found := re.fullmatch(r"/schemas/ids/(\d+)", path)) and int(found[1]) < 2**31:
             if not 0 < int(found[1]) <= len(self.schemas):
                 return 404, {"error_code": 40403, "message": f"Schema {found[1]} not found"}
             return 200, self.schemas[int(found[1]) - 1]
         if body and (found := re.fullmatch(r"/subjects/([^/]+)/versions", path)):
-            return 200, {"id": self.add(unquote(found[1]), body["schema"])}
-        if found := re.fullmatch(r"/subjects/([^/]+)/versions/(\d+)", path):
-            subject, version = unquote(found[1]), int(found[2])
+            kind = {} if body.get("schemaType", "AVRO") == "AVRO" else {"schemaType": body["schemaType"]}
+            return 200, {"id": self.add(unquote(found[1]), body["schema"], **kind)}
+        if found := re.fullmatch(r"/subjects/([^/]+)/versions/(\d+|latest)", path):
+            subject = unquote(found[1])
+            if subject not in self.subjects or (subject in self.deleted and "deleted=true" not in query.lower()):
+                return 404, {"error_code": 40401, "message": f"Subject '{subject}' not found."}
+            version = len(self.subjects[subject]) if found[2] == "latest" else int(found[2])
+            if version > len(self.subjects[subject]):
+                return 404, {"error_code": 40402, "message": f"Version {version} not found."}
             schema_id = self.subjects[subject][version - 1]
             return 200, {"subject": subject, "version": version, "id": schema_id, **self.schemas[schema_id - 1]}
         return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
@@ -54,7 +63,8 @@ class RegistryServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-        status, answer = self.server.answer(urlsplit(self.path).path, self.headers.get("Authorization"), body)
+        url = urlsplit(self.path)
+        status, answer = self.server.answer(url.path, url.query, self.headers.get("Authorization"), body)
         if status != "drop":
             self.send_response(status)
             self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")

@@ -12,7 +12,6 @@ from headrace.errors import Outage, ProgramError
 from headrace.formats.codec import BadRecord
 from tests.formats.avro_records import avro, parsed, schema
 from tests.formats.records import read, record, sink, source, table, write
-from tests.formats.registry_server import RegistryServer
 
 AVRO = "map.type='avro'"
 ORDER = schema(id="long", shop="string")
@@ -23,10 +22,9 @@ def inline(definition):
 
 
 @pytest.fixture
-def registry():
-    with RegistryServer() as server:
-        server.options = f"{AVRO}, map.schema.registry='{server.url}'"
-        yield server
+def registry(registry):
+    registry.options = f"{AVRO}, map.schema.registry='{registry.url}'"
+    return registry
 
 
 @pytest.fixture
@@ -237,3 +235,36 @@ def test_a_mapping_that_cannot_work_is_refused_when_built(build, fields, options
     with pytest.raises(ProgramError) as refusal:
         build(fields, options)
     assert words in refusal.value.render()
+
+
+@pytest.mark.parametrize("schema_id", [2**31, 2**32 - 1])
+def test_an_id_that_no_registry_can_have_is_the_records_fault(registry, schema_id):
+    assert read(source("id long", registry.options), avro("long", 1, schema_id)) == "unknown-schema"
+
+
+def test_a_soft_deleted_reference_is_followed_and_a_lost_one_is_a_verdict(registry):
+    money = schema("Money", cents="long")
+    registry.add("Money", money)
+    registry.deleted.add("Money")
+    references = [reference("Money"), reference("Gone"), reference("Money") | {"version": 2}]
+    ids = [registry.add("o", schema(total="Money"), references=[one]) for one in references]
+    reader = source("total struct<cents long>", registry.options)
+    values = [avro(schema(total=money), {"total": {"cents": 6}}, schema_id) for schema_id in ids]
+    assert [read(reader, value) for value in values] == [[([6],)], "unknown-schema", "unknown-schema"]
+
+
+@pytest.mark.parametrize(
+    ("avro_type", "type", "fits", "does_not"),
+    [
+        (logical("bytes", "decimal", precision=6, scale=2), "double", 0.1 + 0.2, 19.999),
+        (logical("bytes", "decimal", precision=6, scale=2), "decimal(9,3)", 19_990, 19_999),
+        (logical("long", "timestamp-millis"), "timestamp", 1000, 1001),
+        (logical("int", "date"), "timestamp", 0, 1000),
+        ("float", "double", 0.1, 0.123456789012),
+        ("double", "long", 2**53, 2**53 + 1),
+    ],
+)
+def test_a_sink_rounds_nothing(avro_type, type, fits, does_not):
+    written, refused = sink(f"x {type}", inline(schema(x=avro_type))).encode([(fits, 0), (does_not, 0)])
+    assert written.error is None
+    assert (refused.error.cause, "`x`" in refused.error.message) == ("unwritable", True)

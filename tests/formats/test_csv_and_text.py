@@ -19,6 +19,20 @@ AWKWARD = 'a,"b"\r\nn:9; ~'
         (", map.attributes=\"name='2', n='0', ok='1'\"", "1,true,a", [("a", 1, True)]),
         (", fail.on.unknown.attribute='false'", "a", [("a", None, None)]),
         ("", "a,1", "missing-field"),
+        ("", "a,1,true,extra", "invalid-csv"),
+        (", fail.on.unknown.attribute='false'", "a,1,true,extra", "invalid-csv"),
+        (", map.columns='4'", "a,1,true,extra", [("a", 1, True)]),
+        (", header.present='true'", "name,n,ok,more\na,1,true,extra", [("a", 1, True)]),
+        (", header.present='true'", "OK,n,name\ntrue,1,a", [("a", 1, True)]),
+        (", header.present='true'", "Wer,Zahl,Gut\na,1,true", [("a", 1, True)]),
+        (", header.present='true'", "n,who,ok\n1,2,true", "invalid-csv"),
+        (", header.present='true'", "name,n,ok", []),
+        (", header.present='true'", "a,1,true", "invalid-csv"),
+        (", header.present='true'", "a,1,true\nb,2,true", "invalid-csv"),
+        (", delimiter='\\t'", '"Rope" is sold out\t1\ttrue', [('"Rope" is sold out', 1, True)]),
+        (", delimiter='\\t'", '"Rope\t1\ttrue\n', [('"Rope', 1, True)]),
+        ("", '"Rope" is out,1,true\n"a,""b""",2,true', [('"Rope" is out', 1, True), ('a,"b"', 2, True)]),
+        ("", '"a,1" b,true', "invalid-csv"),
         ("", "a,1_0,true", "wrong-type"),
         ("", "a,1.000,true", "wrong-type"),
         ("", "a,3000000000,true", "out-of-range"),
@@ -74,3 +88,36 @@ def test_mustache_escapes_html_unless_there_are_three_braces():
     template = "map.payload='{{name}} {{{name}}}'"
     assert write(sink("name string", f"{TEXT}, {template}"), ("<b>",)) == [b"<b> <b>"]
     assert write(sink("name string", f"{TEXT}, {template}, mustache.enabled='true'"), ("<b>",)) == [b"&lt;b&gt; <b>"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "options", "value", "cause"),
+    [
+        ("item string, cents int", CSV, "oar,1,250", "invalid-csv"),
+        ("item string, cents int, note string", CSV, "oar,1,250,", "invalid-csv"),
+        ("name string, town string", CSV, "Smith, John,", "invalid-csv"),
+        ("item string, cents int", f"{CSV}, header.present='true'", "item,cents\noar,1,250", "invalid-csv"),
+        ("item string, cents int", TEXT, "item:oar,cents:1,250", "invalid-text"),
+        ("name string, n int", TEXT, "name:Smith, John,n:1", "invalid-text"),
+        ("name string", TEXT, 'name:"Rope" is sold out', "invalid-text"),
+        ("n int", TEXT, "n:1\nn:2", "invalid-text"),
+    ],
+)
+def test_a_value_that_spills_over_a_comma_is_not_read_in_part(fields, options, value, cause):
+    assert read(source(fields, options), value) == cause
+
+
+FORMULAS = ["=SUM(A1:A9)", "+cmd|' /C calc'!A0", "-2+3", "@SUM(A1)", "\t=1+1", "'=1+1", "+A1"]
+NOT_FORMULAS = ["-5", "+32 470", "@ada", "-1.5e3", "+1 (555) 010-0100", "-", "a=b", "'tis", "@ada thanks!"]
+
+
+@pytest.mark.parametrize("template", ["", ", map.payload='{{text}}'"])
+@pytest.mark.parametrize("text", FORMULAS + NOT_FORMULAS)
+def test_text_is_never_written_as_a_formula_and_is_read_back_as_it_was(text, template):
+    (value,) = write(sink("text string", CSV + template), (text,))
+    assert list(csv.reader([value.decode()])) == [[f"'{text}" if text in FORMULAS else text]]
+    assert read(source("text string", CSV), value) == [(text,)]
+
+
+def test_formulas_can_be_asked_for():
+    assert write(sink("text string", f"{CSV}, escape.formulas='false'"), ("=1",)) == [b"=1"]

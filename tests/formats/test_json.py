@@ -226,3 +226,26 @@ def test_a_mapping_that_cannot_work_is_refused_when_built(build, options, words)
     with pytest.raises(ProgramError) as refusal:
         build("count int", options)
     assert words in refusal.value.render()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        rb'{"id":1,"title":"cut \ud83d"}',
+        b'{"id":1,"ratio":NaN,"top":[-Infinity, 1e999]}',
+        b'\0\0\0\0\x07{"id":1}',
+    ],
+)
+@pytest.mark.parametrize("options", ["", "map.attributes.id='$.id'"])
+def test_what_the_stream_does_not_read_is_no_fault(value, options):
+    assert read(source("id int", options), value) == [(1,)]
+
+
+@pytest.mark.parametrize(("path", "expected"), [("$.@kind", "oar"), ("@kind", "oar"), ("$.a[*].@kind", '["rope"]')])
+def test_a_members_name_may_start_with_an_at_sign(path, expected):
+    reader = source("kind string", f"map.attributes.kind='{path}'")
+    assert read(reader, '{"@kind": "oar", "a": [{"@kind": "rope"}]}') == [(expected,)]
+
+
+def test_a_number_that_a_path_picks_keeps_its_digits():
+    assert read(source("price string", "map.attributes.price='$.p'"), '{"p": 12.50}') == [("12.50",)]

@@ -1,0 +1,97 @@
+"""Against bytes written out by hand from the encoding's specification, and against Confluent's own serializer."""
+
+import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+from google.protobuf.descriptor_pb2 import DescriptorProto
+
+from headrace.errors import ProgramError
+from tests.formats.records import read, record, sink, source, write
+
+SHOP = """syntax = "proto3"; package shop; import "google/protobuf/timestamp.proto";
+message Order {
+  map<string, int32> counts = 6;
+  enum State { NEW = 0; PAID = 1; }
+  message Line { string item = 1; }
+  int64 id = 1; optional string note = 2; State state = 3; repeated Line lines = 4; google.protobuf.Timestamp at = 5;
+  Line first = 7; uint64 big = 8;
+}
+message Refund { sint32 id = 1; }
+"""
+INLINE = f'map.type=\'protobuf\', schema.def="""{SHOP}"""'
+
+
+@pytest.mark.parametrize(
+    ("fields", "more", "value", "expected"),
+    [
+        ("id long, note string, state string", "", b"\x08\x96\x01\x18\x01", [(150, None, "PAID")]),
+        ("id long, note string, state int", "", b"\x12\x00", [(0, "", 0)]),
+        ("state string", "", b"\x18\x09", [("9",)]),
+        ("lines array<struct<item string>>", "", b"\x22\x05\x0a\x03oar", [([["oar"]],)]),
+        ("item string", ", map.attributes.item='$.lines[0].item'", b"\x22\x05\x0a\x03oar", [("oar",)]),
+        ("item string", ", map.attributes.item='first.item'", b"", [(None,)]),
+        ("at timestamp", "", b"\x2a\x05\x08\x01\x10\xe8\x07", [(1_000_001,)]),
+        ("at timestamp", "", b"\x2a\x04\x08\x01\x10\x01", "out-of-range"),
+        ("big long", "", b"\x40" + b"\xff" * 9 + b"\x01", "out-of-range"),
+        ("id int", ", record.name='Refund'", b"\x08\x03", [(-2,)]),
+        ("id long", "", b"\x08\x01\x78\x01", [(1,)]),
+        ("id long", "", b"\x0a\x01x", "wrong-type"),
+        ("id long", "", b'{"id": 1}', "invalid-protobuf"),
+        ("id long", "", b"\0\0\0\0\x09\0\x08\x01", [(1,)]),
+    ],
+)
+def test_bare_messages(fields, more, value, expected):
+    assert read(source(fields, INLINE + more), value) == expected
+
+
+def test_a_sink_writes_what_the_schema_can_hold():
+    rows = [(150, "PAID"), (None, "NEW"), (1, "LOST")]
+    assert write(sink("id long, state string", INLINE), *rows) == [b"\x08\x96\x01\x18\x01", "unwritable", "unwritable"]
+    assert write(sink("id long", f"{INLINE}, record.name='Refund'"), (-2,), (2**31,)) == [b"\x08\x03", "unwritable"]
+
+
+def test_indexes_name_a_message_and_versions_may_be_mixed(registry):
+    registry.add("o", SHOP, schemaType="PROTOBUF")
+    registry.add("o", 'syntax = "proto3"; message Order { int32 id = 9; }', schemaType="PROTOBUF")
+    options = f"map.type='protobuf', {registry.option}"
+    order, refund, newer = b"\0\0\0\0\x01\0\x08\x01", b"\0\0\0\0\x01\x02\x02\x08\x04", b"\0\0\0\0\x02\0\x48\x03"
+    records = list(map(record, [order, refund, newer, order]))
+    assert source("id long", options).decode_batch(records) == ([(1, 0), (2, 0), (3, 0), (1, 0)], True)
+    assert source("id long", f"{options}, record.name='shop.Refund'").decode_batch(records)[0] == [[], (2, 0), [], []]
+    line = b"\0\0\0\0\x01\x04\0\0\x0a\x03oar"
+    assert write(sink("item string", f"{options}, schema.id='1', record.name='Line'"), ("oar",)) == [line]
+    assert read(source("item string", options), line) == [("oar",)]
+    assert read(source("id long", options), b"\0\0\0\0\x01\x02\x08") == "invalid-protobuf"
+
+
+def test_references_are_followed_and_stay_in_their_folder(registry):
+    registry.add("money", 'syntax = "proto3"; message Money { int64 cents = 1; }', schemaType="PROTOBUF")
+    for name in ("shop/money.proto", "../money.proto"):
+        text = f'syntax = "proto3"; import "{name}"; message Order {{ Money total = 1; }}'
+        registry.add("o", text, schemaType="PROTOBUF", references=[{"name": name, "subject": "money", "version": 1}])
+    reader = source("total struct<cents long>", f"map.type='protobuf', {registry.option}")
+    assert read(reader, b"\0\0\0\0\x02\0\x0a\x02\x08\x06") == [([6],)]
+    assert read(reader, b"\0\0\0\0\x03\0\x0a\x02\x08\x06") == "unknown-schema"
+
+
+def test_what_confluents_serializer_writes_is_read(registry):
+    """It registers a schema as the base64 of its descriptor, which some registries give back as it is."""
+    serialize = ProtobufSerializer(DescriptorProto.ReservedRange, SchemaRegistryClient({"url": registry.url}))
+    value = serialize(DescriptorProto.ReservedRange(start=3), SerializationContext("t", MessageField.VALUE))
+    assert read(source("start int, `end` int", f"map.type='protobuf', {registry.option}"), value) == [(3, None)]
+
+
+@pytest.mark.parametrize(
+    ("fields", "options", "words"),
+    [
+        ("id long", "map.type='protobuf', schema.def='message A { lnog id = 1; }'", "line 1:"),
+        ("idd long", INLINE, "did you mean `id`"),
+        ("id long", f"{INLINE}, record.name='Sale'", "no message `Sale`"),
+        ("x object", "map.type='protobuf'", "no Protobuf schema can be derived for `x`"),
+    ],
+)
+def test_a_mapping_that_cannot_work_is_refused_when_built(fields, options, words):
+    with pytest.raises(ProgramError) as refusal:
+        source(fields, options)
+    assert words in refusal.value.render()

@@ -1,0 +1,1 @@
+"""JSON with a JSON Schema."""

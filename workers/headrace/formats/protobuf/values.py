@@ -1,0 +1,170 @@
+"""Messages as Python's values and back. Well-known types stand for what they mean, such as a moment or a decimal."""
+
+from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
+from operator import attrgetter
+from typing import Any, Final
+
+from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from headrace.formats.fields import plain
+from headrace.formats.natives import as_bytes, as_date, as_decimal, as_moment, as_real, as_text
+from headrace.formats.protobuf.schemas import is_list, is_map, is_wrapper
+from headrace.formats.records import BadRecord
+from headrace.functions import instants
+
+_OF_JSON: Final = ("google.protobuf.Struct", "google.protobuf.Value", "google.protobuf.ListValue")
+_LONGEST_DECIMAL_BYTES: Final = 64
+
+
+def check_understood(message: Any) -> None:
+    """The parser sets aside a field whose bytes are of another type than the schema says, and gives its default."""
+    for unknown in UnknownFieldSet(message):
+        if field := message.DESCRIPTOR.fields_by_number.get(unknown.field_number):
+            raise BadRecord("wrong-type", f"`{field.name}` holds a value that its type in the schema does not have")
+
+
+def field_reader(field: Any) -> Callable[[Any], Any]:
+    """Takes a field from a message. One that can tell whether it was set is null if not, unless it has a default."""
+    name = field.name
+    if is_map(field):
+        item = _item_reader(field.message_type.fields_by_name["value"])
+        return lambda message: {_key_text(key): item(value) for key, value in sorted(getattr(message, name).items())}
+    item = _item_reader(field)
+    if field.is_repeated:
+        return lambda message: list(map(item, getattr(message, name)))
+    if field.has_presence and not field.has_default_value:
+        return lambda message: item(getattr(message, name)) if message.HasField(name) else None
+    return lambda message: item(getattr(message, name))
+
+
+def _key_text(key: Any) -> str:
+    return str(key).lower() if type(key) is bool else str(key)
+
+
+def _item_reader(field: Any) -> Callable[[Any], Any]:
+    if field.enum_type:
+        names = {number: value.name for number, value in field.enum_type.values_by_number.items()}
+        return lambda number: names.get(number) or str(number)
+    if (message := field.message_type) is None:
+        return lambda value: value
+    if is_wrapper(message):
+        return attrgetter("value")
+    if message.full_name in _OF_JSON:
+        return MessageToDict
+    if is_list(message):
+        return lambda held: to_data(held)["items_"]
+    return _READERS.get(message.full_name, to_data)
+
+
+def _moment(message: Any) -> Any:
+    if message.nanos % 1000:
+        raise ValueError("it is finer than a microsecond")
+    return instants.to_datetime(message.seconds * 1_000_000 + message.nanos // 1000)
+
+
+def _decimal(message: Any) -> Decimal:
+    if len(message.value) > _LONGEST_DECIMAL_BYTES:
+        raise ValueError("it is too large for a decimal")
+    return as_decimal(f"{int.from_bytes(message.value, signed=True)}E{-message.scale}")
+
+
+_READERS: Final[dict[str, Callable[[Any], Any]]] = {
+    "google.protobuf.Timestamp": _moment,
+    "google.type.Date": lambda message: date(message.year, message.month, message.day),
+    "google.type.Decimal": lambda message: as_decimal(message.value or "0"),
+    "confluent.type.Decimal": _decimal,
+}
+_members: dict[Any, list[tuple[str, Callable[[Any], Any]]]] = {}
+
+
+def to_data(message: Any) -> dict[str, Any]:
+    check_understood(message)
+    if (members := _members.get(message.DESCRIPTOR)) is None:
+        members = _members[message.DESCRIPTOR] = [(own.name, field_reader(own)) for own in message.DESCRIPTOR.fields]
+    return {name: read(message) for name, read in members}
+
+
+def fill(message: Any, data: Any, within: str = "") -> None:
+    """Members that the message does not have are left out."""
+    if not isinstance(data, dict):
+        raise BadRecord("unwritable", f"`{within.rstrip('.') or 'the payload'}` must be a struct, as in the schema")
+    for field in message.DESCRIPTOR.fields:
+        try:
+            if field.name in data or field.is_required:
+                _set(message, field, data.get(field.name), f"{within}{field.name}.")
+        except (ValueError, TypeError, OverflowError, AttributeError, ParseError) as error:
+            raise BadRecord("unwritable", f"`{within}{field.name}` does not fit the Protobuf schema: {error}") from None
+
+
+def _set(message: Any, field: Any, value: Any, within: str) -> None:
+    if value is None:
+        if field.is_required or not (field.has_presence or field.is_repeated):
+            raise ValueError("it is null, which only an `optional` field can be")
+        return
+    if (oneof := field.containing_oneof) and (other := message.WhichOneof(oneof.name)):
+        raise ValueError(f"`{other}` is set too, and a oneof holds only one")
+    held = getattr(message, field.name)
+    if is_map(field):
+        key_field, item_field = field.message_type.fields
+        for text, item in value.items():
+            key = text if key_field.type == field.TYPE_STRING else {"true": True, "false": False}.get(text)
+            key = int(text) if key is None else key
+            if item_field.message_type:
+                _set_message(held[key], item, within)
+            else:
+                held[key] = _scalar(item_field, item)
+    elif field.is_repeated:
+        if not isinstance(value, list):
+            raise ValueError("it is not an array")
+        for item in value:
+            _set_message(held.add(), item, within) if field.message_type else held.append(_scalar(field, item))
+    elif field.message_type:
+        _set_message(held, value, within)
+    else:
+        setattr(message, field.name, _scalar(field, value))
+
+
+def _set_message(message: Any, value: Any, within: str) -> None:
+    described = message.DESCRIPTOR
+    if value is None and described.full_name != "google.protobuf.Value":
+        raise ValueError("an array or a map can't hold null")
+    message.SetInParent()
+    match described.full_name:
+        case "google.protobuf.Timestamp":
+            message.seconds, us = divmod(instants.from_datetime(as_moment(value)), 1_000_000)
+            message.nanos = us * 1000
+        case "google.type.Date":
+            message.year, message.month, message.day = as_date(value).timetuple()[:3]
+        case "google.type.Decimal":
+            message.value = as_text(as_decimal(value))
+        case "confluent.type.Decimal":
+            whole, _, fraction = as_text(as_decimal(value)).partition(".")
+            unscaled = int(whole + fraction)
+            message.value = unscaled.to_bytes(max(unscaled, ~unscaled).bit_length() // 8 + 1, signed=True)
+            message.precision, message.scale = len(str(abs(unscaled))), len(fraction)
+        case name if name in _OF_JSON:
+            ParseDict(plain(value), message)
+        case _ if is_wrapper(described) or is_list(described):
+            _set(message, described.fields[0], value, within)
+        case _:
+            fill(message, value, within)
+
+
+def _scalar(field: Any, value: Any) -> Any:
+    if value is None:
+        raise ValueError("an array or a map can't hold null")
+    if (type(value) is bool) != (field.type == field.TYPE_BOOL):
+        raise ValueError("only one of the two is a bool")
+    if field.enum_type and isinstance(value, str):
+        known = field.enum_type.values_by_name.get(value)
+        if not (known or value.lstrip("-").isdecimal()):
+            raise ValueError(f"{field.enum_type.name} has no value `{value:.60}`")
+        return known.number if known else int(value)
+    if field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE):
+        return as_real(value, is_single=field.type == field.TYPE_FLOAT)
+    if field.type in (field.TYPE_STRING, field.TYPE_BYTES):
+        return as_text(value) if field.type == field.TYPE_STRING else as_bytes(value)
+    return int(value) if isinstance(value, Decimal | float) and value == int(value) else value
