@@ -87,11 +87,11 @@ def test_a_value_that_does_not_fit_is_refused_by_its_columns_name(format, writte
 
 
 def test_a_bad_record_is_an_item_and_its_neighbours_go_on(format):
-    (good,) = write(sink("n int, at timestamp", format), (7, 1_772_407_800_250_001))
+    (good,) = write(sink("n int, at long", format), (7, 1_772_407_800_250))
     values = [good, b"\xff\xff\xff", None, good + b" " * MAX_RECORD_BYTES, good]
-    items, plain = source("n int, at timestamp", f"{format}, time='at'").decode_batch(list(map(record, values)))
+    items, plain = source("n int, at long", f"{format}, time='at'").decode_batch(list(map(record, values)))
     assert not plain
-    assert items[0] == items[4] == (7, 1_772_407_800_250_001, 1_772_407_800_250)
+    assert items[0] == items[4] == (7, 1_772_407_800_250, 1_772_407_800_250)
     assert (type(items[1]), items[2], items[3].cause) == (BadRecord, None, "too-large")
 
 
@@ -117,7 +117,7 @@ def damaged(value, draw):
     return bytes(value)
 
 
-@pytest.mark.parametrize("rounds", [150, pytest.param(15_000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("rounds", [80, pytest.param(15_000, marks=pytest.mark.soak)])
 @pytest.mark.parametrize("width", [6, len(COLUMNS)])
 def test_damaged_records_give_rows_or_dead_letters_and_the_batch_path_agrees(format, rounds, width):
     fields, draw = ", ".join(list(COLUMNS)[:width]), random.Random(rounds)

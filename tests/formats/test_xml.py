@@ -5,7 +5,8 @@ import pytest
 from tests.formats.records import read, sink, source, write
 
 XML = "map.type='xml'"
-ORDER = '<order id="7" xmlns:p="urn:p"><line><p:item>oar</p:item><n>1</n></line><line><p:item>rope</p:item><n>2</n></line></order>'
+ORDER = '<order id="7" xmlns:p="urn:p"><line><p:item>oar</p:item><n>1</n></line>'
+ORDER += "<line><p:item>rope</p:item><n>2</n></line></order>"
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from headrace.connectors.kafka.topics import Topics
 from headrace.errors import HeadraceError
 from headrace.formats import codec
 from headrace.formats.events import find_stream, line_writer
+from headrace.formats.json_text import to_json
 from headrace.formats.mirrors import decoder_for
 from headrace.formats.records import BadRecord, Record, headers_of, readable
 from headrace.formats.tombstones import record_fields
@@ -99,5 +101,11 @@ class _View:
             return ()
 
     def _json(self, record: Record, **members: Any) -> str:
-        line = {"stream": self._name, "time": record.timestamp()[1], "key": readable(record.key()), **members}
-        return msgspec.json.encode(line).decode() + "\n"
+        line = {"stream": self._name, "time": record.timestamp()[1], "key": self._key(record.key()), **members}
+        return to_json(line).decode() + "\n"
+
+    def _key(self, key: bytes | None) -> Any:
+        if key is not None and self._decoder and self._decoder.read_key:
+            with suppress(BadRecord, ValueError, TypeError):
+                return msgspec.Raw(to_json(self._decoder.read_key(key)))
+        return readable(key)

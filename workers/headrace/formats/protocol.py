@@ -14,8 +14,11 @@ from headrace.plan.physical import Reading
 # By the name in `map.type`. A package is imported only when a topology uses it.
 PACKAGES: Final = {
     "json": "json",
+    "json-schema": "json_schema",
     "avro": "avro",
+    "protobuf": "protobuf",
     "csv": "csv",
+    "xml": "xml",
     "text": "text",
 }
 

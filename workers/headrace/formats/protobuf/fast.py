@@ -8,12 +8,13 @@ from keyword import iskeyword
 from typing import Any, Final
 
 from google.protobuf.descriptor import FieldDescriptor as Described
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from headrace.formats.batches import batch_loop
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch
-from headrace.formats.records import MAX_RECORD_BYTES, BadRecord
 from headrace.plan.expressions import Field, Type
 
 # The column types that hold every value of a scalar as it is.
@@ -26,27 +27,15 @@ _READ_AS_IT_IS: Final = {
     Described.CPPTYPE_BOOL: (Type.BOOL,),
 }
 
-# A message keeps all the memory that it has parsed into, so each batch has a new one.
-_LOOP: Final = """
-def read(records):
-    message = Message()
-    parse, has = message.ParseFromString, message.HasField
-    rows = []
-    plain = True
-    for record in records:
-        value = record.value()
-        try:
-            if len(value) > {max_bytes}{has_other_prefix}:
-                raise ValueError
-            parse({body})
-            if {is_in_doubt}:
-                raise ValueError
-            rows.append(({values}, {time}))
-        except unusual:
-            rows.append(found := other(record))
-            plain = plain and type(found) is tuple
-    return rows, plain
-"""
+# A field that is not known may be one of the schema's, with bytes of another type. The long way finds out.
+_PARSE: Final = """\
+message = current[0]
+try:
+    message.ParseFromString({body})
+except DecodeError:
+    raise ValueError
+if unknown(message):
+    raise ValueError"""
 
 
 def _is_as_it_is(field: Field, described: Any) -> bool:
@@ -58,51 +47,35 @@ def _is_as_it_is(field: Field, described: Any) -> bool:
 
 
 def message_loop(
-    message: Any, prefix: bytes, fields: Sequence[Field], getters: Sequence[Any], batching: Batching, is_trusted: bool
+    message: Any, prefix: bytes, fields: Sequence[Field], getters: Sequence[Any], batching: Batching
 ) -> DecodeBatch:
-    """Takes the records that start with `prefix`. `is_trusted` says that they were written with this very schema."""
-    scope = {"Message": GetMessageClass(message), "unknown": UnknownFieldSet, "to_ms": batching.time_ms}
-    scope |= {"other": batching.careful, "unusual": (DecodeError, ValueError, TypeError, BadRecord), "text": _text}
-    # Only proto3 checks that a string is UTF-8, and keeps an enum's number that it does not know.
-    is_proto3 = b"b\x06proto3" in message.file.serialized_pb
+    """Takes the records that start with `prefix`."""
+    new = GetMessageClass(message)
+    current = [new()]
+    names = {"current": current, "unknown": UnknownFieldSet, "DecodeError": DecodeError, "ABSENT": ABSENT}
+    statements = [f"if data[:{len(prefix)}] != {prefix!r}: raise ValueError"] if prefix else []
+    statements.append(_PARSE.format(body=f"data[{len(prefix)}:]" if prefix else "data"))
+    # Only proto3 checks that a string is UTF-8. Otherwise one that is not comes as bytes.
+    checks_text = FileDescriptorProto.FromString(message.file.serialized_pb).syntax == "proto3"
     values = []
     for i, field in enumerate(fields):
-        described = message.fields_by_name.get(field.name)
-        if described and _is_as_it_is(field, described):
-            value = (
-                f"message.{field.name}" if is_proto3 or field.type is not Type.STRING else f"text(message.{field.name})"
-            )
-            can_be_null = described.has_presence and not described.has_default_value
-            values.append(f"{value} if has({field.name!r}) else None" if can_be_null else value)
+        own = message.fields_by_name.get(field.name)
+        if own and _is_as_it_is(field, own) and (checks_text or field.type is not Type.STRING):
+            can_be_null = own.has_presence and not own.has_default_value
+            value = f"message.{field.name}"
+            values.append(f"({value} if message.HasField({field.name!r}) else None)" if can_be_null else value)
         else:
-            scope[f"get{i}"] = _present(getters[i])
-            values.append(f"get{i}(message)")
-    time = "record.timestamp()[1]"
-    if batching.time is not None:
-        values[batching.time], time = f"(time := {values[batching.time]})", "to_ms(time)"
-    text = _LOOP.format(
-        max_bytes=MAX_RECORD_BYTES,
-        has_other_prefix=f" or value[:{len(prefix)}] != {prefix!r}" if prefix else "",
-        body=f"value[{len(prefix)}:]" if prefix else "value",
-        is_in_doubt="False" if is_trusted and is_proto3 else "unknown(message)",
-        values=", ".join(values),
-        time=time,
-    )
-    exec(text, scope)
-    return scope["read"]  # type: ignore[no-any-return]
+            names[f"get{i}"] = getters[i]
+            statements.append(f"if (f{i} := get{i}(message)) is ABSENT: raise ValueError")
+            values.append(f"f{i}")
+    loop = batch_loop(statements, values, names, batching)
 
+    def read(records: Sequence[Any]) -> tuple[list[Any], bool]:
+        # A message keeps all the memory that it has parsed into.
+        current[0] = new()
+        return loop(records)
 
-def _text(value: Any) -> str:
-    return value if type(value) is str else value.decode()  # type: ignore[no-any-return]
-
-
-def _present(get: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def checked(message: Any) -> Any:
-        if (value := get(message)) is ABSENT:
-            raise ValueError
-        return value
-
-    return checked
+    return read
 
 
 def flat_writer(message: Any, fields: Sequence[Field], prefix: bytes) -> Callable[[Sequence[Any]], bytes] | None:

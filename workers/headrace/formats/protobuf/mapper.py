@@ -113,7 +113,7 @@ def reader(options: Options, paths: Paths) -> Mapping:
                 described, start = messages.locate(value or b"")
                 if is_named(described, wanted) and len(loops) < _MOST_LOOPS:
                     if (prefix := (value or b"")[:start]) not in loops:
-                        loops[prefix] = message_loop(described, prefix, named, getters, batching, not messages.own)
+                        loops[prefix] = message_loop(described, prefix, named, getters, batching)
                     return loops[prefix]
             return None
 

@@ -76,7 +76,7 @@ def _zigzag(number: int) -> bytes:
 
 
 def indexed_message(file: Any, data: bytes, at: int) -> tuple[Any, int]:
-    """The message that the indexes at `at` name, and where they end. They are a count and a path, or 0 for the first."""
+    """The message that the indexes at `at` name, and where they end. They are a count and a path; 0 is the first."""
 
     def next_number() -> int:
         nonlocal at

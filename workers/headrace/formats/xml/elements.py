@@ -112,10 +112,10 @@ def _node_reader(field: Field) -> Callable[[Any], Any]:
 
 def escaper(field: Field, is_in_tag: bool = False) -> Callable[[Any], str]:
     text, table = cell_writer(field.type), _IN_TAG if is_in_tag else _IN_TEXT
-    return lambda value: allowed(field, text(value)).translate(table)
+    return lambda value: _allowed(field, text(value)).translate(table)
 
 
-def allowed(field: Field, text: str) -> str:
+def _allowed(field: Field, text: str) -> str:
     if found := _NOT_IN_XML.search(text):
         raise BadRecord("unwritable", f"`{field.name}` holds the character U+{ord(found[0]):04X}, which XML can't")
     return text

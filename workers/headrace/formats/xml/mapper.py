@@ -13,7 +13,7 @@ from headrace.formats.printing import cell_writer
 from headrace.formats.protocol import ABSENT, Format, Mapping, Paths, Writer
 from headrace.formats.records import BadRecord
 from headrace.formats.templates import compile_template, one_template
-from headrace.formats.xml.elements import NAME, allowed, element_writer, escaper, name_of, named, nodes_reader, parse
+from headrace.formats.xml.elements import NAME, element_writer, escaper, name_of, named, nodes_reader, parse
 from headrace.plan.expressions import Field, Type
 
 _OPENING: Final = re.compile(r"<?\s*([\w:.-]+)([^<>]*)>?")
@@ -84,12 +84,13 @@ def reader(options: Options, paths: Paths) -> Mapping:
 
 
 def _filler(field: Field, before: str, raw: bool) -> Callable[[Any], str]:
-    text = cell_writer(field.type)
     if raw:
-        return text
+        return cell_writer(field.type)
+    escaped = escaper(field, is_in_tag=True)
+    # Nothing can be escaped inside CDATA, so the section is closed around the value.
     if before.rfind("<![CDATA[") > before.rfind("]]>"):
-        return lambda value: allowed(field, text(value)).replace("]", "]]]><![CDATA[").replace(">", "]]><![CDATA[>")
-    return escaper(field, is_in_tag=True)
+        return lambda value: f"]]>{escaped(value)}<![CDATA["
+    return escaped
 
 
 def writer(options: Options) -> Writer:
