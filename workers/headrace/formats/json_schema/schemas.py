@@ -34,9 +34,16 @@ _DERIVED: Final[dict[str, dict[str, Any]]] = {
     "bytes": {"type": "string", "contentEncoding": "base64"},
 }
 _COLUMN_TYPES: Final = {
-    "string": Type.STRING, "integer": Type.LONG, "number": Type.DOUBLE, "boolean": Type.BOOL,
-    "int32": Type.INT, "float32": Type.FLOAT, "bytes": Type.BYTES, "base64": Type.BYTES,
-    "date-time": Type.TIMESTAMP, "date": Type.DATE,
+    "string": Type.STRING,
+    "integer": Type.LONG,
+    "number": Type.DOUBLE,
+    "boolean": Type.BOOL,
+    "int32": Type.INT,
+    "float32": Type.FLOAT,
+    "bytes": Type.BYTES,
+    "base64": Type.BYTES,
+    "date-time": Type.TIMESTAMP,
+    "date": Type.DATE,
 }
 
 
