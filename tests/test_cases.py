@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from headrace.formats.events import Event, Shapes
+from headrace.formats.times import TimeReader
 from headrace.functions.typed import to_object
 from headrace.load import load_text
 from headrace.runtime.local import Runner
@@ -54,7 +55,10 @@ def test_case(case, restarts):
     for number, step in enumerate(case["steps"], start=1):
         assert step.keys() <= {"at", "send", "expect", "rejected", "stored"}
         now = step.get("at", now)
-        sent = [shapes[stream].event(data, now, int) for stream, data in step.get("send", {}).items()]
+        sent = [
+            shapes[stream].event(data, now, TimeReader(unit="milliseconds"))
+            for stream, data in step.get("send", {}).items()
+        ]
         for event in sent or [Event(None, now)]:
             runner.send(event)
         wanted = {stream: wanted for stream, wanted in (step.get("expect") or {}).items() if wanted}

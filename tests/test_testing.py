@@ -72,3 +72,23 @@ def test_a_store_that_cannot_open_does_not_show_a_variables_value(tmp_path, monk
     with pytest.raises(HeadraceError, match="PLACE") as caught:
         TopologyTest.from_text(f"CREATE STREAM S (k string); {store} INSERT INTO T SELECT k FROM S;")
     assert "hunter2" not in caught.value.render()
+
+
+def test_finish_closes_the_last_batch_and_a_leap_from_1970_fires_no_trigger():
+    program = """CREATE STREAM In (n int); CREATE TRIGGER T WITH (interval = 1 sec);
+        INSERT INTO Out SELECT sum(n) AS s FROM In WINDOW tumbling_time(1 min);"""
+    with TopologyTest.from_text(program) as test:
+        test.send("In", [1])
+        test.send("In", [2], time="2026-03-01T09:00:00Z")
+        test.finish()
+        assert (test.rows("Out"), test.rows("T")) == ([{"s": 1}, {"s": 2}], [])
+
+
+def test_a_late_event_still_matches_if_the_pattern_has_seen_nothing_since():
+    program = """CREATE STREAM A (n int); CREATE STREAM B (n int);
+        INSERT INTO Out SELECT b.n FROM every a=A -> b=B within 10 sec;"""
+    with TopologyTest.from_text(program) as test:
+        test.send("A", [1], time=1000)
+        test.advance_to(5000)
+        test.send("B", [2], time=3000)
+        assert test.rows("Out") == [{"n": 2}]

@@ -38,9 +38,10 @@ def test_data_is_an_object_or_a_list_and_time_is_ms_or_iso(run):
     ]
 
 
-def test_the_clock_stops_at_the_last_line(run):
+def test_the_last_batch_closes_unless_the_last_line_sets_the_clock(run):
     program = "CREATE STREAM In (n int); INSERT INTO Out SELECT sum(n) AS s FROM In WINDOW tumbling_time(1 sec);"
-    assert run(program, [at(0, 1), at(999, 2)]).rows == []
+    assert run(program, [at(0, 1), at(999, 2)]).rows == [[999, 3]]
+    assert run(program, [at(0, 1), at(999, 2), {"time": 999}]).rows == []
     assert run(program, [at(0, 1), at(999, 2), {"time": 1000}]).rows == [[999, 3]]
 
 
@@ -53,7 +54,7 @@ def test_a_list_of_rows_is_one_chunk(run):
     ("line", "words"),
     [
         ("{oops", "invalid JSON"),
-        ('{"stream": "Én", "data": [NaN]}', 'at "NaN]}"'),
+        ('{"stream": "Én", "data": [oops]}', "at character 26"),
         ('"\udcff"', "not valid UTF-8"),
         (at(1, "one"), '`n` must be int, not "one"'),
         (at(1, 1, 2), "has 1 fields, and the data has 2"),
@@ -106,21 +107,21 @@ def test_show_takes_sources_inner_streams_and_fault_streams(run):
     assert "did you mean `Mid`" in run(program, [], "--show", "Mdi").err
 
 
-def test_a_late_event_runs_at_the_present_time_with_a_warning(run):
-    outcome = run(COPY, [at(10, 1), at(5, 2)])
-    assert (outcome.status, outcome.rows) == (0, [[10, 1], [10, 2]])
-    assert "e.jsonl, line 2" in outcome.err
-    assert run(COPY, [at(10, 1), at(5, 2)], "--sort").rows == [[5, 2], [10, 1]]
-
-
-@pytest.mark.parametrize(("on_late", "late_rows", "status"), [("run", [[4000, 2000]], 0), ("dead-letter", [], 3)])
-def test_lateness_sorts_by_the_time_field(run, on_late, late_rows, status):
-    program = f"""
-        CREATE SOURCE In WITH (type='kafka', time='at', lateness='5 sec', on.late='{on_late}') (at long);
-        INSERT INTO Out SELECT * FROM In;"""
+@pytest.mark.parametrize("options", ["", ", on.late='run'", ", lateness='1 sec', on.late='dead-letter'"])
+def test_no_event_of_a_file_is_late(run, options):
+    program = f"CREATE SOURCE In WITH (type='kafka', time='at'{options}) (at long); INSERT INTO Out SELECT * FROM In;"
     outcome = run(program, [{"stream": "In", "data": [ms]} for ms in (6000, 1000, 9000, 2000, 5000)])
-    assert outcome.rows == [[1000, 1000], *late_rows, [5000, 5000], [6000, 6000], [9000, 9000]]
-    assert outcome.status == status
+    assert (outcome.status, outcome.err) == (0, "")
+    assert outcome.rows == [[ms, ms] for ms in (1000, 2000, 5000, 6000, 9000)]
+
+
+def test_control_characters_do_not_reach_the_terminal(run):
+    text = "a\x9b2J\x1b[0m\x7f"
+    outcome = run(COPY.replace("int", "string"), [at(0, text), at(1, 1, stream=text)])
+    assert outcome.rows == [[0, text]]
+    assert "\\u009b" in outcome.err
+    shown = outcome.out + outcome.err + run(f"SELEC '{text}'", []).err
+    assert shown.replace("\n", "").isprintable()
 
 
 def test_a_null_deletes_from_a_table_and_is_skipped_on_a_stream(run):

@@ -28,6 +28,7 @@ SAME = {
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
+    "stray spaces": CLEAN.replace("Café", " Café\u00a0 "),
     "tabs": CLEAN.replace(",", "\t"),
     "padded": CLEAN.replace(",", " , "),
     "padded, with no last line end": 'time, units, amount, shopName\n1773480600000, 1200, 1234.5, "Café"',
@@ -41,6 +42,13 @@ SAME = {
         spelling: timed(spelling)
         for spelling in (
             "2026/03/14 09:30",
+            "2026-03-14 09.30",
+            "2026-03-14T10:30+01:00[Europe/Paris]",
+            "2026-03-14T10:30[Europe/Paris]",
+            "1773480600",
+            "1773480600.000",
+            "1773480600000000",
+            "1773480600000000000",
             "14/03/2026 09:30",
             "3/14/26 9:30 AM",
             "March 14, 2026 09:30",
@@ -60,6 +68,10 @@ def test_a_file_as_people_save_it_gives_the_same_row(run, text):
     ("text", "words"),
     [
         (timed("03/04/2026 09:30"), "--date-order"),
+        *((timed(text), "year first or last") for text in ("26-03-14 09:30", "14.03.26", "14-Mar-26")),
+        *((timed(digits), "a date or milliseconds") for digits in (20260314, 202603140930, 20260314093000)),
+        (timed(900_000_000), "seconds or milliseconds"),
+        (timed("2026-10-25T02:30[Europe/Paris]"), "twice or never"),
         (timed("09:30"), "is not a time"),
         (timed("March 2026"), "is not a time"),
         (timed("1.77348E+12"), "is not a time"),
@@ -85,22 +97,15 @@ def test_what_is_in_doubt_is_refused_with_the_cause(run, text, words):
     assert words in outcome.err
 
 
-@pytest.mark.parametrize(
-    ("text", "rows", "words"),
-    [
-        (CLEAN.replace("Café", "Café "), [[TIME, "Café ", 1200, 1234.5]], 'line 2: "Café " ends in a space'),
-        (timed(TIME // 1000), [[TIME // 1000, "Café", 1200, 1234.5]], "if it is seconds, multiply by 1000"),
-        *(
-            (timed(digits), [[digits, "Café", 1200, 1234.5]], "if it is a date")
-            for digits in (20260314, 202603140930, 20260314093000)
-        ),
-        (CLEAN.splitlines()[0], [], "in.csv holds no usable event"),
-    ],
-)
-def test_what_is_legal_but_seldom_meant_gets_a_warning(run, text, rows, words):
-    outcome = run(text)
-    assert (outcome.status, outcome.rows) == (0, rows)
-    assert words in outcome.err
+def test_a_file_with_no_rows_gets_a_warning(run):
+    outcome = run(CLEAN.splitlines()[0])
+    assert (outcome.status, outcome.rows) == (0, [])
+    assert "in.csv holds no usable event" in outcome.err
+
+
+def test_spaces_count_only_inside_quotes(run):
+    outcome = run('note,shopName,time,units,amount\n"a "",b", quay ,1,1,1\nx , " quay ",2,1,1\n')
+    assert [row[1] for row in outcome.rows] == ["quay", " quay "]
 
 
 def test_options_settle_what_is_in_doubt(run):

@@ -17,19 +17,24 @@ from typing import Any, Self
 from headrace.errors import RowError
 from headrace.formats.codec import check_formats
 from headrace.formats.events import Event, Shapes, find_stream
-from headrace.formats.times import epoch_ms, event_time_ms
-from headrace.functions.values import printable
+from headrace.formats.times import TimeReader, epoch_ms
+from headrace.functions.typed import to_python
 from headrace.load import load_file, load_text
 from headrace.plan.model import Partition, Stream, Topology
+from headrace.plan.physical.timing import splits_records
 from headrace.plan.secrets import concealing
 from headrace.rows import Row
 from headrace.runtime.local import Runner
+from headrace.runtime.local.timeline import parts
 
 __all__ = ["Result", "TopologyTest"]
 
 # Epoch milliseconds, ISO 8601 text or a datetime. Without a zone it is UTC.
 Time = int | str | datetime
 Data = Mapping[str, Any] | Sequence[Any]
+
+# A test's clock may start at 0, so a number is never taken for seconds.
+_AS_GIVEN = TimeReader(unit="milliseconds")
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class TopologyTest:
         self._shapes = Shapes(topology)
         self._results: dict[str, list[Result]] = {}
         self._now_ms = 0
+        self._splits = splits_records(topology)
         inner = [name for node in topology.nodes if isinstance(node, Partition) for name in node.inner_streams]
         with concealing(topology.variables):
             check_formats(topology.streams.values())
@@ -74,14 +80,14 @@ class TopologyTest:
 
     def send(self, stream: str, data: Data | Sequence[Data], *, time: Time | None = None) -> None:
         """Send a row, by field name or in field order, or a list of rows as one chunk. `time` defaults to now."""
-        self._step(self._shapes[stream].event(data, time, None, _time_ms))
+        self._step(self._shapes[stream].event(data, None), time)
 
     def delete(self, table: str, key: object, *, time: Time | None = None) -> None:
         """Send a tombstone to a table that a topic feeds. A key of several fields is a dict."""
-        event = self._shapes[table].event(None, time, key, _time_ms)
+        event = self._shapes[table].event(None, None, key)
         if event.rows is None:
             raise RowError(f"`{table}` is not a table with a primary key that a topic feeds, or the key is null")
-        self._step(event)
+        self._step(event, time)
 
     def advance(self, *, ms: int = 0, seconds: float = 0, minutes: float = 0, hours: float = 0) -> None:
         """Move the clock forward by this much."""
@@ -92,6 +98,11 @@ class TopologyTest:
         if (time_ms := _time_ms(time)) < self._now_ms:
             raise ValueError(f"the clock is at {self._now_ms} ms and can't go back to {time_ms}")
         self._step(Event(None, time_ms))
+
+    def finish(self) -> None:
+        """End the input as a file ends: the time batches and sessions that hold rows close. Send nothing after it."""
+        self._runner.finish()
+        self._raise_failures()
 
     def results(self, stream: str) -> list[Result]:
         """Take what any stream has carried since it was last asked for."""
@@ -119,11 +130,15 @@ class TopologyTest:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _step(self, event: Event) -> None:
+    def _step(self, event: Event, time: Time | None = None) -> None:
         if event.time_ms is None:
-            event.time_ms = self._now_ms
+            event.time_ms = self._now_ms if time is None else _time_ms(time)
         self._now_ms = max(self._now_ms, event.time_ms)
-        self._runner.send(event)
+        for part in parts(event) if self._splits else [event]:
+            self._runner.send(part)
+        self._raise_failures()
+
+    def _raise_failures(self) -> None:
         if self.failures and not self._allow_failures:
             failures, self.failures = self.failures, []
             raise RowError("; ".join(failures))
@@ -136,11 +151,11 @@ class TopologyTest:
 
         def result(row: Row) -> Result:
             return Result(
-                stream.name, row[-1], {f.name: printable(row[i], f.type) for i, f in enumerate(stream.fields)}
+                stream.name, row[-1], {f.name: to_python(row[i], f.type) for i, f in enumerate(stream.fields)}
             )
 
         return lambda rows: results.extend(map(result, rows))
 
 
 def _time_ms(time: Time) -> int:
-    return event_time_ms(epoch_ms(time) if isinstance(time, datetime) else time)
+    return _AS_GIVEN(epoch_ms(time) if isinstance(time, datetime) else time)

@@ -10,6 +10,7 @@ import typer
 from headrace.cli.shared import warn
 from headrace.connectors.files.reading import Reading
 from headrace.errors import RowError
+from headrace.formats.times import TimeReader
 
 SOME_ROWS_FAILED: Final = 3
 
@@ -17,6 +18,13 @@ SOME_ROWS_FAILED: Final = 3
 class Order(StrEnum):
     dmy = "dmy"
     mdy = "mdy"
+
+
+class Unit(StrEnum):
+    seconds = "seconds"
+    milliseconds = "milliseconds"
+    microseconds = "microseconds"
+    nanoseconds = "nanoseconds"
 
 
 class Mark(StrEnum):
@@ -27,12 +35,14 @@ class Mark(StrEnum):
 INPUT_HELP: Final = "An event file, or STREAM=rows.csv, or STREAM=rows.jsonl. `-` is standard input. May be repeated."
 TimeColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column with the time, if not `time`.")]
 DateOrder = Annotated[Order | None, typer.Option(help="Whether 01/02/2026 has the day or the month first.")]
+TimeUnit = Annotated[Unit | None, typer.Option(help="The unit of times that are numbers, if not told by their size.")]
 Zone = Annotated[str, typer.Option(metavar="NAME", help="The zone of times that name none, such as Europe/Oslo.")]
 Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark of CSV files, where they leave it in doubt.")]
 
 
 def located(file: str, line: int, error: RowError) -> str:
-    return f"{file}, line {line}: {error.message}" + (f" ({error.hint})" if error.hint else "")
+    text = f"{file}, line {line}: {error.message}" + (f" ({error.hint})" if error.hint else "")
+    return text.replace("\n", "\\n")
 
 
 class Rejections:
@@ -52,9 +62,14 @@ class Rejections:
 
 
 def reading(
-    rejections: Rejections, time_column: str | None, order: Order | None, zone: str, decimal: Mark | None
+    rejections: Rejections,
+    time_column: str | None,
+    order: Order | None,
+    zone: str,
+    decimal: Mark | None,
+    unit: Unit | None = None,
 ) -> Reading:
-    return Reading(rejections, warn, time_column, cast(Any, order), _zone(zone), cast(Any, decimal))
+    return Reading(rejections, warn, time_column, TimeReader(cast(Any, order), _zone(zone), unit), cast(Any, decimal))
 
 
 def _zone(name: str) -> Any:

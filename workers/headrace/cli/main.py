@@ -4,8 +4,10 @@ import gc
 import io
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
+from headrace.cli.terminal import escaped_output
 from headrace.errors import HeadraceError
 
 # Each is the function `command` of the module of that name, with `_` for `-`.
@@ -48,6 +50,12 @@ def main() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results are JSON, which is UTF-8 whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8")
+    # Help is in colour, and shows nothing of the user's.
+    with nullcontext() if sys.argv[2:] == ["--help"] or sys.argv[1:] in ([], ["--help"]) else escaped_output():
+        return _exit_status()
+
+
+def _exit_status() -> int:
     try:
         try:
             _run(sys.argv[1:])

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Final, TypeVar
 
+from headrace.cli.terminal import escaped_output, unescaped
+
 T = TypeVar("T")
 
 _DELAY_S: Final = 1.0
@@ -14,7 +16,7 @@ _EVERY: Final = 500
 
 def with_progress(events: Iterable[T], fraction: Callable[[], float | None]) -> Iterator[T]:
     """Shows nothing unless standard error is a terminal and the events have taken a second already."""
-    return _with_bar(iter(events), fraction) if sys.stderr.isatty() else iter(events)
+    return _with_bar(iter(events), fraction) if unescaped(sys.stderr).isatty() else iter(events)
 
 
 def _with_bar(events: Iterator[T], fraction: Callable[[], float | None]) -> Iterator[T]:
@@ -31,8 +33,11 @@ def _with_bar(events: Iterator[T], fraction: Callable[[], float | None]) -> Iter
     from rich.progress import Progress
 
     # Results that go to the same terminal must pass through Rich, or the bar would draw over them.
-    console = Console(stderr=True, soft_wrap=True)
-    with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as progress:
+    console = Console(file=unescaped(sys.stderr), soft_wrap=True)
+    with (
+        Progress(console=console, transient=True, redirect_stdout=unescaped(sys.stdout).isatty()) as progress,
+        escaped_output(),
+    ):
         bar = progress.add_task("", total=1.0)
         for count, event in enumerate(events):
             if count % _EVERY == 0:

@@ -15,7 +15,7 @@ from headrace.formats.events import line_writer
 from headrace.plan.model import Stream
 from headrace.plan.secrets import concealing
 from headrace.rows import Row
-from headrace.runtime.local import Runner
+from headrace.runtime.local import Runner, Timeline
 
 
 def command(
@@ -24,8 +24,9 @@ def command(
     show: Annotated[
         list[str] | None, typer.Option(metavar="STREAM", help="Print this stream, not the sinks. May be repeated.")
     ] = None,
-    sort: Annotated[bool, typer.Option("--sort", help="Sort each file by time first, in memory.")] = False,
+    sort: Annotated[bool, typer.Option("--sort", hidden=True, help="Has no effect: files are always sorted.")] = False,
     time_column: inputs.TimeColumn = None,
+    time_unit: inputs.TimeUnit = None,
     date_order: inputs.DateOrder = None,
     zone: inputs.Zone = "UTC",
     decimal: inputs.Decimal = None,
@@ -36,21 +37,17 @@ def command(
     Prints a JSON object for each result. Exits with 3 if some events could not be used.
     """
     rejections = inputs.Rejections()
-    reading = inputs.reading(rejections, time_column, date_order, zone, decimal)
+    reading = inputs.reading(rejections, time_column, date_order, zone, decimal, time_unit)
     topology = load(file, imports)
     with (
         concealing(topology.variables),
         closing(Runner(topology, show or None, _printer, lambda e, error: rejections(e.file, e.line, error))) as runner,
         Inputs(specs, topology, reading) as files,
+        Timeline(topology) as timeline,
     ):
-        for event in with_progress(files.events(sort), files.fraction_read):
-            runner.send(event)
-        runner.finish()
-    if late := runner.first_late:
-        warn(
-            f"{runner.late_count} of the events came after a later one and ran at that time, first {late.file}, "
-            f"line {late.line}; pass --sort, or give the source a `lateness`"
-        )
+        for events in files.each_file():
+            timeline.add_file(with_progress(events, files.fraction_read))
+        runner.run(timeline, with_progress(timeline, timeline.fraction_given))
     if runner.skipped_nulls:
         warn(f"{runner.skipped_nulls} of the events had null as their data and were skipped")
     rejections.exit_if_any()

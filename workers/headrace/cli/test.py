@@ -18,7 +18,7 @@ from headrace.formats.events import Event
 from headrace.plan.model import Topology
 from headrace.plan.secrets import concealing
 from headrace.rows import Row
-from headrace.runtime.local import Runner
+from headrace.runtime.local import Runner, Timeline
 
 _EXPECTED: Final = "expected.jsonl"
 _EVENTS: Final = "events.jsonl"
@@ -87,10 +87,10 @@ def _faults(case: Path, topology: Topology) -> list[str]:
                 expected.setdefault(event.stream, []).append(event)
     got: dict[str, list[Row]] = defaultdict(list)
     runner = Runner(topology, [*expected], lambda s: got[s.name].extend, lambda e, error: reject(e.file, e.line, error))
-    with closing(runner), Inputs(_inputs(case, topology), topology, reading) as files:
-        for event in files.events():
-            runner.send(event)
-        runner.finish()
+    with closing(runner), Inputs(_inputs(case, topology), topology, reading) as files, Timeline(topology) as timeline:
+        for read in files.each_file():
+            timeline.add_file(read)
+        runner.run(timeline)
     for name, events in expected.items():
         faults += differences(topology.streams[name], events, got[name])
     return faults

@@ -8,11 +8,9 @@ from headrace.formats.keys import column_reader
 from headrace.formats.options import Options
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, format_of
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record
-from headrace.formats.scalars import SURELY_MS
-from headrace.formats.times import event_time_ms
+from headrace.formats.times import PLAIN_MS, time_reader
 from headrace.formats.tombstones import PrimaryKeys
 from headrace.formats.transport import Transport
-from headrace.functions.instants import DAY_US
 from headrace.plan.expressions import Type
 from headrace.plan.model import Source
 from headrace.plan.physical import Reading
@@ -42,7 +40,7 @@ class Decoder:
         self._in_value = [i for i in range(len(fields)) if i not in transport.getters]
         self._or_from_key = self._key_fallbacks(source) if self.read_key else {}
         self._time = source.time
-        self._time_ms = event_time_ms if source.time is None else _time_reader(fields[source.time].type)
+        self._time_ms = time_reader(source, fields)
 
         options.fields = [fields[i] for i in self._in_value]
         options.optional = [fields[i].name for i in self._or_from_key]
@@ -52,7 +50,8 @@ class Decoder:
         if transport.getters or self._primary_keys or (self._or_from_key and not mapping.required):
             return
         is_long = source.time is not None and fields[source.time].type is Type.LONG
-        batching = Batching(self._time, self._time_ms, self._item, SURELY_MS if is_long else range(0), reading)
+        plain_ms = PLAIN_MS if is_long and "time.unit" not in source.options else range(0)
+        batching = Batching(self._time, self._time_ms, self._item, plain_ms, reading)
         self.decode_batch = mapping.batch(batching) or self._one_by_one
 
     def _key_fallbacks(self, source: Source) -> dict[int, Callable[[Record], Any]]:
@@ -128,10 +127,3 @@ class Decoder:
     def _one_by_one(self, records: Sequence[Record]) -> tuple[list[Any], bool]:
         items = list(map(self._item, records))
         return items, all(type(item) is tuple for item in items)
-
-
-def _time_reader(type: Type) -> Callable[[Any], int]:
-    unit_us = {Type.TIMESTAMP: 1, Type.DATE: DAY_US}.get(type)
-    if unit_us is None:
-        return event_time_ms
-    return lambda value: event_time_ms(None if value is None else value * unit_us // 1000)

@@ -10,7 +10,7 @@ from headrace.formats.fields import from_data, missing, shown
 from headrace.formats.json.fast import object_writer
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
-from headrace.formats.times import event_time_ms
+from headrace.formats.times import TimeReader, event_time_ms, time_reader
 from headrace.formats.tombstones import deletion, record_fields
 from headrace.plan.expressions import Type
 from headrace.plan.model import Stream, Topology
@@ -45,7 +45,9 @@ class Shape:
         # What follows a record's own fields in a row.
         self.suffix = (False,) if self._primary_key else ()
         # The position of the field that holds the event's time.
-        self.time = next((source.time for source in stream.sources if source.time is not None), None)
+        self._timed = next((source for source in stream.sources if source.time is not None), None)
+        self.time = self._timed.time if self._timed else None
+        self._time_readers: dict[TimeReader, Callable[[Any], int]] = {}
         self.required = all(
             Options(source, stream.fields).flag(name, True) for source in stream.sources for name in _MAY_BE_MISSING
         )
@@ -53,7 +55,7 @@ class Shape:
         self._all_may_nest = all(field.type in (Type.OBJECT, Type.STRING) for field in self.fields)
         self._has_text = len(self.fields) > 1 and any(field.type is Type.STRING for field in self.fields)
 
-    def event(self, data: Any, time: Any, key: Any = None, read_time: Callable[[Any], int] = event_time_ms) -> Event:
+    def event(self, data: Any, time: Any, key: Any = None, read_time: TimeReader = event_time_ms) -> Event:
         """`data` is one row, a list of rows, or None for a tombstone. A field that `time=` names outranks `time`."""
         rows: list[Row] | None
         if data is not None:
@@ -62,8 +64,15 @@ class Shape:
             rows = [deletion(self.fields, self._primary_key, key)] if self._primary_key and key is not None else None
         if rows is None or data is None or self.time is None:
             return Event(self.name, None if time is None else read_time(time), rows, key)
-        times_ms = [read_time(row[self.time]) for row in rows]
+        times_ms = [self.time_of(row, read_time) for row in rows]
         return Event(self.name, max(times_ms), rows, key, times_ms=times_ms)
+
+    def time_of(self, row: Sequence[Any], given: TimeReader) -> int:
+        """The time in the field that `time=` names, as a worker reads it."""
+        assert self._timed and self.time is not None
+        if given not in self._time_readers:
+            self._time_readers[given] = time_reader(self._timed, self.fields, given)
+        return self._time_readers[given](row[self.time])
 
     def _chunk(self, data: Any) -> list[Row]:
         if isinstance(data, list | tuple) and data and all(isinstance(item, list | tuple | dict) for item in data):

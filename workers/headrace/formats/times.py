@@ -1,68 +1,145 @@
-"""Event times, as epoch milliseconds or as dates the way people write them."""
+"""Event times, as numbers since 1970 or as dates the way people write them."""
 
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
 from typing import Any, Final, Literal
 
 from headrace.formats.fields import shown
 from headrace.formats.records import BadRecord
+from headrace.functions.zones import find_zone
+from headrace.plan.expressions import Field, Type
+from headrace.plan.model import Source
 
 DateOrder = Literal["dmy", "mdy"]
 
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
-# The end of the year 9999. Microseconds mistaken for milliseconds land beyond it.
+# The end of the year 9999.
 LAST_MS: Final = 253_402_300_799_999
+NANOSECONDS_IN: Final = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
+# The numbers that are milliseconds beyond doubt: the years 1977 to 2286.
+PLAIN_MS: Final = range(220_000_000_000, 10**13)
 
+_YEAR_1980_S: Final = 315_532_800
 _HINT = "write epoch milliseconds, or ISO 8601 such as 2026-03-01T09:30:00Z"
-_DIGITS = re.compile(r"-?[0-9]{1,20}")
+_UNIT_HINT = "say which with the source's `time.unit` or, for a file, with --time-unit"
+_NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]{1,9})?")
+# 20260314, with or without 0930 or 093000 after it.
+_DATE_IN_DIGITS = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{4}|[0-9]{6})?")
 _NUMERIC_DATE = re.compile(r"(?<![0-9])[0-9]{1,2}[./-] ?[0-9]{1,2}[./-] ?[0-9]{2}")
 _YEAR_FIRST = re.compile(r"[0-9]{4}[./-]")
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-][0-9])")
+_JAVA_ZONE = re.compile(r"(.{1,80})\[([\w/+:-]{1,60})\]")
+# Both libraries would take the 30 of 09.30 for a fraction.
+_DOTTED_TIME = re.compile(r"(?<=[0-9][T ])([0-9]{1,2})\.([0-9]{2})(?:\.([0-9]{2}))?(?= |$)")
 
 
 class AmbiguousDate(BadRecord):
     """Such as 01/02/2026."""
 
 
+@dataclass(frozen=True)
+class TimeReader:
+    """Turns a value into epoch milliseconds. Its fields settle what the value can't say about itself."""
+
+    order: DateOrder | None = None
+    zone: tzinfo = UTC
+    # A key of NANOSECONDS_IN. Without one, a number's size tells.
+    unit: str | None = None
+
+    def __call__(self, value: Any) -> int:
+        if type(value) is int and value in PLAIN_MS and self.unit is None:
+            return value
+        if isinstance(value, str) and not _NUMBER.fullmatch(text := value.strip()):
+            time_ms = epoch_ms(moment(text, self.order), self.zone)
+        elif type(value) in (int, float, str, Decimal) and (number := Decimal(str(value))).is_finite():
+            unit = self.unit or _unit_of(number)
+            time_ms = int(min(number, Decimal(10**20)) * NANOSECONDS_IN[unit]) // 10**6 if number >= 0 else -1
+        else:
+            raise BadRecord("bad-time", f"{shown(value)} is not a time", _HINT)
+        if not 0 <= time_ms <= LAST_MS:
+            raise BadRecord("bad-time", f"the time {shown(value)} is not within the years 1970 to 9999", _HINT)
+        return time_ms
+
+
+event_time_ms: Final = TimeReader()
+
+
+def time_reader(source: Source, fields: Sequence[Field], given: TimeReader = event_time_ms) -> Callable[[Any], int]:
+    """Reads the field that the source's `time=` names."""
+    kind = None if source.time is None else fields[source.time].type
+    if kind is Type.DATE:
+        in_ms = TimeReader(unit="milliseconds")
+        return lambda days: in_ms(None if days is None else days * 86_400_000)
+    unit = "microseconds" if kind is Type.TIMESTAMP else source.options.get("time.unit", given.unit)
+    return TimeReader(given.order, given.zone, unit)
+
+
+def _unit_of(number: Decimal) -> str:
+    if _DATE_IN_DIGITS.fullmatch(str(number)):
+        hint = f"write a date as ISO 8601, such as 2026-03-01T09:30:00Z, or {_UNIT_HINT}"
+        raise BadRecord("bad-time", f"the time {number} could be a date or milliseconds", hint)
+    if _YEAR_1980_S <= number < 10**9:
+        raise BadRecord("bad-time", f"the time {number} could be seconds or milliseconds", _UNIT_HINT)
+    for unit, per_second in ("seconds", 1), ("microseconds", 10**6), ("nanoseconds", 10**9):
+        if _YEAR_1980_S * per_second <= number < 10**10 * per_second:
+            return unit
+    if number < PLAIN_MS.start and number != number.to_integral_value():
+        raise BadRecord("bad-time", f"{number} is not a time", _HINT)
+    return "milliseconds"
+
+
 def epoch_ms(moment: datetime, zone: tzinfo = UTC) -> int:
     """A moment with no zone of its own is in `zone`, never in the machine's."""
-    return (moment.replace(tzinfo=moment.tzinfo or zone) - EPOCH) // timedelta(milliseconds=1)
+    return ((moment if moment.tzinfo else _in_zone(moment, zone)) - EPOCH) // timedelta(milliseconds=1)
 
 
-def event_time_ms(value: Any, order: DateOrder | None = None, zone: tzinfo = UTC) -> int:
-    if isinstance(value, str):
-        text = value.strip()
-        value = int(text) if _DIGITS.fullmatch(text) else epoch_ms(_moment(text, order), zone)
-    elif isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if type(value) is not int:
-        raise BadRecord("bad-time", f"{shown(value)} is not a time", _HINT)
-    if not 0 <= value <= LAST_MS:
-        raise BadRecord("bad-time", f"the time {shown(value)} is not within the years 1970 to 9999", _HINT)
-    return value
+def _in_zone(moment: datetime, zone: tzinfo) -> datetime:
+    placed = moment.replace(tzinfo=zone)
+    if zone is not UTC and placed.utcoffset() != placed.replace(fold=1 - placed.fold).utcoffset():
+        message = f"clocks change at {moment} in {zone}, so that time comes twice or never"
+        raise BadRecord("bad-time", message, "write its offset, such as +01:00")
+    return placed
 
 
-def _moment(text: str, order: DateOrder | None) -> datetime:
+def moment(text: str, order: DateOrder | None) -> datetime:
+    """A date and time as people write it. It has a zone only if the text has one."""
+    if not (zoned := _JAVA_ZONE.fullmatch(text)):
+        return _written(text, order)
+    if (written := _written(zoned[1], order)).tzinfo:
+        return written
+    try:
+        return _in_zone(written, find_zone(zoned[2]))
+    except ValueError as error:
+        raise BadRecord("bad-time", str(error), _HINT) from None
+
+
+def _written(text: str, order: DateOrder | None) -> datetime:
+    if "." in text and ":" not in text:
+        text = _DOTTED_TIME.sub(lambda found: ":".join(filter(None, found.groups())), text)
     try:
         return datetime.fromisoformat(text)
     except ValueError:
         pass
-    if not _NUMERIC_DATE.search(text) or _YEAR_FIRST.match(text):
+    if _YEAR_FIRST.match(text):
         return _spelled(text, day_first=False)
+    is_numeric = _NUMERIC_DATE.search(text)
+    read = _spelled(text, day_first=order == "dmy")
     if order is None:
-        moment = _spelled(text, day_first=False)
-        if moment != _spelled(text, day_first=True):
-            hint = "write it as ISO 8601 or, for a file, pass --date-order dmy or mdy"
+        hint = "write it as ISO 8601 or, for a file, pass --date-order dmy or mdy"
+        if read != _spelled(text, day_first=False, year_first=True):
+            raise AmbiguousDate("bad-time", f"the date {shown(text)} could have its year first or last", hint)
+        if is_numeric and read != _spelled(text, day_first=True):
             raise AmbiguousDate("bad-time", f"the date {shown(text)} could be day first or month first", hint)
-        return moment
-    moment = _spelled(text, day_first=order == "dmy")
     # dateutil swaps day and month rather than fail.
-    if int(re.findall("[0-9]+", _NUMERIC_DATE.findall(text)[0])[0]) != (moment.day if order == "dmy" else moment.month):
+    elif is_numeric and int(re.findall("[0-9]+", is_numeric[0])[0]) != (read.day if order == "dmy" else read.month):
         raise BadRecord("bad-time", f"the date {shown(text)} is not in the order {order}", _HINT)
-    return moment
+    return read
 
 
-def _spelled(text: str, day_first: bool) -> datetime:
+def _spelled(text: str, day_first: bool, year_first: bool = False) -> datetime:
     from dateutil import parser
 
     if len(text) <= 80:
@@ -71,7 +148,7 @@ def _spelled(text: str, day_first: bool) -> datetime:
         try:
             # It also fills what is left out from a default, which two different defaults bring to light.
             first, second = (
-                parser.parse(plain, default=default, dayfirst=day_first, tzinfos=_zone)
+                parser.parse(plain, default=default, dayfirst=day_first, yearfirst=year_first, tzinfos=_zone)
                 for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
             )
             if first == second:

@@ -1,8 +1,8 @@
-"""The date patterns of Java's `SimpleDateFormat`, always in English."""
+"""The date patterns of Java's `SimpleDateFormat`, with the commonest letters of `java.time`, always in English."""
 
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 
 from headrace.errors import RowError
@@ -82,6 +82,8 @@ def _offset(field: str, at: datetime) -> str:
 
 def _writer(field: str) -> Callable[[datetime], str]:
     letter, width = field[0], len(field)
+    if letter == "S":
+        return lambda at: f"{at.microsecond:06}".ljust(width, "0")[:width]
     if _is_number(field):
         number = _NUMBERS[letter]
         if field in ("yy", "YY"):
@@ -97,6 +99,8 @@ def _writer(field: str) -> Callable[[datetime], str]:
         "z": lambda at: at.tzname() or "",
         "Z": lambda at: _offset(field, at),
         "X": lambda at: _offset(field, at),
+        "x": lambda at: _offset("ZZ" if width > 2 else "Z", at),
+        "V": lambda at: str(at.tzinfo),
     }
     if letter not in writers:
         raise ValueError(f"`{letter}` means nothing in a date pattern; put text in single quotes")
@@ -111,6 +115,24 @@ def _reader(field: str, following: str) -> str:
     return f"({'|'.join(names + [name[:3] for name in names]) if names else _ZONE})"
 
 
+def _as_meant(field: str, letters: set[str]) -> str:
+    """`uuuu` is the year in `java.time`, and the year of a week is meant only beside a week's number."""
+    is_year = field.startswith("uu") or (field[0] == "Y" and "w" not in letters)
+    return "y" * len(field) if is_year else field
+
+
+def _refuse_mix_ups(fields: list[str]) -> None:
+    letters = "".join(field[0] for field in fields)
+    if re.search("ymd|dmy|mdy", letters) and "M" not in letters:
+        raise ValueError("`mm` is minutes in a date pattern; the month is `MM`")
+    if re.search("[Hh]Ms|[Hh]M$", letters):
+        raise ValueError("`MM` is the month in a date pattern; minutes are `mm`")
+    if "D" in letters and "M" in letters and "d" not in letters:
+        raise ValueError("`DD` is the day of the year in a date pattern; the day of the month is `dd`")
+    if "mS" in letters:
+        raise ValueError("`SS` is a fraction of a second in a date pattern; seconds are `ss`")
+
+
 class DateFormat:
     def __init__(self, pattern: str) -> None:
         if len(pattern) > _MAX_PATTERN_CHARS:
@@ -119,12 +141,15 @@ class DateFormat:
             raise ValueError("a quote in the date pattern is not closed")
         self._pattern = pattern
         tokens = list(_TOKEN.finditer(pattern))
-        self._fields = [token["field"] for token in tokens if token["field"]]
+        letters = {token["field"][0] for token in tokens if token["field"]}
+        self._fields = [_as_meant(token["field"], letters) for token in tokens if token["field"]]
+        _refuse_mix_ups(self._fields)
+        self._has_fraction = bool(re.search("[.,]'?S", pattern))
         self._parts: list[str | Callable[[datetime], str]] = []
         readers = []
         for token, following in zip(tokens, [*(token["field"] for token in tokens[1:]), None], strict=False):
             if token["field"]:
-                self._parts.append(_writer(token["field"]))
+                self._parts.append(_writer(_as_meant(token["field"], letters)))
                 readers.append(_reader(token["field"], following or ""))
             else:
                 text = token[0] if token["quoted"] is None else token["quoted"].replace("''", "'") or "'"
@@ -135,34 +160,66 @@ class DateFormat:
     def write(self, moment: datetime) -> str:
         return "".join([part if isinstance(part, str) else part(moment) for part in self._parts])
 
-    def read(self, text: str, zone: tzinfo = UTC) -> datetime:
-        """The moment, in UTC. As in Java, text that follows the date is ignored."""
-        match = self._match(text)
+    def read(self, text: str, zone: tzinfo = UTC, ignorable: str = "") -> datetime:
+        """The moment, in UTC. Text after the pattern fails the row, unless it fits the expression `ignorable`."""
+        match = self._match(text := text.strip())
         if not match:
             raise RowError(f"the text does not fit the date pattern `{self._pattern}`")
-        found = {"y": 1970, "M": 1, "d": 1, "D": 1, "H": 0, "m": 0, "s": 0, "S": 0, "a": 0}
+        found: dict[str, int] = {}
+        names_zone = False
         for field, written in zip(self._fields, match.groups(), strict=True):
-            letter = {"Y": "y", "L": "M", "K": "h"}.get(field[0], field[0])
-            if letter == "y" and len(field) <= 2 and len(written) == 2:
-                found["y"] = 1950 + (int(written) - 50) % 100
-            elif letter == "S" and len(written) > 3:
-                found["S"] = int(written[:3])
-            elif _is_number(field):
-                found[letter] = int(written)
-            elif letter == "M":
-                found["M"] = 1 + [name[:3] for name in MONTHS].index(written[:3].title())
-            elif letter == "a":
-                found["a"] = 12 * (written.upper() == "PM")
-            elif letter in "zZX":
+            if field[0] in "zZXxV":
+                names_zone = True
                 zone = find_zone(f"{_ABBREVIATIONS[written]:+}" if written in _ABBREVIATIONS else written)
-        hour = found["k"] % 24 if "k" in found else found["H"]
-        if "h" in found:
-            hour = found["h"] if found["h"] > 12 else found["h"] % 12 + found["a"]
+            elif field[0] != "G":
+                letter, number = self._number(field, written)
+                if found.setdefault(letter, number) != number:
+                    raise RowError(f"the date pattern `{self._pattern}` reads two values for `{letter}`")
+        # These repeat what is known: Java's name of a zone after its offset, or a sign of UTC.
+        harmless = r"\[[\w/+:-]+\]" if names_zone else r" ?(Z|UTC|GMT|\+00:?00)" if zone is UTC else ""
+        if (rest := text[match.end() :]) and not re.fullmatch(f"(?:{ignorable})?(?:{harmless})?", rest):
+            raise RowError(f"`{rest[:30]}` is left over after the date pattern `{self._pattern}`")
         try:
-            moment = datetime(found["y"], found["M"], found["d"], hour, found["m"], found["s"], found["S"] * 1000, zone)
-            return (moment + timedelta(days=found["D"] - 1)).astimezone(UTC)
+            return self._moment(found, zone).astimezone(UTC)
         except (ValueError, OverflowError) as error:
             raise RowError(f"there is no such date: {error}") from None
+
+    def _number(self, field: str, written: str) -> tuple[str, int]:
+        letter = {"Y": "y", "L": "M", "K": "h"}.get(field[0], field[0])
+        if letter == "y" and len(written) == 2:
+            if len(field) > 2:
+                raise RowError(f"the year {written} has two digits, and the date pattern `{self._pattern}` has more")
+            return letter, 1950 + (int(written) - 50) % 100
+        if letter == "S":
+            is_fraction = self._has_fraction or len(written) > 3
+            return letter, int(written[:6].ljust(6, "0")) if is_fraction else 1000 * int(written)
+        if _is_number(field):
+            return letter, int(written)
+        if letter == "a":
+            return letter, 12 * (written.upper() == "PM")
+        names = [name[:3] for name in (MONTHS if letter == "M" else WEEKDAYS)]
+        return "M" if letter == "M" else "u", 1 + names.index(written[:3].title())
+
+    def _moment(self, found: dict[str, int], zone: tzinfo) -> datetime:
+        hour = found.get("h", found.get("H", 0 if found.get("k") == 24 else found.get("k", 0)))
+        if "a" in found:
+            if hour > 12 and not found["a"]:
+                raise ValueError(f"the hour {hour} is not AM")
+            hour = hour if hour > 12 else hour % 12 + found["a"]
+        year = found.get("y", 1970)
+        day = date(year, found.get("M", 1), found.get("d", 1))
+        if "D" in found:
+            day = date(year, 1, 1) + timedelta(days=found["D"] - 1)
+            if day.year != year:
+                raise ValueError(f"{year} has no day {found['D']}")
+        elif "d" not in found and "w" in found:
+            first = date(year, 1, 1)
+            day = first + timedelta(days=7 * (found["w"] - 1) - first.isoweekday() % 7 + found.get("u", 0) % 7)
+        elif "d" not in found and found.keys() & {"W", "F"}:
+            raise ValueError("a week of the month can't be read without the day")
+        if found.keys() >= {"y", "M", "d", "u"} and day.isoweekday() != found["u"]:
+            raise ValueError(f"{day} is a {WEEKDAYS[day.weekday()]}")
+        return datetime.combine(day, time(hour, found.get("m", 0), found.get("s", 0), found.get("S", 0)), zone)
 
 
 # Raises ValueError for a faulty pattern.

@@ -12,12 +12,15 @@ from headrace.functions.zones import find_zone
 
 _DEFAULT = "yyyy-MM-dd HH:mm:ss.SSS"
 _DATE, _TIME = "yyyy-MM-dd", "HH:mm:ss"
+# It can't change the day.
+_TIME_OF_DAY = r"[T ]\d\d?:\d\d(:\d\d([.,]\d+)?)?"
 _DAY_MS = 86_400_000
 
 TIME = Registry(
     "time",
     f"Dates are in UTC and in English, whatever the host's settings. The default pattern is `{_DEFAULT}`, and a "
-    "two-digit year is from 1950 to 2049. A null argument gives null; text that is no date fails the row. The units "
+    "two-digit year is from 1950 to 2049. A null argument gives null; text that is no date, or that goes on after "
+    "the pattern, fails the row. The units "
     "are SECOND, MINUTE, HOUR, DAY, WEEK, MONTH, QUARTER and YEAR.",
     "null",
 )
@@ -79,13 +82,13 @@ def parse_ms(text: str, pattern: str = _DEFAULT) -> int:
 @TIME.function("date(s string [, f format]) -> string")
 def date_part(text: str, pattern: str = _DATE) -> str:
     """The date alone, as `yyyy-MM-dd`."""
-    return reformat(text, _DATE, pattern)
+    return compile_format(_DATE).write(compile_format(pattern).read(text, ignorable=_TIME_OF_DAY))
 
 
 @TIME.function("dayOfWeek(s string [, f format]) -> string")
 def day_of_week(text: str, pattern: str = _DATE) -> str:
     """The weekday's name."""
-    return WEEKDAYS[_read(text, pattern).weekday()]
+    return WEEKDAYS[compile_format(pattern).read(text, ignorable=_TIME_OF_DAY).weekday()]
 
 
 def _shifted(moment: datetime, count: int, unit: str) -> datetime:

@@ -24,6 +24,8 @@ _GROUPED = {
     "comma": re.compile(r"[+-]?[1-9][0-9]{0,2}([. '\u00a0\u202f][0-9]{3})+(,[0-9]*)?"),
 }
 _BARE_TIME_OF_DAY = re.compile(r"[0-9]{1,6} *")
+_SPACES = re.compile(" *")
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 csv.field_size_limit(MAX_RECORD_BYTES)
@@ -37,15 +39,14 @@ def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading)
         reading.warn(f"{file} has no `time` column, so its rows all come at the start; --time-column names another")
     decimal = reading.decimal or _decimal_mark(body, header, shape)
     readers = [_cell_reader(field, decimal, header.delimiter) for field in shape.fields]
-    texts = [at for at, f in zip(header.columns, shape.fields, strict=True) if at is not None and f.type is Type.STRING]
     for number, cells in _rows(chain(body, lines), file, header):
         try:
             _check(cells, header)
-            if spaced := [cells[at] for at in texts if cells[at][-1:].isspace()]:
-                reading.warn(f"{file}, line {number}: {shown(spaced[0])} ends in a space, which is part of the value")
-                texts = []
             row = [None if at is None else read(cells[at]) for at, read in zip(header.columns, readers, strict=True)]
-            time_ms = None if header.time is None else reading.time_ms(_time_text(cells, header.time, header.date))
+            if shape.time is not None:
+                time_ms: int | None = shape.time_of(row, reading.time_ms)
+            else:
+                time_ms = None if header.time is None else reading.time_ms(_time_text(cells, header.time, header.date))
         except RowError as error:
             reading.fail(file, number, error)
         else:
@@ -54,13 +55,15 @@ def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading)
 
 def _rows(lines: Iterator[str], file: str, header: Header) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line that it starts on, without blank rows and repeats of the header."""
-    # Spaces belong to a value, unless the header shows that the file is laid out with them.
+    # In a file that is laid out with spaces, they may follow a closing quote.
     padded = any(cell != cell.strip() for cell in header.cells)
-    has_ended = False
+    has_ended, row_lines = False, []
 
     def watched() -> Iterator[str]:
         nonlocal has_ended
-        yield from lines
+        for line in lines:
+            row_lines.append(line)
+            yield line
         has_ended = True
 
     rows = csv.reader(watched(), delimiter=header.delimiter, skipinitialspace=True, strict=not padded)
@@ -71,11 +74,29 @@ def _rows(lines: Iterator[str], file: str, header: Header) -> Iterator[tuple[int
             if has_ended:
                 raise csv.Error("unexpected end of data")
             if cells != header.cells and any(map(str.strip, cells)):
-                yield number, [cell.strip() for cell in cells] if padded else cells
+                yield number, _trimmed(cells, "".join(row_lines))
+            row_lines.clear()
             number = header.line + rows.line_num + 1
     except csv.Error as error:
         hint = 'close each quoted value, and write a quote inside one as ""'
         raise HeadraceError(f"{file}, line {number}: invalid CSV: {error}", hint) from None
+
+
+def _trimmed(cells: list[str], text: str) -> list[str]:
+    """Spaces around a value belong to it only inside quotes."""
+    if '"' not in text:
+        return [cell.strip() for cell in cells]
+    trimmed, at = [], 0
+    for cell in cells:
+        at = _SPACES.match(text, at).end()  # type: ignore[union-attr]
+        if quoted := _QUOTED.match(text, at):
+            value = quoted[1].replace('""', '"')
+            trimmed.append(value + cell[len(value) :].rstrip())
+            at = quoted.end() + len(cell) - len(value) + 1
+        else:
+            trimmed.append(cell.strip())
+            at += len(cell) + 1
+    return trimmed
 
 
 def _check(cells: list[str], header: Header) -> None:
@@ -98,7 +119,7 @@ def _time_text(cells: list[str], time: int, date: int | None) -> str:
 
 def _decimal_mark(body: Sequence[str], header: Header, shape: Shape) -> str | None:
     """The mark that the first reals show beyond doubt: 18,5 does and 1,250 does not."""
-    reals = [at for at, field in zip(header.columns, shape.fields, strict=True) if field.type in REALS]
+    reals = [at for at, field in zip(header.columns, shape.fields, strict=True) if _has_fraction(field)]
     marks = {
         found[1]
         for cells in csv.reader(body, delimiter=header.delimiter, skipinitialspace=True)
@@ -109,11 +130,15 @@ def _decimal_mark(body: Sequence[str], header: Header, shape: Shape) -> str | No
     return {".": "point", ",": "comma"}[marks.pop()] if len(marks) == 1 else None
 
 
+def _has_fraction(field: Field) -> bool:
+    return field.type in REALS or field.type.is_decimal
+
+
 def _cell_reader(field: Field, decimal: str | None, delimiter: str) -> Callable[[str], Any]:
     convert = from_text(field)
     if field.type is Type.OBJECT:
         return lambda cell: convert(parse(cell) if cell.startswith(("{", "[")) else cell or None)
-    if field.type not in BOUNDS and field.type not in REALS:
+    if field.type not in BOUNDS and not _has_fraction(field):
         return convert
 
     def number(cell: str) -> Any:

@@ -1,8 +1,7 @@
-"""Opens the files that `--input` names and merges their events by time."""
+"""Opens the files that `--input` names."""
 
 import heapq
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -16,10 +15,6 @@ from headrace.formats.events import Event, Shapes
 from headrace.plan.model import Topology
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-# The years 2001 to 2286.
-_EPOCH_SECONDS = range(10**9, 10**10)
-# 20260314, with or without 0930 or 093000 after it.
-_DATE_IN_DIGITS = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{4}|[0-9]{6})?")
 
 
 class Inputs(ExitStack):
@@ -58,27 +53,18 @@ class Inputs(ExitStack):
         return self._watched(json_lines.read_events(lines(text, name), name, self._shapes, shape, self._reading), name)
 
     def _watched(self, events: Iterator[Event], file: str) -> Iterator[Event]:
-        """Warns of what is legal, but seldom meant."""
         if (first := next(events, None)) is None:
             self._reading.warn(f"{file} holds no usable event")
             return
-        if (first.time_ms or 0) in _EPOCH_SECONDS:
-            self._reading.warn(
-                f"{file}, line {first.line}: the time {first.time_ms} is read as milliseconds, so it is in 1970; "
-                "if it is seconds, multiply by 1000"
-            )
-        elif _DATE_IN_DIGITS.fullmatch(str(first.time_ms)):
-            self._reading.warn(
-                f"{file}, line {first.line}: the time {first.time_ms} is read as milliseconds; "
-                "if it is a date, write it as ISO 8601, such as 2026-03-01T09:30:00Z"
-            )
         yield first
         yield from events
 
-    def events(self, sort: bool = False) -> Iterator[Event]:
-        """Each file keeps its own order, unless `sort`. Among equal times, the file named first comes first."""
-        readers = [iter(sorted(reader, key=_time)) for reader in self._readers] if sort else self._readers
-        return heapq.merge(*readers, key=_time)
+    def each_file(self) -> Sequence[Iterator[Event]]:
+        return self._readers
+
+    def events(self) -> Iterator[Event]:
+        """Merged by time, while each file keeps its own order."""
+        return heapq.merge(*self._readers, key=_time)
 
     def fraction_read(self) -> float | None:
         """None if a file is a pipe, whose size is not known."""

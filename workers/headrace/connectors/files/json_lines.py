@@ -1,6 +1,5 @@
 """Event files: one JSON object a line."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,7 +12,6 @@ from headrace.formats.json_text import parse
 from headrace.formats.records import BadRecord
 
 _MEMBERS = frozenset({"stream", "time", "data", "key"})
-_BYTE = re.compile(r"\(byte ([0-9]+)\)$")
 _EXAMPLE = 'a line looks like {"stream": "Orders", "time": 1772357400000, "data": {"id": 7}}'
 
 
@@ -31,7 +29,7 @@ def read_events(
             raise HeadraceError(f"{file} is not JSON Lines: line {number} starts an array or a longer object", hint)
         is_first = False
         try:
-            parsed = _parse(text)
+            parsed = parse(text)
             event = _bare(parsed, shape, reading) if shape else _enveloped(parsed, shapes, reading)
         except RowError as error:
             reading.fail(file, number, error)
@@ -41,16 +39,6 @@ def read_events(
                 may_lack_time = False
                 _warn_of_unread_time(parsed, f"{file}, line {number}", reading)
             yield event
-
-
-def _parse(text: str) -> Any:
-    try:
-        return parse(text)
-    except BadRecord as error:
-        if place := _BYTE.search(error.message):
-            rest = text.encode(errors="replace")[int(place[1]) :].decode(errors="replace")
-            error.message = f"{error.message[: place.start()]}at {shown(rest[:20])}, byte {place[1]}"
-        raise
 
 
 def _bare(data: Any, shape: Shape, reading: Reading) -> Event:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
-from typing import Any, Literal, TextIO
+from typing import Literal, TextIO
 
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.records import MAX_RECORD_BYTES
-from headrace.formats.times import AmbiguousDate, DateOrder, event_time_ms
+from headrace.formats.times import AmbiguousDate, TimeReader, event_time_ms
 
 
 @dataclass(frozen=True)
@@ -18,12 +17,8 @@ class Reading:
     reject: Callable[[str, int, RowError], None]
     warn: Callable[[str], None]
     time_column: str | None = None
-    date_order: DateOrder | None = None
-    zone: tzinfo = UTC
+    time_ms: TimeReader = event_time_ms
     decimal: Literal["point", "comma"] | None = None
-
-    def time_ms(self, value: Any) -> int:
-        return event_time_ms(value, self.date_order, self.zone)
 
     def fail(self, file: str, line: int, error: RowError) -> None:
         # Skipping the first twelve days of each month would be worse than stopping.

@@ -22,6 +22,8 @@ _STAND_INS = {
     "kafkamultidc": "a worker uses one Kafka cluster; copy the topic between clusters with MirrorMaker",
     "inmemory": "an `inMemory` topic becomes a Kafka topic, so under `headrace run` it carries no rows",
 }
+_TIME_TYPES = (Type.LONG, Type.INT, Type.DOUBLE, Type.STRING, Type.TIMESTAMP, Type.DATE)
+_TIME_UNITS = ("seconds", "milliseconds", "microseconds", "nanoseconds")
 _ERROR_ACTIONS = ("log", "stream", "wait", "retry", "store")
 # These select geo-replication or tune another engine's threads, and change no result.
 _WITHOUT_EFFECT = ("replication.type", "stream.type", "collection.type", "threading.option", "is.binary.message")
@@ -68,7 +70,10 @@ def check_source(context: Context, options: Options, endpoint: Endpoint) -> mode
     written = options.take("topic", "topic.list", "stream.list", "stream", "collection", "collection.name")
     topics = [name.strip() for name in written.value.split(",")] if written else [endpoint.name]
     key = _take_field(options, "key", endpoint)
-    time = _take_field(options, "time", endpoint, (Type.LONG, Type.STRING))
+    time = _take_field(options, "time", endpoint, _TIME_TYPES)
+    time_unit = options.choice("time.unit", _TIME_UNITS)
+    if time_unit and (time is None or endpoint.fields[time].type in (Type.TIMESTAMP, Type.DATE)):
+        raise ProgramError("`time.unit` needs a number as the time", "name that field with `time='...'`", options.span)
     lateness_ms = options.duration_ms("lateness", least=0)
     on_late = options.choice("on.late", ("run", "dead-letter"))
     mapper = take_mapper(options, endpoint.name, endpoint.fields, is_source=True)
@@ -83,6 +88,7 @@ def check_source(context: Context, options: Options, endpoint: Endpoint) -> mode
         time,
         lateness_ms,
         on_late,
+        {"time.unit": time_unit} if time_unit else {},
         has_text_key=key is None or _has_text_key(mapper, endpoint.fields[key]),
         span=options.span,
     )

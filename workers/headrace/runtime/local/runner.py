@@ -1,29 +1,35 @@
 """Feeds events to the one task that holds the whole topology."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby, islice
 from typing import Any, Final
 
 from headrace.codegen import build_task
 from headrace.codegen.host import Failure, Host
-from headrace.codegen.task import Batch, Origin
+from headrace.codegen.task import Batch, Chunk, Origin
 from headrace.connectors.sql import SqlTables
 from headrace.errors import RowError
 from headrace.formats.events import Event, find_stream
+from headrace.plan.distribute.traits import queries
 from headrace.plan.model import Stream, Topology
 from headrace.plan.secrets import concealed
 from headrace.plan.stages import whole
 from headrace.rows import Row
 from headrace.runtime.local.order import Order
 from headrace.runtime.local.taps import tap_name, with_taps
+from headrace.runtime.local.timeline import Timeline
 from headrace.state.memory import MemoryStore
 
-# Entries that were left empty are freed after this many events or timers.
-_SWEEP_EVERY: Final = 1000
+_BATCH_EVENTS: Final = 1000
+# A batch pauses after this many, for its output to be written and its empty entries to be freed.
+_MOST_ROWS: Final = 10_000
+_MOST_TIMERS: Final = 1000
 
 
 class Runner:
-    """The clock starts at the first event that has a time. Events before that one run at its time."""
+    """`run` takes whole files, and `send` one event at a time. The clock starts at the first event."""
 
     def __init__(
         self,
@@ -37,15 +43,15 @@ class Runner:
         outlets = None if show is None else tuple(dict.fromkeys(self._outlet_name(name) for name in show))
         self.plan = whole(topology, outlets)
         self.store = MemoryStore()
-        self.late_count = self.skipped_nulls = 0
-        self.first_late: Event | None = None
+        self.skipped_nulls = 0
         self._outputs = {name: output(topology.streams[name]) for name in self.plan.stages[0].outlets}
         self._reject = reject
         self._order = Order(topology)
-        self._timeless: list[Event] = []
-        self._has_time = self._is_started = False
-        self._running = Event(None, None)
-        self._delivered = 0
+        self._is_started = False
+        # The batch that is running.
+        self._events: Sequence[Event] = [Event(None, None)]
+        self._times_ms: Sequence[int] = ()
+        self._last_late: Event | None = None
         self._databases = SqlTables(topology)
         self._databases.check()
         self._build(now_ms=0)
@@ -59,7 +65,7 @@ class Runner:
         stage = self.plan.stages[0]
         host = Host(self.store, self._failed, lambda: time.time_ns() // 1_000_000, self._databases.open)
         self.task = build_task(self.plan, stage, host, now_ms)
-        self._inlets = {inlet.stream: number for number, inlet in enumerate(stage.inlets)}
+        self._inlets: dict[str | None, int] = {inlet.stream: number for number, inlet in enumerate(stage.inlets)}
 
     def _write_output(self) -> None:
         output = self.task.take_output()
@@ -69,67 +75,91 @@ class Runner:
     def _write(self, stream: str, rows: Sequence[Row], origin: Origin) -> None:
         self._outputs[stream](rows)
 
+    @property
+    def _running(self) -> Event:
+        """The event that is running or, for a timer, the one that moved the clock to it."""
+        origin = self.task.origin
+        at = origin if isinstance(origin, int) else bisect_left(self._times_ms, origin.due_ms)
+        return self._events[min(at, len(self._events) - 1)]
+
     def _failed(self, failure: Failure) -> None:
+        event = self._running
+        if failure.is_late:
+            if self._last_late is event:
+                return
+            self._last_late = event
         cause = concealed(str(failure.cause), self.topology.variables)
-        self._reject(self._running, RowError(f"query `{failure.query}` failed: {cause}"))
+        self._reject(event, RowError(f"query `{failure.query}` failed: {cause}"))
+
+    def run(self, timeline: Timeline, events: Iterable[Event] | None = None) -> None:
+        """Run whole files to their end. `events` stands for the timeline's own, where the caller watches them."""
+        waiting = iter(timeline if events is None else events)
+        while batch := list(islice(waiting, _BATCH_EVENTS)):
+            self._start(timeline.first_ms, timeline.begin_ms, batch[0])
+            self._deliver([(max(event.time_ms or 0, timeline.first_ms), event) for event in batch])
+        if not timeline.ends_with_clock:
+            self._close_windows()
 
     def send(self, event: Event) -> None:
-        if event.time_ms is None and not self._has_time:
-            self._timeless.append(event)
-            return
-        self._has_time = True
+        """Take one event as it comes. Only `lateness` holds it back, and with no time it has the latest so far."""
         time_ms = self._order.latest_ms if event.time_ms is None else event.time_ms
         if event.stream is None:
-            self._move_clock(event, time_ms)
+            self._deliver([*self._order.release(time_ms), (time_ms, event)])
             return
         if time_ms < (earliest_ms := self._order.earliest_ms(event.stream)):
-            if any(source.on_late == "dead-letter" for source in self.topology.streams[event.stream].sources):
+            choices = {source.on_late for source in self.topology.streams[event.stream].sources}
+            if "dead-letter" in choices:
                 self._reject(event, RowError(f"the event is {earliest_ms - time_ms:,} ms too late"))
                 return
-            self.late_count += 1
-            self.first_late = self.first_late or event
-            time_ms, event.times_ms = earliest_ms, None
-        self._deliver(self._order.add(event, time_ms))
+            if "run" in choices:
+                time_ms, event.times_ms = earliest_ms, None
+        self._deliver([*self._order.add(event, time_ms)])
 
     def finish(self) -> None:
-        """No more events will come: run those that were held back, and stop the clock at the last."""
-        if self._has_time or self._timeless:
-            self._move_clock(self._running, self._order.latest_ms)
+        """No more will be sent: run the events that were held back, and close the open batches and sessions."""
+        self._deliver([*self._order.release(self._order.latest_ms)])
+        self._close_windows()
 
-    def _move_clock(self, event: Event, time_ms: int) -> None:
-        self._deliver(self._order.release(time_ms))
-        self._running = event
-        self._advance(time_ms)
+    def _close_windows(self) -> None:
+        # What one batch gives out may open another. A cycle of queries would do so for ever.
+        for _ in range(sum(len(queries(node)) for node in self.topology.nodes) + len(self.topology.windows)):
+            if not self._is_started or (closing_ms := self.task.closing_ms()) <= self.task.now_ms:
+                return
+            self._advance(closing_ms)
+
+    def _start(self, now_ms: int, begin_ms: int, event: Event) -> None:
+        if not self._is_started:
+            self._is_started, self._events = True, [event]
+            self.task.start(now_ms, begin_ms)
+            self._settle()
+
+    def _deliver(self, timed: list[tuple[int, Event]]) -> None:
+        for has_rows, run in groupby(timed, lambda item: bool(item[1].rows)):
+            self._times_ms, events = zip(*run, strict=True)
+            self._start(self._times_ms[0], 0, events[0])
+            self._events = events
+            if has_rows:
+                self._run_batch()
+            else:
+                self.skipped_nulls += sum(event.stream is not None and event.rows is None for event in events)
+                self._advance(self._times_ms[-1])
+
+    def _run_batch(self) -> None:
+        inlets = [self._inlets[event.stream] for event in self._events]
+        batch, done = Batch(inlets, list(map(_chunk, self._events, self._times_ms)), self._times_ms), 0
+        while done < len(inlets):
+            done = self.task.run(batch, done, None, _MOST_ROWS, _MOST_TIMERS)
+            self._settle()
 
     def _advance(self, time_ms: int) -> None:
-        if not self._is_started:
-            self._is_started = True
-            self.task.start(time_ms)
-            self._write_output()
-            running = self._running
-            self._deliver((time_ms, event) for event in self._timeless)
-            self._timeless, self._running = [], running
-        while not self.task.advance(time_ms, at_most=_SWEEP_EVERY):
-            self._write_output()
-            self.store.sweep()
-        self._write_output()
+        while not self.task.advance(time_ms, at_most=_MOST_TIMERS):
+            self._settle()
+        self._settle()
 
-    def _deliver(self, events: Iterable[tuple[int, Event]]) -> None:
-        for time_ms, event in events:
-            assert event.stream is not None
-            self._running = event
-            self._advance(time_ms)
-            if event.rows is None:
-                self.skipped_nulls += 1
-            elif event.rows:
-                times_ms = (len(event.rows) > 1 and event.times_ms) or [time_ms] * len(event.rows)
-                rows = [(*row, at) for row, at in zip(event.rows, times_ms, strict=True)]
-                self.task.run(Batch(self._inlets[event.stream], [rows if len(rows) > 1 else rows[0]], [time_ms]))
-                self._write_output()
-            self._databases.flush()
-            self._delivered += 1
-            if self._delivered % _SWEEP_EVERY == 0:
-                self.store.sweep()
+    def _settle(self) -> None:
+        self._write_output()
+        self._databases.flush()
+        self.store.sweep()
 
     def restart(self) -> None:
         """Write all state out and read it back, as when another worker takes over."""
@@ -141,3 +171,10 @@ class Runner:
 
     def close(self) -> None:
         self._databases.close()
+
+
+def _chunk(event: Event, time_ms: int) -> Chunk:
+    rows = event.rows or ()
+    if len(rows) == 1:
+        return (*rows[0], time_ms)
+    return [(*row, at) for row, at in zip(rows, event.times_ms or [time_ms] * len(rows), strict=True)]
