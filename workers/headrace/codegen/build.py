@@ -19,6 +19,8 @@ from headrace.codegen.shared import Shared
 from headrace.codegen.single import SingleWriter
 from headrace.codegen.task import Batch, Counts, Origin, Task
 from headrace.codegen.tumbling import TumblingWriter, can_total_on_arrival
+from headrace.codegen.views.stage import StageViews
+from headrace.codegen.views.task import TaskWithViews
 from headrace.operators.triggers import TriggerClock
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Aggregation, Input, Join, Node, Partition, Query, Trigger
@@ -27,7 +29,8 @@ from headrace.rows import AFTER_TIMERS, NEVER, WHOLE, Key
 
 
 def build_task(plan: Plan, stage: Stage, host: Host, now_ms: int) -> Task:
-    return CompiledTask(StageContext(plan, stage, host, now_ms))
+    task = CompiledTask(StageContext(plan, stage, host, now_ms))
+    return TaskWithViews(task, task.views) if stage.views else task
 
 
 class CompiledTask:
@@ -45,6 +48,7 @@ class CompiledTask:
             self._open_shared(name)
         for node in nodes:
             self._add(node)
+        self.views = StageViews(context, self._routes, self._failures, self._shared.tables)
 
         loop = LoopWriter(context, self._routes, self._failures)
         context.finish(self._failures.delivering)

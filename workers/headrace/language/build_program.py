@@ -181,6 +181,20 @@ class ProgramBuilder(QueryBuilder):
     def function(self, span: Span, name: Name, language: Name, returns: str, body: Token) -> tree.FunctionDefinition:
         return tree.FunctionDefinition(span, name, language, returns, str(body))
 
+    def view_columns(self, span: Span, names: tuple[Name, ...]) -> list[Name]:
+        return list(names)
+
+    def emit_final(self, span: Span) -> bool:
+        return True
+
+    def view(self, span: Span, name: Name, *parts: Any) -> tree.ViewDefinition:
+        query = next(part for part in parts if isinstance(part, Token))
+        start, is_final = query.start_pos or 0, any(part is True for part in parts)
+        columns = tuple(column for part in parts if isinstance(part, list) for column in part)
+        options = tuple(option for part in parts if isinstance(part, tuple) for option in part)
+        body = self._lexer.span(start + len(query) - len(query.lstrip()), query.end_pos or 0)
+        return tree.ViewDefinition(span, name, columns, options, str(query), is_final, body, self._lexer.anchors[start])
+
     def granularities(self, span: Span, *names: Name) -> tree.Buckets:
         return tree.Buckets(span, None, names, is_range=False)
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from headrace.errors import ProgramError, Span
-from headrace.language import limits
+from headrace.language import limits, view_text
 
 
 class Lexeme(NamedTuple):
     """`start` and `end` are places in the text as written, so those of a variable's value cover `${NAME}`."""
 
-    kind: str  # "word", "symbol", or the terminal: NAME (in backticks), STRING, INTEGER, NUMBER or SCRIPT.
+    kind: str  # "word", "symbol", or the terminal: NAME (in backticks), STRING, INTEGER, NUMBER, SCRIPT or SQL.
     value: str
     start: int
     end: int
@@ -57,6 +57,8 @@ class Lexer:
         self.file = file
         self.environment = environment
         self.variables: dict[str, str] = {}
+        # By where a view's query starts: places in it once it is filled in, each with its place in `text`.
+        self.anchors: dict[int, list[tuple[int, int]]] = {}
         self._size = len(text)
 
     def span(self, start: int, end: int) -> Span:
@@ -65,6 +67,7 @@ class Lexer:
     def lexemes(self) -> list[Lexeme]:
         found: list[Lexeme] = []
         position = 0
+        awaits_query = False
         while position < len(self.text):
             match = _LEXEME.match(self.text, position)
             if match is None:
@@ -82,8 +85,32 @@ class Lexer:
                 found.append(Lexeme(kind, self._fill(value, position, end), position, end))
             elif kind != "skip":
                 found.append(Lexeme(kind, value, position, end))
+            if kind == "word" and value.lower() == "view":
+                words = [lexeme.value.lower() if lexeme.kind == "word" else "" for lexeme in found[-5:]]
+                awaits_query |= view_text.opens_view(words)
+            elif awaits_query and (kind, value.lower()) in (("word", "as"), ("symbol", ";")):
+                awaits_query = False
+                if kind == "word":
+                    found.append(query := self._query(end))
+                    end = query.end
             position = end
         return found
+
+    def _query(self, start: int) -> Lexeme:
+        parts, size, end = [], 0, start
+        anchors = self.anchors[start] = []
+        for kind, begin, end in view_text.pieces(self.text, start):
+            text = self.text[begin:end]
+            if kind == "quoted":
+                # No value can end its string.
+                quote = text[0]
+                text = quote + self._fill(text[1:-1], begin, end).replace(quote, quote * 2) + quote
+            elif kind == "variable":
+                text = self._fill(text, begin, end)
+            anchors.append((size, begin))
+            parts.append(text)
+            size += len(text)
+        return Lexeme("SQL", "".join(parts), start, end)
 
     def _fill(self, text: str, start: int, end: int) -> str:
         environment = self.environment

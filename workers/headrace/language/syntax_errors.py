@@ -17,6 +17,7 @@ _DESCRIPTIONS = {
     "NUMBER": "a number",
     "UNIT": "a unit of time",
     "SCRIPT": "a body in `{ }`",
+    "SQL": "a query",
     END: "the end",
 }
 _OPERATORS = {"+", "-", "*", "/", "%", "<", "<=", ">", ">=", "==", "!=", "=", "<>", "is", "in", "not", "like"}

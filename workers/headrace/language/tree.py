@@ -7,7 +7,7 @@ rewritten in terms of the core language.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from headrace.errors import Span
@@ -383,6 +383,24 @@ class AggregationDefinition(Statement):
     input: Input
     selection: Selection
     buckets: Buckets
+
+
+@dataclass(frozen=True)
+class ViewDefinition(Statement):
+    """`sql` is the query's text, with variables filled in. The planner parses it."""
+
+    name: Name
+    columns: tuple[Name, ...]
+    options: tuple[Option, ...]
+    sql: str
+    is_final: bool
+    body: Span = field(compare=False, repr=False)
+    # Places in `sql`, each with its place in the program.
+    anchors: list[tuple[int, int]] = field(compare=False, repr=False)
+
+    def span_of(self, start: int, end: int) -> Span:
+        own, written = max(anchor for anchor in self.anchors if anchor[0] <= start)
+        return replace(self.body, start=written + start - own, end=min(written + end - own, self.body.end))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Literal
 from headrace.errors import Span
 from headrace.plan.catalog import BoundAggregator, BoundStreamFunction, BoundWindow, Entry
 from headrace.plan.expressions import Expr, Field
+from headrace.plan.views.circuit import View
 
 Kinds = Literal["current", "expired", "all"]
 Granularity = Literal["sec", "min", "hour", "day", "month", "year"]
@@ -367,6 +368,8 @@ class Topology:
     rules_off: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     # Of the program: see `headrace.plan.identity`.
     digest: str = field(default="", kw_only=True, compare=False)
+    # Each comes after those that it reads. The stream of a view's name carries its changes.
+    views: Mapping[str, View] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,7 @@ class Stage:
     keys: Mapping[str, tuple[Expr | None, ...]] = field(default_factory=dict)
     # The field that each of those tables and named windows is kept apart by.
     shared_keys: Mapping[str, Expr] = field(default_factory=dict)
+    views: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ def whole(topology: Topology, outlets: tuple[str, ...] | None = None) -> Plan:
         mode="single",
         nodes=nodes,
         shared=(*topology.tables, *topology.windows, *topology.triggers),
-        inlets=tuple(Inlet(name, nodes, from_source=True) for name in topology.streams),
+        inlets=tuple(Inlet(name, (*nodes, *topology.views), from_source=True) for name in topology.streams),
         outlets=outlets,
         reason="one process",
+        views=tuple(topology.views),
     )
     return Plan(topology, (stage,))

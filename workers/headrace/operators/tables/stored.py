@@ -32,6 +32,8 @@ class StoredTable(Operator):
     """Indexes are built when first searched. Rows are passed in with their fields first; the rest is ignored."""
 
     def __init__(self, table: Table, context: Context, store: Store, builds_indexes: bool = True) -> None:
+        # Each change to the table is added to each of these, as (row, weight).
+        self.watchers: list[list[tuple[Row, int]]] = []
         self._table = table
         self._store = store
         self._builds_indexes = builds_indexes
@@ -148,6 +150,8 @@ class StoredTable(Operator):
                     index.remove(key, index_root, old)
                 index.add(key, index_root, row, name)
         self._rows.put(key, root, name, row)
+        for changes in self.watchers:
+            changes += ((row, 1),) if old is None else ((old, -1), (row, 1))
 
     def _remove(self, key: Key, root: Root, row: Row) -> None:
         self._rows.remove(key, root, self._name(row))
@@ -156,6 +160,8 @@ class StoredTable(Operator):
             self._expiry.forget(key, root[EXPIRY], row[TICKET])
 
     def _unlink(self, key: Key, root: Root, row: Row) -> None:
+        for changes in self.watchers:
+            changes.append((row, -1))
         for stored_name, index_root in root[INDEXES].items():
             self._index(stored_name).remove(key, index_root, row)
 

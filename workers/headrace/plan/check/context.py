@@ -9,6 +9,7 @@ from headrace.plan import model
 from headrace.plan.catalog import Catalog, Entry
 from headrace.plan.check.hints import choices
 from headrace.plan.expressions import Expr
+from headrace.plan.views.circuit import View
 
 Bound = TypeVar("Bound")
 
@@ -25,6 +26,8 @@ class Context:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.definitions: dict[str, model.Definition] = {}
+        # Each is in `definitions` too, as the stream of its changes.
+        self.views: dict[str, View] = {}
         # Those of the partition whose query is being checked; None outside one.
         self.inner_streams: dict[str, model.Stream] | None = None
         self.scripts: dict[str, Entry[Expr]] = {}
@@ -42,7 +45,7 @@ class Context:
             where = f", on line {earlier.span.line}" if earlier.span else ""
             raise ProgramError(
                 f"`{name.text}` is already defined as {a_kind(earlier)}{where}",
-                "streams, tables, windows, triggers and aggregations share their names, so rename one",
+                "streams, tables, views, windows, triggers and aggregations share their names, so rename one",
                 name.span,
             )
         self.definitions[name.text] = definition

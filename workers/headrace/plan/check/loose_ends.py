@@ -18,10 +18,12 @@ def refuse_empty_tables(context: Context, statements: Sequence[tree.Statement]) 
     parts = list(parts_of(tuple(statements)))
     actions = (part for part in parts if isinstance(part, tree.Action) and part.verb in ("insert", "upsert"))
     filled = {action.target.text for action in actions if action.target}
-    for part in parts:
-        name = part.table if isinstance(part, tree.InTable) else part.stream if isinstance(part, tree.Source) else None
-        table = context.find(name.text) if name else None
-        if name and isinstance(table, model.Table) and table.external is None and table.name not in filled:
+    names = [part.table for part in parts if isinstance(part, tree.InTable)]
+    names += [part.stream for part in parts if isinstance(part, tree.Source)]
+    names += [tree.Name(view.span, name) for view in context.views.values() for name in view.inputs if view.span]
+    for name in names:
+        table = context.find(name.text)
+        if isinstance(table, model.Table) and table.external is None and table.name not in filled:
             hint = (
                 f"add a query that inserts into it, feed it from a topic with `CREATE TABLE {table.name} WITH "
                 "(type='kafka', topic='...', primary.key='...')`, or read a database with `type='sql'`"

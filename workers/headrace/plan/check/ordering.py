@@ -14,16 +14,18 @@ from headrace.plan.check.queries import names_read
 
 @dataclass
 class PendingQuery:
-    """A query or an aggregation, with the inner streams of the partition that it is in."""
+    """A query, an aggregation or a view, with the inner streams of the partition that it is in."""
 
-    statement: tree.Query | tree.AggregationDefinition
+    statement: tree.Query | tree.AggregationDefinition | tree.ViewDefinition
     inner_streams: dict[str, model.Stream] | None = None
-    reads: list[tree.Name] = field(init=False)
+    # Given only for a view, whose text is parsed apart.
+    reads: list[tree.Name] = field(default_factory=list)
     writes: str | None = field(init=False)
 
     def __post_init__(self) -> None:
-        self.reads = names_read(self.statement.input)
-        if isinstance(self.statement, tree.AggregationDefinition):
+        if not isinstance(self.statement, tree.ViewDefinition):
+            self.reads = names_read(self.statement.input)
+        if not isinstance(self.statement, tree.Query):
             self.writes = self.statement.name.text
         else:
             action = self.statement.action
@@ -86,5 +88,8 @@ def _first_cause(context: Context, stuck: list[PendingQuery]) -> ProgramError:
             elif not context.find(name.text):
                 in_cycle.append(name)
     name = in_cycle[0]
+    if any(isinstance(reader.statement, tree.ViewDefinition) and reader.writes == name.text for reader in stuck):
+        message = f"`{name.text}` depends on itself, and a view can't use recursion"
+        return ProgramError(message, "join a table to itself once for each level", name.span)
     message = f"the fields of `{name.text}` can't be inferred, since what fills it depends on it"
     return ProgramError(message, f"define it, as in `CREATE STREAM {name.text} (id string);`", name.span)

@@ -18,6 +18,7 @@ from headrace.plan.check.naming import name_all
 from headrace.plan.check.options import Annotations
 from headrace.plan.check.ordering import PendingQuery, check_chains, when_ready
 from headrace.plan.check.queries import check_partition, check_query
+from headrace.plan.check.views import ViewChecker
 from headrace.plan.expressions import Type
 from headrace.plan.identity import program_digest
 from headrace.plan.secrets import concealed, concealing
@@ -42,13 +43,16 @@ def _check(context: Context, program: tree.Program) -> model.Topology:
     triggers = _define_triggers(context, statements)
     for window in _only(tree.WindowDefinition, statements):
         streams.define_window(context, window)
-    nodes, readers = _check_readers(context, [*feeds, *statements])
+    views = ViewChecker(context, found) if (found := _only(tree.ViewDefinition, statements)) else None
+    nodes, readers = _check_readers(context, [*feeds, *statements], views)
 
     read = {name.text for reader in readers for name in reader.reads}
     written = {reader.writes or "" for reader in readers} | set(triggers)
     written |= {name for name in context.definitions if name.startswith("!")}
     defined = context.definitions.values()
     connected = {one.name: streams.with_default_topic(one, read, written) for one in _only(model.Stream, defined)}
+    if views:
+        connected = {name: views.with_times(stream, readers) for name, stream in connected.items()}
     refuse_empty_tables(context, [*feeds, *statements])
     refuse_loops(connected, context, readers)
     return model.Topology(
@@ -65,6 +69,7 @@ def _check(context: Context, program: tree.Program) -> model.Topology:
         context.scripts,
         program.variables,
         digest=program_digest(program),
+        views=context.views,
     )
 
 
@@ -138,7 +143,7 @@ def _define_triggers(context: Context, statements: Sequence[tree.Statement]) -> 
 
 
 def _check_readers(
-    context: Context, statements: Sequence[tree.Statement]
+    context: Context, statements: Sequence[tree.Statement], views: ViewChecker | None
 ) -> tuple[tuple[model.Node, ...], list[PendingQuery]]:
     blocks = [statement for statement in statements if isinstance(statement, tree.Query | tree.Partition)]
     inner_streams: dict[int, dict[str, model.Stream]] = {id(block): {} for block in blocks}
@@ -148,6 +153,7 @@ def _check_readers(
             readers.append(PendingQuery(block))
         else:
             readers += [PendingQuery(query, inner_streams[id(block)]) for query in block.queries]
+    readers += views.readers(readers) if views else []
     written = [reader.statement for reader in readers]
     limits.check_count(written, limits.MAX_QUERIES, "queries", "make several topologies, linked by topics")
     names = name_all(context, blocks, taken={*context.definitions, *(reader.writes or "" for reader in readers)})
@@ -157,8 +163,12 @@ def _check_readers(
     for reader in when_ready(context, readers):
         if isinstance(reader.statement, tree.Query):
             queries[id(reader.statement)] = check_query(context, reader.statement, names[id(reader.statement)])
-        else:
+        elif isinstance(reader.statement, tree.AggregationDefinition):
             nodes.append(check_aggregation(context, reader.statement))
+        elif views:
+            views.define(reader.statement)
+    if views:
+        views.finish(readers)
     check_chains(context, readers)
     for block in blocks:
         if isinstance(block, tree.Query):

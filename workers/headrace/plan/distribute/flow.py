@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from headrace.plan.distribute import traits
 from headrace.plan.model import Aggregation, Node, Partition, Query, Stream, Topology, Trigger
+from headrace.plan.views.circuit import View
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """Something that runs in a stage: a node, a trigger, or the sinks of a stream."""
+    """Something that runs in a stage: a node, a view, a trigger, or the sinks of a stream."""
 
     name: str
-    subject: Node | Trigger | Stream
+    subject: Node | View | Trigger | Stream
     # Streams and named windows.
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
@@ -34,7 +35,11 @@ class Member:
 
     @property
     def node(self) -> Node | None:
-        return None if isinstance(self.subject, Trigger | Stream) else self.subject
+        return None if isinstance(self.subject, View | Trigger | Stream) else self.subject
+
+    @property
+    def view(self) -> View | None:
+        return self.subject if isinstance(self.subject, View) else None
 
 
 Group = frozenset[Member]
@@ -144,6 +149,10 @@ def _members(topology: Topology) -> Iterator[Member]:
         yield Member(name, trigger, writes=(name,), shared=frozenset([name]))
     for node in topology.nodes:
         yield _node_member(topology, node, outside)
+    for name, view in topology.views.items():
+        tables = frozenset(topology.tables.keys() & set(view.inputs))
+        reads = tuple(input for input in view.inputs if input not in tables)
+        yield Member(name, view, reads, (name,), tables, shared=tables, remembers=True, emits_by_timer=view.final)
     for name, stream in topology.streams.items():
         if stream.sinks:
             topics = frozenset(sink.topic for sink in stream.sinks if sink.type == "kafka")

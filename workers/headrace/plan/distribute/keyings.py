@@ -18,6 +18,7 @@ from headrace.plan.model import (
     Topology,
     Trigger,
 )
+from headrace.plan.views.circuit import View
 
 _NONE: Holders = frozenset()
 
@@ -56,6 +57,7 @@ def keyings(flow: Flow, member: Member, copied: frozenset[str]) -> list[Keying]:
     subject, topology = member.subject, flow.topology
     if isinstance(subject, Trigger):
         raise Unsplittable(f"trigger `{member.name}` fires once, not once a key")
+    assert not isinstance(subject, View)
     if isinstance(subject, Stream):
         return _of_sinks(subject)
     if isinstance(subject, Partition):

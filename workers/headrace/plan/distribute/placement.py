@@ -28,7 +28,12 @@ def place(flow: Flow, group: Group, *, check_exits: bool) -> Stage:
 def one_task(flow: Flow, group: Group, reason: str) -> Stage:
     members = [member for member in flow.members if member in group]
     inlets = tuple(
-        Inlet(name, tuple(m.name for m in flow.readers[name] if m in group and m.node), (), flow.has_source(name))
+        Inlet(
+            name,
+            tuple(m.name for m in flow.readers[name] if m in group and (m.node or m.view)),
+            (),
+            flow.has_source(name),
+        )
         for name in dict.fromkeys(name for member in members for name in member.reads)
         if flow.has_source(name) or has_senders(flow, group, name)
     )
@@ -42,6 +47,7 @@ def one_task(flow: Flow, group: Group, reason: str) -> Stage:
         inlets=inlets,
         outlets=tuple(dict.fromkeys(leaving + sunk)),
         reason=reason,
+        views=tuple(member.name for member in members if member.view),
     )
 
 
@@ -59,6 +65,8 @@ def _uses(flow: Flow, member: Member) -> set[str]:
 
 def _parallel(flow: Flow, group: Group, check_exits: bool) -> Stage:
     stage = one_task(flow, group, "")
+    if stage.views:
+        raise Unsplittable(f"the view `{stage.views[0]}` is not split by key")
     copied = {name for name in stage.shared if name in flow.topology.tables and flow.topology.tables[name].replicated}
     feeders = _feeders(flow, group, copied)
     members = group - feeders

@@ -85,4 +85,7 @@ def _ties(flow: Flow) -> Iterator[set[Member]]:
             users["topic", topic].add(member)
         if isinstance(member.subject, Stream):
             yield {member, *flow.writers[member.name]}
+        # Views that read each other take their steps together, so that none publishes half of a change.
+        if member.view:
+            yield {member, *(writer for name in member.reads for writer in flow.writers[name] if writer.view)}
     yield from users.values()

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from headrace.plan.distribute import traits
-from headrace.plan.explain import physical_words, words
+from headrace.plan.explain import physical_words, views, words
 from headrace.plan.expressions import Column, Expr
 from headrace.plan.model import Aggregation, Located, Node, Partition, Query, Stream, Topology
 from headrace.plan.physical.rules import FUSE_QUERIES, physical_stage
 from headrace.plan.stages import Inlet, Plan, Stage
+from headrace.plan.views.circuit import View
 
 Kind = Literal["source", "sink", "stream", "trigger", "table", "window", "aggregation", "query"]
 
@@ -141,6 +142,10 @@ def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stag
         )
         for part, block in _parts(topology, stage)
     ]
+    own_views = [topology.views[name] for name in stage.views]
+    queries += [Emitter(v.name, _line(v), None, None, views.emits(v), views.operators(v), []) for v in own_views]
+    growths = [*words.unbounded(topology, stage.nodes, stage.shared)]
+    growths += [(view.name, cause) for view in own_views for cause in views.growth(view)]
     owners = dict.fromkeys([*stage.shared, *stage.nodes, *(query.name for query in queries)])
     return StageFacts(
         stage.name,
@@ -151,7 +156,7 @@ def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stag
         queries,
         outputs,
         {name: plan.state_names[name] for name in owners if name in plan.state_names},
-        [Growth(*growth) for growth in words.unbounded(topology, stage.nodes, stage.shared)],
+        [Growth(*growth) for growth in growths],
         physical.uses_time,
         [FUSE_QUERIES] * physical.fuses_queries,
     )
@@ -167,7 +172,7 @@ def _parts(topology: Topology, stage: Stage) -> Iterator[tuple[Query | Aggregati
             yield node, None
 
 
-def _line(part: Located) -> int | None:
+def _line(part: Located | View) -> int | None:
     return part.span.line if part.span else None
 
 
@@ -196,6 +201,8 @@ class _Drawing:
         for stage in plan.stages:
             for part, block in _parts(plan.topology, stage):
                 self._draw(stage, part, block)
+            for name in stage.views:
+                self._draw_view(stage, plan.topology.views[name])
             for name in stage.outlets:
                 self._definition(name, stage, None)
 
@@ -213,6 +220,13 @@ class _Drawing:
             self.edges[Edge(self._definition(name, stage, block), own, "search")] = None
         if target := _target(part):
             self.edges[Edge(own, self._definition(target, stage, block))] = None
+
+    def _draw_view(self, stage: Stage, view: View) -> None:
+        """A view is one vertex: the stream of its changes."""
+        for name in view.inputs:
+            inlet = next((inlet for inlet in stage.inlets if inlet.stream == name), None)
+            ends = self._definition(name, stage, None), self._definition(view.name, stage, None)
+            self.edges[Edge(*ends, shuffle=self._shuffle(inlet) if inlet else None)] = None
 
     def _shuffle(self, inlet: Inlet) -> str | None:
         routes = {"keyed": f"by {_key_text(self._topology, inlet)}", "single": "to one task", "broadcast": "to all"}

@@ -28,6 +28,7 @@ def lower_stage(plan: Plan, stage: Stage) -> PhysicalStage:
 
 
 def _shared(topology: model.Topology, stage: Stage, nodes: Iterable[model.Node]) -> Iterator[tuple[str, op.Operator]]:
+    yield from ((name, op.Circuit(topology.views[name])) for name in stage.views)
     for name in stage.shared:
         if name in topology.windows:
             yield name, op.Window(topology.windows[name].window)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from headrace.plan import model
 from headrace.plan.expressions import Expr, Field, can_raise
 from headrace.plan.physical.access import Access
+from headrace.plan.views.circuit import View
 
 
 class Operator:
@@ -218,3 +219,15 @@ class Timer(Operator):
 
     name: str
     keeps_state = uses_time = True
+
+
+@dataclass(frozen=True)
+class Circuit(Operator):
+    """The weighted operators of a view, which take a whole batch once its chunks have run."""
+
+    view: View
+    keeps_state = True
+
+    @property
+    def uses_time(self) -> bool:
+        return self.view.uses_time

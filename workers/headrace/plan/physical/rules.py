@@ -76,6 +76,7 @@ def _only_readers(topology: model.Topology, stage: Stage, pipelines: Mapping[str
     """The streams whose rows go to one query, which stands outside any partition, and nowhere else."""
     readers: list[model.Query | model.Aggregation] = [query for node in topology.nodes for query in queries(node)]
     read = Counter(input.name for reader in (*readers, *topology.aggregations.values()) for input in inputs(reader))
+    read.update(name for view in topology.views.values() for name in view.inputs)
     return {
         scan.stream: pipeline
         for name, pipeline in pipelines.items()

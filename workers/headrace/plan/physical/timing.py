@@ -10,13 +10,15 @@ def splits_records(topology: Topology) -> bool:
     """Whether the rows of one record run apart, each at its own time. A window over chunks needs them together."""
     readers = list(_readers(topology))
     held = [window for reader in readers for source in inputs(reader) for window in all_windows(topology, source)]
-    return any(_measures_time(topology, reader) for reader in readers) and not any(w.bound.reads_chunks for w in held)
+    is_timed = any(_measures_time(topology, reader) for reader in readers) or bool(_gated(topology))
+    return is_timed and not any(window.bound.reads_chunks for window in held)
 
 
 def timed_streams(topology: Topology) -> set[str]:
     """The streams whose rows reach something that measures time, other than through a table."""
     readers = list(_readers(topology))
     timed = _read_by(topology, (reader for reader in readers if _measures_time(topology, reader)))
+    timed |= _gated(topology)
     while more := _read_by(topology, (r for r in readers if isinstance(r, Query) and r.action.target in timed)) - timed:
         timed |= more
     return timed
@@ -25,11 +27,12 @@ def timed_streams(topology: Topology) -> set[str]:
 def held_streams(topology: Topology) -> set[str]:
     """The streams and named windows that get results which were held back: behind the clock, and yet not late."""
     every = [query for node in topology.nodes for query in queries(node)]
-    held: set[str] = set()
+    final = {name for name, view in topology.views.items() if view.final}
+    held = final
     while True:
         holding = [q for q in every if emits_old_times(topology, q) or any(one.name in held for one in inputs(q))]
         found = {query.action.target or "" for query in holding} | {f"!{i.name}" for q in holding for i in inputs(q)}
-        found -= topology.tables.keys()
+        found = found - topology.tables.keys() | final
         if found == held:
             return held
         held = found
@@ -38,6 +41,10 @@ def held_streams(topology: Topology) -> set[str]:
 def reorders(source: Input) -> bool:
     """Whether a buffer holds its rows back before they reach its window."""
     return any(call.is_buffer and call.bound.splits == "never" for call in windows(source))
+
+
+def _gated(topology: Topology) -> set[str]:
+    return {stream for view in topology.views.values() for stream in view.gates}
 
 
 def _readers(topology: Topology) -> Iterator[Query | Aggregation]:

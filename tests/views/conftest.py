@@ -1,0 +1,21 @@
+import pytest
+
+from headrace.operators.structures import sorted as trees
+from headrace.operators.views import sides
+from tests.views.changes import create_tables
+from tests.views.rig import oracle
+
+
+@pytest.fixture(scope="module")
+def database():
+    with oracle() as connection:
+        create_tables(connection)
+        yield connection
+
+
+@pytest.fixture
+def small_pages(monkeypatch):
+    """So that a few rows make deep trees."""
+    monkeypatch.setattr(trees, "PAGE_ITEMS", 4)
+    monkeypatch.setattr(sides, "PAGE_ITEMS", 4)
+    monkeypatch.setattr(sides, "_INLINE_ROWS", 2)

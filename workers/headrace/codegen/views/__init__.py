@@ -1,0 +1,1 @@
+"""Writes a view's loops as Python, and joins them to its operators."""

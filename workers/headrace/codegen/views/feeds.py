@@ -1,0 +1,129 @@
+"""A feed as one loop over a batch of changes."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, Literal
+
+from headrace.codegen.expressions import Scope
+from headrace.codegen.module import Code
+from headrace.codegen.views.context import ViewContext, tuple_of
+from headrace.operators.views.calendar import calendar_windows
+from headrace.operators.views.changes import finite, freeze
+from headrace.plan.expressions import Column, Expr, Type
+from headrace.plan.views import circuit
+from headrace.plan.views.circuit import UNIT_US, Feed, Grid
+from headrace.plan.views.terms import is_scalar
+from headrace.rows import WHOLE
+
+# What the loop gives: (key, row, weight); (row, weight); or a stream's rows, each as often as its weight.
+Shape = Literal["keyed", "changes", "events"]
+
+
+class FeedWriter:
+    def __init__(self, context: ViewContext, feed: Feed, source: circuit.Operator) -> None:
+        self._context, self._feed, self._source = context, feed, source
+        self._scan = source if isinstance(source, circuit.Scan) else None
+        # By position: the text of each value, and its type.
+        self._values: list[tuple[str, Type]] = []
+        # Those that come from an operator's state, and so are packed if nested.
+        self._stored = 0 if self._scan else len(source.types)
+        self._known: dict[Expr, str] = {}
+        self._weight = "1" if self._scan and self._scan.is_stream else "weight"
+
+    def write(self, shape: Shape, time: Column | None = None) -> Callable[[list[Any]], list[Any]]:
+        context, scan, module = self._context, self._scan, self._context.module
+        for at, type in enumerate(self._source.types):
+            self._add(type, f"row[{at}]" if scan else None)
+        with context.function("feed", "changes") as (code, name):
+            code.line("out = []")
+            with code.block(f"for {'row' if self._weight == '1' else 'row, weight'} in changes"):
+                weight = self._weight
+                if not scan and self._values:
+                    code.line(f"{tuple_of(text for text, _ in self._values)} = row")
+                with code.block("try"), ExitStack() as loops:
+                    for step in self._feed.steps:
+                        self._step(code, step, loops)
+                    self._emit(code, shape, time)
+                with code.block("except Exception as error"):
+                    origin = module.literal(scan.name if scan else None)
+                    code.line(f"{module.bind(context.fail, 'fail')}(error, row, {weight}, {origin})")
+            code.line("return out")
+        function: Callable[[list[Any]], list[Any]] = context.linked(name)
+        return function
+
+    def _add(self, type: Type, text: str | None = None) -> str:
+        at = len(self._values)
+        text = text or f"c{at}"
+        self._values.append((text, type))
+        self._known[Column(0, at, type=type)] = self._context.thawed(text, type) if at < self._stored else text
+        return text
+
+    def _step(self, code: Code, step: circuit.Step, loops: ExitStack) -> None:
+        write, scope = self._context.expressions, Scope(known=self._known)
+        match step:
+            case circuit.Where():
+                with code.block(f"if not {write.test(step.condition, scope)}"):
+                    code.line("continue")
+            case circuit.Compute():
+                value = write.value(step.value, scope)
+                code.line(f"{self._add(step.value.type)} = {value}")
+            case circuit.Repeat():
+                code.line(f"copies{len(self._values)} = {self._weight} * {self._known[step.times]}")
+                self._weight = f"copies{len(self._values)}"
+            case circuit.Expand():
+                pairs = f"list(enumerate({write.value(step.items, scope)} or (), 1))"
+                item, position = self._add(step.type), self._add(Type.LONG)
+                padding = " or [(None, None)]" * step.keeps_empty
+                loops.enter_context(code.block(f"for {position}, {item} in {pairs}{padding}"))
+            case circuit.Assign():
+                self._assign(code, step, loops)
+
+    def _assign(self, code: Code, step: circuit.Assign, loops: ExitStack) -> None:
+        grid, time = step.grid, self._known[step.time]
+        start, end = self._add(Type.TIMESTAMP), self._add(Type.TIMESTAMP)
+        instant = in_microseconds(time, step.time.type)
+        if grid.unit != "microsecond":
+            windows = f"{self._context.module.bind(calendar_windows(grid), 'windows')}({instant})"
+            absent = "[(None, None)]" if grid.slide == grid.size else "()"
+            loops.enter_context(code.block(f"for {start}, {end} in {absent} if {time} is None else {windows}"))
+        elif grid.slide == grid.size:
+            with code.block(f"if {time} is None"):
+                code.line(f"{start} = {end} = None")
+            with code.block("else"):
+                code.line(f"{start} = {instant} // {grid.size} * {grid.size}", f"{end} = {start} + {grid.size}")
+        else:
+            starts = f"range({_first_start(instant, grid)}, {instant} + 1, {grid.slide})"
+            loops.enter_context(code.block(f"for {start} in () if {time} is None else {starts}"))
+            code.line(f"{end} = {start} + {grid.size}")
+
+    def _hashable(self, column: Column) -> str:
+        text, type = self._values[column.index]
+        if column.index < self._stored:
+            return text
+        if type in (Type.FLOAT, Type.DOUBLE):
+            return f"{self._context.module.helper(finite)}({text})"
+        return text if is_scalar(type) else f"{self._context.module.helper(freeze)}({text})"
+
+    def _emit(self, code: Code, shape: Shape, time: Column | None) -> None:
+        feed, weight = self._feed, self._weight
+        if shape == "events":
+            event = tuple_of([*(self._known[column] for column in feed.row), self._known[time] if time else "now"])
+            code.line(f"out.append({event})" if weight == "1" else f"out += [{event}] * {weight}")
+            return
+        row, key = tuple_of(map(self._hashable, feed.row)), list(map(self._hashable, feed.key))
+        address = tuple_of(key) if len(key) > 1 else key[0] if key else str(WHOLE)
+        code.line(f"out.append(({f'{address}, ' * (shape == 'keyed')}{row}, {weight}))")
+
+
+def in_microseconds(time: str, type: Type) -> str:
+    return time if UNIT_US[type] == 1 else f"{time} * {UNIT_US[type]}"
+
+
+def _first_start(instant: str, grid: Grid) -> str:
+    return f"(({instant} - {grid.size}) // {grid.slide} + 1) * {grid.slide}"
+
+
+def first_window_end(context: ViewContext, instant: str, grid: Grid) -> str:
+    if grid.unit == "microsecond":
+        return f"{_first_start(instant, grid)} + {grid.size}"
+    return f"{context.module.bind(calendar_windows(grid), 'windows')}({instant})[0][1]"

@@ -1,0 +1,106 @@
+"""The views of one task. They take their steps together, between events, so that they agree with each other."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from headrace.codegen.context import StageContext
+from headrace.codegen.expressions import describe
+from headrace.codegen.failures import Failures, ignore
+from headrace.codegen.host import Failure
+from headrace.codegen.routes import Routes
+from headrace.codegen.tables import Tables
+from headrace.codegen.task import Batch, Counts
+from headrace.codegen.views.view import CompiledView
+from headrace.operators.clock import Firing
+from headrace.operators.tables.stored import StoredTable
+from headrace.rows import AFTER_TIMERS, Key, Row
+
+# Runs the chunks of a batch from a start to an end, and gives the position of the first that it did not run.
+Run = Callable[[int, int], int]
+
+
+class StageViews:
+    def __init__(self, context: StageContext, routes: Routes, failures: Failures, tables: Tables) -> None:
+        self._context, self._failures = context, failures
+        topology = context.topology
+        plans = [view for view in topology.views.values() if view.name in context.stage.views]
+        self._views = [CompiledView(context, routes, view, partial(self._fail, view.name)) for view in plans]
+        for view in self._views:
+            for name, pending in view.pending.items():
+                if isinstance(table := tables.open(name) if name in topology.tables else None, StoredTable):
+                    table.watchers.append(pending)
+                else:
+                    routes.subscribe(name, view)
+            if view.wake_up:
+                view.wake_up.alarm.closing_ms = partial(self._closing_ms, view)
+                context.call_on_timer(view.wake_up, context.module.bind(self._wake, "wake"))
+        # Merging the changes of several events would alter what an event query sees, or what a row was when final.
+        self._steps_each_event = any(
+            view.name in context.streams_read or (view.final and view.reads_changes) for view in plans
+        )
+        # The chunks whose changes are in the coming step, and on a failure the position of each of their rows.
+        self._chunks: tuple[Batch, int, int] | None = None
+        self._positions: dict[int, int] | None = None
+
+    def counts(self) -> dict[str, Counts]:
+        return {view.name: Counts(view.dataflow.rows_in, view.dataflow.rows_out, 0) for view in self._views}
+
+    def run(self, run: Run, batch: Batch, start: int, end: int) -> int:
+        while start < end:
+            stop = start + 1 if self._steps_each_event else end
+            reached = run(start, stop)
+            self._chunks = (batch, start, reached) if reached > start else None
+            self.settle()
+            if reached < stop:
+                return reached
+            start = reached
+        return end
+
+    def settle(self) -> None:
+        """Bring every view up to all that the task has run. The changes take the place of the last of that."""
+        namespace, now_ms = self._context.module.namespace, self._context.clock.now_ms
+        interrupted = namespace["cause"]
+        while view := next((view for view in self._views if view.dataflow.has_work(now_ms)), None):
+            namespace["cause"] = self._chunks[2] - 1 if self._chunks else self._timer()
+            view.step()
+            self._failures.deliver()
+        self._chunks = self._positions = None
+        namespace["cause"] = interrupted
+
+    def _timer(self) -> Firing:
+        return Firing(self._context.clock.now_ms, AFTER_TIMERS - 1)
+
+    def _wake(self, key: Key) -> None:
+        if self._steps_each_event:
+            self.settle()
+
+    def _closing_ms(self, view: CompiledView, now_ms: int) -> int:
+        return max(now_ms, view.dataflow.last_due_ms()) if self._context.topology.views[view.name].final else now_ms
+
+    def _fail(
+        self, view: str, error: Exception, row: Any, weight: int, input: str | None = None, is_late: bool = False
+    ) -> None:
+        """A row that is removed failed in the same way when it was added, and was reported then."""
+        ignore(error)
+        if weight < 0:
+            return
+        context, namespace = self._context, self._context.module.namespace
+        table = context.topology.tables.get(input or "")
+        if table or input not in context.topology.streams:
+            row = (*row[: len(table.fields) if table else None], context.clock.now_ms)
+        interrupted = namespace["cause"]
+        if not is_late:
+            namespace["cause"] = self._origin_of(row)
+        context.host.reject(Failure(view, input or "", tuple(row), describe(error), is_late))
+        namespace["cause"] = interrupted
+
+    def _origin_of(self, row: Row) -> int | Firing:
+        """Where no one record is to blame, the dead letter holds the row."""
+        if not self._chunks:
+            return self._timer()
+        batch, start, end = self._chunks
+        if self._positions is None:
+            chunks = enumerate(batch.chunks[start:end], start)
+            self._positions = {id(r): at for at, chunk in chunks for r in (chunk if type(chunk) is list else [chunk])}
+        return self._positions.get(id(row), start if end - start == 1 else self._timer())

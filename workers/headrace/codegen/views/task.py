@@ -1,0 +1,47 @@
+"""A task whose views are up to date whenever it returns to its driver."""
+
+from headrace.codegen.task import Batch, Counts, Origin, Task
+from headrace.codegen.views.stage import StageViews
+from headrace.rows import AFTER_TIMERS, NEVER
+
+
+class TaskWithViews:
+    def __init__(self, task: Task, views: StageViews) -> None:
+        self._task, self._views = task, views
+        self.source = task.source
+        self.take_output = task.take_output
+
+    @property
+    def now_ms(self) -> int:
+        return self._task.now_ms
+
+    @property
+    def next_timer(self) -> tuple[int, int]:
+        return self._task.next_timer
+
+    @property
+    def origin(self) -> Origin:
+        return self._task.origin
+
+    def start(self, now_ms: int, begin_ms: int = 0) -> None:
+        self._task.start(now_ms, begin_ms)
+        self._views.settle()
+
+    def run(
+        self, batch: Batch, start: int = 0, end: int | None = None, most_rows: int = NEVER, most_timers: int = NEVER
+    ) -> int:
+        def run(first: int, stop: int) -> int:
+            return self._task.run(batch, first, stop, most_rows, most_timers)
+
+        return self._views.run(run, batch, start, len(batch.chunks) if end is None else end)
+
+    def advance(self, time_ms: int, rank: int = AFTER_TIMERS, at_most: int = NEVER) -> bool:
+        is_done = self._task.advance(time_ms, rank, at_most)
+        self._views.settle()
+        return is_done
+
+    def closing_ms(self) -> int:
+        return self._task.closing_ms()
+
+    def counts(self) -> dict[str, Counts]:
+        return self._task.counts() | self._views.counts()

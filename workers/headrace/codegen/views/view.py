@@ -1,0 +1,100 @@
+"""One view in a task: where its inputs gather, its operators, and where its changes go."""
+
+from contextlib import nullcontext
+
+from headrace.codegen.context import Form, Owner, StageContext
+from headrace.codegen.module import Code
+from headrace.codegen.routes import Routes
+from headrace.codegen.views.context import Fail, ViewContext
+from headrace.codegen.views.feeds import FeedWriter, first_window_end, in_microseconds
+from headrace.codegen.views.operators import build_operator
+from headrace.errors import RowError
+from headrace.operators.views.changes import State
+from headrace.operators.views.dataflow import Dataflow, Link, Node
+from headrace.plan.views import circuit
+from headrace.plan.views.circuit import Gate, View
+from headrace.plan.views.terms import is_scalar
+from headrace.rows import WHOLE, Row
+
+
+class CompiledView:
+    def __init__(self, stage: StageContext, routes: Routes, view: View, fail: Fail) -> None:
+        self.name, self._view, self._stage = view.name, view, stage
+        about = f"view {view.name}" + (f", line {view.span.line}" if view.span else "")
+        self._context = ViewContext(stage.module, stage.expressions, about, fail)
+        nodes = [self._node(position, plan) for position, plan in enumerate(view.operators)]
+        plans = zip(view.operators, nodes, strict=True)
+        # By input: a stream's rows, or else (row, weight).
+        self.pending = {plan.name: node.pending for plan, node in plans if isinstance(plan, circuit.Scan)}
+        writer = FeedWriter(self._context, view.output, view.operators[view.output.source])
+        output = Link(view.output.source, writer.write("events" if view.adds_only else "changes", view.time))
+        packed = [at for at, field in enumerate(view.fields) if not is_scalar(field.type)]
+        self.dataflow = Dataflow(nodes, output, None if view.adds_only else packed)
+        self._publish = stage.module.name("publish")
+        stage.later(lambda: self._write_publish(routes))
+        stage.owners[view.name] = Owner(view.name, len(stage.owners))
+        self.wake_up = stage.bind_operator(view.name, "wake") if view.uses_time else None
+
+    def step(self) -> None:
+        clock = self._stage.clock
+        if rows := self.dataflow.step(clock.now_ms):
+            self._stage.module.namespace[self._publish](WHOLE, rows)
+        if self.wake_up and (due_ms := self.dataflow.due_ms) < self.wake_up.alarm.queue.due_ms:
+            clock.schedule(self.wake_up.alarm, WHOLE, due_ms)
+
+    def entry(self, stream: str, form: Form) -> str:
+        pending = self._stage.module.bind(self.pending[stream], "pending")
+        is_weighted = stream in self._stage.topology.views and not self._stage.topology.views[stream].adds_only
+        gates = self._view.gates.get(stream, ())
+        with self._context.function("view", f"key, {form.value}") as (code, name):
+            if form is Form.ONE or gates or is_weighted:
+                with code.block("for row in rows") if form is not Form.ONE else nullcontext():
+                    self._admit(code, stream, gates, f"{pending}.append({'(row, row[-2])' if is_weighted else 'row'})")
+            else:
+                code.line(f"{pending}.extend(rows)")
+        return name
+
+    def _admit(self, code: Code, stream: str, gates: tuple[Gate, ...], statement: str) -> None:
+        if not gates:
+            code.line(statement)
+            return
+        time = f"row[{gates[0].time.index}]"
+        with code.block(f"if {time} is None or {' or '.join(self._is_late(gate, time) for gate in gates)}"):
+            code.line(f"{self._stage.module.bind(self._refuse, 'refuse')}({self._stage.module.literal(stream)}, row)")
+        with code.block("else"):
+            code.line(statement)
+
+    def _is_late(self, gate: Gate, time: str) -> str:
+        instant = in_microseconds(time, gate.time.type)
+        if gate.grid:
+            return f"{first_window_end(self._context, instant, gate.grid)} <= now * 1000"
+        return f"{instant} + {gate.lag_us} < now * 1000"
+
+    def _refuse(self, stream: str, row: Row) -> None:
+        if row[self._view.gates[stream][0].time.index] is None:
+            cause = "the event's time is null"
+        elif self._view.final:
+            cause = "the event is late, and the view's rows for its time are final; give the source more `lateness`"
+        else:
+            cause = "the event is older than the view's `retention`"
+        self._context.fail(RowError(cause), row, 1, stream, is_late=True)
+
+    def _node(self, position: int, plan: circuit.Operator) -> Node:
+        if isinstance(plan, circuit.Scan):
+            return Node()
+        state = State(self._stage.host.store, f"{self._stage.state_name(self.name)}/{position}")
+        is_keyed, links = not isinstance(plan, circuit.Union), []
+        for feed in plan.feeds:
+            apply = FeedWriter(self._context, feed, self._view.operators[feed.source]).write(
+                "keyed" if is_keyed else "changes"
+            )
+            links.append(
+                Link(feed.source, apply, is_keyed and not feed.adds_only and not isinstance(plan, circuit.Aggregate))
+            )
+        return Node(build_operator(self._context, state, plan), links)
+
+    def _write_publish(self, routes: Routes) -> None:
+        body = Code()
+        routes.deliver(body, self.name, Form.MANY, "rows")
+        with self._stage.module.function(self._publish, "key, rows", self._context.about) as code:
+            code.line(*body.body)

@@ -1,0 +1,141 @@
+"""Weighted changes, and the contract of the operators that take them.
+
+Between operators a row holds only scalars, so that it can be hashed: a nested value travels packed. No batch removes a
+row before it was added, but a row's replacement may come before its removal.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from math import isfinite
+from operator import itemgetter
+from typing import Any
+
+from headrace.errors import RowError
+from headrace.operators.structures import Pages
+from headrace.operators.timers import TimerQueue
+from headrace.plan.views.circuit import UNIT_US, Horizon
+from headrace.rows import NEVER
+from headrace.state.packing import hashable, pack, unpack
+from headrace.state.store import Space, Store
+
+# (row, weight)
+Change = tuple[Any, int]
+# (key, row, weight). The key is the value of its one column, a tuple of several, or WHOLE for none.
+KeyedChange = tuple[Any, Any, int]
+
+key_of = itemgetter(0)
+
+
+def freeze(value: Any) -> bytes | None:
+    return None if value is None else pack(value)
+
+
+def thaw(value: bytes | None) -> Any:
+    return None if value is None else unpack(value)
+
+
+def finite(value: float | None) -> float | None:
+    """A real that equals itself and has one spelling, as it must to be found in state again."""
+    if value is None:
+        return None
+    if not isfinite(value):
+        raise RowError(f"a view can't group, join or sort a row that holds {value}", "filter it out, or make it null")
+    return value + 0.0
+
+
+def consolidate(changes: Iterable[Change]) -> list[Change]:
+    """One change for each row, and none for those that cancel."""
+    weights: dict[Any, int] = {}
+    for row, weight in changes:
+        weights[row] = weights.get(row, 0) + weight
+    return [change for change in weights.items() if change[1]]
+
+
+def consolidate_keyed(changes: list[KeyedChange]) -> list[KeyedChange]:
+    if len(changes) < 2:
+        return changes
+    weights: dict[Any, int] = {}
+    for key, row, weight in changes:
+        weights[key, row] = weights.get((key, row), 0) + weight
+    return [(key, row, weight) for (key, row), weight in weights.items() if weight]
+
+
+def by_key(changes: Iterable[KeyedChange]) -> dict[Any, list[Change]]:
+    groups: dict[Any, list[Change]] = {}
+    for key, row, weight in changes:
+        groups.setdefault(key, []).append((row, weight))
+    return groups
+
+
+@dataclass(frozen=True)
+class State:
+    """The part of a store that belongs to one operator."""
+
+    store: Store
+    name: str
+
+    def part(self, name: str) -> "State":
+        return State(self.store, f"{self.name}-{name}")
+
+    def space(self, part: str, empty: Callable[[], Any]) -> Space:
+        return self.store.space(f"{self.name}/{part}", empty)
+
+    def pages(self) -> Pages:
+        return Pages(self.space)
+
+    def prefetch(self, space: Space, *batches: Iterable[KeyedChange]) -> None:
+        if not self.store.all_cached:
+            self.store.prefetch([(space, map(key_of, batch)) for batch in batches])
+
+
+class Deadlines:
+    """The addresses whose state can go, in the order of when."""
+
+    def __init__(self, state: State, horizon: Horizon, key_width: int) -> None:
+        self.queue = TimerQueue(state.store, state.name)
+        self._store = state.store
+        self._unit_us, self._lag_us = UNIT_US[horizon.column.type], horizon.lag_us
+        self._position = horizon.column.index if key_width > 1 else None
+
+    def due_ms(self, time: int) -> int:
+        return (time * self._unit_us + self._lag_us) // 1000 + 1
+
+    def cut(self, now_ms: int) -> int:
+        """The least time that is not due."""
+        return -((self._lag_us - now_ms * 1000) // self._unit_us)
+
+    def time_of(self, key: Any) -> int:
+        time: int = key if self._position is None else key[self._position]
+        return time
+
+    def add(self, address: Any, time: int) -> None:
+        self.queue.add(address, self.due_ms(time))
+
+    def add_new_keys(self, space: Space, keys: Iterable[Any], blank: Any) -> None:
+        """For a horizon in the key. Call it before the entries are changed."""
+        read = space.read
+        for key in dict.fromkeys(keys):
+            if read[key] == blank:
+                self.add(key, self.time_of(key))
+
+    def take(self, now_ms: int, space: Space | None = None) -> list[Any]:
+        """The addresses that are due, with their entries in `space` loaded."""
+        queue, due = self.queue, dict[Any, None]()
+        while queue.due_ms <= now_ms:
+            due[hashable(queue.pop())] = None
+        if space and due and not self._store.all_cached:
+            self._store.prefetch([(space, due)])
+        return list(due)
+
+
+class ViewOperator:
+    deadlines: Sequence[Deadlines] = ()
+
+    def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
+        """Take the changes of each feed, then free what the clock has passed. It is also called once at the start."""
+        raise NotImplementedError
+
+    @property
+    def due_ms(self) -> int:
+        """When it next needs a step even if nothing changes."""
+        return min([deadlines.queue.due_ms for deadlines in self.deadlines], default=NEVER)

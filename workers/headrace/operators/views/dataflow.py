@@ -1,0 +1,97 @@
+"""Runs a view's operators in order, each on all that has changed before it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from headrace.operators.views.changes import Change, State, ViewOperator, consolidate, consolidate_keyed, thaw
+from headrace.rows import NEVER, WHOLE, Row
+
+
+class FirstRow(ViewOperator):
+    def __init__(self, state: State) -> None:
+        self._space = state.space("given", list)
+
+    def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
+        if self._space.read[WHOLE]:
+            return []
+        self._space.edit[WHOLE].append(True)
+        return [((), 1)]
+
+
+class Concatenation(ViewOperator):
+    def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
+        return list(chain.from_iterable(feeds))
+
+
+@dataclass(frozen=True)
+class Link:
+    """A compiled feed."""
+
+    source: int
+    apply: Callable[[list[Any]], list[Any]]
+    # Changes that cancel are dropped first, such as the two halves of an update to a column that is not read.
+    consolidates: bool = False
+
+
+@dataclass(frozen=True)
+class Node:
+    """With no operator it is an input, and `pending` holds what has come since the last step."""
+
+    operator: ViewOperator | None = None
+    links: Sequence[Link] = ()
+    pending: list[Any] = field(default_factory=list)
+
+
+class Dataflow:
+    def __init__(self, nodes: Sequence[Node], output: Link, packed: Sequence[int] | None) -> None:
+        """`packed` are the positions of the nested fields, or None if `output` gives a stream's rows already."""
+        self._nodes, self._output, self._packed = nodes, output, packed
+        self._inputs = [node.pending for node in nodes if not node.operator]
+        self._timed = [node.operator for node in nodes if node.operator and node.operator.deadlines]
+        self._has_run = False
+        self.rows_in = self.rows_out = 0
+
+    @property
+    def due_ms(self) -> int:
+        return min([operator.due_ms for operator in self._timed]) if self._timed else NEVER
+
+    def last_due_ms(self) -> int:
+        queues = (deadlines.queue for operator in self._timed for deadlines in operator.deadlines)
+        return max((due_ms for queue in queues for _, due_ms in queue.pending()), default=0)
+
+    def has_work(self, now_ms: int) -> bool:
+        return any(self._inputs) or not self._has_run or self.due_ms <= now_ms
+
+    def step(self, now_ms: int) -> list[Row]:
+        """The view's changes, as rows of its stream."""
+        results: list[list[Any]] = []
+        for node in self._nodes:
+            if (operator := node.operator) is None:
+                results.append(node.pending.copy())
+                self.rows_in += len(node.pending)
+                node.pending.clear()
+                continue
+            feeds = [_follow(link, results) for link in node.links]
+            is_needed = any(feeds) or not self._has_run or (operator.deadlines and operator.due_ms <= now_ms)
+            results.append(operator.step(now_ms, feeds) if is_needed else [])
+        self._has_run = True
+        rows = _follow(self._output, results)
+        if rows and self._packed is not None:
+            rows = _weighted_rows(consolidate(rows), self._packed, now_ms)
+        self.rows_out += len(rows)
+        return rows
+
+
+def _follow(link: Link, results: list[list[Any]]) -> list[Any]:
+    if not (changes := results[link.source]):
+        return changes
+    return consolidate_keyed(link.apply(changes)) if link.consolidates else link.apply(changes)
+
+
+def _weighted_rows(changes: list[Change], packed: Sequence[int], now_ms: int) -> list[Row]:
+    if packed:
+        changes = [([thaw(v) if at in packed else v for at, v in enumerate(row)], weight) for row, weight in changes]
+    removed = [(*row, weight, now_ms) for row, weight in changes if weight < 0]
+    return removed + [(*row, weight, now_ms) for row, weight in changes if weight > 0]

@@ -1,0 +1,107 @@
+"""`GROUP BY`, around the generated loop that adds changes to each group's totals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from headrace.operators.views.accumulators import Accumulator
+from headrace.operators.views.changes import Change, Deadlines, KeyedChange, State, ViewOperator, key_of
+from headrace.plan.views.circuit import Horizon
+from headrace.rows import WHOLE
+from headrace.state.store import Space
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The groups' entries. Each starts with its count of rows, and then has the slots of each aggregate."""
+
+    state: State
+    space: Space
+    blank: list[Any]
+    # Generated. Gives the entries that it changed by key, and in the same order their old rows, or None if new.
+    update: Callable[[list[KeyedChange]], tuple[dict[Any, list[Any]], list[Any]]]
+    # Generated: (key, entry) -> the group's row
+    row: Callable[[Any, list[Any]], Any]
+    # By the slot of their state.
+    accumulators: dict[int, Accumulator]
+    # By the position of an argument of `DISTINCT` aggregates: how often each (key, value) is there.
+    distinct: dict[int, Space]
+
+    def prefetch(self, changes: list[KeyedChange]) -> None:
+        if not self.state.store.all_cached:
+            seen = [(space, [(key, row[at]) for key, row, _ in changes]) for at, space in self.distinct.items()]
+            self.state.store.prefetch([(self.space, map(key_of, changes)), *seen])
+
+    def drop(self, key: Any) -> None:
+        for slot, accumulator in self.accumulators.items():
+            if (state := self.space.edit[key][slot]) is not None:
+                accumulator.release(key, state)
+        self.space.delete(key)
+
+
+class Groups(ViewOperator):
+    def __init__(self, totals: Totals, is_global: bool) -> None:
+        self._totals = totals
+        self._is_global = is_global
+
+    def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
+        totals = self._totals
+        totals.prefetch(feeds[0])
+        out: list[Change] = []
+        if self._is_global and not totals.space.read[WHOLE][0]:
+            # One row too many is counted, so the group is there from the start and never goes.
+            totals.space.edit[WHOLE][0] = 1
+            totals.update(feeds[0])
+            return [(totals.row(WHOLE, totals.space.read[WHOLE]), 1)]
+        entries, olds = totals.update(feeds[0])
+        row, emit = totals.row, out.append
+        for (key, entry), old in zip(entries.items(), olds, strict=True):
+            if entry[0]:
+                if (new := row(key, entry)) != old:
+                    if old is not None:
+                        emit((old, -1))
+                    emit((new, 1))
+            else:
+                entry[:] = totals.blank
+                if old is not None:
+                    emit((old, -1))
+        return out
+
+
+class ExpiringGroups(Groups):
+    """Groups whose key holds a time. If `is_final`, a group's row is given once, as the group goes."""
+
+    def __init__(self, totals: Totals, is_final: bool, horizon: Horizon, key_width: int) -> None:
+        super().__init__(totals, is_global=False)
+        self._is_final = is_final
+        self._keys = Deadlines(totals.state, horizon, key_width)
+        self._values = {at: Deadlines(totals.state.part(f"distinct{at}"), horizon, key_width) for at in totals.distinct}
+        self.deadlines = [self._keys, *self._values.values()]
+
+    def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
+        totals, changes = self._totals, feeds[0]
+        totals.prefetch(changes)
+        for at, deadlines in self._values.items():
+            read = totals.distinct[at].read
+            for key, value in dict.fromkeys([(key, row[at]) for key, row, _ in changes]):
+                if not any(read[key, value]):
+                    deadlines.add((key, value), deadlines.time_of(key))
+        out: list[Change] = []
+        if self._is_final:
+            entries, olds = totals.update(changes)
+            for (key, entry), old in zip(entries.items(), olds, strict=True):
+                if not entry[0]:
+                    entry[:] = totals.blank
+                elif old is None:
+                    self._keys.add(key, self._keys.time_of(key))
+        else:
+            self._keys.add_new_keys(totals.space, map(key_of, changes), totals.blank)
+            out = super().step(now_ms, feeds)
+        for key in self._keys.take(now_ms, totals.space):
+            if self._is_final and (entry := totals.space.read[key])[0]:
+                out.append((totals.row(key, entry), 1))
+            totals.drop(key)
+        for at, deadlines in self._values.items():
+            for address in deadlines.take(now_ms):
+                totals.distinct[at].delete(address)
+        return out

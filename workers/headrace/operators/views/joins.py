@@ -1,0 +1,129 @@
+"""Joins of two changing inputs."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, Final
+
+from headrace.operators.views.changes import Change, KeyedChange, State, ViewOperator, by_key
+from headrace.operators.views.sides import Ordered, Side
+from headrace.operators.views.tree import LAST_ROW
+from headrace.state.packing import unpack
+
+_COMPARISONS: Final = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+# Generated: matches one side's changes against the other's rows, stores them, and adds to the output.
+Probe = Callable[[list[KeyedChange], list[Change]], None]
+
+
+class TwoSided(ViewOperator):
+    def __init__(self, left: Side, right: Side) -> None:
+        self._sides = left, right
+        self.deadlines = [side.deadlines for side in self._sides if side.deadlines]
+
+    def _prepare(self, left: list[KeyedChange], right: list[KeyedChange]) -> None:
+        self._sides[0].prepare(left, right)
+        self._sides[1].prepare(right, left)
+
+
+class HashJoin(TwoSided):
+    def __init__(self, left: Side, right: Side, from_left: Probe, from_right: Probe) -> None:
+        super().__init__(left, right)
+        self._from_left, self._from_right = from_left, from_right
+
+    def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
+        left, right = feeds
+        self._prepare(left, right)
+        out: list[Change] = []
+        # The right first, so that a left row which comes with its match is never given as unmatched.
+        self._from_right(right, out)
+        self._from_left(left, out)
+        for side in self._sides:
+            side.expire(now_ms)
+        return out
+
+
+class ThresholdJoin(ViewOperator):
+    """When the threshold moves, only the rows between its old and new values are read."""
+
+    def __init__(self, state: State, comparison: str) -> None:
+        self._state = state
+        self._rows = Ordered(state, None, 0)
+        self._thresholds = state.space("thresholds", lambda: [None])
+        self._compare = _COMPARISONS[comparison]
+        self._passes_above = comparison.startswith(">")
+
+    def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
+        left, right = feeds
+        self._rows.prepare(left, right)
+        self._state.prefetch(self._thresholds, left, right)
+        out: list[Change] = []
+        for key, changes in by_key(right).items():
+            entry = self._thresholds.edit[key]
+            old, entry[0] = entry[0], next((row[0] for row, weight in changes if weight > 0), None)
+            if old != entry[0]:
+                self._move(key, old, entry[0], out)
+        read, change = self._thresholds.read, self._rows.change
+        for key, row, weight in left:
+            change(key, row, weight)
+            if self._passes(row[0], read[key][0]):
+                out.append((row, weight))
+        return out
+
+    def _passes(self, value: Any, threshold: Any) -> bool:
+        return value is not None and threshold is not None and self._compare(value, threshold)
+
+    def _move(self, key: Any, old: Any, new: Any, out: list[Change]) -> None:
+        ends = sorted(end for end in (old, new) if end is not None)
+        if len(ends) == 1:
+            ends.insert(self._passes_above, None)
+        for row, count in self._rows.find(key, *ends):
+            if sign := self._passes(row[0], new) - self._passes(row[0], old):
+                out.append((tuple(row), sign * count))
+
+
+class AsOfJoin(TwoSided):
+    """A left row matches the last right row before it. The planner negates the times of a join that looks ahead."""
+
+    def __init__(self, left: Ordered, right: Ordered, is_strict: bool, padding: tuple[None, ...] | None) -> None:
+        """`padding` stands for the right row where there is none, if such left rows are kept."""
+        super().__init__(left, right)
+        self._left, self._right = left, right
+        self._is_strict = is_strict
+        self._padding = padding
+
+    def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
+        left, right = feeds
+        self._prepare(left, right)
+        out: list[Change] = []
+        for key, row, weight in right:
+            if (time := row[0]) is not None:
+                old = self._last_before(key, [time, LAST_ROW])
+                self._right.change(key, row, weight)
+                if (new := self._last_before(key, [time, LAST_ROW])) != old:
+                    self._rematch(key, time, old, new, out)
+        for key, row, weight in left:
+            self._left.change(key, row, weight)
+            match = self._padding if row[0] is None else self._last_before(key, self._reach(row[0]))
+            if match is not None:
+                out.append((row + match, weight))
+        self._left.expire(now_ms)
+        if deadlines := self._right.deadlines:
+            for key in deadlines.take(now_ms, self._right.space):
+                # The newest of the old rows is still the match of left rows to come.
+                if newest := next(self._right.before(key, [deadlines.cut(now_ms)]), None):
+                    self._right.drop_below(key, newest[0])
+        return out
+
+    def _reach(self, time: Any) -> list[Any]:
+        return [time] if self._is_strict else [time, LAST_ROW]
+
+    def _last_before(self, key: Any, rank: list[Any]) -> tuple[Any, ...] | None:
+        for (_, packed), _ in self._right.before(key, rank):
+            return tuple(unpack(packed))
+        return self._padding
+
+    def _rematch(self, key: Any, time: Any, old: Any, new: Any, out: list[Change]) -> None:
+        following = next((rank[0] for rank, _ in self._right.after(key, [time, LAST_ROW])), None)
+        for row, count in self._left.find(key, time, following):
+            if row[0] != (time if self._is_strict else following):
+                out += [((*row, *match), sign * count) for match, sign in ((old, -1), (new, 1)) if match is not None]

@@ -1,0 +1,195 @@
+"""How one side of a join keeps its rows for each key. A row that is read back may be a list."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, Final
+
+from headrace.operators.structures import Sorted
+from headrace.operators.structures.sorted import COUNT, HEIGHT, PAGE_ITEMS, RANKS, VALUES
+from headrace.operators.views.changes import Change, Deadlines, KeyedChange, State, key_of
+from headrace.operators.views.tree import Tree
+from headrace.state.packing import pack, unpack
+from headrace.state.store import Space
+
+_INLINE_ROWS: Final = 32
+
+
+class Side:
+    space: Space
+
+    def __init__(self, state: State, deadlines: Deadlines | None) -> None:
+        self.deadlines = deadlines
+        self._state = state
+
+    def change(self, key: Any, row: Any, weight: int) -> None:
+        raise NotImplementedError
+
+    def find(self, key: Any) -> Iterable[Change]:
+        raise NotImplementedError
+
+    def drop(self, key: Any) -> None:
+        raise NotImplementedError
+
+    def prepare(self, own: Sequence[KeyedChange], probing: Sequence[KeyedChange]) -> None:
+        """Before a step that stores `own` here and searches for the keys of `probing`."""
+        self._state.prefetch(self.space, own, probing)
+        if self.deadlines:
+            self._schedule(self.deadlines, own)
+
+    def expire(self, now_ms: int) -> None:
+        for key in self.deadlines.take(now_ms, self.space) if self.deadlines else ():
+            self.drop(key)
+
+    def _schedule(self, deadlines: Deadlines, changes: Sequence[KeyedChange]) -> None:
+        raise NotImplementedError
+
+
+class Log(Side):
+    """For rows that are never removed. An entry is the newest changes, and the count of the full pages before them."""
+
+    def __init__(self, state: State, deadlines: Deadlines | None) -> None:
+        super().__init__(state, deadlines)
+        self.space = state.space("rows", lambda: [[], 0])
+        self._pages = state.space("pages", list)
+        self._read, self._edit = self.space.read, self.space.edit
+
+    def change(self, key: Any, row: Any, weight: int) -> None:
+        entry = self._edit[key]
+        newest = entry[0]
+        newest.append((row, weight))
+        if len(newest) >= PAGE_ITEMS:
+            # Deleting first saves loading a page that is known to be new.
+            self._pages.delete(address := (key, entry[1]))
+            self._pages.edit[address][:] = newest
+            entry[:] = [], entry[1] + 1
+
+    def find(self, key: Any) -> Iterable[Change]:
+        entry: tuple[list[Change], int] = self._read[key]
+        newest, pages = entry
+        if not pages:
+            return newest
+        addresses = [(key, number) for number in range(pages)]
+        if not self._state.store.all_cached:
+            self._state.store.prefetch([(self._pages, addresses)])
+        return chain(chain.from_iterable(map(self._pages.read.__getitem__, addresses)), newest)
+
+    def drop(self, key: Any) -> None:
+        for number in range(self._read[key][1]):
+            self._pages.delete((key, number))
+        self.space.delete(key)
+
+    def _schedule(self, deadlines: Deadlines, changes: Sequence[KeyedChange]) -> None:
+        deadlines.add_new_keys(self.space, map(key_of, changes), [[], 0])
+
+
+class Bag(Side):
+    """An entry maps a few rows to their counts. With more, it maps None to a tree of the packed rows."""
+
+    def __init__(self, state: State, deadlines: Deadlines | None) -> None:
+        super().__init__(state, deadlines)
+        self.space = state.space("rows", dict)
+        self._tree = Tree(state.pages())
+        self._read, self._edit = self.space.read, self.space.edit
+
+    def change(self, key: Any, row: Any, weight: int) -> None:
+        rows = self._edit[key]
+        if None in rows:
+            self._tree.add(key, rows[None], pack(row), weight)
+            if not rows[None][COUNT]:
+                rows.clear()
+        elif (count := rows.get(row, 0) + weight) <= 0:
+            rows.pop(row, None)
+        else:
+            rows[row] = count
+            if len(rows) > _INLINE_ROWS:
+                ranks, counts = zip(*sorted(zip(map(pack, rows), rows.values(), strict=True)), strict=True)
+                rows.clear()
+                rows[None] = [list(ranks), list(counts), 0, len(ranks), 0]
+
+    def find(self, key: Any) -> Iterable[Change]:
+        rows: dict[Any, Any] = self._read[key]
+        if None not in rows:
+            return rows.items()
+        return [(unpack(packed), count) for packed, count in self._tree.items(key, rows[None])]
+
+    def drop(self, key: Any) -> None:
+        if None in self._read[key]:
+            self._tree.clear(key, self._edit[key][None])
+        self.space.delete(key)
+
+    def prepare(self, own: Sequence[KeyedChange], probing: Sequence[KeyedChange]) -> None:
+        super().prepare(own, probing)
+        if not (store := self._state.store).all_cached:
+            read = self._read
+            self._tree.prefetch(store, [(key, read[key][None], pack(row)) for key, row, _ in own if None in read[key]])
+
+    def _schedule(self, deadlines: Deadlines, changes: Sequence[KeyedChange]) -> None:
+        deadlines.add_new_keys(self.space, map(key_of, changes), {})
+
+
+class Ordered(Side):
+    """Sorted by one column. A row that is null there can match nothing, and is not kept."""
+
+    def __init__(self, state: State, deadlines: Deadlines | None, position: int, expires_by_key: bool = False) -> None:
+        super().__init__(state, deadlines)
+        self.space = state.space("rows", Sorted.new)
+        self.tree = Tree(state.pages())
+        self._read, self._edit = self.space.read, self.space.edit
+        self._position = position
+        self._expires_by_key = expires_by_key
+
+    def change(self, key: Any, row: Any, weight: int) -> None:
+        if (value := row[self._position]) is None:
+            return
+        root, rank = self._edit[key], [value, pack(row)]
+        ranks = root[RANKS]
+        if weight > 0 and not root[HEIGHT] and len(ranks) < PAGE_ITEMS and (not ranks or rank > ranks[-1]):
+            ranks.append(rank)
+            root[VALUES].append(weight)
+            root[COUNT] += 1
+        else:
+            self.tree.add(key, root, rank, weight)
+
+    def find(self, key: Any, low: Any = None, high: Any = None) -> list[Change]:
+        """Both bounds count as inside. None is no bound."""
+        root, found = self._read[key], []
+        for (value, packed), count in self.tree.items(key, root, None if low is None else [low]) if root[COUNT] else ():
+            if high is not None and value > high:
+                break
+            found.append((unpack(packed), count))
+        return found
+
+    def after(self, key: Any, rank: Any) -> Iterator[tuple[Any, int]]:
+        return self.tree.items(key, self._read[key], rank)
+
+    def before(self, key: Any, rank: Any) -> Iterator[tuple[Any, int]]:
+        return self.tree.before(key, self._read[key], rank)
+
+    def drop(self, key: Any) -> None:
+        self.tree.clear(key, self._edit[key])
+
+    def drop_below(self, key: Any, rank: Any) -> None:
+        root = self._edit[key]
+        while root[COUNT] and self.tree.first(key, root)[0] < rank:
+            self.tree.pop_first(key, root)
+
+    def prepare(self, own: Sequence[KeyedChange], probing: Sequence[KeyedChange]) -> None:
+        super().prepare(own, probing)
+        if not (store := self._state.store).all_cached:
+            read, at = self._read, self._position
+            self.tree.prefetch(store, [(key, read[key], [row[at], pack(row)]) for key, row, _ in own if row[at]])
+
+    def expire(self, now_ms: int) -> None:
+        if self._expires_by_key or not self.deadlines:
+            super().expire(now_ms)
+            return
+        for key in self.deadlines.take(now_ms, self.space):
+            self.drop_below(key, [self.deadlines.cut(now_ms)])
+
+    def _schedule(self, deadlines: Deadlines, changes: Sequence[KeyedChange]) -> None:
+        if self._expires_by_key:
+            deadlines.add_new_keys(self.space, map(key_of, changes), Sorted.new())
+            return
+        for key, row, weight in changes:
+            if weight > 0:
+                deadlines.add(key, row[self._position])

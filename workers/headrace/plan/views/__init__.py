@@ -1,0 +1,1 @@
+"""Plans `CREATE VIEW`: `sql` binds the text to relations, `rules` rewrite them, and `lower` gives a `circuit`."""

@@ -1,0 +1,109 @@
+"""The rewrites between a view as it was written and the relations that are lowered."""
+
+from dataclasses import replace
+
+from headrace.plan.coercion import unified
+from headrace.plan.expressions import Column, Comparison, Expr, Type
+from headrace.plan.views import relations as rel
+from headrace.plan.views.circuit import UNIT_US
+from headrace.plan.views.pushdown import pushed_down
+from headrace.plan.views.terms import (
+    MIRRORED,
+    TRUE,
+    Variables,
+    across,
+    all_of,
+    choose,
+    compare,
+    equated,
+    is_present,
+    parts_of,
+    shifted,
+    whole,
+)
+from headrace.plan.views.uniqueness import is_unique_on
+
+_WHOLE = (*UNIT_US, Type.INT)
+
+
+def optimized(relation: rel.Relation, variables: Variables) -> rel.Relation:
+    def last_rules(node: rel.Relation) -> rel.Relation:
+        if isinstance(node, rel.Aggregate):
+            return _grouped_sessions(node)
+        return _with_bounds(_with_keys(node, variables), variables) if isinstance(node, rel.Join) else node
+
+    return rel.bottom_up(pushed_down(relation, []), last_rules)
+
+
+def _grouped_sessions(aggregate: rel.Aggregate) -> rel.Relation:
+    """Grouping by session is done as the sessions are found, so that a new end does not move each row."""
+    maps, sessions = [], aggregate.input
+    while isinstance(sessions, rel.Map):
+        maps.append(sessions)
+        sessions = sessions.input
+    if not isinstance(sessions, rel.Sessions) or sessions.is_grouped:
+        return aggregate
+    edges, keys = {sessions.start, sessions.end}, set(aggregate.keys)
+    read = rel.read_by(aggregate.measures).union(*(step.reads for step in maps))
+    if keys - edges != set(sessions.keys) or keys.isdisjoint(edges) or read & edges:
+        return aggregate
+    below = sessions.input
+    for step in reversed(maps):
+        below = step.with_inputs(below)
+    return replace(sessions, input=below, measures=aggregate.measures, is_grouped=True)
+
+
+def _with_keys(join: rel.Join, variables: Variables) -> rel.Join:
+    """Equal keys match in state even if null, so rows whose keys must not be are kept apart."""
+    values: tuple[list[Expr], list[Expr]] = [], []
+    strict, rest = [], []
+    for part in parts_of(join.condition):
+        if pair := across(equated(part), join.left.columns, join.right.columns):
+            is_mixed = (pair[0].type in _WHOLE) != (pair[1].type in _WHOLE) and not any(p.type.is_decimal for p in pair)
+            for own, value in zip(values, (is_mixed and unified(list(pair))) or pair, strict=True):
+                own.append(value)
+            strict.append(isinstance(part, Comparison))
+        else:
+            rest.append(part)
+    sides, keys = [], []
+    for number, (side, own) in enumerate(zip(join.inputs, values, strict=True)):
+        side, columns = rel.with_columns(side, own, variables)
+        can_match = all_of(is_present(column) for column, is_strict in zip(columns, strict, strict=True) if is_strict)
+        if join.kind == "full" and can_match != TRUE:
+            side, apart = rel.with_columns(side, [choose(can_match, whole(0), whole(number + 1))], variables)
+            columns += apart
+        elif number or join.kind in ("inner", "semi"):
+            side = rel.filtered(side, can_match)
+        sides.append(side)
+        keys.append(columns)
+    if not (join.gives_pairs or rest or is_unique_on(sides[1], keys[1])):
+        sides[1] = _distinct(sides[1], keys[1], variables)
+    return replace(join, left=sides[0], right=sides[1], condition=all_of(rest), keys=tuple(zip(*keys, strict=True)))
+
+
+def _distinct(relation: rel.Relation, keys: list[Column], variables: Variables) -> rel.Relation:
+    if keys:
+        return rel.Aggregate(relation, tuple(dict.fromkeys(keys)))
+    relation, constant = rel.with_columns(relation, [TRUE], variables)
+    return rel.Aggregate(relation, tuple(constant))
+
+
+def _with_bounds(join: rel.Join, variables: Variables) -> rel.Join:
+    """Each inequality between the sides comes to compare two columns, one of them shifted by a constant."""
+    left, right, parts, bounds = join.left, join.right, [], []
+    for part in parts_of(join.condition):
+        is_order = isinstance(part, Comparison) and part.operator not in ("==", "!=")
+        if not (is_order and isinstance(part, Comparison)) or not (
+            pair := across((part.left, part.right), left.columns, right.columns)
+        ):
+            parts.append(part)
+            continue
+        sign = part.operator if pair[0] == part.left else MIRRORED[part.operator]
+        is_whole = pair[0].type is pair[1].type and pair[0].type in _WHOLE
+        (one, ahead), (other, behind) = map(shifted, pair) if is_whole and not join.is_asof else ((v, 0) for v in pair)
+        left, (own,) = rel.with_columns(left, [one], variables)
+        right, (theirs,) = rel.with_columns(right, [other], variables)
+        step = {">": -1, "<": 1}.get(sign, 0) * is_whole
+        bounds.append(rel.Bound(own, theirs, ahead - behind + step, is_upper=sign.startswith(">")))
+        parts.append(part if ahead or behind else compare(sign, own, theirs))
+    return replace(join, left=left, right=right, condition=all_of(parts), bounds=tuple(bounds))

@@ -1,0 +1,176 @@
+"""Binds a call, or an operator that stands for one, through the catalog that event queries use."""
+
+from typing import Any, Final
+
+from sqlglot import exp
+
+from headrace.errors import ProgramError, did_you_mean
+from headrace.plan.check.context import entry_named
+from headrace.plan.coercion import adopted
+from headrace.plan.expressions import Call, Constant, Expr, Type, walk
+from headrace.plan.views import terms
+from headrace.plan.views.sql import aggregates, intervals, typing, windows
+from headrace.plan.views.sql.parsing import only_with, unsupported
+from headrace.plan.views.sql.scope import Block
+
+EVENT_TIME: Final = "eventTimestamp()"
+
+_OPERATORS: Final = {
+    exp.Like: "like",
+    exp.ILike: "ilike",
+    exp.RegexpLike: "regexp_matches",
+    exp.RegexpFullMatch: "regexp_full_match",
+    exp.SimilarTo: "regexp_full_match",
+    exp.Pow: "power",
+}
+_CLOCKS: Final = ("now", "today", "current_timestamp", "transaction_timestamp", "clock_timestamp", "get_current_time")
+_RANDOM: Final = ("uuid", "gen_random_uuid", "random", "rand", "math:rand")
+_CLOCK_NODES: Final = (exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.Localtime, exp.Localtimestamp)
+_TYPE_NAMES: Final = {"tinyint": "int", "timestampntz": "timestamp", "datetime": "timestamp", "varbinary": "bytes"}
+_ALTERNATIVES: Final = {
+    exp.Collate: ("`COLLATE`", "compare `lower(x)` instead"),
+    exp.Star: ("`*` here", "name a column"),
+    exp.Column: ("`*` here", "name a column"),
+    exp.Tuple: ("a row as a value", "select its parts as columns"),
+    exp.Lambda: ("a lambda", "use `UNNEST`, or a Python function"),
+    exp.JSONExtract: ("`->`", "write `json:getObject(x, '$.a')`, or declare the column as a struct"),
+    exp.JSONExtractScalar: ("`->>`", "write `json:getString(x, '$.a')`, or declare the column as a struct"),
+}
+
+
+def bind_call(block: Block, node: Any) -> Expr:
+    bind = block.raw_value
+    if name := _OPERATORS.get(type(node)):
+        only_with(node, ("this", "expression", "negate"))
+        return function(block, name, bind(node.this), bind(node.expression))
+    match node:
+        case exp.Escape(this=exp.Like() | exp.ILike() as like):
+            return function(block, f"{like.key}_escape", bind(like.this), bind(like.expression), bind(node.expression))
+        case exp.DPipe():
+            return _concatenation(block, bind(node.this), bind(node.expression))
+        case exp.Cast():
+            only_with(node, ("this", "to", "safe"))
+            return cast(block, bind(node.this), _type(node.to), isinstance(node, exp.TryCast))
+        case exp.Extract():
+            return _date_part(block, Constant(node.this.name.lower(), type=Type.STRING), node.expression)
+        case exp.AtTimeZone():
+            return function(block, "timezone", bind(node.args["zone"]), bind(node.this))
+        case exp.Substring():
+            only_with(node, ("this", "start", "length"))
+            return function(block, "substring", *_given(block, node, "this", "start", "length"))
+        case exp.StrPosition():
+            only_with(node, ("this", "substr"))
+            return function(block, "strpos", *_given(block, node, "this", "substr"))
+        case exp.Trim():
+            only_with(node, ("this", "expression", "position"))
+            name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(str(node.args.get("position")).upper(), "trim")
+            return function(block, name, *_given(block, node, "this", "expression"))
+        case exp.Array() if not node.find(exp.Query):
+            return _array([bind(item) for item in node.expressions])
+        case exp.Window():
+            hint = "put it in the select list or `QUALIFY`, or compute it in a subquery"
+            raise ProgramError("a window function can't be used here", hint)
+        case _ if aggregates.is_aggregate(block, node):
+            hint = "aggregates go in the select list and `HAVING`, and do not nest; use a subquery for the next step"
+            raise ProgramError("an aggregate can't be used here", hint)
+        case exp.Anonymous():
+            return _named_call(block, node)
+    if isinstance(node, _CLOCK_NODES):
+        raise _reads_clock(node.sql().lower())
+    what, alternative = _ALTERNATIVES.get(type(node), (None, "docs/views.md lists what it can use"))
+    raise unsupported(what or f"`{node.key.upper()}` here", alternative)
+
+
+def _given(block: Block, node: Any, *parts: str) -> list[Expr]:
+    return [block.raw_value(node.args[part]) for part in parts if node.args.get(part)]
+
+
+def _named_call(block: Block, node: Any) -> Expr:
+    name, lowered = node.name, node.name.lower()
+    if name not in block.binding.context.scripts:
+        if lowered in _CLOCKS:
+            raise _reads_clock(f"{name}()")
+        if lowered in _RANDOM:
+            raise unsupported(f"`{name}`, which has no one answer", "add the value to the events in an event query")
+        if lowered in windows.FUNCTIONS:
+            raise ProgramError(f"`{name}` needs `OVER`", f"write `{name}(...) OVER (PARTITION BY k ORDER BY at)`")
+        if lowered == "unnest":
+            raise unsupported("`UNNEST` here", "put it in `FROM`, as in `FROM T, UNNEST(T.items) AS u(item)`")
+        if lowered == "eventtimestamp":
+            return _event_time(block, node)
+        if lowered in ("date_part", "datepart") and len(node.expressions) == 2:
+            return _date_part(block, block.raw_value(node.expressions[0]), node.expressions[1])
+        if lowered == "epoch" and len(node.expressions) == 1:
+            return _date_part(block, Constant("epoch", type=Type.STRING), node.expressions[0])
+    arguments = [block.raw_value(argument) for argument in node.expressions]
+    if lowered in ("coalesce", "ifnull", "nvl") and arguments:
+        *firsts, value = typing.unified(arguments, f"the arguments of `{name}`")
+        for first in reversed(firsts):
+            value = terms.first_present(first, value)
+        return value
+    return function(block, name, *arguments)
+
+
+def function(block: Block, name: str, *arguments: Expr) -> Expr:
+    context = block.binding.context
+    entry = context.scripts.get(name) or context.catalog.functions.get(name)
+    entry = entry or entry_named(name, context.scripts) or entry_named(name, context.catalog.functions)
+    if entry is None:
+        if entry_named(name, context.catalog.stream_functions):
+            raise ProgramError(f"`{name}` gives rows", f"put it in `FROM`, as in `FROM T, {name}(...) AS parts`")
+        known = [*context.catalog.functions, *context.scripts, *aggregates.NAMES]
+        hint = did_you_mean(name, known) or "if it is your own, pass its module to `--import`"
+        raise ProgramError(f"there is no function `{name}`", hint)
+    try:
+        value = entry.bind(arguments)
+    except ProgramError as error:
+        error.hint = error.hint or f"write `{entry.usage}`"
+        raise
+    if any(isinstance(part, Call) and part.reads_clock for part in walk(value)):
+        raise _reads_clock(f"{name}()")
+    return terms.folded(value)
+
+
+def _reads_clock(name: str) -> ProgramError:
+    hint = "group by a `TUMBLE` or `HOP` window, or join to a table that holds the time to compare with"
+    return unsupported(f"`{name}`, since its rows would change with no event", hint)
+
+
+def _event_time(block: Block, node: Any) -> Expr:
+    table = node.expressions[0].name if node.expressions else None
+    if named := block.find(table, EVENT_TIME):
+        return named.value
+    raise ProgramError("only a stream's rows have an event time", "select it as a column where the stream is read")
+
+
+def _date_part(block: Block, part: Expr, node: Any) -> Expr:
+    value = intervals.operand(block, node)
+    if not isinstance(value, intervals.Interval):
+        return function(block, "date_part", part, value)
+    if not isinstance(part, Constant) or str(part.value).lower() != "epoch":
+        raise unsupported("this part of an interval", "take `EXTRACT(EPOCH FROM ...)`, which is in seconds, and divide")
+    return typing.arithmetic("/", value.fixed("this interval"), Constant(1e6, type=Type.DOUBLE))
+
+
+def _type(node: Any) -> Type:
+    text = node.sql(dialect="postgres")
+    try:
+        return Type(_TYPE_NAMES.get(node.this.name.lower(), text))
+    except ValueError as error:
+        raise ProgramError(f"a view can't cast to `{text.lower()}`: {error}", "docs/types.md lists the types") from None
+
+
+def cast(block: Block, value: Expr, type: Type, is_lenient: bool = False) -> Expr:
+    value = adopted(value, type)
+    return value if value.type is type else function(block, "convert", value, Constant(type.value, type=Type.STRING))
+
+
+def _concatenation(block: Block, *sides: Expr) -> Expr:
+    return typing.call("||", str.__add__, Type.STRING, *(cast(block, side, Type.STRING) for side in sides))
+
+
+def _array(items: list[Expr]) -> Expr:
+    if not items:
+        raise unsupported("an empty array with no type", "write `NULL` instead")
+    items = typing.unified(items, "the items of an array")
+    return Call("array", tuple(items), lambda *values: list(values), type=Type.array(items[0].type))

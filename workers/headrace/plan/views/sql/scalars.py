@@ -1,0 +1,200 @@
+"""Binds an expression of a view."""
+
+import re
+from decimal import Decimal
+from typing import Any, Final
+
+from sqlglot import exp
+
+from headrace.errors import ProgramError
+from headrace.language.types import MAX_PRECISION
+from headrace.plan.check import operators
+from headrace.plan.expressions import Constant, Expr, Type
+from headrace.plan.views import terms
+from headrace.plan.views.sql import calls, intervals, subqueries, typing
+from headrace.plan.views.sql.parsing import only_with, unsupported
+from headrace.plan.views.sql.scope import Block, matching
+
+SIGNS: Final = {exp.EQ: "==", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+
+
+def bind_value(block: Block, node: Any) -> Expr:
+    if known := block.known.get(id(node)):
+        return known
+    try:
+        return _value(block, node)
+    except ProgramError as error:
+        error.span = error.span or block.binding.text.span(node)
+        raise
+
+
+def _value(block: Block, node: Any) -> Expr:
+    bind = block.raw_value
+    match node:
+        case exp.Paren() | exp.Alias():
+            return bind(node.this)
+        case exp.Column() if not isinstance(node.this, exp.Star):
+            return _column(block, node)
+        case exp.Literal():
+            return Constant(node.name, type=Type.STRING) if node.is_string else _number(node.name)
+        case exp.Boolean():
+            return Constant(bool(node.this), type=Type.BOOL)
+        case exp.Null():
+            return terms.null(Type.OBJECT)
+        case exp.And() | exp.Or():
+            parts = [_condition(block, part, f"`{node.key.upper()}`") for part in node.flatten(unnest=False)]
+            return terms.all_of(parts) if isinstance(node, exp.And) else terms.any_of(parts)
+        case exp.Not():
+            return terms.negation(_condition(block, node.this, "`NOT`"))
+        case exp.Add() | exp.Sub() | exp.Mul() | exp.Interval():
+            if isinstance(value := intervals.operand(block, node), intervals.Interval):
+                raise unsupported("an interval as a value", "take its seconds with `EXTRACT(EPOCH FROM ...)`")
+            return value
+        case exp.Div() | exp.IntDiv() | exp.Mod():
+            return typing.arithmetic("%" if isinstance(node, exp.Mod) else "/", bind(node.this), bind(node.expression))
+        case exp.Neg():
+            return _negative(bind(node.this))
+        case exp.EQ() | exp.NEQ() | exp.LT() | exp.LTE() | exp.GT() | exp.GTE():
+            return _comparison(block, SIGNS[type(node)], node.this, node.expression)
+        case exp.NullSafeEQ() | exp.NullSafeNEQ():
+            equal = terms.same(*typing.unified([bind(node.this), bind(node.expression)], "the two sides"))
+            return equal if isinstance(node, exp.NullSafeEQ) else terms.negation(equal)
+        case exp.Is():
+            return _negated_if(node, _is(block, node))
+        case exp.Between():
+            only_with(node, ("this", "low", "high"))
+            value, low, high = (intervals.operand(block, node.args[part]) for part in ("this", "low", "high"))
+            return terms.all_of([intervals.comparison(">=", value, low), intervals.comparison("<=", value, high)])
+        case exp.In():
+            only_with(node, ("this", "expressions", "query"))
+            if query := node.args.get("query"):
+                return subqueries.any_row(block, "==", node.this, query, node)
+            return _in_list(block, node)
+        case exp.Exists():
+            return subqueries.exists(block, node.this, node)
+        case exp.Subquery() | exp.Select():
+            return subqueries.scalar(block, node)
+        case exp.Case():
+            return _case(block, node)
+        case exp.If():
+            otherwise = node.args.get("false")
+            results = [bind(node.args["true"]), bind(otherwise) if otherwise else terms.null(Type.OBJECT)]
+            return terms.choose(_condition(block, node.this, "`if`"), *typing.unified(results, "the branches"))
+        case exp.Dot() if isinstance(node.expression, exp.Identifier):
+            return _member(bind(node.this), node.expression.name)
+        case exp.Bracket() if len(node.expressions) == 1 and not isinstance(node.expressions[0], exp.Slice):
+            return operators.subscript(bind(node.this), bind(node.expressions[0]))
+    return _negated_if(node, calls.bind_call(block, node))
+
+
+def _negated_if(node: Any, value: Expr) -> Expr:
+    like = node.this if isinstance(node, exp.Escape) else node
+    return terms.negation(value) if node.args.get("negate") or like.args.get("negate") else value
+
+
+def _condition(block: Block, node: Any, place: str) -> Expr:
+    with block.binding.at(node):
+        return typing.as_condition(block.raw_value(node), place)
+
+
+def _number(text: str) -> Expr:
+    text = text.replace("_", "")
+    whole, point, fraction = text.partition(".")
+    digits = max(len((whole + fraction).lstrip("0")), len(fraction), 1)
+    if not re.fullmatch(r"\d*\.?\d*", text) or digits > MAX_PRECISION:
+        if abs(real := float(Decimal(text))) == float("inf"):
+            raise ProgramError("this number is too large for a double", "write a smaller one")
+        return Constant(real, type=Type.DOUBLE)
+    number = int(whole + fraction)
+    if point or number >= 2**63:
+        return Constant(number, type=Type.decimal(digits, len(fraction)))
+    return Constant(number, type=Type.INT if number < 2**31 else Type.LONG)
+
+
+def _negative(value: Expr) -> Expr:
+    result = operators.negative(value)
+    return Constant(-value.value, type=value.type) if isinstance(value, Constant) and value.value else result
+
+
+def _column(block: Block, node: Any) -> Expr:
+    first, *rest = [part.name for part in node.parts]
+    scope: Block | None = block
+    while scope:
+        if rest and (named := scope.find(first, rest[0])):
+            value, members = named.value, rest[1:]
+        elif (named := scope.find(None, first)) and not (rest and terms.is_scalar(named.value.type)):
+            value, members = named.value, rest
+        elif scope is block and not rest and (aliased := matching(first, block.aliases)):
+            return _aliased(block, aliased)
+        else:
+            scope = scope.outer
+            continue
+        # After grouping, a name that is both a column and an alias can only mean the alias.
+        if not rest and value in block.ungrouped and value not in block.group_keys:
+            aliased = matching(first, block.aliases)
+            if aliased and not node.find_ancestor(exp.Alias) and not terms.used(*block.group_keys) & {value}:
+                return _aliased(block, aliased)
+        for name in members:
+            value = _member(value, name)
+        return value
+    raise block.unknown(first, rest[0]) if rest else block.unknown(None, first)
+
+
+def _aliased(block: Block, node: Any) -> Expr:
+    aliases, block.aliases = block.aliases, {name: other for name, other in block.aliases.items() if other is not node}
+    try:
+        return block.raw_value(node)
+    finally:
+        block.aliases = aliases
+
+
+def _member(value: Expr, name: str) -> Expr:
+    return operators.member(value, matching(name, {member: member for member, _ in value.type.members}) or name)
+
+
+def _comparison(block: Block, sign: str, left: Any, right: Any) -> Expr:
+    if isinstance(right, exp.Any | exp.All):
+        if isinstance(right, exp.Any):
+            return subqueries.any_row(block, sign, left, right.this, right)
+        opposite = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}[sign]
+        return terms.negation(subqueries.any_row(block, opposite, left, right.this, right))
+    if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple):
+        if sign not in ("==", "!=") or len(left.expressions) != len(right.expressions):
+            raise unsupported("this comparison of rows", "compare their columns one by one")
+        pairs = zip(left.expressions, right.expressions, strict=True)
+        equal = terms.all_of(_comparison(block, "==", *pair) for pair in pairs)
+        return equal if sign == "==" else terms.negation(equal)
+    return intervals.comparison(sign, intervals.operand(block, left), intervals.operand(block, right))
+
+
+def _is(block: Block, node: Any) -> Expr:
+    if isinstance(node.expression, exp.Null):
+        value = intervals.operand(block, node.this)
+        return terms.is_absent(value.microseconds if isinstance(value, intervals.Interval) else value)
+    if not isinstance(node.expression, exp.Boolean):
+        raise unsupported("this form of `IS`", "write `IS NULL`, `IS TRUE` or `IS DISTINCT FROM`")
+    condition = _condition(block, node.this, "`IS`")
+    return terms.choose(condition if node.expression.this else terms.negation(condition), terms.TRUE, terms.FALSE)
+
+
+def _in_list(block: Block, node: Any) -> Expr:
+    if isinstance(node.this, exp.Tuple):
+        return terms.any_of(_comparison(block, "==", node.this, item) for item in node.expressions)
+    value = block.raw_value(node.this)
+    return terms.any_of(typing.comparison("==", value, block.raw_value(item)) for item in node.expressions)
+
+
+def _case(block: Block, node: Any) -> Expr:
+    subject, branches, default = node.this and block.raw_value(node.this), node.args["ifs"], node.args.get("default")
+    tests = [
+        typing.comparison("==", subject, block.raw_value(when.this))
+        if subject
+        else _condition(block, when.this, "`WHEN`")
+        for when in branches
+    ]
+    given = [block.raw_value(when.args["true"]) for when in branches]
+    given.append(block.raw_value(default) if default else terms.null(Type.OBJECT))
+    *results, value = typing.unified(given, "the branches of `CASE`")
+    for test, result in zip(reversed(tests), reversed(results), strict=True):
+        value = terms.choose(test, result, value)
+    return value

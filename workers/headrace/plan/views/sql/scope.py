@@ -1,0 +1,151 @@
+"""What a query is bound with, and what its names stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from headrace.errors import ProgramError
+from headrace.plan.check.context import Context
+from headrace.plan.check.hints import choices, listed
+from headrace.plan.expressions import Column, Expr
+from headrace.plan.views import relations as rel
+from headrace.plan.views.circuit import SortKey
+from headrace.plan.views.sql.parsing import ViewText
+from headrace.plan.views.terms import Variables, substituted, used
+
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True)
+class Named:
+    table: str | None
+    name: str
+    value: Expr
+    # It is no part of `*`, and without its table it is found only if no other column has the name.
+    is_hidden: bool = False
+    # A column that `USING` merged is still among those of `table.*`.
+    is_merged: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    """A bound query."""
+
+    relation: rel.Relation
+    names: tuple[str, ...]
+    columns: tuple[Column, ...]
+    order: tuple[SortKey, ...] = ()
+
+
+@dataclass(frozen=True)
+class Binding:
+    """What holds throughout one view. The two functions let a part of a query bind the parts inside it."""
+
+    context: Context
+    text: ViewText
+    variables: Variables
+    bind_query: Callable[[Binding, Any, Block | None], Result]
+    bind_value: Callable[[Block, Any], Expr]
+    # Views whose queries are bound in place of their names.
+    inlined: Mapping[str, Callable[[], Result]]
+    ctes: Mapping[str, Callable[[], Result]] = field(default_factory=dict)
+    # The end of each `TUMBLE` or `HOP` window, by its start.
+    window_ends: dict[Column, Column] = field(default_factory=dict)
+    scans: list[rel.Scan] = field(default_factory=list)
+
+    @contextmanager
+    def at(self, node: Any) -> Iterator[None]:
+        """Gives an error that has no place the node's."""
+        try:
+            yield
+        except ProgramError as error:
+            error.span = error.span or self.text.span(node)
+            raise
+
+
+class Block:
+    """One `SELECT` while it is bound. Each clause builds on `relation`."""
+
+    def __init__(self, binding: Binding, outer: Block | None) -> None:
+        self.binding, self.outer, self.variables = binding, outer, binding.variables
+        self.relation: rel.Relation = rel.OneRow()
+        self.names: list[Named] = []
+        # The select list's expressions by their aliases.
+        self.aliases: dict[str, Any] = {}
+        # By the `id` of a node: the aggregates, window functions and subqueries that have their columns.
+        self.known: dict[int, Expr] = {}
+        # After grouping: the key for each expression that was grouped by, and the columns that are gone.
+        self.group_keys: dict[Expr, Column] = {}
+        self.ungrouped: set[Column] = set()
+
+    def raw_value(self, node: Any) -> Expr:
+        """As a part of a larger expression, which may be one that was grouped by."""
+        return self.binding.bind_value(self, node)
+
+    def value(self, node: Any) -> Expr:
+        return self.grouped(self.raw_value(node), node)
+
+    def grouped(self, value: Expr, node: Any) -> Expr:
+        value = substituted(value, self.group_keys)
+        self.check_grouped(used(value), node)
+        return value
+
+    def check_grouped(self, columns: set[Column], node: Any) -> None:
+        if loose := columns & self.ungrouped:
+            name = next((named.name for named in self.names if used(named.value) & loose), "this")
+            hint = f"add it to `GROUP BY`, or aggregate it, as in `max({name})`"
+            raise ProgramError(f"`{name}` has many values in a group", hint, self.binding.text.span(node))
+
+    def columns_for(self, values: Iterable[Expr]) -> list[Column]:
+        values = list(values)
+        self.relation, columns = rel.with_columns(self.relation, values, self.variables)
+        return columns
+
+    def column_for(self, value: Expr) -> Column:
+        return self.columns_for([value])[0]
+
+    def find(self, table: str | None, name: str) -> Named | None:
+        """Among this query's own inputs."""
+        if table is not None:
+            table = matching(table, {named.table: named.table for named in self.names if named.table})
+            tiers = [[named for named in self.names if table and named.table == table and not named.is_merged]]
+            tiers.append([named for named in self.names if table and named.table == table])
+        else:
+            tiers = [[named for named in self.names if not named.is_hidden and not named.is_merged]]
+            tiers.append([named for named in self.names if named.is_hidden])
+        for tier in tiers:
+            found = [named for named in tier if named.name.lower() == name.lower()]
+            if len({named.table for named in found}) == 1:
+                found = [named for named in found if named.name == name] or found
+            if len({named.value for named in found}) > 1:
+                places = listed(f"{named.table}.{named.name}" if named.table else named.name for named in found)
+                raise ProgramError(f"`{name}` could be {places}", "put its table before it, or give each an alias")
+            if found:
+                return found[0]
+        return None
+
+    def unknown(self, table: str | None, name: str) -> ProgramError:
+        blocks, block = [], self
+        while blocks.append(block) or block.outer:  # type: ignore[func-returns-value]
+            block = block.outer or block
+        names = [named for block in blocks for named in block.names if not named.is_hidden]
+        if table is None:
+            hint = choices(name, [named.name for named in names], "columns") if names else "add a `FROM`"
+            return ProgramError(f"there is no column `{name}`", f"{hint}; text goes in 'single quotes'")
+        if own := [named.name for named in names if (named.table or "").lower() == table.lower()]:
+            return ProgramError(f"`{table}` has no column `{name}`", choices(name, own, "columns"))
+        tables = list(dict.fromkeys(named.table for named in names if named.table))
+        return ProgramError(f"`{table}` names nothing here", choices(table, tables, "tables") if tables else None)
+
+
+def matching(name: str, candidates: Mapping[str, Found]) -> Found | None:
+    """The one of that name, or else the only one that has it in another case."""
+    if name in candidates:
+        return candidates[name]
+    close = [key for key in candidates if key.lower() == name.lower()]
+    if len(close) > 1:
+        raise ProgramError(f"`{name}` could be {listed(close)}", "write it in the case that it was defined in")
+    return candidates[close[0]] if close else None

@@ -1,0 +1,244 @@
+"""Binds one `SELECT`, clause by clause in the order that SQL evaluates them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Final
+
+from sqlglot import exp
+
+from headrace.errors import ProgramError
+from headrace.plan.coercion import is_null
+from headrace.plan.expressions import Column, Expr, Member, Type
+from headrace.plan.views import relations as rel
+from headrace.plan.views import terms
+from headrace.plan.views.circuit import Measure, SortKey
+from headrace.plan.views.sql import aggregates, joins, sources, typing
+from headrace.plan.views.sql.parsing import only_with, unsupported
+from headrace.plan.views.sql.scope import Block, Named, Result, matching
+from headrace.plan.views.sql.windows import WindowBinder
+from headrace.rows import NEVER
+
+MODIFIERS: Final = ("with_", "order", "limit", "offset")
+_CLAUSES: Final = (*MODIFIERS, "expressions", "from_", "joins", "where", "group", "having", "qualify", "windows")
+
+# A name, and a node to bind or a value that `*` stands for.
+Item = tuple[str, Any]
+
+
+def bind_select(block: Block, node: Any) -> Result:
+    only_with(node, (*_CLAUSES, "distinct"))
+    if source := node.args.get("from_"):
+        joins.bind_from(block, source.this, node.args.get("joins") or [])
+    items = [item for part in node.expressions for item in _items(block, part)]
+    if not items:
+        raise ProgramError("this `SELECT` has no column", "name some, or write `*`")
+    block.aliases = {part.alias: part.this for part in node.expressions if isinstance(part, exp.Alias)}
+    _filter(block, node, "where")
+    later = [*node.expressions, *filter(None, map(node.args.get, ("having", "qualify", "order", "distinct")))]
+    _group(block, node, items, [*later, *(node.args.get("windows") or ())])
+    _filter(block, node, "having")
+    functions = list(_own(later, lambda part: isinstance(part, exp.Window)))
+    WindowBinder(block, node.args.get("windows") or []).bind_all(functions)
+    _filter(block, node, "qualify")
+    _unnest(block, node.expressions)
+    values = [_value(block, item, node) for _, item in items]
+    names, columns = tuple(name for name, _ in items), tuple(block.columns_for(values))
+
+    def sorted_by(key: Any) -> Expr:
+        value = selected(key, names, columns) or block.value(key)
+        return dict(zip(values, columns, strict=True)).get(value, value)
+
+    order = order_of(block, node, columns, sorted_by)
+    if distinct := node.args.get("distinct"):
+        if on := distinct.args.get("on"):
+            keys = block.columns_for(map(sorted_by, on.expressions if isinstance(on, exp.Tuple) else [on.unnest()]))
+            block.relation = rel.Top(block.relation, tuple(dict.fromkeys(keys)), "row_number", 0, 1, order=order)
+        elif any(key.column not in columns for key in order):
+            raise ProgramError("with `DISTINCT`, `ORDER BY` can use only what is selected", "select it too")
+        else:
+            block.relation = grouped_by(block, columns, ())
+    return limited(block, node, Result(block.relation, names, columns, order))
+
+
+def _items(block: Block, node: Any) -> list[Item]:
+    star = node.this if isinstance(node, exp.Column) else node
+    with block.binding.at(node):
+        if not isinstance(star, exp.Star):
+            return [(_name(block, node), node)]
+        only_with(star, ("except_", "replace"))
+        names = [named for named in block.names if not named.is_hidden and (node is not star or not named.is_merged)]
+        if node is not star:
+            table = matching(node.table, {named.table: named.table for named in names if named.table})
+            names = [named for named in names if table and named.table == table] or _members(block, node.table)
+        replaced = {part.alias.lower(): part.this for part in star.args.get("replace") or ()}
+        for part in [*(star.args.get("except_") or ()), *(star.args.get("replace") or ())]:
+            if part.alias_or_name.lower() not in (named.name.lower() for named in names):
+                raise block.unknown(None, part.alias_or_name)
+        for part in star.args.get("except_") or ():
+            table = part.table.lower()
+            names = [n for n in names if n.name.lower() != part.name.lower() or table not in ("", str(n.table).lower())]
+    return [(named.name, replaced.get(named.name.lower(), named.value)) for named in names]
+
+
+def _members(block: Block, name: str) -> list[Named]:
+    if not (named := block.find(None, name)) or not named.value.type.members:
+        raise block.unknown(name, "*")
+    parts = enumerate(named.value.type.members)
+    return [Named(None, member, Member(named.value, at, type=type)) for at, (member, type) in parts]
+
+
+def _name(block: Block, node: Any) -> str:
+    """Empty where it has none of its own."""
+    while isinstance(node, exp.Paren | exp.Cast | exp.Window | exp.Filter | exp.WithinGroup | exp.IgnoreNulls):
+        node = node.this
+    if isinstance(node, exp.Column) and (named := block.find(node.table or None, node.name)):
+        return named.name
+    if isinstance(node, exp.Anonymous):
+        return str(node.name).rpartition(":")[2].lower()
+    return str(node.output_name) if isinstance(node, exp.Alias | exp.Column | exp.Dot) else ""
+
+
+def _value(block: Block, item: Any, node: Any) -> Expr:
+    return block.grouped(item, node) if isinstance(item, Expr) else block.value(item)
+
+
+def _filter(block: Block, node: Any, clause: str) -> None:
+    if written := node.args.get(clause):
+        with block.binding.at(written):
+            condition = typing.as_condition(block.value(written.this), f"`{clause.upper()}`")
+        block.relation = rel.filtered(block.relation, condition)
+
+
+def _own(nodes: list[Any], is_wanted: Callable[[Any], bool]) -> Iterator[Any]:
+    """The outermost wanted nodes that are not inside a subquery."""
+    for node in nodes:
+        if is_wanted(node):
+            yield node
+        elif not isinstance(node, exp.Query):
+            yield from _own(list(node.iter_expressions()), is_wanted)
+
+
+def _aggregates_in(block: Block, nodes: list[Any]) -> list[Any]:
+    def is_wanted(node: Any) -> bool:
+        called = node
+        while isinstance(called.parent, aggregates.WRAPPERS) and called.arg_key == "this":
+            called = called.parent
+        is_windowed = isinstance(called.parent, exp.Window) and called.arg_key == "this"
+        return not is_windowed and aggregates.is_aggregate(block, node)
+
+    return list(_own(nodes, is_wanted))
+
+
+def _group(block: Block, node: Any, items: list[Item], later: list[Any]) -> None:
+    group, calls = node.args.get("group"), _aggregates_in(block, later)
+    if not (group or calls or node.args.get("having")):
+        return
+    values = _group_values(block, group, items, node) if group else []
+    keys = block.columns_for(values)
+    measures: dict[Measure, Column] = {}
+    results = {}
+    for call in calls:
+        written = aggregates.taken_apart(call)
+        assert written
+        with block.binding.at(call):
+            results[id(call)] = aggregates.AggregateBinder(block, written, aggregates.keeper(block, measures)).bind()
+            _check_not_outer(block, written)
+    rows = block.relation.columns
+    block.relation = grouped_by(block, tuple(keys), tuple((column, measure) for measure, column in measures.items()))
+    block.group_keys = dict(zip(values, keys, strict=True))
+    block.ungrouped = rows - set(keys)
+    block.known = {id_: value for id_, value in block.known.items() if value in block.group_keys} | results
+
+
+def _check_not_outer(block: Block, written: aggregates.Written) -> None:
+    """By the standard, such an aggregate belongs to the enclosing query."""
+    if block.outer:
+        columns = [part for node in written.arguments for part in _own([node], lambda n: isinstance(n, exp.Column))]
+        if columns and terms.used(*map(block.raw_value, columns)).isdisjoint(block.relation.columns):
+            raise unsupported("an aggregate of only the enclosing query's columns", "compute it in that query")
+
+
+def _group_values(block: Block, group: Any, items: list[Item], node: Any) -> list[Expr]:
+    with block.binding.at(group):
+        only_with(group, ("expressions", "all"))
+    if group.args.get("all"):
+        plain = [item for _, item in items if isinstance(item, Expr) or not _aggregates_in(block, [item])]
+        values = [_value(block, item, node) for item in plain if isinstance(item, Expr) or not item.find(exp.Window)]
+        return [value for value in values if terms.used(value)]
+    values = []
+    for part in group.expressions:
+        with block.binding.at(part):
+            if isinstance(part, exp.Rollup | exp.Cube | exp.GroupingSets):
+                name = "GROUPING SETS" if isinstance(part, exp.GroupingSets) else part.key.upper()
+                raise unsupported(f"`{name}`", "write a `GROUP BY` for each level, with `UNION ALL` between them")
+            for key in part.expressions if isinstance(part, exp.Tuple) else [part]:
+                values.append(_value(block, items[_position(key, len(items))][1] if key.is_int else key, node))
+    return values
+
+
+def grouped_by(block: Block, keys: tuple[Column, ...], measures: rel.Measures) -> rel.Aggregate:
+    """A window's start brings its end along, since that says when the group is complete."""
+    ends = block.binding.window_ends
+    twins = tuple((key, ends[key]) for key in dict.fromkeys(keys) if ends.get(key) in block.relation.columns)
+    all_keys = tuple(dict.fromkeys([*keys, *(end for _, end in twins)]))
+    return rel.Aggregate(block.relation, all_keys, twins, measures=measures)
+
+
+def _unnest(block: Block, nodes: list[Any]) -> None:
+    def is_unnest(node: Any) -> bool:
+        return isinstance(node, exp.Unnest) or (isinstance(node, exp.Anonymous) and node.name.lower() == "unnest")
+
+    for number, call in enumerate(_own(nodes, is_unnest)):
+        with block.binding.at(call):
+            if number or len(call.expressions) != 1:
+                raise unsupported("several arrays in `UNNEST` in a select list", "put each `UNNEST` in `FROM`")
+            block.known[id(call)] = sources.unnested(block, block.value(call.expressions[0]))[0]
+
+
+def _position(node: Any, count: int) -> int:
+    if not 1 <= (position := int(node.to_py())) <= count:
+        raise ProgramError(f"there is no column {position}", f"the select list has {count}, counted from 1")
+    return position - 1
+
+
+def selected(node: Any, names: tuple[str, ...], columns: tuple[Column, ...]) -> Column | None:
+    """The output column that a position or a bare name stands for."""
+    if node.is_int:
+        return columns[_position(node, len(columns))]
+    if isinstance(node, exp.Column) and not node.table:
+        found = [column for name, column in zip(names, columns, strict=True) if name.lower() == node.name.lower()]
+        return found[0] if len(set(found)) == 1 else None
+    return None
+
+
+def order_of(block: Block, node: Any, columns: tuple[Column, ...], bind: Callable[[Any], Expr]) -> tuple[SortKey, ...]:
+    keys = node.args["order"].expressions if node.args.get("order") else []
+    if len(keys) == 1 and isinstance(keys[0].this, exp.Var) and keys[0].this.name.upper() == "ALL":
+        sortable = [column for column in columns if typing.sortable(column, "`ORDER BY`")]
+        return tuple(
+            SortKey(c, bool(keys[0].args.get("desc")), bool(keys[0].args.get("nulls_first"))) for c in sortable
+        )
+    return aggregates.sort_keys(block, keys, bind)
+
+
+def limited(block: Block, node: Any, result: Result) -> Result:
+    limit, offset = node.args.get("limit"), node.args.get("offset")
+    with block.binding.at(limit or offset or node):
+        options = limit and limit.args.get("limit_options")
+        if options and options.args.get("percent"):
+            raise unsupported("a limit in percent", "filter on `percent_rank()` with `QUALIFY`")
+        has_ties = bool(options and options.args.get("with_ties"))
+        skipped = typing.whole_constant(block.value(offset.expression), "`OFFSET`") if offset else 0
+        count = NEVER - skipped
+        if isinstance(limit, exp.Fetch):
+            count = typing.whole_constant(block.value(n), "`FETCH`") if (n := limit.args.get("count")) else 1
+        elif limit and limit.expression.name.upper() != "ALL" and not is_null(given := block.value(limit.expression)):
+            count = typing.whole_constant(given, "`LIMIT`")
+        if has_ties and skipped:
+            raise unsupported("`WITH TIES` after an `OFFSET`", "filter on `rank()` with `QUALIFY`")
+    relation = result.relation
+    if not count:
+        relation = rel.Filter(relation, terms.null(Type.BOOL))
+    elif count != NEVER:
+        ranking: Any = "rank" if has_ties else "row_number"
+        relation = rel.Top(relation, (), ranking, skipped, skipped + count, order=result.order)
+    return Result(relation, result.names, result.columns, result.order)

@@ -1,0 +1,80 @@
+"""SQL's rules for comparing and combining values, on top of those that event queries have."""
+
+from typing import Any
+
+from headrace.errors import ProgramError
+from headrace.plan import coercion
+from headrace.plan.check import operators
+from headrace.plan.check.hints import a
+from headrace.plan.expressions import Call, Constant, Expr, Type
+from headrace.plan.views import terms
+
+_REALS = (Type.FLOAT, Type.DOUBLE)
+
+
+def beside(value: Expr, other: Type) -> Expr:
+    """`0.1` is exact, except beside a real."""
+    if isinstance(value, Constant) and value.type.is_decimal and other in _REALS and value.value is not None:
+        return Constant(value.value / 10**value.type.scale, type=Type.DOUBLE)
+    return value
+
+
+def arithmetic(sign: str, left: Expr, right: Expr) -> Expr:
+    left, right = beside(left, right.type), beside(right, left.type)
+    if coercion.is_null(left) and coercion.is_null(right):
+        return terms.null(Type.INT)
+    try:
+        return terms.folded(operators.arithmetic(sign, left, right))
+    except ProgramError as error:
+        is_text = Type.STRING in (left.type, right.type) and sign == "+"
+        error.hint = "join text with `||`" if is_text else "change a type with `CAST`, as in `CAST(x AS double)`"
+        raise
+
+
+def comparison(sign: Any, left: Expr, right: Expr) -> Expr:
+    if coercion.is_null(left) or coercion.is_null(right):
+        return terms.null(Type.BOOL)
+    if left.type is right.type is Type.BOOL:
+        return terms.compare(sign, left, right)
+    try:
+        return operators.comparison(sign, beside(left, right.type), beside(right, left.type))
+    except ProgramError as error:
+        if error.message.startswith("can't compare"):
+            error.hint = "give them one type with `CAST`, as in `CAST(x AS text)`"
+        raise
+
+
+def unified(values: list[Expr], what: str) -> list[Expr]:
+    if any(value.type in _REALS for value in values):
+        values = [beside(value, Type.DOUBLE) for value in values]
+    if (results := coercion.unified(values)) is None:
+        types = " and ".join(dict.fromkeys(a(value.type) for value in values if not coercion.is_null(value)))
+        raise ProgramError(f"{what} must have one type, but they have {types}", "change one with `CAST`")
+    return list(map(terms.folded, results))
+
+
+def as_condition(value: Expr, place: str) -> Expr:
+    value = coercion.adopted(value, Type.BOOL)
+    if value.type is not Type.BOOL:
+        raise ProgramError(f"{place} needs a condition, but this is {a(value.type)}", "compare it to a value")
+    return value
+
+
+def sortable(value: Expr, place: str) -> Expr:
+    if not terms.is_scalar(value.type) and not coercion.is_null(value):
+        raise ProgramError(f"{place} can't put {a(value.type)} in order", "use one of its parts, or `CAST` it to text")
+    return value
+
+
+def whole_constant(value: Expr, what: str, least: int = 0) -> int:
+    if not (isinstance(value, Constant) and value.type in (Type.INT, Type.LONG) and (value.value or 0) >= least):
+        raise ProgramError(f"{what} must be a whole number of at least {least}", "write the number itself")
+    if value.value is None:
+        raise ProgramError(f"{what} can't be null", "write a number")
+    number: int = value.value
+    return number
+
+
+def call(name: str, function: Any, type: Type, *arguments: Expr) -> Expr:
+    """A function of our own, which gives null if any argument is null."""
+    return terms.folded(Call(name, arguments, lambda *values: None if None in values else function(*values), type=type))

@@ -1,0 +1,218 @@
+"""Binds window functions. Those with the same partition, order and frame share an operator."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, Final
+
+from sqlglot import exp
+
+from headrace.errors import ProgramError
+from headrace.plan.coercion import is_number
+from headrace.plan.expressions import Call, Column, Constant, Expr, Type
+from headrace.plan.views import relations as rel
+from headrace.plan.views import terms
+from headrace.plan.views.circuit import DAY_US, Frame, Measure, SortKey
+from headrace.plan.views.sql import aggregates, intervals, typing
+from headrace.plan.views.sql.parsing import only_with, unsupported
+from headrace.plan.views.sql.scope import Block, matching
+from headrace.plan.views.uniqueness import is_unique_on
+
+_RANKINGS: Final = ("row_number", "rank", "dense_rank")
+_ARGUMENTS: Final = {
+    **dict.fromkeys([*_RANKINGS, "percent_rank", "cume_dist"], (0,)),
+    **dict.fromkeys(["ntile", "first_value", "last_value"], (1,)),
+    **dict.fromkeys(["lag", "lead"], (1, 2, 3)),
+    "nth_value": (2,),
+}
+FUNCTIONS: Final = tuple(_ARGUMENTS)
+
+_RUNNING: Final = Frame(None, 0)
+_WITH_PEERS: Final = Frame(None, 0, is_range=True)
+# The whole partition, which is an aggregate joined to its rows.
+_WHOLE: Final = Frame(None, None)
+_OPPOSITES: Final = {"first": "last", "last": "first"}
+
+Order = tuple[SortKey, ...]
+
+
+class WindowBinder:
+    def __init__(self, block: Block, definitions: list[Any]) -> None:
+        self._block = block
+        self._definitions = {definition.name: definition for definition in definitions}
+        self._groups: dict[tuple[tuple[Column, ...], Order, Frame, bool], dict[Measure, Column]] = {}
+        self._keys: tuple[Column, ...] = ()
+        self._order: Order = ()
+        # How many functions depend on the order of the rows that tie, by the text of their partition and order.
+        self._tied: Counter[str | None] = Counter()
+        self._tie_breakers: dict[str, SortKey] = {}
+
+    def bind_all(self, nodes: list[Any]) -> None:
+        block, values = self._block, {}
+        for node in nodes:
+            with block.binding.at(node):
+                self._tied[self._ties_in(node)] += 1
+        for node in nodes:
+            with block.binding.at(node):
+                values[id(node)] = self._bind(node)
+        block.known |= values
+        rows = block.relation
+        # Rankings come last, where a filter on one can make it a top list.
+        for (keys, order, frame, _), found in sorted(self._groups.items(), key=lambda group: group[0][3]):
+            measures = tuple((column, measure) for measure, column in found.items())
+            if frame == _WHOLE:
+                source, copies = rel.renamed(rows, keys, block.variables)
+                totals = rel.Aggregate(source, copies, measures=measures)
+                block.relation = rel.Join("inner", block.relation, totals, terms.all_of(map(terms.same, keys, copies)))
+            else:
+                block.relation = rel.Over(block.relation, keys, frame, measures=measures, order=order)
+
+    def _bind(self, node: Any) -> Expr:
+        block, parts = self._block, self._resolved(node, ())
+        self._keys = tuple(dict.fromkeys(block.columns_for(map(block.value, parts.get("partition_by", ())))))
+        self._order = aggregates.sort_keys(block, parts["order"].expressions if "order" in parts else [])
+        if (ties := self._ties_in(node)) and self._tied[ties] > 1:
+            self._break_ties(ties)
+        written, frame = aggregates.taken_apart(node.this), self._frame(parts.get("spec"))
+        name = written.name.lower() if written else ""
+        name = {"first": "first_value", "last": "last_value"}.get(name, name)
+        if written and name in _ARGUMENTS:
+            if len(written.arguments) not in _ARGUMENTS[name] or written.condition or written.distinct or written.order:
+                raise ProgramError(f"`{name}` does not take these arguments", "docs/views.md lists the functions")
+            return self._function(name, [block.value(part) for part in written.arguments], frame, written.ignores_nulls)
+        if not written or not aggregates.is_aggregate(block, node.this):
+            raise ProgramError("only an aggregate or a window function can have `OVER`", "see docs/views.md")
+        return aggregates.AggregateBinder(block, written, lambda measure: self._aggregate(measure, frame)).bind()
+
+    def _ties_in(self, node: Any) -> str | None:
+        parts, written = self._resolved(node, ()), aggregates.taken_apart(node.this)
+        name, kind = written.name.lower() if written else "", parts["spec"].text("kind") if "spec" in parts else ""
+        by_rows = kind.upper() == "ROWS" and name not in ("rank", "dense_rank", "percent_rank", "cume_dist")
+        if by_rows or name in ("row_number", "ntile", "lag", "lead"):
+            return str([part.sql().lower() for part in (*parts.get("partition_by", ()), parts.get("order")) if part])
+        return None
+
+    def _break_ties(self, ties: str) -> None:
+        """Functions over one order must agree on it, and each operator alone would break ties in its own way."""
+        block, peers = self._block, tuple(dict.fromkeys([*self._keys, *(key.column for key in self._order)]))
+        if ties not in self._tie_breakers and not is_unique_on(block.relation, peers):
+            number, measure = rel.count_of_rows(block.variables)
+            block.relation = rel.Over(block.relation, peers, _RUNNING, measures=((number, measure),))
+            self._tie_breakers[ties] = SortKey(number)
+        self._order += (self._tie_breakers[ties],) if ties in self._tie_breakers else ()
+
+    def _resolved(self, node: Any, seen: tuple[str, ...]) -> dict[str, Any]:
+        only_with(node, ("this", "alias", "over", "partition_by", "order", "spec"))
+        parts = {part: node.args[part] for part in ("partition_by", "order", "spec") if node.args.get(part)}
+        if not (base := node.text("alias")):
+            return parts
+        if base in seen or not (definition := matching(base, self._definitions)):
+            raise ProgramError(f"there is no window `{base}`", f"define it with `WINDOW {base} AS (ORDER BY ...)`")
+        return self._resolved(definition, (*seen, base)) | parts
+
+    def _frame(self, spec: Any) -> Frame:
+        if spec is None:
+            return _WITH_PEERS if self._order else _WHOLE
+        only_with(spec, ("kind", "start", "start_side", "end", "end_side"))
+        if (kind := spec.text("kind").upper()) not in ("ROWS", "RANGE"):
+            raise unsupported(f"a frame of `{kind}`", "use `RANGE` over a `dense_rank()` from a subquery")
+        is_range = kind == "RANGE"
+        start, end = (self._offset(spec, part, is_range) for part in ("start", "end"))
+        return _WHOLE if start is end is None or (is_range and not self._order) else Frame(start, end, is_range)
+
+    def _offset(self, spec: Any, part: str, is_range: bool) -> Any:
+        given, side = spec.args.get(part), spec.text(f"{part}_side").upper()
+        if not isinstance(given, exp.Expr):
+            if str(given).upper() == "UNBOUNDED" and (side == "PRECEDING") != (part == "start"):
+                raise ProgramError("this frame ends before it starts", "swap its ends")
+            return None if str(given).upper() == "UNBOUNDED" else 0
+        size = self._distance(given) if is_range else typing.whole_constant(self._block.value(given), "a frame's size")
+        return -size if side == "PRECEDING" else size
+
+    def _distance(self, node: Any) -> Any:
+        """In the unit that the sorted column is held in."""
+        if len(self._order) != 1:
+            raise ProgramError("a `RANGE` with a size needs one `ORDER BY` key", "sort by one, or use `ROWS`")
+        type, size = self._order[0].column.type, intervals.operand(self._block, node)
+        if isinstance(size, Constant) and is_number(size.type) and (size.value or 0) >= 0:
+            if size.value is not None and type in (Type.FLOAT, Type.DOUBLE):
+                return size.value / 10**size.type.scale
+            is_exact = isinstance(size.value, int) and size.type.scale <= type.scale
+            if is_exact and (is_number(type) or type is Type.DATE):
+                return size.value * 10 ** (type.scale - size.type.scale)
+        elif type in intervals.TIMES:
+            interval = intervals.as_interval(size)
+            interval.fixed("a frame's size")
+            microseconds = interval.constants("a frame's size")[1]
+            if microseconds >= 0 and (type is Type.TIMESTAMP or not microseconds % DAY_US):
+                return microseconds if type is Type.TIMESTAMP else microseconds // DAY_US
+        raise ProgramError("this size does not suit the `ORDER BY` key", "use a constant of its type, or an interval")
+
+    def _keep(self, measure: Measure, frame: Frame) -> Column:
+        order = self._order
+        if frame == _WHOLE:
+            if measure.function in _OPPOSITES:
+                own = order if measure.function == "first" else aggregates.reversed_keys(order)
+                measure = replace(measure, function="first", order=measure.order or own)
+            elif measure.function in ("string_agg", "array_agg"):
+                measure = replace(measure, order=measure.order or order)
+            group = self._groups.setdefault((self._keys, (), frame, False), {})
+            return aggregates.keeper(self._block, group)(measure)
+        if frame.end is None:
+            if measure.function in ("string_agg", "array_agg"):
+                raise unsupported(f"`{measure.function}` up to the end of a partition", "reverse the `ORDER BY`")
+            order, frame = aggregates.reversed_keys(order), Frame(None, -frame.start, frame.is_range)
+            measure = replace(measure, function=_OPPOSITES.get(measure.function, measure.function))
+        is_ranking = measure.function in _RANKINGS or measure.parameter == "row_number"
+        group = self._groups.setdefault((self._keys, order, frame, is_ranking), {})
+        return group.get(measure) or group.setdefault(measure, self._block.variables.new(measure.type))
+
+    def _aggregate(self, measure: Measure, frame: Frame) -> Column:
+        if frame != _WHOLE:
+            is_holistic = measure.distinct or measure.function.startswith(("quantile", "mode"))
+            if measure.order or measure.extension or (is_holistic and None in (frame.start, frame.end)):
+                hint = "use it over a whole partition, with no `ORDER BY`, or over a fixed number of `ROWS`"
+                raise unsupported("this aggregate over this frame", hint)
+        return self._keep(measure, frame)
+
+    def _function(self, name: str, values: list[Expr], frame: Frame, ignores_nulls: bool) -> Expr:
+        count = Measure("count", (), Type.LONG)
+        if name in _RANKINGS:
+            ranking = replace(count, parameter=name) if name == "row_number" else replace(count, function=name)
+            return self._keep(ranking, _RUNNING)
+        if name in ("ntile", "percent_rank", "cume_dist"):
+            total = self._keep(count, _WHOLE)
+            if name == "cume_dist":
+                return Call(name, (self._keep(count, _WITH_PEERS), total), lambda n, size: n / size, type=Type.DOUBLE)
+            if name == "percent_rank":
+                parts = self._function("rank", [], frame, False), total
+                return Call(name, parts, lambda rank, size: (rank - 1) / max(1, size - 1), type=Type.DOUBLE)
+            tiles = terms.whole(typing.whole_constant(values[0], "the number of tiles", 1))
+            return Call(name, (self._function("row_number", [], frame, False), total, tiles), _tile, type=Type.LONG)
+        value, *default = typing.unified(values[:1] + values[2:], "the value and its default")
+        only = self._block.column_for(terms.is_present(value)) if ignores_nulls else None
+        measure = Measure(name.removesuffix("_value"), (self._block.column_for(value),), value.type, only)
+        if name == "nth_value":
+            if frame.end is None:
+                raise unsupported("`nth_value` up to the end of a partition", "pick the row by `row_number()`")
+            return self._keep(replace(measure, parameter=typing.whole_constant(values[1], "the position", 1)), frame)
+        if name not in ("lag", "lead"):
+            return self._keep(measure, frame)
+        offset = typing.whole_constant(values[1], "the offset") if values[1:] else 1
+        if ignores_nulls and offset != 1:
+            raise unsupported("`IGNORE NULLS` with an offset other than 1", "filter the nulls out in a subquery")
+        frame = Frame(None if ignores_nulls else -offset, -offset)
+        if name == "lead":
+            frame = Frame(offset, None if ignores_nulls else offset)
+        found = self._keep(replace(measure, function="last" if name == "lag" else "first"), frame)
+        if not default:
+            return found
+        is_missing = terms.compare("==", self._keep(replace(count, only=only), frame), terms.whole(0))
+        return terms.choose(is_missing, default[0], found)
+
+
+def _tile(number: int, size: int, tiles: int) -> int:
+    """The first tiles have one row more."""
+    rows, larger = divmod(size, tiles)
+    if number <= larger * (rows + 1):
+        return (number - 1) // (rows + 1) + 1
+    return (number - 1 - larger) // rows + 1
