@@ -148,7 +148,9 @@ def test_keys_and_headers_come_in_as_fields():
         ("string", '"1970-01-01T01:00:01.5+01:00"', 1500),
         ("long", "null", "bad-time"),
         ("long", "-1", "bad-time"),
-        ("long", "1772355600000000", "bad-time"),
+        ("long", "1772355600000000", 1772355600000),
+        ("long", "1772355600", 1772355600000),
+        ("long", "900000000", "bad-time"),
         ("string", '"01/02/2026"', "bad-time"),
     ],
 )

@@ -99,7 +99,8 @@ class CompiledTask:
         return {writer.name: writer.counts for writer in self._counted}
 
     def closing_ms(self) -> int:
-        return self._context.clock.closing_ms()
+        operators = (operator for owner in self._context.owners.values() for operator in owner.operators)
+        return max([self._context.clock.closing_ms(), *(operator.closing_ms(self.now_ms) for operator in operators)])
 
     def start(self, now_ms: int, begin_ms: int = 0) -> None:
         context = self._context

@@ -50,7 +50,6 @@ class Stragglers:
         if not self._rows.count(entry[HELD]):
             self.clear(key, entry)
         while len(entry) > self.usual_length:
-            number: int
             (time_ms, _), number = self._sorted.first(key, entry[_IDS])
             if time_ms > min(until_ms, self._rows.first(key, entry[HELD])[self._field]):
                 break
@@ -59,7 +58,7 @@ class Stragglers:
                 self.clear(key, entry)
             # It may have left already, to make room or for a newer row of its key.
             if (row := self._sorted.get(key, entry[HELD][ROWS], number)) and row[self._field] == time_ms:
-                return number
+                return int(number)
         return None
 
     def clear(self, key: Key, entry: Entry) -> None:
