@@ -334,7 +334,9 @@ class Program:
         if self._chance(0.5):
             self._add(self._join_text(self._stream(), name, self._target(), searched=True))
         else:
-            read = f"from {name} {self._select(aggregates=0.7)} {self._insert(self._target(), expired=0.4)}"
+            # Aggregates over expired events alone are refused.
+            select = self._select(aggregates=0.7 * ("expired" not in outputs))
+            read = f"from {name} {select} {self._insert(self._target(), expired=0.4)}"
             self._add(self._maybe_partitioned(read, name))
 
     def _maybe_partitioned(self, query, stream):

@@ -152,3 +152,4 @@ types:
   - ["define stream S (a timestamp); from S[a > 'monday'] insert into X", "'monday'", "not a timestamp"]
   - ["define stream S (a timestamp); from S[a > 5] insert into X", "a > 5", "can't compare a timestamp with an int"]
   - ["define stream S (a decimal(30,20)); from S select a * a as b insert into X", "a * a", "40 digits after the point"]
+  - ["define window W (a int) length(1) output expired events; from W select sum(a) as s insert into X", "W", "cover no row"]

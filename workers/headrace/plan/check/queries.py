@@ -45,6 +45,8 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
     if action.kinds == "expired" and not _has_window(context, source):
         hint = "add a window, as in `WINDOW SLIDING_TIME(1 min)`, or remove `expired events`"
         raise ProgramError("this query has no window, so no event ever expires", hint, written.action.span)
+    if selector.aggregates:
+        _refuse_only_expired(context, source)
     rate = check_rate(written.selection.rate)
     if rate and rate.keep == "snapshot":
         action = for_snapshot(action, written.action)
@@ -59,6 +61,17 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
 def _has_window(context: Context, source: model.Input | model.Join | model.Pattern) -> bool:
     inputs = source.sides if isinstance(source, model.Join) else [source] if isinstance(source, model.Input) else []
     return any(each.window or isinstance(context.find(each.name), model.NamedWindow) for each in inputs)
+
+
+def _refuse_only_expired(context: Context, source: model.Input | model.Join | model.Pattern) -> None:
+    triggers = [source] if isinstance(source, model.Input) else []
+    if isinstance(source, model.Join):
+        triggers = [side for side, is_trigger in zip(source.sides, source.triggers, strict=True) if is_trigger]
+    for each in triggers:
+        if isinstance(window := context.find(each.name), model.NamedWindow) and window.outputs == "expired":
+            message = f"`{each.name}` outputs only expired events, so these aggregates would cover no row"
+            hint = "remove `output expired events` from the window, or insert its expired events into a stream first"
+            raise ProgramError(message, hint, each.span)
 
 
 def _ttl_ms(

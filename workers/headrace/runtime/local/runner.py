@@ -2,8 +2,9 @@
 
 import time
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any, Final
 
 from headrace.codegen import build_task
@@ -26,6 +27,8 @@ _BATCH_EVENTS: Final = 1000
 # A batch pauses after this many, for its output to be written and its empty entries to be freed.
 _MOST_ROWS: Final = 10_000
 _MOST_TIMERS: Final = 1000
+# A row that fails when its window lets it go is traced to its event, if that is among so many recent ones.
+_REMEMBERED_EVENTS: Final = 2000
 
 
 class Runner:
@@ -51,6 +54,7 @@ class Runner:
         # The batch that is running.
         self._events: Sequence[Event] = [Event(None, None)]
         self._times_ms: Sequence[int] = ()
+        self._earlier: deque[Event] = deque(maxlen=_REMEMBERED_EVENTS)
         self._last_late: Event | None = None
         self._databases = SqlTables(topology)
         self._databases.check()
@@ -76,14 +80,28 @@ class Runner:
         self._outputs[stream](rows)
 
     @property
-    def _running(self) -> Event:
-        """The event that is running or, for a timer, the one that moved the clock to it."""
+    def _running(self) -> int:
+        """The place of the event that is running or, for a timer, the one that moved the clock to it."""
         origin = self.task.origin
         at = origin if isinstance(origin, int) else bisect_left(self._times_ms, origin.due_ms)
-        return self._events[min(at, len(self._events) - 1)]
+        return min(at, len(self._events) - 1)
+
+    def _blamed(self, failure: Failure) -> Event:
+        """The latest event that holds the row, or else the one that is running."""
+        at, fields = self._running, failure.row[:-1]
+        so_far = chain(map(self._events.__getitem__, range(at, -1, -1)), reversed(self._earlier))
+        holders = (
+            event
+            for event in so_far
+            if event.stream == failure.stream
+            and (event.times_ms or event.time_ms in (failure.row[-1], None, -1))
+            and fields in map(tuple, event.rows or ())
+        )
+        is_sent = failure.stream in self._inlets and not failure.is_late
+        return next(holders, self._events[at]) if is_sent else self._events[at]
 
     def _failed(self, failure: Failure) -> None:
-        event = self._running
+        event = self._blamed(failure)
         if failure.is_late:
             if self._last_late is event:
                 return
@@ -140,6 +158,7 @@ class Runner:
             self._events = events
             if has_rows:
                 self._run_batch()
+                self._earlier += events
             else:
                 self.skipped_nulls += sum(event.stream is not None and event.rows is None for event in events)
                 self._advance(self._times_ms[-1])
