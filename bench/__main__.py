@@ -12,6 +12,8 @@ import typer
 from bench.errors import BenchError
 from bench.machine import describe
 from bench.nexmark import QUERIES
+from bench.nexmark.views import COMPARED_VIEWS
+from bench.peers.flink_sql import Flink
 from bench.report import write_report
 from bench.report.targets import PROCESSORS
 from bench.results import RESULTS, Results
@@ -23,10 +25,12 @@ from bench.workloads import COMPARED
 from stack.programs import MissingProgram
 
 _STEPS: Final = [*SECTIONS, "report"]
+_PROCESSORS: Final = [*PROCESSORS, Flink.name]
 _WORKLOADS: Final = {
     "throughput": [*COMPARED],
     "growth": [growth.name for growth in GROWTHS],
     "nexmark": [query.name for query in QUERIES],
+    "views": [view.name for view in COMPARED_VIEWS],
 }
 _WORKLOAD_NAMES: Final = [name for names in _WORKLOADS.values() for name in names]
 
@@ -44,7 +48,7 @@ def main(
         list[str] | None, typer.Option("--workload", "-w", help=f"Of {', '.join(_WORKLOAD_NAMES)}. May be repeated.")
     ] = None,
     processor: Annotated[
-        list[str] | None, typer.Option("--processor", "-p", help=f"Of {', '.join(PROCESSORS)}. May be repeated.")
+        list[str] | None, typer.Option("--processor", "-p", help=f"Of {', '.join(_PROCESSORS)}. May be repeated.")
     ] = None,
     events: Annotated[int | None, typer.Option(min=1000, help="In place of each workload's own number.")] = None,
     scale: Annotated[float, typer.Option(min=0.01, help="Multiplies the default sizes and durations.")] = 1,
@@ -55,7 +59,7 @@ def main(
     python_flags: Annotated[str, typer.Option(help="For the worker's interpreter, as in '-m cProfile -o out'.")] = "",
 ) -> None:
     """Time Headrace and its peers, and check that their outputs agree. `report` writes docs/performance.md."""
-    workloads, processors = _known(workload, _WORKLOAD_NAMES), _known(processor, PROCESSORS)
+    workloads, processors = _known(workload, _WORKLOAD_NAMES), _known(processor, _PROCESSORS)
     steps = _known(sections, _STEPS) or [name for name, own in _WORKLOADS.items() if set(own) & set(workloads)]
     steps = steps or [*(_STEPS if results == RESULTS else SECTIONS)]
     faults: list[str] = []

@@ -30,11 +30,16 @@ class Digest:
             # A tuple's hash is nearly a sum over its parts. Unsquared, two rows could swap their values unseen.
             self.checksum += hash((key, time_ms, fields) if self.with_key_and_time else fields) ** 2
 
-    def require(self, expected: "Digest", whose: str) -> None:
+    def require(self, expected: "Digest", whose: str, other: str = "the oracle") -> None:
         if self.rows != expected.rows:
-            raise Disagreement(f"{whose} wrote {self.rows:,} rows, and the oracle {expected.rows:,}")
+            raise Disagreement(f"{whose} wrote {self.rows:,} rows, and {other} {expected.rows:,}")
         if self.checksum != expected.checksum:
-            raise Disagreement(f"{whose} wrote as many rows as the oracle, {self.rows:,}, but not the same ones")
+            raise Disagreement(f"{whose} wrote as many rows as {other}, {self.rows:,}, but not the same ones")
+
+
+def latest_by_key(results: Iterable[Result]) -> Iterator[Result]:
+    """What a compacted topic comes to."""
+    return (result for result in {result[0]: result for result in results}.values() if result[2])
 
 
 class OutputReader:
@@ -55,11 +60,11 @@ class OutputReader:
         self._ended_at = dict.fromkeys(range(PARTITIONS), 0)
 
     def take(self, wait_s: float) -> list[Result]:
-        """Waits for the first record only."""
+        """Waits for the first record only. A tombstone has no fields."""
         first = self._consumer.poll(wait_s)
         messages = [] if first is None else [first, *self._consumer.consume(100_000, 0)]
         return [
-            ((message.key() or b"").decode(), message.timestamp()[1], _decode(message.value() or b""))
+            ((message.key() or b"").decode(), message.timestamp()[1], _decode(message.value() or b"{}"))
             for message in messages
             if not (message.error() and self._note_end(message))
         ]

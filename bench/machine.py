@@ -9,7 +9,7 @@ from pathlib import Path
 
 from redis import Redis
 
-from bench.peers.install import QUIX_VERSION, STREAMS_VERSION
+from bench.peers.install import FLINK_VERSION, QUIX_VERSION, STREAMS_VERSION
 from bench.rig import Rig
 from stack.programs import find
 
@@ -26,6 +26,7 @@ def describe(rig: Rig) -> dict[str, str]:
         "confluent-kafka": version("confluent-kafka"),
         "Quix Streams": QUIX_VERSION,
         "Kafka Streams": STREAMS_VERSION,
+        "Flink": FLINK_VERSION,
         "Java": java,
         "Redis": redis_version,
     }

@@ -39,12 +39,13 @@ class Processor(Protocol):
 
 
 @contextmanager
-def opened(rig: Rig, job: Job) -> Iterator[Job]:
-    rig.create_topics([job.output])
+def opened(rig: Rig, job: Job, *, compacted: bool = False) -> Iterator[Job]:
+    rig.create_topics([job.output], "compact" if compacted else "delete")
     try:
         yield job
     finally:
         rig.forget(job.name)
+        rig.forget(job.output)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Times one run from outside, by what the broker says has been committed."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Final
@@ -12,8 +12,11 @@ from bench.process import PATIENCE_S, Pinned
 from bench.processor import Job, Processor, opened
 from bench.results import Run
 from bench.rig import Rig
+from bench.workload import Result
 
 _SAMPLE_S: Final = 0.02
+_SETTLE_SAMPLE_S: Final = 0.05
+_IDLE_S: Final = 1.0
 
 
 @dataclass(frozen=True)
@@ -94,9 +97,34 @@ def _whole_commits(samples: Sequence[Sample]) -> list[Sample]:
     return whole
 
 
-def check_output(rig: Rig, job: Job, expected: Digest, processor: Processor) -> None:
+def seconds_to_settle(rig: Rig, job: Job, process: Pinned) -> float:
+    """From the grant of a worker's slots to its last commit of input or output, which is known once it has gone idle.
+
+    Unlike a rate between commits, this covers the work behind shuffles where the number of results is not known.
+    """
+    process.wait_until(lambda: rig.has_assigned(job.name), "join its group")
+    start_s = changed_s = busy_s = time.monotonic()
+    seen, cpu_s = (0, 0), process.cpu_s()
+    while seen[0] < job.dataset.events or time.monotonic() - busy_s < _IDLE_S:
+        time.sleep(_SETTLE_SAMPLE_S)
+        process.require_alive()
+        now = rig.committed_events(job.name, job.dataset.topics), rig.end_offset_sum([job.output])
+        if now != seen:
+            seen, changed_s = now, time.monotonic()
+        elif time.monotonic() - changed_s > PATIENCE_S:
+            raise process.failure(f"stalled with {seen[0]:,} of {job.dataset.events:,} events read")
+        cpu_s, before_s = process.cpu_s(), cpu_s
+        busy_s = time.monotonic() if cpu_s - before_s > _SETTLE_SAMPLE_S / 3 else max(busy_s, changed_s)
+    return changed_s - start_s
+
+
+def committed_output(rig: Rig, job: Job) -> Iterator[Result]:
     """Call it once the processor has stopped, so that a row too many is seen as well."""
-    written = Digest(expected.with_key_and_time)
     with closing(OutputReader(rig.brokers, job.output)) as reader:
-        written.add(reader.take_up_to(rig.end_offset_sum([job.output])))
+        yield from reader.take_up_to(rig.end_offset_sum([job.output]))
+
+
+def check_output(rig: Rig, job: Job, expected: Digest, processor: Processor) -> None:
+    written = Digest(expected.with_key_and_time)
+    written.add(committed_output(rig, job))
     written.require(expected, f"on {job.dataset.workload.name}, {processor.name}")

@@ -29,7 +29,7 @@ class Workload:
     generate: Callable[[int], Iterator[Event]]
     oracle: Callable[[Iterable[Event]], Iterator[Result]]
     events: int
-    # The prefix for a processor that would take minutes over all of it.
+    # The prefix for a processor that would take minutes over all of it. 0 leaves that processor out.
     short_events: int = 0
     # Events that build the state up, and are not timed.
     warm_events: int = 0

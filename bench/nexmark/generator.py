@@ -12,7 +12,9 @@ LABELS: Final = 10_000
 # Shortly before midnight, so that even a small input has two dates.
 _FIRST_MS: Final = START_MS - 15_000
 # Past the end of every auction, session and period.
-_CLOSING_AFTER_MS: Final = 60_000
+CLOSING_AFTER_MS: Final = 60_000
+# Enough for each kind to reach every partition.
+_CLOSING_ROUNDS: Final = 100
 _STATES: Final = ("OR", "ID", "CA", "WA", "AZ", "WY")
 _CHANNELS: Final = ("Web", "Phone", "Tablet", "Kiosk")
 
@@ -62,13 +64,18 @@ class _Site:
 
 
 def events(count: int, gap_ms: int = 1) -> Iterator[Event]:
-    """First the labels that the bids can need, and last one late event of each kind, to close what is open."""
+    """First the labels that the bids can need, and last late events for every partition, to close what is open."""
     site = _Site()
     for number in range(min(LABELS, count // 16 + 10)):
         yield "Labels", _FIRST_MS - LABELS + number, str(number), {"id": number, "label": site.text(10)}
     for index in range(count):
         make = site.person if index % 50 == 0 else site.auction if index % 50 <= 3 else site.bid
         yield make(_FIRST_MS + index * gap_ms)
-    closing_ms = _FIRST_MS + count * gap_ms + _CLOSING_AFTER_MS
-    for offset, make in enumerate((site.person, site.auction, site.bid)):
+    closing_ms = end_ms(count, gap_ms) + CLOSING_AFTER_MS
+    for offset, make in enumerate((site.person, site.auction, site.bid) * _CLOSING_ROUNDS):
         yield make(closing_ms + offset)
+
+
+def end_ms(count: int, gap_ms: int = 1) -> int:
+    """When the ordinary events end."""
+    return _FIRST_MS + count * gap_ms

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
-from bench.nexmark import QUERIES
-from bench.report.targets import PROCESSORS, ratio, targets
+from bench.nexmark.views import VIEWS, View
+from bench.report.targets import PROCESSORS, against_flink, ratio, targets
 from bench.results import Results, Series
 from bench.sections.growth import GROWTHS
 from bench.workloads import COMPARED
@@ -65,6 +65,9 @@ def _details(results: Results) -> str:
     def rate(name: str) -> str:
         return _number(results.of(name).rate, unit=" events/s")
 
+    def view_rates(*cases: str) -> list[str]:
+        return [figure(f"view-growth.{case}", unit=" changes/s") for case in cases]
+
     def latencies(percentile: str) -> list[str]:
         return [figure(f"latency.{name}.{percentile}_ms", unit=" ms") for name in ("headrace", "kafka-streams")]
 
@@ -74,6 +77,8 @@ def _details(results: Results) -> str:
         ["Median latency: Headrace against Kafka Streams", *latencies("p50")],
         ["p99 latency: Headrace against Kafka Streams", *latencies("p99")],
         *([growth.title, *(rate(workload.name) for workload in reversed(growth.pair()))] for growth in GROWTHS),
+        ["A view over 100,000 rows against 10,000", *view_rates("large", "small")],
+        ["That view with a cache of 8 MB against all cached", *view_rates("overflowing", "large")],
         [sizes, rate("overflowing"), rate("cached")],
         [
             "`headrace check` against the imports",
@@ -86,12 +91,14 @@ def _details(results: Results) -> str:
 
 
 def _nexmark(results: Results) -> str:
-    rows = []
-    for query in QUERIES:
-        events, *times_s = (results.figure(f"nexmark.{query.name}.{one}") for one in ("events", "file_s", "kafka_s"))
-        rates = (_number(ratio(ratio(events, time_s), 1000)) for time_s in times_s)
-        rows.append([f"[{query.name}](../topologies/nexmark/{query.name}.sql)", query.title, _number(events), *rates])
-    return _table(["Query", "Name", "Events read", "From a file", "On Kafka"], rows)
+    def row(view: View) -> list[str]:
+        name = view.query.name
+        events, time_s = (results.figure(f"nexmark.{name}.{one}") for one in ("events", "kafka_s"))
+        as_views = (results.figure(f"views.{name}.{one}") for one in ("headrace", "flink"))
+        rates = (_number(ratio(rate, 1000)) for rate in (ratio(events, time_s), *as_views))
+        return [name, view.query.title, _number(events), *rates, _number(against_flink(results, view), 2)]
+
+    return _table(["Query", "Name", "Events read", "Event query", "View", "Flink SQL", "View / Flink"], map(row, VIEWS))
 
 
 TABLES: Final[dict[str, Callable[[Results], str]]] = {

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from bench.sections import check, growth, idle, latency, nexmark, overflow, takeover, throughput
+from bench.sections import check, growth, idle, latency, nexmark, overflow, takeover, throughput, view_growth, views
 from bench.session import Session
 
 SECTIONS: Final[dict[str, Callable[[Session], None]]] = {
@@ -15,4 +15,6 @@ SECTIONS: Final[dict[str, Callable[[Session], None]]] = {
     "check": check.measure,
     "takeover": takeover.measure,
     "nexmark": nexmark.measure,
+    "views": views.measure,
+    "view-growth": view_growth.measure,
 }

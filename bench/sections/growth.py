@@ -18,15 +18,17 @@ class Growth:
     workload: Callable[[int, int], Workload]
     small: int
     timed_events: int
+    # The target: how many times the small size's cost the large one may have.
+    most_cost: float = 1.5
 
     def pair(self, timed_events: int = 0) -> tuple[Workload, Workload]:
         return self.workload(self.small, timed_events), self.workload(10 * self.small, timed_events)
 
 
 GROWTHS: Final = (
-    Growth("keys", "100,000 keys against 10,000", logins.with_users, 10_000, 700_000),
-    Growth("window", "A window of 1,000 rows against 100", logins.with_window, 100, 700_000),
-    Growth("table", "A table of 100,000 rows against 10,000", stock.with_rows, 10_000, 400_000),
+    Growth("keys", "100,000 keys against 10,000", logins.with_users, 10_000, 1_500_000, 1.3),
+    Growth("window", "A window of 1,000 rows against 100", logins.with_window, 100, 1_000_000),
+    Growth("table", "A table of 100,000 rows against 10,000", stock.with_rows, 10_000, 700_000),
 )
 
 

@@ -42,8 +42,9 @@ def _compare(session: Session, workload: Workload) -> None:
     entrants: list[tuple[Processor, int]] = [
         (session.headrace(), events),
         (session.kafka_streams, events),
-        (Quix(), min(events, workload.short_events)),
     ]
+    if workload.short_events:
+        entrants.append((Quix(), min(events, workload.short_events)))
     if workload.name in BareLoop.workloads:
         entrants.append((BareLoop(), events))
     chosen = [(processor, dataset(count)) for processor, count in entrants if session.runs_processor(processor.name)]

@@ -1,10 +1,11 @@
-"""The workloads that every processor runs, by name."""
+"""The workloads that are timed beside the peers, by name."""
 
 from typing import Final
 
-from bench.workloads import logins, meters, purchases, rooms, stock
+from bench.workloads import logins, meters, orders, purchases, rooms, stock
 
-COMPARED: Final = {
+# Every processor runs these, and the mean is taken over them.
+CORE: Final = {
     workload.name: workload
     for workload in (
         logins.KEYED,
@@ -17,3 +18,4 @@ COMPARED: Final = {
         logins.AVRO,
     )
 }
+COMPARED: Final = CORE | {workload.name: workload for workload in (logins.PROTOBUF, orders.DEBEZIUM)}

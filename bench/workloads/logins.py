@@ -65,11 +65,17 @@ def _avro(data: Data) -> bytes:
     return buffer.getvalue()
 
 
+def _protobuf(data: Data) -> bytes:
+    """The user is short text in field 1. Field 2 is left out when false."""
+    user: bytes = data["userID"].encode()
+    return b"\x0a%c%b%b" % (len(user), user, b"\x10\x01" if data["succeeded"] else b"")
+
+
 KEYED: Final = Workload(
-    "logins", "Login alert, keyed", TOPOLOGIES / "logins.sql", ("Logins",), logins, alerts, 2_000_000, 200_000
+    "logins", "Login alert, keyed", TOPOLOGIES / "logins.sql", ("Logins",), logins, alerts, 2_500_000, 200_000
 )
 MAP: Final = replace(
-    KEYED, name="map", title="Map every event", topology=TOPOLOGIES / "map.sql", oracle=outcomes, events=1_200_000
+    KEYED, name="map", title="Map every event", topology=TOPOLOGIES / "map.sql", oracle=outcomes, events=1_600_000
 )
 UNKEYED: Final = replace(
     KEYED,
@@ -77,8 +83,8 @@ UNKEYED: Final = replace(
     title="Login alert, unkeyed",
     topology=TOPOLOGIES / "unkeyed.sql",
     generate=partial(logins, keyed=False),
-    events=900_000,
-    short_events=100_000,
+    events=1_200_000,
+    short_events=60_000,
     repartitions=True,
 )
 AVRO: Final = replace(
@@ -86,10 +92,19 @@ AVRO: Final = replace(
     name="avro",
     title="Login alert, Avro input",
     topology=TOPOLOGIES / "avro.sql",
-    events=900_000,
+    events=2_000_000,
     short_events=100_000,
     encode=_avro,
     variables={"SCHEMA": _AVRO_SCHEMA},
+)
+PROTOBUF: Final = replace(
+    AVRO,
+    name="protobuf",
+    title="Login alert, Protobuf input",
+    topology=TOPOLOGIES / "protobuf.sql",
+    short_events=0,
+    encode=_protobuf,
+    variables={"SCHEMA": (TOPOLOGIES / "login.proto").read_text()},
 )
 
 

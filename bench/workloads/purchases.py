@@ -34,6 +34,6 @@ SCATTER_GATHER: Final = Workload(
     ("Purchases",),
     purchases,
     invoices,
-    400_000,
+    700_000,
     100_000,
 )

@@ -1,4 +1,4 @@
-"""Enquiries, each answered from the ten rows that a table holds for its product."""
+"""A table with ten rows for each product: enquiries answered from it, and a view of its totals."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -44,7 +44,7 @@ RESULT_SET: Final = Workload(
     ("StockCounts", "Enquiries"),
     traffic,
     availability,
-    500_000,
+    900_000,
     55_000,
     warm_events=10_000,
 )
@@ -57,4 +57,36 @@ def with_rows(rows: int, timed_events: int) -> Workload:
         generate=partial(traffic, rows=rows),
         events=rows + timed_events,
         warm_events=rows,
+    )
+
+
+def recounts(count: int, rows: int) -> Iterator[Event]:
+    """Fills the table, and then updates its rows at random."""
+    random = Random(3).random
+    for index in range(count):
+        row = index if index < rows else int(random() * rows)
+        counted = {"place": f"place-{row}", "product": f"product-{row // _DEPOTS}", "units": int(random() * 100)}
+        yield "Stock", START_MS + index, f"place-{row}", counted
+
+
+def final_totals(events: Iterable[Event]) -> Iterator[Result]:
+    stock: dict[str, dict[str, int]] = defaultdict(dict)
+    for _, _, _, data in events:
+        stock[data["product"]][data["place"]] = data["units"]
+    for product, places in stock.items():
+        units = places.values()
+        yield "", 0, {"product": product, "depots": len(units), "onHand": sum(units), "most": max(units)}
+
+
+def view_over(rows: int) -> Workload:
+    generate, topology = partial(recounts, rows=rows), TOPOLOGIES / "view.sql"
+    return Workload(
+        f"view-{rows}",
+        "A view over a table",
+        topology,
+        ("Stock",),
+        generate,
+        final_totals,
+        0,
+        compares_key_and_time=False,
     )

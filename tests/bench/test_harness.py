@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bench.agreement import Digest
+from bench.agreement import Digest, latest_by_key
 from bench.errors import BenchError, Disagreement
 from bench.report import PAGE, with_tables
 from bench.report.chart import chart
@@ -12,11 +12,12 @@ from bench.report.targets import targets
 from bench.results import RESULTS, Results, Run, Series
 from bench.sections.growth import GROWTHS
 from bench.timing import Sample, steady_span
-from bench.workloads import COMPARED
+from bench.workloads import COMPARED, CORE
 from headrace.testing import TopologyTest
 
 ROWS = [("a", 1, {"n": 1}), ("b", 2, {"n": 2}), ("b", 3, {"n": 2})]
-WORKLOADS = [*COMPARED.values(), GROWTHS[1].workload(5, 0)]
+# The test kit takes rows, and the Debezium workload has change records: test_on_kafka.py runs that one.
+WORKLOADS = [*CORE.values(), GROWTHS[1].workload(5, 0)]
 
 
 def digest(rows, with_key_and_time=True):
@@ -84,10 +85,22 @@ def test_input_that_is_read_but_not_through_a_repartition_is_still_timed():
 
 
 def test_targets_go_by_the_median_and_a_missing_figure_is_not_met():
-    logins = {"headrace": series(90, 200, 900), "quix": series(20), "kafka-streams": series(170)}
+    logins = {"headrace": series(90, 200, 900), "quix": series(20), "kafka-streams": series(125)}
     found = list(targets(Results(series={"logins": logins})))
-    assert [(one.reached, one.verdict) for one in found[:2]] == [(10, "met"), (200 / 170, "**missed**")]
-    assert {one.verdict for one in found[2:]} == {"not measured"}
+    assert [(one.reached, one.verdict) for one in found[2:4]] == [(200 / 125, "met"), (10, "**missed**")]
+    assert {one.verdict for one in found[:2] + found[4:]} == {"not measured"}
+
+
+def test_the_mean_is_geometric_and_the_worst_is_named():
+    rates = {name: {"headrace": series(100), "kafka-streams": series(100)} for name in COMPARED}
+    rates["map"]["headrace"], rates["rooms"]["headrace"] = series(51_200), series(50)
+    mean, worst, *_ = targets(Results(series=rates))
+    assert (mean.reached, mean.verdict) == (pytest.approx(2), "met")
+    assert (worst.reached, worst.verdict) == (0.5, "**missed**")
+
+
+def test_a_compacted_topic_comes_to_the_latest_row_of_each_key_that_is_left():
+    assert list(latest_by_key([*ROWS, ("a", 4, {}), ("c", 5, {"n": 3})])) == [ROWS[2], ("c", 5, {"n": 3})]
 
 
 def test_the_page_and_the_chart_are_those_of_the_results_file():

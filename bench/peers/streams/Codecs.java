@@ -1,4 +1,5 @@
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.google.protobuf.Parser;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import org.apache.avro.Schema;
@@ -10,7 +11,7 @@ import org.apache.kafka.common.serialization.Deserializer;
 import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.common.serialization.Serdes;
 
-/** JSON through Jackson's data binding, and bare Avro records. */
+/** JSON through Jackson's data binding, and bare Avro and Protobuf records. */
 final class Codecs {
     private static final ObjectMapper MAPPER = new ObjectMapper();
 
@@ -28,6 +29,20 @@ final class Codecs {
             (topic, bytes) -> {
                 try {
                     return bytes == null ? null : reader.readValue(bytes);
+                } catch (IOException error) {
+                    throw new UncheckedIOException(error);
+                }
+            });
+    }
+
+    static <T> Serde<T> protobuf(Parser<T> parser) {
+        return Serdes.serdeFrom(
+            (topic, value) -> {
+                throw new UnsupportedOperationException("Protobuf is only read");
+            },
+            (topic, bytes) -> {
+                try {
+                    return parser.parseFrom(bytes);
                 } catch (IOException error) {
                     throw new UncheckedIOException(error);
                 }

@@ -1,4 +1,8 @@
+import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
+import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.StringJoiner;
@@ -35,6 +39,12 @@ final class Pipelines {
     record Cart(List<Line> lines) {}
     record Purchase(String purchaseID, Cart cart) {}
     record Invoice(String purchaseID, String products, long total) {}
+    record OrderRow(long id, int customer_id, byte[] amount, String status, String created_at) {}
+    record Order(int customer, BigDecimal amount, String status, long createdMs) {}
+    @JsonIgnoreProperties(ignoreUnknown = true)
+    record Change(OrderRow after) {}
+    record Enquiry(long enquiryID, long id) {}
+    record Answer(long enquiryID, String status, BigDecimal amount) {}
     static final class Depots extends HashMap<String, Integer> {}
 
     /** Gives the record's result, or null for none. */
@@ -64,6 +74,10 @@ final class Pipelines {
             case "avro" -> alerts(builder
                 .stream(prefix + "Logins", Consumed.with(Serdes.String(), Codecs.avro(System.getenv("SCHEMA"))))
                 .mapValues(login -> new Login(login.get("userID").toString(), (Boolean) login.get("succeeded"))));
+            case "protobuf" -> alerts(builder
+                .stream(prefix + "Logins", Consumed.with(Serdes.String(), Codecs.protobuf(Messages.Login.parser())))
+                .mapValues(login -> new Login(login.getUserID(), login.getSucceeded())));
+            case "debezium" -> debezium();
             case "rooms" -> rooms();
             case "result-set" -> resultSet();
             case "tumbling" -> tumbling();
@@ -118,6 +132,19 @@ final class Pipelines {
             }
             return new Availability(event.enquiryID, depots.size(), onHand);
         }));
+    }
+
+    private void debezium() {
+        var orders = read("Orders", Change.class)
+            .mapValues(change -> change.after == null ? null : order(change.after))
+            .toTable(Materialized.with(Serdes.String(), Codecs.json(Order.class)));
+        write(Answer.class, read("Enquiries", Enquiry.class)
+            .join(orders, (enquiry, order) -> new Answer(enquiry.enquiryID, order.status, order.amount)));
+    }
+
+    private static Order order(OrderRow row) {
+        var amount = new BigDecimal(new BigInteger(row.amount), 2);
+        return new Order(row.customer_id, amount, row.status, Instant.parse(row.created_at).toEpochMilli());
     }
 
     private void tumbling() {
