@@ -66,7 +66,7 @@ class _Site:
 def events(count: int, gap_ms: int = 1) -> Iterator[Event]:
     """First the labels that the bids can need, and last late events for every partition, to close what is open."""
     site = _Site()
-    for number in range(min(LABELS, count // 16 + 10)):
+    for number in range(min(LABELS, count // 16 + _CLOSING_ROUNDS + 10)):
         yield "Labels", _FIRST_MS - LABELS + number, str(number), {"id": number, "label": site.text(10)}
     for index in range(count):
         make = site.person if index % 50 == 0 else site.auction if index % 50 <= 3 else site.bid
