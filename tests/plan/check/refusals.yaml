@@ -96,7 +96,7 @@ options:
   - ["create source S with (lateness='5 s') (a int)", "lateness='5 s'", "must be a duration"]
   - ["create source S with (type='kafak') (a int)", "type='kafak'", "did you mean `kafka`?"]
   - ["create source S with (key='b') (a int)", "key='b'", "has no field `b`"]
-  - ["create source S with (time='a') (a int)", "time='a'", "`long` and `string`"]
+  - ["create source S with (time='a') (a bool)", "time='a'", "`timestamp` and `date`"]
   - ["create source S with (topic='a', topic.list='b') (a int)", "topic.list='b'", "given twice"]
   - ["create source S with (map.attributes.b='$.b') (a int)", "map.attributes.b='$.b'", "has no field `b`"]
   - ["create sink S with (topic='{{a}}') (a int)", "topic='{{a}}'", "can't depend on the row"]
