@@ -56,8 +56,9 @@ def test_the_text_gives_each_stage_its_key_topics_and_timing():
         "           rules use-primary-key",
         "         short (line 7) into Short",
         "           emits for an event of `Large` if it matches `Shelf`; one row for each trigger",
-        "           plan (scan Large, lookup Shelf) > join > aggregate > project > sink",
-        "           rules use-primary-key",
+        "           plan (scan Large, lookup Shelf) > join > result-set-aggregate > project > sink",
+        "           rules inline-aggregates, one-group, aggregate-by-column, use-primary-key, "
+        "skip-key-equality, single-result",
         "  writes Short to topic eu.Short",
         "  rules  fuse-queries",
         "  grows  Shelf: keeps each row until a query deletes it; give the table a `ttl`",

@@ -8,19 +8,13 @@ from headrace.codegen.context import StageContext, guarded
 from headrace.codegen.expressions import Scope, can_raise
 from headrace.codegen.groups import GroupsWriter, OneGroupWriter
 from headrace.codegen.module import Code
-from headrace.codegen.totals import INLINED, InlineTotal
+from headrace.codegen.totals import InlineTotal
 from headrace.operators.aggregators import exact
 from headrace.operators.contracts import Aggregator, OrderedAggregator
 from headrace.operators.groups import GroupLayout
-from headrace.plan.expressions import AggregateValue, Constant, Expr, Timestamp, Type, walk
-from headrace.plan.model import Selector
-
-
-def stepped_by(selector: Selector, apart_by: Expr | None) -> list[Expr]:
-    """All that the aggregates need to know of a row."""
-    names = () if selector.group_by == (apart_by,) else selector.group_by
-    arguments = (argument for call in selector.aggregates for argument in call.arguments)
-    return [expr for expr in dict.fromkeys((*names, *arguments)) if not isinstance(expr, Constant)]
+from headrace.plan.expressions import AggregateValue, Expr, Timestamp, Type, walk
+from headrace.plan.physical.operators import Aggregate
+from headrace.plan.physical.rewrites import INLINED_TOTALS
 
 
 @dataclass(frozen=True)
@@ -30,6 +24,8 @@ class Called:
     aggregator: Aggregator
     state: str
     arguments: list[str]
+    # For an inlined `min` or `max`, whose state is the best value so far: the operator by which another beats it.
+    beats: str | None
 
 
 class AggregateWriter:
@@ -39,40 +35,39 @@ class AggregateWriter:
         self,
         context: StageContext,
         owner: str,
-        selector: Selector,
+        aggregate: Aggregate,
         *,
-        apart_by: Expr | None,
-        removes: bool,
-        ttl_ms: int | None,
         keeps_row: bool,
         is_short: bool,
         restore: Callable[[Code], None] | None,
     ) -> None:
         """With `keeps_row`, a group has a place for its last row. `restore` writes what adds the covered rows again."""
         self._context = context
-        self.prepared = {expr: f"value{number}" for number, expr in enumerate(stepped_by(selector, apart_by))}
+        self.prepared = {expr: f"value{number}" for number, expr in enumerate(aggregate.stepped_by)}
         # A group starts with its number of rows.
         blank: list[object] = [0]
         self._totals: list[InlineTotal] = []
         self._called: list[Called] = []
         self._results: dict[Expr, str] = {}
         aggregators: dict[int, Aggregator] = {}
-        for number, call in enumerate(selector.aggregates):
+        for number, call in enumerate(aggregate.calls):
             arguments = [self.prepared.get(each) or context.expressions.value(each) for each in call.arguments]
             result = AggregateValue(number, type=call.bound.returns)
-            if call.name in INLINED:
+            if number in aggregate.inlined and call.name in INLINED_TOTALS:
                 always_fits = is_short and all(each.type is Type.INT for each in call.arguments)
                 self._totals.append(InlineTotal(context.module, call, len(blank), "".join(arguments), always_fits))
                 self._results[result] = self._totals[-1].result
                 blank += self._totals[-1].blank
             else:
-                own = context.bind_operator(owner, f"aggregate{number}", removes=removes).context
+                own = context.bind_operator(owner, f"aggregate{number}", removes=aggregate.removes).context
                 aggregators[len(blank)] = aggregator = call.bound.build(own)
-                self._called.append(Called(aggregator, f"group[{len(blank)}]", arguments))
-                self._results[result] = self._call(self._called[-1], "value")
+                is_inlined = number in aggregate.inlined and call.arguments[0] in self.prepared
+                beats = {"min": "<", "max": ">"}[call.name] if is_inlined else None
+                self._called.append(Called(aggregator, f"group[{len(blank)}]", arguments, beats))
+                self._results[result] = self._called[-1].state if beats else self._call(self._called[-1], "value")
                 blank.append(None)
         self._reals = [total for total in self._totals if total.is_real]
-        totalled = [call.arguments[0] for call in selector.aggregates if call.name in ("sum", "avg", "stdDev")]
+        totalled = [call.arguments[0] for call in aggregate.calls if call.name in ("sum", "avg", "stdDev")]
         self._finite = [expr for expr in self.prepared if exact.is_real(expr.type) and expr in totalled]
         self._ordered = [each for each in self._called if isinstance(each.aggregator, OrderedAggregator)]
         self.last_row = f"group[{len(blank)}]"
@@ -86,8 +81,8 @@ class AggregateWriter:
         self._layout = GroupLayout(blank, aggregators, counts, rebuilds=restore is not None and not was_exact)
         self.groups = (
             OneGroupWriter(context, owner, self._layout, restore)
-            if selector.group_by in ((), (apart_by,)) and ttl_ms is None
-            else GroupsWriter(context, owner, self._layout, restore, ttl_ms)
+            if aggregate.has_one_group and aggregate.ttl_ms is None
+            else GroupsWriter(context, owner, self._layout, restore, aggregate.ttl_ms)
         )
 
     @property
@@ -144,7 +139,8 @@ class AggregateWriter:
             for total in self._reals:
                 total.step_real(code, "+", must_fit)
             for number, each in enumerate(self._called):
-                code.line(f"before{number} = {each.state}", f"{each.state} = {self._call(each, 'add')}")
+                code.line(f"before{number} = {each.state}")
+                self._add(code, each, f"before{number}")
                 code.line(f"called = {number + 1}")
             yield
         with code.block("except Exception as error"):
@@ -180,6 +176,17 @@ class AggregateWriter:
         code.line(f"group[0] {sign}= 1")
         for total in self._totals:
             total.step(code, sign)
+
+    def _add(self, code: Code, called: Called, before: str) -> None:
+        if not called.beats:
+            code.line(f"{called.state} = {self._call(called, 'add')}")
+            return
+        [value] = called.arguments
+        # NaN beats nothing, and does not equal itself.
+        with code.block(
+            f"if {value} is not None and ({value} == {value} if {before} is None else {value} {called.beats} {before})"
+        ):
+            code.line(f"{called.state} = {value}")
 
     def _undo(self, code: Code) -> None:
         for number, each in enumerate(self._called):

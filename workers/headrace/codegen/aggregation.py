@@ -17,7 +17,7 @@ class AggregationWriter(NodeWriter):
         self, context: StageContext, routes: Routes, failures: Failures, shared: Shared, aggregation: Aggregation
     ) -> None:
         super().__init__(context, routes, failures, aggregation, [aggregation.input])
-        self._chain = HandlerChain(context, self.name, 0, aggregation.input.handlers, self.reject, self._finish)
+        self._chain = HandlerChain(context, self.name, 0, self.pipeline.inputs[0][1:], self.reject, self._finish)
         self._add = context.module.bind(shared.rollup(self.name).add, "add")
         # A stream function would add fields that the coming rows lack.
         if all(isinstance(handler, Filter) for handler in aggregation.input.handlers):

@@ -18,12 +18,12 @@ from headrace.codegen.routes import Routes
 from headrace.codegen.shared import Shared
 from headrace.codegen.single import SingleWriter
 from headrace.codegen.task import Batch, Counts, Origin, Task
-from headrace.codegen.tumbling import TumblingWriter, can_total_on_arrival
+from headrace.codegen.tumbling import TumblingWriter
 from headrace.codegen.views.stage import StageViews
 from headrace.codegen.views.task import TaskWithViews
 from headrace.operators.triggers import TriggerClock
-from headrace.plan.expressions import Expr
 from headrace.plan.model import Aggregation, Input, Join, Node, Partition, Query, Trigger
+from headrace.plan.physical.operators import PeriodTotals
 from headrace.plan.stages import Plan, Stage
 from headrace.rows import AFTER_TIMERS, NEVER, WHOLE, Key
 
@@ -150,20 +150,20 @@ class CompiledTask:
         elif isinstance(node, Aggregation):
             self._counted.append(writer := AggregationWriter(context, routes, self._failures, self._shared, node))
         else:
-            writer = self._query(node, routes, {})
+            writer = self._query(node, routes)
         if not isinstance(node, Partition):
             self._start_once(node.name)
         for stream in writer.streams():
             routes.subscribe(stream, writer)
 
-    def _query(self, query: Query, routes: Routes, partition_keys: dict[str, Expr]) -> QueryWriter:
+    def _query(self, query: Query, routes: Routes) -> QueryWriter:
         common = self._context, routes, self._failures, self._shared, query
         writer: QueryWriter
         if isinstance(query.input, Input):
-            kind = TumblingWriter if can_total_on_arrival(query) else SingleWriter
-            writer = kind(*common, query.input, partition_keys.get(query.input.name))
+            kind = TumblingWriter if self._context.physical.pipelines[query.name].find(PeriodTotals) else SingleWriter
+            writer = kind(*common, query.input)
         elif isinstance(query.input, Join):
-            writer = JoinWriter(*common, query.input, [partition_keys.get(side.name) for side in query.input.sides])
+            writer = JoinWriter(*common, query.input)
         else:
             writer = PatternWriter(*common, query.input)
         self._counted.append(writer)

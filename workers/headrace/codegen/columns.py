@@ -1,14 +1,10 @@
 """Code for aggregates that are never stored, computed at once from the lists of their arguments' values."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
 
 from headrace.codegen.context import StageContext
-from headrace.operators.contracts import Aggregator
 from headrace.plan.expressions import AggregateValue, Expr
 from headrace.plan.model import AggregateCall
-from headrace.rows import Key
 
 
 def aggregates_of_columns(
@@ -21,16 +17,6 @@ def aggregates_of_columns(
         if call.arguments:
             aggregator = call.bound.build(context.bind_operator(owner, f"aggregate{number}", removes=False).context)
             arguments = [column(call.arguments[0]), *map(context.expressions.value, call.arguments[1:])]
-            text = f"{context.module.bind(partial(_over, aggregator), 'over')}(key, {', '.join(arguments)})"
+            text = f"{context.module.bind(aggregator.over, 'over')}(key, {', '.join(arguments)})"
         texts[AggregateValue(number, type=call.bound.returns)] = text
     return texts
-
-
-def _over(aggregator: Aggregator, key: Key, values: Sequence[Any], *constants: Any) -> Any:
-    state = aggregator.empty()
-    try:
-        for value in values:
-            state = aggregator.add(key, state, value, *constants)
-        return aggregator.value(key, state, values[-1], *constants)
-    finally:
-        aggregator.release(key, state)

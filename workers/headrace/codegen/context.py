@@ -162,10 +162,11 @@ class StageContext:
         name = self.module.name("timer")
         with self.module.function(name, "key") as code:
             yield code, f"{self.module.bind(operator.tick, 'tick')}(key, now)"
-        binding.alarm.closing_ms, binding.alarm.reports_silence = operator.closing_ms, operator.reports_silence
-        self.call_on_timer(binding, name)
+        self.call_on_timer(binding, name, operator)
 
-    def call_on_timer(self, binding: OperatorBinding, function: str) -> None:
+    def call_on_timer(self, binding: OperatorBinding, function: str, operator: Operator | None = None) -> None:
+        if operator:
+            binding.alarm.closing_ms, binding.alarm.reports_silence = operator.closing_ms, operator.reports_silence
         self._alarms.append((binding.alarm, function))
 
     def tick_silently(self, binding: OperatorBinding, operator: Operator) -> None:

@@ -191,6 +191,9 @@ class ExpressionWriter:
         text = text or self.value(expr, scope)
         if isinstance(expr, Constant) and expr.value is not None:
             return text
+        if text.isidentifier() and not isinstance(expr, Constant) and text not in ("None", "True", "False"):
+            nulls.append(f"{text} is None")
+            return text
         name = self._module.name("t")
         nulls.append(f"({name} := {text}) is None")
         return name

@@ -27,6 +27,7 @@ class Failures:
     """Rows for a fault stream wait until the event that caused them is done, so no query is entered halfway."""
 
     def __init__(self, host: Host) -> None:
+        self._has_fault_streams = False
         self._host = host
         self._waiting: deque[tuple[Key, Failure, Row]] = deque()
         # The name of a stream -> what delivers one row of its fault stream.
@@ -34,6 +35,8 @@ class Failures:
 
     def rejecter(self, query: str, inputs: Sequence[tuple[str, Stream | None]]) -> Callable[..., None]:
         """`Context.reject` for a query with these inputs, each a name and, if it is a stream, its definition."""
+
+        self._has_fault_streams |= any(stream and stream.has_fault_stream for _, stream in inputs)
 
         def reject(key: Key, row: Any, error: BaseException, number: int = 0) -> None:
             ignore(error)
@@ -55,6 +58,8 @@ class Failures:
 
     def delivering(self, fire: Callable[[Key], None]) -> Callable[[Key], None]:
         """A timer's function, followed by the delivery of its faults."""
+        if not self._has_fault_streams:
+            return fire
 
         def fire_and_deliver(key: Key) -> None:
             fire(key)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from headrace.codegen.context import Form, StageContext, guarded
-from headrace.codegen.expressions import Scope, can_raise
+from headrace.codegen.expressions import Scope
 from headrace.codegen.module import Code
 from headrace.operators.contracts import Compiled, Window
-from headrace.plan.expressions import Expr
-from headrace.plan.model import Filter, Handler, StreamCall, WindowCall
+from headrace.plan.physical import operators as op
 from headrace.rows import CURRENT, EXPIRED, RESET
 
 # (code, kind, scope): writes what is done with one event. A RESET has no row.
@@ -23,7 +22,7 @@ class Flow:
 
     context: StageContext
     form: Form
-    pending: Sequence[Handler]
+    pending: Sequence[op.Operator]
     # Text that reports `error` for `row`.
     reject: str
     # The variable `chunks` holds several chunks of EVENTS, as a window gives them.
@@ -65,19 +64,23 @@ class Flow:
         report = "ignore(error)" if kind == EXPIRED else self.reject
         with ExitStack() as blocks:
             for handler in self.pending:
-                if isinstance(handler, Filter):
-                    test = write.value(handler.condition, scope)
-                    if can_raise(handler.condition):
+                if isinstance(handler, op.Filter):
+                    test = write.test(handler.condition, scope)
+                    if handler.can_raise:
                         with guarded(code, True, report, "passes = False"):
                             code.line(f"passes = {test}")
                         test = "passes"
                     blocks.enter_context(code.block(f"if {test}"))
                 else:
-                    assert isinstance(handler, StreamCall)
+                    assert isinstance(handler, op.Expand)
                     row, wider = scope.rows[0], module.name("row")
-                    arguments = [row] * handler.bound.takes_row + [write.value(a, scope) for a in handler.arguments]
+                    arguments = [row] * handler.call.bound.takes_row + [
+                        write.value(a, scope) for a in handler.call.arguments
+                    ]
                     with guarded(code, True, report, "pieces = ()"):
-                        code.line(f"pieces = [*{module.bind(handler.bound.expand, 'expand')}({', '.join(arguments)})]")
+                        code.line(
+                            f"pieces = [*{module.bind(handler.call.bound.expand, 'expand')}({', '.join(arguments)})]"
+                        )
                     blocks.enter_context(code.block("for added in pieces"))
                     code.line(f"{wider} = (*{row}[:-1], *added, row[-1])")
                     scope = Scope(rows=(wider,))
@@ -90,15 +93,11 @@ class HandlerChain:
 
     context: StageContext
     owner: str
-    # Which of the owner's inputs this is.
+    # Which of the owner's inputs this is, and its operators after the scan.
     number: int
-    handlers: Sequence[Handler]
+    handlers: Sequence[op.Operator]
     reject: Callable[..., None]
     finish: Callable[[Code, Flow], None]
-    wants_expired: bool = False
-    feeds_aggregates: bool = False
-    punctual: bool = True
-    apart_by: Expr | None = None
     # Writes what is done with `row` when it has gone through the window alone, and pushed out the rows in `leaving`.
     finish_one: Callable[[Code], None] | None = None
     # Writes what must be done before the window changes.
@@ -107,7 +106,6 @@ class HandlerChain:
     push_rows: Callable[[str, str], str] = lambda push, rows: f"{push}(key, {rows}, now)"
     # A row that goes through the window alone does so as a list, which `finish_one` may mark.
     pushes_list: bool = False
-    searched: bool = False
     indexes: dict[str, Compiled] = field(default_factory=dict)
     window: Window | None = None
     # For each window or buffer, by its place: the names of its `push` and of the function that takes its chunks.
@@ -115,12 +113,12 @@ class HandlerChain:
 
     def __post_init__(self) -> None:
         self._report = f"{self.context.module.bind(self.reject, 'reject')}(key, row, error, {self.number})"
-        calls = [(place, call) for place, call in enumerate(self.handlers) if isinstance(call, WindowCall)]
-        for order, (place, call) in enumerate(calls):
-            self._build(place, call, f"buffer{self.number}-{order}" if call.is_buffer else f"window{self.number}")
+        windows = [(place, one) for place, one in enumerate(self.handlers) if isinstance(one, op.Window)]
+        for order, (place, one) in enumerate(windows):
+            self._build(place, one, f"buffer{self.number}-{order}" if one.call.is_buffer else f"window{self.number}")
 
     def write(self, code: Code, form: Form, start: int = 0, from_window: bool = False) -> None:
-        pending = list(takewhile(lambda handler: not isinstance(handler, WindowCall), self.handlers[start:]))
+        pending = list(takewhile(lambda handler: not isinstance(handler, op.Window), self.handlers[start:]))
         end = start + len(pending)
         if form is Form.ONE:
             pending = self._leave_unless_passing(code, pending)
@@ -129,48 +127,48 @@ class HandlerChain:
             self.finish(code, flow)
         else:
             push, take = self._links[end]
-            call, rows = self.handlers[end], flow.rows(code)
-            if isinstance(call, WindowCall) and call.is_buffer:
+            operator, rows = self.handlers[end], flow.rows(code)
+            assert isinstance(operator, op.Window)
+            if operator.call.is_buffer:
                 code.line(f"{take}(key, {push}(key, {rows}, now))")
                 return
             self.before_window(code)
-            if flow.is_one_row and end == len(self.handlers) - 1:
+            if flow.is_one_row and operator.takes_one:
                 self._shortcut(code)
             code.line(f"{take}(key, {self.push_rows(push, rows)})")
 
     def _shortcut(self, code: Code) -> None:
         window = self.window
-        if not (window and self.finish_one) or type(window).push_one is Window.push_one:
-            return
+        assert window and self.finish_one
         code.line(*["row = [*row]"] * self.pushes_list)
         push_one = self.context.module.bind(window.push_one, "push_one")
         with code.block(f"if (leaving := {push_one}(key, row, now)) is not None"):
             self.finish_one(code)
             code.line("return")
 
-    def _leave_unless_passing(self, code: Code, pending: list[Handler]) -> list[Handler]:
+    def _leave_unless_passing(self, code: Code, pending: list[op.Operator]) -> list[op.Operator]:
         """Write a single row's leading filters as early returns, and give the handlers that are left."""
-        while pending and isinstance(first := pending[0], Filter):
+        while pending and isinstance(first := pending[0], op.Filter):
             with (
-                guarded(code, can_raise(first.condition), self._report, "return"),
-                code.block(f"if not {self.context.expressions.value(first.condition)}"),
+                guarded(code, first.can_raise, self._report, "return"),
+                code.block(f"if not {self.context.expressions.test(first.condition)}"),
             ):
                 code.line("return")
             pending = pending[1:]
         return pending
 
-    def _build(self, place: int, call: WindowCall, role: str) -> None:
-        context = self.context
+    def _build(self, place: int, operator: op.Window, role: str) -> None:
+        context, call = self.context, operator.call
         binding = context.bind_operator(
             self.owner,
             role,
             lambda key, row, error, step=0: self.reject(key, row, error, self.number),
-            wants_expired=self.wants_expired and not call.is_buffer,
+            wants_expired=operator.gives_expired,
             input_number=self.number,
-            removes=self.feeds_aggregates,
-            punctual=self.punctual or call.is_buffer,
-            apart_by=self.apart_by,
-            searched=self.searched and not call.is_buffer,
+            removes=operator.feeds_aggregates,
+            punctual=operator.punctual,
+            apart_by=operator.only_row_of,
+            searched=operator.searched,
             indexes=None if call.is_buffer else self.indexes,
         )
         window: Window = call.bound.build(binding.context)
@@ -180,13 +178,14 @@ class HandlerChain:
         take = context.module.name("after_buffer" if call.is_buffer else "after_window")
         self._links[place] = context.module.bind(window.push, "push"), take
         timer = context.module.name("timer")
-        context.call_on_timer(binding, timer)
+        context.call_on_timer(binding, timer, window)
 
         def write_take() -> None:
             with context.module.function(timer, "key") as code:
                 if not call.is_buffer:
                     self.before_window(code)
-                code.line(f"{take}(key, {context.module.bind(window.tick, 'tick')}(key, now))")
+                with code.block(f"if chunks := {context.module.bind(window.tick, 'tick')}(key, now)"):
+                    code.line(f"{take}(key, chunks)")
             with context.module.function(take, "key, chunks") as code:
                 if call.is_buffer:
                     code.line("rows = [row for events in chunks for _, row in events]")

@@ -1,29 +1,34 @@
 """A query that joins two inputs."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-from headrace.codegen import coverage
 from headrace.codegen.context import Form, StageContext, guarded
 from headrace.codegen.expressions import Scope, can_raise
 from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
-from headrace.codegen.lookups import of_side
+from headrace.codegen.indexes import candidates, index_definitions
 from headrace.codegen.module import Code
 from headrace.codegen.pairs import BothSidesTracked, Tracking, TriggerTracked, Untracked, pair_scope
+from headrace.codegen.project import Origin
 from headrace.codegen.query import QueryWriter
 from headrace.codegen.reader import JOIN_MISSES
 from headrace.codegen.routes import Routes
-from headrace.codegen.shared import Shared, WindowIndex
+from headrace.codegen.shared import Shared
+from headrace.errors import LateRow
 from headrace.operators.contracts import Window
 from headrace.operators.windows.same_period import SamePeriod
-from headrace.plan.expressions import Expr
-from headrace.plan.model import Filter, Join, Query
+from headrace.plan.model import Join, Query
+from headrace.plan.physical import operators as op
+from headrace.plan.physical.conditions import of_side
 from headrace.rows import CURRENT, EXPIRED, RESET
 
 SIDES = (0, 1)
+TRACKINGS: dict[op.Tracking, type[Tracking]] = {
+    "none": Untracked,
+    "trigger": TriggerTracked,
+    "both sides": BothSidesTracked,
+}
 
 
 class JoinWriter(QueryWriter):
@@ -35,76 +40,26 @@ class JoinWriter(QueryWriter):
         shared: Shared,
         query: Query,
         join: Join,
-        partition_keys: Sequence[Expr | None],
     ) -> None:
         super().__init__(context, routes, failures, shared, query, join.sides)
-        self.join = join
-        topology = context.topology
-        # A side that is neither windowed nor shared holds nothing to match.
-        self.bare = [
-            not side.window and side.name not in (*topology.tables, *topology.windows, *topology.aggregations)
-            for side in join.sides
-        ]
-        self.probes = [join.triggers[side] and (join.preserved[side] or not self.bare[1 - side]) for side in SIDES]
-        if join.sides[0].name == join.sides[1].name and join.sides[0].name in topology.windows and all(self.probes):
-            # One window holds both sides, so probing from each would give every pair twice.
-            self.probes[1] = False
-        self._apart_by = [
-            (self.keys[side] or partition_keys[side]) if join.sides[side].window else None for side in SIDES
-        ]
-        self._indexes = [WindowIndex(join, side, self._apart_by[side]) for side in SIDES]
-        periods = [coverage.tumbling_period(coverage.window_of(topology, side)) for side in join.sides]
-        self.same_period = periods[0] is not None and periods[0] == periods[1]
-        # A windowless trigger clears the aggregates after each event, so if there is no other they are never stored.
-        self.afresh = afresh = all(self.bare[side] for side in SIDES if self.probes[side]) and not self.wants_expired
-        tracking = self._choose_tracking()
-        self._needs_expired = self.wants_expired or tracking is BothSidesTracked
+        self.join, self._operator = join, self.pipeline.one(op.Join)
+        self.bare, self.probes = self._operator.bare, self._operator.probes
+        self.same_period = self._operator.same_period
         self.chains = [self._chain(side) for side in SIDES]
-        self._tracking: Tracking = tracking(self)
-        self.select(removes=not afresh, afresh=afresh, overflow_fails_result=afresh, restore=self._tracking.restore)
-
-    def _choose_tracking(self) -> type[Tracking]:
-        """It depends only on what a state name depends on."""
-        topology, join, aggregates = self.context.topology, self.join, bool(self.query.selector.aggregates)
-        probing = [side for side in SIDES if self.probes[side]]
-        if self.afresh or not (aggregates or self.wants_expired):
-            return Untracked
-        if all(self.bare[side] for side in probing):
-            return TriggerTracked
-        if not (aggregates or any(side.window for side in join.sides)):
-            # Such a query stores nothing.
-            return Untracked
-        if len(probing) == 1:
-            return (
-                TriggerTracked
-                if coverage.rows_leave(topology, join.sides[probing[0]], self.wants_expired)
-                else Untracked
-            )
-        finds_pairs_again = not (self.same_period or self.query.rate or any(self.bare))
-        is_steady = join.on is None or coverage.is_steady(join.on)
-        return Untracked if finds_pairs_again and is_steady and not aggregates else BothSidesTracked
+        self._tracking = TRACKINGS[self._operator.tracking](self)
+        self.select(self._tracking.restore)
 
     def _chain(self, side: int) -> HandlerChain:
-        input = self.join.sides[side]
-        searched = self.probes[1 - side] and input.window is not None
-        indexes = self._indexes[side].definitions(self.context) if searched else {}
-        # Only then does an expiring row probe the other side.
-        notices_expiry = self.wants_expired or bool(self.query.selector.aggregates)
         return HandlerChain(
             self.context,
             self.name,
             side,
-            input.handlers,
+            self.pipeline.inputs[side][1:],
             self.reject,
             partial(self._finish, side),
-            wants_expired=self._needs_expired,
-            feeds_aggregates=bool(self.query.selector.aggregates),
-            punctual=notices_expiry,
-            apart_by=self._apart_by[side],
-            finish_one=None if notices_expiry else partial(self._finish_one, side),
+            partial(self._finish_one, side),
             before_window=lambda code: self._tracking.before_change(code),
-            searched=searched,
-            indexes=indexes,
+            indexes=index_definitions(self.context, self.pipeline.access(side)) if self.pipeline.window(side) else {},
         )
 
     def take(self, code: Code, numbers: list[int], form: Form) -> None:
@@ -133,6 +88,9 @@ class JoinWriter(QueryWriter):
                 with flow.chunks(code), code.block("for _ in events"):
                     pass
             return
+        if flow.is_one_row and side in self._operator.gives_one:
+            self._finish_one(side, code)
+            return
         with self.selector.output(code), flow.chunks(code):
             kinds = [CURRENT, RESET, *self._tracking.other_kinds(code, side)]
             replace(flow, pending=()).each(
@@ -140,7 +98,15 @@ class JoinWriter(QueryWriter):
             )
 
     def _finish_one(self, side: int, code: Code) -> None:
-        if self.probes[side]:
+        if side in self._operator.gives_one:
+            scope, origin = self.probe(code, side, CURRENT, "row", foreseen=True), Origin("row", str(side))
+            with code.block("if matches"):
+                if self.query.selector.aggregates:
+                    self.selector.give_total(code, scope, origin)
+                else:
+                    code.line("match = matches[0]")
+                    self.selector.give_one(code, scope, origin)
+        elif self.probes[side]:
             with self.selector.output(code):
                 self._tracking.event(code, side, CURRENT, Flow(self.context, Form.ONE, (), "raise"))
 
@@ -161,12 +127,19 @@ class JoinWriter(QueryWriter):
         window = self._searched_window(1 - side)
         if window and self.same_period and is_news:
             window = SamePeriod(window, lambda: self.context.clock.now_ms)
-        code.line("matches = []")
-        risky = can_raise(join.on) or other.name in self.context.topology.aggregations or not other.window
+        may_be_late = is_news and side in self._operator.refuses_late
+        risky = (
+            may_be_late or can_raise(join.on) or other.name in self.context.topology.aggregations or not other.window
+        )
         with guarded(code, risky and not self.bare[1 - side], report, "matches = None"):
-            if not self.bare[1 - side]:
+            if may_be_late:
+                with code.block("if row[-1] < now"):
+                    code.line(f"raise {self.context.module.helper(LateRow)}(now - row[-1])")
+            if self.bare[1 - side]:
+                code.line("matches = []")
+            else:
                 self._gather(code, 1 - side, window, scope, join.sides[side].name if foreseen else None)
-        with code.block("if matches == []"):
+        with code.block("if matches == []" if risky or isinstance(window, SamePeriod) else "if not matches"):
             if is_news:
                 self.count(code, JOIN_MISSES)
             if join.preserved[side]:
@@ -178,7 +151,15 @@ class JoinWriter(QueryWriter):
             )
             with code.block(f"elif {is_first}"):
                 code.line("matches = None")
+        elif self.same_period and kind == EXPIRED and self.probes[1 - side] and self._closes_second(side):
+            # The other window has given the expired pairs, and holds the next period by now.
+            code.line("matches = None")
         return scope
+
+    def _closes_second(self, side: int) -> bool:
+        windows, owners = self.context.topology.windows, self.context.owners
+        places = [owners[input.name if input.name in windows else self.name].place for input in self.join.sides]
+        return (places[side], side) > (places[1 - side], 1 - side)
 
     def _searched_window(self, side: int) -> Window | None:
         name = self.join.sides[side].name
@@ -190,18 +171,19 @@ class JoinWriter(QueryWriter):
     def _gather(self, code: Code, side: int, window: Window | None, scope: Scope, foreseen_in: str | None) -> None:
         join, input, context = self.join, self.join.sides[side], self.context
         if window:
-            rows = self._indexes[side].candidates(context, window, self._key(side), scope)
+            rows = candidates(context, self.pipeline.access(side), window, self._key(side), scope)
         elif input.name in context.topology.tables:
             rows = self.shared.tables.candidates(input.name, join.on, of_side(side), scope, foreseen_in)
         else:
             rows = self.shared.buckets(input.name, join.on, of_side(side), join.within, join.per, scope)
-        with ExitStack() as blocks:
-            blocks.enter_context(code.block(f"for match in {rows}"))
-            # Shared rows have not passed this side's filters, as those in a window of its own have.
-            for handler in () if input.window else input.handlers:
-                if isinstance(handler, Filter):
-                    test = context.expressions.test(handler.condition, Scope(rows=("match",), time="match[-1]"))
-                    blocks.enter_context(code.block(f"if {test}"))
-            if join.on:
-                blocks.enter_context(code.block(f"if {context.expressions.test(join.on, scope)}"))
-            code.line("matches.append(match)")
+        # Shared rows have not passed this side's filters, as those in a window of its own have.
+        filters = [] if input.window else [one for one in self.pipeline.inputs[side] if isinstance(one, op.Filter)]
+        tests = [context.expressions.test(one.condition, Scope(rows=("match",), time="match[-1]")) for one in filters]
+        if condition := self._operator.condition:
+            tests.append(context.expressions.test(condition, scope))
+        if self._operator.needs_key:
+            rows = f"(() if key is None else {rows})"
+        code.line("matches = []" if tests else f"matches = [*{rows}]")
+        if tests:
+            with code.block(f"for match in {rows}"), code.block(f"if {' and '.join(tests)}"):
+                code.line("matches.append(match)")

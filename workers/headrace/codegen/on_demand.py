@@ -11,15 +11,17 @@ from headrace.codegen.context import Owner, StageContext
 from headrace.codegen.expressions import Scope, describe
 from headrace.codegen.failures import Failures, ignore
 from headrace.codegen.host import Host
-from headrace.codegen.lookups import equalities, of_side
+from headrace.codegen.project import Origin
 from headrace.codegen.routes import Routes
-from headrace.codegen.selector import Origin, Selection, SelectorWriter
+from headrace.codegen.selector import SelectorWriter
 from headrace.codegen.shared import Shared
 from headrace.errors import HeadraceError, Interruption, ProgramError
 from headrace.plan.expressions import Column, Expr, InTable, walk
 from headrace.plan.model import OnDemand
+from headrace.plan.physical.conditions import equalities, of_side
+from headrace.plan.physical.rules import on_demand_pipeline
 from headrace.plan.stages import Plan, Stage
-from headrace.rows import CURRENT, WHOLE, Key, Row
+from headrace.rows import WHOLE, Key, Row
 
 # No definition or query can have this name, since names are never empty.
 _ASKER = ""
@@ -80,14 +82,8 @@ def _raise(key: Key, row: Row, error: BaseException, number: int = 0) -> None:
 def _select(context: StageContext, request: OnDemand, rows: Iterable[Row]) -> list[Row]:
     context.module.helper(ignore)
     context.owners[_ASKER] = Owner(_ASKER, len(context.owners))
-    selection = Selection(
-        frozenset([CURRENT]),
-        context.module.bind(_raise, "reject"),
-        lambda code, form, chunk: code.line(f"return {chunk}"),
-        afresh=True,
-        overflow_fails_result=True,
-    )
-    selector = SelectorWriter(context, _ASKER, request.selector, selection)
+    reject, pipeline = context.module.bind(_raise, "reject"), on_demand_pipeline(_ASKER, request)
+    selector = SelectorWriter(context, pipeline, reject, lambda code, form, chunk: code.line(f"return {chunk}"))
     with context.module.function("select", "key, rows") as code:
         with selector.output(code), selector.chunk(code, Scope()), code.block("for row in rows"):
             selector.enter(code, Scope(), Origin())

@@ -10,8 +10,8 @@ from headrace.codegen.context import Form
 from headrace.codegen.expressions import Scope
 from headrace.codegen.handlers import Flow
 from headrace.codegen.module import Code
+from headrace.codegen.project import Origin
 from headrace.codegen.receipts import added_fields, each_covered, find_passing_rows, open_ledger, partition_key
-from headrace.codegen.selector import Origin
 from headrace.operators.ledger import PADDING, Ledger, PairLedger
 from headrace.rows import CURRENT, EXPIRED, PASSING, RESET
 
@@ -51,15 +51,11 @@ class Tracking:
         """Probe, and keep no record of the pairs."""
         selector, origin, loop = self._query.selector, _origin(side), "for match in matches"
         scope = self._query.probe(code, side, kind, piece.rows[0], foreseen and piece.rows[0] == "row")
-        with code.block("if matches"):
-            if selector.can_total:
-                selector.total(code, loop, scope, origin)
-                return
-            with selector.chunk(code, scope), code.block(loop):
-                if kind == EXPIRED:
-                    selector.leave(code, scope, origin, by_receipt=False)
-                else:
-                    (selector.enter if kind == CURRENT else selector.pass_through)(code, scope, origin)
+        with code.block("if matches"), selector.chunk(code, scope), code.block(loop):
+            if kind == EXPIRED:
+                selector.leave(code, scope, origin, by_receipt=False)
+            else:
+                (selector.enter if kind == CURRENT else selector.pass_through)(code, scope, origin)
 
     def _bound(self, method: Callable[..., object]) -> str:
         return self._query.context.module.bind(method, method.__name__)

@@ -32,7 +32,7 @@ class PartitionWriter:
         routes: Routes,
         failures: Failures,
         partition: Partition,
-        write_query: Callable[[Query, Routes, dict[str, Expr]], QueryWriter],
+        write_query: Callable[[Query, Routes], QueryWriter],
     ) -> None:
         self._context = context
         self.name = partition.name
@@ -40,7 +40,7 @@ class PartitionWriter:
         self._keys = {key.stream: key for key in partition.keys}
         self._inner = Routes(context, routes, dict(partition.inner_streams))
         values = {key.stream: key.value for key in partition.keys if key.value}
-        self.queries = [write_query(query, self._inner, values) for query in partition.queries]
+        self.queries = [write_query(query, self._inner) for query in partition.queries]
         for query in self.queries:
             for stream in query.streams():
                 self._inner.subscribe(stream, query)

@@ -4,9 +4,9 @@ from headrace.codegen.context import Form, StageContext
 from headrace.codegen.expressions import Scope
 from headrace.codegen.failures import MATCH, Failures
 from headrace.codegen.module import Code
+from headrace.codegen.project import Origin
 from headrace.codegen.query import QueryWriter
 from headrace.codegen.routes import Routes
-from headrace.codegen.selector import Origin
 from headrace.codegen.shared import Shared
 from headrace.plan.model import Pattern, Query
 from headrace.rows import CURRENT
@@ -28,7 +28,7 @@ class PatternWriter(QueryWriter):
         self._matched = context.module.name("matched")
         with context.on_timer(binding, matcher) as (code, tick):
             code.line(f"{self._matched}(key, {tick})")
-        self.select(running=True)
+        self.select()
         context.later(self._write_matched)
 
     def process(self, code: Code, number: int, form: Form) -> None:

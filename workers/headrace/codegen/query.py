@@ -1,8 +1,7 @@
 """What every query has after its input: the selector, the rate limiter and the action."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from headrace.codegen.context import Form, StageContext, guarded
 from headrace.codegen.failures import Failures
@@ -10,18 +9,12 @@ from headrace.codegen.fused import FusedWriter
 from headrace.codegen.module import Code
 from headrace.codegen.reader import ROWS_OUT, NodeWriter
 from headrace.codegen.routes import Routes
-from headrace.codegen.selector import Selection, SelectorWriter
+from headrace.codegen.selector import SelectorWriter
 from headrace.codegen.shared import Shared
 from headrace.operators.rates import build_rate
-from headrace.plan.model import Input, Kinds, Query
+from headrace.plan.model import Input, Query
+from headrace.plan.physical.operators import TableWrite
 from headrace.plan.physical.steps import Fused
-from headrace.rows import CURRENT, EXPIRED
-
-KINDS: dict[Kinds, frozenset[int]] = {
-    "current": frozenset([CURRENT]),
-    "expired": frozenset([EXPIRED]),
-    "all": frozenset([CURRENT, EXPIRED]),
-}
 
 
 class QueryWriter(NodeWriter):
@@ -39,9 +32,7 @@ class QueryWriter(NodeWriter):
         super().__init__(context, routes, failures, query, inputs)
         self.query = query
         self.shared = shared
-        self._snapshot = query.rate is not None and query.rate.keep == "snapshot"
-        self.wanted = KINDS["all" if self._snapshot else query.action.kinds]
-        self.wants_expired = EXPIRED in self.wanted
+        self.wants_expired = self.pipeline.wants_expired
         self._limit: str | None = None
         self._fused_entry: str | None = None
 
@@ -62,19 +53,10 @@ class QueryWriter(NodeWriter):
             chain.append(reader)
         return chain
 
-    def select(self, **use: Any) -> None:
+    def select(self, restore: Callable[[Code], None] | None = None) -> None:
         """Build the selector and the rate limiter. Call it after the windows, so that their timers fire first."""
         query = self.query
-        selection = Selection(
-            self.wanted,
-            self.reject_name,
-            self._send,
-            ttl_ms=query.ttl_ms,
-            tagged=query.rate is not None,
-            snapshot=self._snapshot,
-            keeps_origin=query.action.target in self.context.topology.tables,
-        )
-        self.selector = SelectorWriter(self.context, self.name, query.selector, replace(selection, **use))
+        self.selector = SelectorWriter(self.context, self.pipeline, self.reject_name, self._send, restore)
         if self.is_whole and isinstance(query.input, Input):
             self.selector.prefetch_for(query.input.name)
         if query.rate:
@@ -112,9 +94,9 @@ class QueryWriter(NodeWriter):
         if action.target is None:
             return
         rows = f"({chunk},)" if form is Form.ONE else chunk
-        if action.target in self.context.topology.tables:
+        if self.pipeline.find(TableWrite):
             with (
-                code.block(f"for out in {rows}"),
+                nullcontext() if chunk == "out" else code.block(f"for out in {rows}"),
                 guarded(code, True, f"{self.reject_name}(key, out[-2], error, out[-3])"),
             ):
                 self.shared.tables.act(code, action)

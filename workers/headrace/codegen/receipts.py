@@ -5,13 +5,13 @@ from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from headrace.codegen.context import Form, guarded
-from headrace.codegen.coverage import leaving_order, window_of
 from headrace.codegen.expressions import Scope
 from headrace.codegen.handlers import Flow, HandlerChain
 from headrace.codegen.module import Code
 from headrace.codegen.query import QueryWriter
 from headrace.operators.ledger import Ledger, PairLedger, evict_first
-from headrace.plan.model import Handler, Input, Partition, PartitionKey, WindowCall
+from headrace.plan.model import Input, Partition, PartitionKey
+from headrace.plan.physical.coverage import leaving_order, window_of
 from headrace.rows import PASSING
 
 AnyLedger = TypeVar("AnyLedger", Ledger, PairLedger)
@@ -23,12 +23,6 @@ def open_ledger(query: QueryWriter, kind: type[AnyLedger]) -> AnyLedger:
     ledger = kind(context.bind_operator(query.name, "ledger").context, orders)
     context.owners[query.name].operators.append(ledger)
     return ledger
-
-
-def after_window(input: Input) -> tuple[Handler, ...]:
-    """The filters and stream functions that the window's events pass."""
-    places = [place for place, handler in enumerate(input.handlers) if isinstance(handler, WindowCall)]
-    return input.handlers[places[-1] + 1 :] if places else input.handlers
 
 
 def added_fields(scope: Scope) -> str:
@@ -68,4 +62,4 @@ def each_covered(code: Code, query: QueryWriter, side: int, chain: HandlerChain)
             blocks.enter_context(
                 code.block(f"if {f'key == {write.key(by.value)}' if by.value else ' or '.join(ranges)}")
             )
-        yield Flow(context, Form.ONE, after_window(input), "ignore(error)")
+        yield Flow(context, Form.ONE, query.pipeline.after_window(side), "ignore(error)")

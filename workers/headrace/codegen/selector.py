@@ -2,97 +2,69 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from headrace.codegen.aggregates import AggregateWriter
+from headrace.codegen.columns import aggregates_of_columns
 from headrace.codegen.context import Form, StageContext, guarded
 from headrace.codegen.expressions import Scope
 from headrace.codegen.groups import GroupsWriter, Tail
-from headrace.codegen.lookups import is_repeatable
 from headrace.codegen.module import Code
-from headrace.codegen.risks import Risks
+from headrace.codegen.project import Origin, ProjectWriter
 from headrace.codegen.short_window import ShortWindow
 from headrace.operators import chunks
 from headrace.plan.expressions import Expr
-from headrace.plan.model import Selector
+from headrace.plan.physical import operators as op
+from headrace.plan.physical.conditions import is_repeatable
+from headrace.plan.physical.pipelines import Pipeline
+from headrace.plan.physical.risks import Risks
 from headrace.rows import CURRENT, EXPIRED, RESET
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Text for the row to blame for a failure, and for the number of its input."""
-
-    row: str = "row"
-    number: str = "0"
-
-
-@dataclass(frozen=True)
-class Selection:
-    """How one query uses its selector."""
-
-    wanted: frozenset[int]
-    # The name of the query's `Context.reject`.
-    reject: str
-    # Writes the code that takes the output chunk.
-    send: Callable[[Code, Form, str], None]
-    # What the rows of one key have in common.
-    apart_by: Expr | None = None
-    # The length of a `ShortWindow` that each CURRENT event passes through first.
-    length: int | None = None
-    # Rows leave the aggregates one by one.
-    removes: bool = False
-    # The aggregates end with each chunk.
-    afresh: bool = False
-    # The chunk's rows come one by one through `gather`, and it ends with `flush`.
-    gathers: bool = False
-    # Each event of a chunk gives a result of its own. Otherwise the chunk is a closed batch or a result set.
-    running: bool = False
-    # Writes what adds again, through `enter(quietly=True)`, all the rows that the aggregates cover.
-    restore: Callable[[Code], None] | None = None
-    # A sum that overflows fails the chunk's result, not the row that was being added.
-    overflow_fails_result: bool = False
-    ttl_ms: int | None = None
-    # For a rate limiter: the output is (kind, row, group). For `snapshot` it is also not collapsed, and has RESET.
-    tagged: bool = False
-    snapshot: bool = False
-    # For a table, where a row can still fail: its origin's number and row stand before its timestamp.
-    keeps_origin: bool = False
 
 
 class SelectorWriter:
     """Use `output` around the `chunk`s that give one output chunk, and `enter`, `leave` and `reset` inside."""
 
-    def __init__(self, context: StageContext, owner: str, selector: Selector, selection: Selection) -> None:
-        self._context = context
-        self._selector = selector
-        self._use = selection
-        self._collapses = selector.collapses and not selection.snapshot
-        self._arranges = bool(selector.order_by or selector.offset or selector.limit is not None)
+    def __init__(
+        self,
+        context: StageContext,
+        pipeline: Pipeline,
+        reject: str,
+        send: Callable[[Code, Form, str], None],
+        restore: Callable[[Code], None] | None = None,
+    ) -> None:
+        """`reject` is the name of the query's `Context.reject`, and `send` writes what takes an output chunk.
+
+        `restore` writes what adds again, through `enter(quietly=True)`, all the rows that the aggregates cover.
+        """
+        project, aggregate = pipeline.one(op.Project), pipeline.find(op.Aggregate)
+        short, rate = pipeline.find(op.ShortWindow), pipeline.find(op.RateLimit)
+        self._context, self._owner, self._reject, self._send = context, pipeline.name, reject, send
+        self._selector = selector = project.selector
+        self._wanted = pipeline.wanted
+        self._projection = ProjectWriter(context, pipeline)
+        self._is_local = isinstance(aggregate, op.LocalAggregate)
+        # A result set's sum that overflows fails the result, not the row that was being added.
+        self._must_fit = not isinstance(aggregate, op.ResultSetAggregate)
+        # A snapshot sees every row, and each RESET.
+        self._snapshot = rate is not None and rate.rate.keep == "snapshot"
+        self._collapses = selector.collapses and not self._snapshot
         self._project_name: str | None = None
         self._steps: AggregateWriter | None = None
         self._window: ShortWindow | None = None
-        if selector.aggregates:
+        if aggregate:
             self._steps = steps = AggregateWriter(
                 context,
-                owner,
-                selector,
-                apart_by=selection.apart_by,
-                removes=selection.removes,
-                ttl_ms=selection.ttl_ms,
-                keeps_row=selection.gathers,
-                is_short=bool(selection.length),
-                restore=self._restore_short if selection.length else selection.restore,
+                pipeline.name,
+                aggregate,
+                keeps_row=pipeline.find(op.PeriodTotals) is not None,
+                is_short=short is not None,
+                restore=self._restore_short if short else restore,
             )
-            if selection.length:
-                self._window = ShortWindow(selection.length, self.tail, [*steps.prepared.values()])
+            if short:
+                self._window = ShortWindow(short.length, self.tail, [*steps.prepared.values()])
         self._risks = Risks(selector, self._steps.prepared if self._steps else ())
         # A collapsed row is otherwise computed once, when the chunk ends.
-        self._selects_at_once = not self._collapses or (selection.running and self._risks.needs_each_result)
-        self._tags = selection.tagged or bool(selector.order_by and len(selection.wanted) > 1)
-
-    @property
-    def can_go_direct(self) -> bool:
-        return not (self._arranges or self._use.tagged)
+        self._selects_at_once = not self._collapses or (project.is_running and self._risks.needs_each_result)
 
     @property
     def tail(self) -> Tail:
@@ -102,18 +74,18 @@ class SelectorWriter:
     def prefetch_for(self, stream: str) -> None:
         """For one task that holds all groups: load those of a batch of this stream's rows together."""
         group_by, groups = self._selector.group_by, self._steps and self._steps.groups
-        if isinstance(groups, GroupsWriter) and group_by and not self._use.afresh and all(map(is_repeatable, group_by)):
+        if isinstance(groups, GroupsWriter) and group_by and not self._is_local and all(map(is_repeatable, group_by)):
             groups.prefetch_for(stream, self._context.expressions.name(group_by))
 
     def notices(self, kind: int) -> bool:
-        return kind in self._use.wanted or self._steps is not None
+        return kind in self._wanted or self._steps is not None
 
     @contextmanager
     def output(self, code: Code) -> Iterator[None]:
         code.line("output = []")
         yield
         with code.block("if output"):
-            self._use.send(code, Form.MANY, "output")
+            self._send(code, Form.MANY, "output")
 
     @contextmanager
     def chunk(self, code: Code, scope: Scope, quietly: bool = False) -> Iterator[None]:
@@ -124,18 +96,20 @@ class SelectorWriter:
         self.load(code)
         if self._collapses:
             code.line("last = {}")
-        if self._arranges:
+        if self._projection.arranges:
             code.line("selected = []")
         self._scope = scope
         yield
         if self._collapses:
-            code.line(f"{self._context.module.helper(chunks.collapse)}(last, {self._project()}, {self._list})")
+            code.line(
+                f"{self._context.module.helper(chunks.collapse)}(last, {self._project()}, {self._projection.list})"
+            )
         self._unload(code)
-        if self._arranges:
-            code.line(f"output += {self._arranged()}")
+        if self._projection.arranges:
+            code.line(f"output += {self._projection.arranged()}")
 
     def load(self, code: Code) -> None:
-        if self._steps and self._use.afresh:
+        if self._steps and self._is_local:
             self._steps.groups.begin_afresh(code)
         elif self._steps:
             self._steps.groups.load(code)
@@ -161,7 +135,7 @@ class SelectorWriter:
         quietly: bool = False,
     ) -> None:
         """A CURRENT event, followed by the statements of `then` or of `failed`. A quiet one gives no row or failure."""
-        shows = CURRENT in self._use.wanted and not quietly
+        shows = CURRENT in self._wanted and not quietly
         if not (shows or self._steps or then):
             return
         if self._window:
@@ -172,7 +146,7 @@ class SelectorWriter:
         with guarded(code, self.can_fail, report, *failed), self._where(code, scope):
             self._prepare(code, scope, with_risks=not (at_once or quietly))
             self._find_name(code, scope, in_chunk=not quietly, settles=not (shows or quietly))
-            must_fit = not (quietly or self._use.overflow_fails_result)
+            must_fit = self._must_fit and not quietly
             with self._added(code, must_fit, at_once or bool(self._risks.conditional)):
                 if not (at_once or quietly):
                     self._try_conditional(code, scope)
@@ -182,7 +156,7 @@ class SelectorWriter:
 
     def leave(self, code: Code, scope: Scope, origin: Origin, *, by_receipt: bool, quietly: bool = False) -> None:
         """An EXPIRED event of a row that was counted. With `by_receipt`, the variable `receipt` says what it put in."""
-        shows = EXPIRED in self._use.wanted and not quietly
+        shows = EXPIRED in self._wanted and not quietly
         if not (shows or self._steps):
             return
         with ExitStack() as blocks:
@@ -197,7 +171,7 @@ class SelectorWriter:
                 self._steps.remove(code, by_ticket=by_receipt)
             if shows:
                 # Without aggregates or a receipt, a row that fails now has failed in the same way as it came.
-                is_new = self._steps or by_receipt or CURRENT not in self._use.wanted
+                is_new = self._steps or by_receipt or CURRENT not in self._wanted
                 with guarded(code, self.can_fail, self._report(origin) if is_new else "ignore(error)"):
                     self._show(code, EXPIRED, scope, origin)
             if self._steps:
@@ -210,7 +184,7 @@ class SelectorWriter:
             self._prepare(code, scope, with_risks=True)
             self._find_name(code, scope, in_chunk=True)
             self._steps.groups.find(code)
-            for kind in sorted(self._use.wanted):
+            for kind in sorted(self._wanted):
                 with guarded(code, self.can_fail, self._report(origin)):
                     self._show(code, kind, scope, origin)
             self._steps.drop_if_empty(code, lambda: self._settle(code))
@@ -234,8 +208,8 @@ class SelectorWriter:
                 with code.block("if last"):
                     code.line(f"{self._context.module.helper(chunks.settle_all)}(last, {self._project()})")
             self._steps.groups.reset(code)
-        if self._use.snapshot:
-            code.line(f"{self._list}.append(({RESET}, None, None))")
+        if self._snapshot:
+            code.line(f"{self._projection.list}.append(({RESET}, None, None))")
 
     def gather(self, code: Code, scope: Scope) -> None:
         assert self._steps
@@ -261,22 +235,31 @@ class SelectorWriter:
                 self._note(code, CURRENT, scope, Origin())
             self.reset(code)
 
-    @property
-    def can_total(self) -> bool:
-        """Whether a chunk gives one row, from its last event, and no event can fail on the way."""
-        steps = self._steps
-        is_plain = steps is not None and not (steps.can_refuse or self._selector.group_by or self._selector.where)
-        return is_plain and not self._risks.of_rows and self._use.overflow_fails_result and self.can_go_direct
+    def give_one(self, code: Code, scope: Scope, origin: Origin) -> None:
+        """A join's only pair, in a query with no aggregates."""
+        may_be_none = self.can_fail or bool(self._selector.where or self._selector.having)
+        code.line(*["out = None"] * bool(self._selector.where))
+        with guarded(code, self.can_fail, self._report(origin), "out = None"), self._where(code, scope):
+            self._projection.select_or_none(code, scope, origin)
+        with code.block("if out is not None") if may_be_none else ExitStack():
+            self._send(code, Form.ONE, "out")
 
-    def total(self, code: Code, loop: str, scope: Scope, origin: Origin) -> None:
-        """A whole chunk, whose CURRENT events `loop` goes through."""
-        self.load(code)
-        with code.block(loop):
-            self._prepare(code, scope)
-            with self._added(code, False, False):
-                pass
-        with guarded(code, self.can_fail, self._report(origin)), self._selected(code, scope, origin):
-            code.line("output.append(out)")
+    def give_total(self, code: Code, scope: Scope, origin: Origin) -> None:
+        """The one row for a join's `matches`. If that raises, they are added one by one, which finds what fails."""
+
+        def column(argument: Expr) -> str:
+            return f"[{self._context.expressions.value(argument, scope)} for match in matches]"
+
+        totals = aggregates_of_columns(self._context, self._owner, self._selector.aggregates, "len(matches)", column)
+        with code.block("try"):
+            code.line("match = matches[-1]")
+            self._projection.select_or_none(code, replace(scope, known=totals), origin)
+        with code.block("except Exception as failure"):
+            code.line("ignore(failure)")
+            with self.output(code), self.chunk(code, scope), code.block("for match in matches"):
+                self.enter(code, scope, origin)
+        with code.block("else"), code.block("if out is not None") if self._selector.having else ExitStack():
+            self._send(code, Form.ONE, "out")
 
     def enter_directly(self, code: Code, scope: Scope, failed: Sequence[str] = ()) -> None:
         """The chunk's only wanted event, and its last. There is nothing to collapse, and no list is built."""
@@ -288,46 +271,24 @@ class SelectorWriter:
             self._prepare(code, scope)
             self._find_name(code, scope)
             with self._added(code, True, self._risks.in_result):
-                scope = self._select(code, scope, Origin())
-                if having:
-                    with code.block(f"if not {self._context.expressions.test(having, scope)}"):
-                        code.line("out = None")
+                self._projection.select_or_none(code, self._in_scope(scope), Origin())
             code.line(*(self._window.keep if self._window else ()))
         self._unload(code)
         if having or self.can_fail:
             with code.block("if out is None"):
                 code.line("return")
-        self._use.send(code, Form.ONE, "out")
-
-    @property
-    def _list(self) -> str:
-        return "selected" if self._arranges else "output"
-
-    def _item(self, kind: str) -> str:
-        return f"({kind}, out, {'name' if self._selector.group_by else None})" if self._tags else "out"
-
-    def _arranged(self) -> str:
-        selector, kept = self._selector, "out"
-        arranger = chunks.Arranger(selector.order_by, selector.offset, selector.limit)
-        arranged = f"{self._context.module.bind(arranger.tagged if self._tags else arranger.rows, 'arrange')}(selected)"
-        if selector.sort_values:
-            width = len(selector.values)
-            kept = f"out and out[:{width}] + out[{width + len(selector.sort_values)}:]"
-        elif self._tags == self._use.tagged:
-            return arranged
-        kept = f"(kind, {kept}, name)" if self._use.tagged else kept
-        return f"[{kept} for {'kind, out, name' if self._tags else 'out'} in {arranged}]"
+        self._send(code, Form.ONE, "out")
 
     def _note(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
         values = [*self._noted(scope), scope.time, origin.row, origin.number]
         code.line(f"last[name] = ({kind}, key, name, {', '.join(values)})")
 
     def _unload(self, code: Code) -> None:
-        if self._steps and self._use.afresh:
+        if self._steps and self._is_local:
             self._steps.groups.end_afresh(code)
 
     def _report(self, origin: Origin) -> str:
-        return f"{self._use.reject}(key, {origin.row}, error, {origin.number})"
+        return f"{self._reject}(key, {origin.row}, error, {origin.number})"
 
     @contextmanager
     def _where(self, code: Code, scope: Scope) -> Iterator[None]:
@@ -364,7 +325,7 @@ class SelectorWriter:
             code.line(*(self._context.expressions.value(part, scope) for part in self._risks.certain))
 
     def _try_conditional(self, code: Code, scope: Scope) -> None:
-        scope = self._steps.in_scope(scope) if self._steps else scope
+        scope = self._in_scope(scope)
         code.line(*(self._context.expressions.value(part, scope) for part in self._risks.conditional))
 
     def _name(self, code: Code, scope: Scope) -> None:
@@ -387,27 +348,12 @@ class SelectorWriter:
         if not self._selects_at_once:
             self._note(code, kind, scope, origin)
             return
-        with self._selected(code, scope, origin):
-            item = self._item(str(kind))
-            code.line(f"last[name] = [{item}]" if self._collapses else f"{self._list}.append({item})")
+        with self._projection.selected(code, self._in_scope(scope), origin):
+            item = self._projection.item(str(kind))
+            code.line(f"last[name] = [{item}]" if self._collapses else f"{self._projection.list}.append({item})")
 
-    def _select(self, code: Code, scope: Scope, origin: Origin) -> Scope:
-        scope = self._steps.in_scope(scope) if self._steps else scope
-        selected = (*self._selector.values, *self._selector.sort_values)
-        values = [self._context.expressions.value(value, scope) for value in selected]
-        blame = [origin.number, origin.row] if self._use.keeps_origin else []
-        code.line(f"out = ({', '.join([*values, *blame, scope.time])},)")
-        return scope
-
-    @contextmanager
-    def _selected(self, code: Code, scope: Scope, origin: Origin) -> Iterator[None]:
-        """The block runs for a row in `out` that passes `having`."""
-        scope = self._select(code, scope, origin)
-        if self._selector.having:
-            with code.block(f"if {self._context.expressions.test(self._selector.having, scope)}"):
-                yield
-        else:
-            yield
+    def _in_scope(self, scope: Scope) -> Scope:
+        return self._steps.in_scope(scope) if self._steps else scope
 
     def _noted(self, scope: Scope) -> list[str]:
         return [*(scope.rows or [scope.steps]), *(["group", *self._steps.prepared.values()] if self._steps else [])]
@@ -422,7 +368,7 @@ class SelectorWriter:
             with (
                 self._context.module.function(self._project_name, parameters) as code,
                 guarded(code, self.can_fail, self._report(origin)),
-                self._selected(code, scope, origin),
+                self._projection.selected(code, self._in_scope(scope), origin),
             ):
-                code.line(f"return {self._item('kind')}")
+                code.line(f"return {self._projection.item('kind')}")
         return self._project_name

@@ -1,13 +1,11 @@
 """The state that queries share: tables, named windows and aggregations."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
-from zlib import crc32
+from collections.abc import Callable, Sequence
 
 from headrace.codegen.context import Form, StageContext, about
-from headrace.codegen.expressions import Scope, can_raise
-from headrace.codegen.failures import Failures, ignore
-from headrace.codegen.lookups import Searched, equalities, of_side, on_one_row
+from headrace.codegen.expressions import Scope
+from headrace.codegen.failures import Failures
+from headrace.codegen.indexes import index_definitions
 from headrace.codegen.module import Code
 from headrace.codegen.routes import Routes
 from headrace.codegen.tables import Tables
@@ -15,51 +13,17 @@ from headrace.operators.contracts import Compiled, Window
 from headrace.operators.ledger import before_chunk
 from headrace.operators.rollups import Rollup
 from headrace.plan.expressions import Column, Expr
-from headrace.plan.model import Join, NamedWindow
-from headrace.rows import CURRENT, EXPIRED, Event, Key
+from headrace.plan.model import NamedWindow
+from headrace.plan.physical.conditions import Searched, equalities
+from headrace.plan.physical.operators import Scan
+from headrace.plan.physical.operators import Window as WindowOperator
+from headrace.rows import CURRENT, EXPIRED, Event
 
 OUTPUT_TESTS = {
     "current": f"event[0] == {CURRENT}",
     "expired": f"event[0] == {EXPIRED}",
     "all": f"event[0] <= {EXPIRED}",
 }
-
-
-class WindowIndex:
-    """The hash index that a join's equalities allow on one of its sides."""
-
-    def __init__(self, join: Join, side: int, key: Expr | None) -> None:
-        """`key` is what that side's rows are kept apart by already."""
-        pairs = {on_one_row(own): given for own, given in equalities(join.on, of_side(side)).items()}
-        self._pairs = {own: given for own, given in pairs.items() if own != key}
-        # An index whose name changes is merely built again.
-        self.name = format(crc32(repr(list(self._pairs)).encode()), "x")
-
-    def definitions(self, context: StageContext) -> dict[str, Compiled]:
-        if not self._pairs:
-            return {}
-        compute = context.expressions.compiled(context.expressions.name(list(self._pairs)))
-        return {self.name: _null_on_error(compute) if can_raise(*self._pairs) else compute}
-
-    def candidates(self, context: StageContext, window: Window, key: str, scope: Scope) -> str:
-        if not self._pairs:
-            return f"{context.module.bind(window.contents, 'contents')}({key})"
-        value, found = context.expressions.name(list(self._pairs.values()), scope), context.module.name("t")
-        matching = (
-            f"{context.module.bind(window.matching, 'matching')}({key}, {context.module.literal(self.name)}, {found})"
-        )
-        return f"(() if ({found} := {value}) is None else {matching})"
-
-
-def _null_on_error(compute: Compiled) -> Compiled:
-    def compute_or_null(key: Key, row: Any, steps: Any = (), aggregates: Any = (), /) -> Any:
-        try:
-            return compute(key, row)
-        except Exception as error:
-            ignore(error)
-            return None
-
-    return compute_or_null
 
 
 class Shared:
@@ -120,17 +84,18 @@ class Shared:
         return f"{context.module.bind(self.rollup(name).rows, 'buckets')}({arguments}, now)"
 
     def _build_window(self, named: NamedWindow) -> tuple[Window, str]:
-        context = self._context
+        context, operator = self._context, self._context.physical.shared.get(named.name)
         indexes: dict[str, Compiled] = {}
-        for join, side in self._joins_to(named.name):
-            indexes |= WindowIndex(join, side, None).definitions(context)
+        for pipeline in context.physical.pipelines.values():
+            for scan in pipeline.all(Scan):
+                indexes |= index_definitions(context, scan.access if scan.stream == named.name else None)
         reject: Callable[..., None] = self._failures.rejecter(named.name, [(named.name, None)])
         binding = context.bind_operator(
             named.name,
             "window",
             reject,
             wants_expired=named.outputs != "current",
-            apart_by=context.stage.shared_keys.get(named.name),
+            apart_by=operator.only_row_of if isinstance(operator, WindowOperator) else None,
             searched=True,
             indexes=indexes,
         )
@@ -151,8 +116,3 @@ class Shared:
 
         context.later(write_publish)
         return window, publish
-
-    def _joins_to(self, name: str) -> Iterator[tuple[Join, int]]:
-        for query in self._context.queries:
-            if isinstance(join := query.input, Join):
-                yield from ((join, side) for side in (0, 1) if join.sides[side].name == name)

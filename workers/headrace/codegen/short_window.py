@@ -7,20 +7,9 @@ costs one look-up, and no row outlives its batch to scatter the heap.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from headrace.codegen.aggregates import stepped_by
 from headrace.codegen.context import guarded
 from headrace.codegen.groups import Tail
 from headrace.codegen.module import Code
-from headrace.plan.expressions import Expr, Type
-from headrace.plan.model import Selector
-
-LONGEST = 64
-
-
-def can_be_short(length: int, selector: Selector, apart_by: Expr | None) -> bool:
-    # A list stands in the place of a row that failed, so no value may be one.
-    types = [expr.type for expr in stepped_by(selector, apart_by)]
-    return 0 < length <= LONGEST and not any(type is Type.OBJECT or type.is_nested for type in types)
 
 
 class ShortWindow:

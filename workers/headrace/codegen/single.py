@@ -8,23 +8,20 @@ all else there is a ledger.
 from dataclasses import replace
 from functools import partial
 
-from headrace.codegen import coverage
-from headrace.codegen.aggregates import stepped_by
 from headrace.codegen.context import Form, StageContext, guarded
 from headrace.codegen.expressions import Scope, can_raise
 from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
-from headrace.codegen.lookups import is_repeatable
 from headrace.codegen.module import Code
+from headrace.codegen.project import Origin
 from headrace.codegen.query import QueryWriter
-from headrace.codegen.receipts import added_fields, after_window, each_covered, find_passing_rows, open_ledger
+from headrace.codegen.receipts import added_fields, each_covered, find_passing_rows, open_ledger
 from headrace.codegen.routes import Routes
-from headrace.codegen.selector import Origin
 from headrace.codegen.shared import Shared
-from headrace.codegen.short_window import can_be_short
 from headrace.operators.ledger import Ledger, push_markable, unmarked
-from headrace.plan.expressions import Constant, Expr
-from headrace.plan.model import Filter, Input, Query, StreamCall
+from headrace.plan.model import Input, Query
+from headrace.plan.physical import operators as op
+from headrace.plan.physical.conditions import is_repeatable
 from headrace.rows import CURRENT, EXPIRED, PASSING, RESET
 
 LEAVING = Scope(rows=("oldest",), time="now")
@@ -40,52 +37,20 @@ class SingleWriter(QueryWriter):
         shared: Shared,
         query: Query,
         input: Input,
-        partition_key: Expr | None,
     ) -> None:
         super().__init__(context, routes, failures, shared, query, [input])
-        window, handlers = input.window, input.handlers
-        apart_by = self.keys[0] or partition_key
-        short: int | None = None
-        afresh = False
-        if window and window is handlers[-1] and not self.wants_expired:
-            match window.name, window.arguments:
-                case "length", (Constant(value=length),) if can_be_short(length, query.selector, apart_by):
-                    short, handlers = length, handlers[:-1]
-                case "batch", ():
-                    # All that it does here is to clear the aggregates before each chunk.
-                    afresh, handlers = True, handlers[:-1]
-        self._chain = HandlerChain(
-            context,
-            self.name,
-            0,
-            handlers,
-            self.reject,
-            self._finish,
-            wants_expired=self.wants_expired,
-            feeds_aggregates=bool(query.selector.aggregates),
-            punctual=self.wants_expired,
-            apart_by=apart_by,
-        )
-        self._after = after_window(input)
-        added = sum(len(each.bound.adds) for each in self._after if isinstance(each, StreamCall))
+        pipeline, aggregate = self.pipeline, self.pipeline.find(op.Aggregate)
+        handlers = [one for one in pipeline.inputs[0][1:] if not isinstance(one, op.ShortWindow)]
+        self._chain = HandlerChain(context, self.name, 0, handlers, self.reject, self._finish, self._finish_one)
+        self._after = pipeline.after_window(0)
+        added = sum(len(each.call.bound.adds) for each in self._after if isinstance(each, op.Expand))
         # The length of a row in the window, unless it is marked as failed.
         self._width = len(input.fields) - added + 1
-        leaves = not short and coverage.rows_leave(context.topology, input, self.wants_expired)
-        self._subtracts = leaves and bool(query.selector.aggregates)
-        removes = input.name in context.topology.windows or (
-            window is not None and not afresh and (self.wants_expired or not _only_resets(window.name))
-        )
-        self.select(
-            apart_by=apart_by,
-            length=short,
-            removes=removes,
-            afresh=afresh,
-            running=not coverage.gives_batches(coverage.window_of(context.topology, input)),
-            restore=self._restore if self._subtracts else None,
-        )
-        self._ledger = open_ledger(self, Ledger) if leaves and self._needs_ledger(input, apart_by) else None
+        self._subtracts = aggregate is not None and aggregate.subtracts
+        self.select(self._restore if self._subtracts else None)
+        self._ledger = open_ledger(self, Ledger) if pipeline.find(op.Ledger) else None
         self._marks = self._subtracts and not self._ledger and self.selector.can_fail
-        self._checks = self._chain.window is not None and self._can_check_on_arrival(input)
+        self._checks = self._can_check_on_arrival()
         if self._subtracts:
             self._chain.before_window = self.selector.load
         if self._marks:
@@ -97,33 +62,17 @@ class SingleWriter(QueryWriter):
             check = context.module.name("checked")
             self._chain.push_rows = lambda push, rows: f"{push}(key, [*{check}(key, {rows})], now)"
             context.later(partial(self._write_check, check))
-        if self.selector.can_go_direct and not (self.wants_expired or self._ledger or self._checks):
-            self._chain.finish_one = self._finish_one
 
     def process(self, code: Code, number: int, form: Form) -> None:
         self._chain.write(code, form)
 
-    def _needs_ledger(self, input: Input, apart_by: Expr | None) -> bool:
-        """It depends only on what a state name depends on."""
-        selector, window = self.query.selector, input.window
-        given = [expr for h in self._after for expr in ([h.condition] if isinstance(h, Filter) else h.arguments)]
-        if not selector.aggregates:
-            return bool(window) and self.wants_expired and not all(map(coverage.is_steady, given))
-        return not (
-            window
-            and coverage.is_markable(window)
-            and all(isinstance(handler, Filter) for handler in self._after)
-            and all(map(coverage.is_steady, [*given, *stepped_by(selector, apart_by)]))
-            and all(call.name in coverage.UNORDERED for call in selector.aggregates)
-        )
-
-    def _can_check_on_arrival(self, input: Input) -> bool:
+    def _can_check_on_arrival(self) -> bool:
         """A row that fails only when its batch closes would be blamed on the record that closes it."""
-        assert input.window
-        filters = [handler.condition for handler in self._after if isinstance(handler, Filter)]
+        window = self.pipeline.window(0)
+        filters = [handler.condition for handler in self._after if isinstance(handler, op.Filter)]
         is_foreseeable = len(filters) == len(self._after) and all(map(is_repeatable, filters))
         can_fail = self.selector.can_check or can_raise(*filters)
-        return coverage.holds_rows_back(input.window) and is_foreseeable and can_fail
+        return window is not None and window.holds_rows_back and is_foreseeable and can_fail
 
     def _write_check(self, name: str) -> None:
         failed = f"{self.reject_name}(key, row, error); row = (*row[:-1], None, row[-1])"
@@ -138,7 +87,7 @@ class SingleWriter(QueryWriter):
 
     def _finish(self, code: Code, flow: Flow) -> None:
         selector = self.selector
-        if flow.is_one_row and selector.can_go_direct and CURRENT in self.wanted:
+        if flow.is_one_row and self.pipeline.gives_rows_at_once and CURRENT in self.pipeline.wanted:
             selector.load(code)
             selector.enter_directly(code, Scope())
             return
@@ -201,8 +150,3 @@ class SingleWriter(QueryWriter):
     def _restore(self, code: Code) -> None:
         with each_covered(code, self, 0, self._chain) as flow:
             self._enter(code, flow, quietly=True)
-
-
-def _only_resets(window: str) -> bool:
-    """Whether the aggregators keep the lean state that serves where no row leaves. This is a stored format."""
-    return window in ("batch", "lengthBatch", "timeBatch", "externalTimeBatch")

@@ -1,10 +1,10 @@
 """Code that searches and changes tables."""
 
 from collections.abc import Iterable
-from math import inf
 
 from headrace.codegen.context import StageContext
 from headrace.codegen.expressions import Scope
+from headrace.codegen.indexes import bounds_text
 from headrace.codegen.module import Code
 from headrace.operators.tables.external import LinkedTable
 from headrace.operators.tables.stored import StoredTable, index_name
@@ -98,13 +98,6 @@ class Tables:
         if action.verb == "upsert":
             with code.block("else"):
                 code.line(insert)
-
-
-def bounds_text(context: StageContext, index: RangeIndex, scope: Scope) -> str:
-    """Text for the (least, greatest) that a range index is searched for."""
-    ends = (index.least, -inf), (index.greatest, inf)
-    texts = [context.expressions.value(end, scope) if end else context.module.literal(far) for end, far in ends]
-    return f"({', '.join(texts)})"
 
 
 def _columns(fields: Iterable[Expr]) -> list[int]:

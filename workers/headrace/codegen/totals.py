@@ -8,8 +8,6 @@ from headrace.codegen.module import Code, Module
 from headrace.operators.aggregators import exact
 from headrace.plan.model import AggregateCall
 
-INLINED = ("count", "sum", "avg")
-
 
 @dataclass(frozen=True)
 class InlineTotal:

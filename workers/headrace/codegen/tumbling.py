@@ -3,41 +3,18 @@
 from functools import partial
 
 from headrace.codegen.context import Form, StageContext
-from headrace.codegen.coverage import tumbling_period
 from headrace.codegen.expressions import Scope
 from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
-from headrace.codegen.lookups import is_repeatable
 from headrace.codegen.module import Code
 from headrace.codegen.query import QueryWriter
 from headrace.codegen.routes import Routes
 from headrace.codegen.shared import Shared
 from headrace.operators.windows.base import next_boundary
 from headrace.operators.windows.periods import Periods
-from headrace.plan.expressions import Expr, Type
-from headrace.plan.model import Input, Query, WindowCall
+from headrace.plan.model import Input, Query
+from headrace.plan.physical.operators import PeriodTotals
 from headrace.rows import CURRENT
-
-
-def can_total_on_arrival(query: Query) -> bool:
-    selector, input = query.selector, query.input
-    computed = [*selector.group_by, *(argument for call in selector.aggregates for argument in call.arguments)]
-    return (
-        isinstance(input, Input)
-        and tumbling_period(window := input.window) is not None
-        and window is input.handlers[-1]
-        and _is_plain(window)
-        and bool(selector.aggregates)
-        and query.action.kinds == "current"
-        and not (query.rate and query.rate.keep == "snapshot")
-        and query.ttl_ms is None
-        # These must give on arrival what they would give at the batch's end.
-        and all(map(is_repeatable, computed))
-    )
-
-
-def _is_plain(window: WindowCall | None) -> bool:
-    return window is not None and window.name == "timeBatch" and all(a.type is not Type.BOOL for a in window.arguments)
 
 
 class TumblingWriter(QueryWriter):
@@ -49,18 +26,16 @@ class TumblingWriter(QueryWriter):
         shared: Shared,
         query: Query,
         input: Input,
-        partition_key: Expr | None,
     ) -> None:
         super().__init__(context, routes, failures, shared, query, [input])
-        self._chain = HandlerChain(context, self.name, 0, input.handlers[:-1], self.reject, self._finish)
+        self._chain = HandlerChain(context, self.name, 0, self.pipeline.inputs[0][1:-1], self.reject, self._finish)
         binding = context.bind_operator(self.name, "window0", self.reject)
-        self.select(apart_by=self.keys[0] or partition_key, gathers=True)
+        self.select()
         # While a batch is open, the tail of the aggregates' entry holds the time at which it ends.
         self._tail, start = self.selector.tail
         self._is_open = f"len({self._tail}) > {start}"
-        period = tumbling_period(input.window)
-        assert period
-        periods = Periods(binding.context, partial(next_boundary, period_ms=period[0], start_ms=period[1]))
+        period = self.pipeline.one(PeriodTotals)
+        periods = Periods(binding.context, partial(next_boundary, period_ms=period.period_ms, start_ms=period.start_ms))
         self._end_of = context.module.bind(periods.end_ms, "end_of_period")
         self._schedule = context.module.bind(binding.context.schedule_exactly, "schedule")
         binding.alarm.closing_ms = binding.alarm.last_due_ms

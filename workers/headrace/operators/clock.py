@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from headrace.operators.event_time import YEAR_2000_MS, is_stray
@@ -18,6 +20,11 @@ class Firing(NamedTuple):
 
     due_ms: int
     rank: int
+
+
+# These run in C, for the sake of windows that set a timer for each key.
+_new_firing = partial(tuple.__new__, Firing)
+_due_ms_of = attrgetter("queue.due_ms")
 
 
 @dataclass
@@ -106,35 +113,28 @@ class Clock:
     def _fire(self, time_ms: int, rank: int, at_most: int) -> bool:
         if is_stray(self._namespace["now"], time_ms):
             self._landing_ms = time_ms
-        while (due_ms := self._namespace["due_ms"]) <= time_ms:
-            for alarm in self._alarms:
+        namespace, alarms = self._namespace, self._alarms
+        interrupted = namespace["cause"]
+        while (due_ms := namespace["due_ms"]) <= time_ms and at_most > 0:
+            for alarm in alarms:
                 if alarm.queue.due_ms == due_ms:
                     break
             if due_ms == time_ms and alarm.rank >= rank:
                 break
-            if due_ms > self._namespace["now"]:
-                self._namespace["now"] = due_ms
-            self._rank = alarm.rank
-            at_most = self._fire_alarm(alarm, due_ms, at_most)
-            self._namespace["due_ms"] = min([alarm.queue.due_ms for alarm in self._alarms])
-            if alarm.queue.due_ms == due_ms:
-                return False
-        return True
-
-    def _fire_alarm(self, alarm: Alarm, due_ms: int, at_most: int) -> int:
-        """Fire its timers of this instant. Returns how many more may fire."""
-        namespace, queue = self._namespace, alarm.queue
-        interrupted, namespace["cause"] = namespace["cause"], Firing(due_ms, alarm.rank)
-        while queue.due_ms == due_ms and at_most > 0:
-            at_most -= 1
-            if alarm.prefetched:
-                alarm.prefetched -= 1
-            elif not self._store.all_cached:
-                self._store.prefetch(self._coming(alarm, NEVER))
-                alarm.prefetched -= 1
-            alarm.fire(queue.pop())
+            if due_ms > namespace["now"]:
+                namespace["now"] = due_ms
+            self._rank, namespace["cause"] = alarm.rank, _new_firing((due_ms, alarm.rank))
+            while alarm.queue.due_ms == due_ms and at_most > 0:
+                at_most -= 1
+                if alarm.prefetched:
+                    alarm.prefetched -= 1
+                elif not self._store.all_cached:
+                    self._store.prefetch(self._coming(alarm, NEVER))
+                    alarm.prefetched -= 1
+                alarm.fire(alarm.queue.pop())
+            namespace["due_ms"] = min(map(_due_ms_of, alarms))
         namespace["cause"] = interrupted
-        return at_most
+        return at_most > 0 or self.next_timer >= (time_ms, rank)
 
     def wanted(self, until_ms: int) -> list[tuple[Space, list[Key]]]:
         """The entries that the first timers up to that time will read."""

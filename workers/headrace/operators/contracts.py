@@ -147,6 +147,16 @@ class Aggregator:
     def value(self, key: Key, state: Any, *values: Any) -> Any:
         raise NotImplementedError
 
+    def over(self, key: Key, column: list[Any], *constants: Any) -> Any:
+        """The value for rows whose first arguments are in `column`, which is not empty. Nothing stays stored."""
+        state = self.empty()
+        try:
+            for value in column:
+                state = self.add(key, state, value, *constants)
+            return self.value(key, state, column[-1], *constants)
+        finally:
+            self.release(key, state)
+
     def release(self, key: Key, state: Any) -> None:
         """The state is being dropped: delete whatever it keeps outside itself."""
 

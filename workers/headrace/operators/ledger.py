@@ -7,14 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import takewhile
-from typing import Any, Final, Literal
+from typing import Any, Final
 
 from headrace.operators.contracts import Context, Operator
 from headrace.operators.structures import Pages, Sorted
+from headrace.plan.physical.coverage import Order
 from headrace.rows import CURRENT, EXPIRED, PASSING, Event, Key, Row
 from headrace.state.packing import pack
-
-Order = Literal["arrival", "time", "newest first"]
 
 # An entry is [the rows by (digest, place in the window's order, number), the pairs by (a row's number, its partner's)].
 ROWS, PAIRS = range(2)

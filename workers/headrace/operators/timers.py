@@ -33,8 +33,9 @@ class TimerQueue:
         return ((key, due_ms) for due_ms, key in self._timers.items(WHOLE, self._root.read[WHOLE]))
 
     def pop(self) -> Key:
-        key: Key = self._timers.pop_first(WHOLE, self._root.edit[WHOLE])[1]
-        self.due_ms = self._first_due()
+        popped: tuple[Key, int | None] = self._timers.pop_and_peek(WHOLE, self._root.edit[WHOLE])
+        key, due_ms = popped
+        self.due_ms = self._first_due() if due_ms is None else due_ms
         return key
 
     def _first_due(self) -> int:

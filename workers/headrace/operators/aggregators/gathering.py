@@ -57,6 +57,11 @@ class _Texts(_Listed):
             state.append(text)
         return state
 
+    def over(self, key: Key, column: list[Any], *constants: Any) -> Any:
+        if None in column or len(column) > MAX_GATHERED_VALUES:
+            return super().over(key, column, *constants)
+        return self._finish(column, (None, *constants))
+
 
 class _Distinct(_Listed):
     """Of items that have one name the latest, in the place of the first, where no row leaves."""

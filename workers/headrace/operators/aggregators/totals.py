@@ -49,6 +49,7 @@ class Sum(Aggregator):
 
     def __init__(self, context: Context, argument: Expr) -> None:
         self._is_real = exact.is_real(argument.type)
+        self._is_int = argument.type is Type.INT
         self._least: float
         self._greatest: float
         self._least, self._greatest = exact.bounds(sum_type(argument.type))
@@ -73,6 +74,18 @@ class Sum(Aggregator):
             return None
         return exact.nearest_double(state[1]) if self._is_real else self._fitted(state[1])
 
+    def over(self, key: Key, column: list[Any], *constants: Any) -> Any:
+        # No part of the total may overflow either. Nulls and all else that is unusual take the long way.
+        try:
+            fits = self._is_int or sum(map(abs, column)) < min(self._greatest, exact.LARGEST)
+            total = math.fsum(column) + 0.0 if fits and self._is_real else sum(column)
+        except TypeError:
+            fits = False
+        return self._finished(len(column), total) if fits else super().over(key, column)
+
+    def _finished(self, count: int, total: Any) -> Any:
+        return total
+
     def _fitted(self, total: int) -> int:
         return total if self._least <= total <= self._greatest else exact.sum_overflows()
 
@@ -88,6 +101,9 @@ class Average(Sum):
 
     def value(self, key: Key, state: Any, *values: Any) -> Any:
         return super().value(key, state) / (state[0] * self._unit) if state[0] else None
+
+    def _finished(self, count: int, total: Any) -> Any:
+        return total / (count * self._unit)
 
 
 @TOTALS.aggregator("stdDev(x decimal) -> double")

@@ -132,6 +132,15 @@ class Sorted:
             self._prune(key, root, self._leftmost_path(key, root))
         return first
 
+    def pop_and_peek(self, key: Key, root: Root) -> tuple[Any, Any]:
+        """Takes out the first value. Gives it, and the next rank if that is on the same page, or else None."""
+        ranks, values, *_ = self._edit_end(key, root, 0) if root[HEIGHT] else root
+        if len(ranks) == 1:
+            return self.pop_first(key, root)[1], None
+        root[COUNT] -= 1
+        del ranks[0]
+        return values.pop(0), ranks[0]
+
     def values(self, key: Key, root: Root) -> Iterable[Any]:
         """In order of rank. A small collection gives its own list: copy it to keep it."""
         if not root[HEIGHT]:

@@ -17,7 +17,7 @@ _MOST_BLOCKS: Final = 14
 
 def can_fuse(pipeline: Pipeline) -> bool:
     """Whether it leaves no trace but its result, so that a row may go through it a second time."""
-    if len(pipeline.inputs) != 1 or pipeline.wants_expired:
+    if pipeline.wants_expired:
         return False
     return all(map(_can_fuse, pipeline)) and all(
         is_repeatable(expr) for operator in pipeline for expr in operator.expressions if expr

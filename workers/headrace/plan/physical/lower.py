@@ -1,13 +1,19 @@
 """Turns the checked queries of a stage into operators, each in its plainest form."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import repeat
 
 from headrace.plan import model
 from headrace.plan.distribute.traits import inputs, is_passive, queries
 from headrace.plan.expressions import Expr
+from headrace.plan.physical import coverage
 from headrace.plan.physical import operators as op
-from headrace.plan.physical.pipelines import PhysicalStage, Pipeline
+from headrace.plan.physical.joins import lower_join
+from headrace.plan.physical.pipelines import PhysicalStage, Pipeline, wanted_kinds
 from headrace.plan.stages import Plan, Stage
+from headrace.rows import EXPIRED
 
 
 def lower_stage(plan: Plan, stage: Stage) -> PhysicalStage:
@@ -16,12 +22,10 @@ def lower_stage(plan: Plan, stage: Stage) -> PhysicalStage:
     own_queries = [query for node in nodes for query in queries(node)]
     pipelines = []
     for node in nodes:
-        pipelines += [
-            Pipeline(query, _inputs(topology, stage, query, node), _operators(topology, query))
-            for query in queries(node)
-        ]
+        pipelines += [_query(topology, query, _scans(topology, stage, query, node)) for query in queries(node)]
         if isinstance(node, model.Aggregation):
-            pipelines.append(Pipeline(node, _inputs(topology, stage, node, node), (op.Rollup(node),)))
+            [scan] = _scans(topology, stage, node, node)
+            pipelines.append(Pipeline(node, (_input(scan, node.input, op.Window),), (op.Rollup(node),)))
     return PhysicalStage(
         {pipeline.name: pipeline for pipeline in pipelines}, dict(_shared(topology, stage, nodes)), _cyclic(own_queries)
     )
@@ -37,46 +41,66 @@ def _shared(topology: model.Topology, stage: Stage, nodes: Iterable[model.Node])
     yield from ((node.name, op.Timer(node.name)) for node in nodes if isinstance(node, model.Partition) and node.purge)
 
 
-def _operators(topology: model.Topology, query: model.Query) -> tuple[op.Operator, ...]:
-    selector, action = query.selector, query.action
+def _query(topology: model.Topology, query: model.Query, scans: list[op.Operator]) -> Pipeline:
+    selector, source, wants_expired = query.selector, query.input, EXPIRED in wanted_kinds(query)
+    aggregate = op.Aggregate(selector.aggregates, selector.group_by, query.ttl_ms)
+    window = partial(op.Window, gives_expired=wants_expired, feeds_aggregates=bool(selector.aggregates))
+    windows, is_running = [window] * len(scans), False
     operators: list[op.Operator] = []
-    if isinstance(query.input, model.Join):
-        operators.append(op.Join(query.input))
-    elif isinstance(query.input, model.Pattern):
-        operators.append(op.Match(query.input))
-    if selector.aggregates:
-        operators.append(op.Aggregate(selector.aggregates, selector.group_by, query.ttl_ms))
-    operators.append(op.Project(selector))
+    if isinstance(source, model.Join):
+        operators.append(join := lower_join(topology, query, source, wants_expired))
+        gives_expired = wants_expired or join.tracking == "both sides"
+        windows = [partial(window, gives_expired=gives_expired, searched=join.probes[1 - side]) for side in (0, 1)]
+        # A row with no window clears the aggregates after itself, so if no other probes, they are never stored.
+        if all(join.bare[side] for side in (0, 1) if join.probes[side]) and not wants_expired:
+            aggregate = op.ResultSetAggregate(selector.aggregates, selector.group_by, query.ttl_ms)
+        else:
+            aggregate = replace(aggregate, removes=True)
+    elif isinstance(source, model.Pattern):
+        operators.append(op.Match(source))
+        is_running = True
+    else:
+        own, leaves = source.window, coverage.rows_leave(topology, source, wants_expired)
+        removes = source.name in topology.windows or bool(own and (wants_expired or not coverage.only_resets(own)))
+        aggregate = replace(aggregate, removes=removes, subtracts=leaves)
+        is_running = not coverage.gives_batches(coverage.window_of(topology, source))
+        apart_by = scans[0].apart_by if isinstance(scans[0], op.Scan) else None
+        operators += [op.Ledger()] * (leaves and coverage.needs_ledger(source, selector, apart_by, wants_expired))
+    operators += [aggregate] * bool(selector.aggregates)
+    operators.append(op.Project(selector, is_running))
     if query.rate:
         operators.append(op.RateLimit(query.rate))
-    table = topology.tables.get(action.target or "")
-    operators.append(op.TableWrite(action, table) if table else op.Sink(action))
-    return tuple(operators)
+    table = topology.tables.get(query.action.target or "")
+    operators.append(op.TableWrite(query.action, table) if table else op.Sink(query.action))
+    return Pipeline(query, tuple(map(_input, scans, inputs(query), windows)), tuple(operators))
 
 
-def _inputs(
+def _scans(
     topology: model.Topology, stage: Stage, reader: model.Query | model.Aggregation, node: model.Node
-) -> tuple[tuple[op.Operator, ...], ...]:
+) -> list[op.Operator]:
     streams, partition_keys = topology.streams, {}
     if isinstance(node, model.Partition):
         streams, partition_keys = {**streams, **node.inner_streams}, {key.stream: key.value for key in node.keys}
 
-    def first(name: str, key: Expr | None) -> op.Operator:
-        if is_passive(topology, name):
+    def scan(input: model.Input, key: Expr | None) -> op.Operator:
+        if is_passive(topology, name := input.name):
             return op.Lookup(name)
         return op.Scan(name, streams[name].fields if name in streams else None, key, key or partition_keys.get(name))
 
-    keys = stage.keys.get(reader.name) or [None] * len(inputs(reader))
-    return tuple(
-        (first(input.name, key), *map(_handler, input.handlers))
-        for input, key in zip(inputs(reader), keys, strict=True)
-    )
+    return list(map(scan, inputs(reader), stage.keys.get(reader.name) or repeat(None)))
 
 
-def _handler(handler: model.Handler) -> op.Operator:
-    if isinstance(handler, model.Filter):
-        return op.Filter(handler.condition)
-    return op.Expand(handler) if isinstance(handler, model.StreamCall) else op.Window(handler)
+def _input(scan: op.Operator, input: model.Input, window: Callable[..., op.Window]) -> tuple[op.Operator, ...]:
+    def lower(handler: model.Handler) -> op.Operator:
+        if isinstance(handler, model.Filter):
+            return op.Filter(handler.condition)
+        if isinstance(handler, model.StreamCall):
+            return op.Expand(handler)
+        if handler.is_buffer:
+            return window(handler, gives_expired=False, searched=False)
+        return window(handler, holds_rows_back=coverage.holds_rows_back(handler))
+
+    return scan, *map(lower, input.handlers)
 
 
 def _cyclic(all_queries: Iterable[model.Query]) -> frozenset[str]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from headrace.plan import model
-from headrace.plan.expressions import Expr, Field, can_raise
+from headrace.plan.expressions import Constant, Expr, Field, can_raise
 from headrace.plan.physical.access import Access
+from headrace.plan.physical.risks import Risks
 from headrace.plan.views.circuit import View
 
 
@@ -60,6 +62,8 @@ class Scan(Operator):
     # What the planner runs the query apart by, if anything, and what the rows of one key have in common.
     key: Expr | None = None
     apart_by: Expr | None = None
+    # How the other side of a join searches this input's window.
+    access: Access = None
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,18 @@ class Window(Operator):
     """A window, or a stream function with state."""
 
     call: model.WindowCall
+    gives_expired: bool = False
+    feeds_aggregates: bool = False
+    # A join reads its contents.
+    searched: bool = False
+    # Rows come out some time after they went in.
+    holds_rows_back: bool = False
+    # Each row expires by a timer at its very instant.
+    punctual: bool = True
+    # It is unique by this, which all the rows of one key have in common.
+    only_row_of: Expr | None = None
+    # A single row goes through `push_one`.
+    takes_one: bool = False
     keeps_state = reads_clock = multiplies_rows = True
 
     @property
@@ -104,22 +120,72 @@ class Window(Operator):
 
 
 @dataclass(frozen=True)
+class ShortWindow(Operator):
+    """A `length` window that lies in its aggregates' entry, and keeps only the values that they will subtract."""
+
+    length: int
+    keeps_state = True
+    keeps_rows = False
+
+
+@dataclass(frozen=True)
+class PeriodTotals(Operator):
+    """A tumbling time window whose rows are added to the aggregates as they come."""
+
+    period_ms: int
+    start_ms: int
+    keeps_state = uses_time = multiplies_rows = True
+
+
+@dataclass(frozen=True)
+class Ledger(Operator):
+    """Keeps what each row of a window put into the aggregates or the output, until it leaves."""
+
+    keeps_state = True
+
+
+@dataclass(frozen=True)
 class Lookup(Operator):
     """A side of a join that is only searched: a table or a named aggregation."""
 
     name: str
     access: Access = None
-    reads_clock = True
+
+
+# For how long a join remembers a pair: not at all, while the row that found it lasts, or while both rows do.
+Tracking = Literal["none", "trigger", "both sides"]
 
 
 @dataclass(frozen=True)
 class Join(Operator):
     join: model.Join
-    reads_clock = multiplies_rows = True
+    # What is left to test of `on`.
+    condition: Expr | None
+    # For each side: whether it holds nothing to match, and whether its rows search the other.
+    bare: tuple[bool, bool]
+    probes: tuple[bool, bool]
+    # Both sides are tumbling windows that close together.
+    same_period: bool
+    tracking: Tracking
+    # The sides with no window whose late rows can't be joined, since the rows that they should meet may have left.
+    refuses_late: frozenset[int]
+    # Rows whose key is null match nothing.
+    needs_key: bool = False
+    # The sides for which one row gives one result at most.
+    gives_one: frozenset[int] = frozenset()
+    multiplies_rows = True
 
     @property
     def expressions(self) -> Iterable[Expr | None]:
-        return self.join.on, self.join.per, *self.join.within
+        return self.condition, self.join.per, *self.join.within
+
+    @property
+    def keeps_state(self) -> bool:
+        return self.tracking != "none"
+
+    @property
+    def reads_clock(self) -> bool:
+        return self.keeps_state or bool(self.refuses_late)
 
 
 @dataclass(frozen=True)
@@ -135,8 +201,20 @@ class Aggregate(Operator):
     calls: tuple[model.AggregateCall, ...]
     group_by: tuple[Expr, ...]
     ttl_ms: int | None = None
+    # The aggregators keep the state that lets rows leave, and the rows of its one input do leave one by one.
+    removes: bool = False
+    subtracts: bool = False
+    # The numbers of the calls that the generated code steps by itself.
+    inlined: frozenset[int] = frozenset()
+    has_one_group: bool = False
     keeps_state = True
     keeps_rows = False
+
+    @property
+    def stepped_by(self) -> list[Expr]:
+        """All that it needs to know of a row."""
+        needed = list(self.expressions)[len(self.group_by) * self.has_one_group :]
+        return [expr for expr in dict.fromkeys(needed) if not isinstance(expr, Constant)]
 
     @property
     def expressions(self) -> Iterable[Expr]:
@@ -156,6 +234,11 @@ class LocalAggregate(Aggregate):
 
 
 @dataclass(frozen=True)
+class ResultSetAggregate(LocalAggregate):
+    """Over the matches of one row of a stream with no window, or over the rows that a statement finds."""
+
+
+@dataclass(frozen=True)
 class Rollup(Operator):
     """The buckets of a named aggregation."""
 
@@ -168,6 +251,13 @@ class Project(Operator):
     """The select list, with `having`, `order by` and `limit`."""
 
     selector: model.Selector
+    # Each event of a chunk gives a result of its own. Otherwise the chunk is a closed batch or a result set.
+    is_running: bool = False
+
+    @property
+    def can_fail_any_row(self) -> bool:
+        """Whether a row can fail here even if another's result takes the place of its own."""
+        return Risks(self.selector, ()).of_rows
 
     @property
     def expressions(self) -> Iterable[Expr | None]:
@@ -201,7 +291,7 @@ class TableWrite(Sink):
 
     table: model.Table
     access: Access = None
-    can_raise = keeps_state = reads_clock = True
+    can_raise = keeps_state = True
     keeps_rows = False
 
     @property

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import TypeVar
 
 from headrace.plan.model import Aggregation, Query
-from headrace.plan.physical.operators import Operator
+from headrace.plan.physical.access import Access
+from headrace.plan.physical.operators import Expand, Filter, Lookup, Operator, Project, RateLimit, Scan, Window
 from headrace.plan.physical.steps import Fused
+from headrace.rows import CURRENT, EXPIRED
 
 Kind = TypeVar("Kind", bound=Operator)
+
+
+def wanted_kinds(query: Query) -> frozenset[int]:
+    """A snapshot needs every event, whichever it outputs."""
+    kinds = "all" if query.rate and query.rate.keep == "snapshot" else query.action.kinds
+    return frozenset({"current": [CURRENT], "expired": [EXPIRED], "all": [CURRENT, EXPIRED]}[kinds])
 
 
 @dataclass(frozen=True)
@@ -29,11 +38,32 @@ class Pipeline:
         return self.node.name
 
     @property
+    def wanted(self) -> frozenset[int]:
+        """The kinds of event that its output is made of."""
+        return wanted_kinds(self.node) if isinstance(self.node, Query) else frozenset([CURRENT])
+
+    @property
     def wants_expired(self) -> bool:
-        query = self.node
-        return isinstance(query, Query) and (
-            query.action.kinds != "current" or bool(query.rate and query.rate.keep == "snapshot")
-        )
+        return EXPIRED in self.wanted
+
+    @property
+    def gives_rows_at_once(self) -> bool:
+        """Whether a result can be passed on alone, with no regard to the rest of its chunk."""
+        return not (self.find(RateLimit) or any(project.arranges for project in self.all(Project)))
+
+    def window(self, number: int) -> Window | None:
+        """That of one input. A buffer does not count."""
+        return next((one for one in self.inputs[number] if isinstance(one, Window) and not one.call.is_buffer), None)
+
+    def access(self, side: int) -> Access:
+        """How the other side of a join searches this one."""
+        first = self.inputs[side][0]
+        assert isinstance(first, Scan | Lookup)
+        return first.access
+
+    def after_window(self, number: int) -> tuple[Operator, ...]:
+        """The filters and stream functions that the events of one input's window pass."""
+        return tuple(takewhile(lambda one: isinstance(one, Filter | Expand), self.inputs[number][::-1]))[::-1]
 
     def __iter__(self) -> Iterator[Operator]:
         for operators in *self.inputs, self.operators:

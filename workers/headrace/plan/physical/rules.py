@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Final
 
 from headrace.plan import model
 from headrace.plan.distribute.traits import inputs, queries
 from headrace.plan.physical import operators as op
-from headrace.plan.physical import rewrites
+from headrace.plan.physical import rewrites, searches
 from headrace.plan.physical.access import HashIndex, PrimaryKey, RangeIndex
 from headrace.plan.physical.fusion import chain_from, fuse
 from headrace.plan.physical.json_paths import fold_paths
@@ -21,16 +22,27 @@ FOLD_JSON_PATHS: Final = "fold-json-paths"
 FUSE_QUERIES: Final = "fuse-queries"
 READ_USED_FIELDS: Final = "read-used-fields"
 SHARE_SHUFFLE: Final = "share-shuffle"
+ONE_ROW_WINDOW: Final = "one-row-window"
+SKIP_KEY_EQUALITY: Final = "skip-key-equality"
+SINGLE_RESULT: Final = "single-result"
 
-# Each gives the rewritten pipeline, or None where it does not apply.
 _REWRITES: Final[Mapping[str, Callable[[Pipeline], Pipeline | None]]] = {
+    "inline-aggregates": rewrites.inline_aggregates,
+    "one-group": rewrites.one_group,
     "local-aggregates": rewrites.local_aggregates,
     "aggregate-by-column": rewrites.aggregate_by_column,
+    "short-window": rewrites.short_window,
+    "total-on-arrival": rewrites.total_on_arrival,
+    ONE_ROW_WINDOW: rewrites.one_row_window,
+    "lazy-expiry": rewrites.lazy_expiry,
+    "row-by-row": rewrites.row_by_row,
 }
 
 RULES: Final = (
     *_REWRITES,
     *(access.rule for access in (PrimaryKey, HashIndex, RangeIndex)),
+    SKIP_KEY_EQUALITY,
+    SINGLE_RESULT,
     FUSE_SCATTER_GATHER,
     FOLD_JSON_PATHS,
     FUSE_QUERIES,
@@ -40,15 +52,38 @@ RULES: Final = (
 
 
 def physical_stage(plan: Plan, stage: Stage) -> PhysicalStage:
-    off, lowered = plan.topology.rules_off, lower_stage(plan, stage)
-    pipelines = dict(lowered.pipelines)
-    for rule, rewrite in _REWRITES.items():
-        for name, pipeline in pipelines.items():
-            if rule not in off and (rewritten := rewrite(pipeline)):
-                pipelines[name] = rewritten.after(rule)
-    pipelines = {name: rewrites.use_indexes(plan.topology, stage, one) for name, one in pipelines.items()}
-    _fuse(pipelines, _only_readers(plan.topology, stage, pipelines), lowered.cyclic, off)
-    return replace(lowered, pipelines=pipelines, fuses_queries=FUSE_QUERIES not in off)
+    topology, off, lowered = plan.topology, plan.topology.rules_off, lower_stage(plan, stage)
+    after_indexes: dict[str, Callable[[Pipeline], Pipeline | None]] = {
+        SKIP_KEY_EQUALITY: partial(searches.skip_key_equality, topology, stage),
+        SINGLE_RESULT: searches.single_result,
+    }
+    pipelines = {}
+    for name, pipeline in lowered.pipelines.items():
+        indexed = searches.use_indexes(topology, stage, _rewritten(pipeline, _REWRITES, off))
+        pipelines[name] = _rewritten(indexed, after_indexes, off)
+    _fuse(pipelines, _only_readers(topology, stage, pipelines), lowered.cyclic, off)
+    shared = dict(lowered.shared)
+    for name, operator in shared.items():
+        if isinstance(operator, op.Window) and ONE_ROW_WINDOW not in off:
+            shared[name] = replace(operator, only_row_of=rewrites.only_row_of(operator, stage.shared_keys.get(name)))
+    return replace(lowered, pipelines=pipelines, shared=shared, fuses_queries=FUSE_QUERIES not in off)
+
+
+def on_demand_pipeline(name: str, request: model.OnDemand) -> Pipeline:
+    """What a statement does with the rows that it has found."""
+    selector, scan = request.selector, op.Scan(request.source or "", None)
+    query = model.Query(name, model.Input(scan.stream, (), ()), selector, model.Action("return", None))
+    aggregates = [op.ResultSetAggregate(selector.aggregates, selector.group_by)] * bool(selector.aggregates)
+    return _rewritten(Pipeline(query, ((scan,),), (*aggregates, op.Project(selector))), _REWRITES, frozenset())
+
+
+def _rewritten(
+    pipeline: Pipeline, rules: Mapping[str, Callable[[Pipeline], Pipeline | None]], off: frozenset[str]
+) -> Pipeline:
+    for rule, rewrite in rules.items():
+        if rule not in off and (rewritten := rewrite(pipeline)):
+            pipeline = rewritten.after(rule)
+    return pipeline
 
 
 def _fuse(

@@ -1,10 +1,14 @@
 """Which rows a query's aggregates cover, and how they leave."""
 
-from headrace.codegen.lookups import is_repeatable
-from headrace.operators.ledger import Order
+from itertools import takewhile
+from typing import Literal
+
 from headrace.plan.distribute.traits import TUMBLING
 from headrace.plan.expressions import Constant, Expr, Timestamp, Type, walk
-from headrace.plan.model import Input, Topology, WindowCall
+from headrace.plan.model import Filter, Input, Selector, Topology, WindowCall
+from headrace.plan.physical.conditions import is_repeatable
+
+Order = Literal["arrival", "time", "newest first"]
 
 # The aggregators that take any finite value, and to which rows with equal values are all the same.
 UNORDERED = frozenset(
@@ -80,3 +84,28 @@ def tumbling_period(window: WindowCall | None) -> tuple[int, int] | None:
 def is_steady(expr: Expr) -> bool:
     """Whether a row gives the same value when it leaves as when it came."""
     return is_repeatable(expr) and not any(isinstance(part, Timestamp) for part in walk(expr))
+
+
+def only_resets(window: WindowCall) -> bool:
+    """Whether the aggregators keep the lean state that serves where no row leaves. This is a stored format."""
+    return window.name in ("batch", "lengthBatch", "timeBatch", "externalTimeBatch")
+
+
+def needs_ledger(input: Input, selector: Selector, apart_by: Expr | None, wants_expired: bool) -> bool:
+    """Whether a row that leaves can't be relied on to give again what it gave when it came.
+
+    This is a stored format: it may depend only on what a state name depends on.
+    """
+    after = list(takewhile(lambda handler: not isinstance(handler, WindowCall), reversed(input.handlers)))
+    given = [expr for one in after for expr in ([one.condition] if isinstance(one, Filter) else one.arguments)]
+    if not selector.aggregates:
+        return bool(input.window) and wants_expired and not all(map(is_steady, given))
+    given += () if selector.group_by == (apart_by,) else selector.group_by
+    given += (argument for call in selector.aggregates for argument in call.arguments)
+    return not (
+        input.window
+        and is_markable(input.window)
+        and all(isinstance(handler, Filter) for handler in after)
+        and all(map(is_steady, given))
+        and all(call.name in UNORDERED for call in selector.aggregates)
+    )

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from headrace.codegen.expressions import can_raise
-from headrace.codegen.lookups import is_repeatable, rewrite
-from headrace.plan.expressions import AggregateValue, Choice, Constant, Expr, Logical, children, walk
+from headrace.plan.expressions import AggregateValue, Choice, Constant, Expr, Logical, can_raise, children, walk
 from headrace.plan.model import Selector
+from headrace.plan.physical.conditions import is_repeatable, rewrite
 
 
 class Risks:

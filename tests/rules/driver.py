@@ -1,0 +1,68 @@
+"""Runs one topology as one task, with some rewrite rules off, and notes all that can be seen of it."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from headrace.codegen import build_task, compile_key
+from headrace.codegen.host import Host
+from headrace.codegen.task import Batch
+from headrace.plan.distribute import split
+from headrace.plan.physical import RULES, physical_stage
+from headrace.plan.stages import whole
+from headrace.rows import WHOLE
+from headrace.state.memory import MemoryStore
+
+BATCH_CHUNKS = 7
+
+
+@dataclass
+class Seen:
+    # Each chunk with its stream, as text, which tells 1 from 1.0 and from true.
+    chunks: list
+    # By query and stream.
+    failures: Counter
+    rows_in_and_out: dict
+
+
+def plan_of(topology, off=(), keyed=False):
+    """With `keyed`, as the planner would run it, if that is in one stage."""
+    topology = replace(topology, rules_off=frozenset(off))
+    return plan if keyed and len((plan := split(topology)).stages) == 1 else whole(topology)
+
+
+def fired(plan):
+    pipelines = [one for stage in plan.stages for one in physical_stage(plan, stage).pipelines.values()]
+    return {rule for pipeline in pipelines for rule in pipeline.rules}
+
+
+def run(plan, events, end_ms):
+    """Events are (stream, chunk, time). The state is written out and read back after each batch."""
+    [stage], store, chunks, failures, counts = plan.stages, MemoryStore(), [], Counter(), Counter()
+    inlets = {inlet.stream: number for number, inlet in enumerate(stage.inlets)}
+    key_of = {inlet.stream: compile_key(inlet.key) if inlet.key else lambda row: WHOLE for inlet in stage.inlets}
+    events = [event for event in events if event[0] in inlets]
+    now_ms = events[0][2] if events else 0
+    size = max(BATCH_CHUNKS, len(events) // 3)
+    for start in range(0, len(events) + 1, size):
+        host = Host(store, lambda failure: failures.update([(failure.query, failure.stream)]), lambda: 0, None)
+        task = build_task(plan, stage, host, now_ms)
+        task.start(now_ms)
+        if part := events[start : start + size]:
+            streams, batch, times_ms = zip(*part, strict=True)
+            keys = [key_of[stream](chunk[0] if type(chunk) is list else chunk) for stream, chunk, _ in part]
+            assert task.run(Batch([inlets[stream] for stream in streams], batch, times_ms, keys)) == len(part)
+        if start + size > len(events):
+            task.advance(end_ms)
+        output = task.take_output()
+        chunks += map(repr, zip(output.streams, output.chunks, output.keys, strict=True))
+        for name, own in task.counts().items():
+            counts.update({(name, "in"): own.rows_in, (name, "out"): own.rows_out})
+        now_ms, store = task.now_ms, store.reloaded()
+    return Seen(chunks, failures, dict(counts)), store
+
+
+def assert_rules_change_nothing(topology, events, end_ms, keyed=False, off=RULES):
+    """Gives what was seen, and the store that the run with all rules left."""
+    seen, store = run(plan_of(topology, (), keyed), events, end_ms)
+    assert seen == run(plan_of(topology, off, keyed), events, end_ms)[0]
+    return seen, store

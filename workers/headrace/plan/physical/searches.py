@@ -1,0 +1,87 @@
+"""The rules that make a join's or a table action's search cheaper."""
+
+from dataclasses import replace
+from functools import reduce
+
+from headrace.plan.expressions import Comparison, Expr, Logical, Type, conjuncts
+from headrace.plan.model import Topology
+from headrace.plan.physical import operators as op
+from headrace.plan.physical.access import PrimaryKey, table_access, window_access
+from headrace.plan.physical.conditions import equalities, of_side, of_table, on_one_row
+from headrace.plan.physical.pipelines import Pipeline
+from headrace.plan.stages import Stage
+
+
+def use_indexes(topology: Topology, stage: Stage, pipeline: Pipeline) -> Pipeline:
+    """The rules of `access`, for each table or window that is searched."""
+    join, write, off = pipeline.find(op.Join), pipeline.find(op.TableWrite), topology.rules_off
+    for side, (first, *_) in enumerate(pipeline.inputs):
+        if not (join and join.probes[1 - side]):
+            continue
+        on, apart_by = join.join.on, _apart_by(topology, stage, pipeline, side)
+        if isinstance(first, op.Scan):
+            access = None if join.bare[side] else window_access(on, of_side(side), apart_by, off)
+        elif isinstance(first, op.Lookup) and (table := topology.tables.get(first.name)) and table.external is None:
+            access = table_access(table, on, of_side(side), stage.shared_keys.get(table.name), off)
+        else:
+            continue
+        if access:
+            pipeline = pipeline.swapped(first, replace(first, access=access)).after(access.rule)
+    if write and write.table.external is None:
+        table, apart_by = write.table, stage.shared_keys.get(write.table.name)
+        if access := table_access(table, write.action.on, of_table(table.name), apart_by, off):
+            pipeline = pipeline.swapped(write, replace(write, access=access)).after(access.rule)
+    return pipeline
+
+
+def skip_key_equality(topology: Topology, stage: Stage, pipeline: Pipeline) -> Pipeline | None:
+    """Rows that are kept under one key agree on it, unless it is null. So that is all there is to test."""
+    if not (join := pipeline.find(op.Join)):
+        return None
+    left, right = (_apart_by(topology, stage, pipeline, side) for side in (0, 1))
+    if not (left and right and left.type is right.type and left.type in (Type.STRING, Type.INT, Type.LONG)):
+        return None
+
+    def is_implied(part: Expr) -> bool:
+        pairs = equalities(part, of_side(0)).items() if isinstance(part, Comparison) else ()
+        on_right = equalities(part, of_side(1))
+        return any(own == left and given in on_right and on_one_row(given) == right for own, given in pairs)
+
+    rest = [part for part in conjuncts(join.condition) if not is_implied(part)]
+    if len(rest) == len(conjuncts(join.condition)):
+        return None
+    condition = reduce(lambda first, second: Logical("and", first, second, type=Type.BOOL), rest) if rest else None
+    return pipeline.swapped(join, replace(join, condition=condition, needs_key=True))
+
+
+def single_result(pipeline: Pipeline) -> Pipeline | None:
+    """A row that has one match at most, or one total for all its matches, gives its result with no chunk around it."""
+    join, aggregate = pipeline.find(op.Join), pipeline.find(op.Aggregate)
+    if not join or pipeline.wants_expired or not pipeline.gives_rows_at_once:
+        return None
+    if aggregate:
+        project = pipeline.one(op.Project)
+        is_total = isinstance(aggregate, op.LocalAggregate) and aggregate.by_column and not project.selector.where
+        gives_one = [is_total and not project.can_fail_any_row] * 2
+    else:
+        gives_one = [_has_one_match(pipeline, 1 - side) for side in (0, 1)]
+    sides = frozenset(side for side in (0, 1) if gives_one[side] and join.probes[side])
+    return pipeline.swapped(join, replace(join, gives_one=sides)) if sides else None
+
+
+def _has_one_match(pipeline: Pipeline, side: int) -> bool:
+    first, window = pipeline.inputs[side][0], pipeline.window(side)
+    return bool(window and window.only_row_of) or (
+        isinstance(first, op.Lookup) and isinstance(first.access, PrimaryKey)
+    )
+
+
+def _apart_by(topology: Topology, stage: Stage, pipeline: Pipeline, side: int) -> Expr | None:
+    """What the rows of one side that lie under the query's own key have in common."""
+    first = pipeline.inputs[side][0]
+    if isinstance(first, op.Scan):
+        return None if first.stream in topology.windows else first.apart_by
+    assert isinstance(first, op.Lookup)
+    table = topology.tables.get(first.name)
+    is_split = table and table.external is None and not table.replicated and stage.mode == "keyed"
+    return stage.shared_keys.get(first.name) if is_split else None
