@@ -30,7 +30,7 @@ class Postgres(Server):
             options = ["--username=headrace", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
             command = [str(server.with_name("initdb")), *options, str(data)]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=self.folder, user=self.user)
-        return [str(server), "-D", str(data), "-h", HOST, "-p", str(self.port), "-k", "", "-F"]
+        return [str(server), "-D", str(data), "-h", HOST, "-p", str(self.port), "-k", "", "-F", "--wal_level=logical"]
 
     def discard(self) -> None:
         # Killing the parent alone would leave its children and their shared memory behind.

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import HEADRACE, ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("topologies/**/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("topologies/**/*.md"))]
 
 
 def prose(page):

@@ -15,7 +15,7 @@ from tests.formats.records import read, record, sink, source, table, write
 from tests.formats.registry_server import RegistryServer
 
 WITH_SCHEMAS = ["avro", "protobuf", "json-schema"]
-ALONE = ["json", "json-schema", "avro", "protobuf", "csv", "xml", "text"]
+ALONE = ["json", "json-schema", "avro", "protobuf", "debezium", "csv", "xml", "text"]
 AWKWARD = 'é😀 <a&b>,"c"\r\n\\ ]]> {{s}}:='
 # Each column with two values, as rows hold them.
 COLUMNS = {
@@ -46,7 +46,7 @@ def format(request):
 
 
 def test_no_format_is_left_out():
-    assert set(PACKAGES) - {"debezium"} == set(ALONE)
+    assert set(PACKAGES) == set(ALONE)
 
 
 def test_a_value_of_every_type_is_read_back_as_it_was_written(format):
@@ -97,9 +97,13 @@ def test_a_bad_record_is_an_item_and_its_neighbours_go_on(format):
 
 def test_a_tombstone_deletes_and_a_column_can_come_from_the_key(format):
     (value,) = write(sink("n int", format), (1,))
-    reader = table("id long, n int", "id", f"{format}, key.format='long', key.fields='id'")
-    assert read(reader, value, key=(7).to_bytes(8)) == [(7, 1, False)]
-    assert read(reader, None, key=(7).to_bytes(8)) == [(7, None, True)]
+    assert read(source("id long, n int", f"{format}, key.format='long', key.fields='id'"), value, key=bytes(8)) == [
+        (0, 1)
+    ]
+    (value,) = write(sink("id long, n int", format), (7, 1))
+    reader = table("id long, n int", "id", format)
+    assert read(reader, value, key=b'{"id": 7}')[0][:2] == (7, 1)
+    assert read(reader, None, key=b'{"id": 7}') == [(7, None, True)]
 
 
 @pytest.mark.parametrize("build", [source, sink])

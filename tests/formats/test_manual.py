@@ -7,11 +7,13 @@ import pytest
 
 from headrace.cli.dead_letters import CAUSES
 from headrace.formats.codec import check_formats, decoder, encoder
+from headrace.formats.protocol import PACKAGES
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_NESTING, MAX_RECORD_BYTES
 from headrace.functions.limits import MAX_SCATTER_ROWS
+from headrace.functions.typed import to_object
 from headrace.load import load_text
 from tests.cli.commands import headrace
-from tests.formats.records import read, write
+from tests.formats.records import read
 from tests.harness import ROOT
 
 
@@ -24,27 +26,39 @@ def block(name, language):
     return text
 
 
-EXAMPLE = re.compile(r"```sql\n([^`]*)```\n(?:\n\| (Record|Rows) \|.*\n.*\n((?:\|.*\n)+))?")
-EXAMPLES = [example for name in ("formats", "avro", "security") for example in EXAMPLE.findall(page(name))]
+EXAMPLE = re.compile(r"```sql\n([^`]*)```\n(?:\n(\| (?:Record|Rows|Key) \|.*)\n.*\n((?:\|.*\n)+))?")
+PAGES = ["formats", "security", *(f"formats/{path.stem}" for path in sorted(ROOT.glob("docs/formats/*.md")))]
+EXAMPLES = [example for name in PAGES for example in EXAMPLE.findall(page(name))]
 
 
-def test_no_example_is_overlooked():
-    assert len(EXAMPLES) == sum(page(name).count("```sql") for name in ("formats", "avro", "security"))
-    assert sum(bool(table) for _, _, table in EXAMPLES) == len(re.findall(r"\| (Record|Rows) \|\n", page("formats")))
+def test_no_example_or_format_is_overlooked():
+    text = "".join(map(page, PAGES))
+    assert len(EXAMPLES) == text.count("```sql")
+    assert sum(bool(table) for _, _, table in EXAMPLES) == len(re.findall(r"\| (Record|Rows) \|\n", text))
+    assert [name for name in PACKAGES if f"formats/{name}" not in PAGES] == []
 
 
-@pytest.mark.parametrize(("program", "given", "table"), EXAMPLES, ids=range(len(EXAMPLES)))
-def test_a_mapping_does_what_its_table_says(program, given, table):
+def as_bytes(cell):
+    return cell and (bytes.fromhex(cell[2:]) if cell.startswith("0x") else cell.encode())
+
+
+@pytest.mark.parametrize(("program", "headings", "table"), EXAMPLES, ids=range(len(EXAMPLES)))
+def test_a_mapping_does_what_its_table_says(program, headings, table):
     topology = load_text(program, environment={"REGISTRY_LOGIN": "user:password"})
     check_formats(topology.streams.values())
     assert topology.warnings == ()
     stream = next(iter(topology.streams.values()))
-    for left, right in (re.findall(r"`([^`]*)`", line) for line in table.splitlines()):
-        if given == "Rows":
-            assert write(encoder(stream, stream.sinks[0]), *json.loads(left)) == [right.encode()]
+    for line in table.splitlines():
+        cells = dict(zip(re.findall(r"\w+", headings), re.findall(r"`([^`]*)`", line), strict=True))
+        key, value = as_bytes(cells.get("Key")), as_bytes(cells["Record"])
+        if stream.sinks:
+            written = encoder(stream, stream.sinks[0]).encode([(*row, 0) for row in json.loads(cells["Rows"])])
+            assert [(one.key, one.value) for one in written] == [(key, value)]
+        elif isinstance(found := read(decoder(stream, stream.sources[0]), value, key=key), str):
+            assert found == cells["Rows"]
         else:
-            expected = list(map(tuple, json.loads(right))) if right.startswith("[") else right
-            assert read(decoder(stream, stream.sources[0]), left) == expected
+            shown = [[to_object(v, field.type) for v, field in zip(row, stream.fields, strict=True)] for row in found]
+            assert shown == json.loads(cells["Rows"])
 
 
 def test_every_cause_and_limit_is_stated():

@@ -13,6 +13,7 @@ from headrace import functions
 from headrace.errors import HeadraceError, ProgramError
 from headrace.functions.python import Extension
 from headrace.operators import aggregators, rollups, windows
+from headrace.operators.tables import changes
 from headrace.plan.catalog import Catalog
 
 PLUGIN_GROUP = "headrace.plugins"
@@ -23,6 +24,7 @@ def builtin_catalog() -> Catalog:
     functions.register(catalog)
     aggregators.register(catalog)
     windows.register(catalog)
+    changes.register(catalog)
     return catalog
 
 

@@ -31,7 +31,7 @@ def command(
     imports: Imports = None,
 ) -> None:
     """Delete the state of a stopped app, or of some of its queries."""
-    topology = load(file, imports)
+    topology = load(file, imports, topic_prefix)
     settings = Settings(name or topology.name, topic_prefix)
     if queries:
         queries = _with_aggregates_over(queries, topology)

@@ -17,7 +17,9 @@ __all__ = ["BadRecord", "Cause", "Decoder", "Encoder", "Outgoing", "Record", "ch
 
 
 def decoder(stream: Stream, source: Source, reading: Reading | None = None) -> Decoder:
-    return Decoder(Options(source, record_fields(stream, source)), source, reading or Reading())
+    options = Options(source, record_fields(stream, source))
+    options.primary_key = [stream.fields[position].name for position in source.deletes_by]
+    return Decoder(options, source, reading or Reading())
 
 
 def encoder(stream: Stream, sink: Sink, topic_prefix: str = "", in_value: Sequence[int] | None = None) -> Encoder:

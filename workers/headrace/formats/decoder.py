@@ -46,13 +46,15 @@ class Decoder:
         options.optional = [fields[i].name for i in self._or_from_key]
         paths = [options.mapper.attributes.get(field.name) for field in options.fields]
         self._mapping = mapping = format_of(options).reader(options, paths)
-        self.decode_batch = self._one_by_one
-        if transport.getters or self._primary_keys or (self._or_from_key and not mapping.required):
-            return
+        # Whether a tombstone is the only way to delete a row, and goes by the record's key.
+        self.deletes_by_key = self._primary_keys is not None and not mapping.changes
         is_long = source.time is not None and fields[source.time].type is Type.LONG
         plain_ms = PLAIN_MS if is_long and "time.unit" not in source.options else range(0)
         batching = Batching(self._time, self._time_ms, self._item, plain_ms, reading)
-        self.decode_batch = mapping.batch(batching) or self._one_by_one
+        reads_keys = transport.getters or self.deletes_by_key or (self._or_from_key and not mapping.required)
+        if mapping.changes and self._time is not None:
+            raise options.error("a table's changes take no `time`", "remove it: they are ordered by the database's log")
+        self.decode_batch = (None if reads_keys else mapping.batch(batching)) or batching.one_by_one
 
     def _key_fallbacks(self, source: Source) -> dict[int, Callable[[Record], Any]]:
         """The primary key, or the field that `key=` names, is taken from the key where the value lacks it."""
@@ -63,10 +65,12 @@ class Decoder:
 
     def decode(self, record: Record) -> list[Row] | None:
         """The record's chunk, or None if there is nothing to do. One bad event makes the whole record bad."""
-        if (value := record.value()) is None:
-            return self._deletion(record)
-        if len(value) > MAX_RECORD_BYTES:
+        if len((value := record.value()) or b"") > MAX_RECORD_BYTES:
             raise BadRecord("too-large", f"the record has {len(value):,} bytes, over the limit of {MAX_RECORD_BYTES:,}")
+        if self._mapping.changes:
+            return [(*row, record.timestamp()[1]) for row in self._mapping.changes(record)]
+        if value is None:
+            return self._deletion(record)
         events = self._mapping.split(value)
         if len(events) > MAX_EVENTS_PER_RECORD:
             message = f"the record holds {len(events):,} events, over the limit of {MAX_EVENTS_PER_RECORD:,}"
@@ -123,7 +127,3 @@ class Decoder:
         except BadRecord as error:
             return error.with_traceback(None)
         return rows[0] if rows and len(rows) == 1 else rows
-
-    def _one_by_one(self, records: Sequence[Record]) -> tuple[list[Any], bool]:
-        items = list(map(self._item, records))
-        return items, all(type(item) is tuple for item in items)

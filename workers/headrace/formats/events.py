@@ -1,6 +1,7 @@
 """Events as people write them: a stream's name, a time, and data by field name or in field order."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ from headrace.formats.json.fast import object_writer
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
 from headrace.formats.times import TimeReader, event_time_ms, time_reader
-from headrace.formats.tombstones import deletion, record_fields
+from headrace.formats.tombstones import PrimaryKeys, record_fields
 from headrace.plan.expressions import Type
 from headrace.plan.model import Stream, Topology
 from headrace.rows import Row
@@ -42,6 +43,11 @@ class Shape:
         source = next(iter(stream.sources), None)
         self.fields = record_fields(stream, source)
         self._primary_key = source.deletes_by if source else ()
+        self._keys = (
+            PrimaryKeys(Options(source, self.fields), self._primary_key) if source and self._primary_key else None
+        )
+        # The deletion of the last row under each key, where that is not the row which the key itself names.
+        self._strays: dict[str, Row] = {}
         # What follows a record's own fields in a row.
         self.suffix = (False,) if self._primary_key else ()
         # The position of the field that holds the event's time.
@@ -60,8 +66,10 @@ class Shape:
         rows: list[Row] | None
         if data is not None:
             rows = self._chunk(data)
+            if self._keys and key is not None:
+                self._note_key(self._keys, key, rows[-1])
         else:
-            rows = [deletion(self.fields, self._primary_key, key)] if self._primary_key and key is not None else None
+            rows = [self._strays.get(repr(key)) or self._keys.deletion(key)] if self._keys and key is not None else None
         if rows is None or data is None or self.time is None:
             return Event(self.name, None if time is None else read_time(time), rows, key)
         times_ms = [self.time_of(row, read_time) for row in rows]
@@ -73,6 +81,15 @@ class Shape:
         if given not in self._time_readers:
             self._time_readers[given] = time_reader(self._timed, self.fields, given)
         return self._time_readers[given](row[self.time])
+
+    def _note_key(self, keys: PrimaryKeys, key: Any, row: Row) -> None:
+        self._strays[repr(key)] = own = (
+            *(row[i] if i in keys.columns else None for i in range(len(self.fields))),
+            True,
+        )
+        with suppress(BadRecord):
+            if keys.deletion(key) == own:
+                del self._strays[repr(key)]
 
     def _chunk(self, data: Any) -> list[Row]:
         if isinstance(data, list | tuple) and data and all(isinstance(item, list | tuple | dict) for item in data):

@@ -49,7 +49,7 @@ def _nested(field: Field, converter: Callable[[Field], Converter]) -> Converter:
         if not isinstance(value, shape):
             raise wrong_type(field, value)
         if not isinstance(value, dict):
-            return list(map(item, value))  # type: ignore[call-overload]
+            return list(map(item, value))
         if type.kind == "map":
             return {key(name): item(held) for name, held in value.items()}
         return [member(value.get(name)) for name, member in members]

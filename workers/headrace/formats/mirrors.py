@@ -119,6 +119,8 @@ def _encoder_for(stream: Stream, source: Source, topic_prefix: str) -> Encoder:
         mapped = {name: value for name, value in mapped.items() if not name.startswith("key.")}
         if format_of(options).columns is None or format == "json":
             mapped = {name: value for name, value in mapped.items() if not name.startswith("schema.")}
+    if format == "debezium":
+        mapped = {name: value for name, value in mapped.items() if name.startswith("key.")}
     if format in ("json", "csv", "xml"):
         mapped["event.grouping.enabled"] = "true"
     if options.flag("header.present", False):

@@ -20,6 +20,8 @@ class Options:
         self.values = {**endpoint.options, **endpoint.mapper.options}
         # Fields that the value need not hold, since the key has them.
         self.optional: Collection[str] = ()
+        # The names of its fields, where the source feeds a table.
+        self.primary_key: Sequence[str] = ()
         # Write the one field's value by itself, with no record around it.
         self.is_bare = False
         self._endpoint, self._subject = endpoint, ""

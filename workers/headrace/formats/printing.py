@@ -48,9 +48,11 @@ def json_form(type: Type) -> Callable[[Any], Any] | None:
         case "struct":
             members = [(name, json_form(inner) or _same) for name, inner in type.members]
             return _unless_null(lambda held: {name: form(v) for (name, form), v in zip(members, held, strict=True)})
-        case "array" if item := json_form(type.element):
+        case "array" if inner_form := json_form(type.element):
+            item = inner_form
             return _unless_null(lambda held: list(map(item, held)))
-        case "map" if item := json_form(type.element):
+        case "map" if inner_form := json_form(type.element):
+            item = inner_form
             return _unless_null(lambda held: {key: item(value) for key, value in held.items()})
     text = _own_text(type)
     return text and _unless_null(text)

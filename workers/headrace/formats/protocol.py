@@ -17,6 +17,7 @@ PACKAGES: Final = {
     "json-schema": "json_schema",
     "avro": "avro",
     "protobuf": "protobuf",
+    "debezium": "debezium",
     "csv": "csv",
     "xml": "xml",
     "text": "text",
@@ -45,6 +46,10 @@ class Batching:
     plain_ms: range = range(0)
     reading: Reading = field(default_factory=Reading)
 
+    def one_by_one(self, records: Sequence[Record]) -> tuple[list[Any], bool]:
+        items = list(map(self.careful, records))
+        return items, all(type(item) is tuple for item in items)
+
 
 @dataclass(frozen=True)
 class Mapping:
@@ -59,6 +64,8 @@ class Mapping:
     required: bool = True
     # Makes a faster loop for the usual record, with `batches.batch_loop`. It must give what the long way would.
     batch: Callable[[Batching], DecodeBatch | None] = lambda batching: None
+    # For a format whose records say how a table changes: a record's rows, each with that in place of `_deleted`.
+    changes: Callable[[Record], Sequence[tuple[Any, ...]]] | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from zlib import crc32
 from headrace.formats.json.mapper import key_document
 from headrace.formats.keys import WIDTHS, column_reader, key_format, key_reader
 from headrace.formats.options import Options
-from headrace.formats.records import HEADER_BYTES, BadRecord, is_framed, text_of
+from headrace.formats.records import HEADER_BYTES, BadRecord, Record, is_framed, text_of
 from headrace.formats.schemas import registry_of
 from headrace.plan.expressions import Field, Type
 from headrace.plan.model import Source, Stream
@@ -89,18 +89,29 @@ def _framed_json(key: bytes) -> Any:
     return key_document(key)
 
 
-def stray_bit(key: bytes) -> int:
-    """A key is stray if a row was written under it that has another primary key, so that its tombstone would miss.
+class StrayKeys:
+    """The keys in one partition under which a row with another primary key was written. Their tombstones would miss.
 
-    A set of such keys is kept as one number, the `|` of their bits. It may seem to hold a key that it does not.
+    They are kept as `bits`, so that a checkpoint can hold them. A key may seem to be among them and not be.
     """
-    return 1 << crc32(key) % _STRAY_BITS
 
+    def __init__(self, is_stray: Callable[[Record, Sequence[Row]], bool], bits: bytes) -> None:
+        self._is_stray, self._mask = is_stray, int.from_bytes(bits)
 
-def stray_tombstone() -> BadRecord:
-    message = f"rows were written under keys that don't hold their primary key, so this tombstone names no row: {CURE}"
-    return BadRecord("bad-key", message)
+    @property
+    def bits(self) -> bytes:
+        return self._mask.to_bytes(_STRAY_BITS // 8) if self._mask else b""
 
-
-def deletion(fields: Sequence[Field], primary_key: Sequence[int], key: Any) -> Row:
-    return PrimaryKeys(Options(Source(()), fields), primary_key).deletion(key)
+    def refused(self, records: Sequence[Record], items: Sequence[Any]) -> dict[int, BadRecord]:
+        """Takes note of a batch, and gives the tombstones that can't be trusted, by their place in it."""
+        refused = {}
+        for place, (record, item) in enumerate(zip(records, items, strict=True)):
+            if (key := record.key()) is None or not isinstance(item, tuple | list):
+                continue
+            is_known = self._mask & (bit := 1 << crc32(key) % _STRAY_BITS)
+            if is_known and record.value() is None:
+                message = f"rows were written under keys that don't hold their primary key, so this names none: {CURE}"
+                refused[place] = BadRecord("bad-key", message)
+            elif not is_known and self._is_stray(record, [item] if isinstance(item, tuple) else item):
+                self._mask |= bit
+        return refused

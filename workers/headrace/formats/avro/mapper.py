@@ -42,8 +42,8 @@ def reader(options: Options, paths: Paths) -> Mapping:
 
     def split(value: bytes) -> Sequence[Any]:
         if own and not schemas.registry:
-            return _events(value, own, wanted, target)
-        return _events(value[HEADER_BYTES:], _schema_of(value, schemas), wanted, target)
+            return events_of(value, own, wanted, target)
+        return events_of(value[HEADER_BYTES:], _schema_of(value, schemas), wanted, target)
 
     pairs = zip(options.fields, paths, strict=True)
     getters = [json_format.getter(field, path, options, from_native(field)) for field, path in pairs]
@@ -56,7 +56,7 @@ def _schema_of(value: bytes, schemas: Schemas[Schema]) -> Schema:
     return schemas.of_record(value)
 
 
-def _events(body: bytes, schema: Schema, wanted: str | None = None, target: Any = None) -> Sequence[Any]:
+def events_of(body: bytes, schema: Schema, wanted: str | None = None, target: Any = None) -> Sequence[Any]:
     data = BytesIO(body)
     try:
         branch = schema.branches[_branch_index(data) if schema.is_union else 0]
@@ -82,10 +82,10 @@ def _branch_index(data: BytesIO) -> int:
 def document(options: Options) -> Callable[[bytes], Any]:
     schemas = Schemas(options, "AVRO", parse)
     if schemas.registry:
-        return lambda data: _events(data[HEADER_BYTES:], _schema_of(data, schemas))[0]
+        return lambda data: events_of(data[HEADER_BYTES:], _schema_of(data, schemas))[0]
     if (own := schemas.written) is None:
         raise options.error("Avro can't be read without its schema", "give `schema.registry` or `key.schema.def`")
-    return lambda data: _events(data, own)[0]
+    return lambda data: events_of(data, own)[0]
 
 
 def columns(options: Options) -> list[Field]:

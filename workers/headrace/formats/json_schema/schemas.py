@@ -69,7 +69,7 @@ class Schema:
             self.root = json.loads(definition.text)
             referred = [(name, json.loads(text)) for name, text in definition.references]
             draft = validators.validator_for(self.root, Draft7Validator) if type(self.root) is dict else Draft7Validator
-            draft.check_schema(self.root, format_checker=None)
+            draft.check_schema(self.root, format_checker=None)  # type: ignore[call-arg]
         except json.JSONDecodeError as error:
             raise ValueError(f"it is not JSON: {error}") from None
         except (SchemaError, TypeError) as error:

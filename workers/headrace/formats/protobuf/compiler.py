@@ -31,10 +31,10 @@ def compile_file(definition: Definition) -> Any:
     pool = DescriptorPool()
     try:
         for file in files:
-            pool.Add(file)  # type: ignore[no-untyped-call]
+            pool.Add(file)
     except TypeError as error:
         raise ValueError(str(error)) from None
-    return pool.FindFileByName(files[-1].name)  # type: ignore[no-untyped-call]
+    return pool.FindFileByName(files[-1].name)
 
 
 def _decoded(texts: dict[str, str]) -> list[FileDescriptorProto]:

@@ -118,10 +118,8 @@ def reader(options: Options, paths: Paths) -> Mapping:
             return None
 
         def read(records: Sequence[Any]) -> tuple[list[Any], bool]:
-            if records and (loop := loop_for(records[-1].value())):
-                return loop(records)
-            items = list(map(batching.careful, records))
-            return items, all(type(item) is tuple for item in items)
+            loop = loop_for(records[-1].value()) if records else None
+            return (loop or batching.one_by_one)(records)
 
         return read
 

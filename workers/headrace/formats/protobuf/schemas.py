@@ -20,7 +20,7 @@ _MESSAGES: Final = {
     "date": ("google.type.Date", "google/type/date.proto"),
     "decimal": ("confluent.type.Decimal", "confluent/type/decimal.proto"),
 }
-_COLUMN_TYPES: Final = {
+_COLUMN_TYPES: Final[dict[Any, Type]] = {
     FieldDescriptor.CPPTYPE_INT32: Type.INT,
     FieldDescriptor.CPPTYPE_INT64: Type.LONG,
     FieldDescriptor.CPPTYPE_UINT32: Type.LONG,

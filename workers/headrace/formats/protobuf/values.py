@@ -21,7 +21,7 @@ _LONGEST_DECIMAL_BYTES: Final = 64
 
 def check_understood(message: Any) -> None:
     """The parser sets aside a field whose bytes are of another type than the schema says, and gives its default."""
-    for unknown in UnknownFieldSet(message):
+    for unknown in UnknownFieldSet(message):  # type: ignore[attr-defined]
         if field := message.DESCRIPTOR.fields_by_number.get(unknown.field_number):
             raise BadRecord("wrong-type", f"`{field.name}` holds a value that its type in the schema does not have")
 

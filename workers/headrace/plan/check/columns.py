@@ -34,5 +34,6 @@ def with_columns(context: Context, written: Definition) -> Definition:
     if not any(option in mapper.options for option in _NAMES_A_SCHEMA):
         # What is written for this topic must have the schema that the columns came from, not one derived from them.
         pinned = replace(endpoint, options=(*endpoint.options, tree.Option(span, "map.schema.version", "latest")))
-        annotations = tuple(pinned if annotation is endpoint else annotation for annotation in annotations)
+        at = annotations.index(endpoint)
+        annotations = (*annotations[:at], pinned, *annotations[at + 1 :])
     return replace(written, columns=columns, annotations=annotations)

@@ -95,9 +95,9 @@ def check_source(context: Context, options: Options, endpoint: Endpoint) -> mode
 
 
 def _has_text_key(mapper: model.Mapper, field: Field) -> bool:
-    is_text = mapper.options.get("key.format", "text").lower() == "text" and "," not in mapper.options.get(
-        "key.fields", ""
-    )
+    # Debezium's keys are records.
+    is_record = mapper.type == "debezium" or "," in mapper.options.get("key.fields", "")
+    is_text = mapper.options.get("key.format", "text").lower() == "text" and not is_record
     return is_text and field.type.kind in ("string", "int", "long", "float", "double", "bool")
 
 

@@ -16,6 +16,8 @@ from headrace.plan.check.streams import fields_of
 from headrace.plan.expressions import Field, Type
 
 _DELETED = Field("_deleted", Type.BOOL)
+# Before it is a bool, it says what kind of change the row is: see `operators.tables.changes`.
+_CHANGE = Field(_DELETED.name, Type.OBJECT)
 _SQL_TYPES = ("sql", "rdbms")
 _FED_TYPES = ("kafka", "stream")
 _COLLECTION_TYPES = ("database", "c8db")
@@ -201,15 +203,20 @@ def _feed(context: Context, table: model.Table, sources: list[model.Source], nam
     """The stream `T.feed`, and queries that apply its rows: an upsert, and a delete for a record with a null value."""
     span, key = name.span, table.unique[0] if table.unique else ()
     feed = tree.Name(span, f"{table.name}.feed")
-    fields = (*table.fields, _DELETED) if key else table.fields
+    changing = [source for source in sources if source.mapper.type == "debezium"]
+    fields = (*table.fields, _CHANGE if changing else _DELETED) if key else table.fields
     context.define(feed, model.Stream(feed.text, fields, tuple(replace(s, deletes_by=key) for s in sources), span=span))
+    applied = tree.Name(span, f"{table.name}.changes") if changing else feed
     selected = tuple(tree.Selected(span, tree.Field(span, field.name), None) for field in table.fields)
 
     def query(action: tree.Action, *handlers: tree.Handler) -> tree.Query:
         info = tree.Annotation(span, "info", (tree.Option(span, "name", f"{table.name}-{action.verb}-from-topic"),))
-        source = tree.Source(span, feed, handlers)
+        source = tree.Source(span, applied, handlers)
         return tree.Query(span, source, tree.Selection(span, selected), action, annotations=(info,))
 
+    if changing and not key:
+        hint = f"add primary.key='{table.fields[0].name}', as the database has it"
+        raise ProgramError("a table that Debezium feeds needs its primary key", hint, span)
     if not key:
         context.warn(f"`{table.name}` has no primary key, so every record of its topic adds a row", span)
         return [query(tree.Action(span, "insert", name))]
@@ -218,6 +225,28 @@ def _feed(context: Context, table: model.Table, sources: list[model.Source], nam
     matches = balanced("and", equalities)
     deleted = tree.Field(span, _DELETED.name)
     return [
+        *([_ordering(context, table, changing[0], feed, applied)] if changing else []),
         query(tree.Action(span, "upsert", name, on=matches), tree.Filter(span, tree.Unary(span, "not", deleted))),
         query(tree.Action(span, "delete", name, on=matches), tree.Filter(span, deleted)),
     ]
+
+
+def _ordering(
+    context: Context, table: model.Table, source: model.Source, feed: tree.Name, applied: tree.Name
+) -> tree.Query:
+    """The query that turns a database's changes into upserts and deletes, in the stream `applied`."""
+    span = feed.span
+    if (truncates := source.mapper.options.get("truncates", "true").lower()) not in ("true", "false"):
+        raise ProgramError(f"`truncates` must be true or false, not `{truncates}`", None, source.span)
+    context.define(applied, model.Stream(applied.text, (*table.fields, _DELETED), span=span))
+    key = (tree.Field(span, table.fields[index].name) for index in table.unique[0])
+    call = tree.Call(
+        span, tree.Name(span, "debezium changes"), (tree.Constant(span, truncates == "true", "bool"), *key)
+    )
+    as_bool = (tree.Field(span, _DELETED.name), tree.Constant(span, "bool", "string"))
+    deleted = tree.Selected(span, tree.Call(span, tree.Name(span, "cast"), as_bool), tree.Name(span, _DELETED.name))
+    selected = (*(tree.Selected(span, tree.Field(span, field.name), None) for field in table.fields), deleted)
+    info = tree.Annotation(span, "info", (tree.Option(span, "name", f"{table.name}-order-changes"),))
+    reading = tree.Source(span, feed, (tree.StreamFunction(span, call),))
+    action = tree.Action(span, "insert", applied)
+    return tree.Query(span, reading, tree.Selection(span, selected), action, annotations=(info,))

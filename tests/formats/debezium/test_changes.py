@@ -1,0 +1,231 @@
+import json
+import random
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from headrace.errors import ProgramError
+from headrace.formats.codec import BadRecord, decoder
+from headrace.formats.events import Event
+from headrace.load import load_text
+from headrace.plan.distribute import split
+from headrace.testing import TopologyTest
+from tests.formats.avro_records import avro, schema
+from tests.formats.debezium.shop import ORDERS, amounts, before_the_truncate, captured, rows_after
+from tests.formats.records import read, record, source, table
+from tests.formats.test_contract import damaged
+
+DEBEZIUM = "map.type='debezium'"
+UNSENT = "__debezium_unavailable_value"
+
+
+def rows_of(fields, records, restarts=None):
+    """The rows of a table that has read these records, by id."""
+    names = ", ".join(field.split()[0] for field in fields.split(", "))
+    topology = load_text(
+        f"""CREATE TABLE T WITH (type='kafka', {DEBEZIUM}, primary.key='id') ({fields});
+        CREATE STREAM Ask (question int); INSERT INTO Rows SELECT {names} FROM Ask JOIN T;"""
+    )
+    feed = topology.streams["T.feed"]
+    reader = decoder(feed, feed.sources[0])
+    with TopologyTest(topology) as test:
+        for item in reader.decode_batch(records)[0]:
+            if isinstance(item, BadRecord):
+                raise item
+            test._step(Event(feed.name, 1, [row[:-1] for row in ([item] if isinstance(item, tuple) else item)]))
+            if restarts and restarts.random() < 0.05:
+                test.restart()
+        test.send("Ask", [0])
+        return {row["id"]: row for row in test.rows("Rows")}
+
+
+def interleaved(partitions, draw):
+    """Each partition in its own order, now and then going back as a connector that restarts does."""
+    queues = []
+    for records in partitions:
+        stop = draw.randrange(len(records) + 1)
+        queues.append(records[:stop] + records[draw.randrange(stop + 1) :])
+    turns = [queue for queue in queues for _ in queue]
+    draw.shuffle(turns)
+    return [queue.pop(0) for queue in turns]
+
+
+def as_record(line):
+    return record(
+        line["value"],
+        key=line["key"] and line["key"].encode(),
+        headers=[(n, v.encode()) for n, v in line["headers"].items()],
+    )
+
+
+@pytest.mark.parametrize("form", ["bare", "wrapped"])
+@pytest.mark.parametrize("is_truncated", [False, True])
+def test_real_records_give_the_right_table_however_partitions_interleave(form, is_truncated):
+    lines = captured(form, "orders") if is_truncated else before_the_truncate(captured(form, "orders"))
+    expected = amounts(rows_after(lines))
+    assert expected == {401: 1} if is_truncated else 1003 in expected and 3 not in expected
+    for seed in range(8):
+        partitions = [[as_record(line) for line in lines if line["partition"] == number] for number in range(3)]
+        rows = rows_of(ORDERS, interleaved(partitions, random.Random(seed)))
+        assert {id: row["amount"] for id, row in rows.items()} == expected, seed
+
+
+def change(op, lsn, after=None, before=None, **parts):
+    return record(json.dumps({"before": before, "after": after, "source": {"lsn": lsn}, "op": op}), **parts)
+
+
+def random_history(draw):
+    """Changes on three partitions, and the table that they leave."""
+    rows, partitions = {}, [[], [], []]
+
+    def delete(lsn, id, **parts):
+        partitions[id % 3] += [change("d", lsn, before={"id": id}, **parts), record(None, key=b'{"id":%d}' % id)]
+
+    for lsn in range(1, 60):
+        id, other, roll = draw.randrange(6), draw.randrange(6), draw.random()
+        if roll < 0.04:
+            rows.clear()
+            partitions[draw.randrange(3)].append(change("t", lsn))
+        elif id not in rows or roll < 0.2:
+            op, rows[id] = "u" if id in rows else "c", {"id": id, "n": lsn, "body": f"text {lsn}"}
+            partitions[id % 3].append(change(op, lsn, rows[id]))
+        elif roll < 0.35:
+            del rows[id]
+            delete(lsn, id)
+        elif roll < 0.6 and other not in rows:
+            rows[other] = rows.pop(id) | {"id": other}
+            delete(lsn, id, headers=[("__debezium.newkey", b'{"id":%d}' % other)])
+            headers = [("__debezium.oldkey", b'{"id":%d}' % id)]
+            partitions[other % 3].append(change("c", lsn, rows[other] | {"body": UNSENT}, headers=headers))
+        else:
+            rows[id] = rows[id] | {"n": lsn}
+            partitions[id % 3].append(change("u", lsn, rows[id] | {"body": UNSENT}))
+    return partitions, rows
+
+
+@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(25, 500), marks=pytest.mark.soak)], ids=len)
+def test_a_table_equals_its_source_under_moves_truncates_repeats_and_unsent_values(seeds):
+    for seed in seeds:
+        partitions, expected = random_history(draw := random.Random(seed))
+        assert rows_of("id int, n int, body string", interleaved(partitions, draw), draw) == expected, seed
+
+
+def test_a_change_that_is_sent_again_never_moves_a_row_back():
+    old, new = change("c", 1, {"id": 1, "n": 1}), change("u", 2, {"id": 1, "n": 2})
+    assert rows_of("id int, n int", [old, new, old]) == {1: {"id": 1, "n": 2}}
+    assert rows_of("id int, n int", [old, change("d", 3, before={"id": 1}), old, new]) == {}
+
+
+def test_a_transaction_that_was_open_during_the_snapshot_counts():
+    snapshot = change("r", 100, {"id": 1, "n": 1})
+    assert rows_of("id int, n int", [snapshot, change("u", 90, {"id": 1, "n": 2}), snapshot])[1]["n"] == 2
+
+
+def test_a_tombstone_whose_delete_was_compacted_away_deletes():
+    assert rows_of("id int", [change("c", 1, {"id": 1}), record(None, key=b'{"id":1}')]) == {}
+
+
+def connect(name, type, **more):
+    return {"type": type, "name": name, **more}
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+@pytest.mark.parametrize(
+    ("described", "sent", "type", "expected"),
+    [
+        (
+            connect("org.apache.kafka.connect.data.Decimal", "bytes", parameters={"scale": "2"}),
+            "AJ4=",
+            "decimal(5,2)",
+            158,
+        ),
+        (
+            connect("io.debezium.data.VariableScaleDecimal", "struct"),
+            {"scale": 1, "value": "/w=="},
+            "decimal(5,2)",
+            -10,
+        ),
+        (connect(None, "string"), "1.5", "decimal(5,2)", 150),
+        (connect("io.debezium.time.Date", "int32"), 20_513, "date", 20_513),
+        (connect("io.debezium.time.Timestamp", "int64"), 1_772_407_800_250, "timestamp", 1_772_407_800_250_000),
+        (
+            connect("io.debezium.time.MicroTimestamp", "int64"),
+            1_772_407_800_250_001,
+            "timestamp",
+            1_772_407_800_250_001,
+        ),
+        (connect("io.debezium.time.NanoTimestamp", "int64"), 1_772_407_800_250_001_001, "timestamp", "wrong-type"),
+        (connect("io.debezium.time.ZonedTimestamp", "string"), "1970-01-01T00:00:01.000002Z", "timestamp", 1_000_002),
+        (connect("io.debezium.time.MicroTime", "int64"), 1_000_002, "long", 1_000_002),
+        (connect("io.debezium.data.Json", "string"), '{"a": [1]}', "struct<a array<int>>", [[1]]),
+        (connect(None, "array", items=connect("io.debezium.time.Date", "int32")), [1, None], "array<date>", [1, None]),
+        (connect(None, "bytes"), "/w==", "bytes", b"\xff"),
+        (connect(None, "string"), UNSENT, "string", "missing-field"),
+    ],
+)
+def test_logical_types_arrive_as_ours(is_wrapped, described, sent, type, expected):
+    value = {"op": "c", "after": {"x": sent}}
+    if is_wrapped:
+        value = {"schema": {"fields": [{"field": "after", "fields": [described | {"field": "x"}]}]}, "payload": value}
+    found = read(source(f"x {type}", DEBEZIUM), json.dumps(value))
+    assert found == (expected if isinstance(expected, str) else [(expected,)])
+
+
+@pytest.mark.parametrize(("type", "sent"), [("decimal", "AJ4="), ("decimal(5,0)", "123"), ("timestamp", 1500)])
+def test_a_bare_value_that_is_in_doubt_is_refused(type, sent):
+    assert read(source(f"x {type}", DEBEZIUM), json.dumps({"op": "c", "after": {"x": sent}})) == "wrong-type"
+
+
+def test_avro(registry):
+    money = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2, "connect.name": "a.Decimal"}
+    at = {"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"}
+    row = schema("Value", id={"type": "int", "logicalType": "date"}, amount=["null", money], at=at)
+    envelope = schema(
+        "Envelope", before=["null", row], after=["null", "Value"], source=schema("Source", lsn="long"), op="string"
+    )
+    after = {"id": date(1970, 1, 8), "amount": Decimal("-1.58"), "at": 5}
+    value = avro(
+        envelope, {"before": None, "after": after, "source": {"lsn": 9}, "op": "c"}, registry.add("T-value", envelope)
+    )
+    key = avro(key_schema := schema("Key", id=row["fields"][0]["type"]), after, registry.add("T-key", key_schema))
+    feed = load_text(f"CREATE TABLE T WITH (type='kafka', {DEBEZIUM}, primary.key='id', {registry.option});").streams[
+        "T.feed"
+    ]
+    assert [field.type.value for field in feed.fields[:-1]] == ["date", "decimal(12,2)", "timestamp"]
+    assert read(decoder(feed, feed.sources[0]), value) == [(7, -158, 5, ["c", 9])]
+    assert read(decoder(feed, feed.sources[0]), None, key=key) == [(7, None, None, True)]
+
+
+@pytest.mark.parametrize("form", ["bare", "wrapped"])
+def test_a_stream_has_each_change(form):
+    lines = captured(form, "orders")
+    items, _ = source("_op string, id long", DEBEZIUM).decode_batch(list(map(as_record, lines)))
+    ops = {"snapshot": "r", "insert": "c", "update": "u", "delete": "d", "truncate": "t", "tombstone": None}
+    assert [item and item[0] for item in items] == [ops[line["kind"]] for line in lines]
+
+
+@pytest.mark.parametrize("rounds", [300, pytest.param(30_000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("form", ["bare", "wrapped"])
+def test_damaged_changes_give_rows_or_dead_letters_and_the_batch_path_agrees(form, rounds):
+    values, draw = [line["value"].encode() for line in captured(form, "orders") if line["value"]], random.Random(1)
+    reader = table(ORDERS, "id", DEBEZIUM)
+    for _ in range(rounds):
+        value = damaged(draw.choice(values), draw)
+        try:
+            careful = [row[:-1] for row in reader.decode(record(value))]
+        except BadRecord as error:
+            careful = error.cause
+        assert read(reader, value) == careful, value
+
+
+@pytest.mark.parametrize(("option", "mode"), [("", "single"), (", map.truncates='false'", "keyed")])
+def test_only_a_table_that_is_never_truncated_splits(option, mode):
+    topology = load_text(f"CREATE TABLE T WITH (type='kafka', {DEBEZIUM}, key='id'{option}) (id int);")
+    first = split(topology).stages[0]
+    assert (first.mode, first.inlets[0].routing) == (mode, mode)
+
+
+def test_a_table_needs_its_primary_key():
+    with pytest.raises(ProgramError, match="needs its primary key"):
+        load_text(f"CREATE TABLE T WITH (type='kafka', {DEBEZIUM}) (id int);")

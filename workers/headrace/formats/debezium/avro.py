@@ -1,0 +1,58 @@
+"""Debezium's records as Confluent's Avro converter writes them."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from headrace.formats.avro.mapper import events_of
+from headrace.formats.avro.schemas import Schema, column_type, parse
+from headrace.formats.debezium.envelopes import Encodings
+from headrace.formats.debezium.values import Encoding
+from headrace.formats.options import Options
+from headrace.formats.records import HEADER_BYTES
+from headrace.formats.schemas import Schemas
+from headrace.plan.expressions import Field, Type
+
+# By `Encoding.name`, where Avro's own type says less.
+_COLUMN_TYPES: Final = {
+    **{f"{prefix}Timestamp": Type.TIMESTAMP for prefix in ("", "Micro", "Nano", "Zoned", "Iso")},
+    **{f"{prefix}Time": Type.STRING for prefix in ("", "Micro", "Nano")},
+    **dict.fromkeys(["Date", "IsoDate"], Type.DATE),
+    "VariableScaleDecimal": Type("decimal"),
+}
+
+
+def _schemas(options: Options) -> Schemas[Schema]:
+    # The mapper has checked its options already.
+    return Schemas(options, "AVRO", parse, *options.mapper.options)
+
+
+def _members(schema: Schema, member: str | None) -> list[Any]:
+    members = (schema.record(None) or {}).get("fields", [])
+    if member is None:
+        return list(members)
+    types: Any = next((own["type"] for own in members if own["name"] == member), [])
+    branches = [
+        schema.named.get(t) if isinstance(t, str) else t for t in (types if isinstance(types, list) else [types])
+    ]
+    return next((branch["fields"] for branch in branches if branch and "fields" in branch), [])
+
+
+def avro_reader(options: Options) -> Callable[[bytes, str | None], tuple[Any, Encodings]]:
+    schemas = _schemas(options)
+    known: dict[tuple[bytes, str | None], Encodings] = {}
+
+    def read(data: bytes, member: str | None) -> tuple[Any, Encodings]:
+        schema = schemas.of_record(data)
+        if (identity := (data[:HEADER_BYTES], member)) not in known:
+            known[identity] = tuple((own["name"], Encoding.of(own["type"])) for own in _members(schema, member))
+        return events_of(data[HEADER_BYTES:], schema)[0], known[identity]
+
+    return read
+
+
+def columns(options: Options) -> list[Field]:
+    schema = _schemas(options).for_columns()
+    return [
+        Field(own["name"], _COLUMN_TYPES.get(Encoding.of(own["type"]).name) or column_type(own["type"], schema.named))
+        for own in _members(schema, "after")
+    ]

@@ -1,0 +1,173 @@
+"""Debezium's values as ours. A schema says how one is encoded. Without a schema, the column's type must."""
+
+from base64 import b64encode
+from binascii import a2b_base64
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from hashlib import md5
+from typing import Any, Final, NamedTuple
+from uuid import UUID
+
+from headrace.formats.fields import BOUNDS, from_anything, from_native, shown
+from headrace.formats.options import Options
+from headrace.formats.records import BadRecord
+from headrace.formats.scalars import Converter, wrong_type
+from headrace.functions import decimals, instants
+from headrace.plan.expressions import Field, Type
+
+OPTIONS: Final = ("decimal.handling.mode", "timestamp.unit", "unavailable.value.placeholder")
+_UNITS_NS: Final = {"millis": 10**6, "micros": 10**3, "nanos": 1}
+# The sizes at which a count since 1970 is a likely moment in one unit only.
+_LIKELY_UNITS: Final = {
+    "millis": range(10**11, 10**13),
+    "micros": range(3 * 10**14, 26 * 10**16),
+    "nanos": range(26 * 10**16, 2**63),
+}
+_LONGEST_DECIMAL_BYTES: Final = 1000
+_EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND: Final = timedelta(microseconds=1)
+
+
+class Encoding(NamedTuple):
+    """What a schema says of a column, as Kafka Connect or as Avro spells it."""
+
+    # The last part of its logical type's name, such as MicroTimestamp.
+    name: str = ""
+    scale: int = 0
+    is_text: bool = False
+    item: "Encoding | None" = None
+
+    @classmethod
+    def of(cls, schema: Any) -> "Encoding":
+        if isinstance(schema, list):
+            return cls.of(next((branch for branch in schema if branch != "null"), "null"))
+        if not isinstance(schema, dict):
+            # In Avro, a record that was defined earlier is only named.
+            return cls("VariableScaleDecimal" if "VariableScaleDecimal" in str(schema) else "", 0, schema == "string")
+        name = str(schema.get("connect.name") or schema.get("name") or "").rpartition(".")[2]
+        scale = int((schema.get("parameters") or schema.get("connect.parameters") or {}).get("scale", 0))
+        return cls(name, scale, schema.get("type") == "string", cls.of(schema["items"]) if "items" in schema else None)
+
+
+def _decimal(value: Any, scale: int) -> Decimal:
+    """The digits without the point, in two's complement."""
+    data = a2b_base64(value, strict_mode=True) if isinstance(value, str) else value
+    if not 0 < len(data) <= _LONGEST_DECIMAL_BYTES:
+        raise ValueError("it is empty or too long")
+    return Decimal(f"{int.from_bytes(data, signed=True)}E{-scale}")
+
+
+def _moment(count: int, unit: str) -> datetime:
+    us, rest_ns = divmod(count * _UNITS_NS[unit], 1000)
+    if rest_ns:
+        raise ValueError("it is finer than a microsecond")
+    return instants.to_datetime(us)
+
+
+def _time_of_day(count: int, unit: str) -> str:
+    moment = _moment(count, unit)
+    if moment.date() != _EPOCH.date():
+        raise ValueError("it is not a time of day")
+    return moment.time().isoformat()
+
+
+_PREFIXES: Final = {"": "millis", "Micro": "micros", "Nano": "nanos"}
+# By `Encoding.name`.
+_LOGICAL: Final[dict[str, Callable[[Any, Encoding], Any]]] = {
+    "Decimal": lambda value, encoding: _decimal(value, encoding.scale),
+    "VariableScaleDecimal": lambda value, _: _decimal(value["value"], value["scale"]),
+    "Date": lambda value, _: instants.to_date(value),
+    **{f"{prefix}Timestamp": lambda v, _, unit=unit: _moment(v, unit) for prefix, unit in _PREFIXES.items()},  # type: ignore[misc]
+    **{f"{prefix}Time": lambda v, _, unit=unit: _time_of_day(v, unit) for prefix, unit in _PREFIXES.items()},  # type: ignore[misc]
+}
+
+
+def is_as_it_is(field: Field, encoding: Encoding | None) -> bool:
+    """An integer column takes a time as the count that it is sent as, with or without a schema."""
+    name = encoding.name if encoding else ""
+    return name not in _LOGICAL or (field.type in BOUNDS and "Decimal" not in name)
+
+
+class Values:
+    def __init__(self, options: Options) -> None:
+        self._is_precise = (
+            options.choice("decimal.handling.mode", ("precise", "string", "double"), "precise") == "precise"
+        )
+        self._unit = options.get("timestamp.unit") and options.choice("timestamp.unit", _UNITS_NS, "")
+        self.placeholder = text = options.get("unavailable.value.placeholder") or "__debezium_unavailable_value"
+        data = text.encode()
+        single = [text, data, b64encode(data).decode()]
+        as_uuid = str(UUID(bytes=md5(data, usedforsecurity=False).digest(), version=3))
+        # What stands for a large value that an update left alone, in each type that can be large.
+        self.placeholders = [*single, *([one] for one in single), list(data), [as_uuid], {text: text}]
+        self.placeholders.append(f'{{"{text}":"{text}"}}')
+
+    def converter(self, field: Field, encoding: Encoding | None) -> Converter:
+        type = field.type
+        # A json column is sent as its text.
+        checked = from_anything(field) if type.is_nested or type is Type.TIMESTAMP else from_native(field)
+        read = self._reader(field, encoding)
+        if read is None:
+            return checked
+
+        def convert(value: Any) -> Any:
+            try:
+                return None if value is None else read(value, checked)
+            except (TypeError, LookupError):
+                raise wrong_type(field, value) from None
+            except (ValueError, ArithmeticError) as error:
+                message = f"`{field.name}` holds {shown(value)}, which can't be read as {type.value}: {error}"
+                raise BadRecord("wrong-type", message) from None
+
+        return convert
+
+    def _reader(self, field: Field, encoding: Encoding | None) -> Callable[[Any, Converter], Any] | None:
+        type = field.type
+        if type.kind == "array":
+            item = self.converter(Field(f"{field.name}[]", type.element), encoding and encoding.item)
+            return lambda value, checked: list(map(item, value)) if isinstance(value, list) else checked(value)
+        if type.kind == "struct" and encoding is None:
+            members = [(name, self.converter(Field(f"{field.name}.{name}", own), None)) for name, own in type.members]
+            return lambda v, checked: (
+                [read(v.get(name)) for name, read in members] if isinstance(v, dict) else checked(v)
+            )
+        if encoding and not is_as_it_is(field, encoding):
+            logical = _LOGICAL[encoding.name]
+            # Avro's reader has already taken the types that Avro knows too.
+            return lambda v, checked: checked(v if isinstance(v, Decimal | date | time) else logical(v, encoding))
+        if type is Type.TIMESTAMP:
+            return self._timestamp
+        if type is Type.DATE:
+            return lambda value, checked: checked(instants.to_date(value) if value.__class__ is int else value)
+        return self._bare_decimal(type) if type.is_decimal and encoding is None else None
+
+    def _timestamp(self, value: Any, checked: Converter) -> Any:
+        if type(value) is str and len(value) == len("2026-12-01T10:01:00.123456Z") and value[19::7] == ".Z":
+            with suppress(ValueError):
+                return (datetime.fromisoformat(value) - _EPOCH) // _MICROSECOND
+        if type(value) is not int or not value:
+            return checked(value)
+        unit = self._unit or next((unit for unit, sizes in _LIKELY_UNITS.items() if abs(value) in sizes), None)
+        if unit is None:
+            raise ValueError("its unit is in doubt, so give `map.timestamp.unit`")
+        return instants.from_datetime(_moment(value, unit))
+
+    def _bare_decimal(self, type: Type) -> Callable[[Any, Converter], Any]:
+        largest, has_own_scale = decimals.largest(type), type is not Type("decimal")
+
+        def read(value: Any, checked: Converter) -> Any:
+            if value.__class__ is not str or not self._is_precise or "." in value:
+                return checked(_decimal(value["value"], value["scale"]) if isinstance(value, dict) else value)
+            if not has_own_scale:
+                raise ValueError("the record does not hold the scale, so declare the database's, as in decimal(12,2)")
+            try:
+                unscaled = int.from_bytes(a2b_base64(value, strict_mode=True), signed=True)
+            except ValueError:
+                raise ValueError("it is not base64, so give the connector's `map.decimal.handling.mode`") from None
+            if not value or abs(unscaled) > largest:
+                raise ValueError("it is empty or too large")
+            return unscaled
+
+        return read
