@@ -56,7 +56,7 @@ def test_case(case, restarts):
         assert step.keys() <= {"at", "send", "expect", "rejected", "stored"}
         now = step.get("at", now)
         sent = [
-            shapes[stream].event(data, now, TimeReader(unit="milliseconds"))
+            shapes[stream].event(data, now, read_time=TimeReader(unit="milliseconds"))
             for stream, data in step.get("send", {}).items()
         ]
         for event in sent or [Event(None, now)]:

@@ -75,8 +75,8 @@ class Run:
             topology, ["Out"], lambda stream: self.rows.extend, lambda event, error: pytest.fail(str(error))
         )
 
-    def send(self, stream, number):
-        self.runner.send(self._shapes[stream].event([f"key {number}", number, number], number, int))
+    def send(self, stream, number, after_ms=0):
+        self.runner.send(self._shapes[stream].event([f"key {number}", number, number], number + after_ms))
 
     def fill(self, count):
         for number in range(count):
@@ -142,7 +142,7 @@ def test_an_equality_spares_the_matches_of_other_keys_from_being_tested(conditio
     run.fill(1000)
     calls, apply = [], StepFilter.apply
     monkeypatch.setattr(StepFilter, "apply", lambda *given: calls.append(given) or apply(*given))
-    run.send("B", 7)
+    run.send("B", 7, after_ms=1000)
     assert [row[0] for row in run.rows] == [7]
     assert len(calls) == tested
 
