@@ -27,6 +27,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from stack.server import HOST, free_port
 
 ROOT = Path(__file__).parent.parent
+# Most tests send history all at once, and need not sit out the wait for more.
+_SHORT_WAIT = {"HEADRACE_HISTORY_WAIT": "2"}
 HEADRACE = str(Path(sys.executable).with_name("headrace"))
 
 
@@ -63,7 +65,7 @@ class Worker:
         with log_file.open("wb") as log:
             command = [program, *map(str, arguments)]
             self.process = subprocess.Popen(
-                command, stdout=log, stderr=log, cwd=folder, env={**inherited, **(env or {})}
+                command, stdout=log, stderr=log, cwd=folder, env={**inherited, **_SHORT_WAIT, **(env or {})}
             )
 
     @property

@@ -27,8 +27,7 @@ class Changed(Scenario):
         at = self.text.rfind("\n", 0, min(node.span.start for node in self._topology.nodes)) + 1
         text = f"{self.text[:at]}@info(name='added') INSERT INTO Added {addition};\n{self.text[at:]}"
         changed = split(load_text(text))
-        cluster.run_until(lambda: cluster.hashes.hashes)
-        cluster.run(random.choice([0, 20, 50, 100, 300, 800]))
+        self.run_into_the_work()
         for process in cluster.living:
             process.kill()
         cluster.run(TRANSACTION_TIMEOUT_MS + 200)

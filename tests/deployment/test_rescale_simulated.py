@@ -51,8 +51,7 @@ class Rescaled(Scenario):
     def _play(self):
         cluster, random = self.cluster, self._random
         for _ in range(self._rescales):
-            cluster.run_until(lambda: cluster.hashes.hashes)
-            cluster.run(random.choice([0, 20, 50, 100, 300, 800]))
+            self.run_into_the_work()
             for process in cluster.living:
                 process.kill()
             cluster.run(TRANSACTION_TIMEOUT_MS + 200)

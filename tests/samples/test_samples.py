@@ -11,7 +11,7 @@ import pytest
 from msgspec import msgpack
 
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
-from headrace.runtime.dataflow.peers import MARKS_FORMAT
+from headrace.runtime.dataflow.peers import HEARTBEAT_FORMAT
 from headrace.state.records import CHECKPOINT, space_of
 from headrace.testing import TopologyTest
 from tests.cluster.reference import by_key
@@ -68,9 +68,11 @@ def test_the_sample_has_every_format(sample):
     assert None in [record.value for record in cluster.records(f"{APP}.changelog")]
     checkpoints = [CHECKPOINT_FORMAT.decode(value) for key, value in records if key == CHECKPOINT]
     assert any(at.resume < at.read_to for one in checkpoints for at in one.progress.positions.values())
-    marks = [mark for one in cluster.records(f"{APP}.clock") for mark in MARKS_FORMAT.decode(one.value).marks]
-    assert {mark.slot for mark in marks} == {0, 1}
-    assert max(mark.top[0] for mark in marks) == sample["events_before"][-1]["time"]
+    reports = [
+        report for one in cluster.records(f"{APP}.clock") for report in HEARTBEAT_FORMAT.decode(one.value).reports
+    ]
+    assert {report.slot for report in reports} == {0, 1}
+    assert max(report.latest[0] for report in reports) == sample["events_before"][-1]["time"]
 
 
 @pytest.mark.parametrize("source", ["redis", "changelog"])

@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from headrace.formats.events import Event
+from headrace.plan.physical.timing import splits_records
 from headrace.runtime.local import Runner
 from tests.simulation.memory_log import partition_of
 
@@ -20,7 +21,7 @@ class Sent:
     topic: str
     partition: int
     time_ms: int
-    # When it is produced. Never later than its source's `lateness` allows.
+    # When it is produced. Never later than the app's lateness allows.
     arrival_ms: int
     rows: list
     offset: int = -1
@@ -31,10 +32,11 @@ class Sent:
         return json.dumps(objects[0] if len(objects) == 1 else objects).encode() if objects else b"{broken"
 
 
-def random_records(random, topology, partitions, start_ms, spread):
+def random_records(random, topology, partitions, start_ms, spread, lateness_ms, ahead_ms):
     """In the order of their arrival. `partitions` has the count of each source topic.
 
-    With `spread`, the rows of one record may differ in time.
+    With `spread`, the rows of one record may differ in time. Records come up to `lateness_ms` after their time,
+    and a few, from clocks that are fast, up to `ahead_ms` before it.
     """
     keys = [*"abcdef"[: random.choice([2, 2, 3, 6])], *[None] * (random.random() < 0.4)]
     used = {topic: random.sample(range(count), random.randint(1, count)) for topic, count in partitions.items()}
@@ -49,14 +51,23 @@ def random_records(random, topology, partitions, start_ms, spread):
             row[2] = None if random.random() < 0.03 else row[2]
         # A record's time is that of its latest row.
         for row in random.sample(rows, len(rows))[1:]:
-            row[3] -= spread * random.choice([0, 0, 40, 400])
+            row[3] -= spread * random.choice([0, 0, 40, 250])
         partition = random.choice(used[topic])
         if source.key is not None and rows:
             for row in rows:
                 row[source.key] = key = rows[0][source.key]
             partition = 0 if key is None else partition_of(str(key).encode(), partitions[topic])
-        records.append(Sent(topic, partition, time_ms, time_ms + random.randrange(source.lateness_ms or 1), rows))
+        slack_ms = lateness_ms - time_ms + min([time_ms, *(row[3] for row in rows)])
+        delay_ms = random.randrange(max(slack_ms, 1)) if random.random() < 0.95 else -random.randint(0, ahead_ms)
+        records.append(Sent(topic, partition, time_ms, time_ms + delay_ms, rows))
     return sorted(records, key=lambda record: record.arrival_ms)
+
+
+def _by_time(sent, source):
+    if source.time is None:
+        return [sent]
+    times_ms = {row[3] for row in sent.rows}
+    return [replace(sent, time_ms=at, rows=[row for row in sent.rows if row[3] == at]) for at in times_ms]
 
 
 class OneProcess(Runner):
@@ -69,6 +80,8 @@ class OneProcess(Runner):
         self.failures = []
         super().__init__(topology, None, self._collector, None)
         sources = list(topology.streams)
+        if splits_records(topology):
+            records = [part for sent in records for part in _by_time(sent, topology.streams[sent.topic].sources[0])]
         for sent in sorted(records, key=lambda one: (one.time_ms, sources.index(one.topic), one.partition, one.offset)):
             if sent.rows:
                 origin = sent.topic, sent.partition, sent.offset
@@ -83,5 +96,5 @@ class OneProcess(Runner):
         self.emitted[stream].extend((now_ms, row) for row in rows)
 
     def _failed(self, failure):
-        if isinstance(self.task.origin, int) and self._running.key:
-            self.failures.append((self.task.now_ms, (*self._running.key, failure.query)))
+        if isinstance(at := self.task.origin, int) and self._events[at].key:
+            self.failures.append((self._times_ms[at], (*self._events[at].key, failure.query)))

@@ -1,5 +1,7 @@
 """One worker's connection to the broker in memory. tests/simulation/test_log_contract.py holds it to real Kafka."""
 
+from itertools import repeat
+
 from confluent_kafka import TIMESTAMP_CREATE_TIME
 
 from headrace.connectors.kafka.admin import topic_info
@@ -191,10 +193,11 @@ class MemoryLog:
 
     def send(self, topic, records):
         transaction, logs = self._open(), self._broker.topics[topic].partitions
-        for partition, key, value, timestamp_ms, headers in records:
+        columns = records.partitions, records.keys, records.values, records.times_ms
+        for partition, key, value, time_ms, headers in zip(*columns, records.headers or repeat(None), strict=False):
             assert partition != BY_KEY or key is not None, "a record without a key must name its partition"
             number = partition_of(key, len(logs)) if partition == BY_KEY else partition
-            logs[number].append(key, value, timestamp_ms, headers, transaction)
+            logs[number].append(key, value, time_ms or 1, headers, transaction)
 
     def commit(self, offsets, markers):
         numbers = {(self._changelog, slot): number for slot, number in markers.items()}

@@ -12,6 +12,7 @@ from random import Random
 
 from headrace.formats.events import Event
 from headrace.plan.distribute.traits import QUEUES
+from headrace.runtime.time_rules import TimeRules
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 from tests.simulation.feed import OneProcess, random_records
@@ -39,7 +40,8 @@ class Scenario:
             "batch_timers": random.choice([1, 3, 5000]),
             "held_bytes": random.choice([2000, 2**26]),
             "commit_ms": random.choice([20, 200]),
-            "grace_ms": random.choice([300, 1000]),
+            "live_wait_ms": random.choice([300, 1000]),
+            "history_wait_ms": random.choice([1000, 2500]),
         }
         self.is_live = random.random() < 0.5
         self._random, self._accident_options = random, accidents
@@ -74,14 +76,27 @@ class Scenario:
         first_ms = cluster.now_ms + random.choice([0, 700])
         # In a queue, a row that is older than its record is as good as late. docs/time.md has this limit.
         spread = not any(f"{name}(" in self.text for name in QUEUES)
-        self.records = random_records(random, topology, partitions, first_ms - self._age_ms, spread)
+        lateness_ms = TimeRules.of(cluster.plan, self.settings["live_wait_ms"]).lateness_ms
+        # Only the wall clock can tell that a clock is fast.
+        ahead_ms = 3000 if lateness_ms and not self._age_ms else 0
+        start_ms = first_ms - self._age_ms
+        self.records = random_records(random, topology, partitions, start_ms, spread, lateness_ms, ahead_ms)
         for sent in self.records:
             due_ms = sent.arrival_ms + self._age_ms if self.is_live else cluster.now_ms
             cluster.at(due_ms, lambda sent=sent: self._produce(sent))
-        self._span_ms = self.records[-1].arrival_ms + self._age_ms - cluster.now_ms + 1 if self.is_live else 1500
+        last_arrival_ms = self.records[-1].arrival_ms + self._age_ms - cluster.now_ms + 1
+        self._span_ms = last_arrival_ms if self.is_live else 1500 + bool(lateness_ms) * self.settings["history_wait_ms"]
         self.accidents = Accidents(cluster, self._span_ms + random.choice([0, 2000]), **self._accident_options)
         for _ in range(random.randint(1, 3)):
             cluster.add_worker()
+
+    def run_into_the_work(self):
+        """Until rows are on their way, and a random while longer."""
+        cluster = self.cluster
+        for _ in range(500):
+            if not (cluster.total("query_rows_in") or cluster.total("shuffled_chunks")):
+                cluster.run(10)
+        cluster.run(self._random.choice([0, 0, 20, 50, 100, 300, 800]))
 
     def _produce(self, sent):
         stamp_ms = sent.time_ms if self._sources[sent.topic].time is None else self.cluster.now_ms
@@ -92,11 +107,8 @@ class Scenario:
         cluster.run(self._span_ms)
         self._reference = OneProcess(self._topology, self.records)
         last_ms = max(sent.time_ms for sent in self.records if sent.rows)
-        lateness_ms = max(source.lateness_ms or 0 for source in self._sources.values())
         # Everything that one process emits by this time is owed. The workers' time may go further.
-        self._owed_ms = (
-            last_ms - lateness_ms - bool(lateness_ms) if self._topology.playback else last_ms + _AFTERMATH_MS
-        )
+        self._owed_ms = last_ms if self._topology.playback else last_ms + _AFTERMATH_MS
         self._reference.send(Event(None, max(last_ms, self._owed_ms)))
         cluster.run_until(lambda: not self._missing())
         cluster.run(600)

@@ -1,5 +1,6 @@
 """What bounds a worker's memory and transactions, what it reports while halted, and results that a topic refuses."""
 
+from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -10,13 +11,13 @@ from headrace.connectors.kafka.admin import topic_info
 from headrace.connectors.kafka.client import KafkaLog
 from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.errors import explained
-from headrace.connectors.kafka.log import Aborted
+from headrace.connectors.kafka.log import Aborted, Outgoing
 from headrace.connectors.redis.hashes import RedisRefusal
 from headrace.deployment.app import App
 from headrace.deployment.status import app_status
 from headrace.errors import Outage
-from headrace.runtime.dataflow.order import ROW
-from headrace.runtime.dataflow.shuffle import PARCEL_FORMAT, Parcel
+from headrace.runtime.dataflow.batch import PlacedBatch
+from headrace.runtime.dataflow.parcels import Parcel, decode_parcel, encode_parcel
 from headrace.runtime.settings import Services, Settings
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 from tests.simulation.memory_log import MemoryLog
@@ -37,17 +38,6 @@ def send(cluster, count, k="a"):
         cluster.produce("A", 0, {"k": k}, cluster.now_ms)
 
 
-@pytest.mark.parametrize(("options", "warnings"), [(", lateness='1 min'", 1), ("", 0)])
-def test_rows_held_for_lateness_over_the_budget_are_warned_of_once_and_all_run(caplog, options, warnings):
-    cluster = cluster_of(COUNTS, options, held_bytes=10_000)
-    cluster.add_worker()
-    for _ in range(3):
-        send(cluster, 100)
-        cluster.run(500)
-    assert cluster.run_until(lambda: len(cluster.rows("Out")) == 300, 70_000)
-    assert caplog.text.count("lower `lateness`") == warnings
-
-
 def test_a_worker_with_no_slot_forgets_what_it_has_heard():
     cluster = cluster_of(COUNTS, slots=2)
     workers = [cluster.add_worker() for _ in range(3)]
@@ -55,9 +45,9 @@ def test_a_worker_with_no_slot_forgets_what_it_has_heard():
         send(cluster, 1)
         cluster.run(100)
     [spare] = [one.worker for one in workers if not one.worker.status.slots]
-    sightings = spare._wiring.peers.sightings
-    assert sightings.top[0] > cluster.now_ms - 1000
-    assert len(sightings._recent) < 5
+    places = spare._peers.places
+    assert places.latest[0] > cluster.now_ms - 1000
+    assert len(places._recent) < 5
 
 
 def test_lag_grows_while_redis_is_down_and_is_kept_while_kafka_is_too():
@@ -152,7 +142,7 @@ def test_a_system_error_from_a_fenced_producer_only_aborts(failing):
     log = KafkaLog(Mock(client=lambda *_: producer, hide_secrets=str, options={}), APP, "worker")
     log.begin_session(1000)
     with pytest.raises(Aborted):
-        log.send("Out", [(0, None, b"", 1, None)])
+        log.send("Out", Outgoing.to_partition(0, [None], [b""], 1))
         log.commit({("A", 0): 1}, {})
 
 
@@ -169,21 +159,22 @@ def test_status_shows_no_size_if_redis_does_not_tell():
     assert slot.split()[4] == total.split()[-1] == "-"
 
 
-def test_playback_increments_stop_where_events_would_be_refused_as_future():
+def test_playback_increments_stop_at_the_wall_clock():
     ticks = "define trigger Tick at every 1 min; from Tick select triggered_time as at insert into Out;"
     cluster = cluster_of(
         f"{ticks} from A insert into Copies;", app="@App:playback(idle.time='1 sec', increment='1 hour')"
     )
-    send(cluster, 1)
+    cluster.produce("A", 0, {"k": "a"}, EPOCH_MS - 600_000)
     cluster.add_worker()
     cluster.run(5000)
-    assert [row["at"] - EPOCH_MS for row in cluster.rows("Out")] == [minute * 60_000 for minute in range(1, 11)]
+    assert [row["at"] - EPOCH_MS for row in cluster.rows("Out")] == [minute * 60_000 for minute in range(-9, 1)]
 
 
 @pytest.mark.parametrize("odd", [2**80, -(2**80), "\ud800", {"a\udfff": [2**64]}])
 def test_a_parcel_carries_values_that_msgpack_refuses(odd):
-    parcel = Parcel((1, 2, 3), 1, [(1, 2, 3, (), ROW, "key\ud800", (odd, 1))])
-    assert PARCEL_FORMAT.decode(PARCEL_FORMAT.encode(parcel)) == parcel
+    batch = PlacedBatch([1, 1], [2, 2], [3, 4], [(), (5,)], [0, 1], ["key\ud800", None], [(odd, 1), [(odd, 1), (0, 1)]])
+    frontier, start_ms, found = decode_parcel(encode_parcel(Parcel((1, 2, 3), 1, batch)))
+    assert (frontier, start_ms, replace(found, chunk_bytes=batch.chunk_bytes)) == ((1, 2, 3), 1, batch)
 
 
 def test_sources_and_sinks_that_a_worker_creates_keep_old_events_and_a_users_are_left_alone():

@@ -9,7 +9,7 @@ from confluent_kafka import TopicPartition
 
 from headrace.connectors.kafka.client import KafkaLog
 from headrace.connectors.kafka.config import Connection
-from headrace.connectors.kafka.log import BY_KEY, Aborted, OutOfRange, TopicSpec
+from headrace.connectors.kafka.log import BY_KEY, Aborted, Outgoing, OutOfRange, TopicSpec
 from headrace.errors import Outage
 from tests.simulation.broker import Broker
 from tests.simulation.memory_log import MemoryLog, partition_of
@@ -110,7 +110,7 @@ def until(condition):
 
 
 def send(log, topic, *values):
-    log.send(topic, [(0, None, value, AT_MS, None) for value in values])
+    log.send(topic, Outgoing.to_partition(0, [None] * len(values), values, AT_MS))
 
 
 def read_to(reader, partition, position):
@@ -140,7 +140,11 @@ def test_creating_a_topic_again_changes_nothing(world):
 def test_a_record_comes_back_whole_from_the_partition_that_its_key_hashes_to(world):
     log = world.open()
     homes = {key: partition_of(key, 3) for key in (b"", b"a", b"ab", b"abc", b"abcd", b"room-17", "größe".encode())}
-    log.send(world.topic, [(BY_KEY, key, None, AT_MS, [("why", b"because")]) for key in homes])
+    count = len(homes)
+    log.send(
+        world.topic,
+        Outgoing([None] * count, list(homes), [BY_KEY] * count, [AT_MS] * count, [[("why", b"because")]] * count),
+    )
     log.commit({}, {})
 
     found = {}

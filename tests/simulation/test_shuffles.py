@@ -20,7 +20,7 @@ def test_the_timers_of_one_instant_keep_their_order_across_a_restart():
     sql = """
     partition with (k of A) begin from A#window.delay(1 sec) select g, v insert into Delayed; end;
     partition with (g of Delayed) begin from Delayed select v insert into Out; end;"""
-    cluster = Cluster(SOURCE + sql, slots=2, batch_timers=1, grace_ms=0, commit_ms=20)
+    cluster = Cluster(SOURCE + sql, slots=2, batch_timers=1, live_wait_ms=0, commit_ms=20)
     cluster.broker.create("A", 1)
     for v in range(100):
         cluster.produce("A", 0, {"k": str(v), "g": 1, "v": v}, EPOCH_MS)
@@ -62,7 +62,7 @@ def test_a_pattern_that_one_key_ties_runs_on_every_worker():
     for v in range(40):
         cluster.produce("A", 0, {"k": str(v % 20), "g": 1, "v": v}, EPOCH_MS + v)
 
-    cluster.run(2000)
+    cluster.run(4000)
     matches = [process.meter.totals["query_rows_out"]["rise"] for process in workers]
     assert sum(matches) == 20
     assert all(matches)

@@ -17,7 +17,7 @@ IN_ORDER = "@info(name='order') from A select v, count() as n insert into Out;"
 
 def started(sql, options="", *, app="", partitions=3, workers=2, **settings):
     source = f"@source(type='kafka'{options}) define stream A (k string, v long);"
-    cluster = Cluster(app + source + sql, **{"slots": 3} | settings)
+    cluster = Cluster(app + source + sql, **{"slots": 3, "history_wait_ms": 2000} | settings)
     cluster.broker.create("A", partitions)
     for _ in range(workers):
         cluster.add_worker()
@@ -189,7 +189,7 @@ def test_a_named_field_is_the_event_time():
 
 
 def test_lateness_holds_events_and_sorts_them_across_a_restart():
-    cluster = started(IN_ORDER, ", lateness='5 sec'", workers=1)
+    cluster = started(IN_ORDER, ", lateness='5 sec'", workers=1, history_wait_ms=500)
     for after_ms in (4000, 1000, 7000):
         send(cluster, 0, after_ms)
     cluster.run(1500)
@@ -236,13 +236,14 @@ def send_one_late(cluster):
     cluster.run(1500)
 
 
-def test_a_late_event_runs_at_the_present_time_and_counts_for_each_query_that_reads_it():
-    cluster = started(IN_ORDER + "@info(name='batches') " + BATCHES.replace("Out", "Batches"))
+@pytest.mark.parametrize(("options", "time_ms"), [("", 1000), (", on.late='run'", 5000)])
+def test_a_late_event_keeps_its_time_unless_told_otherwise_and_counts_for_each_query_that_reads_it(options, time_ms):
+    cluster = started(IN_ORDER + "@info(name='sums') from A select sum(v) as v insert into Sums;", options)
     send_one_late(cluster)
 
     assert values(cluster) == [5000, 1000]
-    assert [record.timestamp_ms for record in cluster.records("Out")] == [T + 5000] * 2
-    assert cluster.total("late_events") == {"order": 1, "batches": 1}
+    assert [record.timestamp_ms for record in cluster.records("Out")] == [T + 5000, T + time_ms]
+    assert cluster.total("late_events") == {"order": 1, "sums": 1}
 
 
 def test_a_late_event_can_be_dead_lettered_instead():

@@ -17,6 +17,7 @@ from headrace.plan.distribute import split
 from headrace.plan.secrets import concealing
 from headrace.runtime.meter import Meter
 from headrace.runtime.settings import DEFAULT_SLOTS, Services, Settings, new_worker_id
+from headrace.runtime.time_rules import HISTORY_WAIT_MS
 from headrace.runtime.worker import Worker
 from headrace.service.logs import configure_logs
 from headrace.service.runner import ServiceSettings, serve
@@ -62,6 +63,9 @@ def command(
     max_ahead: Annotated[
         int, _flag("max-ahead", "Dead-letter an event this many seconds ahead of the wall clock.", min=0)
     ] = 600,
+    history_wait: Annotated[
+        float, _flag("history-wait", "Seconds to wait for more events while they are far behind the wall clock.", min=0)
+    ] = HISTORY_WAIT_MS / 1000,
     skip_missing_input: Annotated[
         bool, _flag("skip-missing-input", "Go on when records were deleted before they were read.")
     ] = False,
@@ -98,6 +102,7 @@ def command(
             session_timeout_ms=round(session_timeout * 1000),
             commit_ms=commit_ms,
             max_ahead_ms=max_ahead * 1000,
+            history_wait_ms=round(history_wait * 1000),
             skip_missing_input=skip_missing_input,
             reset=frozenset(reset or ()),
         )

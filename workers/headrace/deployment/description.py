@@ -31,6 +31,8 @@ class StoredShuffle(Struct, frozen=True):
     receiver: str
     # The slot that reads each partition.
     slots: tuple[int, ...]
+    # The other stages that share it.
+    followers: tuple[str, ...] = ()
 
 
 class Description(Struct, frozen=True):
@@ -65,6 +67,9 @@ class Description(Struct, frozen=True):
             return self.fingerprint == other.fingerprint
         return (self.state_names, self.stages, self.shuffles) == (other.state_names, other.stages, other.shuffles)
 
+    # The source streams whose records with a null key take the detour, and the stages that they go to.
+    detoured: tuple[tuple[str, str], ...] = ()
+
     def check_finished(self, app: str) -> None:
         if self.unfinished:
             raise HeadraceError(
@@ -85,11 +90,13 @@ class Change:
     dropped: tuple[str, ...]
     # Still there, but unable to use what they have stored.
     reset: tuple[str, ...]
-    # By topic: the shuffles that nothing would read any more.
+    # By topic: the shuffles that a stage would not read any more.
     abandoned: Mapping[str, StoredShuffle]
     # The old stages with a query whose rows would come by another way, and whether one goes to another stage.
     rerouted: tuple[str, ...]
     moves_queries: bool
+    # The old stages that would no longer get the records in the detour.
+    off_detour: tuple[str, ...]
 
 
 def layout_after(stored: Description | None, plan: Plan, names: Names, slot_count: int) -> Layout:
@@ -97,7 +104,9 @@ def layout_after(stored: Description | None, plan: Plan, names: Names, slot_coun
         return Layout(plan, names, slot_count)
     plan = adopt(plan, stored.state_names, stored.adopted, from_first_release=stored.fingerprint_version == 1)
     homes = stored.homes if stored.slot_count == slot_count else {}
-    return Layout(plan, replace(names, generation=stored.generation), slot_count, stored.source_numbers, homes)
+    followers = {topic: shuffle.followers for topic, shuffle in stored.shuffles.items()}
+    names = replace(names, generation=stored.generation)
+    return Layout(plan, names, slot_count, stored.source_numbers, homes, followers)
 
 
 def describe(layout: Layout, revision: int) -> Description:
@@ -115,9 +124,18 @@ def describe(layout: Layout, revision: int) -> Description:
         state_names=dict(plan.state_names),
         homes=layout.homes,
         source_numbers=layout.source_numbers,
-        shuffles={s.topic: StoredShuffle(s.receiver.name, tuple(to for _, to in s.pairs)) for s in layout.shuffles},
+        shuffles={
+            one.topic: StoredShuffle(one.receiver.name, tuple(to for _, to in one.pairs), tuple(one.receiver_names[1:]))
+            for one in layout.shuffles
+        },
         stages={node: stage.name for stage in plan.stages for node in stage.nodes},
         generation=layout.names.generation,
+        detoured=tuple(
+            (inlet.stream, stage.name)
+            for stage in plan.stages
+            for inlet in stage.inlets
+            if layout.trusts_key(stage, inlet)
+        ),
         fingerprint_version=_FINGERPRINT_VERSION,
         adopted=dict(plan.adopted),
     )
@@ -132,7 +150,11 @@ def compare(old: Description, new: Description) -> Change:
     ]
     in_use = set(new.state_names.values())
     known = [name for name, state in new.state_names.items() if name in old.state_names or state in stored]
-    abandoned = {topic: shuffle for topic, shuffle in old.shuffles.items() if topic not in new.shuffles}
+    abandoned = {
+        topic: shuffle
+        for topic, shuffle in old.shuffles.items()
+        if topic not in new.shuffles or set(shuffle.followers) - set(new.shuffles[topic].followers)
+    }
     left = [stage for node, stage in old.stages.items() if new.stages.get(node, stage) != stage]
     return Change(
         kept=tuple(kept),
@@ -142,6 +164,7 @@ def compare(old: Description, new: Description) -> Change:
         abandoned=abandoned,
         rerouted=tuple(dict.fromkeys([*left, *(shuffle.receiver for shuffle in abandoned.values())])),
         moves_queries=bool(left),
+        off_detour=tuple(stage for stream, stage in old.detoured if stream not in dict(new.detoured)),
     )
 
 

@@ -11,32 +11,19 @@ from typing import Final
 from headrace.deployment.app import App
 from headrace.errors import Outage
 from headrace.runtime.checkpoint.checkpoint import Checkpoint, Progress
+from headrace.runtime.dataflow.codecs import Codecs
+from headrace.runtime.dataflow.detours import DetourInput
 from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.order import BEFORE_ALL, Place
-from headrace.runtime.dataflow.watermark import SlotClock
+from headrace.runtime.dataflow.peers import Peers
 from headrace.runtime.layout import Layout
 from headrace.runtime.meter import Meter
 from headrace.runtime.owned_slot import OwnedSlot
 from headrace.runtime.session import Session
-from headrace.runtime.wiring import Wiring
+from headrace.runtime.topics import Topics
+from headrace.state.cache import Cache
 
 _READ_WAIT_MS: Final = 20
-
-
-class _ClockToCut(SlotClock):
-    """Stops at the cut. A source that is read to where it ended at the outset counts as idle."""
-
-    def __init__(self, slot: OwnedSlot, cut: Place, start_ms: int | None, wiring: Wiring) -> None:
-        super().__init__(slot.number, slot.sources, Progress(), wiring)
-        self.start_ms = start_ms
-        self._cut = cut
-        self._ends = [(source, source.end) for source in slot.sources]
-
-    def bound(self, now_ms: int) -> Place:
-        # The rows that were held must all be read again before any is passed.
-        if any(source.position < source.read_to for source, _ in self._ends):
-            return BEFORE_ALL
-        return min([self._cut, *(source.bound for source, end in self._ends if source.position < end)])
 
 
 def drain(app: App, layout: Layout, progresses: Sequence[Progress]) -> list[Checkpoint]:
@@ -45,8 +32,7 @@ def drain(app: App, layout: Layout, progresses: Sequence[Progress]) -> list[Chec
     start_ms = min((one.start_ms for one in progresses if one.start_ms is not None), default=None)
     if start_ms is None and cut > BEFORE_ALL:
         start_ms = cut[0]
-    wiring = Wiring(layout, app.settings, app.services, Meter())
-    with closing(Session(wiring)) as session:
+    with closing(_session(app, layout)) as session:
         session.regroup(dict.fromkeys(range(layout.slot_count), 1))
         while session.restores:
             session.restore_some()
@@ -54,23 +40,45 @@ def drain(app: App, layout: Layout, progresses: Sequence[Progress]) -> list[Chec
                 raise Outage(problem)
         slots = [session.slots[number] for number in range(layout.slot_count)]
         for slot in slots:
-            slot.clock = _ClockToCut(slot, cut, start_ms, wiring)
-        if layout.needs_time and cut > BEFORE_ALL:
-            _run_to(cut, app, session)
+            if slot.clock:
+                slot.clock.start_ms = start_ms
+        if layout.is_ordered and cut > BEFORE_ALL:
+            _run_to(cut, start_ms, app, session)
         session.commit()
         return [slot.checkpoint for slot in slots if slot.checkpoint]
 
 
-def _run_to(cut: Place, app: App, session: Session) -> None:
+def _session(app: App, layout: Layout) -> Session:
+    return Session(
+        layout,
+        app.settings,
+        app.services,
+        topics=Topics(layout, app.log),
+        codecs=Codecs(layout),
+        cache=Cache(app.settings.cache_bytes),
+        peers=Peers(layout.slot_count, 0),
+        meter=Meter(),
+    )
+
+
+def _watermark(slot: OwnedSlot, cut: Place) -> Place:
+    """It stops at the cut. Nothing probes, so a source that is read to where it ended at the outset counts as idle."""
+    # The rows that were held must all be read again before any is passed.
+    if any(one and one.is_replaying for one in (*slot.sources, slot.flow.detour)):
+        return BEFORE_ALL
+    return min([cut, *(source.watermark for source in slot.sources if source.position < source.end)])
+
+
+def _run_to(cut: Place, start_ms: int | None, app: App, session: Session) -> None:
     clock_ms, slots = app.services.clock_ms, list(session.slots.values())
     sources: list[Input] = [one for one in session.inputs if one.stream is not None]
-    shuffled = [one for one in session.inputs if one.stream is None]
+    own = [one for one in session.inputs if one.stream is None]
     committed_ms, more = clock_ms(), True
     while True:
         session.intake.read(0 if more else _READ_WAIT_MS)
-        session.intake.pass_markers([*sources, *shuffled])
-        more = session.run()
-        if sources and all(slot.clock.bound(0) == cut for slot in slots):
+        session.intake.pass_markers([*sources, *own])
+        more = session.run(lambda slot: (_watermark(slot, cut), start_ms))
+        if sources and all(_watermark(slot, cut) == cut for slot in slots):
             # Producers may still be sending, and a stream of late events would keep this going for ever.
             session.intake.remove(sources)
             sources = []
@@ -78,13 +86,14 @@ def _run_to(cut: Place, app: App, session: Session) -> None:
         if resting or session.is_full or clock_ms() - committed_ms >= app.settings.commit_ms:
             session.commit()
             committed_ms = clock_ms()
-        if resting and _is_drained(cut, app, slots, shuffled):
+        if resting and _is_drained(cut, app, slots, own):
             return
 
 
-def _is_drained(cut: Place, app: App, slots: Sequence[OwnedSlot], shuffled: Sequence[Input]) -> bool:
+def _is_drained(cut: Place, app: App, slots: Sequence[OwnedSlot], own: Sequence[Input]) -> bool:
     frontiers = {place for slot in slots if slot.checkpoint for place in slot.checkpoint.progress.frontiers.values()}
     if frontiers != {cut}:
         return False
-    ends = app.log.end_offsets([one.partition for one in shuffled])
-    return all(one.resume >= ends[one.partition] for one in shuffled)
+    ends = app.log.end_offsets([one.partition for one in own])
+    # A detoured row beyond the cut is read again from its source, and takes the new slots' detour.
+    return all((one.position if isinstance(one, DetourInput) else one.resume) >= ends[one.partition] for one in own)

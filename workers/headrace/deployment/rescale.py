@@ -25,7 +25,7 @@ from headrace.deployment.rekeying import moved_entries
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Plan
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Checkpoint, Progress
-from headrace.runtime.checkpoint.commit import SlotCommit, commit_to_log
+from headrace.runtime.checkpoint.commit import SlotCommit, commit_to_log, send_changes
 from headrace.runtime.checkpoint.recovery import Changelog
 from headrace.runtime.dataflow.order import BEFORE_ALL
 from headrace.runtime.layout import Layout
@@ -104,7 +104,7 @@ def _copy(app: App, old: Layout, new: Layout, checkpoints: Sequence[Checkpoint],
     def send() -> None:
         now_ms = app.services.clock_ms()
         for slot, writer in enumerate(writers):
-            log.send(changelog.topic, ((slot, key, value, now_ms, None) for key, value in writer.take().records()))
+            send_changes(log, changelog.topic, slot, writer.take(), now_ms)
         log.commit({}, {})
 
     count = size_bytes = 0
@@ -128,7 +128,7 @@ def _copy(app: App, old: Layout, new: Layout, checkpoints: Sequence[Checkpoint],
         )
         for slot in range(new.slot_count)
     )
-    commit_to_log(log, changelog.topic, [SlotCommit(n, one, Changes()) for n, one in enumerate(firsts)], {}, {})
+    commit_to_log(log, changelog.topic, [SlotCommit(n, one, Changes()) for n, one in enumerate(firsts)], (), {})
 
 
 def _progress(new: Layout, slot: int, drained: Sequence[Progress]) -> Progress:
@@ -141,7 +141,8 @@ def _progress(new: Layout, slot: int, drained: Sequence[Progress]) -> Progress:
     for name, position in (pair for one in drained for pair in one.positions.items()):
         label, _, partition = name.rpartition(":")
         if label in new.source_numbers and int(partition) % new.slot_count == slot:
-            positions[name] = position
+            # The held rows that took the old detour must take the new one.
+            positions[name] = replace(position, detoured_to=0)
     return replace(
         drained[0],
         positions=positions,

@@ -9,7 +9,7 @@ from headrace.deployment.description import Change, Description, StoredShuffle
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Position, Progress
 from headrace.runtime.checkpoint.recovery import Changelog, read_range, recover_now
 from headrace.runtime.dataflow.order import BEFORE_ALL
-from headrace.runtime.dataflow.shuffle import PARCEL_FORMAT
+from headrace.runtime.dataflow.parcels import decode_parcel
 from headrace.runtime.names import Names
 from headrace.runtime.settings import Services
 from headrace.state.slot import Slot
@@ -17,7 +17,7 @@ from headrace.state.slot import Slot
 
 def rows_at_risk(stored: Description, change: Change, names: Names, services: Services) -> dict[str, int]:
     """How many, by the old plan's stage that they are for."""
-    if not change.rerouted or not (found := services.log.describe_topics([names.changelog])):
+    if not (change.rerouted or change.off_detour) or not (found := services.log.describe_topics([names.changelog])):
         return {}
     changelog = Changelog(names.changelog, found[names.changelog].incarnation)
     slots = (Slot(services.hashes, names.app, number) for number in range(stored.slot_count))
@@ -30,6 +30,8 @@ def rows_at_risk(stored: Description, change: Change, names: Names, services: Se
     uneven = (one for one in progresses if max(one.frontiers.values(), default=BEFORE_ALL) > one.sources_frontier)
     if held := sum(_held_records(one, stored) for one in uneven):
         counts.update(dict.fromkeys(change.rerouted, held))
+    if change.off_detour and (detoured := _records_in_detour(services.log, names.detour, progresses)):
+        counts.update(dict.fromkeys(change.off_detour, detoured))
     return dict(counts)
 
 
@@ -43,14 +45,23 @@ def rows_in_shuffles(log: Log, shuffles: Mapping[str, StoredShuffle], progresses
             starts, ends = log.start_offsets(partitions), log.end_offsets(partitions)
             for partition, slot in zip(partitions, shuffle.slots, strict=True):
                 saved = progresses[slot].positions.get(f"{topic}:{partition[1]}", Position(0))
-                frontier = progresses[slot].frontiers.get(shuffle.receiver, BEFORE_ALL)
-                waiting[shuffle.receiver] += sum(
-                    record.offset() >= saved.read_to or item[:3] > frontier
-                    for records in read_range(reader, partition, max(saved.resume, starts[partition]), ends[partition])
-                    for record in records
-                    for item in PARCEL_FORMAT.decode(record.value(), f"in {topic}").items
-                )
+                frontiers = progresses[slot].frontiers
+                frontier = min(frontiers.get(stage, BEFORE_ALL) for stage in (shuffle.receiver, *shuffle.followers))
+                for records in read_range(reader, partition, max(saved.resume, starts[partition]), ends[partition]):
+                    for record in records:
+                        batch = decode_parcel(record.value(), f"in {topic}").batch.sorted()
+                        done = batch.count_through(frontier) if record.offset() < saved.read_to else 0
+                        waiting[shuffle.receiver] += len(batch) - done
     return +waiting
+
+
+def _records_in_detour(log: Log, topic: str, progresses: Sequence[Progress]) -> int:
+    count = 0
+    with closing(log.reader()) as reader:
+        for slot, progress in enumerate(progresses):
+            partition, saved = (topic, slot), progress.positions.get(f"{topic}:{slot}", Position(0))
+            count += sum(map(len, read_range(reader, partition, saved.resume, log.end_offsets([partition])[partition])))
+    return count
 
 
 def _held_records(progress: Progress, stored: Description) -> int:

@@ -1,24 +1,25 @@
 """Writes what can't be used to the dead-letter topic, in the transaction of the work around it."""
 
 import json
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Final
 
-from headrace.connectors.kafka.log import LogReader, OutOfRange, Partition
+from headrace.connectors.kafka.log import Log, LogReader, Outgoing, OutOfRange, Partition
 from headrace.errors import Outage
 from headrace.formats.records import Record, headers_of
 from headrace.plan.secrets import concealed
 from headrace.rows import Row
-from headrace.runtime.checkpoint.commit import Outputs
 from headrace.runtime.checkpoint.recovery import read_range
-from headrace.runtime.dataflow.order import Item, origin_of, source_of
+from headrace.runtime.dataflow.order import RecordId, source_of
+from headrace.runtime.dataflow.outputs import Outputs
 from headrace.runtime.layout import Layout
 from headrace.runtime.letter import FailedIn, header_bytes, set_aside
 from headrace.runtime.meter import Meter
-from headrace.runtime.settings import Services
 from headrace.runtime.status import Cause, DeadLetterNote
+from headrace.runtime.topics import Topics
 
 _LONGEST_ERROR: Final = 2000
 _PREVIEW_BYTES: Final = 200
@@ -26,6 +27,7 @@ _OVERHEAD_BYTES: Final = 1000
 _FETCH_PATIENCE_MS: Final = 10_000
 # Records further apart than this are quicker to fetch one by one.
 _LONGEST_STRIDE: Final = 20_000
+_MOST_REMEMBERED_LATE: Final = 50_000
 
 
 @dataclass
@@ -41,16 +43,28 @@ class _Letter:
 
 
 class DeadLetters:
-    """A row that fails stands for the record that caused it, which is written once for each query that it failed in."""
+    """A row that fails stands for the record that caused it, which is written once for each query that it failed in.
 
-    def __init__(self, layout: Layout, services: Services, outputs: Outputs, meter: Meter) -> None:
-        self._layout, self._services, self._outputs, self._meter = layout, services, outputs, meter
-        self._topics = {source.number: source.topic for source in layout.sources}
-        self._topic = layout.names.dead_letters
-        self.limit_bytes = 0
-        # By lane: finds the record at an offset, if this worker still holds it.
-        self.at_hand: dict[int, Callable[[int], Record | None]] = {}
-        self._seen: set[tuple[int, int, str]] = set()
+    A late record is written once, however many queries refuse it. `record_at` finds a record that is still at hand.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        log: Log,
+        topics: Topics,
+        outputs: Outputs,
+        meter: Meter,
+        clock_ms: Callable[[], int],
+        record_at: Callable[[RecordId], Record | None],
+    ) -> None:
+        self._log, self._topics, self._outputs, self._meter = log, topics, outputs, meter
+        self._clock_ms, self._record_at = clock_ms, record_at
+        self._topology, self._topic = layout.plan.topology, layout.names.dead_letters
+        self._source_topics = {source.number: source.topic for source in layout.sources}
+        self._failed: set[tuple[RecordId, str]] = set()
+        # These outlast a commit, since a late record reaches the stages behind different shuffles at different times.
+        self._late: OrderedDict[RecordId, None] = OrderedDict()
         self._without_record: list[_Letter] = []
 
     @property
@@ -62,18 +76,21 @@ class DeadLetters:
         self._write(_Letter("source", stream, cause, error, origin=origin, record=record))
 
     def reject_rows(
-        self, item: Item | None, rows: Sequence[Row], stream: str, cause: Cause, error: str, query: str | None = None
+        self,
+        caused_by: RecordId | None,
+        rows: Sequence[Row],
+        stream: str,
+        cause: Cause,
+        error: str,
+        query: str | None = None,
     ) -> None:
-        """`item` is what was running when the rows were made."""
-        lane, offset = (item and origin_of(item)) or (None, 0)
         failed_in: FailedIn = "query" if query or cause == "query" else "sink"
-        if lane is None or (topic := self._topics.get(source_of(lane)[0])) is None:
+        if caused_by is None or (topic := self._source_topics.get(source_of(caused_by.lane)[0])) is None:
             for row in rows:
                 self._write(_Letter(failed_in, stream, cause, error, query, row))
-        elif (lane, offset, query or stream) not in self._seen:
-            self._seen.add((lane, offset, query or stream))
-            record = self.at_hand[lane](offset) if lane in self.at_hand else None
-            origin = (topic, source_of(lane)[1]), offset
+        elif self._is_first_late(caused_by) if cause == "late" else self._is_first_failure(caused_by, query or stream):
+            record = self._record_at(caused_by)
+            origin = (topic, source_of(caused_by.lane)[1]), caused_by.offset
             letter = _Letter(failed_in, stream, cause, error, query, rows[0], origin, record)
             if record is None:
                 self._without_record.append(letter)
@@ -83,15 +100,15 @@ class DeadLetters:
     def flush(self) -> None:
         """Before a commit. A row that came through a shuffle has left its record behind, so that is read again."""
         letters, self._without_record = self._without_record, []
-        self._seen.clear()
+        self._failed.clear()
         if not letters:
             return
         wanted: dict[Partition, set[int]] = {}
         for partition, offset in (letter.origin for letter in letters if letter.origin):
             wanted.setdefault(partition, set()).add(offset)
-        starts = self._services.log.start_offsets(list(wanted))
+        starts = self._log.start_offsets(list(wanted))
         found: dict[tuple[Partition, int] | None, Record] = {}
-        with closing(self._services.log.reader()) as reader:
+        with closing(self._log.reader()) as reader:
             for partition, offsets in wanted.items():
                 for stretch in _stretches(sorted(offset for offset in offsets if offset >= starts[partition])):
                     found.update(((partition, one.offset()), one) for one in self._fetch(reader, partition, stretch))
@@ -99,27 +116,35 @@ class DeadLetters:
             letter.record = found.get(letter.origin)
             self._write(letter)
 
-    def discard(self) -> None:
-        self._without_record.clear()
-        self._seen.clear()
+    def _is_first_failure(self, record: RecordId, where: str) -> bool:
+        is_first = (record, where) not in self._failed
+        self._failed.add((record, where))
+        return is_first
+
+    def _is_first_late(self, record: RecordId) -> bool:
+        is_first = record not in self._late
+        self._late[record] = None
+        if len(self._late) > _MOST_REMEMBERED_LATE:
+            self._late.popitem(last=False)
+        return is_first
 
     def _fetch(self, reader: LogReader, partition: Partition, offsets: list[int]) -> list[Record]:
         wanted, found = set(offsets), []
-        heard_ms = self._services.clock_ms()
+        heard_ms = self._clock_ms()
         try:
             with closing(read_range(reader, partition, offsets[0], offsets[-1] + 1)) as pages:
                 for records in pages:
                     found += [record for record in records if record.offset() in wanted]
                     if records:
-                        heard_ms = self._services.clock_ms()
-                    elif self._services.clock_ms() - heard_ms > _FETCH_PATIENCE_MS:
+                        heard_ms = self._clock_ms()
+                    elif self._clock_ms() - heard_ms > _FETCH_PATIENCE_MS:
                         raise Outage(f"Kafka does not answer for {partition[0]} partition {partition[1]}")
         except OutOfRange:
             pass  # The letters then hold the rows.
         return found
 
     def _write(self, letter: _Letter) -> None:
-        error = concealed(letter.error, self._layout.plan.topology.variables)[:_LONGEST_ERROR]
+        error = concealed(letter.error, self._topology.variables)[:_LONGEST_ERROR]
         (topic, partition), offset = letter.origin or ((None, None), None)
         ours = {"error": error, "cause": letter.cause, "topic": topic, "partition": partition, "offset": offset}
         ours |= {"failed-in": letter.failed_in, "stream": letter.stream, "query": letter.query}
@@ -130,18 +155,20 @@ class DeadLetters:
             key, value, theirs = None, self._as_json(letter), []
         preview = (value or b"")[:_PREVIEW_BYTES].decode(errors="replace")
         size_bytes = len(key or b"") + len(value or b"") + sum(map(header_bytes, theirs))
-        if size_bytes + 4 * len(error) + _OVERHEAD_BYTES > self.limit_bytes:
+        if size_bytes + 4 * len(error) + _OVERHEAD_BYTES > self._topics[self._topic].max_record_bytes:
             ours["omitted"] = f"{size_bytes} bytes, over this topic's limit"
             key, value, theirs, size_bytes = None, None, [], 0
         headers = [(name, str(text).encode(errors="replace")) for name, text in ours.items() if text is not None]
         # The wall time: retention would soon remove a letter that bore the time of an old event.
-        now_ms = self._services.clock_ms()
-        self._outputs.add(self._topic, [(0, key, value, now_ms, theirs + headers)], size_bytes + _OVERHEAD_BYTES)
+        now_ms = self._clock_ms()
+        self._outputs.add(
+            self._topic, Outgoing([value], [key], [0], [now_ms], [theirs + headers]), size_bytes + _OVERHEAD_BYTES
+        )
         note = DeadLetterNote(now_ms, letter.cause, error, letter.stream, topic, partition, offset, preview)
         self._meter.note_dead_letter(note)
 
     def _as_json(self, letter: _Letter) -> bytes:
-        stream = self._layout.plan.topology.streams.get(letter.stream)
+        stream = self._topology.streams.get(letter.stream)
         *values, _ = letter.row or (None,)
         names = [field.name for field in stream.fields] if stream else range(len(values))
         # Not the sinks' writer: this row may be here because that refused it.

@@ -1,14 +1,16 @@
 """A plan laid over slots and topics: where each task runs, and which way each inlet's rows come."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from headrace.connectors.kafka.log import TopicSpec
 from headrace.plan import model
 from headrace.plan.identity import fingerprint
+from headrace.plan.physical import shared_shuffles
 from headrace.plan.stages import Inlet, Plan, Stage
 from headrace.runtime.dataflow.hashing import slot_of
 from headrace.runtime.names import Names, shuffle_spec, stream_spec
+from headrace.runtime.time_rules import TimeRules
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,29 @@ class Shuffle:
     inlets: tuple[int, ...]
     # The sending and the receiving slot of each partition.
     pairs: tuple[tuple[int, int], ...]
+    # The other stages that take the same rows by the same keys, and so need no shuffle of their own.
+    followers: tuple[Stage, ...] = ()
+
+    @property
+    def receiver_names(self) -> list[str]:
+        return [stage.name for stage in (self.receiver, *self.followers)]
+
+    def inlets_of(self, follower: Stage) -> dict[int, int]:
+        """The follower's inlet for each of the receiver's."""
+        own = [position for position, inlet in enumerate(follower.inlets) if inlet.from_source]
+        return dict(zip(self.inlets, own, strict=True))
+
+    def readers(self, position: int) -> tuple[str, ...]:
+        """All that read the rows of one of the receiver's inlets."""
+        shared = (stage.inlets[self.inlets_of(stage)[position]] for stage in self.followers)
+        return tuple(reader for inlet in (self.receiver.inlets[position], *shared) for reader in inlet.readers)
 
 
 class Layout:
-    """`source_numbers` and `homes` are those of the plan that ran before, which hold for what has not changed."""
+    """The last three arguments are those of the plan that ran before, which hold for what has not changed.
+
+    `followers` has, for each of its shuffles' topics, the names of the stages that shared it.
+    """
 
     def __init__(
         self,
@@ -47,6 +68,7 @@ class Layout:
         slot_count: int,
         source_numbers: Mapping[str, int] | None = None,
         homes: Mapping[str, int] | None = None,
+        followers: Mapping[str, Collection[str]] | None = None,
     ) -> None:
         self.plan = plan
         self.names = names
@@ -59,21 +81,19 @@ class Layout:
             if stage.mode == "single":
                 self._settle(stage, homes or {})
         self.sources = tuple(self._sources())
-        self.shuffles = tuple(shuffle for stage in plan.stages for shuffle in self._shuffles_into(stage))
+        shuffles = [shuffle for stage in plan.stages for shuffle in self._shuffles_into(stage)]
+        self.shuffles = _shared(shuffles, shared_shuffles(plan), followers or {})
+        has_detour = any(self.trusts_key(stage, inlet) for stage in plan.stages for inlet in stage.inlets)
+        self.detour_topic = names.detour if has_detour else None
         streams = plan.topology.streams.values()
         self.sink_topics = tuple(
             dict.fromkeys(
                 names.topic(sink.topic) for stream in streams for sink in stream.sinks if sink.type == "kafka"
             )
         )
-        self.lateness_ms = max((source.options.lateness_ms or 0 for source in self.sources), default=0)
         # Without state, the order of events changes no result.
-        self.needs_time = bool(
-            self.shuffles
-            or self.lateness_ms
-            or plan.topology.triggers
-            or any(stage.mode != "free" for stage in plan.stages)
-            or any(source.options.on_late == "dead-letter" for source in self.sources)
+        self.is_ordered = bool(
+            self.shuffles or any(stage.mode != "free" for stage in plan.stages) or TimeRules.of(plan).waits
         )
 
     def slots_of(self, stage: Stage) -> tuple[int, ...]:
@@ -83,13 +103,17 @@ class Layout:
         """Whether a source's rows stay in the slot that read them."""
         return inlet.from_source and (inlet.routing == "local" or self.slot_count == 1)
 
+    def trusts_key(self, stage: Stage, inlet: Inlet) -> bool:
+        """Whether state is kept apart by a source's declared key, on the word of the source's producers."""
+        return self.slot_count > 1 and stage.mode == "keyed" and inlet.routing == "local" and inlet.key is not None
+
     def state_topics(self) -> list[str]:
         """Those whose records can't be made again."""
-        return [self.names.changelog, *(shuffle.topic for shuffle in self.shuffles)]
+        return [self.names.changelog, *(spec.name for spec in self._transit_specs())]
 
     def written_topics(self) -> list[str]:
         """Those that transactions write to."""
-        return [self.names.changelog, self.names.dead_letters, *self.sink_topics, *(s.topic for s in self.shuffles)]
+        return [*self.state_topics(), self.names.dead_letters, *self.sink_topics]
 
     def topic_specs(self) -> list[TopicSpec]:
         """Every topic, as it is created if it is missing."""
@@ -99,9 +123,13 @@ class Layout:
             names.changelog_spec(self.slot_count),
             names.clock_spec(),
             names.dead_letters_spec(),
-            *(shuffle_spec(shuffle.topic, len(shuffle.pairs)) for shuffle in self.shuffles),
+            *self._transit_specs(),
             *(stream_spec(topic, self.slot_count) for topic in users if topic != names.dead_letters),
         ]
+
+    def _transit_specs(self) -> list[TopicSpec]:
+        detours = [shuffle_spec(self.detour_topic, self.slot_count)] if self.detour_topic else []
+        return [*(shuffle_spec(shuffle.topic, len(shuffle.pairs)) for shuffle in self.shuffles), *detours]
 
     def _settle(self, stage: Stage, homes: Mapping[str, int]) -> None:
         state_names = self.plan.state_names
@@ -147,6 +175,22 @@ class Layout:
 
     def _fields(self, inlet: Inlet) -> list[tuple[str, str]]:
         return [(field.name, field.type.value.upper()) for field in self.plan.topology.streams[inlet.stream].fields]
+
+
+def _shared(
+    shuffles: Sequence[Shuffle], leaders: Mapping[str, str], before: Mapping[str, Collection[str]]
+) -> tuple[Shuffle, ...]:
+    """One shuffle for the stages that have the same leader. But one that is in use stays, since rows may be in it."""
+    groups: dict[str, list[Shuffle]] = {}
+    for shuffle in (one for one in shuffles if one.sender is None):
+        groups.setdefault(leaders.get(shuffle.receiver.name, shuffle.receiver.name), []).append(shuffle)
+    kept = {shuffle.topic: shuffle for shuffle in shuffles}
+    for group in groups.values():
+        hosts = [shuffle.topic for shuffle in group if shuffle.topic in before] or [group[0].topic]
+        for guest in (shuffle for shuffle in group if shuffle.topic not in hosts):
+            host = next((topic for topic in hosts if guest.receiver.name in before.get(topic, ())), hosts[0])
+            kept[host] = replace(kept[host], followers=(*kept[host].followers, kept.pop(guest.topic).receiver))
+    return tuple(kept.values())
 
 
 def _upstream_of(targets: set[str], topology: model.Topology) -> set[str]:

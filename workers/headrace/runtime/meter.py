@@ -21,7 +21,6 @@ Tallied = Literal[
     "dead_letters",
 ]
 _LOG_DEAD_LETTERS_MS: Final = 1000
-_LOG_LATE_EVENTS_MS: Final = 60_000
 
 
 class Meter:
@@ -33,7 +32,7 @@ class Meter:
         self._pending: Counter[tuple[Tallied, str]] = Counter()
         self._notes: deque[DeadLetterNote] = deque(maxlen=RECENT_DEAD_LETTERS)
         self._oldest_result_ms: int | None = None
-        self._letters_logged_ms = self._late_logged_ms = -_LOG_LATE_EVENTS_MS
+        self._letters_logged_ms = -_LOG_DEAD_LETTERS_MS
 
     @property
     def has_pending(self) -> bool:
@@ -76,11 +75,3 @@ class Meter:
             place = {"topic": note.topic, "partition": note.partition, "offset": note.offset} if note.topic else {}
             total = self.totals["dead_letters"].total()
             _log.warning("dead letter %d, from %s: %s", total, note.stream, note.error, extra=place)
-        late = [label for field, label in self._pending if field == "late_events"]
-        if late and now_ms - self._late_logged_ms >= _LOG_LATE_EVENTS_MS:
-            self._late_logged_ms = now_ms
-            _log.warning(
-                "events came late for %s. Give their source a `lateness`, or add @App:playback if history is fed "
-                "in bursts",
-                ", ".join(late),
-            )

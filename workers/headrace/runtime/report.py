@@ -1,21 +1,28 @@
 """Takes a worker's `Status`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Final, NamedTuple
 
-from headrace.connectors.kafka.log import Partition
+from headrace.connectors.kafka.log import Log, Partition
 from headrace.errors import HeadraceError
+from headrace.runtime.dataflow.inputs import Input
+from headrace.runtime.dataflow.peers import Peers
+from headrace.runtime.dataflow.sources import SourceInput
+from headrace.runtime.meter import Meter
 from headrace.runtime.owned_slot import OwnedSlot
-from headrace.runtime.session import Restore, Session
+from headrace.runtime.restores import Restore
+from headrace.runtime.session import Session
+from headrace.runtime.settings import Settings
 from headrace.runtime.status import InputStatus, Phase, SlotStatus, Status
-from headrace.runtime.wiring import Wiring
+from headrace.state.cache import Cache
 
 _MEASURE_STATE_MS: Final = 2000
 # How long a worker with no slot takes to be sure that the group has none for it.
 _SPARE_AFTER_MS: Final = 5000
 _ASK_ENDS_MS: Final = 2000
+_IDLE_FRESH_MS: Final = 1000
 # Asking a broker that is down holds the loop for seconds.
 _ASK_ENDS_AGAIN_MS: Final = 15_000
 
@@ -30,21 +37,33 @@ class _LastRead(NamedTuple):
 
 
 class Reporter:
-    def __init__(self, wiring: Wiring) -> None:
-        self._wiring = wiring
+    def __init__(
+        self,
+        settings: Settings,
+        slot_count: int,
+        log: Log,
+        clock_ms: Callable[[], int],
+        meter: Meter,
+        cache: Cache,
+        peers: Peers,
+    ) -> None:
+        self._app, self._worker, self._slot_count = settings.name, settings.worker_id, slot_count
+        self._log, self._clock_ms, self._meter, self._cache, self._peers = log, clock_ms, meter, cache, peers
         # By slot: when it was measured, at which checkpoint, and its entries and bytes.
         self._sizes: dict[int, tuple[int, bytes | None, int, int | None]] = {}
         self._last_read: dict[int, list[_LastRead]] = {}
         self._ask_ends_ms = 0
-        self._outside_ms = wiring.services.clock_ms()
+        self._outside_ms = self._clock_ms()
 
-    def status(self, session: Session | None, grants: Mapping[int, int], problem: str | None) -> Status:
-        wiring, meter = self._wiring, self._wiring.meter
-        now_ms = wiring.services.clock_ms()
+    def status(
+        self, session: Session | None, grants: Mapping[int, int], problem: str | None, stuck: tuple[Partition, ...] = ()
+    ) -> Status:
+        meter = self._meter
+        now_ms = self._clock_ms()
         restores = session.restores if session else {}
         working = session.slots if session else {}
         problem = problem or next((restore.problem for restore in restores.values() if restore.problem), None)
-        if not wiring.services.log.has_joined():
+        if not self._log.has_joined():
             self._outside_ms = now_ms
         spare = now_ms - self._outside_ms > _SPARE_AFTER_MS
         phase: Phase = "running" if session and (working or spare) else "starting"
@@ -58,23 +77,24 @@ class Reporter:
         ]
         totals: dict[str, Any] = {field: dict(counts) for field, counts in meter.totals.items()}
         return Status(
-            app=wiring.settings.name,
-            worker=wiring.settings.worker_id,
+            app=self._app,
+            worker=self._worker,
             phase=phase,
             heartbeat_ms=now_ms,
-            ready=phase == "running",
+            ready=phase == "running" and not stuck,
+            stuck=stuck,
             problem=problem,
-            slot_count=wiring.layout.slot_count,
+            slot_count=self._slot_count,
             slots=tuple(slots),
-            owners=wiring.peers.owners(now_ms),
+            owners=self._peers.owners(now_ms),
             recent_dead_letters=tuple(meter.recent_dead_letters),
             commits=meter.commits,
             rebalances=meter.rebalances,
             recoveries=meter.recoveries,
             rebuilds=meter.rebuilds,
-            cache_hits=wiring.cache.counters.hits,
-            cache_misses=wiring.cache.counters.misses,
-            cache_bytes=wiring.cache.resident_bytes(),
+            cache_hits=self._cache.counters.hits,
+            cache_misses=self._cache.counters.misses,
+            cache_bytes=self._cache.resident_bytes(),
             commit_latency=meter.commit_latency,
             end_to_end_latency=meter.end_to_end_latency,
             redis_latency=meter.redis_latency,
@@ -86,7 +106,6 @@ class Reporter:
 
     def _follow_inputs(self, working: Mapping[int, OwnedSlot], grants: Mapping[int, int], now_ms: int) -> None:
         """A slot that is paused or restoring falls behind, and an autoscaler must not read that as no lag."""
-        services = self._wiring.services
         last = self._last_read = {number: read for number, read in self._last_read.items() if number in grants}
         for number, slot in working.items():
             last[number] = [_LastRead(i.partition, i.stream, i.done, max(i.end, i.position)) for i in slot.inputs]
@@ -94,23 +113,24 @@ class Reporter:
             self._ask_ends_ms = now_ms + _ASK_ENDS_MS
         elif not 0 < self._ask_ends_ms - now_ms <= _ASK_ENDS_AGAIN_MS:
             try:
-                ends = services.log.end_offsets({one.partition for number in halted for one in last[number]})
+                ends = self._log.end_offsets({one.partition for number in halted for one in last[number]})
             except HeadraceError:
-                self._ask_ends_ms = services.clock_ms() + _ASK_ENDS_AGAIN_MS
+                self._ask_ends_ms = self._clock_ms() + _ASK_ENDS_AGAIN_MS
                 return
-            self._ask_ends_ms = services.clock_ms() + _ASK_ENDS_MS
+            self._ask_ends_ms = self._clock_ms() + _ASK_ENDS_MS
             for number in halted:
                 last[number] = [one._replace(end=ends[one.partition]) for one in last[number]]
 
     def _working(self, session: Session, slot: OwnedSlot, now_ms: int) -> SlotStatus:
         held_rows = slot.held_rows
+        is_waiting = held_rows > 0 or bool(slot.clock and slot.clock.is_behind(now_ms))
         inputs = tuple(
             InputStatus(
                 *one.partition,
                 stream=one.stream,
                 lag_records=max(0, max(one.end, one.position) - one.done),
                 paused=one.partition in session.intake.paused,
-                holds_time=one.is_awaited and (held_rows > 0 or slot.clock.is_behind),
+                holds_time=is_waiting and one.is_awaited and not self._is_caught_up(one, now_ms),
             )
             for one in slot.inputs
         )
@@ -124,6 +144,12 @@ class Reporter:
             state_bytes=size_bytes,
             inputs=inputs,
         )
+
+    def _is_caught_up(self, one: Input, now_ms: int) -> bool:
+        """A source that is empty, or has the latest event, waits with the rest and is not the cause."""
+        if not isinstance(one, SourceInput):
+            return False
+        return now_ms - one.idle_ms < _IDLE_FRESH_MS or one.time.latest >= self._peers.places.latest
 
     def _size(self, slot: OwnedSlot, now_ms: int) -> tuple[int, int | None]:
         measured_ms, stored, entries, size_bytes = self._sizes.get(slot.number, (0, None, 0, 0))

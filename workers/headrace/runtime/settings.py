@@ -11,6 +11,7 @@ from uuid import uuid4
 from headrace.connectors.kafka.log import Log
 from headrace.operators.tables.external import ExternalTable
 from headrace.plan.model import Table
+from headrace.runtime.time_rules import HISTORY_WAIT_MS, LIVE_WAIT_MS
 from headrace.state.hashes import Hashes
 
 DEFAULT_SLOTS: Final = 6
@@ -48,8 +49,9 @@ class Settings:
     max_ahead_ms: int = 600_000
     # How long after a row was read an input must still be empty, for the row to go on without it.
     idle_wait_ms: int = 200
-    # How far behind the wall clock's pace time follows while every source is silent.
-    grace_ms: int = 2000
+    # See `TimeRules`.
+    live_wait_ms: int = LIVE_WAIT_MS
+    history_wait_ms: int = HISTORY_WAIT_MS
     skip_missing_input: bool = False
     # Queries, tables and stages whose state or shuffled rows a changed plan may drop.
     reset: frozenset[str] = frozenset()

@@ -1,9 +1,11 @@
 """The rules of time that a worker and the file runner share. docs/time.md explains them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final, Self
 
 from headrace.codegen.task import Chunk
+from headrace.operators.event_time import begin_ms
 from headrace.plan.physical import uses_time
 from headrace.plan.stages import Plan
 from headrace.rows import NEVER
@@ -51,6 +53,12 @@ class TimeRules:
     def limit_ms(self, now_ms: int) -> int:
         """No watermark passes this time: an event from a clock that is ahead must not make live events late."""
         return now_ms - self.lateness_ms if self.waits else NEVER
+
+
+def first_event_ms(times_ms: Iterable[int | None]) -> int | None:
+    """Where an app's time begins: at the earliest of these that is no stray from 1970."""
+    known_ms = sorted(time_ms for time_ms in times_ms if time_ms is not None)
+    return begin_ms(known_ms) if known_ms else None
 
 
 def restamped(chunk: Chunk, time_ms: int) -> Chunk:

@@ -1,20 +1,24 @@
 """A worker's loop, one turn at a time. It starts no thread, and reads only the clock that it is handed."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Final, Protocol
 
-from headrace.connectors.kafka.log import Aborted, OutOfRange, Regrouped
+from headrace.connectors.kafka.log import Aborted, OutOfRange, Partition, Regrouped
 from headrace.errors import HeadraceError, Outage
-from headrace.runtime.dataflow.peers import Marks
+from headrace.runtime.checkpoint.pace import CommitPace
+from headrace.runtime.dataflow.codecs import Codecs
+from headrace.runtime.dataflow.peers import Heartbeat, Peers
 from headrace.runtime.layout import Layout
 from headrace.runtime.meter import Meter
 from headrace.runtime.report import Reporter
-from headrace.runtime.session import Session, in_a_line
+from headrace.runtime.restores import in_a_line
+from headrace.runtime.session import Session
 from headrace.runtime.settings import Services, Settings
 from headrace.runtime.status import Status
-from headrace.runtime.wiring import Wiring
+from headrace.runtime.topics import Topics
+from headrace.state.cache import Cache
 from headrace.state.errors import StaleState
 
 _log = logging.getLogger(__name__)
@@ -65,6 +69,9 @@ class Admission(Protocol):
     def check_still_current(self, layout: Layout) -> None:
         """Raises if the app has changed to another plan."""
 
+    def watch(self, layout: Layout) -> Callable[[], tuple[Partition, ...]]:
+        """What to call every few seconds. It checks the app's topics, and returns the partitions that are stuck."""
+
 
 class Worker:
     """`start`, then `step` until told otherwise, then `stop`. An error out of any of them ends the worker."""
@@ -83,14 +90,23 @@ class Worker:
         self._pause_ms = 0
         self._wait_ms = 0
         self._announced: object = None
+        self._pace = CommitPace()
+        self._stuck: tuple[Partition, ...] = ()
         self._paused, self._grouped, self._probed, self._probed_all = _Since(), _Since(), _Since(), _Since()
         self._told, self._committed, self._kept_house, self._reported = _Since(), _Since(), _Since(), _Since()
 
     def start(self) -> None:
         self._services.hashes.check()
-        layout = self._admission.admit()
-        self._wiring = Wiring(layout, self._settings, self._services, self._meter)
-        self._reporter = Reporter(self._wiring)
+        settings, services = self._settings, self._services
+        self._layout = layout = self._admission.admit()
+        self._topics, self._codecs = Topics(layout, services.log), Codecs(layout)
+        self._cache = Cache(settings.cache_bytes)
+        # Without a shuffle nothing waits for a silent slot, so it can afford to give its own producers longer.
+        self._peers = Peers(layout.slot_count, settings.idle_wait_ms if layout.shuffles else settings.live_wait_ms)
+        self._reporter = Reporter(
+            settings, layout.slot_count, services.log, self._clock_ms, self._meter, self._cache, self._peers
+        )
+        self._find_stuck = self._admission.watch(layout)
         self._kept_house.last_ms = self._clock_ms()
         self._services.log.join(layout.names.changelog)
         _log.info(
@@ -109,7 +125,7 @@ class Worker:
             self._leave()
             raise
         if self._reported.is_due(_STATUS_MS, self._clock_ms()):
-            self.status = self._reporter.status(self._session, self._grants, self._problem)
+            self.status = self._reporter.status(self._session, self._grants, self._problem, self._stuck)
 
     def stop(self) -> None:
         """Commit and leave the group."""
@@ -129,11 +145,12 @@ class Worker:
         backlog = session.has_backlog
         probe_ms = self._probe_period_ms(session, backlog)
         probed_all = self._probe(session, probe_ms)
-        self._announce(session, session.take_marks(), heartbeat=probed_all)
+        self._announce(session, session.heartbeat(), is_due=probed_all)
         more = session.run()
 
         has_work = session.has_work
-        commit_ms = settings.commit_ms if backlog or more else min(settings.commit_ms, settings.quick_commit_ms)
+        commit_ms = self._pace.period_ms(settings.commit_ms)
+        commit_ms = commit_ms if backlog or more else min(commit_ms, settings.quick_commit_ms)
         commit_ms = commit_ms if has_work else _LAZY_COMMIT_MS
         now_ms = self._clock_ms()
         commits = not self._committed.left_ms(commit_ms, now_ms) or (has_work and session.is_full)
@@ -144,6 +161,8 @@ class Worker:
         elif not has_work:
             session.note_done()
         if self._kept_house.is_due(_HOUSEKEEPING_MS, now_ms):
+            with suppress(Outage):
+                self._stuck = self._find_stuck()
             session.keep_house()
 
         now_ms = self._clock_ms()
@@ -174,16 +193,24 @@ class Worker:
             self._probed.last_ms = self._clock_ms()
         return everything
 
-    def _announce(self, session: Session, marks: Marks, *, heartbeat: bool) -> None:
-        shuffles = bool(self._wiring.layout.shuffles)
-        news = [(mark.slot, mark.surveyed, mark.first_ms, shuffles and mark.top) for mark in marks.marks]
-        if heartbeat or (news != self._announced and self._told.is_due(_ANNOUNCE_MS, self._clock_ms())):
+    def _announce(self, session: Session, heartbeat: Heartbeat, *, is_due: bool) -> None:
+        # Only a shuffle makes one slot's rows wait for word of another's events.
+        shuffles = bool(self._layout.shuffles)
+        news = [
+            (one.slot, one.surveyed, one.first_ms, shuffles and (one.latest, one.look_ahead_ms))
+            for one in heartbeat.reports
+        ]
+        if is_due or (news != self._announced and self._told.is_due(_ANNOUNCE_MS, self._clock_ms())):
             self._announced = news
-            session.announce(marks)
+            session.announce(heartbeat)
 
     def _commit(self, session: Session) -> None:
-        session.commit()
-        self._committed.last_ms = self._clock_ms()
+        started_ms = self._clock_ms()
+        try:
+            session.commit()
+        finally:
+            self._committed.last_ms = self._clock_ms()
+            self._pace.note(self._committed.last_ms - started_ms, session.committed_entries)
         if session.slots and not session.restores:
             self._pause_ms = 0
 
@@ -213,9 +240,9 @@ class Worker:
 
     def _check_plan(self) -> None:
         """The plan may have been changed while this worker was out of the group."""
-        partition = (self._wiring.layout.names.plans, 0)
+        partition = (self._layout.names.plans, 0)
         if (end := self._services.log.end_offsets([partition])[partition]) != self._plans_end:
-            self._admission.check_still_current(self._wiring.layout)
+            self._admission.check_still_current(self._layout)
             self._plans_end = end
 
     def _wait_out(self) -> None:
@@ -223,8 +250,17 @@ class Worker:
         if left_ms := self._paused.left_ms(self._pause_ms, self._clock_ms()):
             self._services.sleep_ms(min(left_ms, _LONGEST_WAIT_MS))
             return
-        self._wiring.refresh_topics()
-        self._session = Session(self._wiring)
+        self._topics.refresh()
+        self._session = Session(
+            self._layout,
+            self._settings,
+            self._services,
+            topics=self._topics,
+            codecs=self._codecs,
+            cache=self._cache,
+            peers=self._peers,
+            meter=self._meter,
+        )
         self._wait_ms = 0
         self._follow_group(self._session)
 

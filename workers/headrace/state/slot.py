@@ -17,6 +17,8 @@ class Slot:
         self.hashes = hashes
         self.number = number
         self.name = f"{app}:slot:{number}"
+        # Of the scratch hash for held rows that the worker's memory has no room for.
+        self.held_rows_name = f"{self.name}:held"
         self._last_seen: bytes | None = None
         # A write that is under way, and the checkpoints before and after it.
         self._write: tuple[Write, bytes | None, bytes] | None = None
@@ -62,6 +64,7 @@ class Slot:
 
     def drop(self) -> None:
         self.hashes.drop(self.name)
+        self.hashes.drop(self.held_rows_name)
 
     def record_count(self) -> int:
         return max(0, self.hashes.count(self.name) - 1)

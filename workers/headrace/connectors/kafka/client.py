@@ -1,9 +1,11 @@
 """Membership and transactions on a real broker."""
 
 import gc
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from itertools import count
+from itertools import count, repeat
+from operator import length_hint
 from threading import Thread
 from typing import Any, Final
 
@@ -139,20 +141,25 @@ class KafkaLog(KafkaAdmin):
             raise explained(self._connection, error.args[0], "start transactions") from None
         self._producer, self._undelivered = producer, None
 
-    def send(self, topic: str, records: Iterable[Outgoing]) -> None:
+    def send(self, topic: str, records: Outgoing) -> None:
+        total = len(records.values)
+        # librdkafka takes 0 for "now".
+        times_ms = [time_ms or 1 for time_ms in records.times_ms] if 0 in records.times_ms else records.times_ms
+        columns = records.values, records.keys, records.partitions, times_ms, records.headers or [None] * total
         try:
-            producer = self._open()
-            produce = producer.produce
-            for partition, key, value, timestamp_ms, headers in records:
-                while True:
-                    try:
-                        # Positional, since parsing keywords would add a third to the call.
-                        produce(topic, value, key, partition, None, None, timestamp_ms, headers)  # type: ignore[arg-type]
-                        break
-                    except BufferError:
-                        if len(value or b"") > self._queue_bytes:
-                            raise Aborted(f"the size limit of {topic} has been raised") from None
-                        producer.poll(0.01)
+            producer, done = self._open(), 0
+            while done < total:
+                values, keys, partitions, times, headers = (iter(one[done:] if done else one) for one in columns)
+                # Positional, since parsing keywords would add a third to the call. The two Nones are callbacks.
+                arguments = repeat(topic), values, keys, partitions, repeat(None), repeat(None), times, headers
+                try:
+                    deque(map(producer.produce, *arguments), maxlen=0)
+                    return
+                except BufferError:
+                    done = total - length_hint(values) - 1
+                    if len(records.values[done] or b"") > self._queue_bytes:
+                        raise Aborted(f"the size limit of {topic} has been raised") from None
+                    producer.poll(0.01)
         except _PRODUCER_ERRORS as error:
             raise self._failed(error) from None
 

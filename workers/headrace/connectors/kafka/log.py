@@ -4,9 +4,9 @@ Any method may raise `Outage`. Reads see committed records only, and offsets hav
 records lie.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Final, Protocol
+from typing import Final, Protocol, Self
 
 from headrace.errors import HeadraceError, Interruption
 from headrace.formats.records import Record
@@ -15,8 +15,6 @@ from headrace.formats.records import Record
 Partition = tuple[str, int]
 Headers = Sequence[tuple[str, bytes | None]]
 
-# Partition, key, value, timestamp in ms and headers. A plain tuple, since there is one for each result.
-Outgoing = tuple[int, bytes | None, bytes | None, int, Headers | None]
 # As a partition: `(murmur2(key) & 0x7fffffff) % partitions`.
 BY_KEY: Final = -1
 # A shuffle record holds a thousand rows, which take ten times its size once decoded. So a count is not limit enough.
@@ -48,6 +46,23 @@ class Batch:
 
     partition: Partition
     records: Sequence[Record]
+
+
+@dataclass(slots=True)
+class Outgoing:
+    """Records for one topic, as parallel lists. The client can't write the timestamp 0, so that becomes 1."""
+
+    values: Sequence[bytes | None]
+    keys: Sequence[bytes | None]
+    partitions: Sequence[int]
+    times_ms: Sequence[int]
+    headers: Sequence[Headers | None] | None = None
+
+    @classmethod
+    def to_partition(
+        cls, partition: int, keys: Sequence[bytes | None], values: Sequence[bytes | None], time_ms: int
+    ) -> Self:
+        return cls(values, keys, [partition] * len(keys), [time_ms] * len(keys))
 
 
 @dataclass(frozen=True)
@@ -163,7 +178,7 @@ class Log(Admin, Protocol):
     def begin_session(self, batch_bytes: int) -> None:
         """Start the producer afresh, ending its open transaction. No batch of several records tops `batch_bytes`."""
 
-    def send(self, topic: str, records: Iterable[Outgoing]) -> None:
+    def send(self, topic: str, records: Outgoing) -> None:
         """Add records to the transaction, opening one if need be. May raise `Aborted`."""
 
     def commit(self, offsets: Mapping[Partition, int], markers: Mapping[int, int]) -> None:

@@ -16,7 +16,7 @@ class Position(Struct, frozen=True, omit_defaults=True):
     resume: int
     read_to: int = 0
     # For a source, the last place among its records. For a shuffle, how far the sender has come.
-    top: Place = BEFORE_ALL
+    latest: Place = field(default=BEFORE_ALL, name="top")
     # For a shuffle, when the sender's time began.
     start_ms: int | None = None
     # For a source: its topic's id, the offset up to which it is a preload, and the ranges [from, to) of offsets
@@ -24,6 +24,11 @@ class Position(Struct, frozen=True, omit_defaults=True):
     incarnation: str = ""
     preload_to: int = 0
     refused: tuple[tuple[int, int], ...] = ()
+    # Before this offset, the records with a null key that belong in another slot have been sent there.
+    detoured_to: int = 0
+    # Whether a record's events run apart by their times, and the offset before which the opposite held.
+    splits_records: bool = False
+    split_otherwise_to: int = 0
 
 
 class Progress(Struct, frozen=True, omit_defaults=True):

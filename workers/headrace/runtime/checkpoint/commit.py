@@ -22,40 +22,27 @@ class SlotCommit:
         return CHECKPOINT_FORMAT.encode(self.checkpoint)
 
 
-class Outputs:
-    """The records of the next transaction that have not been sent."""
-
-    def __init__(self) -> None:
-        self.by_topic: dict[str, list[Outgoing]] = {}
-        # With a share for each record's tuple and objects.
-        self.size_bytes = 0
-
-    def add(self, topic: str, records: Sequence[Outgoing], payload_bytes: int) -> None:
-        if records:
-            self.by_topic.setdefault(topic, []).extend(records)
-            self.size_bytes += payload_bytes + 150 * len(records)
-
-    def take(self) -> dict[str, list[Outgoing]]:
-        taken, self.by_topic, self.size_bytes = self.by_topic, {}, 0
-        return taken
+def send_changes(log: Log, changelog: str, slot: int, changes: Changes, now_ms: int) -> None:
+    log.send(changelog, Outgoing.to_partition(slot, changes.keys, changes.values, now_ms))
+    log.send(changelog, Outgoing.to_partition(slot, changes.deleted, [None] * len(changes.deleted), now_ms))
 
 
 def commit_to_log(
     log: Log,
     changelog: str,
     slots: Sequence[SlotCommit],
-    outputs: Mapping[str, Iterable[Outgoing]],
+    outputs: Iterable[tuple[str, Outgoing]],
     offsets: Mapping[Partition, int],
 ) -> None:
     """Steps 1 to 3. Only when this has returned may the caller take step 4, and apply the changes to Redis."""
     # 1. Results, shuffled rows and dead letters.
-    for topic, records in outputs.items():
+    for topic, records in outputs:
         log.send(topic, records)
     # 2. Changed entries, and after them the checkpoint: a replay that has met it has met them all.
     for commit in slots:
         slot, at_ms = commit.slot, commit.checkpoint.written_ms
-        log.send(changelog, ((slot, key, value, at_ms, None) for key, value in commit.changes.records()))
-        log.send(changelog, [(slot, CHECKPOINT, commit.encoded, at_ms, None)])
+        send_changes(log, changelog, slot, commit.changes, at_ms)
+        log.send(changelog, Outgoing.to_partition(slot, [CHECKPOINT], [commit.encoded], at_ms))
     # 3. The offsets, with a marker for each slot even if it has read nothing. They are what keeps an ex-owner out.
     markers = {(changelog, commit.slot): commit.checkpoint.replay_from for commit in slots}
     log.commit({**offsets, **markers}, {commit.slot: commit.checkpoint.number for commit in slots})
@@ -66,6 +53,6 @@ def commit_alone(
 ) -> bytes:
     """All four steps, for changes that no input has caused. Redis is at `stored`. Returns the new checkpoint."""
     commit = SlotCommit(slot.number, replace(last, number=last.number + 1, written_ms=now_ms), changes)
-    commit_to_log(log, changelog, [commit], {}, {})
+    commit_to_log(log, changelog, [commit], (), {})
     slot.apply(stored, commit.encoded, changes)
     return commit.encoded

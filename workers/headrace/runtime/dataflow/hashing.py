@@ -1,5 +1,6 @@
 """Which slot a key belongs to. It is where Java's producer would put the key, on a topic with a partition a slot."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from murmurhash2 import murmurhash2
@@ -7,7 +8,7 @@ from murmurhash2 import murmurhash2
 from headrace.rows import Key
 
 _SEED: Final = 0x9747B28C
-_MOST_REMEMBERED: Final = 100_000
+_MOST_REMEMBERED: Final = 150_000
 _LONGEST_REMEMBERED: Final = 100
 
 
@@ -34,3 +35,9 @@ class SlotsByKey(dict[Key, int]):
         if not isinstance(key, str) or len(key) <= _LONGEST_REMEMBERED:
             self[key] = slot
         return slot
+
+    def of_each(self, keys: Sequence[Key]) -> list[int]:
+        return list(map(self.__getitem__, keys))
+
+    def are_all_in(self, keys: Sequence[Key], slot: int) -> bool:
+        return self.of_each(keys).count(slot) == len(keys)

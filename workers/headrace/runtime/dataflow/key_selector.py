@@ -1,47 +1,59 @@
-"""Turns the rows bound for one inlet into items: each with its key, and a chunk cut as the plan says."""
+"""Gives the chunks bound for one inlet their keys, and cuts those of several rows as the plan says."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby, repeat
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 from headrace.codegen import compile_key
+from headrace.codegen.task import Chunk
 from headrace.plan.expressions import Column, Expr, Type
 from headrace.plan.stages import Inlet
 from headrace.rows import WHOLE, Key, Row
-from headrace.runtime.dataflow.order import CHUNK, KINDS, ROW, Item
-
-# Port, key and payload.
-Piece = tuple[int, Key, tuple[Any, ...]]
+from headrace.runtime.dataflow.batch import PlacedBatch
 
 
 class KeySelector:
     def __init__(self, inlet: Inlet, position: int) -> None:
         self.inlet = inlet
-        self._port = position * KINDS
+        self._position = position
         self._key_of = None if inlet.key is None else _key_reader(inlet.key)
 
-    def items(self, times_ms: Iterable[int], lane: int, offsets: Iterable[int], rows: Sequence[Row]) -> list[Item]:
-        """For records of one row each."""
-        keys = repeat(WHOLE) if self._key_of is None else map(self._key_of, rows)
-        return list(zip(times_ms, repeat(lane), offsets, repeat(()), repeat(self._port + ROW), keys, rows))
-
-    def pieces(self, rows: Sequence[Row]) -> list[Piece]:
+    def select(self, batch: PlacedBatch) -> PlacedBatch:
         key_of = self._key_of
-        if key_of is None or len(rows) == 1:
-            return [self._piece(key_of(rows[0]) if key_of else WHOLE, rows)]
+        chunks: list[Any] = batch.chunks
+        if key_of is not None and list in map(type, chunks):
+            return self._cut(batch, key_of)
+        keys: list[Key] = [WHOLE] * len(chunks) if key_of is None else list(map(key_of, chunks))
+        inlets = [self._position] * len(chunks)
+        return PlacedBatch(
+            batch.times_ms, batch.lanes, batch.offsets, batch.paths, inlets, keys, chunks, batch.chunk_bytes
+        )
+
+    def _cut(self, batch: PlacedBatch, key_of: Callable[[Row], Key]) -> PlacedBatch:
+        positions, paths, keys = [], [], []
+        chunks: list[Chunk] = []
+        for position, chunk in enumerate(batch.chunks):
+            for number, (key, rows) in enumerate(self._pieces(chunk if isinstance(chunk, list) else [chunk], key_of)):
+                positions.append(position)
+                paths.append((*batch.paths[position], number))
+                keys.append(key)
+                chunks.append(rows if len(rows) > 1 else rows[0])
+        return replace(
+            batch.select(positions), paths=paths, inlets=[self._position] * len(keys), keys=keys, chunks=chunks
+        )
+
+    def _pieces(self, rows: list[Row], key_of: Callable[[Row], Key]) -> list[tuple[Key, list[Row]]]:
         if self.inlet.rejects_null:
             rows = sorted(rows, key=lambda row: key_of(row) is not None)
         if self.inlet.cut != "groups":
             # A record under a declared key is one run, unless its producer has mixed keys.
-            return [self._piece(key, list(run)) for key, run in groupby(rows, key_of)]
+            return [(key, list(run)) for key, run in groupby(rows, key_of)]
         groups: dict[Key, list[Row]] = {}
         for row in rows:
             groups.setdefault(key_of(row), []).append(row)
-        return [self._piece(key, group) for key, group in groups.items()]
-
-    def _piece(self, key: Key, rows: Sequence[Row]) -> Piece:
-        return (self._port + ROW, key, rows[0]) if len(rows) == 1 else (self._port + CHUNK, key, tuple(rows))
+        return list(groups.items())
 
 
 def _key_reader(key: Expr) -> Callable[[Row], Key]:

@@ -1,103 +1,163 @@
-"""Holds chunks until nothing can come before them, and lets them go in order."""
+"""Holds chunks until the watermark has passed them, and releases them in order."""
 
-from bisect import bisect_left
-from heapq import heappop, heappush
+from collections.abc import Sequence
+from dataclasses import replace
+from heapq import heapify, heappop, heappush
 from itertools import count
+from typing import Final
 
-from headrace.rows import NEVER
-from headrace.runtime.dataflow.order import AFTER_ALL, BEFORE_ALL, Item, Place, just_after, moved_to
+from headrace.rows import AFTER_TIMERS, NEVER
+from headrace.runtime.dataflow.batch import PlacedBatch, concatenate, merged
+from headrace.runtime.dataflow.order import AFTER_ALL, BEFORE_ALL, Place
+from headrace.runtime.dataflow.spill import Page, SpilledPages
+from headrace.runtime.time_rules import restamped
+
+# Wide rows are released fewer at a time, or one turn would change more state than a commit is allowed.
+_BYTES_A_TURN: Final = 2**20
+# One huge record must not slow the small ones around it to a crawl.
+_FEWEST_CHUNKS_A_TURN: Final = 100
+_MOST_TURNS_A_TAKE: Final = 8
+# A page of each spill may be in memory at once, so a page is a small share of the budget.
+_PAGES_A_BUDGET: Final = 256
 
 
 class Merge:
-    """Between turns, exactly those chunks have been let go that were added and lie at or before `frontier`.
+    """Between turns, exactly those chunks have been released that were added and lie at or before `frontier`.
 
     So a checkpoint need not hold the rows that wait: recovery reads them again, and skips what the frontier covers.
     """
 
-    def __init__(self, frontier: Place) -> None:
+    def __init__(self, frontier: Place, pages: SpilledPages) -> None:
         self.frontier = frontier
+        # The chunks that wait, and the memory of those that are not spilled.
+        self.held_chunks = self.held_bytes = 0
+        self._pages = pages
         # A heap of sorted runs, by their first places.
-        self._runs: list[tuple[Place, int, list[Item]]] = []
-        self._late: list[Item] = []
+        self._runs: list[tuple[Place, int, PlacedBatch | Page]] = []
+        # What the next `take` gives first, whatever its watermark.
+        self._ready: list[PlacedBatch] = []
         self._serial = count()
 
     @property
-    def cleared_through(self) -> Place:
+    def released_through(self) -> Place:
         """No chunk at or before this place waits here."""
-        return self.frontier if self._runs else AFTER_ALL
-
-    @property
-    def waiting(self) -> int:
-        return sum(len(run) for _, _, run in self._runs)
+        return self.frontier
 
     @property
     def next_ms(self) -> int:
         """The time of the first chunk that waits, or NEVER."""
         return self._runs[0][0][0] if self._runs else NEVER
 
-    def add(self, run: list[Item], *, replayed: bool = False) -> None:
-        """`replayed`: the run was first read before the checkpoint that gave the frontier."""
-        run.sort()
-        self._push(run[self._covered(run) :] if replayed else run)
+    def add(self, run: PlacedBatch) -> None:
+        """Add a sorted batch. What lies behind the frontier is released at once."""
+        if run:
+            self.held_chunks += len(run)
+            self.held_bytes += run.size_bytes
+            heappush(self._runs, (run.place(0), next(self._serial), run))
 
-    def add_fresh(self, run: list[Item], *, run_late: bool) -> list[Item]:
-        """Add a source's new chunks, and return those that are late. With `run_late` they go next, at the frontier."""
-        run.sort()
-        late = run[: self._covered(run)]
-        self._push(run[len(late) :] if late else run)
-        if run_late:
-            self._late += (moved_to(item, self.frontier[0]) for item in late)
-        return late
+    def add_again(self, run: PlacedBatch) -> None:
+        """Add a sorted batch that was first read before the checkpoint that gave the frontier."""
+        self.add(run.part(run.count_through(self.frontier)))
 
-    def take(self, bound: Place, about: int) -> list[Item]:
-        """The next chunks up to `bound`. If many more than `about` are ready, the frontier stops short of it."""
-        bound = max(bound, self.frontier)
-        runs, ready, merged, reached = self._runs, [], 0, BEFORE_ALL
-        while runs and runs[0][0] <= bound:
-            run = heappop(runs)[2]
-            cut = bisect_left(run, just_after(bound))
-            ready += run if cut == len(run) else run[:cut]
-            self._push(run[cut:])
-            merged += 1
-            reached = max(reached, ready[-1][:3])
-            if len(ready) >= about > len(ready) - cut:
+    def add_events(self, run: PlacedBatch, on_late: str | None) -> list[int]:
+        """Add a source's new chunks, sorted. Returns the offsets of the late ones, which go next unless refused."""
+        late_count = run.count_through(self.frontier)
+        self.add(run.part(late_count))
+        if not late_count:
+            return []
+        late, (time_ms, lane, _) = run.part(0, late_count), self.frontier
+        if on_late == "run":
+            late = replace(late, chunks=[restamped(chunk, time_ms) for chunk in late.chunks])
+        if on_late != "dead-letter":
+            # Never past the frontier, which may stand among the timers of its instant.
+            self._ready.append(late.as_late(time_ms if lane >= AFTER_TIMERS else time_ms - 1))
+        return late.offsets
+
+    def take(self, watermark: Place, about: int) -> PlacedBatch:
+        """The next chunks up to the watermark. If many more than `about` are ready, the frontier stops short of it."""
+        until = max(watermark, self.frontier)
+        runs: list[PlacedBatch] = []
+        taken, reached = 0, BEFORE_ALL
+        while self._runs and self._runs[0][0] <= until:
+            run = self._pop()
+            about = min(about, max(_FEWEST_CHUNKS_A_TURN, _BYTES_A_TURN // run.chunk_bytes))
+            runs.append(self._keep_after(run, until))
+            reached = max(reached, runs[-1].place(-1))
+            taken += len(runs[-1])
+            if taken >= about and self._runs and self._runs[0][0] <= until:
                 # Taking all, only to put most back, would cost the square of a backlog.
-                bound = max(reached, self.frontier)
-        if merged > 1:
-            ready.sort()
-        if len(ready) > 8 * about:
-            bound = max(ready[about - 1][:3], self.frontier)
-            cut = bisect_left(ready, just_after(bound))
-            self._push(ready[cut:])
-            del ready[cut:]
-        self.frontier = bound
-        if self._late:
-            ready, self._late = self._late + ready, []
-        return ready
+                until = max(reached, self.frontier)
+        batch = merged(runs)
+        if taken > _MOST_TURNS_A_TAKE * about:
+            until = max(batch.place(about - 1), self.frontier)
+            batch = self._keep_after(batch, until)
+        self.frontier = until
+        ready, self._ready = self._ready, []
+        return concatenate([*ready, batch]) if ready else batch
 
-    def put_back(self, items: list[Item], frontier: Place) -> None:
-        """Undo the end of a `take`. The items lie after `frontier`."""
-        self._push(items)
+    def put_back(self, rest: PlacedBatch, frontier: Place) -> None:
+        """Undo the end of a `take`. The chunks lie after `frontier`."""
+        self.add(rest)
         self.frontier = frontier
 
-    def _covered(self, run: list[Item]) -> int:
-        return bisect_left(run, just_after(self.frontier))
+    def spill(self, keep_bytes: int, page_bytes: int) -> None:
+        """Move all but the earliest chunks out of memory."""
+        if self.held_bytes <= keep_bytes:
+            return
+        held = merged([run for _, _, run in sorted(self._runs) if isinstance(run, PlacedBatch)])
+        kept = max(keep_bytes // held.chunk_bytes, held.count_through(self.frontier))
+        step = max(1, page_bytes // held.chunk_bytes)
+        parts = [held.part(start, start + step) for start in range(kept, len(held), step)]
+        pages = self._pages.write(parts) if parts else []
+        self._runs = [entry for entry in self._runs if isinstance(entry[2], Page)]
+        self._runs += [(part.place(0), next(self._serial), page) for part, page in zip(parts, pages, strict=True)]
+        heapify(self._runs)
+        self.held_bytes, self.held_chunks = 0, self.held_chunks - min(kept, len(held))
+        self.add(held.part(0, kept))
 
-    def _push(self, run: list[Item]) -> None:
-        if run:
-            heappush(self._runs, (run[0][:3], next(self._serial), run))
+    def _pop(self) -> PlacedBatch:
+        run = heappop(self._runs)[2]
+        if isinstance(run, Page):
+            run = self._pages.take(run)
+        else:
+            self.held_bytes -= run.size_bytes
+        self.held_chunks -= len(run)
+        return run
+
+    def _keep_after(self, run: PlacedBatch, place: Place) -> PlacedBatch:
+        """Returns the rest: the chunks up to the place."""
+        cut = run.count_through(place)
+        if cut < len(run):
+            self.add(run.part(cut))
+        return run.part(0, cut)
 
 
 class Passage(Merge):
     """For a topology that keeps no state: chunks go on as they come, and none is late."""
 
-    def add(self, run: list[Item], *, replayed: bool = False) -> None:
-        self._late += [item for item in run if item[:3] > self.frontier] if replayed else run
+    @property
+    def released_through(self) -> Place:
+        return AFTER_ALL
 
-    def add_fresh(self, run: list[Item], *, run_late: bool) -> list[Item]:
-        self._late += run
+    def add(self, run: PlacedBatch) -> None:
+        if run:
+            self._ready.append(run)
+
+    def add_again(self, run: PlacedBatch) -> None:
+        self.add(run.select([at for at in range(len(run)) if run.place(at) > self.frontier]))
+
+    def add_events(self, run: PlacedBatch, on_late: str | None) -> list[int]:
+        self.add(run)
         return []
 
-    def take(self, bound: Place, about: int) -> list[Item]:
-        ready, self._late = self._late, []
-        return ready
+    def take(self, watermark: Place, about: int) -> PlacedBatch:
+        ready, self._ready = self._ready, []
+        return concatenate(ready)
+
+
+def spill_over_budget(merges: Sequence[Merge], budget_bytes: int) -> None:
+    """For rows that pausing can't hold back, since only later events or the wall clock will release them."""
+    if sum([merge.held_bytes for merge in merges]) > budget_bytes:
+        holding = [merge for merge in merges if merge.held_bytes]
+        for merge in holding:
+            merge.spill(budget_bytes // 4 // len(holding), budget_bytes // _PAGES_A_BUDGET)

@@ -1,169 +1,154 @@
-"""Turns the chunks that leave by a sink into records."""
+"""Turns the results that leave by a sink into records."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Final
+from typing import Any, Final
 
 from headrace.connectors.kafka.log import BY_KEY, Outgoing, TopicInfo
 from headrace.errors import HeadraceError, Interruption
-from headrace.formats import codec
-from headrace.plan.model import Sink, Stream
-from headrace.rows import Key, Row
-from headrace.runtime.checkpoint.commit import Outputs
+from headrace.formats.encoder import Encoder
+from headrace.plan.model import Sink
 from headrace.runtime.dataflow.hashing import key_bytes
-from headrace.runtime.dataflow.order import Item, origin_of, source_of
+from headrace.runtime.dataflow.order import source_of
+from headrace.runtime.dataflow.outputs import Outputs
+from headrace.runtime.dataflow.results import Results, rows_in
 from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.letter import header_bytes
-from headrace.runtime.meter import Meter
-from headrace.runtime.names import Names
-
-# The item that was running, or None for a timer; the key of the query that wrote the chunk; the chunk.
-Result = tuple[Item | None, Key, Sequence[Row]]
+from headrace.runtime.topics import Topics
 
 # A batch's header and a record's own.
 _RECORD_OVERHEAD_BYTES: Final = 100
 _LEVELS: Final = {"trace": logging.DEBUG, "debug": logging.DEBUG, "warn": logging.WARNING, "error": logging.ERROR}
 # The broker judges a timestamp later than the worker does, and by another clock.
 _LONGEST_MARGIN_MS: Final = 60_000
-_key_of: Final = itemgetter(1)
-_time_of: Final = itemgetter(3)
+_time_of: Final = itemgetter(-1)
 
 
-class SinkWriter:
+class TopicSink:
     def __init__(
         self,
-        stream: Stream,
-        sink: Sink,
-        names: Names,
+        stream: str,
+        topic: str,
+        encoder: Encoder,
+        topics: Topics,
         outputs: Outputs,
         letters: DeadLetters,
-        meter: Meter,
         clock_ms: Callable[[], int],
     ) -> None:
-        self._stream, self._sink = stream, sink
-        self._outputs, self._letters, self._meter = outputs, letters, meter
-        self._encoder = codec.encoder(stream, sink, names.prefix)
-        self._topic = names.topic(sink.topic) if sink.type == "kafka" else None
-        self._clock_ms = clock_ms
-        self._partitions = self._limit_bytes = 0
-        self._needs_key = False
-        self._before_ms: int | None = None
-        self._after_ms: int | None = None
-
-    def fit(self, topics: Mapping[str, TopicInfo]) -> None:
-        if self._topic is None:
-            return
-        topic = topics[self._topic]
-        self._partitions, self._needs_key = topic.partitions, topic.needs_key
-        self._limit_bytes = topic.max_record_bytes - _RECORD_OVERHEAD_BYTES
-        self._before_ms, self._after_ms = _less_margin(topic.most_before_ms), _less_margin(topic.most_after_ms)
-        if not 0 <= (self._encoder.partition or 0) < self._partitions:
+        self._stream, self._topic, self._encoder, self._topics = stream, topic, encoder, topics
+        self._outputs, self._letters, self._clock_ms = outputs, letters, clock_ms
+        if not 0 <= (encoder.partition or 0) < (count := topics[topic].partitions):
             raise HeadraceError(
-                f"the sink of `{self._stream.name}` names partition {self._encoder.partition}, "
-                f"and {self._topic} has {self._partitions}",
+                f"the sink of `{stream}` names partition {encoder.partition}, and {topic} has {count}",
                 hint="partitions count from 0",
             )
 
-    def write(self, results: Sequence[Result], slot: int | None) -> None:
+    def write(self, results: Results, slot: int | None) -> None:
         """A record with no key goes to the partition of `slot`, or for None to that of the record that caused it.
 
         Either way, such records stay in order.
         """
-        if self._topic is None:
-            self._log(results)
-        elif not (self._encoder.simple and self._write_quickly(self._topic, results, slot)):
-            self._write_carefully(self._topic, results, slot)
+        topic = self._topics[self._topic]
+        if not (self._encoder.simple and self._write_all_at_once(results.flattened(), slot, topic)):
+            self._write_one_by_one(results, slot, topic)
 
-    def _write_quickly(self, topic: str, results: Sequence[Result], slot: int | None) -> bool:
+    def _write_all_at_once(self, results: Results, slot: int | None, topic: TopicInfo) -> bool:
+        """False, with nothing written, if some row must be a dead letter."""
+        rows = results.chunks
         try:
-            records = self._plain_records(results, _PartitionsByLane(self._partitions, slot))
+            values = self._encoder.values(rows)
+            keys = self._encoder.keys(rows) if self._encoder.key else _stage_keys(results.keys)
         except Interruption:
             raise
         except Exception:
             return False
-        size_bytes = sum(map(len, map(itemgetter(2), records))) + sum(map(len, filter(None, map(_key_of, records))))
-        if size_bytes > self._limit_bytes and max(map(_size_bytes, records)) > self._limit_bytes:
+        is_keyed = None not in keys
+        partitions = [BY_KEY] * len(rows) if is_keyed else _partitions(results, keys, slot, topic.partitions)
+        records = Outgoing(values, keys, partitions, list(map(_time_of, rows)))
+        size_bytes = sum(map(len, values)) + sum(map(len, filter(None, keys)))
+        limit_bytes = topic.max_record_bytes - _RECORD_OVERHEAD_BYTES
+        if (
+            size_bytes > limit_bytes
+            and max(map(len, values)) + max(map(len, filter(None, keys)), default=0) > limit_bytes
+        ):
             return False
-        if records and self._refusal(records):
+        if self._refusal(records, topic):
             return False
-        self._outputs.add(topic, records, size_bytes)
+        self._outputs.add(self._topic, records, size_bytes)
         return True
 
-    def _refusal(self, records: Sequence[Outgoing]) -> str | None:
+    def _write_one_by_one(self, results: Results, slot: int | None, topic: TopicInfo) -> None:
+        limit_bytes = topic.max_record_bytes - _RECORD_OVERHEAD_BYTES
+        for position, chunk in enumerate(results.chunks):
+            cause = results.record_id(position)
+            for one in self._encoder.encode(rows_in(chunk), key_bytes(results.keys[position])):
+                partition = self._encoder.partition
+                if partition is None:
+                    keyless = _keyless_partition(cause.lane if cause else None, slot, topic.partitions)
+                    partition = keyless if one.key is None else BY_KEY
+                record = Outgoing([one.value], [one.key], [partition], [one.rows[-1][-1]], [one.headers])
+                size_bytes = len(one.key or b"") + len(one.value or b"") + sum(map(header_bytes, one.headers or ()))
+                if size_bytes > limit_bytes:
+                    message = f"the result has {size_bytes:,} bytes, and {self._topic} takes at most {limit_bytes:,}"
+                    self._letters.reject_rows(cause, one.rows, self._stream, "too-large", message)
+                elif one.error:
+                    self._letters.reject_rows(cause, one.rows, self._stream, one.error.cause, one.error.message)
+                elif refusal := self._refusal(record, topic):
+                    self._letters.reject_rows(cause, one.rows, self._stream, "unwritable", refusal)
+                else:
+                    self._outputs.add(self._topic, record, size_bytes)
+
+    def _refusal(self, records: Outgoing, topic: TopicInfo) -> str | None:
         """Why the broker would refuse one of these, and with it the transaction."""
-        if self._needs_key and None in map(_key_of, records):
+        after_ms, before_ms = _less_margin(topic.most_after_ms), _less_margin(topic.most_before_ms)
+        if topic.needs_key and None in records.keys:
             return f"the result has no key, and {self._topic} is compacted: give the sink a `key` that is never null"
-        if self._after_ms is not None and max(map(_time_of, records)) > self._clock_ms() + self._after_ms:
+        if after_ms is not None and max(records.times_ms) > self._clock_ms() + after_ms:
             return f"the result's time is too far ahead for {self._topic}: raise its message.timestamp.after.max.ms"
-        if self._before_ms is not None and min(map(_time_of, records)) < self._clock_ms() - self._before_ms:
+        if before_ms is not None and min(records.times_ms) < self._clock_ms() - before_ms:
             return f"the result's time is too far back for {self._topic}: raise its message.timestamp.before.max.ms"
         return None
 
-    def _plain_records(self, results: Sequence[Result], by_lane: Mapping[int | None, int]) -> list[Outgoing]:
-        value, key_of = self._encoder.value, self._encoder.key
-        if key_of:
-            return [
-                (BY_KEY, own, value(row), row[-1], None)
-                if (own := key_of(row)) is not None
-                else (by_lane[item and item[1]], None, value(row), row[-1], None)
-                for item, _, rows in results
-                for row in rows
-            ]
-        return [
-            (BY_KEY, key.encode(), value(row), row[-1], None)
-            if type(key) is str
-            else (by_lane[item and item[1]], None, value(row), row[-1], None)
-            for item, key, rows in results
-            for row in rows
-        ]
 
-    def _write_carefully(self, topic: str, results: Sequence[Result], slot: int | None) -> None:
-        by_lane = _PartitionsByLane(self._partitions, slot)
-        for item, key, rows in results:
-            origin = item and origin_of(item)
-            for encoded in self._encoder.encode(rows, key_bytes(key)):
-                if (partition := self._encoder.partition) is None:
-                    partition = BY_KEY if encoded.key is not None else by_lane[origin and origin[0]]
-                record = partition, encoded.key, encoded.value, encoded.rows[-1][-1], encoded.headers
-                if (size_bytes := _size_bytes(record)) > self._limit_bytes:
-                    message = f"the result has {size_bytes:,} bytes, and {topic} takes at most {self._limit_bytes:,}"
-                    self._letters.reject_rows(item, encoded.rows, self._stream.name, "too-large", message)
-                elif error := encoded.error:
-                    self._letters.reject_rows(item, encoded.rows, self._stream.name, error.cause, error.message)
-                elif refusal := self._refusal([record]):
-                    self._letters.reject_rows(item, encoded.rows, self._stream.name, "unwritable", refusal)
+class LogSink:
+    """At least once: a log can't be rolled back."""
+
+    def __init__(self, stream: str, sink: Sink, encoder: Encoder, letters: DeadLetters) -> None:
+        self._stream, self._encoder, self._letters = stream, encoder, letters
+        self._level = _LEVELS.get(sink.options.get("priority", "").lower(), logging.INFO)
+        self._prefix = sink.options.get("prefix", stream)
+
+    def write(self, results: Results, slot: int | None) -> None:
+        for position, chunk in enumerate(results.chunks):
+            for one in self._encoder.encode(rows_in(chunk)):
+                if one.error:
+                    cause = results.record_id(position)
+                    self._letters.reject_rows(cause, one.rows, self._stream, one.error.cause, one.error.message)
                 else:
-                    self._outputs.add(topic, [record], size_bytes)
-
-    def _log(self, results: Sequence[Result]) -> None:
-        """At least once: a log can't be rolled back."""
-        options = self._sink.options
-        level = _LEVELS.get(options.get("priority", "").lower(), logging.INFO)
-        prefix = options.get("prefix", self._stream.name)
-        for item, _, rows in results:
-            for encoded in self._encoder.encode(rows):
-                if error := encoded.error:
-                    self._letters.reject_rows(item, encoded.rows, self._stream.name, error.cause, error.message)
-                else:
-                    text = (encoded.value or b"").decode(errors="replace")
-                    logging.getLogger("headrace.sink").log(level, "%s: %s", prefix, text)
+                    text = (one.value or b"").decode(errors="replace")
+                    logging.getLogger("headrace.sink").log(self._level, "%s: %s", self._prefix, text)
 
 
-class _PartitionsByLane(dict[int | None, int]):
-    def __init__(self, partitions: int, slot: int | None) -> None:
-        self._partitions, self._slot = partitions, slot
+def _stage_keys(keys: list[Any]) -> list[bytes | None]:
+    try:
+        return list(map(str.encode, keys))
+    except (TypeError, UnicodeEncodeError):
+        return list(map(key_bytes, keys)) if str in map(type, keys) else [None] * len(keys)
 
-    def __missing__(self, lane: int | None) -> int:
-        number = self._slot if self._slot is not None else source_of(lane)[1] if lane else 0
-        partition = self[lane] = number % self._partitions
-        return partition
+
+def _partitions(results: Results, keys: Sequence[bytes | None], slot: int | None, count: int) -> list[int]:
+    lanes = results.source_lanes() if slot is None else [None] * len(keys)
+    by_lane = {lane: _keyless_partition(lane, slot, count) for lane in set(lanes)}
+    keyless = list(map(by_lane.__getitem__, lanes))
+    if keys.count(None) == len(keys):
+        return keyless
+    return [partition if key is None else BY_KEY for key, partition in zip(keys, keyless, strict=True)]
+
+
+def _keyless_partition(lane: int | None, slot: int | None, count: int) -> int:
+    return (slot if slot is not None else source_of(lane)[1] if lane else 0) % count
 
 
 def _less_margin(limit_ms: int | None) -> int | None:
     return limit_ms and limit_ms - min(limit_ms // 10, _LONGEST_MARGIN_MS)
-
-
-def _size_bytes(record: Outgoing) -> int:
-    _, key, value, _, headers = record
-    return len(key or b"") + len(value or b"") + sum(map(header_bytes, headers or ()))

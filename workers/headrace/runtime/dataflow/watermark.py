@@ -1,106 +1,120 @@
-"""How far a slot's sources let time go."""
+"""The watermark of one source partition: the place up to which it is taken to have brought all its events."""
 
-from collections.abc import Sequence
-from typing import Final
+from bisect import bisect_right
+from collections import deque
+from typing import Final, NamedTuple
 
 from headrace.rows import NEVER
-from headrace.runtime.checkpoint.checkpoint import Progress
-from headrace.runtime.dataflow.order import BEFORE_ALL, Place, after_timers
-from headrace.runtime.dataflow.peers import Mark, Sightings
-from headrace.runtime.dataflow.sources import SourceInput, held_back
-from headrace.runtime.wiring import Wiring
+from headrace.runtime.dataflow.batch import PlacedBatch
+from headrace.runtime.dataflow.order import AFTER_ALL, BEFORE_ALL, PRELOAD_MS, Place, after_timers
+from headrace.runtime.time_rules import TimeRules
 
-# Slots confirm that they are idle twice a second. A longer gap was an outage, which is not idleness.
-_LONGEST_GAP_MS: Final = 3000
-# A move of time costs a commit, so drift moves it only to something that is due. On the way there it moves this
-# often, which is the most that a restart loses of the wait.
-_LONGEST_STRIDE_MS: Final = 60_000
+LOOK_AHEAD_RECORDS: Final = 1000
 
 
-class SlotClock:
-    """An input that was confirmed empty follows what was read a short wait before. When all are, time drifts on."""
+class Others(NamedTuple):
+    """How far the other partitions have come, for one that is empty to follow, and how long it is waited for first."""
 
-    def __init__(self, slot: int, inputs: Sequence[SourceInput], saved: Progress, wiring: Wiring) -> None:
-        self.start_ms = saved.start_ms
-        self.wake_ms = NEVER
-        self._slot, self._inputs, self._wiring = slot, inputs, wiring
-        self._sightings = Sightings(wiring.settings.idle_wait_ms)
-        self._reached_ms = saved.sources_frontier[0]
-        # Those of a slot that has no partition to read.
-        self._idle_ms = 0
+    watermark: Place
+    patience_ms: int
+
+
+NO_OTHERS: Final = Others(BEFORE_ALL, 0)
+
+
+class _Read(NamedTuple):
+    earliest_ms: int
+    # It leaves the look-ahead once the partition has brought this many records in all, or is empty at this time.
+    until_count: int
+    until_ms: int
+
+
+def less_lateness(latest: Place, rules: TimeRules) -> Place:
+    if not rules.lateness_ms or latest[0] <= PRELOAD_MS:
+        return latest
+    return after_timers(latest[0] - rules.lateness_ms)
+
+
+def before(time_ms: int) -> Place:
+    """The last place that releases no event of this time."""
+    return AFTER_ALL if time_ms == NEVER else after_timers(time_ms)
+
+
+class PartitionWatermark:
+    """It stays behind the latest event by the lateness, behind the look-ahead, and behind the wall clock."""
+
+    def __init__(self, rules: TimeRules, latest: Place, now_ms: int) -> None:
+        # The last place read, even if it lies in the future.
+        self.latest = latest
+        self._rules = rules
+        # An event from a clock that is ahead counts only once its time has come: the last place that was not ahead,
+        # and the time of the first that was.
+        is_ahead = rules.waits and latest[0] > now_ms
+        self._latest_past = BEFORE_ALL if is_ahead else latest
+        self._ahead_from_ms = latest[0] if is_ahead else NEVER
+        # Only the reads that no later one undercuts, so the first has the earliest event.
+        self._look_ahead: deque[_Read] = deque()
+        self._count = 0
         self._followed = BEFORE_ALL
-        self._least_top = BEFORE_ALL
-        if not wiring.layout.sources:
-            self.start_ms = self.start_ms or wiring.services.clock_ms()
-            self._least_top = after_timers(self.start_ms)
-        # Drift: the place and time that it set out from, and the wall time confirmed and counted since.
-        self._quiet_top = BEFORE_ALL
-        self._quiet_from_ms = self._confirmed_ms = self._quiet_ms = 0
-        self._drifted = BEFORE_ALL
-
-    def mark(self, now_ms: int) -> Mark:
-        inputs = self._inputs
-        top = max([self._least_top, *(one.top for one in inputs)])
-        self._sightings.see(top, now_ms)
-        idle_ms = min((one.idle_ms for one in inputs), default=self._idle_ms)
-        if self._has_begun:
-            return Mark(self._slot, top, idle_ms, True, self.start_ms, self.wake_ms)
-        firsts_ms = [ms for ms in (self.start_ms, *(one.first_ms for one in inputs)) if ms is not None]
-        surveyed = self.start_ms is not None or all(one.idle_ms or one.first_ms is not None for one in inputs)
-        return Mark(self._slot, top, idle_ms, surveyed, min(firsts_ms, default=None), self.wake_ms)
-
-    def note_probe(self, asked_ms: int) -> Place:
-        """The broker has told the ends as of this time. Returns what an input that is at its end may follow."""
-        waited_for = max(self._sightings.waited_for(asked_ms), self._wiring.peers.sightings.waited_for(asked_ms))
-        self._idle_ms, self._followed = asked_ms, max(self._followed, waited_for)
-        return self._followed
+        # When it was first and last found empty while others were ahead of it.
+        self._behind_from_ms: int | None = None
+        self._behind_until_ms = 0
 
     @property
-    def is_behind(self) -> bool:
-        """Whether asking the broker for the ends could let time go on."""
-        return self._read_bound() < self._held_back(self._wiring.peers.sightings.top)
+    def look_ahead_ms(self) -> int:
+        """The time of the earliest event in the look-ahead, or NEVER."""
+        return self._look_ahead[0].earliest_ms if self._look_ahead else NEVER
 
-    def bound(self, now_ms: int) -> Place:
-        if not self._has_begun and (first_ms := self._wiring.peers.first_ms()) is not None:
-            self.start_ms = first_ms
-        if self.start_ms is None:
-            return BEFORE_ALL
-        self._drift(now_ms)
-        bound = max(self._read_bound(), self._drifted)
-        self._reached_ms = max(self._reached_ms, bound[0])
-        return bound
+    def latest_due(self, now_ms: int) -> Place:
+        """The last place read whose time has come."""
+        if now_ms < self._ahead_from_ms:
+            return self._latest_past
+        return max(self._latest_past, min(self.latest, after_timers(now_ms)))
 
-    @property
-    def _has_begun(self) -> bool:
-        """Until time reaches the first event seen, an earlier one can still come and not be late."""
-        return self.start_ms is not None and self._reached_ms >= self.start_ms
+    def unhindered(self, now_ms: int) -> Place:
+        """Where it would stand but for the look-ahead and the wall clock."""
+        return max(less_lateness(self.latest_due(now_ms), self._rules), self._followed)
 
-    def _read_bound(self) -> Place:
-        return min([one.bound for one in self._inputs]) if self._inputs else self._held_back(self._followed)
+    def place(self, now_ms: int) -> Place:
+        return min(self.unhindered(now_ms), before(min(self.look_ahead_ms, self._rules.limit_ms(now_ms))))
 
-    def _held_back(self, top: Place) -> Place:
-        return held_back(top, self._wiring.layout.lateness_ms)
+    def observe(self, events: PlacedBatch, frontier: Place, now_ms: int) -> None:
+        """`events` are sorted. Those at or before `frontier` are late, and holding time for them would mend nothing."""
+        self._behind_from_ms = None
+        self._note_latest(events, now_ms)
+        if self._rules.lateness_ms:
+            self._count += len(events)
+            first = events.count_through(max(frontier, (PRELOAD_MS, NEVER, 0)))
+            if first < len(events):
+                self._look_at(events.times_ms[first], now_ms)
+            while self._look_ahead and self._look_ahead[0].until_count <= self._count:
+                self._look_ahead.popleft()
 
-    def _drift(self, now_ms: int) -> None:
-        peers, layout = self._wiring.peers, self._wiring.layout
-        if (top := peers.sightings.top) > self._quiet_top:
-            self._quiet_top, self._confirmed_ms, self._quiet_ms = top, now_ms, 0
-            self._quiet_from_ms = max(top[0] - layout.lateness_ms, self._reached_ms)
+    def confirm_empty(self, asked_ms: int, others: Others) -> None:
+        """The broker has confirmed that nothing was unread at this time. Silence alone would prove nothing."""
+        while self._look_ahead and self._look_ahead[0].until_ms <= asked_ms:
+            self._look_ahead.popleft()
+        if others.watermark <= self.unhindered(asked_ms):
             return
-        gap_ms = peers.all_idle_ms() - self._confirmed_ms
-        if gap_ms <= 0 or top == BEFORE_ALL:
-            return
-        self._confirmed_ms += gap_ms
-        if gap_ms > _LONGEST_GAP_MS:
-            return
-        self._quiet_ms += gap_ms
-        if (playback := layout.plan.topology.playback) is None:
-            gained_ms = self._quiet_ms - self._wiring.settings.grace_ms
-        else:
-            gained_ms = self._quiet_ms // playback.idle_ms * playback.increment_ms if playback.idle_ms else 0
-        # Playback's increments can outrun the wall clock, and would make every event late and every result unwritable.
-        time_ms = min(self._quiet_from_ms + gained_ms, now_ms + self._wiring.settings.max_ahead_ms)
-        wake_ms = peers.wake_ms()
-        is_far = wake_ms < NEVER and time_ms >= self._reached_ms + _LONGEST_STRIDE_MS
-        if gained_ms > 0 and (time_ms >= wake_ms or is_far):
-            self._drifted = max(self._drifted, after_timers(time_ms))
+        # After a pause of all producers, this one's next burst is waited for anew.
+        if self._behind_from_ms is None or asked_ms - self._behind_until_ms > others.patience_ms:
+            self._behind_from_ms = asked_ms
+        self._behind_until_ms = asked_ms
+        if asked_ms - self._behind_from_ms >= others.patience_ms:
+            self._followed = others.watermark
+
+    def _note_latest(self, events: PlacedBatch, now_ms: int) -> None:
+        if self.latest[0] <= now_ms:
+            self._latest_past, self._ahead_from_ms = self.latest, NEVER
+        self.latest = max(self.latest, events.place(-1))
+        past = bisect_right(events.times_ms, now_ms) if self._rules.waits else len(events)
+        if past:
+            self._latest_past = max(self._latest_past, events.place(past - 1))
+        if past < len(events):
+            self._ahead_from_ms = min(self._ahead_from_ms, events.times_ms[past])
+
+    def _look_at(self, earliest_ms: int, now_ms: int) -> None:
+        until_ms = now_ms + self._rules.look_ahead_ms(earliest_ms, now_ms)
+        while self._look_ahead and self._look_ahead[-1].earliest_ms >= earliest_ms:
+            self._look_ahead.pop()
+        self._look_ahead.append(_Read(earliest_ms, self._count + LOOK_AHEAD_RECORDS, until_ms))

@@ -1,0 +1,159 @@
+"""Chunks with their places, as parallel lists: the unit between the reader and a task, and inside a shuffle."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any, Final
+
+from msgspec import Struct
+
+from headrace.codegen.task import Chunk
+from headrace.rows import AFTER_TIMERS, WHOLE, Key
+from headrace.runtime.dataflow.order import Path, Place, RecordId
+
+# Estimates of memory: a batch's own lists, a chunk with its place, and a byte of the record that it was read from.
+_BYTES_A_BATCH: Final = 700
+_BYTES_A_CHUNK: Final = 300
+_BYTES_A_BYTE: Final = 2
+
+
+@dataclass(slots=True)
+class PlacedBatch:
+    """No list is changed once it is in a batch, so batches share them."""
+
+    times_ms: list[int]
+    lanes: list[int]
+    offsets: list[int]
+    paths: list[Path]
+    # Positions in the receiving stage's inlets, and what each chunk is routed by.
+    inlets: list[int]
+    keys: list[Key]
+    chunks: list[Chunk]
+    # About what one chunk takes in memory.
+    chunk_bytes: int = _BYTES_A_CHUNK
+
+    def __len__(self) -> int:
+        return len(self.chunks)
+
+    @property
+    def size_bytes(self) -> int:
+        return _BYTES_A_BATCH + len(self.chunks) * self.chunk_bytes
+
+    def place(self, position: int) -> Place:
+        return self.times_ms[position], self.lanes[position], self.offsets[position]
+
+    def record_id(self, position: int) -> RecordId | None:
+        """The record that caused this chunk; None if a timer did."""
+        lane = self.lanes[position]
+        if lane == AFTER_TIMERS:
+            return RecordId(*self.paths[position][:2])
+        return RecordId(lane, self.offsets[position]) if lane > AFTER_TIMERS else None
+
+    def count_through(self, place: Place) -> int:
+        """How many chunks of a sorted batch lie at or before this place."""
+        low, high = bisect_left(self.times_ms, place[0]), bisect_right(self.times_ms, place[0])
+        return bisect_right(range(high), place, low, key=self.place) if low < high else low
+
+    def part(self, start: int, end: int | None = None) -> "PlacedBatch":
+        if not start and (end is None or end >= len(self)):
+            return self
+        return _of_columns([column[start:end] for column in self._columns()], self.chunk_bytes)
+
+    def select(self, positions: Sequence[int]) -> "PlacedBatch":
+        if len(positions) < 2:
+            return self.part(positions[0], positions[0] + 1) if positions else empty_batch()
+        pick = itemgetter(*positions)
+        return _of_columns([list(pick(column)) for column in self._columns()], self.chunk_bytes)
+
+    def sorted(self) -> "PlacedBatch":
+        ranks = list(zip(self.times_ms, self.lanes, self.offsets, self.paths, strict=True))
+        return self._sorted_by(ranks)
+
+    def sorted_by_time(self) -> "PlacedBatch":
+        """As `sorted`, and quicker, for the records of one partition in the order of their offsets."""
+        return self if self.times_ms == sorted(self.times_ms) else self._sorted_by(self.times_ms)
+
+    def as_late(self, time_ms: int) -> "PlacedBatch":
+        """Moved to this instant, to run next. Each path remembers the record, and the rows keep their own times."""
+        count = len(self)
+        places = zip(self.lanes, self.offsets, self.paths, strict=True)
+        paths = [(lane, offset, *path) for lane, offset, path in places]
+        return replace(self, times_ms=[time_ms] * count, lanes=[AFTER_TIMERS] * count, offsets=[0] * count, paths=paths)
+
+    def _sorted_by(self, ranks: list[Any]) -> "PlacedBatch":
+        positions = list(range(len(ranks)))
+        order = sorted(positions, key=ranks.__getitem__)
+        return self if order == positions else self.select(order)
+
+    def _columns(self) -> tuple[list[Any], ...]:
+        return self.times_ms, self.lanes, self.offsets, self.paths, self.inlets, self.keys, self.chunks
+
+
+def _of_columns(columns: Sequence[list[Any]], chunk_bytes: int) -> PlacedBatch:
+    times_ms, lanes, offsets, paths, inlets, keys, chunks = columns
+    return PlacedBatch(times_ms, lanes, offsets, paths, inlets, keys, chunks, chunk_bytes)
+
+
+def empty_batch() -> PlacedBatch:
+    return PlacedBatch([], [], [], [], [], [], [])
+
+
+def chunk_bytes_for(encoded_bytes: int, count: int) -> int:
+    return _BYTES_A_CHUNK + _BYTES_A_BYTE * encoded_bytes // max(count, 1)
+
+
+def source_batch(
+    lane: int, times_ms: list[int], offsets: list[int], chunks: list[Chunk], chunk_bytes: int
+) -> PlacedBatch:
+    """The records of one partition, before a key selector has given them an inlet and keys."""
+    count = len(chunks)
+    return PlacedBatch(
+        times_ms, [lane] * count, offsets, [()] * count, [0] * count, [WHOLE] * count, chunks, chunk_bytes
+    )
+
+
+def concatenate(batches: Sequence[PlacedBatch]) -> PlacedBatch:
+    if len(batches) == 1:
+        return batches[0]
+    joined = empty_batch()
+    for batch in batches:
+        for column, more in zip(joined._columns(), batch._columns(), strict=True):
+            column.extend(more)
+    joined.chunk_bytes = sum([len(batch) * batch.chunk_bytes for batch in batches]) // (len(joined) or 1) or 1
+    return joined
+
+
+def merged(runs: Sequence[PlacedBatch]) -> PlacedBatch:
+    """Sorted batches, in the order of their first places, as one. Runs that don't overlap are joined end to end."""
+    joined = concatenate(runs)
+    return joined if all(one.place(-1) < other.place(0) for one, other in pairwise(runs)) else joined.sorted()
+
+
+class PackedBatch(Struct, array_like=True):
+    """A batch as msgpack holds it."""
+
+    times_ms: list[int]
+    lanes: list[int]
+    offsets: list[int]
+    paths: list[tuple[int, ...]]
+    inlets: list[int]
+    keys: list[Any]
+    chunks: list[tuple[Any, ...]]
+    # The positions of the chunks that are lists of rows, since msgpack has one kind of array.
+    lists: list[int]
+
+
+def packed(batch: PlacedBatch) -> PackedBatch:
+    chunks: list[Any] = batch.chunks
+    lists = [at for at, chunk in enumerate(chunks) if type(chunk) is list] if list in map(type, chunks) else []
+    return PackedBatch(batch.times_ms, batch.lanes, batch.offsets, batch.paths, batch.inlets, batch.keys, chunks, lists)
+
+
+def unpacked(stored: PackedBatch, encoded_bytes: int) -> PlacedBatch:
+    chunks: list[Any] = stored.chunks
+    for position in stored.lists:
+        chunks[position] = list(map(tuple, chunks[position]))
+    columns = stored.times_ms, stored.lanes, stored.offsets, stored.paths, stored.inlets, stored.keys, chunks
+    return _of_columns(columns, chunk_bytes_for(encoded_bytes, len(chunks)))

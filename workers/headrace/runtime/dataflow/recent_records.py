@@ -1,0 +1,46 @@
+"""The records that a partition has brought lately, so that a dead letter seldom needs its record fetched again."""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from headrace.formats.records import Record
+from headrace.runtime.dataflow.inputs import offset_of
+from headrace.runtime.dataflow.order import Place
+
+
+class _Read(NamedTuple):
+    records: Sequence[Record]
+    last: Place
+    size_bytes: int
+
+
+def record_in(records: Sequence[Record], offset: int) -> Record | None:
+    """`records` are in the order of their offsets."""
+    at = bisect_left(records, offset, key=offset_of)
+    return records[at] if at < len(records) and records[at].offset() == offset else None
+
+
+class RecentRecords:
+    def __init__(self, budget_bytes: int) -> None:
+        self._reads: deque[_Read] = deque()
+        self._room_bytes = budget_bytes
+
+    def add(self, records: Sequence[Record], last: Place, size_bytes: int) -> None:
+        """The latest read is kept, whatever its size."""
+        self._room_bytes -= size_bytes
+        while self._reads and self._room_bytes < 0:
+            self._drop_oldest()
+        self._reads.append(_Read(records, last, size_bytes))
+
+    def release_through(self, place: Place) -> None:
+        while self._reads and self._reads[0].last <= place:
+            self._drop_oldest()
+
+    def at(self, offset: int) -> Record | None:
+        at = bisect_left(self._reads, offset, key=lambda read: read.records[-1].offset())
+        return record_in(self._reads[at].records, offset) if at < len(self._reads) else None
+
+    def _drop_oldest(self) -> None:
+        self._room_bytes += self._reads.popleft().size_bytes

@@ -1,0 +1,82 @@
+"""A slot's event time: the least watermark of its source partitions, moved on by silence."""
+
+from collections.abc import Sequence
+
+from headrace.rows import NEVER
+from headrace.runtime.checkpoint.checkpoint import Progress
+from headrace.runtime.dataflow.order import BEFORE_ALL, Place, after_timers
+from headrace.runtime.dataflow.peers import Peers, RecentPlaces, SlotReport
+from headrace.runtime.dataflow.silence import Silence
+from headrace.runtime.dataflow.sources import SourceInput
+from headrace.runtime.dataflow.watermark import Others, before, less_lateness
+from headrace.runtime.time_rules import TimeRules, first_event_ms
+
+
+class SlotClock:
+    def __init__(
+        self,
+        slot: int,
+        sources: Sequence[SourceInput],
+        saved: Progress,
+        rules: TimeRules,
+        peers: Peers,
+        silence: Silence,
+        idle_wait_ms: int,
+    ) -> None:
+        # The time of the app's first event, and the first time at which this slot has something to do.
+        self.start_ms = saved.start_ms
+        self.wake_ms = NEVER
+        self._slot, self._sources, self._rules, self._peers, self._silence = slot, sources, rules, peers, silence
+        self._places = RecentPlaces(idle_wait_ms)
+        self._reached_ms = saved.sources_frontier[0]
+        # These stand in for the sources of a slot that has none.
+        self._idle_ms = 0
+        self._followed = self._least_latest = BEFORE_ALL
+
+    def start_at(self, now_ms: int) -> None:
+        """For an app with no source, which has no first event."""
+        self.start_ms = self.start_ms or now_ms
+        self._least_latest = after_timers(self.start_ms)
+
+    def report(self, now_ms: int) -> SlotReport:
+        sources = self._sources
+        latest = max([self._least_latest, *(one.time.latest_due(now_ms) for one in sources)])
+        self._places.note(latest, now_ms)
+        idle_ms = min([one.idle_ms for one in sources], default=self._idle_ms)
+        surveyed, first_ms = True, self.start_ms
+        if not self._has_begun:
+            surveyed = first_ms is not None or all(one.idle_ms or one.first_ms is not None for one in sources)
+            first_ms = first_event_ms([first_ms, *(one.first_ms for one in sources)])
+        return SlotReport(self._slot, latest, idle_ms, surveyed, first_ms, self.wake_ms, self._look_ahead_ms())
+
+    def note_probe(self, asked_ms: int) -> Others:
+        """The broker has told the ends as of this time. Returns what a partition that is at its end may follow."""
+        rules, peers = self._rules, self._peers
+        own = min(less_lateness(self._places.delayed(asked_ms), rules), before(self._look_ahead_ms()))
+        anyone = min(less_lateness(peers.places.delayed(asked_ms), rules), before(peers.look_ahead_ms()))
+        watermark = min(max(own, anyone), before(rules.limit_ms(asked_ms)))
+        self._idle_ms, self._followed = asked_ms, max(self._followed, watermark)
+        return Others(watermark, rules.patience_ms(watermark[0] + rules.lateness_ms, asked_ms))
+
+    def is_behind(self, now_ms: int) -> bool:
+        """Whether asking the broker for the ends could let time go on."""
+        reached = min([one.time.unhindered(now_ms) for one in self._sources], default=self._followed)
+        return reached < less_lateness(self._peers.places.latest, self._rules)
+
+    def watermark(self, now_ms: int) -> Place:
+        if not self._has_begun and (first_ms := self._peers.first_ms()) is not None:
+            self.start_ms = first_ms
+        if self.start_ms is None:
+            return BEFORE_ALL
+        read = min([one.watermark for one in self._sources], default=self._followed)
+        watermark = max(read, self._silence.watermark(now_ms, self._reached_ms, self._look_ahead_ms()))
+        self._reached_ms = max(self._reached_ms, watermark[0])
+        return watermark
+
+    @property
+    def _has_begun(self) -> bool:
+        """Until time reaches the first event seen, an earlier one can still come and not be late."""
+        return self.start_ms is not None and self._reached_ms >= self.start_ms
+
+    def _look_ahead_ms(self) -> int:
+        return min([one.time.look_ahead_ms for one in self._sources], default=NEVER)

@@ -1,0 +1,189 @@
+"""Puts a slot's dataflow together from the layout and a checkpoint, and hands each part what it needs."""
+
+from collections.abc import Callable, Iterator
+
+from headrace.codegen import build_task
+from headrace.codegen.host import Failure, Host
+from headrace.codegen.task import Task
+from headrace.plan.stages import Stage
+from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Position
+from headrace.runtime.dataflow.codecs import Codecs
+from headrace.runtime.dataflow.feeds import Feed
+from headrace.runtime.dataflow.hashing import SlotsByKey
+from headrace.runtime.dataflow.merge import Merge, Passage
+from headrace.runtime.dataflow.order import BEFORE_ALL, Place
+from headrace.runtime.dataflow.outputs import Outputs
+from headrace.runtime.dataflow.peers import Peers
+from headrace.runtime.dataflow.positions import check_nothing_lost
+from headrace.runtime.dataflow.shuffle import Outbox, Receiver, ShuffleInput
+from headrace.runtime.dataflow.silence import Silence
+from headrace.runtime.dataflow.sinks import LogSink, TopicSink
+from headrace.runtime.dataflow.slot_clock import SlotClock
+from headrace.runtime.dataflow.spill import SpilledPages
+from headrace.runtime.dead_letters import DeadLetters
+from headrace.runtime.layout import Layout, Shuffle
+from headrace.runtime.meter import Meter
+from headrace.runtime.owned_slot import Dataflow, OwnedSlot, Relay, StageInputs
+from headrace.runtime.settings import Services, Settings
+from headrace.runtime.source_builder import SourceBuilder
+from headrace.runtime.stage_runner import Destinations, Serials, StageRunner
+from headrace.runtime.time_rules import TimeRules
+from headrace.runtime.topics import Topics
+from headrace.state.cache import Cache
+from headrace.state.slot import Slot
+
+
+class SlotBuilder:
+    def __init__(
+        self,
+        layout: Layout,
+        settings: Settings,
+        services: Services,
+        *,
+        topics: Topics,
+        codecs: Codecs,
+        cache: Cache,
+        peers: Peers,
+        outputs: Outputs,
+        letters: DeadLetters,
+        meter: Meter,
+    ) -> None:
+        self._layout, self._settings, self._services = layout, settings, services
+        self._topics, self._selectors, self._cache, self._peers = topics, codecs.selectors, cache, peers
+        self._outputs, self._letters, self._meter = outputs, letters, meter
+        self._rules = TimeRules.of(layout.plan, settings.live_wait_ms, settings.history_wait_ms)
+        self._slots = SlotsByKey(layout.slot_count)
+        self._sinks = {stream: list(self._sinks_of(stream, codecs)) for stream in codecs.encoders}
+        self.sources = SourceBuilder(
+            layout,
+            settings,
+            services,
+            rules=self._rules,
+            topics=topics,
+            decoders=codecs.decoders,
+            slots=self._slots,
+            outputs=outputs,
+            letters=letters,
+            meter=meter,
+        )
+
+    def build(self, hash: Slot, stored: bytes | None) -> OwnedSlot:
+        """Redis is at the checkpoint `stored`."""
+        checkpoint = CHECKPOINT_FORMAT.decode(stored) if stored else None
+        flow = Dataflow(SpilledPages(hash.hashes, hash.held_rows_name))
+        slot = OwnedSlot(hash, stored, checkpoint, self._cache.open(hash, stored), flow, None)
+        try:
+            if self._layout.is_ordered:
+                flow.pages.clear()
+                slot.clock = self._clock(slot)
+            self._connect(slot)
+        except BaseException:
+            slot.close()
+            raise
+        return slot
+
+    def _clock(self, slot: OwnedSlot) -> SlotClock:
+        rules, peers = self._rules, self._peers
+        silence = Silence(rules, self._layout.plan.topology.playback, peers)
+        clock = SlotClock(slot.number, slot.sources, slot.saved, rules, peers, silence, self._settings.idle_wait_ms)
+        if not self._layout.sources:
+            clock.start_at(self._services.clock_ms())
+        return clock
+
+    def _connect(self, slot: OwnedSlot) -> None:
+        layout, flow = self._layout, slot.flow
+        for shuffle in layout.shuffles:
+            if shuffle.sender is None:
+                merge = self._merge(slot, shuffle.topic, slot.saved.sources_frontier, follows_sources=True)
+                flow.relays.append(Relay(merge, self._outbox(slot, shuffle)))
+                for position in shuffle.inlets:
+                    self._feed(flow, shuffle.receiver, position, merge, shuffle.readers(position))
+        stages = {stage.name: self._stage(slot, stage) for stage in self._stages_in(slot)}
+        flow.stages += stages.values()
+        for shuffle in layout.shuffles:
+            for number, (_, receiver) in enumerate(shuffle.pairs):
+                if receiver == slot.number:
+                    self._receive(slot, shuffle, number, stages)
+        self.sources.add_detour(slot)
+        check_nothing_lost(flow.inputs, self._services.log)
+        self.sources.add_new_partitions(slot)
+        if slot.checkpoint and slot.checkpoint.state_names != layout.plan.state_names:
+            for stage in flow.stages:
+                stage.runner.start_additions()
+
+    def _stages_in(self, slot: OwnedSlot) -> list[Stage]:
+        return [stage for stage in self._layout.plan.stages if slot.number in self._layout.slots_of(stage)]
+
+    def _stage(self, slot: OwnedSlot, stage: Stage) -> StageInputs:
+        layout, services, saved = self._layout, self._services, slot.saved
+        incoming = [shuffle for shuffle in layout.shuffles if stage.name in shuffle.receiver_names]
+        direct = [position for position, inlet in enumerate(stage.inlets) if layout.reads_directly(inlet)]
+        follows_sources = bool(direct) or not incoming
+        # A new stage on a shuffle that is in use begins where the stage that has read it stands.
+        shared = (saved.frontiers.get(one.receiver.name, BEFORE_ALL) for one in incoming)
+        first = saved.sources_frontier if follows_sources else max(shared)
+        merge = self._merge(slot, stage.name, first, follows_sources=follows_sources)
+        for position in direct:
+            self._feed(slot.flow, stage, position, merge, stage.inlets[position].readers)
+        outboxes = [self._outbox(slot, shuffle) for shuffle in layout.shuffles if shuffle.sender == stage.name]
+
+        def task(reject: Callable[[Failure], None]) -> Task:
+            host = Host(slot.store, reject, services.clock_ms, services.external)
+            return build_task(layout.plan, stage, host, saved.clocks_ms.get(stage.name, 0))
+
+        runner = StageRunner(
+            stage,
+            slot.number,
+            merge,
+            task,
+            is_started=stage.name in saved.clocks_ms,
+            destinations={stream: self._destinations(stream, outboxes) for stream in stage.outlets},
+            outboxes=outboxes,
+            serials=Serials(slot.number, layout.slot_count, slot.checkpoint.number if slot.checkpoint else 0),
+            letters=self._letters,
+            meter=self._meter,
+        )
+        return StageInputs(runner, [], follows_sources)
+
+    def _receive(self, slot: OwnedSlot, shuffle: Shuffle, number: int, stages: dict[str, StageInputs]) -> None:
+        receivers = [Receiver(slot.flow.merges[shuffle.receiver.name])]
+        receivers += [Receiver(slot.flow.merges[one.name], shuffle.inlets_of(one)) for one in shuffle.followers]
+        saved = slot.saved.positions.get(f"{shuffle.topic}:{number}", Position(0))
+        slot.inputs.append(shuffled := ShuffleInput(shuffle.topic, number, saved, receivers))
+        for name in shuffle.receiver_names:
+            stages[name].shuffles.append(shuffled)
+
+    def _merge(self, slot: OwnedSlot, name: str, first_frontier: Place, *, follows_sources: bool) -> Merge:
+        kind = Merge if self._layout.is_ordered else Passage
+        merge = slot.flow.merges[name] = kind(slot.saved.frontiers.get(name, first_frontier), slot.flow.pages)
+        if follows_sources:
+            slot.flow.source_merges.append(merge)
+        return merge
+
+    def _feed(self, flow: Dataflow, stage: Stage, position: int, merge: Merge, readers: tuple[str, ...]) -> None:
+        selector = self._selectors[stage.name][position]
+        feed = Feed(selector, merge, readers, self._layout.trusts_key(stage, selector.inlet))
+        flow.feeds.setdefault(selector.inlet.stream, []).append(feed)
+
+    def _outbox(self, slot: OwnedSlot, shuffle: Shuffle) -> Outbox:
+        services = self._topics, self._outputs, self._letters, self._meter, self._services.clock_ms
+        slot.flow.outboxes.append(outbox := Outbox(shuffle, slot.number, self._slots, *services))
+        return outbox
+
+    def _destinations(self, stream: str, outboxes: list[Outbox]) -> Destinations:
+        shuffles = [
+            (selector, outbox)
+            for outbox in outboxes
+            for position in outbox.shuffle.inlets
+            if (selector := self._selectors[outbox.shuffle.receiver.name][position]).inlet.stream == stream
+        ]
+        return Destinations(self._sinks.get(stream, ()), shuffles)
+
+    def _sinks_of(self, stream: str, codecs: Codecs) -> Iterator[TopicSink | LogSink]:
+        layout, clock_ms = self._layout, self._services.clock_ms
+        for sink, encoder in zip(layout.plan.topology.streams[stream].sinks, codecs.encoders[stream], strict=True):
+            if sink.type == "kafka":
+                topic = layout.names.topic(sink.topic)
+                yield TopicSink(stream, topic, encoder, self._topics, self._outputs, self._letters, clock_ms)
+            else:
+                yield LogSink(stream, sink, encoder, self._letters)
