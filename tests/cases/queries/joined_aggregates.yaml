@@ -82,3 +82,15 @@
     - {at: 20, send: {Replies: [1]}}
     - {at: 2000, expect: {Out: [[1, 1]]}}
     - {at: 9000, stored: 0}
+
+- name: a pair of two named tumbling windows expires once, and with no row of the next period
+  sql: |
+    CREATE STREAM A (v int); CREATE STREAM B (v int);
+    CREATE WINDOW Early (v int) TUMBLING_TIME(1 sec); CREATE WINDOW Later (v int) TUMBLING_TIME(1 sec);
+    INSERT INTO Early FROM A; INSERT INTO Later FROM B;
+    INSERT EXPIRED EVENTS INTO Gone SELECT l.v AS a, r.v AS b FROM Early AS l JOIN Later AS r;
+  steps:
+    - {at: 10, send: {A: [1], B: [2]}}
+    - {at: 1010, send: {A: [3]}}
+    - {at: 2000, expect: {Gone: [[1, 2]]}}
+    - {at: 9000, stored: 0}

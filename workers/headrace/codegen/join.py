@@ -161,6 +161,13 @@ class JoinWriter(QueryWriter):
         places = [owners[input.name if input.name in windows else self.name].place for input in self.join.sides]
         return (places[side], side) > (places[1 - side], 1 - side)
 
+    def outgoing_rows(self, side: int) -> str:
+        """Text for the batch that the side's tumbling window is about to expire."""
+        window = self._searched_window(side)
+        assert window
+        outgoing = SamePeriod(window, lambda: self.context.clock.now_ms).outgoing
+        return f"{self.context.module.bind(outgoing, 'outgoing')}({self._key(side)})"
+
     def _searched_window(self, side: int) -> Window | None:
         name = self.join.sides[side].name
         return self.shared.window(name) if name in self.context.topology.windows else self.chains[side].window

@@ -172,6 +172,10 @@ class BothSidesTracked(Tracking):
                 code.line(f"{self._restore_name}(key)")
 
     def other_kinds(self, code: Code, side: int) -> list[int]:
+        if self._query.same_period and all(self._query.join.preserved):
+            # The side that closes first must not count the other's padded rows of the period before.
+            with code.block(f"for row in {self._query.outgoing_rows(1 - side)}"):
+                self._leave(code, 1 - side, "row", "now")
         return [EXPIRED, *find_passing_rows(code, self._query, side, self._ledger)]
 
     def event(self, code: Code, side: int, kind: int, flow: Flow) -> None:

@@ -22,6 +22,10 @@ class SamePeriod(Window):
         due_ms = self._window.read[key][ALARM]
         return due_ms is not None and due_ms <= self._now_ms()
 
+    def outgoing(self, key: Key) -> Iterable[Row]:
+        """The rows of the period before, if the window has yet to expire them at this instant."""
+        return self._window.contents(key) if self.is_about_to_close(key) else ()
+
     def contents(self, key: Key) -> Iterable[Row]:
         return self._window.rows.values(key, self._window.read[key][self._batch(key)])
 
