@@ -1,5 +1,7 @@
 """Each rewrite rule fires where it should, changes no row when it alone is off, and leaves no state behind."""
 
+import re
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -8,6 +10,7 @@ from headrace.load import load_text
 from headrace.operators.structures import map, sorted
 from headrace.plan.distribute import split
 from headrace.plan.explain import as_text, explain
+from headrace.plan.physical import RULES
 from tests.rules.driver import assert_rules_change_nothing, fired, plan_of
 
 STREAMS = "create stream A (k string, v int); create stream B (k string, v int);"
@@ -110,3 +113,8 @@ def test_stages_that_read_a_source_by_one_key_share_a_shuffle():
     )
     rules = {stage.key: intake.rules for stage in explain(split(topology)).stages for intake in stage.inputs}
     assert rules == {"k": ["share-shuffle"], "v": []}
+
+
+def test_the_manual_lists_every_rule():
+    text = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text()
+    assert re.findall(r"^\| `([a-z-]+)` \|", text.split("### Rewrite rules")[1].split("\n#")[0], re.M) == list(RULES)

@@ -88,9 +88,12 @@ class FusedWriter:
             case Let():
                 code.line(f"{self._value(step.variable)} = {self._value(step.value)}")
             case Parse():
-                document, shaped = f"document{step.variable.index}", module.helper(json_shapes.Shaped)
+                document, shaped = (
+                    f"document{step.variable.index}",
+                    module.bind(json_shapes.python_type(step.shape), "Shape"),
+                )
                 code.line(f"{document} = {self._value(step.variable)}")
-                with code.block(f"if not isinstance({document}, {shaped})"):
+                with code.block(f"if type({document}) is not {shaped}"):
                     code.line(f"{document} = {module.bind(json_shapes.parser(step.shape), 'parse')}({document})")
             case NextQuery():
                 self._count_rows(code)

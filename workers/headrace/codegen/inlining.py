@@ -6,7 +6,7 @@ across such a call, so none needs a new name, and `return` becomes `continue`.
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 
 from headrace.codegen.statements import Block, Function, HandOver, Increment, Statement, flattened
 
@@ -56,9 +56,15 @@ class Inliner:
         """Count in local variables. Counters that no row can pass between share one."""
         tallied: list[Statement] = []
         shared: list[str] | None = None
-        for statement in body:
+        for previous, statement in pairwise(["", *body]):
             if isinstance(statement, Increment) and statement.amount == "1" and shared:
                 shared.append(statement.counter)
+            elif (
+                isinstance(statement, Increment)
+                and isinstance(previous, Increment)
+                and statement.amount == previous.amount
+            ):
+                self.tallies[next(reversed(self.tallies))].append(statement.counter)
             elif isinstance(statement, Increment):
                 name = f"tally{len(self.tallies)}"
                 self.tallies[name] = [statement.counter]

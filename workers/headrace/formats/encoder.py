@@ -1,10 +1,12 @@
 """One sink's chunks as records."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
+from operator import itemgetter
 from typing import Final, NamedTuple
 
-from headrace.formats.keys import key_writer, text_template
+from headrace.formats.keys import key_format, key_writer, lone_field, text_template
 from headrace.formats.options import Options
 from headrace.formats.protocol import Writer, format_of
 from headrace.formats.records import BadRecord
@@ -40,6 +42,8 @@ class Encoder:
         # The partition that `partition.no` names; None leaves it to the key.
         self.partition = options.number("partition.no")
         self.key = key_writer(options, key_subject)
+        template = options.get("key") if key_format(options) in (None, "text") else None
+        self._key_position = lone_field(template, options, "`key`", may_be_a_field=True) if template else None
         self._headers = [
             (name, text_template(template, options, f"the header `{name}`"))
             for name, template in _headers(options).items()
@@ -51,6 +55,10 @@ class Encoder:
 
     def keys(self, rows: Sequence[Row]) -> list[bytes | None]:
         assert self.key
+        if self._key_position is not None:
+            # Strings with no null among them are encoded with no loop in Python.
+            with suppress(TypeError):
+                return list(map(str.encode, map(itemgetter(self._key_position), rows)))
         return list(map(self.key, rows))
 
     def encode(self, rows: Sequence[Row], stage_key: bytes | None = None) -> Iterator[Outgoing]:

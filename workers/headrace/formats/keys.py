@@ -152,12 +152,18 @@ def _whole_number_writer(options: Options, field: Field, name: str) -> Callable[
 
 def text_template(template: str, options: Options, used_in: str, may_be_a_field: bool = False) -> KeyWriter:
     """For a key or a header. A template that is one field alone gives null for null, and bytes as they are."""
-    alone = PLACEHOLDER.fullmatch(template)
-    if alone or (may_be_a_field and any(field.name == template for field in options.fields)):
-        position = options.position(alone[1] or alone[2] if alone else template, used_in)
+    if (position := lone_field(template, options, used_in, may_be_a_field)) is not None:
         write = text_writer(options.fields[position].type)
         return lambda row: (
             v.encode() if type(v := row[position]) is str else v if v is None or type(v) is bytes else write(v).encode()
         )
     fill = compile_template(template, options, used_in)
     return lambda row: fill(row).encode()
+
+
+def lone_field(template: str, options: Options, used_in: str, may_be_a_field: bool) -> int | None:
+    """The position of the field, if the template is just that."""
+    alone = PLACEHOLDER.fullmatch(template)
+    if alone or (may_be_a_field and any(field.name == template for field in options.fields)):
+        return options.position(alone[1] or alone[2] if alone else template, used_in)
+    return None

@@ -50,7 +50,7 @@ def has_plain_names(fields: Sequence[Field]) -> bool:
 
 def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) -> DecodeBatch:
     reading = batching.reading
-    names: dict[str, Any] = {"narrow": array("f", [0.0]), "is_too_deep": _is_too_deep}
+    names: dict[str, Any] = {"narrow": array("f", [0.0]), "depth": _depth}
     # msgspec does not check the UTF-8 of members that it skips, hence the `decode()`.
     statements = ["event = decode(data if data.isascii() else data.decode())"]
     types = [_TYPES.get(field.type) for field in fields]
@@ -71,7 +71,11 @@ def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) ->
             continue
         names[f"convert{i}"], values[i] = from_data(field), f"f{i}"
     if skips:
-        statements.append(f"if len(data) > {2 * MAX_NESTING} and is_too_deep(data): raise ValueError")
+        # The length or the number of brackets mostly shows that there can't be too many levels.
+        may_be_deep = (
+            f"len(data) > {2 * MAX_NESTING} and data.count({ord('[')}) + data.count({ord('{')}) > {MAX_NESTING}"
+        )
+        statements.append(f"if {may_be_deep} and depth(data) > {MAX_NESTING}: raise ValueError")
 
     default = () if required else (None,)
     members: list[Any] = [(f"f{i}", Any if type is None else type | None, *default) for i, type in enumerate(types)]
@@ -84,11 +88,9 @@ def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) ->
     return batch_loop(statements, values, names, batching)
 
 
-def _is_too_deep(text: bytes) -> bool:
-    """For valid JSON. Counting brackets mostly shows that there can't be too many levels."""
-    if text.count(b"[") + text.count(b"{") <= MAX_NESTING:
-        return False
-    return max(accumulate(array("b", _STRINGS.sub(b"", text).translate(_BRACKETS, _ALL_ELSE)))) > MAX_NESTING
+def _depth(text: bytes) -> int:
+    """The number of levels of valid JSON."""
+    return max(accumulate(array("b", _STRINGS.sub(b"", text).translate(_BRACKETS, _ALL_ELSE))))
 
 
 def _object_text(fields: Sequence[Field]) -> tuple[str, dict[str, Any]]:

@@ -75,16 +75,21 @@ class Sum(Aggregator):
         return exact.nearest_double(state[1]) if self._is_real else self._fitted(state[1])
 
     def over(self, key: Key, column: list[Any], *constants: Any) -> Any:
-        # No part of the total may overflow either. Nulls and all else that is unusual take the long way.
+        # No part of the total may overflow either, as that of ints never does.
         try:
-            fits = self._is_int or sum(map(abs, column)) < min(self._greatest, exact.LARGEST)
-            total = math.fsum(column) + 0.0 if fits and self._is_real else sum(column)
+            if self._is_int:
+                return sum(column)
+            if sum(map(abs, column)) < min(self._greatest, exact.LARGEST):
+                return math.fsum(column) + 0.0 if self._is_real else sum(column)
         except TypeError:
-            fits = False
-        return self._finished(len(column), total) if fits else super().over(key, column)
-
-    def _finished(self, count: int, total: Any) -> Any:
-        return total
+            if values := [value for value in column if value is not None]:
+                return Sum.over(self, key, values)
+            return None
+        state = self.empty()
+        for value in column:
+            exact.require_finite(value if self._is_real else None)
+            state = self.add(key, state, value)
+        return Sum.value(self, key, state)
 
     def _fitted(self, total: int) -> int:
         return total if self._least <= total <= self._greatest else exact.sum_overflows()
@@ -102,8 +107,9 @@ class Average(Sum):
     def value(self, key: Key, state: Any, *values: Any) -> Any:
         return super().value(key, state) / (state[0] * self._unit) if state[0] else None
 
-    def _finished(self, count: int, total: Any) -> Any:
-        return total / (count * self._unit)
+    def over(self, key: Key, column: list[Any], *constants: Any) -> Any:
+        count = len(column) - column.count(None)
+        return super().over(key, column) / (count * self._unit) if count else None
 
 
 @TOTALS.aggregator("stdDev(x decimal) -> double")

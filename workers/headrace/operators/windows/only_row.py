@@ -23,15 +23,18 @@ class OnlyRow(Window):
         self._read, self._edit = self._space.read, self._space.edit
 
     def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
-        if row[-1] < now and self._refuses_late:
-            kept = self._read[key][ROW]
-            if row[-1] + self._duration_ms <= now or (kept and kept[-1] > row[-1]):
-                return None
-        entry = self._edit[key]
+        entry, time_ms = self._edit[key], row[-1]
         old, alarm_ms = entry
+        if old and time_ms >= now >= old[-1]:
+            # The timer that is set for the old row comes soon enough.
+            entry[ROW] = row
+            return (old,)
+        has_closed = time_ms + self._duration_ms <= now or (old and old[-1] > time_ms)
+        if time_ms < now and self._refuses_late and has_closed:
+            return None
         entry[ROW] = row
-        if self._duration_ms < NEVER and (alarm_ms is None or row[-1] + self._duration_ms < alarm_ms):
-            entry[ALARM] = row[-1] + self._duration_ms
+        if self._duration_ms < NEVER and (alarm_ms is None or time_ms + self._duration_ms < alarm_ms):
+            entry[ALARM] = time_ms + self._duration_ms
             self._schedule(key, entry[ALARM])
         return (old,) if old else ()
 

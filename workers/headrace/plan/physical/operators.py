@@ -108,11 +108,15 @@ class Window(Operator):
     only_row_of: Expr | None = None
     # A single row goes through `push_one`.
     takes_one: bool = False
-    keeps_state = reads_clock = multiplies_rows = True
+    keeps_state = reads_clock = True
 
     @property
     def expressions(self) -> Iterable[Expr]:
         return self.call.arguments
+
+    @property
+    def multiplies_rows(self) -> bool:
+        return self.only_row_of is None
 
     @property
     def uses_time(self) -> bool:
@@ -173,7 +177,10 @@ class Join(Operator):
     needs_key: bool = False
     # The sides for which one row gives one result at most.
     gives_one: frozenset[int] = frozenset()
-    multiplies_rows = True
+
+    @property
+    def multiplies_rows(self) -> bool:
+        return len(self.gives_one) < sum(self.probes)
 
     @property
     def expressions(self) -> Iterable[Expr | None]:
