@@ -14,17 +14,19 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from headrace.errors import RowError
+from headrace.errors import RowError, did_you_mean
 from headrace.formats.codec import check_formats
 from headrace.formats.events import Event, Shapes, find_stream
 from headrace.formats.times import TimeReader, epoch_ms
 from headrace.functions.typed import to_python
 from headrace.load import load_file, load_text
+from headrace.plan.expressions import Field
 from headrace.plan.model import Partition, Stream, Topology
 from headrace.plan.physical.timing import splits_records
 from headrace.plan.secrets import concealing
 from headrace.rows import Row
 from headrace.runtime.local import Runner
+from headrace.runtime.local.contents import ViewContents
 from headrace.runtime.local.timeline import parts
 
 __all__ = ["Result", "TopologyTest"]
@@ -58,6 +60,7 @@ class TopologyTest:
         self._topology = topology
         self._shapes = Shapes(topology)
         self._results: dict[str, list[Result]] = {}
+        self._views = {name: ViewContents(view) for name, view in topology.views.items()}
         self._now_ms = 0
         self._splits = splits_records(topology)
         inner = [name for node in topology.nodes if isinstance(node, Partition) for name in node.inner_streams]
@@ -116,6 +119,13 @@ class TopologyTest:
         """`results` without the times."""
         return [result.data for result in self.results(stream)]
 
+    def view(self, name: str) -> list[dict[str, Any]]:
+        """A view's rows as they stand. Its changes are in `rows`, each with a `_weight` unless it only adds rows."""
+        if name not in self._views:
+            raise RowError(f"there is no view `{name}`", did_you_mean(name, self._views))
+        self._runner.start(self._now_ms)
+        return [_data(row, self._views[name].view.fields) for row in self._views[name].rows()]
+
     def restart(self) -> None:
         """Write all state out and read it back, as when another worker takes over."""
         self._runner.restart()
@@ -149,12 +159,16 @@ class TopologyTest:
     def _collector(self, stream: Stream) -> Callable[[Sequence[Row]], None]:
         results = self._results[stream.name] = []
 
-        def result(row: Row) -> Result:
-            return Result(
-                stream.name, row[-1], {f.name: to_python(row[i], f.type) for i, f in enumerate(stream.fields)}
-            )
+        def collect(rows: Sequence[Row]) -> None:
+            results.extend(Result(stream.name, row[-1], _data(row, stream.fields)) for row in rows)
+            if stream.name in self._views:
+                self._views[stream.name].apply(rows)
 
-        return lambda rows: results.extend(map(result, rows))
+        return collect
+
+
+def _data(row: Row, fields: Sequence[Field]) -> dict[str, Any]:
+    return {field.name: to_python(value, field.type) for field, value in zip(fields, row, strict=False)}
 
 
 def _time_ms(time: Time) -> int:

@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Final
 
@@ -15,10 +16,11 @@ from headrace.connectors.files.inputs import Inputs
 from headrace.connectors.files.reading import Reading
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event
-from headrace.plan.model import Topology
+from headrace.plan.model import Stream, Topology
 from headrace.plan.secrets import concealing
 from headrace.rows import Row
 from headrace.runtime.local import Runner, Timeline
+from headrace.runtime.local.contents import ViewContents
 
 _EXPECTED: Final = "expected.jsonl"
 _EVENTS: Final = "events.jsonl"
@@ -72,7 +74,7 @@ def _inputs(case: Path, topology: Topology) -> list[str]:
 
 
 def _faults(case: Path, topology: Topology) -> list[str]:
-    """Every sink is compared, and any other stream that the expected file names."""
+    """Every sink is compared, and any other stream that the expected file names. Of a view, it has the last rows."""
     faults: list[str] = []
 
     def reject(file: str, line: int, error: RowError) -> None:
@@ -81,16 +83,24 @@ def _faults(case: Path, topology: Topology) -> list[str]:
     reading = Reading(reject, warn)
     expected: dict[str, list[Event]] = {name: [] for name, stream in topology.streams.items() if stream.sinks}
     # A case may well expect nothing, so this file earns no warning.
-    with Inputs([str(case)], topology, Reading(reject, lambda warning: None)) as file:
+    views = topology.views
+    streams = {**topology.streams, **{name: Stream(name, view.fields) for name, view in views.items()}}
+    with Inputs([str(case)], replace(topology, streams=streams), Reading(reject, lambda warning: None)) as file:
         for event in file.events():
             if event.stream:
                 expected.setdefault(event.stream, []).append(event)
     got: dict[str, list[Row]] = defaultdict(list)
-    runner = Runner(topology, [*expected], lambda s: got[s.name].extend, lambda e, error: reject(e.file, e.line, error))
+    runner = Runner(
+        topology, [*expected], lambda s: got[s.name].extend, lambda e, error: reject(e.file, e.line, error), True
+    )
     with closing(runner), Inputs(_inputs(case, topology), topology, reading) as files, Timeline(topology) as timeline:
         for read in files.each_file():
             timeline.add_file(read)
         runner.run(timeline)
     for name, events in expected.items():
-        faults += differences(topology.streams[name], events, got[name])
+        if name in views:
+            (contents := ViewContents(views[name])).apply(got[name])
+            faults += differences(streams[name], events, contents.rows(), in_any_order=True)
+        else:
+            faults += differences(streams[name], events, got[name])
     return faults

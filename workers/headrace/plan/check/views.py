@@ -22,7 +22,10 @@ class ViewChecker:
         self._planner = ViewPlanner(context, definitions)
 
     def readers(self, others: Sequence[PendingQuery]) -> list[PendingQuery]:
-        own = (written.name.text for written in self._definitions)
+        own = [written.name.text for written in self._definitions]
+        if writer := next((other for other in others if other.writes in own), None):
+            message = f"`{writer.writes}` is a view, so nothing can write to it"
+            raise ProgramError(message, "write to a stream or a table that it reads", writer.statement.span)
         known = dict.fromkeys([*self._context.definitions, *(other.writes or "" for other in others), *own])
 
         def as_defined(name: tree.Name) -> tree.Name:
@@ -55,11 +58,6 @@ class ViewChecker:
         views = self._context.views
         queries = [reader for reader in readers if not isinstance(reader.statement, tree.ViewDefinition)]
         for query in queries:
-            if query.writes in views:
-                hint = "write to a stream or a table that it reads"
-                raise ProgramError(
-                    f"`{query.writes}` is a view, so nothing can write to it", hint, query.statement.span
-                )
             for name in query.reads:
                 if name.text in views and not views[name.text].adds_only:
                     message = f"the rows of the view `{name.text}` can change, so it is no stream of events"

@@ -16,6 +16,7 @@ from headrace.plan.views.terms import (
     choose,
     compare,
     equated,
+    first_present,
     is_present,
     parts_of,
     shifted,
@@ -30,7 +31,10 @@ def optimized(relation: rel.Relation, variables: Variables) -> rel.Relation:
     def last_rules(node: rel.Relation) -> rel.Relation:
         if isinstance(node, rel.Aggregate):
             return _grouped_sessions(node)
-        return _with_bounds(_with_keys(node, variables), variables) if isinstance(node, rel.Join) else node
+        if not isinstance(node, rel.Join):
+            return node
+        join = _with_bounds(_with_keys(node, variables), variables)
+        return _with_times(join, variables) if join.kind == "full" else join
 
     return rel.bottom_up(pushed_down(relation, []), last_rules)
 
@@ -107,3 +111,10 @@ def _with_bounds(join: rel.Join, variables: Variables) -> rel.Join:
         bounds.append(rel.Bound(own, theirs, ahead - behind + step, is_upper=sign.startswith(">")))
         parts.append(part if ahead or behind else compare(sign, own, theirs))
     return replace(join, left=left, right=right, condition=all_of(parts), bounds=tuple(bounds))
+
+
+def _with_times(join: rel.Join, variables: Variables) -> rel.Relation:
+    """Either side of a full join can be missing, so the time by which its row is final is that of the other."""
+    pairs = dict.fromkeys([*join.keys, *((bound.left, bound.right) for bound in join.bounds)])
+    times = [first_present(one, other) for one, other in pairs if one.type is other.type and one.type in UNIT_US]
+    return rel.with_columns(join, times, variables)[0]

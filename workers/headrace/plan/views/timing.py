@@ -7,10 +7,10 @@ that turns late events away, and each operator passes on what it can still promi
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from headrace.plan.expressions import Column, Type
+from headrace.plan.expressions import Column, Expr, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views.circuit import DAY_US, UNIT_US, Gate, Grid, Horizon
-from headrace.plan.views.terms import time_source
+from headrace.plan.views.terms import first_present, time_source
 
 Lags = dict[Column, int]
 
@@ -36,6 +36,8 @@ class Timing:
         self.assumed_times: dict[str, int] = {}
         self._lags: dict[rel.Relation, Lags] = {}
         self._given: dict[Column, int] = {}
+        # The lag of the one or the other of two columns, on the two sides of a full join.
+        self._either: dict[Expr, int] = {}
         nodes = list(rel.descendants(root))
         windows = [node for node in nodes if isinstance(node, rel.Windows)]
         self._ends = {node.end for node in nodes if isinstance(node, rel.Windows | rel.Sessions)}
@@ -108,7 +110,7 @@ class Timing:
 
     def of_join(self, join: rel.Join) -> JoinTiming:
         horizons: list[Horizon | None] = []
-        lags: Lags = {}
+        lags: list[Lags] = [{}, {}]
         for side in range(2):
             own, other = self.lags(join.inputs[side]), self.lags(join.inputs[1 - side])
             keyed = _reach(own, other, ((pair[side], pair[1 - side], 0) for pair in join.keys))
@@ -125,9 +127,12 @@ class Timing:
                 horizon = self.earliest({c: lag for c, lag in own.items() if time in (c, None)}, False)
                 bounded = {horizon.column: horizon.lag_us} if horizon else {}
             horizons.append(horizon)
-            if join.kind == "inner" or not side:
-                lags |= bounded if join.is_asof else bounded | keyed
-        return JoinTiming((horizons[0], horizons[1]), {} if join.kind == "full" else lags)
+            lags[side] = bounded if join.is_asof else bounded | keyed
+        left, right = lags
+        if join.kind == "full":
+            self._either |= {first_present(a, b): max(left[a], right[b]) for a in left for b in right}
+        kept = {"inner": left | right, "full": {}}.get(join.kind, left)
+        return JoinTiming((horizons[0], horizons[1]), kept)
 
     def _reads_as_it_stands(self, join: rel.Join, side: int) -> bool:
         """Under `EMIT FINAL`, a change to a table reaches only the rows of a stream that are not yet final."""
@@ -153,6 +158,8 @@ class Timing:
                 for column, value in node.values if isinstance(node, rel.Map) else ():
                     if (source := time_source(value)) and source[0] in lags:
                         lags[column] = lags[source[0]] - source[1]
+                    elif value in self._either:
+                        lags[column] = self._either[value]
                 return lags | {column: self._given[column] for column in node.added if column in self._given}
         return {}
 

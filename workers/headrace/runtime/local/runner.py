@@ -40,8 +40,13 @@ class Runner:
         show: Sequence[str] | None,
         output: Callable[[Stream], Callable[[Sequence[Row]], Any]],
         reject: Callable[[Event, RowError], None],
+        merges_changes: bool = False,
     ) -> None:
-        """`output` is asked once for each stream in `show`, or else each sink, what to do with its chunks."""
+        """`output` is asked once for each stream in `show`, or else each sink, what to do with its chunks.
+
+        A view gives the changes of each event, or if it `merges_changes` those of many at once, which is quicker.
+        """
+        self._runs_singly = bool(topology.views) and not merges_changes
         self.topology = topology = with_taps(topology, show or ())
         outlets = None if show is None else tuple(dict.fromkeys(self._outlet_name(name) for name in show))
         self.plan = whole(topology, outlets)
@@ -107,7 +112,8 @@ class Runner:
                 return
             self._last_late = event
         cause = concealed(str(failure.cause), self.topology.variables)
-        self._reject(event, RowError(f"query `{failure.query}` failed: {cause}"))
+        kind = "view" if failure.query in self.topology.views else "query"
+        self._reject(event, RowError(f"{kind} `{failure.query}` failed: {cause}"))
 
     def run(self, timeline: Timeline, events: Iterable[Event] | None = None) -> None:
         """Run whole files to their end. `events` stands for the timeline's own, where the caller watches them."""
@@ -133,6 +139,10 @@ class Runner:
                 time_ms, event.times_ms = earliest_ms, None
         self._deliver([*self._order.add(event, time_ms)])
 
+    def start(self, now_ms: int) -> None:
+        """Start the clock now, if no event has."""
+        self._start(now_ms, 0, self._events[0])
+
     def finish(self) -> None:
         """No more will be sent: run the events that were held back, and close the open batches and sessions."""
         self._deliver([*self._order.release(self._order.latest_ms)])
@@ -140,7 +150,12 @@ class Runner:
 
     def _close_windows(self) -> None:
         # What one batch gives out may open another. A cycle of queries would do so for ever.
-        for _ in range(sum(len(queries(node)) for node in self.topology.nodes) + len(self.topology.windows)):
+        topology = self.topology
+        steps = sum(len(view.operators) for view in topology.views.values()) + len(topology.windows)
+        if topology.views:
+            # A total has a row even with no input.
+            self.start(0)
+        for _ in range(sum(len(queries(node)) for node in topology.nodes) + steps):
             if not self._is_started or (closing_ms := self.task.closing_ms()) <= self.task.now_ms:
                 return
             self._advance(closing_ms)
@@ -167,7 +182,7 @@ class Runner:
         inlets = [self._inlets[event.stream] for event in self._events]
         batch, done = Batch(inlets, list(map(_chunk, self._events, self._times_ms)), self._times_ms), 0
         while done < len(inlets):
-            done = self.task.run(batch, done, None, _MOST_ROWS, _MOST_TIMERS)
+            done = self.task.run(batch, done, done + 1 if self._runs_singly else None, _MOST_ROWS, _MOST_TIMERS)
             self._settle()
 
     def _advance(self, time_ms: int) -> None:

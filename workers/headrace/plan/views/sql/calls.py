@@ -91,7 +91,7 @@ def _named_call(block: Block, node: Any) -> Expr:
         if lowered in _CLOCKS:
             raise _reads_clock(f"{name}()")
         if lowered in _RANDOM:
-            raise unsupported(f"`{name}`, which has no one answer", "add the value to the events in an event query")
+            raise _has_no_answer(name)
         if lowered in windows.FUNCTIONS:
             raise ProgramError(f"`{name}` needs `OVER`", f"write `{name}(...) OVER (PARTITION BY k ORDER BY at)`")
         if lowered == "unnest":
@@ -128,7 +128,13 @@ def function(block: Block, name: str, *arguments: Expr) -> Expr:
         raise
     if any(isinstance(part, Call) and part.reads_clock for part in walk(value)):
         raise _reads_clock(f"{name}()")
+    if isinstance(value, Call) and not value.repeatable and entry.name not in context.scripts:
+        raise _has_no_answer(name)
     return terms.folded(value)
+
+
+def _has_no_answer(name: str) -> ProgramError:
+    return unsupported(f"`{name}`, which has no one answer", "add the value to the events in an event query")
 
 
 def _reads_clock(name: str) -> ProgramError:
