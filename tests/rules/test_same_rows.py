@@ -43,7 +43,7 @@ def compare_random_program(seed):
     random = Random(seed)
     topology = load_text(Program(random, playback=False).text)
     partitions = {name: 1 for name, stream in topology.streams.items() if stream.sources}
-    records = sorted(random_records(random, topology, partitions, START_MS, 0), key=lambda record: record.time_ms)
+    records = sorted(random_records(random, topology, partitions, START_MS, 0, 0, 0), key=lambda record: record.time_ms)
     events = [(sent.topic, chunk_of(sent.rows, sent.time_ms), sent.time_ms) for sent in records if sent.rows]
     assert_rules_change_nothing(topology, events, records[-1].time_ms + 3000, keyed=True)
 
