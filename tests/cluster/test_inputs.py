@@ -1,5 +1,7 @@
 """Source topics that lose records, gain partitions or are not keyed as declared."""
 
+from confluent_kafka import Producer
+
 from headrace.runtime.dataflow.hashing import slot_of
 from tests.cluster.programs import COPY, COUNT, COUNT_BY_DECLARED_KEY
 from tests.harness import eventually
@@ -69,7 +71,7 @@ def test_a_declared_key_in_the_wrong_partition_stops_the_worker_with_the_cure(de
     worker = deployment.start_worker(deployment.topology(COUNT_BY_DECLARED_KEY), "--partitions", 2)
     deployment.send("Visits", {"who": "ada"}, partition=slot_of("ada", 2))
     deployment.records("Counts", 1, linger_s=0)
-    deployment.send("Visits", {"who": "ada"}, partition=1 - slot_of("ada", 2))
+    deployment.send("Visits", {"who": "ada"}, key="ada", partition=1 - slot_of("ada", 2))
 
     complaint = worker.complaint()
     assert "holds the key 'ada' at offset 0" in complaint and "partitioner=murmur2_random" in complaint
@@ -87,3 +89,36 @@ def test_lag_counts_what_waits_and_reads_zero_behind_markers_and_aborted_batches
         eventually(lambda: worker.metric("headrace_lag_records") == 0)
         assert [row["n"] for row in deployment.rows("Counts", 4)] == [1, 2, 3, 4]
     assert deployment.ends("Visits") == {0: 10}
+
+
+def test_a_source_that_is_made_anew_under_a_running_worker_is_never_read_from_the_old_offset(deployment):
+    file, topic = deployment.topology(COPY), deployment.prefix + "Notes"
+    for text in ("1", "2"):
+        deployment.send("Notes", {"text": text})
+    worker = deployment.start_worker(file, "--partitions", 1)
+    deployment.records("Copies", 2, linger_s=0)
+    # Frozen, it can't notice the moment at which the topic is missing or short.
+    worker.freeze()
+    deployment.admin.delete_topics([topic])[topic].result(60)
+    eventually(lambda: topic not in deployment.admin.list_topics(timeout=30).topics)
+    deployment.create_topic("Notes")
+    deployment.producer = Producer(deployment.client)
+    for text in ("11", "12", "13"):
+        deployment.send("Notes", {"text": text})
+    worker.thaw()
+
+    assert "was deleted" in worker.complaint()
+    deployment.start_worker(file, "--skip-missing-input")
+    assert [row["text"] for row in deployment.rows("Copies", 5)] == ["1", "2", "11", "12", "13"]
+
+
+def test_records_with_a_null_key_give_one_total_for_each_key(deployment):
+    deployment.create_topic("Visits", 2)
+    for partition in (0, 1):
+        deployment.send("Visits", {"who": "ada"}, partition=partition)
+        deployment.send("Visits", {"who": None}, partition=partition)
+        deployment.send("Visits", {"who": None}, partition=partition, key="someone")
+    deployment.start_worker(deployment.topology(COUNT_BY_DECLARED_KEY), "--partitions", 2)
+
+    rows = deployment.rows("Counts", 6)
+    assert [[row["n"] for row in rows if row["who"] == who] for who in ("ada", None)] == [[1, 2], [1, 2, 3, 4]]

@@ -64,3 +64,12 @@ def test_a_replicated_table_is_loaded_before_older_orders_are_joined_to_it(deplo
 
     assert sorted(tuple(row.values()) for row in deployment.rows("Priced", 2)) == [(0, 4), (1, 4)]
     eventually(lambda: worker.metric("headrace_join_misses_total", query="priced") == 1)
+
+
+def test_a_row_of_time_0_is_not_written_with_the_wall_clocks_time(deployment):
+    sql = "CREATE SOURCE Readings WITH (type='kafka', time='at') (at long); INSERT INTO Out SELECT at FROM Readings;"
+    deployment.send("Readings", {"at": 0})
+    deployment.start_worker(deployment.topology(sql), "--partitions", 1)
+
+    # The nearest that the Kafka client can write.
+    assert [record.timestamp()[1] for record in deployment.records("Out", 1)] == [1]

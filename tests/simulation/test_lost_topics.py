@@ -149,3 +149,24 @@ def test_a_broker_that_hears_of_the_changelog_late_raises_no_alarm(cluster):
     )
     PlanAdmission(cluster.plan, Settings(APP), services).admit()
     assert count_one_more(cluster) == [1, 2]
+
+
+def test_no_record_of_a_source_that_was_made_anew_is_committed_under_the_old_one():
+    cluster = Cluster("CREATE STREAM A (v int); INSERT INTO Out SELECT v FROM A;", slots=1, skip_missing_input=True)
+
+    def make_with(*values):
+        cluster.broker.topics.pop("A", None)
+        cluster.broker.create("A", 1)
+        for v in values:
+            cluster.produce("A", 0, {"v": v}, cluster.now_ms)
+
+    make_with(1, 2)
+    worker = cluster.add_worker()
+    cluster.run(500)
+    make_with(11, 12, 13)
+    with pytest.raises(HeadraceError, match="the topic A was deleted"):
+        cluster.run(6000)
+    worker.kill()
+    cluster.add_worker()
+    cluster.run(3000)
+    assert [row["v"] for row in cluster.rows("Out")] == [1, 2, 11, 12, 13]

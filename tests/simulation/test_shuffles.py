@@ -1,5 +1,7 @@
 """Shuffles: how they spread work, and orders of events that random seeds seldom reach."""
 
+from headrace.load import load_text
+from headrace.plan.distribute import split
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 
 SOURCE = "define stream A (k string, g int, v long);"
@@ -66,3 +68,27 @@ def test_a_pattern_that_one_key_ties_runs_on_every_worker():
     matches = [process.meter.totals["query_rows_out"]["rise"] for process in workers]
     assert sum(matches) == 20
     assert all(matches)
+
+
+BY_KEY = [
+    f"@info(name='{name}') from A select k, {total} as n group by k insert into {name.title()};"
+    for name, total in [("counts", "count()"), ("sums", "sum(v)"), ("peaks", "max(v)")]
+]
+
+
+def test_stages_with_one_source_and_key_share_a_shuffle_which_a_new_stage_joins():
+    cluster = Cluster(SOURCE + "".join(BY_KEY[:2]), slots=2)
+    cluster.broker.create("A", 1)
+    for text, values in [(BY_KEY[:2], (5, 2)), (BY_KEY[::-1], (3, 4))]:
+        cluster.plan = split(load_text(SOURCE + "".join(text)))
+        for v in values:
+            cluster.produce("A", 0, {"k": "a", "g": 1, "v": v}, cluster.now_ms)
+        worker = cluster.add_worker()
+        cluster.run(2000)
+        worker.stop()
+
+    assert len(cluster.plan.stages) == 3
+    assert len([topic for topic in cluster.broker.topics if ".shuffle." in topic]) == 1
+    assert cluster.total("shuffled_chunks").total() == 4
+    found = {topic: [row["n"] for row in cluster.rows(topic)] for topic in ("Counts", "Sums", "Peaks")}
+    assert found == {"Counts": [1, 2, 3, 4], "Sums": [5, 7, 10, 14], "Peaks": [3, 4]}

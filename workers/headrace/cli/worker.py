@@ -111,6 +111,7 @@ def command(
         hashes.check()
         tables = SqlTables(topology)
         tables.check()
+        tables.check_writes()
         log = KafkaLog(connection, app, settings.worker_id, settings.session_timeout_ms)
         log.check()
         gc.freeze()

@@ -1,0 +1,78 @@
+"""Producers spread records with a null key over all partitions, whatever key the source declares."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from headrace.deployment.rescale import rescale
+from headrace.errors import HeadraceError
+from headrace.load import load_text
+from headrace.plan.distribute import split
+from tests.simulation.accidents import Accidents
+from tests.simulation.cluster import APP, EPOCH_MS, TRANSACTION_TIMEOUT_MS, Cluster
+from tests.simulation.test_lost_topics import app_of
+
+SOURCE = "@source(type='kafka', key='k'{}) define stream A (k string);"
+TOTALS = SOURCE.format("") + "@info(name='total') from A select k, count() as n group by k insert into Out;"
+WINDOWS = (
+    SOURCE.format(", lateness='5 sec'")
+    + "@info(name='total') from A#window.timeBatch(10 sec) select k, count() as n group by k insert into Out;"
+)
+
+
+def scattered(sql, random, workers=2):
+    cluster = Cluster(sql, random, slots=3, batch_records=7)
+    cluster.broker.create("A", 6)
+    keys = Counter[str | None]()
+    for number in range(40):
+        rows = [{"k": random.choice(["a", "b", "c", None])} for _ in range(random.choice([1, 1, 1, 3]))]
+        keys.update(row["k"] for row in rows)
+        cluster.produce("A", random.randrange(6), rows, EPOCH_MS + number)
+    for _ in range(workers):
+        cluster.add_worker()
+    return cluster, keys
+
+
+def totals(cluster):
+    return Counter((row["k"], row["n"]) for row in cluster.rows("Out"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_key_has_one_running_total_under_accidents(seed):
+    cluster, keys = scattered(TOTALS, Random(seed))
+    Accidents(cluster, 1500, most=6)
+
+    assert cluster.run_until(lambda: {(k, n) for k, n in keys.items()} <= totals(cluster).keys())
+    cluster.run(3000)
+    assert len(totals(cluster)) == totals(cluster).total()
+    assert {k: max(n for key, n in totals(cluster) if key == k) for k in keys} == keys
+
+
+def stopped_with_rows_held():
+    cluster, keys = scattered(WINDOWS, Random(1))
+    cluster.run(2000)
+    for process in cluster.living:
+        process.kill()
+    cluster.run(TRANSACTION_TIMEOUT_MS + 200)
+    assert cluster.records(f"{APP}.detour") and not cluster.rows("Out")
+    cluster.settings = {}
+    return cluster, keys
+
+
+@pytest.mark.parametrize("slots", [3, 2, 1])
+def test_each_key_has_one_total_for_a_window_across_a_restart_or_a_rescale(slots):
+    cluster, keys = stopped_with_rows_held()
+    rescale(app_of(cluster), cluster.plan, slots)
+    cluster.add_worker()
+
+    cluster.run(18_000)
+    assert totals(cluster) == Counter(keys.items())
+
+
+def test_the_declared_key_is_not_removed_while_rows_are_in_the_detour():
+    cluster, _ = stopped_with_rows_held()
+    cluster.plan = split(load_text(WINDOWS.replace(", key='k'", "")))
+
+    with pytest.raises(HeadraceError, match="rows are on their way to `total`"):
+        cluster.add_worker().turn()
