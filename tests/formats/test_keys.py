@@ -118,3 +118,9 @@ def test_a_key_that_cannot_work_is_refused_when_built(build, options, words):
     with pytest.raises(ProgramError) as refusal:
         build("id long, s string", options)
     assert words in refusal.value.render()
+
+
+def test_in_a_file_a_tombstone_deletes_the_row_that_was_written_under_its_key():
+    shape = Shapes(load_text("CREATE TABLE T WITH (type='kafka', key='id') (id string, n int);"))["T"]
+    shape.event(["7", 1], 0, key="user-7")
+    assert shape.event(None, 0, key="user-7").rows == [("7", None, True)]

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.cli.commands import beside
+from tests.cli.commands import beside, headrace
 from tests.harness import eventually
 
 IDS = [0, 1, -2, 300, 70_000, 2**31 - 1]
@@ -40,3 +40,19 @@ def test_a_record_lands_where_java_would_put_it_and_a_declared_key_has_one_total
     eventually(lambda: worker.metric("headrace_dead_letters_total") == 1)
     assert "invalid-protobuf" in beside(deployment, "dead-letters", file).out
     assert len(beside(deployment, "tail", file, "S", "--no-follow").events) == 2 * len(IDS)
+
+
+def test_a_tombstone_whose_key_was_used_for_another_row_is_a_dead_letter_even_after_a_restart(deployment):
+    file = deployment.topology("CREATE TABLE T WITH (type='kafka', primary.key='id') (id string);")
+    for key, id in ("user-7", "7"), ("8", "9"), ("a", "8"), ('"b"', "b"):
+        deployment.send("T", {"id": id}, key=key)
+    worker = deployment.start_worker(file, "--partitions", 1).wait_ready()
+    eventually(lambda: worker.metric("headrace_events_in_total") == 4)
+    assert worker.stop() == 0
+    for key in "user-7", "8", '"b"':
+        deployment.send("T", None, key=key)
+    deployment.start_worker(file, "--partitions", 1).wait_ready()
+
+    assert [letter.key() for letter in deployment.records(deployment.dead_letters, 2)] == [b"user-7", b"8"]
+    asking = ["query", file, "select id from T", "--redis", deployment.redis_url, "--name", deployment.name]
+    eventually(lambda: sorted(json.loads(line)["id"] for line in headrace(*asking).out.splitlines()) == ["7", "8", "9"])

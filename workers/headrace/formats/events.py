@@ -58,7 +58,7 @@ class Shape:
             Options(source, stream.fields).flag(name, True) for source in stream.sources for name in _MAY_BE_MISSING
         )
         self._converters = [from_data(field) for field in self.fields]
-        self._all_may_nest = all(field.type in (Type.OBJECT, Type.STRING) for field in self.fields)
+        self._all_may_nest = all(f.type in (Type.OBJECT, Type.STRING) or f.type.is_nested for f in self.fields)
         self._has_text = len(self.fields) > 1 and any(field.type is Type.STRING for field in self.fields)
 
     def event(self, data: Any, time: Any, key: Any = None, read_time: TimeReader = event_time_ms) -> Event:

@@ -117,7 +117,7 @@ def _of_sinks(stream: Stream) -> list[Keying]:
         for field, key in zip(stream.fields, lineage.columns(stream.fields), strict=True)
         for form in ("{}", "{{{{{}}}}}")
     }
-    keys = {fields.get(sink.options.get("key", "")) for sink in stream.sinks if _is_arranged(sink)}
+    keys = {fields.get(_key_option(sink)) for sink in stream.sinks if _is_arranged(sink)}
     if not keys:
         return []
     if len(keys) > 1 or (key := keys.pop()) is None or any("partition.no" in sink.options for sink in stream.sinks):
@@ -128,7 +128,12 @@ def _of_sinks(stream: Stream) -> list[Keying]:
 
 
 def _is_arranged(sink: Sink) -> bool:
-    return "key" in sink.options or "partition.no" in sink.options
+    return bool(_key_option(sink)) or "partition.no" in sink.options
+
+
+def _key_option(sink: Sink) -> str:
+    """Rows with one key of several fields have the first in common."""
+    return sink.options.get("key") or sink.mapper.options.get("key.fields", "").split(",")[0].strip()
 
 
 def _of_partition(topology: Topology, partition: Partition) -> Keying:

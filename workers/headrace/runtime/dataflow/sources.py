@@ -50,6 +50,7 @@ class SourceInput(Input):
         self._is_ordered = not isinstance(feeds[0].merge, Passage)
         self._probe: tuple[int, Others] | None = None
         self._refused = list(saved.refused)
+        self._strays = decoder.stray_keys(saved.stray_keys)
 
     def note_end(self, end: int, asked_ms: int, others: Others) -> None:
         """At `asked_ms` the partition ended here, open transactions included. Once it is read so far, it was idle."""
@@ -72,6 +73,7 @@ class SourceInput(Input):
             read_to=self.read_to,
             latest=self.time.latest,
             refused=tuple(self._refused),
+            stray_keys=self._strays.bits if self._strays else b"",
             detoured_to=max(self._saved.detoured_to, self.position if self._keys else 0),
         )
 
@@ -87,7 +89,9 @@ class SourceInput(Input):
         if replayed:
             events = self._decoder.decode_again(records, self.lane, self._was_refused, self._was_split)
         else:
-            events = self._decoder.decode(records, self.lane, now_ms, self._refuse, splits=self._saved.splits_records)
+            events = self._decoder.decode(
+                records, self.lane, now_ms, self._refuse, splits=self._saved.splits_records, strays=self._strays
+            )
         if not events:
             return
         if self._is_ordered:
@@ -110,9 +114,12 @@ class SourceInput(Input):
         return events.sorted_by_time()
 
     def _refuse(self, offset: int) -> None:
-        """The wall clock moves, so a replay could not tell by itself that this record is a dead letter."""
-        start = self._refused.pop()[0] if self._refused and self._refused[-1][1] == offset else offset
-        self._refused.append((start, offset + 1))
+        """A replay could not tell by itself that this record is a dead letter."""
+        at = bisect_right(self._refused, offset, key=itemgetter(0))
+        if at and self._refused[at - 1][1] == offset:
+            self._refused[at - 1] = (self._refused[at - 1][0], offset + 1)
+        else:
+            self._refused.insert(at, (offset, offset + 1))
 
     def _was_split(self, offset: int) -> bool:
         return self._saved.splits_records != (offset < self._saved.split_otherwise_to)
