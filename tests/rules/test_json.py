@@ -9,7 +9,9 @@ from confluent_kafka import Message
 from headrace.formats.codec import BadRecord, decoder
 from headrace.load import load_text
 from headrace.plan.physical import RULES, Reading, reading
+from headrace.state.packing import pack, unpack
 from tests.rules.driver import fired, plan_of, run
+from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 
 SOURCE = "create stream In (id string, doc string, note string);"
 LINES = """insert into Lines select id, json:getString(jsonElement, '$.name') as name,
@@ -58,10 +60,12 @@ def document(random):
     )
 
 
-def from_bytes(plan, values):
+def from_bytes(plan, values, spilled=False):
     stream = plan.topology.streams["In"]
     records = [Message(value=value, timestamp=(1, time_ms)) for time_ms, value in enumerate(values)]
     items, _ = decoder(stream, stream.sources[0], reading(plan, stream)).decode_batch(records)
+    if spilled:
+        items = [tuple(unpack(pack(item))) if type(item) is tuple else item for item in items]
     causes = [item.cause if isinstance(item, BadRecord) else None for item in items]
     return causes, run(plan, [("In", item, item[-1]) for item in items if type(item) is tuple], len(values))[0]
 
@@ -77,6 +81,7 @@ def test_any_document_gives_what_the_functions_would(program):
 
     assert fired(plan) & BOTH == PROGRAMS[program]
     assert seen.chunks
+    assert (causes, seen) == from_bytes(plan, values, spilled=True)
     for off in RULES, ["fold-json-paths"], ["fuse-scatter-gather"]:
         assert (causes, seen) == from_bytes(plan_of(topology, off, keyed=True), values)
 
@@ -120,3 +125,19 @@ def test_a_field_that_is_skipped_is_checked_all_the_same(field, value, cause):
 def test_rows_that_are_stored_shown_or_shuffled_stay_whole(program):
     topology = load_text(SOURCE + program)
     assert reading(plan_of(topology, keyed=True), topology.streams["In"]) == Reading()
+
+
+def test_a_worker_decodes_to_the_shape_and_dead_letters_what_fails():
+    source = "create source In with (type='kafka', key='id') (id string, doc string);"
+    cluster = Cluster(f"{source} {LINES} insert into Out select id, sum(n) as s from Lines#window.batch()", slots=1)
+    cluster.broker.create("In", 1)
+    cluster.broker.create("Out", 1)
+    for name, counts in ("fits", [1, 2]), ("quoted", [1, "3"]), ("too large", [5, 2**31]):
+        cluster.produce("In", 0, {"id": name, "doc": {"lines": [{"n": n} for n in counts]}}, EPOCH_MS - 1000)
+    cluster.add_worker()
+
+    assert cluster.run_until(lambda: len(cluster.records("Out")) == 3)
+
+    assert cluster.rows("Out") == [{"id": "fits", "s": 3}, {"id": "quoted", "s": 4}, {"id": "too large", "s": 5}]
+    [letter] = cluster.records(f"{APP}.dead-letters")
+    assert json.loads(letter.value)["id"] == "too large"

@@ -20,7 +20,7 @@ class Reading:
 
     # Null may stand for these.
     unused: frozenset[int] = frozenset()
-    # These strings may stay parsed, in this shape.
+    # These strings may stay parsed, in this shape. One that is packed comes back as a dict, which reads the same.
     documents: Mapping[int, ObjectShape] = field(default_factory=dict)
 
 

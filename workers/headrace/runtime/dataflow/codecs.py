@@ -1,16 +1,17 @@
 """A plan's decoders, encoders and key selectors. They outlive a failure, with the schemas that they have fetched."""
 
 from headrace.formats import codec
-from headrace.plan.physical import Reading, reading
+from headrace.plan.physical import reading
 from headrace.runtime.dataflow.key_selector import KeySelector
-from headrace.runtime.layout import Layout, Source
+from headrace.runtime.layout import Layout
 
 
 class Codecs:
     def __init__(self, layout: Layout) -> None:
         # By source label; by stream, one for each sink; and by stage, one for each inlet.
         self.decoders = {
-            one.label: codec.decoder(one.stream, one.options, _reading(layout, one)) for one in layout.sources
+            one.label: codec.decoder(one.stream, one.options, reading(layout.plan, one.stream))
+            for one in layout.sources
         }
         self.encoders = {
             name: [codec.encoder(stream, sink, layout.names.prefix) for sink in stream.sinks]
@@ -20,9 +21,3 @@ class Codecs:
             stage.name: [KeySelector(inlet, position) for position, inlet in enumerate(stage.inlets)]
             for stage in layout.plan.stages
         }
-
-
-def _reading(layout: Layout, source: Source) -> Reading:
-    """Rows that wait in a merge may be spilled, and a JSON document that is decoded in place can't be packed."""
-    wanted = reading(layout.plan, source.stream)
-    return Reading(wanted.unused) if layout.is_ordered else wanted
