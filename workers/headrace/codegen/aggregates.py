@@ -10,6 +10,7 @@ from headrace.codegen.groups import GroupsWriter, OneGroupWriter
 from headrace.codegen.module import Code
 from headrace.codegen.totals import InlineTotal
 from headrace.operators.aggregators import exact
+from headrace.operators.aggregators.totals import Sum
 from headrace.operators.contracts import Aggregator, OrderedAggregator
 from headrace.operators.groups import GroupLayout
 from headrace.plan.expressions import AggregateValue, Expr, Timestamp, Type, walk
@@ -140,7 +141,7 @@ class AggregateWriter:
                 total.step_real(code, "+", must_fit)
             for number, each in enumerate(self._called):
                 code.line(f"before{number} = {each.state}")
-                self._add(code, each, f"before{number}")
+                self._add(code, each, f"before{number}", must_fit)
                 code.line(f"called = {number + 1}")
             yield
         with code.block("except Exception as error"):
@@ -177,9 +178,10 @@ class AggregateWriter:
         for total in self._totals:
             total.step(code, sign)
 
-    def _add(self, code: Code, called: Called, before: str) -> None:
+    def _add(self, code: Code, called: Called, before: str, must_fit: bool) -> None:
         if not called.beats:
-            code.line(f"{called.state} = {self._call(called, 'add')}")
+            method = "add_unchecked" if isinstance(called.aggregator, Sum) and not must_fit else "add"
+            code.line(f"{called.state} = {self._call(called, method)}")
             return
         [value] = called.arguments
         # NaN beats nothing, and does not equal itself.

@@ -62,6 +62,12 @@ class Sum(Aggregator):
             return state
         return [state[0] + 1, exact.plus(state[1], x, True) if self._is_real else self._fitted(state[1] + x)]
 
+    def add_unchecked(self, key: Key, state: Any, *values: Any) -> Any:
+        """For where an overflow fails the result, and not the row."""
+        if (x := values[0]) is None:
+            return state
+        return [state[0] + 1, exact.plus(state[1], x) if self._is_real else state[1] + x]
+
     def remove(self, key: Key, state: Any, *values: Any) -> Any:
         if (x := values[0]) is None:
             return state
