@@ -91,10 +91,11 @@ class Layout:
                 names.topic(sink.topic) for stream in streams for sink in stream.sinks if sink.type == "kafka"
             )
         )
+        waits = TimeRules.of(plan).waits
         # Without state, the order of events changes no result.
-        self.is_ordered = bool(
-            self.shuffles or any(stage.mode != "free" for stage in plan.stages) or TimeRules.of(plan).waits
-        )
+        self.is_ordered = waits or bool(self.shuffles) or any(stage.mode != "free" for stage in plan.stages)
+        # In other plans, pausing the inputs that are ahead is enough to bound the held rows.
+        self.may_spill = waits or has_detour
 
     def slots_of(self, stage: Stage) -> tuple[int, ...]:
         return (self._stage_homes[stage.name],) if stage.mode == "single" else tuple(range(self.slot_count))
@@ -105,7 +106,8 @@ class Layout:
 
     def trusts_key(self, stage: Stage, inlet: Inlet) -> bool:
         """Whether state is kept apart by a source's declared key, on the word of the source's producers."""
-        return self.slot_count > 1 and stage.mode == "keyed" and inlet.routing == "local" and inlet.key is not None
+        is_declared = stage.mode == "keyed" and inlet.routing == "local" and inlet.key is not None
+        return is_declared and self.slot_count > 1 and bool(self.plan.state_names)
 
     def state_topics(self) -> list[str]:
         """Those whose records can't be made again."""

@@ -183,9 +183,9 @@ class Session:
         self._services.end_batch()
         self.intake.pace(self._outputs.size_bytes - before_bytes)
         self.intake.pause_those_ahead(settings.held_bytes)
-        spill_over_budget(
-            [one for slot in self.slots.values() for one in slot.flow.merges.values()], settings.held_bytes
-        )
+        if self._layout.may_spill:
+            merges = [merge for slot in self.slots.values() for merge in slot.flow.merges.values()]
+            spill_over_budget(merges, settings.held_bytes)
         self._send_ahead(now_ms)
         return more
 

@@ -73,8 +73,9 @@ class SlotBuilder:
         flow = Dataflow(SpilledPages(hash.hashes, hash.held_rows_name))
         slot = OwnedSlot(hash, stored, checkpoint, self._cache.open(hash, stored), flow, None)
         try:
-            if self._layout.is_ordered:
+            if self._layout.may_spill:
                 flow.pages.clear()
+            if self._layout.is_ordered:
                 slot.clock = self._clock(slot)
             self._connect(slot)
         except BaseException:
