@@ -226,6 +226,7 @@ def test_a_tombstones_key_may_be_avro(registry):
         (source, "shpo string", inline(ORDER), "did you mean `shop`"),
         (source, "id long", inline({"type": "recrod"}), "the unknown type `recrod`"),
         (source, "id long", f"{AVRO}, schema.def='{{,}}'", "is not JSON"),
+        (source, "x object", inline(schema(x={"type": "array", "items": "null"})), "take no bytes"),
         (sink, "id long", inline(ORDER), "`shop`, which is not a field"),
         (sink, "id long", f"{AVRO}, schema.id='3'", "needs `schema.registry`"),
         (sink, "id long", f"{AVRO}, schema.registry='registry:8081'", "http://"),

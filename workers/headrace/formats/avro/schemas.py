@@ -59,10 +59,28 @@ def parse(definition: Definition) -> Schema:
         raise ValueError(f"{error!s:.200}; {_SHAPE}") from None
     if not branches:
         raise ValueError("it is a union of nothing")
+    if any(_has_endless_array(one, named) for one in (*branches, *named.values())):
+        raise ValueError("it has an array of items that take no bytes, so a few bytes could stand for billions")
     # A branch that is only a name must carry the named types with it, as a parsed record does.
     marks = {"__fastavro_parsed": True, "__named_schemas": named}
     branches = [named[b] | marks if isinstance(b, str) and b in named else b for b in branches]
     return Schema(branches, isinstance(top, list), named)
+
+
+def _has_endless_array(schema: Any, named: dict[str, Any]) -> bool:
+    if not isinstance(schema, dict):
+        return isinstance(schema, list) and any(_has_endless_array(branch, named) for branch in schema)
+    inner = [schema.get("items"), schema.get("values"), *(member["type"] for member in schema.get("fields", ()))]
+    return (schema["type"] == "array" and _is_empty(inner[0], named)) or _has_endless_array(inner, named)
+
+
+def _is_empty(schema: Any, named: dict[str, Any]) -> bool:
+    schema = named.get(schema, {"type": schema}) if isinstance(schema, str) else schema
+    if isinstance(schema, list):
+        return False
+    if schema["type"] == "record":
+        return all(_is_empty(member["type"], named) for member in schema["fields"])
+    return schema["type"] == "null" or (schema["type"] == "fixed" and not schema["size"])
 
 
 def is_named(schema: Any, name: str | None) -> bool:

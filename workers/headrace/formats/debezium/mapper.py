@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from headrace.formats.debezium.envelopes import Encodings, Envelopes, wrapper_schema
-from headrace.formats.debezium.fast import change_loop
+from headrace.formats.debezium.fast import ChangeLoops
 from headrace.formats.debezium.rows import Columns, TableChanges
 from headrace.formats.debezium.values import OPTIONS
 from headrace.formats.json.fast import has_plain_names, object_writer
@@ -30,6 +30,7 @@ def reader(options: Options, paths: Paths) -> Mapping:
         raise options.error("a Debezium table takes all its columns from the changes, and none from `trp:` or the key")
     columns, envelopes = Columns(options, paths), Envelopes(options)
     primary_key = [names.index(name) for name in options.primary_key]
+    table = TableChanges(columns, envelopes, primary_key, required)
     shows_op = "op" in (name.lstrip("_") for name in columns.names)
 
     def split(value: bytes) -> Sequence[Any]:
@@ -41,7 +42,12 @@ def reader(options: Options, paths: Paths) -> Mapping:
     def batch(batching: Batching) -> DecodeBatch | None:
         @lru_cache(maxsize=64)
         def loop(schema: bytes | None, encodings: Encodings) -> DecodeBatch:
-            return change_loop(columns, primary_key, schema, encodings, batching)
+            loops = ChangeLoops(columns, primary_key, schema, encodings)
+            return (
+                loops.for_table(batching, partial(table.other_key, op="d"))
+                if primary_key
+                else loops.for_stream(batching)
+            )
 
         def read(records: Sequence[Any]) -> tuple[list[Any], bool]:
             """The last record with a value shows which form the batch is likely to be in."""
@@ -55,8 +61,7 @@ def reader(options: Options, paths: Paths) -> Mapping:
         return read if has_plain_names(options.fields) and not any(paths) else None
 
     getters = list(map(columns.stream_getter, range(len(names))))
-    changes = TableChanges(columns, envelopes, primary_key, required).rows if primary_key else None
-    return Mapping(split, getters, required, batch, changes)
+    return Mapping(split, getters, required, batch, table.rows if primary_key else None)
 
 
 def writer(options: Options) -> Writer:

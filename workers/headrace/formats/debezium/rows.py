@@ -84,7 +84,7 @@ class TableChanges:
             return [self._keyed({}, [op, version])] if op == "t" else []
         if op == "d":
             key = self._key_in(change.row, converters) or self._read_key(record.key())
-            return [self._keyed(key, [op, version, [], self._other_key(record, op)])]
+            return [self._keyed(key, [op, version, [], self.other_key(record, op)])]
         values = [self._columns.get(position, change, converters) for position in range(len(converters))]
         if self._required and ABSENT in values:
             raise missing(self._columns.fields[values.index(ABSENT)])
@@ -97,7 +97,7 @@ class TableChanges:
         if op == "u" and (old := self._key_in(change.envelope.get("before"), converters)) and old != key:
             deletion = self._keyed(old, ["d", version, [], list(key.values())])
             return [deletion, (*values, ["c", version, unchanged, list(old.values())])]
-        return [(*values, [op, version, unchanged, self._other_key(record, op)] if unchanged else [op, version])]
+        return [(*values, [op, version, unchanged, self.other_key(record, op)] if unchanged else [op, version])]
 
     def _keyed(self, key: dict[int, Any], change: Any) -> tuple[Any, ...]:
         return (*map(key.get, range(len(self._columns.fields))), change)
@@ -121,7 +121,7 @@ class TableChanges:
             return key
         raise BadRecord("bad-key", f"the deletion names no row: its key must hold {', '.join(names)}")
 
-    def _other_key(self, record: Record, op: str) -> list[Any] | None:
+    def other_key(self, record: Record, op: str) -> list[Any] | None:
         """A change of primary key is a delete and a create, each with the other's key in a header."""
         if header := dict(headers_of(record)).get(_OTHER_KEY.get(op, "")):
             with suppress(BadRecord):

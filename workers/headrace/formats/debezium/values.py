@@ -3,8 +3,7 @@
 from base64 import b64encode
 from binascii import a2b_base64
 from collections.abc import Callable
-from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from hashlib import md5
 from typing import Any, Final, NamedTuple
@@ -27,7 +26,6 @@ _LIKELY_UNITS: Final = {
 }
 _LONGEST_DECIMAL_BYTES: Final = 1000
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND: Final = timedelta(microseconds=1)
 
 
 class Encoding(NamedTuple):
@@ -104,6 +102,12 @@ class Values:
         self.placeholders = [*single, *([one] for one in single), list(data), [as_uuid], {text: text}]
         self.placeholders.append(f'{{"{text}":"{text}"}}')
 
+    def is_unscaled(self, type: Type, encoding: Encoding | None) -> bool:
+        """Whether a value's base64 holds the very digits that a row does."""
+        if encoding:
+            return encoding.name == "Decimal" and encoding.scale == type.scale
+        return self._is_precise and type is not Type("decimal")
+
     def converter(self, field: Field, encoding: Encoding | None) -> Converter:
         type = field.type
         # A json column is sent as its text.
@@ -144,9 +148,6 @@ class Values:
         return self._bare_decimal(type) if type.is_decimal and encoding is None else None
 
     def _timestamp(self, value: Any, checked: Converter) -> Any:
-        if type(value) is str and len(value) == len("2026-12-01T10:01:00.123456Z") and value[19::7] == ".Z":
-            with suppress(ValueError):
-                return (datetime.fromisoformat(value) - _EPOCH) // _MICROSECOND
         if type(value) is not int or not value:
             return checked(value)
         unit = self._unit or next((unit for unit, sizes in _LIKELY_UNITS.items() if abs(value) in sizes), None)
