@@ -20,6 +20,7 @@ BOTH = "(SELECT t FROM S UNION ALL SELECT t FROM T)"
 QUERIES = {
     "tumble": f"SELECT window_start, k, {TOTALS} FROM {hop('S', 4, 4)} GROUP BY window_start, k",
     "hop": f"SELECT window_end, {TOTALS} FROM {hop('S', 2, 5)} WHERE k > 0 GROUP BY window_end HAVING count(*) > 1",
+    "slices": f"SELECT k, window_start, count(v), avg(v + 1), min(s) FROM {hop('S', 2, 6)} GROUP BY k, window_start",
     "no window shown": f"SELECT count(*) FROM {hop('S', 2, 2)} GROUP BY window_start, window_end, k",
     "session": f"SELECT k, window_start, window_end, count(*), max(v) FROM {session('S', 3, ['k'])} GROUP BY ALL",
     "session with distinct": f"SELECT k, window_end, {TOTALS} FROM {session('S', 2, ['k'])} GROUP BY k, window_end",
@@ -149,3 +150,26 @@ def test_final_views_build_on_other_views_and_feed_event_queries():
         test.send("C", [user, f"2026-03-01T09:{time}Z"])
     test.advance_to("2026-03-01T10:01:00Z")
     assert (test.rows("Hours"), test.rows("Rises")) == ([{"most": 2}], [{"n": 2}])
+
+
+@pytest.mark.parametrize(
+    ("column", "times"),
+    [
+        ("time.unit='seconds') (at long", [1_772_355_610, 1_772_355_650, 1_772_355_670]),
+        ("type='kafka') (at text", ["2026-03-01T09:00:10Z", "2026-03-01T10:00:50+01:00", "2026-03-01T09:01:10Z"]),
+    ],
+)
+def test_a_window_goes_by_the_time_as_its_source_reads_it(column, times):
+    test = TopologyTest.from_text(f"CREATE SOURCE C WITH (time='at', {column}); CREATE VIEW V AS {MINUTES} EMIT FINAL")
+    for time in times:
+        test.send("C", [time])
+    assert test.rows("V") == [{"n": 2}]
+
+
+def test_a_join_can_be_bounded_by_milliseconds():
+    test = TopologyTest.from_text("""CREATE SOURCE C WITH (time='at') (u int, at long);
+        CREATE VIEW V AS SELECT a.u, b.u AS next FROM C a
+        LEFT JOIN C b ON b.at > a.at AND b.at <= a.at + 500 EMIT FINAL""")
+    for user, time in enumerate([0, 500, 1001]):
+        test.send("C", [user, 1_772_355_600_000 + time])
+    assert test.rows("V") == [{"u": 0, "next": 1}, {"u": 1, "next": None}]

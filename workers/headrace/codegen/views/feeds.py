@@ -66,7 +66,8 @@ class FeedWriter:
                     code.line("continue")
             case circuit.Compute():
                 value = write.value(step.value, scope)
-                code.line(f"{self._add(step.value.type)} = {value}")
+                self._known[step.value] = name = self._add(step.value.type)
+                code.line(f"{name} = {value}")
             case circuit.Repeat():
                 code.line(f"copies{len(self._values)} = {self._weight} * {self._known[step.times]}")
                 self._weight = f"copies{len(self._values)}"
@@ -101,7 +102,7 @@ class FeedWriter:
         if column.index < self._stored:
             return text
         if type in (Type.FLOAT, Type.DOUBLE):
-            return f"{self._context.module.helper(finite)}({text})"
+            return f"({text} if {text} and {text} - {text} == 0 else {self._context.module.helper(finite)}({text}))"
         return text if is_scalar(type) else f"{self._context.module.helper(freeze)}({text})"
 
     def _emit(self, code: Code, shape: Shape, time: Column | None) -> None:

@@ -38,13 +38,17 @@ class JoinWriter:
         counts_own, counts_theirs = self._counts_matches[side], self._counts_matches[other]
         band = join.bands[other]
         bounds = [self._bound(end) for end in (band.low, band.high)] if band else []
+        candidates = f"{search}({', '.join(['key', *bounds])})"
+        if isinstance(sorted_side := self._sides[other], Ordered) and not counts_theirs:
+            few, search = bind(sorted_side.few, "few"), bind(sorted_side.candidates, "find")
+            candidates = f"{few}.get(key) or {search}({', '.join(['key', *bounds])})"
         with (
             context.function(f"join_{SIDES[side]}", "changes, out") as (code, name),
             code.block("for key, row, weight in changes"),
         ):
             code.line(f"{tuple_of(own)} = row", *["matches = 0"] * counts_own, *["moved = []"] * counts_theirs)
             found = tuple_of([*theirs, *["seen"] * counts_theirs])
-            with code.block(f"for {found}, count in {search}({', '.join(['key', *bounds])})"):
+            with code.block(f"for {found}, count in {candidates}"):
                 self._test(code)
                 if join.kind in ("inner", "left", "full"):
                     code.line(f"out.append(({self._output()}, weight * count))")

@@ -11,7 +11,7 @@ from headrace.operators.views.joins import AsOfJoin, ThresholdJoin
 from headrace.operators.views.over import WindowFunctions
 from headrace.operators.views.sessions import SessionWindows
 from headrace.operators.views.sides import Ordered
-from headrace.operators.views.top import Limit, OrderOf, RankedTop, ShortTop
+from headrace.operators.views.top import Best, Limit, OrderOf, RankedTop, ShortTop
 from headrace.plan.views import circuit
 
 
@@ -50,11 +50,11 @@ def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -
     return SessionWindows(state, plan, writer.write(key="key[0]"), deadlines(plan.horizon))
 
 
-def _top_kind(plan: circuit.Top) -> type[ShortTop | Limit | RankedTop]:
+def _top_kind(plan: circuit.Top) -> type[Best | ShortTop | Limit | RankedTop]:
     if plan.ranking != "row_number":
         return RankedTop
     if plan.feeds[0].adds_only and plan.limit <= PAGE_ITEMS:
-        return ShortTop
+        return Best if (plan.offset, plan.limit) == (0, 1) else ShortTop
     return RankedTop if plan.numbered or plan.offset else Limit
 
 

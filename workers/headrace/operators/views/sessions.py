@@ -39,12 +39,12 @@ class SessionWindows(ViewOperator):
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
         changes = [change for change in feeds[0] if change[1][0] is not None]
-        changes.sort(key=lambda change: (change[2] < 0, change[1][0]))
+        if self._keeps_rows:
+            changes.sort(key=lambda change: (change[2] < 0, change[1][0]))
         self._state.prefetch(self._space, changes)
         if self._keeps_rows:
             self._rows.prepare(changes, ())
-        for key, row, weight in changes:
-            (self._add if weight > 0 else self._remove)(key, self._space.edit[key], row, weight)
+        self._apply(changes)
         out = self._changed_totals(self._totals) if self._totals else self._changed_rows()
         touched = dict.fromkeys(key for key, _ in self._after)
         self._moves, self._before, self._after = [], {}, {}
@@ -56,6 +56,27 @@ class SessionWindows(ViewOperator):
                 self._close(key, now_ms, deadlines.cut(now_ms), closed)
             out += sorted(closed, key=lambda change: change[0][-1])
         return out
+
+    def _apply(self, changes: list[KeyedChange]) -> None:
+        edit, gap_us, before, after = self._space.edit, self._gap_us, self._before, self._after
+        for key, row, weight in changes:
+            entry, time = edit[key], row[0]
+            firsts, sessions, height, _, _ = entry[SESSIONS]
+            if weight < 0:
+                self._remove(key, entry, row, weight)
+            elif height or not firsts or not firsts[-1] <= time < (newest := sessions[-1])[0] + gap_us:
+                self._add(key, entry, row, weight)
+            else:
+                # The usual row falls in its key's newest session.
+                if (address := (key, newest[1])) not in before:
+                    before[address] = firsts[-1], newest[0] + gap_us
+                if time > newest[0]:
+                    newest[0] = time
+                newest[2] += weight
+                after[address] = firsts[-1], newest[0] + gap_us
+                self._moves.append((address, row, weight))
+                if self._keeps_rows:
+                    self._rows.change(key, row, weight)
 
     def _add(self, key: Any, entry: list[Any], row: Any, weight: int) -> None:
         time, root = row[0], entry[SESSIONS]

@@ -5,13 +5,15 @@ from itertools import chain
 from typing import Any, Final
 
 from headrace.operators.structures import Sorted
-from headrace.operators.structures.sorted import COUNT, HEIGHT, PAGE_ITEMS, RANKS, VALUES
+from headrace.operators.structures.sorted import COUNT, PAGE_ITEMS
 from headrace.operators.views.changes import Change, Deadlines, KeyedChange, State, key_of
 from headrace.operators.views.tree import Tree
 from headrace.state.packing import pack, unpack
 from headrace.state.store import Space
 
 _INLINE_ROWS: Final = 32
+# Testing this many rows is cheaper than searching them.
+_FEW_ROWS: Final = 4
 
 
 class Side:
@@ -137,18 +139,22 @@ class Ordered(Side):
         self._read, self._edit = self.space.read, self.space.edit
         self._position = position
         self._expires_by_key = expires_by_key
+        # All the rows of the keys that have few, from when they are searched until the step ends.
+        self.few: dict[Any, Iterable[Change]] = {}
 
     def change(self, key: Any, row: Any, weight: int) -> None:
         if (value := row[self._position]) is None:
             return
         root, rank = self._edit[key], [value, pack(row)]
-        ranks = root[RANKS]
-        if weight > 0 and not root[HEIGHT] and len(ranks) < PAGE_ITEMS and (not ranks or rank > ranks[-1]):
-            ranks.append(rank)
-            root[VALUES].append(weight)
-            root[COUNT] += 1
-        else:
-            self.tree.add(key, root, rank, weight)
+        self.tree.add(key, root, rank, weight)
+
+    def candidates(self, key: Any, low: Any, high: Any) -> Iterable[Change]:
+        """At least the rows between the bounds."""
+        if (root := self._read[key])[COUNT] > _FEW_ROWS:
+            return self.find(key, low, high)
+        # Unlike an empty list, an empty iterator is true, so the caller sees that the key was searched.
+        self.few[key] = rows = self.find(key) if root[COUNT] else iter(())
+        return rows
 
     def find(self, key: Any, low: Any = None, high: Any = None) -> list[Change]:
         """Both bounds count as inside. None is no bound."""
@@ -180,6 +186,7 @@ class Ordered(Side):
             self.tree.prefetch(store, [(key, read[key], [row[at], pack(row)]) for key, row, _ in own if row[at]])
 
     def expire(self, now_ms: int) -> None:
+        self.few.clear()
         if self._expires_by_key or not self.deadlines:
             super().expire(now_ms)
             return

@@ -53,6 +53,33 @@ class Partitioned(ViewOperator):
         """Free the entry's pages."""
 
 
+class Best(Partitioned):
+    """The first row, where no row is removed. An entry is its rank."""
+
+    def __init__(self, state: State, plan: Top, order_of: OrderOf, deadlines: Deadlines | None) -> None:
+        super().__init__(state, list, order_of, deadlines)
+        self._number = (1,) * plan.numbered
+
+    def _apply(self, changes: list[KeyedChange]) -> list[Change]:
+        read, edit, order_of, number = self._space.read, self._space.edit, self._order_of, self._number
+        out: list[Change] = []
+        news: dict[Any, Change] = {}
+        for key, row, _ in changes:
+            rank = order_of(row)
+            if (best := read[key]) and rank > best:
+                continue
+            rank.append(pack(row))
+            if best:
+                if rank >= best:
+                    continue
+                if key not in news:
+                    out.append((tuple(unpack(best[-1])) + number, -1))
+            edit[key][:] = rank
+            news[key] = row + number, 1
+        out += news.values()
+        return out
+
+
 class ShortTop(Partitioned):
     """A few rows by `row_number`, where no row is removed. An entry is their ranks, and nothing else is kept."""
 
@@ -84,7 +111,7 @@ class ShortTop(Partitioned):
                         continue
                     out.append(((*unpack(old[at][-1]), *number), -1))
                 out.append(((*unpack(rank[-1]), *number), 1))
-        return out if is_numbered or limit == 1 else consolidate(out)
+        return out if is_numbered else consolidate(out)
 
 
 class Limit(Partitioned):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
 from headrace.operators.structures import Root, Sorted
+from headrace.operators.structures import sorted as trees
 from headrace.operators.structures.sorted import COUNT, HEIGHT, RANKS, VALUES
 from headrace.state.store import Store
 
@@ -27,11 +28,22 @@ def inverted(value: str | bytes) -> bytes:
 class Tree(Sorted):
     def add(self, key: Any, root: Root, rank: Any, weight: int) -> None:
         """Change the number that is kept at a rank. At zero the rank goes."""
-        count = self.get(key, root, rank, 0) + weight
-        if count > 0:
-            self.put(key, root, rank, count)
-        else:
-            self.remove(key, root, rank)
+        leaf = root
+        for level in range(root[HEIGHT], 0, -1) if root[HEIGHT] else ():
+            address = key, leaf[VALUES][bisect_right(leaf[RANKS], rank, 1) - 1]
+            leaf = self._read[address] if level > 1 else self._edit[address]
+        ranks, counts = leaf[RANKS], leaf[VALUES]
+        at = len(ranks) if not ranks or rank > ranks[-1] else bisect_left(ranks, rank)
+        if at < len(ranks) and ranks[at] == rank:
+            counts[at] += weight
+            if counts[at] <= 0:
+                self.remove(key, root, rank)
+        elif weight > 0 and len(ranks) < trees.PAGE_ITEMS:
+            ranks.insert(at, rank)
+            counts.insert(at, weight)
+            root[COUNT] += 1
+        elif weight > 0:
+            self.put(key, root, rank, weight)
 
     def before(self, key: Any, root: Root, rank: Any) -> Iterator[tuple[Any, Any]]:
         """(rank, value) below `rank`, nearest first."""

@@ -58,7 +58,7 @@ class ViewPlanner:
     def _plan(self, written: tree.ViewDefinition, retention_ms: int | None) -> View:
         variables, name = terms.Variables(), written.name.text
         result = self._bind(name, variables, written.is_final or retention_ms is not None)
-        root, columns = optimized(result.relation, variables), result.columns
+        root, columns = optimized(result.relation, variables, written.is_final), result.columns
         timing = Timing(root, written.is_final, retention_ms)
         if retention_ms is not None and not timing.gates:
             hint = "remove it; a table's rows go when they are deleted, or with its `ttl`"

@@ -37,6 +37,11 @@ class Relation:
         return set(self.added).union(*(input.columns for input in self.inputs))
 
     @cached_property
+    def size(self) -> int:
+        """Of its tree, where a relation counts as often as it is read."""
+        return 1 + sum(input.size for input in self.inputs)
+
+    @cached_property
     def free(self) -> set[Column]:
         """The variables that it takes from an enclosing query."""
         own = self.reads.difference(*(input.columns for input in self.inputs))

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from headrace.errors import ProgramError
 from headrace.plan.coercion import unified
-from headrace.plan.expressions import Column, Comparison, Expr, Type
+from headrace.plan.expressions import Arithmetic, Column, Comparison, Expr, Type
 from headrace.plan.views import relations as rel
-from headrace.plan.views.circuit import UNIT_US
+from headrace.plan.views.circuit import UNIT_US, Measure
 from headrace.plan.views.pushdown import pushed_down
 from headrace.plan.views.terms import (
     MIRRORED,
@@ -24,37 +25,75 @@ from headrace.plan.views.terms import (
 )
 from headrace.plan.views.uniqueness import is_unique_on
 
+_MOST_RELATIONS = 10_000
 _WHOLE = (*UNIT_US, Type.INT)
+# The function that makes one total of several.
+_MERGED = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 
 
-def optimized(relation: rel.Relation, variables: Variables) -> rel.Relation:
+def optimized(relation: rel.Relation, variables: Variables, is_final: bool) -> rel.Relation:
     def last_rules(node: rel.Relation) -> rel.Relation:
         if isinstance(node, rel.Aggregate):
-            return _grouped_sessions(node)
+            return (_sliced(node, variables) if is_final else None) or _grouped_sessions(node)
         if not isinstance(node, rel.Join):
             return node
         join = _with_bounds(_with_keys(node, variables), variables)
         return _with_times(join, variables) if join.kind == "full" else join
 
+    if relation.size > _MOST_RELATIONS:
+        raise ProgramError("this view has too many subqueries that read each other", "make views of its parts")
     return rel.bottom_up(pushed_down(relation, []), last_rules)
 
 
 def _grouped_sessions(aggregate: rel.Aggregate) -> rel.Relation:
     """Grouping by session is done as the sessions are found, so that a new end does not move each row."""
-    maps, sessions = [], aggregate.input
-    while isinstance(sessions, rel.Map):
-        maps.append(sessions)
-        sessions = sessions.input
+    maps, sessions = _under_maps(aggregate.input)
     if not isinstance(sessions, rel.Sessions) or sessions.is_grouped:
         return aggregate
     edges, keys = {sessions.start, sessions.end}, set(aggregate.keys)
     read = rel.read_by(aggregate.measures).union(*(step.reads for step in maps))
     if keys - edges != set(sessions.keys) or keys.isdisjoint(edges) or read & edges:
         return aggregate
-    below = sessions.input
+    return replace(sessions, input=_with_maps(maps, sessions.input), measures=aggregate.measures, is_grouped=True)
+
+
+def _sliced(aggregate: rel.Aggregate, variables: Variables) -> rel.Relation | None:
+    """Hopping windows add up the totals of the slices that they share, so a row is counted once and not in each."""
+    maps, hop = _under_maps(aggregate.input)
+    if not isinstance(hop, rel.Windows) or (hop.start, hop.end) not in aggregate.twins:
+        return None
+    grid, edges = hop.grid, {hop.start, hop.end}
+    read = rel.read_by(aggregate.measures).union(*(step.reads for step in maps))
+    adds_up = all(
+        m.function in _MERGED and not m.distinct and (m.function, m.type) != ("sum", Type.DOUBLE)
+        for _, m in aggregate.measures
+    )
+    if grid.slide == grid.size or grid.size % grid.slide or read & edges or not adds_up:
+        return None
+    start, end, last = (variables.new(Type.TIMESTAMP) for _ in range(3))
+    slices = rel.Windows(hop.input, hop.time, replace(grid, size=grid.slide), start, end)
+    partial = tuple((variables.new(column.type), measure) for column, measure in aggregate.measures)
+    totals = rel.Aggregate(
+        _with_maps(maps, slices), (*(k for k in aggregate.keys if k not in edges), end), measures=partial
+    )
+    stamped = rel.Map(totals, ((last, Arithmetic("-", end, whole(1), type=Type.TIMESTAMP)),))
+    pairs = zip(aggregate.measures, partial, strict=True)
+    merged = tuple((column, Measure(_MERGED[m.function], (part,), m.type)) for (column, m), (part, _) in pairs)
+    return replace(aggregate, input=replace(hop, input=stamped, time=last), measures=merged)
+
+
+def _under_maps(relation: rel.Relation) -> tuple[list[rel.Map], rel.Relation]:
+    maps = []
+    while isinstance(relation, rel.Map):
+        maps.append(relation)
+        relation = relation.input
+    return maps, relation
+
+
+def _with_maps(maps: list[rel.Map], relation: rel.Relation) -> rel.Relation:
     for step in reversed(maps):
-        below = step.with_inputs(below)
-    return replace(sessions, input=below, measures=aggregate.measures, is_grouped=True)
+        relation = step.with_inputs(relation)
+    return relation
 
 
 def _with_keys(join: rel.Join, variables: Variables) -> rel.Join:

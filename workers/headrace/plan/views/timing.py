@@ -53,7 +53,8 @@ class Timing:
         timed = _times_used(nodes)
         used = (scan.fields.index(time) for scan in scans for time in timed if time in scan.fields[:-1])
         position = first.fields.index(first.time) if first.time else next(used, None)
-        if position is None or first.fields[position].type not in UNIT_US:
+        declared = position
+        if position is None or (first.time and first.time.type not in (Type.TIMESTAMP, Type.DATE)):
             position = len(first.fields) - 1
         elif not first.time:
             self.assumed_times[first.name] = position
@@ -66,6 +67,12 @@ class Timing:
         else:
             self.gates[first.name] = (Gate(time, lag_us),)
             self._given |= {scan.fields[position]: lag_us for scan in scans}
+        if first.time and first.time.type is Type.LONG and declared is not None:
+            # A join can be bounded by the long itself. Its own gate makes sure that it is in milliseconds.
+            compared = {side for node in nodes if isinstance(node, rel.Join) for side in node.reads}
+            if given := {scan.fields[declared]: lag_us for scan in scans if scan.fields[declared] in compared}:
+                self.gates[first.name] += (Gate(Column(0, declared, type=Type.LONG), lag_us),)
+                self._given |= given
 
     def lags(self, node: rel.Relation) -> Lags:
         if node not in self._lags:
@@ -106,7 +113,12 @@ class Timing:
         while isinstance(node, rel.Filter | rel.Map):
             values = dict(node.values) if isinstance(node, rel.Map) else {}
             time, node = (time_source(values.get(time, time)) or (time,))[0], node.input
-        return isinstance(node, rel.Scan) and node.kind == "stream" and node.time == time
+        return (
+            isinstance(node, rel.Scan)
+            and node.kind == "stream"
+            and bool(node.time)
+            and time in (node.time, node.fields[-1])
+        )
 
     def of_join(self, join: rel.Join) -> JoinTiming:
         horizons: list[Horizon | None] = []

@@ -85,7 +85,7 @@ def taken_apart(node: Any) -> Written | None:
             pending[:0] = [] if is_wrapper else [part.this]
         elif isinstance(part, exp.Order):
             written.order = part.expressions
-            pending.insert(0, part.this)
+            pending[:0] = filter(None, [part.this])
         elif isinstance(part, exp.Distinct):
             written.distinct = True
             pending[:0] = part.expressions

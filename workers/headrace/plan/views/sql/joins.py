@@ -143,7 +143,7 @@ def _shared_columns(left: Block, right: Block, join: Any) -> list[tuple[Named, N
         if not (one := left.find(None, name)) or not (other := right.find(None, name)):
             raise (right if one else left).unknown(None, name)
         pairs.append((one, other))
-    return pairs
+    return list(dict.fromkeys(pairs))
 
 
 def _merge(block: Block, shared: list[tuple[Named, Named]], kind: str) -> None:

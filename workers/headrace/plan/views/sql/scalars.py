@@ -9,13 +9,15 @@ from sqlglot import exp
 from headrace.errors import ProgramError
 from headrace.language.types import MAX_PRECISION
 from headrace.plan.check import operators
-from headrace.plan.expressions import Constant, Expr, Type
+from headrace.plan.expressions import Call, Constant, Expr, Type
 from headrace.plan.views import terms
 from headrace.plan.views.sql import calls, intervals, subqueries, typing
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block, matching
 
 SIGNS: Final = {exp.EQ: "==", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+# From this many constants on, a look-up in a set is quicker than comparing with each.
+_LONG_LIST: Final = 4
 
 
 def bind_value(block: Block, node: Any) -> Expr:
@@ -181,7 +183,13 @@ def _in_list(block: Block, node: Any) -> Expr:
     if isinstance(node.this, exp.Tuple):
         return terms.any_of(_comparison(block, "==", node.this, item) for item in node.expressions)
     value = block.raw_value(node.this)
-    return terms.any_of(typing.comparison("==", value, block.raw_value(item)) for item in node.expressions)
+    tests = [typing.comparison("==", value, block.raw_value(item)) for item in node.expressions]
+    pairs = [terms.equated(test) for test in tests]
+    items = [pair[1].value for pair in pairs if pair and pair[0] == value and isinstance(pair[1], Constant)]
+    if len(items) < max(len(tests), _LONG_LIST) or value.type is Type.FLOAT or not terms.is_scalar(value.type):
+        return terms.any_of(tests)
+    wanted, listed = frozenset(items), Constant(tuple(items), type=Type.array(value.type))
+    return Call("in", (value, listed), lambda one, _: None if one is None else one in wanted, type=Type.BOOL)
 
 
 def _case(block: Block, node: Any) -> Expr:

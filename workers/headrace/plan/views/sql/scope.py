@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from itertools import count
+from typing import Any, Final, TypeVar
 
 from headrace.errors import ProgramError
 from headrace.plan.check.context import Context
@@ -15,6 +16,9 @@ from headrace.plan.views import relations as rel
 from headrace.plan.views.circuit import SortKey
 from headrace.plan.views.sql.parsing import ViewText
 from headrace.plan.views.terms import Variables, substituted, used
+
+# An alias or a `WITH` query is bound anew at each use, so a short text can stand for a vast one.
+MAX_VALUES: Final = 100_000
 
 Found = TypeVar("Found")
 
@@ -55,6 +59,7 @@ class Binding:
     # The end of each `TUMBLE` or `HOP` window, by its start.
     window_ends: dict[Column, Column] = field(default_factory=dict)
     scans: list[rel.Scan] = field(default_factory=list)
+    values_bound: Iterator[int] = field(default_factory=count)
 
     @contextmanager
     def at(self, node: Any) -> Iterator[None]:
@@ -80,9 +85,12 @@ class Block:
         # After grouping: the key for each expression that was grouped by, and the columns that are gone.
         self.group_keys: dict[Expr, Column] = {}
         self.ungrouped: set[Column] = set()
+        self._computed: dict[Expr, Column] = {}
 
     def raw_value(self, node: Any) -> Expr:
         """As a part of a larger expression, which may be one that was grouped by."""
+        if next(self.binding.values_bound) > MAX_VALUES:
+            raise ProgramError("this view is too large once its names are written out", "make views of its parts")
         return self.binding.bind_value(self, node)
 
     def value(self, node: Any) -> Expr:
@@ -100,8 +108,10 @@ class Block:
             raise ProgramError(f"`{name}` has many values in a group", hint, self.binding.text.span(node))
 
     def columns_for(self, values: Iterable[Expr]) -> list[Column]:
-        values = list(values)
+        at_hand = {value: column for value, column in self._computed.items() if column in self.relation.columns}
+        values = [at_hand.get(value, value) for value in values]
         self.relation, columns = rel.with_columns(self.relation, values, self.variables)
+        self._computed |= {value: column for value, column in zip(values, columns, strict=True) if used(value)}
         return columns
 
     def column_for(self, value: Expr) -> Column:

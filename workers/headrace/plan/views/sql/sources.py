@@ -101,7 +101,11 @@ def windowed(block: Block, call: Any) -> Source:
             inner.relation, inner.names = by_name(binding, table.name)
         else:
             raise ProgramError("a window's first argument names its input", f"write `{_USAGE[kind]}`")
-    if (time := inner.value(time_node)).type not in UNIT_US:
+    time = inner.value(time_node)
+    if isinstance(scan := inner.relation, rel.Scan) and time == scan.time and time.type in (Type.LONG, Type.STRING):
+        # The source has read it already, in whatever unit or format it has.
+        time = scan.fields[-1]
+    if time.type not in UNIT_US:
         hint = "declare it as a timestamp, or write `CAST(x AS timestamp)`"
         raise ProgramError(f"a window's time can't be {a(time.type)}", hint, binding.text.span(time_node))
     lengths = [_length(inner, node) for node in rest[:sizes]]
