@@ -100,10 +100,16 @@ def test_results_across_two_rescales_are_those_of_one_process(seed):
 
 
 def test_a_rescale_may_be_interrupted_after_any_of_its_writes():
-    whole = Rescaled(1, text=TALLY, rescales=1).run().writes
+    def writes(interrupt_at):
+        scenario = Rescaled(1, interrupt_at, TALLY, rescales=1)
+        # In small batches the drain alone makes a hundred writes, all alike.
+        scenario.settings |= {"batch_records": 5000, "batch_timers": 5000}
+        return scenario.run().writes
+
+    whole = writes(None)
     assert {"announce", "create_topics", "send", "commit", "finish_rebuild", "delete_topics"} <= set(whole)
     for number in range(1, len(whole) + 1):
-        assert Rescaled(1, number, TALLY, rescales=1).run().writes[:number] == whole[:number]
+        assert writes(number)[:number] == whole[:number]
 
 
 @pytest.mark.parametrize("step", ["drain._run_to", "rekeying._Dealer._move_timers"])

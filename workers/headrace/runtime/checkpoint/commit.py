@@ -23,8 +23,9 @@ class SlotCommit:
 
 
 def send_changes(log: Log, changelog: str, slot: int, changes: Changes, now_ms: int) -> None:
-    log.send(changelog, Outgoing.to_partition(slot, changes.keys, changes.values, now_ms))
-    log.send(changelog, Outgoing.to_partition(slot, changes.deleted, [None] * len(changes.deleted), now_ms))
+    if changes:
+        values = [*changes.values, *[None] * len(changes.deleted)]
+        log.send(changelog, Outgoing.to_partition(slot, changes.keys + changes.deleted, values, now_ms))
 
 
 def commit_to_log(
