@@ -19,8 +19,10 @@ from headrace.errors import LateRow
 from headrace.operators.contracts import Window
 from headrace.operators.windows.same_period import SamePeriod
 from headrace.plan.model import Join, Query
+from headrace.plan.periods import joined_period, written_period
 from headrace.plan.physical import operators as op
 from headrace.plan.physical.conditions import of_side
+from headrace.plan.physical.coverage import window_of
 from headrace.rows import CURRENT, EXPIRED, RESET
 
 SIDES = (0, 1)
@@ -58,7 +60,7 @@ class JoinWriter(QueryWriter):
             self.reject,
             partial(self._finish, side),
             partial(self._finish_one, side),
-            before_window=lambda code: self._tracking.before_change(code),
+            before_window=self._before_change,
             indexes=index_definitions(self.context, self.pipeline.access(side)) if self.pipeline.window(side) else {},
         )
 
@@ -77,9 +79,17 @@ class JoinWriter(QueryWriter):
 
     def process(self, code: Code, number: int, form: Form) -> None:
         if self.probes[number] and not self.chains[number].window:
-            self._tracking.before_change(code)
+            self._before_change(code)
         if self.probes[number] or self.chains[number].window:
             self.chains[number].write(code, form)
+
+    def _before_change(self, code: Code) -> None:
+        windows = [window_of(self.context.topology, side) for side in self.join.sides]
+        period = joined_period(windows)
+        for side in SIDES:
+            if period and written_period(windows[side]) != period:
+                code.line(f"{self.context.module.bind(self._period_of(side).reopen, 'reopen')}(key)")
+        self._tracking.before_change(code)
 
     def _finish(self, side: int, code: Code, flow: Flow) -> None:
         if not self.probes[side]:
@@ -126,7 +136,7 @@ class JoinWriter(QueryWriter):
         report = f"{self.reject_name}(key, row, error, {side})" if is_news else "ignore(error)"
         window = self._searched_window(1 - side)
         if window and self.same_period and is_news:
-            window = SamePeriod(window, lambda: self.context.clock.now_ms)
+            window = self._period_of(1 - side)
         may_be_late = is_news and side in self._operator.refuses_late
         risky = (
             may_be_late or can_raise(join.on) or other.name in self.context.topology.aggregations or not other.window
@@ -151,22 +161,16 @@ class JoinWriter(QueryWriter):
             )
             with code.block(f"elif {is_first}"):
                 code.line("matches = None")
-        elif self.same_period and kind == EXPIRED and self.probes[1 - side] and self._closes_second(side):
-            # The other window has given the expired pairs, and holds the next period by now.
-            code.line("matches = None")
         return scope
-
-    def _closes_second(self, side: int) -> bool:
-        windows, owners = self.context.topology.windows, self.context.owners
-        places = [owners[input.name if input.name in windows else self.name].place for input in self.join.sides]
-        return (places[side], side) > (places[1 - side], 1 - side)
 
     def outgoing_rows(self, side: int) -> str:
         """Text for the batch that the side's tumbling window is about to expire."""
+        return f"{self.context.module.bind(self._period_of(side).outgoing, 'outgoing')}({self._key(side)})"
+
+    def _period_of(self, side: int) -> SamePeriod:
         window = self._searched_window(side)
         assert window
-        outgoing = SamePeriod(window, lambda: self.context.clock.now_ms).outgoing
-        return f"{self.context.module.bind(outgoing, 'outgoing')}({self._key(side)})"
+        return SamePeriod(window, lambda: self.context.clock.now_ms)
 
     def _searched_window(self, side: int) -> Window | None:
         name = self.join.sides[side].name

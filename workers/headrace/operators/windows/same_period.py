@@ -26,6 +26,21 @@ class SamePeriod(Window):
         """The rows of the period before, if the window has yet to expire them at this instant."""
         return self._window.contents(key) if self.is_about_to_close(key) else ()
 
+    def reopen(self, key: Key) -> None:
+        """Release 0.1.0 ran a shorter or streaming window as written. Take back what it gave out of this period."""
+        window, entry = self._window, self._window.read[key]
+        if entry[ALARM] is None:
+            return
+        end_ms = window.end_after(entry[ALARM] - 1)
+        given = window.rows.first_few(key, entry[HELD])
+        gave_early = bool(given) and window.end_after(given[0][-1]) == end_ms
+        if gave_early:
+            entry = window.edit[key]
+            window.collect(key, entry, [*window.rows.drain(key, entry[HELD]), *window.rows.drain(key, entry[OPEN])])
+        if entry[ALARM] != end_ms:
+            window.edit[key][ALARM] = end_ms
+            window.context.schedule_exactly(key, end_ms)
+
     def contents(self, key: Key) -> Iterable[Row]:
         return self._window.rows.values(key, self._window.read[key][self._batch(key)])
 

@@ -12,6 +12,7 @@ from headrace.plan.check.hints import a
 from headrace.plan.check.inputs import check_join, require_events, single_input
 from headrace.plan.check.options import Annotations, Options
 from headrace.plan.check.patterns import check_pattern, leaves
+from headrace.plan.check.periods import align_periods
 from headrace.plan.check.scope import Scope, input_row
 from headrace.plan.check.selectors import check_rate, check_selection
 from headrace.plan.check.typer import Typer
@@ -32,7 +33,8 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
     if isinstance(written.input, tree.Source):
         source, scope = single_input(context, written.input)
     elif isinstance(written.input, tree.Join):
-        source, scope = check_join(context, written.input)
+        join, scope = check_join(context, written.input)
+        source = align_periods(context, join)
     else:
         source, scope = check_pattern(context, written.input)
     target = target_fields(context, written.action)

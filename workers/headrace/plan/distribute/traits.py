@@ -22,10 +22,10 @@ from headrace.plan.model import (
     WindowCall,
     WindowCondition,
 )
+from headrace.plan.periods import TUMBLING
 
 # Their timers only expire events, so a query that outputs current events never emits by timer.
 SLIDING = frozenset({"time", "timeLength", "session", "unique:time", "unique:deduplicate"})
-TUMBLING = frozenset({"timeBatch", "unique:timeBatch", "unique:firstTimeBatch"})
 # These take their rows to come in time order. When one that does not is let go depends on the rows of other keys.
 QUEUES = frozenset({"time", "delay", "session", "unique:time"})
 # These pass a row on when it comes, or stamp it with the time at which it leaves.
@@ -134,8 +134,12 @@ def remembers(topology: Topology, query: Query) -> bool:
     held = [window for source in inputs(query) for window in windows(source)]
     if query.rate or isinstance(query.input, Pattern) or outlasts_reset(query.selector):
         return True
-    if isinstance(query.input, Join):
-        return bool(held) or (bool(query.selector.aggregates) and not aggregates_each_trigger(topology, query.input))
+    if isinstance(join := query.input, Join):
+        triggering = [side.name for side, triggers in zip(join.sides, join.triggers, strict=True) if triggers]
+        if query.action.kinds != "current" and not topology.windows.keys().isdisjoint(triggering):
+            # A row that expires gives the pairs that it had.
+            return True
+        return bool(held) or (bool(query.selector.aggregates) and not aggregates_each_trigger(topology, join))
     if held:
         return query.action.kinds != "current" or [window.name for window in held] != ["batch"]
     return bool(query.selector.aggregates)

@@ -2,6 +2,7 @@
 
 from headrace.plan import model
 from headrace.plan.distribute.traits import is_bare
+from headrace.plan.periods import joined_period
 from headrace.plan.physical import coverage
 from headrace.plan.physical import operators as op
 from headrace.plan.physical.timing import held_streams, reorders
@@ -14,8 +15,7 @@ def lower_join(topology: model.Topology, query: model.Query, join: model.Join, w
     if left.name == right.name and left.name in topology.windows and all(probes):
         # One window holds both sides, so probing from each would give every pair twice.
         probes[1] = False
-    first, second = (coverage.tumbling_period(coverage.window_of(topology, side)) for side in join.sides)
-    same_period = first is not None and first == second
+    same_period = joined_period([coverage.window_of(topology, side) for side in join.sides]) is not None
     probing = [side for side in (0, 1) if probes[side]]
     aggregates = bool(query.selector.aggregates)
 
@@ -25,9 +25,6 @@ def lower_join(topology: model.Topology, query: model.Query, join: model.Join, w
         tracking = "none"
     elif all(bare[side] for side in probing):
         tracking = "trigger" if wants_expired else "none"
-    elif not (aggregates or left.window or right.window):
-        # Such a query stores nothing.
-        tracking = "none"
     elif len(probing) == 1:
         tracking = "trigger" if coverage.rows_leave(topology, join.sides[probing[0]], wants_expired) else "none"
     else:
