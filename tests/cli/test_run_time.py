@@ -45,6 +45,9 @@ def test_a_file_larger_than_a_run_is_sorted_and_keeps_its_ties(values, monkeypat
         ("EXPIRED EVENTS INTO Out FROM In WINDOW session(1 min)", [1, 2]),
         ("EXPIRED EVENTS INTO Out FROM In WINDOW sliding_time(1 min)", []),
         ("INTO Out FROM In WINDOW tumbling_length(3)", []),
+        ("INTO Out FROM In WINDOW delay(1 hour)", [1, 2]),
+        ("INTO Out FROM In OUTPUT EVERY 1 min", [1, 2]),
+        ("INTO Out SELECT sum(n) AS s FROM In WINDOW tumbling_time(1 min) OUTPUT LAST EVERY 1 day", [3]),
         (
             "INTO Mid SELECT sum(n) AS s FROM In WINDOW tumbling_time(1 min);"
             "INSERT INTO Out SELECT sum(s) AS t FROM Mid WINDOW tumbling_time(1 day)",
@@ -54,6 +57,33 @@ def test_a_file_larger_than_a_run_is_sorted_and_keeps_its_ties(values, monkeypat
 )
 def test_the_end_closes_time_batches_and_sessions(values, query, wanted):
     assert values(f"{IN} INSERT {query};", [at(NOW + 2, 2), at(NOW + 1, 1)]) == wanted
+
+
+def test_the_end_empties_a_buffer_that_reorders(values):
+    events = [at(NOW + number, n) for number, n in enumerate([10, 5, 21, 20])]
+    assert values(f"{IN} INSERT INTO Out FROM In#reorder:kslack(n);", events) == [10, 5, 20, 21]
+
+
+@pytest.mark.parametrize("window", ["externalTime", "externalTimeBatch"])
+@pytest.mark.parametrize(("time", "unit"), [(NOW // 1000, "seconds"), (NOW * 1000, "microseconds")])
+def test_a_windows_own_clock_in_another_unit_fails_its_row(request, window, time, unit):
+    outcome = request.getfixturevalue("run")(f"{IN} INSERT INTO Out FROM In WINDOW {window}(n, 1 min);", [at(1, time)])
+    assert (outcome.status, outcome.rows) == (3, [])
+    assert f"is in {unit}" in outcome.err
+
+
+@pytest.mark.parametrize("text", ["NaN", "-Infinity", "inf"])
+def test_a_cell_that_is_no_finite_number_fails_its_row(tmp_path, text):
+    (tmp_path / "t.sql").write_text("CREATE STREAM In (v double); INSERT INTO Out FROM In;")
+    (tmp_path / "a.csv").write_text(f"time,v\n5,{text}\n6,1.5\n")
+    outcome = headrace("run", "t.sql", "-i", "In=a.csv")
+    assert (outcome.status, outcome.rows) == (3, [[6, 1.5]])
+    assert "not a finite number" in outcome.err
+
+
+def test_a_window_that_is_read_and_never_written_is_refused(request):
+    program = f"{IN} CREATE WINDOW W (n long) sliding_length(3); INSERT INTO Out SELECT W.n FROM In JOIN W;"
+    assert "nothing writes to the window `W`" in request.getfixturevalue("run")(program, [at(1, 1)]).err
 
 
 def test_the_end_invents_no_ticks_and_no_absences(values):
@@ -71,8 +101,9 @@ def test_a_stray_event_from_1970_starts_no_trigger(values):
     assert values(program, [at(0, 5), at(NOW + 1, 1), {"time": NOW + 1500}]) == [5, NOW + 1, NOW + 1000, 1]
 
 
-def test_the_rows_of_one_record_count_at_their_own_times(values):
-    program = """CREATE SOURCE In WITH (type='kafka', time='at') (at long, n int);
+@pytest.mark.parametrize("other", ["", "CREATE STREAM Z (n int); INSERT INTO Chunks FROM Z WINDOW tumbling();"])
+def test_the_rows_of_one_record_count_at_their_own_times(values, other):
+    program = f"""{other} CREATE SOURCE In WITH (type='kafka', time='at') (at long, n int);
         INSERT INTO Out SELECT sum(n) AS s FROM In WINDOW tumbling_time(1 min);"""
     events = [at(0, [NOW + 61_000, 10], [NOW + 59_000, 1]), at(0, NOW + 59_500, 100)]
     assert values(program, events) == [101, 10]

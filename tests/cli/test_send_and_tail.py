@@ -148,8 +148,11 @@ def test_a_record_that_the_broker_refuses_is_an_error(deployment):
     assert f"could not write to {deployment.prefix}S" in outcome.err
 
 
-def test_send_warns_of_times_that_the_topic_would_soon_delete(deployment):
+def test_send_refuses_times_that_the_topic_would_soon_delete(deployment):
     deployment.create_topic("S", 1, {"retention.ms": "86400000"})
     file = deployment.topology("CREATE STREAM S (id long); INSERT INTO Out SELECT id FROM S;")
     (events := deployment.folder / "old.jsonl").write_text('{"stream": "S", "time": 1000, "data": {"id": 1}}\n')
-    assert "older than the retention.ms of" in beside(deployment, "send", file, "--input", events).err
+    outcome = beside(deployment, "send", file, "--input", events, "--time-unit", "seconds")
+    assert (outcome.status, deployment.all_records("S")) == (3, [])
+    assert "older than the retention.ms of" in outcome.err
+    assert beside(deployment, "send", file, "--input", events, "--now").status == 0

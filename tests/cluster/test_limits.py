@@ -55,13 +55,15 @@ def test_results_that_the_broker_would_refuse_are_dead_lettered(deployment):
     assert [dict(letter.headers())["cause"] for letter in letters] == [b"unwritable"] * 3
 
 
-def test_results_older_than_their_topics_retention_are_warned_of_once(deployment):
+def test_a_result_that_its_topics_retention_would_delete_is_dead_lettered(deployment):
     deployment.create_topic("Copies", 1, {"retention.ms": "86400000"})
-    worker = deployment.start_worker(deployment.topology(DOUBLED), "--partitions", 1)
-    for count, (age_days, warnings) in enumerate([(0, 0), (2, 1), (3, 1)], 1):
-        deployment.send("Notes", {"text": "x"}, timestamp=int(time.time() - age_days * 86_400) * 1000)
-        deployment.records("Copies", count, linger_s=0)
-        assert worker.log.count("Copies are older than its retention.ms") == warnings
+    for text, age_days in ("old", 2), ("new", 0):
+        deployment.send("Notes", {"text": text}, timestamp=int(time.time() - age_days * 86_400) * 1000)
+    deployment.start_worker(deployment.topology(COPIED), "--partitions", 1)
+    assert deployment.rows("Copies", 1, linger_s=0) == [{"text": "new"}]
+    [letter] = deployment.records(deployment.dead_letters, 1, linger_s=0)
+    assert json.loads(letter.value()) == {"text": "old"}
+    assert b"older than the retention.ms" in dict(letter.headers())["error"]
 
 
 def test_a_stuck_loop_fails_healthz_and_a_quiet_topic_does_not(deployment):

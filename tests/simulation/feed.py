@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from headrace.formats.events import Event
-from headrace.plan.physical.timing import splits_records
+from headrace.plan.physical.timing import split_streams
 from headrace.runtime.local import Runner
 from tests.simulation.memory_log import partition_of
 
@@ -80,8 +80,12 @@ class OneProcess(Runner):
         self.failures = []
         super().__init__(topology, None, self._collector, None)
         sources = list(topology.streams)
-        if splits_records(topology):
-            records = [part for sent in records for part in _by_time(sent, topology.streams[sent.topic].sources[0])]
+        split = {name: topology.streams[name].sources for name in split_streams(topology)}
+        records = [
+            part
+            for sent in records
+            for part in (_by_time(sent, split[sent.topic][0]) if sent.topic in split else [sent])
+        ]
         for sent in sorted(records, key=lambda one: (one.time_ms, sources.index(one.topic), one.partition, one.offset)):
             if sent.rows:
                 origin = sent.topic, sent.partition, sent.offset

@@ -11,6 +11,7 @@ from headrace.errors import Outage, ProgramError
 from headrace.load import load_text
 
 KEY = "CREATE UNIQUE INDEX one ON TABLE T (k);"
+LOOKED_UP = "INSERT INTO Seen SELECT S.k, S.n, T.n AS stored FROM S JOIN T ON T.k == S.k;"
 UPSERT = "UPDATE OR INSERT INTO T {} ON T.k == k SELECT {};"
 
 
@@ -31,6 +32,8 @@ def check(folder, queries, options=""):
         "INSERT INTO T SELECT k, n FROM S;",
         KEY + UPSERT.format("SET T.n = T.n + n", "k, n FROM S"),
         KEY + UPSERT.format("", "S.k, T.n + S.n AS n FROM S JOIN T ON T.k == S.k"),
+        KEY + LOOKED_UP + UPSERT.format("", "k, stored + n AS n FROM Seen"),
+        KEY + LOOKED_UP + "INSERT INTO Sums SELECT k, stored + n AS n FROM Seen; INSERT INTO T FROM Sums;",
     ],
 )
 def test_a_write_that_would_count_twice_is_refused_unless_that_is_accepted(tmp_path, queries):
@@ -44,6 +47,7 @@ def test_a_write_that_would_count_twice_is_refused_unless_that_is_accepted(tmp_p
     [
         KEY + "INSERT INTO T SELECT k, n FROM S;",
         UPSERT.format("SET T.n = n", "k, n FROM S"),
+        KEY + LOOKED_UP + UPSERT.format("", "k, n * 2 AS n FROM Seen[stored != n]"),
         "FROM S DELETE T ON T.k == k;",
     ],
 )

@@ -22,7 +22,7 @@ from headrace.functions.typed import to_python
 from headrace.load import load_file, load_text
 from headrace.plan.expressions import Field
 from headrace.plan.model import Partition, Stream, Topology
-from headrace.plan.physical.timing import splits_records
+from headrace.plan.physical.timing import split_streams
 from headrace.plan.secrets import concealing
 from headrace.rows import Row
 from headrace.runtime.local import Runner
@@ -62,7 +62,7 @@ class TopologyTest:
         self._results: dict[str, list[Result]] = {}
         self._views = {name: ViewContents(view) for name, view in topology.views.items()}
         self._now_ms = 0
-        self._splits = splits_records(topology)
+        self._split = split_streams(topology)
         inner = [name for node in topology.nodes if isinstance(node, Partition) for name in node.inner_streams]
         with concealing(topology.variables):
             check_formats(topology.streams.values())
@@ -144,7 +144,7 @@ class TopologyTest:
         if event.time_ms is None:
             event.time_ms = self._now_ms if time is None else _time_ms(time)
         self._now_ms = max(self._now_ms, event.time_ms)
-        for part in parts(event) if self._splits else [event]:
+        for part in parts(event) if event.stream in self._split else [event]:
             self._runner.send(part)
         self._raise_failures()
 

@@ -24,4 +24,8 @@ def deployed(topology: Topology, settings: Settings, connection: Connection, red
     ):
         hashes.check()
         log.check()
-        yield App(settings, Services(log, hashes, external=tables.open, end_batch=tables.flush), log)
+        yield App(
+            settings,
+            Services(log, hashes, external=tables.open, claim_databases=tables.claim, end_batch=tables.flush),
+            log,
+        )

@@ -10,7 +10,7 @@ import typer
 from headrace.cli import cluster_options as options
 from headrace.cli import inputs
 from headrace.cli.progress import with_progress
-from headrace.cli.shared import Imports, TopologyFile, counted, load, warn
+from headrace.cli.shared import Imports, TopologyFile, counted, load
 from headrace.connectors.files import json_lines
 from headrace.connectors.files.inputs import Inputs
 from headrace.connectors.files.reading import lines
@@ -50,6 +50,7 @@ def command(
         int, typer.Option(min=1, envvar="HEADRACE_PARTITIONS", help="For a topic that must be created.")
     ] = DEFAULT_SLOTS,
     time_column: inputs.TimeColumn = None,
+    time_unit: inputs.TimeUnit = None,
     date_order: inputs.DateOrder = None,
     zone: inputs.Zone = "UTC",
     decimal: inputs.Decimal = None,
@@ -68,7 +69,7 @@ def command(
     if bool(stream) == bool(specs) or (raw and specs):
         raise typer.BadParameter("give either a STREAM with its data, or --input without --raw")
     rejections = inputs.Rejections()
-    reading = inputs.reading(rejections, time_column, date_order, zone, decimal)
+    reading = inputs.reading(rejections, time_column, date_order, zone, decimal, time_unit)
     topology = load(file, imports, topic_prefix)
     with concealing(topology.variables), ExitStack() as opened:
         name = _source_stream(topology, stream).name if stream else ""
@@ -120,7 +121,6 @@ class _Outbox:
         self._sender = Sender(topics.connection)
         self._writers: dict[str, SourceWriter] = {}
         self._limits_bytes: dict[str, int] = {}
-        self._oldest_ms: dict[str, int] = {}
         self._retention_ms: dict[str, int | None] = {}
 
     def send(self, event: Event, *, raw: bool) -> None:
@@ -140,7 +140,9 @@ class _Outbox:
                 raise RowError(f"the record has {size_bytes:,} bytes, and {topic} takes at most {limit_bytes:,}")
         # Kafka's client takes a timestamp of 0 to mean the present.
         time_ms = wall_clock_ms() if event.time_ms is None else max(event.time_ms, 1)
-        self._oldest_ms[topic] = min(self._oldest_ms.get(topic, time_ms), time_ms)
+        if (kept_ms := self._retention_ms[topic]) is not None and time_ms < wall_clock_ms() - kept_ms:
+            message = f"the event is older than the retention.ms of {topic}, so Kafka would delete it"
+            raise RowError(message, "raise that setting, or pass --now")
         for record in records:
             # Spread over partitions, keyless records of one millisecond would lose their order.
             placing: dict[str, Any] = {"partition": 0 if record.key is None else BY_KEY, "timestamp": time_ms}
@@ -162,6 +164,3 @@ class _Outbox:
         finally:
             topics = f" to {', '.join(self._limits_bytes)}" if self._limits_bytes else ""
             print(f"sent {counted(self._sender.delivered, 'record')}{topics}", file=sys.stderr)
-        for topic, oldest_ms in self._oldest_ms.items():
-            if (retention_ms := self._retention_ms[topic]) is not None and oldest_ms < wall_clock_ms() - retention_ms:
-                warn(f"some times are older than the retention.ms of {topic}, so Kafka may soon delete them; see --now")

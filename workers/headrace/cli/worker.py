@@ -116,7 +116,7 @@ def command(
         log.check()
         gc.freeze()
         gc.set_threshold(_COLLECT_AFTER_OBJECTS)
-        services = Services(log, hashes, external=tables.open, end_batch=tables.flush)
+        services = Services(log, hashes, external=tables.open, claim_databases=tables.claim, end_batch=tables.flush)
         return Worker(PlanAdmission(plan, settings, services), settings, services, meter)
 
     service = ServiceSettings(

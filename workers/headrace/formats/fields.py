@@ -1,6 +1,5 @@
 """Outside values become field values, or are refused with the field's name."""
 
-import math
 import re
 from collections.abc import Callable
 from datetime import date, datetime, time
@@ -21,7 +20,7 @@ REALS: Final = (Type.FLOAT, Type.DOUBLE)
 
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(\.0{0,2})?")
 _REAL_NUMBER = re.compile(r"[+-]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][+-]?[0-9]++)?")
-_NOT_FINITE = {"nan": math.nan, "infinity": math.inf, "-infinity": -math.inf}
+_NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)")
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 _OF_JSON: Final = (str, int, float, bool, type(None))
 
@@ -75,7 +74,12 @@ def from_text(field: Field) -> Converter:
         if type in REALS:
             if whole and not whole[2] and int(word):
                 return checked(int(word))
-            return checked(number(word) if _REAL_NUMBER.fullmatch(word) else _NOT_FINITE.get(word, text))
+            if _REAL_NUMBER.fullmatch(word):
+                return checked(number(word))
+            if _NOT_FINITE.fullmatch(word):
+                message = f"`{field.name}` holds {text.strip()}, which is not a finite number: leave it empty for null"
+                raise BadRecord("out-of-range", message)
+            return checked(text)
         if type is Type.TIMESTAMP and whole and int(whole[1]) in SURELY_MS:
             return checked(int(whole[1]))
         return checked(_parsed(field, text) if type.is_nested else text.strip())

@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Final
 
+from headrace.errors import RowError
 from headrace.rows import Row
 
 YEAR_1971_MS: Final = 31_536_000_000
@@ -12,6 +13,21 @@ YEAR_2000_MS: Final = 946_684_800_000
 
 _MOST_CHANGES: Final = 50_000
 _time_of = itemgetter(-1)
+
+# The times from September 2001 to 2286 in other units, and what turns each into milliseconds.
+_OTHER_UNITS: Final = (
+    ("seconds", range(10**9, 10**10), "multiply it by 1000"),
+    ("microseconds", range(10**15, 10**16), "divide it by 1000"),
+    ("nanoseconds", range(10**18, 10**19), "divide it by 1000000"),
+)
+
+
+def check_milliseconds(time: int) -> None:
+    """Fails a row whose field, which stands for a time, is plainly in another unit."""
+    if not YEAR_1971_MS <= time < 10**15:
+        for unit, times, cure in _OTHER_UNITS:
+            if time in times:
+                raise RowError(f"the time {time} is in {unit}, and milliseconds are needed: {cure} in a query before")
 
 
 def is_stray(time_ms: int, later_ms: int) -> bool:

@@ -59,7 +59,7 @@ class Session:
         self._log, self._clock_ms = services.log, services.clock_ms
         self._topics, self._cache, self._peers, self._meter = topics, cache, peers, meter
         self._changelog = Changelog(layout.names.changelog, topics[layout.names.changelog].incarnation)
-        self._outputs = outputs = Outputs(topics)
+        self._outputs = outputs = Outputs()
         self._letters = DeadLetters(layout, self._log, topics, outputs, meter, self._clock_ms, self._record_at)
         self._builder = SlotBuilder(
             layout,
@@ -199,7 +199,7 @@ class Session:
             assert not self._outputs.size_bytes and self._opened_ms is None, "there are outputs, yet no slot has moved"
             return
         self._topics.check_unchanged({one.partition[0] for one in self.inputs if one.read_to > one.checked_to})
-        commit_to_log(self._log, self._changelog.topic, commits, self._outputs.take(started_ms), self._offsets(commits))
+        commit_to_log(self._log, self._changelog.topic, commits, self._outputs.take(), self._offsets(commits))
         self._opened_ms, self._has_committed = None, True
         try:
             # 4. Kafka first: the other way round, Redis could hold state whose results were aborted.
@@ -265,5 +265,5 @@ class Session:
         is_quick = self._has_committed and now_ms - turn_began_ms < _QUICK_TURN_MS
         if is_quick and self._outputs.size_bytes > self._settings.send_ahead_bytes:
             self._opened_ms = self._opened_ms or now_ms
-            for topic, records in self._outputs.take(now_ms):
+            for topic, records in self._outputs.take():
                 self._log.send(topic, records)

@@ -29,7 +29,7 @@ def _sleep_ms(duration_ms: int) -> None:
     time.sleep(duration_ms / 1000)
 
 
-def _no_database(table: Table) -> ExternalTable:
+def _no_database(table: Table, slot: int) -> ExternalTable:
     raise AssertionError(f"no database was provided for the table {table.name}")
 
 
@@ -68,6 +68,9 @@ class Services:
     hashes: Hashes
     clock_ms: Callable[[], int] = wall_clock_ms
     sleep_ms: Callable[[int], None] = _sleep_ms
-    external: Callable[[Table], ExternalTable] = _no_database
+    # Opens a table for a slot.
+    external: Callable[[Table, int], ExternalTable] = _no_database
+    # (app, slot): shuts the slot's earlier owners out of the external tables. Returns whether any is written.
+    claim_databases: Callable[[str, int], bool] = lambda app, slot: False
     # Tells the external tables that what they fetched ahead is no longer needed.
     end_batch: Callable[[], None] = lambda: None

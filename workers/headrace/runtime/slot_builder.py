@@ -129,7 +129,7 @@ class SlotBuilder:
         outboxes = [self._outbox(slot, shuffle) for shuffle in layout.shuffles if shuffle.sender == stage.name]
 
         def task(reject: Callable[[Failure], None]) -> Task:
-            host = Host(slot.store, reject, services.clock_ms, services.external)
+            host = Host(slot.store, reject, services.clock_ms, lambda table: services.external(table, slot.number))
             return build_task(layout.plan, stage, host, saved.clocks_ms.get(stage.name, 0))
 
         runner = StageRunner(

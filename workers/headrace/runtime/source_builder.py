@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from headrace.connectors.kafka.log import Partition
 from headrace.formats.decoder import Decoder
-from headrace.plan.physical.timing import splits_records
+from headrace.plan.physical.timing import split_streams
 from headrace.runtime.checkpoint.checkpoint import Position
 from headrace.runtime.dataflow.declared_keys import DeclaredKeys
 from headrace.runtime.dataflow.decoding import EventDecoder
@@ -45,7 +45,7 @@ class SourceBuilder:
     ) -> None:
         self._layout, self._settings, self._log, self._clock_ms = layout, settings, services.log, services.clock_ms
         self._rules, self._topics, self._slots = rules, topics, slots
-        self._splits_records = splits_records(layout.plan.topology)
+        self._split_streams = split_streams(layout.plan.topology)
         self._decoders = {
             one.label: EventDecoder(one.stream.name, decoders[one.label], letters, meter, settings.max_ahead_ms)
             for one in layout.sources
@@ -108,6 +108,6 @@ class SourceBuilder:
         position = Position(start, incarnation=incarnation, preload_to=end if source.preload else 0)
         if saved := slot.saved.positions.get(f"{source.label}:{partition[1]}"):
             position = source_position(saved, position, partition, end, may_skip=self._settings.skip_missing_input)
-        if position.splits_records != self._splits_records:
-            return replace(position, splits_records=self._splits_records, split_otherwise_to=position.read_to)
+        if position.splits_records != (splits := source.stream.name in self._split_streams):
+            return replace(position, splits_records=splits, split_otherwise_to=position.read_to)
         return position

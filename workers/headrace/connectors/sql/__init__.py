@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from time import monotonic
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from headrace.connectors.sql.options import read_options
 from headrace.connectors.sql.replay import check_replayable
@@ -11,6 +12,7 @@ from headrace.plan.model import Partition, Query, Table, Topology
 
 if TYPE_CHECKING:
     from headrace.connectors.sql.database import Database
+    from headrace.connectors.sql.fence import Fence
     from headrace.connectors.sql.table import SqlTable
 
 
@@ -29,9 +31,28 @@ class SqlTables:
         self._clock_seconds = clock_seconds
         self._databases: dict[tuple[str, str | None, str | None], Database] = {}
         self._tables: dict[str, SqlTable] = {}
+        # By slot, and then by table.
+        self._fences: dict[int | None, dict[str, Fence]] = {}
 
-    def open(self, table: Table) -> ExternalTable:
-        return self._open(table)
+    def open(self, table: Table, slot: int | None = None) -> ExternalTable:
+        """A slot's writes are made only while its latest `claim` holds."""
+        fence = self._fences.get(slot, {}).get(table.name)
+        return self._open(table).behind(fence) if fence else self._open(table)
+
+    def claim(self, app: str, slot: int) -> bool:
+        """Shut the slot's earlier owners out of the tables that are written. Returns whether there is such a table."""
+        written = [one for one in self._topology.tables.values() if one.external is not None and self._writers(one)]
+        if not written:
+            return False
+        from headrace.connectors.sql.fence import Fence
+
+        owner = uuid4().hex
+        self._fences[slot] = {}
+        for table in written:
+            opened = self._open(table)
+            self._fences[slot][table.name] = fence = Fence(opened.database, opened.options.schema, app, slot, owner)
+            fence.claim()
+        return True
 
     def check(self) -> None:
         """Connect now, so that a wrong address, table or column is reported before any event is read."""
@@ -44,7 +65,7 @@ class SqlTables:
         for table in self._topology.tables.values():
             if table.external is not None and not (opened := self._open(table)).options.at_least_once:
                 for query in self._writers(table):
-                    check_replayable(query, has_key=bool(opened.connect().key))
+                    check_replayable(self._topology, query, has_key=bool(opened.connect().key))
 
     def flush(self) -> None:
         """Forget what was fetched ahead for a batch. Call it after each batch, or at least at each commit.

@@ -1,12 +1,14 @@
 """A table in a database, as the engine's `ExternalTable`."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any, Final
 
 import sqlalchemy as sa
 from cachetools import TTLCache
 
 from headrace.connectors.sql.database import Database, DatabaseRefusal
+from headrace.connectors.sql.fence import Fence
 from headrace.connectors.sql.lookup import Answers, Search, SqlLookup
 from headrace.connectors.sql.options import Options
 from headrace.connectors.sql.schema import Schema, find_schema
@@ -33,6 +35,14 @@ class SqlTable:
         self._is_written = is_written
         self._schema: Schema | None = None
         self._searches: dict[tuple[Expr, ...], Search] = {}
+        self._fence: Fence | None = None
+
+    def behind(self, fence: Fence) -> "SqlTable":
+        """The same table, with the same cache, for one slot. It writes only while the fence is held."""
+        self.connect()
+        fenced = copy(self)
+        fenced._fence = fence
+        return fenced
 
     def connect(self) -> Schema:
         if self._schema is None:
@@ -58,20 +68,33 @@ class SqlTable:
         if schema.key and self._update(self._by_key(row), row):
             return
         try:
-            self._write(schema.table.insert().values(self._values(row)))
+            self._check_fence(self._write(self._insertion(row)))
         except RowError:
             # Another writer may have inserted the key since the update found none.
-            if not (schema.key and self._update(self._by_key(row), row)):
+            if not (schema.key and self._check_fence(self._update(self._by_key(row), row))):
                 raise
 
     def replace(self, old: Row, new: Row) -> None:
-        self._update(self._identity(old), new)
+        self._check_fence(self._update(self._identity(old), new))
 
     def delete(self, row: Row) -> None:
-        self._write(self.connect().table.delete().where(self._identity(row)))
+        self._check_fence(self._write(self.connect().table.delete().where(self._fenced(self._identity(row)))))
+
+    def _insertion(self, row: Row) -> sa.Insert:
+        insert, values = self.connect().table.insert(), self._values(row)
+        typed = (sa.type_coerce(value, column.type) for column, value in values.items())
+        return insert.from_select(list(values), sa.select(*typed).where(self._fenced(sa.true())))
+
+    def _fenced(self, which: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+        return which if self._fence is None else sa.and_(which, self._fence.is_held)
+
+    def _check_fence(self, changed_rows: int) -> int:
+        if self._fence and not changed_rows:
+            self._fence.check()
+        return changed_rows
 
     def _update(self, which: sa.ColumnElement[bool], row: Row) -> int:
-        return self._write(self.connect().table.update().where(which).values(self._values(row)))
+        return self._write(self.connect().table.update().where(self._fenced(which)).values(self._values(row)))
 
     def _write(self, statement: sa.Insert | sa.Update | sa.Delete) -> int:
         # Any answer may be changed by it.
@@ -79,7 +102,7 @@ class SqlTable:
         if self.cache:
             self.cache.clear()
         with self.database.connection() as connection:
-            return connection.execute(statement).rowcount
+            return connection.execute(statement, execution_options={"preserve_rowcount": True}).rowcount
 
     def _values(self, row: Row) -> dict[Any, Any]:
         # The row ends in its timestamp, which has no column.

@@ -46,7 +46,14 @@ class Timed(StoredLimiter):
         self.wake(key, entry, next_boundary(now, self.every))
 
 
-class AllByTime(Timed):
+class Holding(Timed):
+    """Keeps rows back until the period ends."""
+
+    def closing_ms(self, now: int) -> int:
+        return max([now, *(self.space.read[key][MARK] or now for key in self.space.addresses())])
+
+
+class AllByTime(Holding):
     def note(self, key: Key, entry: Entry, events: Selected, now: int) -> list[Event]:
         for kind, row, _ in events:
             self.queue.append(key, entry[QUEUE], (kind, row))
@@ -57,7 +64,7 @@ class AllByTime(Timed):
         return self.take_queue(key, entry)
 
 
-class LastByTime(Timed):
+class LastByTime(Holding):
     def note(self, key: Key, entry: Entry, events: Selected, now: int) -> list[Event]:
         for kind, row, group in events:
             self.groups.put(key, entry[GROUPS], name_of(group), (kind, row))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from headrace.operators.contracts import Context
 from headrace.operators.windows.base import HELD, Chunks, Entry, all_current, next_boundary, time_evaluator
 from headrace.operators.windows.batches import OPEN, PLACES, Batching, OnePerKey
+from headrace.operators.windows.field_clock import field_clock
 from headrace.plan.expressions import Column, Expr
 from headrace.rows import Event, Key, Row
 
@@ -27,7 +28,7 @@ class ExternalTimeBatch(Batching):
     def __init__(self, context: Context, timing: Timing, unique: OnePerKey | None = None) -> None:
         super().__init__(context, unique)
         self._timing = timing
-        self._time_of = time_evaluator(context, timing.time)
+        self._time_of = field_clock(context, timing.time)
         self._start_of = time_evaluator(context, timing.start or timing.time)
         self._input_has_ended = False
 

@@ -48,6 +48,12 @@ class KSlack(StoredWindow):
     def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
         return (self._release(key, entry, inf),)
 
+    def closing_ms(self, now: int) -> int:
+        keys = [key for key in self.space.addresses() if Sorted.count(self.read[key][WAITING])]
+        for key in keys:
+            self.wake(key, self.edit[key], now + 1)
+        return now + bool(keys)
+
     def share(self, key: Key, entry: Entry, row: Row, time_ms: int) -> float:
         """Take note of a row, and say how much of a lateness to wait for."""
         return 1.0

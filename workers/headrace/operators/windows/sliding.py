@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from headrace.operators.contracts import Context
-from headrace.operators.windows.base import ALARM, HELD, Chunks, Entry, StoredWindow, expired, stamped, time_evaluator
+from headrace.operators.windows.base import ALARM, HELD, Chunks, Entry, StoredWindow, expired, stamped
+from headrace.operators.windows.field_clock import field_clock
 from headrace.operators.windows.stragglers import Stragglers
 from headrace.plan.expressions import Column
 from headrace.rows import CURRENT, EXPIRED, RESET_EVENT, Event, Key, Row
@@ -174,6 +175,10 @@ class Delay(Time):
     leaves_as = CURRENT
     push_one = StoredWindow.push_one
 
+    def closing_ms(self, now: int) -> int:
+        held = (row for key in self.space.addresses() for row in self.rows.values(key, self.read[key][HELD]))
+        return max((max(row[-1] + self.duration_ms, now + 1) for row in held), default=now)
+
     def has_closed_for(self, key: Key, entry: Entry, row: Row, now: int) -> bool:
         return False
 
@@ -185,7 +190,7 @@ class Delay(Time):
 class ExternalTime(StoredWindow):
     def __init__(self, context: Context, time: Column, duration_ms: int) -> None:
         super().__init__(context)
-        self._time_of = time_evaluator(context, time)
+        self._time_of = field_clock(context, time)
         self._field = time.index
         self._duration_ms = duration_ms
         self._stragglers = Stragglers(self, time.index)

@@ -31,6 +31,9 @@ def refuse_empty_tables(context: Context, statements: Sequence[tree.Statement]) 
             raise ProgramError(
                 f"nothing writes to the table `{table.name}`, so it would always be empty", hint, name.span
             )
+        if isinstance(table, model.NamedWindow) and table.name not in filled:
+            message = f"nothing writes to the window `{table.name}`, so it would always be empty"
+            raise ProgramError(message, f"add a query such as `INSERT INTO {table.name} FROM ...`", name.span)
 
 
 def refuse_loops(streams: Mapping[str, model.Stream], context: Context, readers: Sequence[PendingQuery]) -> None:

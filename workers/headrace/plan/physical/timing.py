@@ -6,22 +6,21 @@ from headrace.plan.distribute.traits import all_windows, emits_old_times, inputs
 from headrace.plan.model import Aggregation, Input, Pattern, Query, Topology
 
 
-def splits_records(topology: Topology) -> bool:
-    """Whether the rows of one record run apart, each at its own time. A window over chunks needs them together."""
+def split_streams(topology: Topology) -> set[str]:
+    """The streams whose records' rows run apart, each at its own time. A window over chunks needs them together."""
     readers = list(_readers(topology))
-    held = [window for reader in readers for source in inputs(reader) for window in all_windows(topology, source)]
-    is_timed = any(_measures_time(topology, reader) for reader in readers) or bool(_gated(topology))
-    return is_timed and not any(window.bound.reads_chunks for window in held)
+    if not (any(_measures_time(topology, reader) for reader in readers) or _gated(topology)):
+        return set()
+    sources = [source for reader in readers for source in inputs(reader)]
+    chunked = {one.name for one in sources if any(window.bound.reads_chunks for window in all_windows(topology, one))}
+    return topology.streams.keys() - _with_feeders(topology, chunked)
 
 
 def timed_streams(topology: Topology) -> set[str]:
     """The streams whose rows reach something that measures time, other than through a table."""
     readers = list(_readers(topology))
     timed = _read_by(topology, (reader for reader in readers if _measures_time(topology, reader)))
-    timed |= _gated(topology)
-    while more := _read_by(topology, (r for r in readers if isinstance(r, Query) and r.action.target in timed)) - timed:
-        timed |= more
-    return timed
+    return _with_feeders(topology, timed | _gated(topology))
 
 
 def held_streams(topology: Topology) -> set[str]:
@@ -41,6 +40,14 @@ def held_streams(topology: Topology) -> set[str]:
 def reorders(source: Input) -> bool:
     """Whether a buffer holds its rows back before they reach its window."""
     return any(call.is_buffer and call.bound.splits == "never" for call in windows(source))
+
+
+def _with_feeders(topology: Topology, streams: set[str]) -> set[str]:
+    """These, and the streams whose rows reach them other than through a table."""
+    every = [query for node in topology.nodes for query in queries(node)]
+    while more := _read_by(topology, (query for query in every if query.action.target in streams)) - streams:
+        streams = streams | more
+    return streams
 
 
 def _gated(topology: Topology) -> set[str]:

@@ -9,6 +9,7 @@ from headrace.plan.model import Partition
 from headrace.plan.stages import Plan, Stage
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
 from headrace.runtime.checkpoint.commit import commit_alone
+from headrace.runtime.checkpoint.fencing import fence_databases
 from headrace.runtime.checkpoint.recovery import Changelog, Restoring, recover
 from headrace.runtime.checkpoint.reseeding import reseed
 from headrace.runtime.layout import Layout
@@ -33,6 +34,7 @@ def recover_for(
 ) -> Generator[Restoring, None, bytes | None]:
     """`recover`, mend the changelog, and drop the state that a person has let go. No transaction may be open."""
     stored = yield from recover(services.log, changelog, slot, services.clock_ms())
+    fence_databases(services, layout.names, changelog, slot.number, stored)
     if stored is None:
         return None
     stored = yield from reseed(services, changelog, slot, stored)

@@ -100,7 +100,7 @@ class TopicSink:
                     self._outputs.add(self._topic, record, size_bytes)
 
     def _refusal(self, records: Outgoing, topic: TopicInfo) -> str | None:
-        """Why the broker would refuse one of these, and with it the transaction."""
+        """Why the broker would refuse one of these, and with it the transaction, or delete it unread."""
         after_ms, before_ms = _less_margin(topic.most_after_ms), _less_margin(topic.most_before_ms)
         if topic.needs_key and None in records.keys:
             return f"the result has no key, and {self._topic} is compacted: give the sink a `key` that is never null"
@@ -108,6 +108,8 @@ class TopicSink:
             return f"the result's time is too far ahead for {self._topic}: raise its message.timestamp.after.max.ms"
         if before_ms is not None and min(records.times_ms) < self._clock_ms() - before_ms:
             return f"the result's time is too far back for {self._topic}: raise its message.timestamp.before.max.ms"
+        if (kept_ms := topic.retention_ms) is not None and min(records.times_ms) < self._clock_ms() - kept_ms:
+            return f"the result is older than the retention.ms of {self._topic}, so Kafka would delete it: raise that"
         return None
 
 

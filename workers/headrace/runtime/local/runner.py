@@ -13,7 +13,7 @@ from headrace.codegen.task import Batch, Chunk, Origin
 from headrace.connectors.sql import SqlTables
 from headrace.errors import RowError
 from headrace.formats.events import Event, find_stream
-from headrace.plan.distribute.traits import queries
+from headrace.plan.distribute.traits import inputs, queries, windows
 from headrace.plan.model import Stream, Topology
 from headrace.plan.secrets import concealed
 from headrace.plan.stages import whole
@@ -155,7 +155,9 @@ class Runner:
         if topology.views:
             # A total has a row even with no input.
             self.start(0)
-        for _ in range(sum(len(queries(node)) for node in topology.nodes) + steps):
+        every = [query for node in topology.nodes for query in queries(node)]
+        steps += sum(1 + sum(len(windows(source)) for source in inputs(query)) for query in every)
+        for _ in range(steps):
             if not self._is_started or (closing_ms := self.task.closing_ms()) <= self.task.now_ms:
                 return
             self._advance(closing_ms)

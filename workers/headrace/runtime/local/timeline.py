@@ -8,7 +8,7 @@ from headrace.errors import HeadraceError
 from headrace.formats.events import Event
 from headrace.operators.event_time import YEAR_1971_MS, begin_ms, by_time
 from headrace.plan.model import Topology
-from headrace.plan.physical.timing import splits_records, timed_streams
+from headrace.plan.physical.timing import split_streams, timed_streams
 from headrace.rows import NEVER
 from headrace.runtime.local.sorting import SortedEvents
 
@@ -30,7 +30,7 @@ class Timeline(ExitStack):
     def __init__(self, topology: Topology) -> None:
         super().__init__()
         self._ranks: dict[str | None, int] = {None: -1} | {name: rank for rank, name in enumerate(topology.streams)}
-        self._splits, self._timed = splits_records(topology), timed_streams(topology)
+        self._split, self._timed = split_streams(topology), timed_streams(topology)
         self._files: list[SortedEvents] = []
         self._first_ms = self._first_after_1970_ms = NEVER
         self._last_ms = -1
@@ -46,7 +46,7 @@ class Timeline(ExitStack):
                 event.time_ms = latest_ms
                 needs_time = needs_time or (event if event.stream in self._timed else None)
             latest_ms = max(latest_ms, event.time_ms)
-            for part in parts(event) if self._splits and event.times_ms else (event,):
+            for part in parts(event) if event.times_ms and event.stream in self._split else (event,):
                 file.add(part)
                 self._count += 1
                 if part.time_ms is not None and 0 <= part.time_ms < self._first_after_1970_ms:
