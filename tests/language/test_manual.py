@@ -1,22 +1,34 @@
-"""Every program in docs/language.md loads, and gives exactly the rows in the table under it."""
+"""Every program in docs/language.md and docs/types.md loads, and gives exactly the rows in the table under it."""
 
 import json
 import re
+from datetime import datetime
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from headrace.functions.instants import from_datetime, timestamp_text
 from headrace.load import load_on_demand, load_text
 from headrace.plan.distribute import split
 from headrace.testing import TopologyTest
 
-PAGE = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("language.md", "types.md"))
 EXAMPLE = re.compile(r"```sql\n([^`]*)```\n\n(?:\| At \(ms\) .*\n.*\n((?:\|.*\n)+))?")
 EXAMPLES = list(EXAMPLE.finditer(PAGE))
 
 
 def rows_in(cell):
     return [(stream, json.loads(row)) for stream, row in re.findall(r"`(\w+) ([^`]*)`", cell)]
+
+
+def as_printed(row):
+    return json.loads(msgspec.json.Encoder(decimal_format="number").encode(list(map(time_as_text, row.values()))))
+
+
+def time_as_text(value):
+    return timestamp_text(from_datetime(value)) if isinstance(value, datetime) else value
 
 
 def line_of(match):
@@ -40,7 +52,7 @@ def test_example(example):
             for stream, row in rows_in(sent):
                 test.send(stream, row, time=int(at))
             test.advance_to(int(at))
-            assert [(sink, list(row.values())) for sink in sinks for row in test.rows(sink)] == rows_in(expected), line
+            assert [(sink, as_printed(row)) for sink in sinks for row in test.rows(sink)] == rows_in(expected), line
 
 
 def test_the_on_demand_statement_fits_the_program_before_it():

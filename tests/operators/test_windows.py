@@ -44,7 +44,7 @@ def test_every_window_is_in_the_reference_and_has_a_case():
         ("cron('often')", "cannot use the cron expression"),
         ("expression(k)", "must be a constant string"),
         ("lossyFrequent(1.5)", "above 0 and below 1"),
-        ("unique:ever(o)", "must be a string, number or bool"),
+        ("unique:ever(o)", "must be a string, number, time or bool"),
         ("unique:length(k, 0)", "must be at least 1"),
     ],
 )

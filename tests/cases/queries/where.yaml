@@ -38,3 +38,23 @@
     insert into Out select v * v as square from In where v < 1000;
   steps:
     - {send: {In: [[100000], [3]]}, expect: {Out: [[9]]}}
+
+- name: where filters the pairs of an outer join before they are counted
+  sql: |
+    create stream In (k int); create stream Add (k int, v int); create table T (k int, v int);
+    insert into T from Add;
+    insert into Out select count() as n from In left outer join T on T.k == In.k where v is null or v > 5;
+  steps:
+    - {send: {Add: [[1, 1], [1, 6], [1, 7], [1, 2], [2, 1]]}}
+    - {send: {In: [1]}, expect: {Out: [[2]]}}
+    - {send: {In: [2]}}
+    - {send: {In: [3]}, expect: {Out: [[1]]}}
+
+- name: where filters the matches of a pattern before they are summed
+  sql: |
+    create stream In (v int);
+    insert into Out select sum(b.v) as total from every a=In -> b=In where b.v > a.v;
+  steps:
+    - {send: {In: [9]}}
+    - {send: {In: [1]}}
+    - {send: {In: [2]}, expect: {Out: [[2]]}}

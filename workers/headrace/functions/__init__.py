@@ -1,10 +1,12 @@
 """The built-in scalar and stream functions, one module a namespace."""
 
-from headrace.functions import core, dates, json, lists, maps, maths, python, regexes, strings, units
+from headrace.functions import core, dates, json, lists, maps, maths, python, regexes, sql, strings, units
+from headrace.functions.sql.intervals import time_arithmetic
 from headrace.plan.catalog import Catalog
 
 REGISTRIES = (
     core.CORE,
+    *sql.REGISTRIES,
     strings.STR,
     json.JSON,
     maths.MATH,
@@ -20,5 +22,6 @@ REGISTRIES = (
 def register(catalog: Catalog) -> None:
     for registry in REGISTRIES:
         registry.register(catalog)
+    catalog.time_arithmetic = time_arithmetic
     catalog.assign = core.assign
     catalog.scripts["python"] = python.compile_script

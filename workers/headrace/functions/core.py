@@ -40,7 +40,10 @@ def coalesce(*values: Any) -> Any:
     return None
 
 
-def _type_named(name: Expr) -> Type:
+CORE.aliases = {"coalesce": ("ifnull", "nvl"), "UUID": ("gen_random_uuid",)}
+
+
+def type_named(name: Expr) -> Type:
     try:
         if (type := Type(str(literal(name)))) is not Type.OBJECT:
             return type
@@ -55,7 +58,7 @@ def convert(value: Expr, name: Expr) -> Expr:
     """`x` as the named type: see docs/types.md. Reals truncate to integers, text that is no number or bool gives null,
     and a number is true only if it is 1. A number too large for the type fails the row. An object converts only to
     `'string'`."""
-    target = _type_named(name)
+    target = type_named(name)
     if target.is_decimal or (is_null(value) and target is not Type.STRING):
         value = adopted(value, target)
     return value if value.type is target else call("convert", converter(value.type, target), [value], target)
@@ -65,7 +68,7 @@ def convert(value: Expr, name: Expr) -> Expr:
 def cast(value: Expr, name: Expr) -> Expr:
     """Gives a type to a value, mostly one taken out of an object. Any number passes as a float or a double. A value
     that the type can't hold as it is fails the row."""
-    source, target = value.type, _type_named(name)
+    source, target = value.type, type_named(name)
     if source is Type.OBJECT:
         return call("cast", partial(from_python, type=target), [value], target)
     if source is target:

@@ -1,6 +1,7 @@
 """Timestamps and dates, which a row holds as microseconds and days since 1970. Bad input raises `ValueError`."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Final
 
@@ -53,6 +54,17 @@ def checked_timestamp(us: int) -> int:
     if not MIN_US <= us <= MAX_US:
         raise ValueError("it is outside the years 1 to 9999")
     return us
+
+
+def interval_text(interval: int | Sequence[int]) -> str:
+    """As PostgreSQL and DuckDB print it: `1 day 02:30:00`."""
+    months, us = (0, interval) if isinstance(interval, int) else interval
+    sign = "-" if us < 0 else ""
+    days, rest = divmod(abs(us), DAY_US)
+    counts = ((months, "month"), (-days if sign else days, "day"))
+    parts = [f"{count} {unit}{'s' * (abs(count) != 1)}" for count, unit in counts if count]
+    clock = (_NAIVE_EPOCH + timedelta(microseconds=rest)).time().isoformat()
+    return " ".join([*parts, sign + (clock.rstrip("0") if "." in clock else clock)] if rest or not parts else parts)
 
 
 def parse_date(text: str) -> int:

@@ -37,7 +37,7 @@ def _cube_root(x: float) -> float:
     return float(round(root)) if math.isfinite(root) and round(root) ** 3 == x else root
 
 
-_OF_ONE_NUMBER: dict[str, tuple[Callable[[float], float], str]] = {
+OF_ONE_NUMBER: dict[str, tuple[Callable[[float], float], str]] = {
     "abs": (math.fabs, "The absolute value."),
     "ceil": (_whole(math.ceil), "Rounded up."),
     "floor": (_whole(math.floor), "Rounded down."),
@@ -59,7 +59,7 @@ _OF_ONE_NUMBER: dict[str, tuple[Callable[[float], float], str]] = {
     "toDegrees": (math.degrees, "Radians to degrees."),
     "toRadians": (math.radians, "Degrees to radians."),
 }
-for _name, (_function, _doc) in _OF_ONE_NUMBER.items():
+for _name, (_function, _doc) in OF_ONE_NUMBER.items():
     MATH.function(f"{_name}(x number) -> double", _doc)(_function)
 
 MATH.function("atan(y number, x number) -> double", "With two arguments, the angle of the point (x, y).")(math.atan2)

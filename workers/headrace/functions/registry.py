@@ -6,7 +6,7 @@ argument expressions, and raises `ProgramError` for what a signature can't rule 
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any, Generic, Literal, TypeVar
@@ -39,7 +39,13 @@ class Registry:
     With `is_python` the functions are users' code, which takes a `Decimal` or a `datetime` for what a row holds.
     """
 
-    def __init__(self, namespace: str = "", doc: str = "", nulls: Nulls = "pass", is_python: bool = False) -> None:
+    def __init__(
+        self, namespace: str = "", doc: str = "", nulls: Nulls = "pass", is_python: bool = False, title: str = ""
+    ) -> None:
+        # Its heading in the manual, where it has no namespace.
+        self.title = title
+        # For a function, its other names.
+        self.aliases: dict[str, tuple[str, ...]] = {}
         self.is_python = is_python
         self.namespace = namespace
         self.doc = doc
@@ -124,7 +130,9 @@ class Registry:
         return _declarer(self.aggregators, signature, doc, bind, check)
 
     def register(self, catalog: Catalog) -> None:
-        catalog.functions.update({name: entry(forms) for name, forms in self.functions.items()})
+        for name, forms in self.functions.items():
+            function = replace(entry(forms), aliases=self.aliases.get(name, ()))
+            catalog.functions.update(dict.fromkeys([name, *function.aliases], function))
         catalog.stream_functions.update({name: entry(forms) for name, forms in self.stream_functions.items()})
         catalog.aggregators.update({name: entry(forms) for name, forms in self.aggregators.items()})
 
@@ -157,7 +165,7 @@ def entry(forms: Sequence[Form[Bound]]) -> Entry[Bound]:
         given = ", ".join(argument.type.value for argument in arguments)
         raise ProgramError(f"`{name}` does not take ({given})", f"write {' or '.join(texts)}")
 
-    docs = dict.fromkeys(" ".join(form.doc.split()) for form in forms if form.doc)
+    docs = dict.fromkeys(" ".join(form.doc.split()) for form in forms if form.doc.strip())
     return Entry(name, "\n".join(texts), " ".join(docs), bind)
 
 
@@ -166,8 +174,8 @@ def _converted(signature: Signature, arguments: Sequence[Expr]) -> list[Expr]:
     kinds = [kind_named(signature.parameter(at).kind) for at in range(len(arguments))]
     results = list(arguments)
     shared = [at for at, kind in enumerate(kinds) if kind.shared]
-    # Numbers of fixed width must match as written, as in Siddhi.
-    if any(arguments[at].type not in NUMERIC for at in shared):
+    # In Siddhi's own functions, numbers of fixed width must match as written.
+    if shared and (signature.name == "coalesce" or any(arguments[at].type not in NUMERIC for at in shared)):
         for at, value in zip(shared, unified([arguments[at] for at in shared]) or (), strict=False):
             results[at] = value
     for at, (kind, value) in enumerate(zip(kinds, results, strict=True)):
@@ -229,7 +237,7 @@ def call(name: str, function: Function, arguments: Sequence[Expr], type: Type, n
 
 def _needs_type(type: Type) -> bool:
     """Whether a row's value of this type would be misread without the type."""
-    return type.is_decimal or type.is_nested or type in (Type.TIMESTAMP, Type.DATE)
+    return type.kind in ("decimal", "interval") or type.is_nested or type in (Type.TIMESTAMP, Type.DATE)
 
 
 def as_object(argument: Expr) -> Expr:

@@ -35,7 +35,7 @@ class Kind:
         return type in self.types or type.kind in self.families
 
 
-_FAMILIES = ("decimal", "struct", "array", "map")
+_FAMILIES = ("decimal", "struct", "array", "map", "interval")
 KINDS = {
     **{type.value: Kind((type,)) for type in SIMPLE},
     "long": Kind((Type.INT, Type.LONG), "an int or a long"),
@@ -45,12 +45,13 @@ KINDS = {
     "scalar": Kind(SIMPLE[:-1], "any type but object, struct, array and map", families=("decimal",)),
     "T": Kind(SIMPLE, "any type, the same for each `T` of the call", shared=True, families=_FAMILIES),
     "ordered": Kind(
-        (Type.STRING, Type.TIMESTAMP, Type.DATE, *NUMERIC),
-        "a number, decimal, string, timestamp or date, the same for each `ordered` of the call",
+        (Type.STRING, Type.TIMESTAMP, Type.DATE, Type.INTERVAL, *NUMERIC),
+        "a number, decimal, string, timestamp, date or interval, the same for each `ordered` of the call",
         shared=True,
         families=("decimal",),
     ),
     "N": Kind(NUMERIC, "any numeric type, the same for each `N` of the call", shared=True),
+    "interval": Kind((Type.INTERVAL,), "an interval with no months or years in it"),
     "collection": Kind((Type("array<string>"),), "an array or a map", families=("array", "map")),
     "list": Kind((Type.OBJECT,), "an object that holds a list"),
     "map": Kind((Type.OBJECT,), "an object that holds a map"),

@@ -19,6 +19,7 @@ _PYTHON: Leaves = {
     "float": lambda value, _: shorten_float32(value),
     "decimal": lambda value, type: decimals.to_decimal(value, type.scale),
     "timestamp": lambda value, _: instants.to_datetime(value),
+    "interval": lambda value, _: instants.interval_text(value),
     "date": lambda value, _: instants.to_date(value),
 }
 _PLAIN: Leaves = {

@@ -99,6 +99,7 @@ _TEXTS: dict[str, Callable[[Any, Type], str]] = {
     "float": lambda value, _: float_text(value),
     "decimal": lambda value, type: decimals.text(value, type.scale),
     "timestamp": lambda value, _: instants.timestamp_text(value),
+    "interval": lambda value, _: instants.interval_text(value),
     "date": lambda value, _: instants.date_text(value),
     "bytes": lambda value, _: b64encode(value).decode(),
     **dict.fromkeys(["struct", "array", "map"], _json_text),

@@ -4,6 +4,8 @@ import re
 from datetime import UTC, timedelta, timezone, tzinfo
 from functools import lru_cache
 
+from headrace.functions.instants import from_datetime, to_datetime
+
 OFFSET = r"(?:GMT|UTC)?([+-])(\d{1,2}?)(?::?([0-5]\d))?(?!\d)"
 
 _SHORT_NAMES = {
@@ -36,3 +38,19 @@ def find_zone(name: str) -> tzinfo:
             with path.open("rb") as file:
                 return ZoneInfo.from_file(file, key)
     raise ValueError(f"there is no time zone `{name[:60]}`")
+
+
+def wall_clock(us: int, name: str) -> int:
+    """What clocks in the zone show at an instant, as if that were a time in UTC. Both are in microseconds."""
+    return from_datetime(to_datetime(us).astimezone(find_zone(name)).replace(tzinfo=None))
+
+
+def first_instant(wall_us: int, name: str) -> int:
+    """When the zone's clocks first show this. A time that they skip is read by the offset before the skip."""
+    return from_datetime(to_datetime(wall_us).replace(tzinfo=find_zone(name)))
+
+
+def last_instant(wall_us: int, name: str) -> int:
+    """As `first_instant`, but the second time where clocks show it twice, as PostgreSQL and DuckDB choose."""
+    second = from_datetime(to_datetime(wall_us).replace(tzinfo=find_zone(name), fold=1))
+    return max(first_instant(wall_us, name), second)

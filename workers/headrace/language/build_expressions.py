@@ -1,6 +1,7 @@
 """Turns the parse tree of an expression into the syntax tree. A method builds the grammar's rule of its name."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import isinf
 from typing import Any
@@ -16,12 +17,17 @@ from headrace.language.tree import Expression, Name
 _LARGEST_INT = 2**31 - 1
 _LARGEST_LONG = 2**63 - 1
 _LARGEST_FLOAT = 3.4028235e38
+_NOT = re.compile(r"(?i)not\b")
 _SQL_OPERATORS = {"=": "==", "<>": "!="}
+
+Builder = Callable[[Expression], Expression]
 
 
 class ExpressionBuilder:
     def __init__(self, lexer: Lexer) -> None:
         self._lexer = lexer
+        # By its `id`, each `x IS ...`, with `x` and what builds it around another operand.
+        self._postfixes: dict[int, tuple[Expression, Expression, Builder]] = {}
 
     def build(self, root: Tree[Token]) -> Any:
         """Build from the leaves up, with no recursion: the depth has not been checked yet."""
@@ -133,7 +139,31 @@ class ExpressionBuilder:
         return balanced("and", operands)
 
     def binary(self, span: Span, left: Expression, operator: str, right: Expression) -> Expression:
-        return tree.Binary(span, _SQL_OPERATORS.get(operator, operator), left, right)
+        operator = _SQL_OPERATORS.get(operator, operator)
+        if operator in ("==", "!="):
+            return tree.Binary(span, operator, left, right)
+        return self.operation(span, left, right, lambda span, *sides: tree.Binary(span, operator, *sides))
+
+    # Siddhi's `not` and `is null` bind tighter than any operator, and SQL's looser. These operators take no bool, so
+    # only SQL's reading of them has a type.
+
+    def operation(
+        self, span: Span, left: Expression, right: Expression, build: Callable[..., Expression]
+    ) -> Expression:
+        if id(right) in self._postfixes and right.span.end == span.end:
+            _, operand, around = self._postfixes[id(right)]
+            return self.postfix(self.operation(replace(span, end=operand.span.end), left, operand, build), around, span)
+        return self.under_not(span, left, lambda operand: build(span, operand, right))
+
+    def under_not(self, span: Span, operand: Expression, build: Builder) -> Expression:
+        if isinstance(operand, tree.Unary) and starts_with_not(span, operand):
+            return tree.Unary(span, "not", build(operand.operand))
+        return build(operand)
+
+    def postfix(self, operand: Expression, build: Builder, span: Span | None = None) -> Expression:
+        built = replace(build(operand), span=span) if span else build(operand)
+        self._postfixes[id(built)] = built, operand, build
+        return built
 
     def not_(self, span: Span, operand: Expression) -> Expression:
         return tree.Unary(span, "not", operand)
@@ -145,22 +175,25 @@ class ExpressionBuilder:
         return tree.Unary(span, "-", operand)
 
     def is_null(self, span: Span, operand: Expression, negation: str | None) -> Expression:
-        return _negated(tree.Unary(span, "is null", operand), negation)
+        return self.postfix(operand, lambda value: negated(tree.Unary(span, "is null", value), negation))
 
     def in_table(self, span: Span, condition: Expression, negation: str | None, table: Name) -> Expression:
-        return _negated(tree.InTable(span, condition, table), negation)
+        return negated(tree.InTable(span, condition, table), negation)
 
     def in_list(self, span: Span, operand: Expression, negation: str | None, *values: Expression) -> Expression:
-        return _negated(balanced("or", [tree.Binary(span, "==", operand, value) for value in values]), negation)
+        def build(operand: Expression) -> Expression:
+            return negated(balanced("or", [tree.Binary(span, "==", operand, value) for value in values]), negation)
+
+        return self.under_not(span, operand, build)
 
     def between(
         self, span: Span, operand: Expression, negation: str | None, low: Expression, high: Expression
     ) -> Expression:
-        within = tree.Binary(span, "and", tree.Binary(span, ">=", operand, low), tree.Binary(span, "<=", operand, high))
-        return _negated(within, negation)
+        def build(operand: Expression) -> Expression:
+            bounds = tree.Binary(span, ">=", operand, low), tree.Binary(span, "<=", operand, high)
+            return negated(tree.Binary(span, "and", *bounds), negation)
 
-    def like(self, span: Span, text: Expression, negation: str | None, pattern: Expression) -> Expression:
-        return _negated(tree.Like(span, text, pattern), negation)
+        return self.under_not(span, operand, build)
 
     def when(self, span: Span, condition: Expression, then: Expression) -> tree.Choice:
         return tree.Choice(span, condition, then, self.null(span))
@@ -186,7 +219,12 @@ def _pick(index: Name | Expression) -> int | None:
     return None
 
 
-def _negated(condition: Expression, negation: str | None) -> Expression:
+def starts_with_not(span: Span, first: tree.Unary) -> bool:
+    """Whether an expression starts with this `not`, which no brackets close."""
+    return first.operator == "not" and _NOT.match(span.text, span.start) is not None
+
+
+def negated(condition: Expression, negation: str | None) -> Expression:
     return tree.Unary(condition.span, "not", condition) if negation else condition
 
 

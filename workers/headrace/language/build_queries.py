@@ -8,7 +8,7 @@ from lark import Token
 
 from headrace.errors import ProgramError, Span
 from headrace.language import tree
-from headrace.language.build_expressions import ExpressionBuilder
+from headrace.language.build_calls import CallBuilder
 from headrace.language.tree import Expression, Link, Name
 
 _REPEAT_SIGNS = {"+": (1, None), "*": (0, None), "?": (0, 1)}
@@ -22,8 +22,8 @@ class Clause(NamedTuple):
     value: Any
 
 
-class QueryBuilder(ExpressionBuilder):
-    direction = rate_kind = unidirectional = connective = logical_operator = repeat_sign = ExpressionBuilder._words
+class QueryBuilder(CallBuilder):
+    direction = rate_kind = unidirectional = connective = logical_operator = repeat_sign = CallBuilder._words
 
     def query(self, span: Span, *parts: Any) -> tree.Query:
         (action,) = (part for part in parts if isinstance(part, tree.Action))
@@ -73,6 +73,14 @@ class QueryBuilder(ExpressionBuilder):
     def selected(self, span: Span, expression: Expression, alias: Name | None) -> tree.Selected:
         return tree.Selected(span, expression, alias)
 
+    def selected_without_as(self, span: Span, expression: Expression, alias: Name) -> tree.Selected:
+        if isinstance(expression, tree.Field):
+            hint = "a comma or `as` may be missing before it"
+            if expression.name.lower() == "distinct":
+                hint = f"for the first row of each value, write `WINDOW unique:first({alias.text})`; or use a view"
+            raise ProgramError("expected `,` or `as` before this name", hint, alias.span)
+        return tree.Selected(span, expression, alias)
+
     def group_by(self, span: Span, *fields: Expression) -> Clause:
         return Clause(span, "group_by", fields)
 
@@ -86,7 +94,7 @@ class QueryBuilder(ExpressionBuilder):
         return Clause(span, "order_by", orderings)
 
     def ordering(self, span: Span, field: Expression, direction: str | None) -> tree.Ordering:
-        return tree.Ordering(span, plain_field(field), direction == "desc")
+        return tree.Ordering(span, field, direction == "desc")
 
     def limit(self, span: Span, count: Expression) -> Clause:
         return Clause(span, "limit", count)

@@ -70,6 +70,12 @@ class Terminals:
             return kind
         allowed = self._states[stack[-1]]
         word = value.lower()
+        # A join's `within` may follow a call too, and one token of look-ahead can't tell them apart.
+        if word == "within" and [next_one.value.lower() for next_one in lexemes[index + 1 : index + 3]] == [
+            "group",
+            "(",
+        ]:
+            return "_WITHIN_GROUP"
         if word in UNITS and "UNIT" in allowed:
             return "UNIT"
         keyword = self._by_spelling.get(word)

@@ -29,9 +29,9 @@ _LEXEME = re.compile(
                   | \d++ (?: [eE][-+]?\d++ (?:[fFdD](?!\w))? | [fFdDlL](?!\w) ) )
     | (?P<INTEGER>  \d+ )
     | \"\"\" (?P<long_string> .*? ) \"\"\"
-    | (?P<STRING>   '[^'\n]*' | "(?!"")[^"\n]*" )
+    | (?P<STRING>   '(?:[^'\n]|'')*+' | "(?!"")[^"\n]*" )
     | ` (?P<NAME>   [^`\n]+ ) `
-    | (?P<symbol>   \.\.\. | -> | [<>=!]= | <> | [-+*/%<>=()\[\],;:.@\#!?] )
+    | (?P<symbol>   \.\.\. | ->>? | [<>=!]= | <> | \|\| | :: | !?~\*? | [-+*/%^<>=()\[\],;:.@\#!?] )
     | (?P<SCRIPT>   \{ )
     """.replace(r"\s", r"\s\xa0\u2000-\u200a\u202f\u3000"),
     re.VERBOSE | re.DOTALL | re.ASCII,
@@ -41,9 +41,9 @@ _ADVICE = {
     "\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u00b4": "a word processor may have changed it; type ' or \" instead",
     "\u2013\u2014\u2212": "a word processor may have changed it; type - for minus, or -- to start a comment",
     "&": "write `and`",
-    "|": "write `or` between conditions, and `str:concat(a, b)` to join text",
+    "|": "write `or` between conditions, and `a || b` to join text",
     "$": "a variable is written ${NAME}, and a JSON path goes in quotes",
-    "\\": "strings have no escapes; put text that holds a quote in the other kind of quotes",
+    "\\": "strings have no escapes; write a quote twice, or use the other kind of quotes",
     "}": "it closes no `{`",
     "\0": "save the file as UTF-8 text",
 }
@@ -183,4 +183,6 @@ def _read(match: re.Match[str]) -> tuple[str, str]:
     kind = match.lastgroup or ""
     if kind == "long_string":
         return "STRING", match[kind]
-    return kind, match[kind][1:-1] if kind == "STRING" else match[kind]
+    if kind == "STRING":
+        return kind, match[kind][1:-1].replace("''", "'") if match[kind][0] == "'" else match[kind][1:-1]
+    return kind, match[kind]

@@ -70,6 +70,10 @@ class Call(Node):
     name: Name
     arguments: tuple[Expression, ...]
     on_all: bool = False  # Written `f(*)`.
+    # An aggregate's `DISTINCT`, `FILTER (WHERE ...)`, and `ORDER BY` or `WITHIN GROUP`.
+    is_distinct: bool = False
+    filter: Expression | None = None
+    order_by: tuple[Ordering, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -240,7 +244,7 @@ class Selected(Node):
 
 @dataclass(frozen=True)
 class Ordering(Node):
-    field: Field
+    field: Expression
     descending: bool
 
 

@@ -14,6 +14,11 @@ are right for two values of one scalar type. The price is that a value can't be 
     map<string, T>        dict
     object                any of None, bool, int, float, str, bytes, and lists and dicts of those
 
+Two more exist only inside an expression, and no field has them:
+
+    interval              int: microseconds
+    interval of months    a pair: months and microseconds
+
 Null is None, at any depth. A type's `value` is its canonical text, which is part of the names of stored state.
 """
 
@@ -64,6 +69,8 @@ class Type:
     TIMESTAMP: ClassVar[Type]
     DATE: ClassVar[Type]
     BYTES: ClassVar[Type]
+    INTERVAL: ClassVar[Type]
+    CALENDAR_INTERVAL: ClassVar[Type]
 
     value: str
     # "decimal", "struct", "array" or "map". For any other type, its `value`.
@@ -82,6 +89,8 @@ class Type:
         return f"Type({self.value!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.kind == "interval":
+            return getattr, (Type, "INTERVAL" if self is Type.INTERVAL else "CALENDAR_INTERVAL")
         return Type, (self.value,)
 
     @property
@@ -140,6 +149,10 @@ SIMPLE: Final = tuple(
 )
 for _type in SIMPLE:
     setattr(Type, _type.value.upper(), _type)
+# Taken out of the known names, so that no program can declare them.
+Type.INTERVAL, Type.CALENDAR_INTERVAL = (
+    _KNOWN.pop(_made(name, "interval").value) for name in ("interval", "interval of months")
+)
 KIND_NAMES: Final = (*(type.value for type in SIMPLE), "decimal", "struct", "array", "map")
 
 

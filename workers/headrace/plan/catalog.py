@@ -84,6 +84,8 @@ class Catalog:
     assign: Callable[[Field, Expr], Expr] = lambda field, value: value
     # The columns that the schema of a `model.Source` describes. This may ask a registry.
     columns: Callable[[Any], Sequence[Field]] = lambda source: ()
+    # An operator with a time or an interval on either side: (operator, left, right).
+    time_arithmetic: Callable[[str, Expr, Expr], Expr] = field(init=False)
     # Raises `ProgramError` for a faulty cron expression.
     check_cron: Callable[[str], object] = lambda expression: None
     # Raises `ProgramError` for a constant `within` or `per` that no row could be read with: (within, per, aggregation).

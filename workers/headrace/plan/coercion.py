@@ -16,6 +16,8 @@ _DAY_US = 86_400_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _WHOLE_DIGITS = {Type.INT: 10, Type.LONG: 19}
 _WRITTEN_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
+# As in `5 min`. A bare number could be in any unit, so it is no interval.
+_DURATION = re.compile(r"\d+\s*[A-Za-z]{3}")
 _TIME_LITERAL = re.compile(r"\d{4}-\d\d-\d\d(?!.*[.,]\d{7})")
 
 
@@ -37,6 +39,8 @@ def adopted(value: Expr, type: Type) -> Expr:
         return _exact_literal(value)
     if type in (Type.TIMESTAMP, Type.DATE) and value.type is Type.STRING:
         return _time_literal(value, type)
+    if type is Type.INTERVAL and value.span and _DURATION.match(value.span.text, value.span.start, value.span.end):
+        return replace(value, value=value.value * 1000, type=type) if value.type is Type.LONG else value
     return value
 
 

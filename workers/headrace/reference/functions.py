@@ -6,6 +6,7 @@ from typing import Any
 from headrace import functions
 from headrace.catalog import builtin_catalog
 from headrace.functions import limits
+from headrace.functions.registry import Registry
 from headrace.functions.signature import KINDS
 from headrace.plan.catalog import Entry
 
@@ -53,6 +54,10 @@ def table(entries: Iterable[Entry[Any]]) -> Iterator[str]:
     yield ""
 
 
+def _heading(registry: Registry) -> str:
+    return f"## {registry.title}\n\n{registry.doc}\n" if registry.title else "## Core functions\n"
+
+
 def _lines() -> Iterator[str]:
     catalog = builtin_catalog()
     yield _INTRODUCTION
@@ -61,7 +66,7 @@ def _lines() -> Iterator[str]:
     yield f"\n{_LIMITS}\n## Aggregators\n\n{_AGGREGATORS}"
     yield from table(catalog.aggregators.values())
     for registry in functions.REGISTRIES:
-        yield f"## `{registry.namespace}:`\n\n{registry.doc}\n" if registry.namespace else "## Core functions\n"
+        yield f"## `{registry.namespace}:`\n\n{registry.doc}\n" if registry.namespace else _heading(registry)
         scalars = [catalog.functions[name] for name in registry.functions]
         yield from table([*scalars, *(catalog.stream_functions[name] for name in registry.stream_functions)])
 

@@ -151,8 +151,18 @@ class Percentile(_Extreme):
         self._sorted.clear(key, state[_LOW])
         self._sorted.clear(key, state[_HIGH])
 
+    def rank(self, count: int) -> int:
+        """How many of the values are at or below the wanted one."""
+        return math.floor(self._percent * count / 100 + 0.5)
+
+    def around(self, key: Key, state: Any) -> tuple[Any, Any, int]:
+        """The value of that rank, the next one, and how many there are."""
+        below = self._sorted.last(key, state[_LOW])[0] if state[_COUNT] else None
+        above = self._sorted.first(key, state[_HIGH])[0] if state[_LOW_COUNT] < state[_COUNT] else None
+        return below, above, state[_COUNT]
+
     def _balance(self, key: Key, state: Any, low_count: int, count: int) -> None:
-        wanted = min(count, max(1, math.floor(self._percent * count / 100 + 0.5)))
+        wanted = min(count, max(1, self.rank(count)))
         moves_up = low_count > wanted
         source, target = (state[_LOW], state[_HIGH]) if moves_up else (state[_HIGH], state[_LOW])
         for _ in range(abs(low_count - wanted)):

@@ -11,7 +11,8 @@ from headrace.plan.check.buckets import check_bucket_range
 from headrace.plan.check.context import Context, a_kind, entry_named
 from headrace.plan.check.hints import located
 from headrace.plan.check.scope import Row, Scope, input_row
-from headrace.plan.check.typer import Aggregates, Typer, as_taken, unknown_call
+from headrace.plan.check.sql_aggregates import as_taken
+from headrace.plan.check.typer import Aggregates, Typer, unknown_call
 from headrace.plan.expressions import Constant, Expr, Field, StepColumn, Type
 
 _EXPRESSION_WINDOWS = ("expression", "expressionBatch")

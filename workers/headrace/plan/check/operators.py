@@ -9,14 +9,14 @@ from headrace.plan.check.hints import a, choices
 from headrace.plan.coercion import adopted, as_decimal, common_type, decimal_of, is_null, is_number, rescaled, widened
 from headrace.plan.expressions import NUMERIC, Arithmetic, Call, Comparison, Constant, Expr, Member, Type
 
-_ORDERED = (Type.STRING, Type.TIMESTAMP, Type.DATE, Type.BYTES)
+_ORDERED = (Type.STRING, Type.TIMESTAMP, Type.DATE, Type.BYTES, Type.INTERVAL)
 
 
 def arithmetic(operator: Any, left: Expr, right: Expr, span: Span | None = None) -> Expr:
     left, right = adopted(left, right.type), adopted(right, left.type)
     if not (is_number(left.type) and is_number(right.type)):
         joins_text = operator == "+" and Type.STRING in (left.type, right.type)
-        hint = "join text with `str:concat(a, b)`" if joins_text else how_to_convert(left.type, right.type)
+        hint = "join text with `a || b` or `str:concat(a, b)`" if joins_text else how_to_convert(left.type, right.type)
         raise ProgramError(f"`{operator}` needs numbers, not {a(left.type)} and {a(right.type)}", hint, span)
     type = common_type(left.type, right.type)
     assert type
@@ -79,7 +79,7 @@ def comparison(operator: Any, left: Expr, right: Expr, span: Span | None = None)
         )
     left, right = adopted(left, right.type), adopted(right, left.type)
     type = common_type(left.type, right.type)
-    if type is None or type is Type.OBJECT:
+    if type is None or type in (Type.OBJECT, Type.CALENDAR_INTERVAL):
         message = f"can't compare {a(left.type)} with {a(right.type)}"
         raise ProgramError(message, how_to_convert(left.type, right.type), span)
     if operator not in ("==", "!=") and not is_ordered(type):

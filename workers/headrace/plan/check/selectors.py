@@ -14,7 +14,9 @@ from headrace.plan.check.operators import is_ordered
 from headrace.plan.check.scope import Row, Scope, output_row
 from headrace.plan.check.typer import Aggregates, Typer
 from headrace.plan.expressions import (
+    AggregateValue,
     Call,
+    Constant,
     Expr,
     Field,
     OutputColumn,
@@ -38,17 +40,41 @@ def check_selection(
     limits.check_field_count(len(named), selection.span)
     fields = tuple(Field(name, value.type) for name, value in named.items())
     limits.check_count(selection.group_by, limits.MAX_KEY_FIELDS, "fields to group by", "join some with `str:concat`")
-    group_by = tuple(map(Typer(context, scope).value, selection.group_by))
+    group_by = tuple(_group_key(Typer(context, scope), key, named) for key in selection.group_by)
     selector = model.Selector(fields, tuple(named.values()), tuple(aggregates.calls), group_by, span=selection.span)
     before, after = _conditions(typer, selection, selector, sees_input)
     return replace(
-        _with_order(selector, selection.order_by, scope, sees_input),
+        _with_order(selector, selection.order_by, typer, sees_input),
         aggregates=tuple(aggregates.calls),
         where=where.all_of(before),
         having=where.all_of(after),
         limit=_count(selection.limit, "limit"),
         offset=_count(selection.offset, "offset") or 0,
     )
+
+
+def _position(key: tree.Expression, count: int) -> int | None:
+    """Of the selected value that `GROUP BY 2` or `ORDER BY 2` stands for."""
+    if not isinstance(key, tree.Constant):
+        return None
+    if type(key.value) is not int or not 1 <= key.value <= count:
+        raise ProgramError(
+            "this is the same for every row", f"write a field, or a position from 1 to {count}", key.span
+        )
+    return key.value - 1
+
+
+def _group_key(typer: Typer, key: tree.Expression, selected: dict[str, Expr]) -> Expr:
+    """An input's field comes before a selected name, as in SQL."""
+    if (position := _position(key, len(selected))) is not None:
+        value = list(selected.values())[position]
+    elif isinstance(key, tree.Field) and not key.owner and key.name in selected and not typer.scope.has(key.name):
+        value = selected[key.name]
+    else:
+        return typer.value(key)
+    if any(isinstance(part, AggregateValue) for part in walk(value)):
+        raise ProgramError("a group's key can't be an aggregate", "group its results in a second query", key.span)
+    return value
 
 
 def _everything(selection: tree.Selection, scope: Scope) -> dict[str, Expr]:
@@ -75,9 +101,14 @@ def _selected(typer: Typer, items: Sequence[tree.Selected], target: Sequence[Fie
         elif wanted:
             name = wanted.name
         else:
-            raise ProgramError("this value needs a name", "add one with `as`, as in `count() as n`", item.span)
+            name = (
+                item.expression.name.text.lower().rpartition(":")[2] if isinstance(item.expression, tree.Call) else ""
+            )
+            name = name if name.isidentifier() and name not in named and name != "cast_as" else f"column{index + 1}"
         if name in named:
             raise ProgramError(f"`{name}` is selected twice", "rename one with `as`", (item.alias or item).span)
+        if value.type.kind == "interval":
+            value = typer.context.catalog.functions["cast_as"].bind([value, Constant("string", type=Type.STRING)])
         if wanted:
             value = assigned(typer.context, wanted, value)
         named[name] = replace(value, span=item.span)
@@ -137,14 +168,20 @@ def _restated(output: Row, selector: model.Selector) -> Row:
 
 
 def _with_order(
-    selector: model.Selector, orderings: Sequence[tree.Ordering], scope: Scope, sees_input: bool
+    selector: model.Selector, orderings: Sequence[tree.Ordering], typer: Typer, sees_input: bool
 ) -> model.Selector:
     positions = output_row(selector.fields).positions
-    values = list(selector.values)
+    values, scope = list(selector.values), typer.scope
     order_by = []
     for ordering in orderings:
         field = ordering.field
-        if field.owner is None and field.name in positions:
+        if (position := _position(field, len(selector.values))) is not None:
+            index = position
+        elif not isinstance(field, tree.Field):
+            if (computed := typer.value(field)) not in values:
+                values.append(computed)
+            index = values.index(computed)
+        elif field.owner is None and field.name in positions:
             index = positions[field.name]
         else:
             value = scope.field(field) if field.owner or scope.has(field.name) else None

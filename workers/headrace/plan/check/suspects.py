@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from headrace.errors import ProgramError
 from headrace.language import tree
+from headrace.language.build_expressions import starts_with_not
 from headrace.plan import model
 from headrace.plan.check.scope import Scope
 from headrace.plan.expressions import Call, Comparison, Constant, Expr, TableColumn, Type, walk
@@ -59,8 +60,7 @@ def refuse_ignored_table(table: model.Table, written: tree.Expression, condition
 
 def refuse_not_before_in(node: tree.InTable) -> None:
     condition = node.condition
-    starts_with_not = node.span.text[node.span.start : node.span.start + 3].lower() == "not"
-    if starts_with_not and isinstance(condition, tree.Unary) and condition.operator == "not":
+    if isinstance(condition, tree.Unary) and starts_with_not(node.span, condition):
         hint = f"write `(condition) NOT IN {node.table.text}` for no such row, or put the `not` inside the brackets"
         raise ProgramError("this `not` applies to the condition, and not to `in`", hint, node.span)
 

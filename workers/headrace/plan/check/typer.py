@@ -8,28 +8,22 @@ from typing import Any
 
 from headrace.errors import ProgramError, did_you_mean
 from headrace.language import tree
+from headrace.language.build_expressions import starts_with_not
 from headrace.plan import expressions as typed
 from headrace.plan import model
-from headrace.plan.catalog import BoundAggregator, Entry
+from headrace.plan.catalog import Entry
 from headrace.plan.check import operators, suspects, unsupported
 from headrace.plan.check.context import Context, entry_named
 from headrace.plan.check.hints import a, located
 from headrace.plan.check.scope import Scope
-from headrace.plan.coercion import adopted, is_null, unified
+from headrace.plan.check.sql_aggregates import Request, aggregate_named
+from headrace.plan.coercion import adopted, unified
 from headrace.plan.expressions import Constant, Expr, Type
 
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-_SQL_FUNCTIONS = {
-    "if": "ifThenElse",
-    "iif": "ifThenElse",
-    "ifnull": "coalesce",
-    "nvl": "coalesce",
-    "now": "currentTimeMillis",
-    "substring": "str:substr",
-    "greatest": "maximum",
-    "least": "minimum",
-    "mean": "avg",
-}
+_TIMES = ("timestamp", "date", "interval")
+# SQL calls these with no brackets.
+_CLOCKS = ("current_timestamp", "current_date")
 
 
 @dataclass
@@ -52,10 +46,12 @@ class Typer:
             case tree.Constant():
                 suspects.refuse_quoted_field(node, self.scope)
                 return self._constant(node)
+            case tree.Field(name=name, owner=None) if name.lower() in _CLOCKS and not self.scope.has(name):
+                return self._call(tree.Call(node.span, tree.Name(node.span, name), ()))
             case tree.Field():
                 return self.scope.field(node)
-            case tree.Access(part=tree.Name() as name):
-                return operators.member(self.value(node.value), name.text, node.span)
+            case tree.Access(part=tree.Name() as member):
+                return operators.member(self.value(node.value), member.text, node.span)
             case tree.Access(part=index):
                 assert not isinstance(index, tree.Name)
                 return operators.subscript(self.value(node.value), self._argument(index), node.span)
@@ -122,8 +118,19 @@ class Typer:
 
     def _binary(self, node: tree.Binary) -> Expr:
         operator: Any = node.operator
-        left, right = self.value(node.left), self.value(node.right)
+        first, second = node.left, node.right
+        # Between two bools, Siddhi's reading of `not a = b` gives what SQL's does, and names stored state.
+        if isinstance(first, tree.Unary) and starts_with_not(node.span, first) and self.value(second).type != Type.BOOL:
+            inner = replace(node, left=first.operand, span=replace(node.span, start=first.operand.span.start))
+            return typed.Not(self._binary(inner), type=Type.BOOL, span=node.span)
+        if operator == "==" and isinstance(second, tree.Call) and second.name.text.lower() == "any":
+            contains = tree.Name(node.span, "list_contains")
+            return self._call(tree.Call(node.span, contains, (*second.arguments, first)))
+        left, right = self.value(first), self.value(second)
         if operator not in _COMPARISONS:
+            if left.type.kind in _TIMES or right.type.kind in _TIMES:
+                with located(node.span):
+                    return replace(self.context.catalog.time_arithmetic(operator, left, right), span=node.span)
             return operators.arithmetic(operator, left, right, node.span)
         comparison = operators.comparison(operator, left, right, node.span)
         suspects.refuse_fixed_comparison(comparison, self.scope)
@@ -136,9 +143,11 @@ class Typer:
         operand = adopted(self.value(node.operand), Type.BOOL if node.operator == "not" else Type.INT)
         if node.operator == "not":
             if operand.type != Type.BOOL:
-                hint = "`not` binds tighter than a comparison, so write `not (a > 1)`"
+                hint = "compare it to a value, as in `not a > 1`"
                 raise ProgramError(f"`not` needs a bool, but this is {a(operand.type)}", hint, node.operand.span)
             return typed.Not(operand, type=Type.BOOL, span=node.span)
+        if operand.type.kind == "interval":
+            return self.context.catalog.time_arithmetic("*", operand, Constant(-1, type=Type.INT))
         return operators.negative(operand, node.span)
 
     def _choice(self, node: tree.Choice) -> Expr:
@@ -157,10 +166,13 @@ class Typer:
         if function is None and name not in catalog.aggregators:
             function = entry_named(name, self.context.scripts) or entry_named(name, catalog.functions)
         if function:
+            if node.is_distinct or node.filter or node.order_by:
+                message = f"`{name}` is no aggregate, so it takes no `distinct`, `filter` or `order by`"
+                raise ProgramError(message, "remove it", node.span)
             arguments = self.arguments(node)
             with located(node.span, f"write `{function.usage}`"):
                 return replace(function.bind(arguments), span=node.span)
-        if aggregator := entry_named(name, catalog.aggregators):
+        if aggregator := aggregate_named(name, catalog):
             return self._aggregate(node, aggregator)
         raise unknown_call(self.context, node.name, "function")
 
@@ -173,17 +185,22 @@ class Typer:
             raise ProgramError("`eventTimestamp` takes one event, or nothing", hint, node.span)
         return time
 
-    def _aggregate(self, node: tree.Call, entry: Entry[BoundAggregator]) -> Expr:
+    def _aggregate(self, node: tree.Call, name: str) -> Expr:
         if self.aggregates is None:
             hint = "aggregators go in `select` and `having`, and do not nest; use a second query for the next step"
-            raise ProgramError(f"the aggregator `{entry.name}` can't be used here", hint, node.span)
-        counts_rows = node.on_all and entry.name == "count"
-        arguments = () if counts_rows else Typer(self.context, self.aggregates.scope).arguments(node)
-        with located(node.span, f"write `{entry.usage}`"):
-            bound = entry.bind(arguments)
-        call = model.AggregateCall(entry.name, as_taken(arguments, bound.arguments), bound, span=node.span)
-        index = self.aggregates.calls.setdefault(call, len(self.aggregates.calls))
-        return typed.AggregateValue(index, type=call.bound.returns, span=node.span)
+            raise ProgramError(f"the aggregator `{name}` can't be used here", hint, node.span)
+        calls, inner, catalog = self.aggregates.calls, Typer(self.context, self.aggregates.scope), self.context.catalog
+
+        def add(call: model.AggregateCall) -> Expr:
+            index = calls.setdefault(replace(call, span=node.span), len(calls))
+            return typed.AggregateValue(index, type=call.bound.returns, span=node.span)
+
+        arguments = () if node.on_all and name == "count" else inner.arguments(node)
+        condition = inner.condition(node.filter, "`filter`") if node.filter else None
+        order_by = [(inner.value(one.field), one.descending) for one in node.order_by]
+        entry = catalog.aggregators.get(name)
+        with located(node.span, f"write `{entry.usage}`" if entry else "see docs/functions.md"):
+            return Request(name, arguments, node.is_distinct, condition, order_by, catalog, add).value()
 
 
 def unknown_call(context: Context, name: tree.Name, wanted: str) -> ProgramError:
@@ -202,14 +219,9 @@ def unknown_call(context: Context, name: tree.Name, wanted: str) -> ProgramError
     close = did_you_mean(text, kinds[wanted][0])
     if not (close and text.lower().startswith("geo:dist")):
         unsupported.refuse_function(text, name.span)
-    if meant := next(iter(namesakes), None) or (wanted == "function" and _SQL_FUNCTIONS.get(text.lower())):
+    if meant := next(iter(namesakes), None):
         close = f"did you mean `{meant}`?"
     fallback = (
         "see the list in docs/windows.md" if wanted == "window" else "if it is your own, pass its module to `--import`"
     )
     return ProgramError(f"there is no {wanted} `{text}`", close or fallback, name.span)
-
-
-def as_taken(written: tuple[Expr, ...], converted: tuple[Expr, ...] | None) -> tuple[Expr, ...]:
-    """A call's arguments. A `null` stays as it was written, since its type is part of the name of stored state."""
-    return tuple(old if is_null(old) else new for old, new in zip(written, converted or written, strict=True))

@@ -1,36 +1,23 @@
 """Intervals. No column has this type: one only stands beside a time, or as the size of a window or a frame."""
 
-import re
 from calendar import monthrange
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from fractions import Fraction
 from typing import Any, Final
 
 from sqlglot import exp
 
 from headrace.errors import ProgramError, RowError
+from headrace.language.intervals import parse_interval
 from headrace.plan.check.hints import a
 from headrace.plan.coercion import adopted
 from headrace.plan.expressions import Arithmetic, Constant, Expr, Type
 from headrace.plan.views import terms
-from headrace.plan.views.circuit import DAY_US
 from headrace.plan.views.sql import typing
 from headrace.plan.views.sql.scope import Block
 
 TIMES: Final = (Type.TIMESTAMP, Type.DATE)
 
-_MONTHS: Final = {"month": 1, "mon": 1, "quarter": 3, "year": 12, "y": 12, "yr": 12, "decade": 120}
-_MICROSECONDS: Final = {
-    **dict.fromkeys(["microsecond", "us"], 1),
-    **dict.fromkeys(["millisecond", "millisec", "ms"], 1000),
-    **dict.fromkeys(["second", "sec", "s"], 10**6),
-    **dict.fromkeys(["minute", "min", "m"], 60 * 10**6),
-    **dict.fromkeys(["hour", "hr", "h"], 3600 * 10**6),
-    **dict.fromkeys(["day", "d"], DAY_US),
-    **dict.fromkeys(["week", "w"], 7 * DAY_US),
-}
-_PART: Final = re.compile(r"\s*(?:([-+]?\d{1,18}(?:\.\d{1,9})?)\s*([a-z]+)|(-?)(\d{1,9}):(\d\d)(?::(\d\d(?:\.\d+)?))?)")
 _EPOCH: Final = datetime(1970, 1, 1)
 _ZERO: Final = terms.whole(0)
 
@@ -65,23 +52,10 @@ class Interval:
 
 
 def parse(text: str) -> Interval:
-    months, microseconds, at = Fraction(0), Fraction(0), 0
-    text = text.lower().strip()
-    while at < len(text) and (part := _PART.match(text, at)):
-        number, unit, sign, hours, minutes, seconds = part.groups("")
-        unit = unit if unit in _MICROSECONDS else unit.removesuffix("s")
-        if hours:
-            microseconds += int(f"{sign}1") * (int(hours) * 3600 + int(minutes) * 60 + Fraction(seconds or 0)) * 10**6
-        elif unit in _MONTHS:
-            months += Fraction(number) * _MONTHS[unit]
-        elif unit in _MICROSECONDS:
-            microseconds += Fraction(number) * _MICROSECONDS[unit]
-        else:
-            break
-        at = part.end()
-    if not text or at < len(text) or months % 1 or microseconds % 1 or abs(microseconds) + abs(months) >= 2**59:
-        raise ProgramError("this is not an interval", "write it as `INTERVAL '5' MINUTE` or `INTERVAL '1 day 2 hours'`")
-    return Interval(terms.whole(int(months)), terms.whole(int(microseconds)))
+    try:
+        return Interval(*map(terms.whole, parse_interval(text)))
+    except ValueError as error:
+        raise ProgramError(str(error), "write it as `INTERVAL '5' MINUTE` or `INTERVAL '1 day 2 hours'`") from None
 
 
 def operand(block: Block, node: Any) -> Expr | Interval:

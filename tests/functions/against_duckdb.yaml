@@ -1,0 +1,110 @@
+# Each is given to DuckDB and to Headrace as written. A pair is our text and then DuckDB's, where PostgreSQL's rule is
+# ours. The fields: i int, n int (small), x double, d decimal(12,2), s text, p text (short), b bool, t1 and t2 timestamp,
+# on_day date.
+scalars:
+  - s || '-' || i || d || b
+  - concat(s, i, t1, on_day)
+  - concat_ws(p, s, n, 'it''s')
+  - upper(s) || lower(s) || reverse(s)
+  - length(s) + len(p) + strpos(s, p) + position(p IN s) + ascii(s)
+  - trim(s) || ltrim(s, p) || rtrim(s) || trim(BOTH 'a' FROM s) || trim(LEADING FROM s)
+  - substring(s, n) || substr(s, n, 2) || substring(s FROM 2 FOR 3)
+  - left(s, n) || '|' || right(s, n)
+  - lpad(s, n + 3, 'xy') || rpad(s, n, '.')
+  - replace(s, p, '_') || translate(s, 'ab', 'x') || repeat(p, n)
+  - split_part(s, ',', n)
+  - string_split(s, ',')
+  - array_to_string(string_split(s, 'a'), '+')
+  - starts_with(s, p) OR ends_with(s, p) AND contains(s, 'b')
+  - s ILIKE 'A%'
+  - s NOT LIKE '%!_%' ESCAPE '!'
+  - NOT s LIKE '%a_'
+  - regexp_matches(s, 'B+', 'i')
+  - ["s ~ 'a.'", "regexp_matches(s, 'a.')"]
+  - regexp_replace(s, '(a)(.)', '\2$\1', 'g') || regexp_replace(s, 'b', '')
+  - regexp_extract(s, '(\w+),', 1)
+  - md5(s) || sha256(s)
+  - s < p
+  - abs(i) + sign(x) + mod(i, 7)
+  - abs(d)
+  - round(x)
+  - round(x, 2) + round(x, -1)
+  - round(d, 1)
+  - round(d) + floor(d) + ceil(d) + trunc(d)
+  - floor(x) + ceiling(x) + trunc(x)
+  - round(i, -2)
+  - sqrt(abs(x)) + ln(abs(i) + 1) + log(abs(x) + 1) + log(2, 8) + exp(n) + power(x, 2) + n ^ 2
+  - degrees(atan2(x, n)) + sin(x) * pi()
+  - greatest(i, n, 0) + least(d, 1.5)
+  - coalesce(i, x, 0) + ifnull(n, 0)
+  - nullif(n, 0)
+  - if(b, d, 0)
+  - d * 1.21 - i
+  - d / 3
+  - CAST(x AS int) + d::int + CAST(2.5 AS int) + b::integer
+  - CAST(d AS decimal(12,1))
+  - CAST(x AS text) || CAST(d AS varchar) || t1::text || on_day::text
+  - TRY_CAST(p AS int)
+  - TRY_CAST(p AS boolean)
+  - n::boolean
+  - i::double precision / 7
+  - t1::date
+  - CAST(t1::text AS timestamp)
+  - i IS DISTINCT FROM n
+  - i + n IS NULL
+  - n > 0 IS NOT TRUE
+  - NOT n > 0 AND NOT n IN (-1, -2) AND NOT s = 'a' OR NOT n BETWEEN 0 AND 2
+  - n = ANY([1, 2]) OR list_contains(ARRAY[0, -1], n)
+  - EXTRACT(year FROM t1) + EXTRACT(MONTH FROM on_day) + date_part('day', t1) + hour(t1) + minute(t1) + second(t1)
+  - EXTRACT(dow FROM t1) * 1000 + EXTRACT(doy FROM t1) + week(t1) + quarter(t1) + isodow(t1) + date_part('ms', t1)
+  - EXTRACT(epoch FROM t1)
+  - EXTRACT(epoch FROM t1 - t2)
+  - epoch_ms(epoch_ms(t1))
+  - date_trunc('hour', t1)
+  - date_trunc('week', t1)::timestamp
+  - date_trunc('quarter', on_day)
+  - date_diff('day', t1, t2) + date_diff('month', t1, t2) + datediff('hour', t1, t2) + date_diff('year', t1, t2)
+  - t1 + INTERVAL '1 day 2 hours' - INTERVAL 5 MINUTE + INTERVAL '30' SECOND
+  - t1 + INTERVAL '1 month' - INTERVAL (n) YEAR
+  - on_day + n * INTERVAL '1 week'
+  - on_day + n
+  - on_day - DATE '2026-01-01'
+  - t1 - t2 > INTERVAL '90 days'
+  - (t1 - t2)::text
+  - t1 BETWEEN TIMESTAMP '2026-03-01 00:00:00' AND '2026-10-01'
+  - time_bucket(INTERVAL '15 minutes', t1)
+  - last_day(t1)
+  - make_date(2024, 2, 25 + n)
+  - strftime(t1, '%Y-%m-%d %H:%M:%S.%f %-d %b %A %j %I%p %V')
+  - ["to_char(t1, 'YYYY-MM-DD\"T\"HH24:MI:SS Mon FMDay')", "strftime(t1, '%Y-%m-%dT%H:%M:%S %b %A')"]
+  - strptime(strftime(t1, '%d/%m/%Y %H:%M'), '%d/%m/%Y %H:%M')
+  - ["to_date(to_char(t1, 'DD.MM.YYYY'), 'DD.MM.YYYY')", "t1::date"]
+  - dayname(t1) || monthname(t1)
+  - ["t1 AT TIME ZONE 'Europe/Paris'", "(t1 AT TIME ZONE 'UTC') AT TIME ZONE 'Europe/Paris'"]
+  - - date_trunc('day', t1 AT TIME ZONE 'Europe/Paris') AT TIME ZONE 'Europe/Paris'
+    - (date_trunc('day', t1 AT TIME ZONE 'UTC' AT TIME ZONE 'Europe/Paris')::timestamp AT TIME ZONE 'Europe/Paris') AT TIME ZONE 'UTC'
+  - - TIMESTAMP '2026-10-25 02:30:00' AT TIME ZONE 'Europe/Paris'
+    - TIMESTAMP '2026-10-25 02:30:00' AT TIME ZONE 'Europe/Paris' AT TIME ZONE 'UTC'
+  - >-
+    ('{"a": {"b": [' || coalesce(i, 0) || ']}}')->'a'->>'b'
+aggregates:
+  - count(DISTINCT n)
+  - count(*) FILTER (WHERE n > 0)
+  - ["count_if(b)", "count(*) FILTER (WHERE b)"]
+  - sum(d) FILTER (WHERE b)
+  - sum(DISTINCT n)
+  - avg(DISTINCT n)
+  - avg(d)
+  - stddev(x)
+  - stddev_pop(x) + variance(i) + var_pop(d)
+  - median(i)
+  - percentile_cont(0.9) WITHIN GROUP (ORDER BY x)
+  - percentile_disc(0.25) WITHIN GROUP (ORDER BY d)
+  - quantile_disc(t1, 0.5)
+  - bool_and(b)
+  - bool_or(n > 2)
+  - min(s) || max(t1)
+  - arg_max(s, x)
+  - string_agg(s, '; ' ORDER BY x DESC, s)
+  - string_agg(DISTINCT p, ',' ORDER BY p)
+  - array_agg(d ORDER BY d) FILTER (WHERE n > 0)

@@ -1,0 +1,148 @@
+"""`CAST`, and the functions that choose among values of any type."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from headrace.errors import ProgramError, RowError
+from headrace.functions import core, decimals, instants
+from headrace.functions.conversion import PARSERS, Converter, converter, fitted
+from headrace.functions.registry import Registry, call
+from headrace.functions.typed import from_python
+from headrace.functions.values import BOUNDS, REALS, shorten_float32
+from headrace.plan.check.operators import comparison, is_ordered
+from headrace.plan.coercion import adopted, is_null, is_number, unified
+from headrace.plan.expressions import Call, Choice, Constant, Expr, Type
+
+CASTS = Registry(title="SQL: types and nulls", doc="`CAST(x AS type)` and `x::type` are `cast_as(x, 'type')`.")
+
+_TRUTHS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "on", "1"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "off", "0"], False),
+}
+_WHOLE = Type.decimal(38, 0)
+
+
+def cast(value: Expr, target: Type, is_lenient: bool = False) -> Expr:
+    if is_null(value):
+        return replace(value, type=target)
+    if target.is_decimal or (target in BOUNDS and value.type is Type.DOUBLE):
+        # In SQL `2.5` is a decimal, which rounds up, where the double would round to even.
+        value = adopted(value, _WHOLE)
+    if value.type is target:
+        return value
+    convert = _converter(value.type, target)
+    result = call("cast_as", partial(_or_null, convert) if is_lenient else convert, [value], target)
+    if not isinstance(value, Constant):
+        return replace(result, name="try_cast") if is_lenient else result
+    try:
+        return Constant(result.function(value.value), type=target, span=value.span)
+    except RowError as error:
+        raise ProgramError(error.message, "write a value of that type", value.span) from None
+
+
+def _or_null(convert: Converter, value: Any) -> Any:
+    with suppress(ValueError, OverflowError, RowError):
+        return convert(value)
+    return None
+
+
+def _converter(source: Type, target: Type) -> Converter:
+    if target is Type.STRING and source in _TEXTS:
+        return _TEXTS[source]
+    if source is Type.OBJECT and target is not Type.STRING:
+        return partial(_from_object, target)
+    if source is Type.STRING and (is_number(target) or target is Type.BOOL):
+        return partial(_parse, target)
+    if target is Type.BOOL and is_number(source):
+        return bool
+    if target in BOUNDS and source in REALS:
+        return lambda real: fitted(target, round(real))
+    if target in BOUNDS and source.is_decimal:
+        return lambda unscaled: fitted(target, decimals.rescale(unscaled, source.scale, 0))
+    return converter(source, target)
+
+
+def _parse(target: Type, text: str) -> Any:
+    if target is Type.BOOL:
+        value: Any = _TRUTHS.get(text.strip().lower())
+    elif target in REALS:
+        value = PARSERS[target](text) if text.rstrip()[-1:] not in "fFdD" else None
+    else:
+        value = decimals.rounded(text, target) if target.is_decimal else fitted(target, decimals.rounded(text, _WHOLE))
+    if value is None:
+        raise RowError(f"the text is not a value of type {target.value}", "`TRY_CAST` gives null instead")
+    return value
+
+
+def _from_object(target: Type, held: Any) -> Any:
+    source = {str: Type.STRING, float: Type.DOUBLE}.get(type(held))
+    if source and (is_number(target) or target is Type.BOOL):
+        return _converter(source, target)(held)
+    return from_python(held, target)
+
+
+def _timestamp_text(us: int) -> str:
+    text = instants.timestamp_text(us).removesuffix("Z").replace("T", " ")
+    return text.rstrip("0") if "." in text else text
+
+
+_TEXTS: dict[Type, Converter] = {
+    Type.DOUBLE: repr,
+    Type.FLOAT: lambda real: repr(shorten_float32(real)),
+    Type.TIMESTAMP: _timestamp_text,
+}
+
+
+@CASTS.binder("cast_as(x any, type constant string) -> any")
+def cast_as(value: Expr, name: Expr) -> Expr:
+    """`x` as the type. A number is rounded, and a value that the type can't hold fails the row."""
+    return cast(value, core.type_named(name))
+
+
+@CASTS.binder("try_cast(x any, type constant string) -> any")
+def try_cast(value: Expr, name: Expr) -> Expr:
+    """`TRY_CAST(x AS type)`: null where `CAST` would fail."""
+    return cast(value, core.type_named(name), is_lenient=True)
+
+
+def one_type(name: str, *values: Expr) -> list[Expr]:
+    if alike := unified(list(values)):
+        return alike
+    given = ", ".join(value.type.value for value in values)
+    raise ProgramError(f"`{name}` needs values of one type, not ({given})", "give them one with `CAST`")
+
+
+@CASTS.binder("nullif(x any, unwanted any) -> any")
+def null_if(value: Expr, unwanted: Expr) -> Expr:
+    """Null if they are equal, and else `x`."""
+    if is_null(value) or is_null(unwanted):
+        return value
+    return Choice(comparison("==", value, unwanted), Constant(None, type=value.type), value, type=value.type)
+
+
+@CASTS.binder("if(condition bool, then any, otherwise any) -> any")
+def choose(condition: Expr, *branches: Expr) -> Expr:
+    """`CASE WHEN condition THEN then ELSE otherwise END`."""
+    then, otherwise = one_type("if", *branches)
+    return Choice(condition, then, otherwise, type=then.type)
+
+
+@CASTS.binder("is_distinct(a any, b any) -> bool")
+def is_distinct(*values: Expr) -> Expr:
+    """`a IS DISTINCT FROM b`: whether they differ, where two nulls are alike."""
+    return Call("is_distinct", tuple(one_type("IS DISTINCT FROM", *values)), lambda a, b: a != b, type=Type.BOOL)
+
+
+def _extreme(name: str, pick: Any, *values: Expr) -> Expr:
+    alike = one_type(name, *values)
+    if not is_ordered(type := alike[0].type):
+        raise ProgramError(f"`{name}` does not apply to {type.kind}s", "give it numbers, times or texts")
+    return Call(name, tuple(alike), pick, type=type)
+
+
+CASTS.binder("greatest(x any, ...) -> any", "The largest. Nulls are skipped.")(
+    partial(_extreme, "greatest", core.maximum)
+)
+CASTS.binder("least(x any, ...) -> any", "The smallest. Nulls are skipped.")(partial(_extreme, "least", core.minimum))

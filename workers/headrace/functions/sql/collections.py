@@ -1,0 +1,75 @@
+"""SQL's functions of arrays and maps."""
+
+from typing import Any
+
+from headrace.errors import ProgramError
+from headrace.functions.limits import check_text
+from headrace.functions.registry import Registry, call
+from headrace.functions.sql.casts import one_type
+from headrace.functions.values import text_writer
+from headrace.plan.coercion import widened
+from headrace.plan.expressions import Call, Expr, Type
+
+COLLECTIONS = Registry(title="SQL: arrays and maps", doc="A null argument gives null.", nulls="null")
+
+
+def _element(name: str, value: Expr, kind: str) -> Type:
+    if value.type.kind != kind:
+        raise ProgramError(f"`{name}` does not take a {value.type.kind}", f"give it a value of type {kind}", value.span)
+    return value.type.element
+
+
+@COLLECTIONS.binder("list_value(x any, ...) -> any")
+def list_value(*values: Expr) -> Expr:
+    """An array of the values, which may be null. Also written `[1, 2]` or `ARRAY[1, 2]`."""
+    items = one_type("an array", *values)
+    if items[0].type.kind == "interval":
+        raise ProgramError("an array can't hold intervals", "take their seconds with `epoch(x)`")
+    return Call("list_value", tuple(items), lambda *held: list(held), type=Type.array(items[0].type))
+
+
+@COLLECTIONS.binder("list_contains(items collection, x any) -> bool")
+def contains(items: Expr, value: Expr) -> Expr:
+    """Whether the array has the item. Also written `x = ANY(items)`."""
+    element = _element("list_contains", items, "array")
+    if (item := widened(value, element)) is None:
+        raise ProgramError(f"these items are {element.value}, not {value.type.value}", "use `CAST`", value.span)
+    return call("list_contains", lambda held, wanted: wanted in held, [items, item], Type.BOOL)
+
+
+@COLLECTIONS.binder("array_length(items collection [, dimension constant int]) -> int")
+def array_length(items: Expr, dimension: Expr | None = None) -> Expr:
+    """The number of items. The dimension must be 1."""
+    if getattr(dimension, "value", 1) != 1:
+        raise ProgramError("an array has one dimension", "write `array_length(x[1])` for an array inside it")
+    return call("length", len, [items], Type.INT)
+
+
+@COLLECTIONS.binder("array_to_string(items collection, separator string) -> string")
+def array_to_string(items: Expr, separator: Expr) -> Expr:
+    """The items that are not null, with the separator between them."""
+    write = text_writer(_element("array_to_string", items, "array"))
+
+    def join(held: list[Any], between: str) -> str:
+        texts = [write(item) for item in held if item is not None]
+        check_text(sum(map(len, texts)) + len(between) * len(texts))
+        return between.join(texts)
+
+    return call("array_to_string", join, [items, separator], Type.STRING)
+
+
+@COLLECTIONS.binder("map_keys(entries collection) -> any")
+def map_keys(entries: Expr) -> Expr:
+    """A map's keys, as an array."""
+    _element("map_keys", entries, "map")
+    return call("map_keys", list, [entries], Type.array(Type.STRING))
+
+
+@COLLECTIONS.binder("map_values(entries collection) -> any")
+def map_values(entries: Expr) -> Expr:
+    """A map's values, as an array."""
+    element = _element("map_values", entries, "map")
+    return call("map_values", lambda held: list(held.values()), [entries], Type.array(element))
+
+
+COLLECTIONS.aliases = {"list_contains": ("array_contains",)}

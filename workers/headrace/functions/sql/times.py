@@ -1,0 +1,211 @@
+"""SQL's functions of timestamps, dates and intervals."""
+
+import re
+from calendar import monthrange
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from functools import partial
+from typing import Any, Final
+
+from headrace.errors import ProgramError
+from headrace.functions import instants
+from headrace.functions.instants import DAY_US, to_datetime
+from headrace.functions.registry import Registry, call
+from headrace.functions.signature import literal
+from headrace.functions.sql import intervals
+from headrace.functions.sql.casts import cast
+from headrace.functions.zones import first_instant, last_instant, wall_clock
+from headrace.language.intervals import MICROSECONDS, MONTHS, unit_named
+from headrace.plan.expressions import Call, Constant, Expr, Type, children
+
+TIMES = Registry(
+    title="SQL: times",
+    doc="A null argument gives null. A date passes as its midnight, and calendar parts are those of UTC. "
+    "[types.md](types.md#intervals-and-zones) has the operators.",
+    nulls="null",
+)
+
+_MINUTE_US: Final = MICROSECONDS["minute"]
+# 1970-01-05 was a Monday.
+_MONDAY_US: Final = 4 * DAY_US
+_PARTS: Final[dict[str, Callable[[datetime], int]]] = {
+    "year": lambda at: at.year,
+    "quarter": lambda at: (at.month + 2) // 3,
+    "month": lambda at: at.month,
+    "week": lambda at: at.isocalendar().week,
+    "day": lambda at: at.day,
+    "hour": lambda at: at.hour,
+    "minute": lambda at: at.minute,
+    "second": lambda at: at.second,
+    "millisecond": lambda at: at.second * 1000 + at.microsecond // 1000,
+    "microsecond": lambda at: at.second * 10**6 + at.microsecond,
+    "dow": lambda at: at.isoweekday() % 7,
+    "isodow": lambda at: at.isoweekday(),
+    "doy": lambda at: at.timetuple().tm_yday,
+    "isoyear": lambda at: at.isocalendar().year,
+    "decade": lambda at: at.year // 10,
+}
+_OTHER_NAMES: Final = {"dayofweek": "dow", "dayofyear": "doy", "dayofmonth": "day", "weekofyear": "week"}
+# Of an interval: the part's length, and that of the next larger part.
+_INTERVAL_PARTS: Final = {
+    "day": (DAY_US, 2**63),
+    "hour": (60 * _MINUTE_US, DAY_US),
+    "minute": (_MINUTE_US, 60 * _MINUTE_US),
+    "second": (10**6, _MINUTE_US),
+    "millisecond": (1000, _MINUTE_US),
+}
+_WALL_CLOCK: Final = "wall clock"
+_ZONELESS_LITERAL: Final = re.compile(r"(?i)timestamp\s*'[\d-]+([ T][\d:.]+)?'|'[\d-]+([ T][\d:.]+)?'::timestamp$")
+
+
+def _unit(name: Expr, *known: Any) -> str:
+    unit = unit_named(str(literal(name)))
+    names = [one for some in known for one in some]
+    if (unit := _OTHER_NAMES.get(unit, unit)) not in names:
+        raise ProgramError(f"'{literal(name)}' is no part of this", f"use one of {', '.join(names)}", name.span)
+    return unit
+
+
+@TIMES.binder("date_part(part constant string, x interval) -> long")
+@TIMES.binder("date_part(part constant string, at timestamp) -> long")
+def date_part(part: Expr, value: Expr) -> Expr:
+    """Also written `EXTRACT(part FROM at)`. The parts are `year`, `quarter`, `month`, `week` (ISO), `day`, `hour`,
+    `minute`, `second` (whole), `millisecond`, `microsecond`, `dow` (Sunday is 0), `isodow`, `doy`, `isoyear` and
+    `decade`. `epoch` is a double: the seconds since 1970, or in the interval."""
+    unit = _unit(part, _INTERVAL_PARTS if value.type is Type.INTERVAL else _PARTS, ["epoch"])
+    if unit == "epoch":
+        return call("epoch", lambda us: us / 10**6, [value], Type.DOUBLE)
+    if value.type is Type.INTERVAL:
+        size, larger = _INTERVAL_PARTS[unit]
+        return call(unit, lambda us: abs(us) % larger // size * (-1 if us < 0 else 1), [value], Type.LONG)
+    read = _PARTS[unit]
+    return call(unit, lambda us: read(to_datetime(us)), [value], Type.LONG)
+
+
+for _name in ("year", "quarter", "month", "week", "day", "hour", "minute", "second", "isodow", *_OTHER_NAMES, "epoch"):
+    _bind = partial(date_part, Constant(_name, type=Type.STRING))
+    _returns = "double" if _name == "epoch" else "long"
+    TIMES.binder(f"{_name}(at timestamp) -> {_returns}", f"`date_part('{_name}', at)`.")(_bind)
+TIMES.binder("epoch(x interval) -> double", " ")(_bind)
+
+
+def truncated(unit: str, us: int) -> int:
+    if unit in MICROSECONDS:
+        return us - (us - _MONDAY_US) % MICROSECONDS[unit]
+    return _month_start(_months(us) // MONTHS[unit] * MONTHS[unit])
+
+
+def _months(us: int) -> int:
+    moment = to_datetime(us)
+    return moment.year * 12 + moment.month - 1
+
+
+def _month_start(months: int) -> int:
+    return instants.from_date(date(months // 12, months % 12 + 1, 1)) * DAY_US
+
+
+@TIMES.binder("date_trunc(unit constant string, at timestamp [, zone zone]) -> timestamp")
+@TIMES.binder("date_trunc(unit constant string, day date) -> date")
+def date_trunc(name: Expr, value: Expr, zone: Expr | None = None) -> Expr:
+    """The start of the `year`, `quarter`, `month`, `week` (Monday), `day`, `hour`, `minute` or `second`. With a zone,
+    the instant at which it starts there."""
+    unit = _unit(name, MICROSECONDS, MONTHS)
+    label = f"date_trunc {unit}"
+    if value.type is Type.DATE:
+        return call(label, lambda days: truncated(unit, days * DAY_US) // DAY_US, [value], Type.DATE)
+    if zone is None:
+        return call(label, partial(truncated, unit), [value], Type.TIMESTAMP)
+
+    def in_zone(us: int, zone_name: str) -> int:
+        local = wall_clock(us, zone_name)
+        start = truncated(unit, local)
+        # The hour that is repeated when clocks go back is two hours.
+        return us - (local - start) if MICROSECONDS.get(unit, DAY_US) < DAY_US else first_instant(start, zone_name)
+
+    return call(label, in_zone, [value, zone], Type.TIMESTAMP)
+
+
+@TIMES.binder("date_diff(unit constant string, start timestamp, end timestamp) -> long")
+def date_diff(name: Expr, *times: Expr) -> Expr:
+    """How many starts of that unit lie between them; for weeks, how many whole ones between their days."""
+    unit = _unit(name, MICROSECONDS, MONTHS)
+
+    def number(us: int) -> int:
+        return _months(us) // MONTHS[unit] if unit in MONTHS else us // min(MICROSECONDS[unit], DAY_US)
+
+    def difference(start: int, end: int) -> int:
+        return int((number(end) - number(start)) / 7) if unit == "week" else number(end) - number(start)
+
+    return call(f"date_diff {unit}", difference, times, Type.LONG)
+
+
+@TIMES.function("time_bucket(size interval, at timestamp [, origin timestamp]) -> timestamp")
+@TIMES.function("date_bin(size interval, at timestamp, origin timestamp) -> timestamp", "As `time_bucket`.")
+def time_bucket(size_us: int, us: int, origin_us: int = 10_959 * DAY_US) -> int:
+    """The start of the bucket that holds `at`. Buckets count from `origin`, or from Monday 2000-01-03."""
+    if size_us <= 0:
+        raise ValueError("the size must be above zero")
+    return instants.checked_timestamp(us - (us - origin_us) % size_us)
+
+
+def _is_wall_clock(value: Expr) -> bool:
+    """Whether the time is what a clock somewhere shows, and not an instant. No type tells these apart."""
+    if isinstance(value, Constant):
+        return bool(value.span and _ZONELESS_LITERAL.match(value.span.text[value.span.start : value.span.end]))
+    if isinstance(value, Call) and value.name in (_WALL_CLOCK, "make_timestamp", "strptime", "instant"):
+        return value.name != "instant"
+    times = [part for part in children(value) if part.type in (Type.TIMESTAMP, Type.DATE)]
+    return value.type is Type.DATE or any(map(_is_wall_clock, times))
+
+
+@TIMES.binder("timezone(zone zone, at timestamp) -> timestamp")
+def at_time_zone(zone: Expr, value: Expr) -> Expr:
+    """Also written `at AT TIME ZONE zone`. Of an instant, what clocks in the zone show. Of such a result, a date or a
+    literal with no zone, the instant at which they show it."""
+    if literal(zone) == "UTC":
+        return call("instant", int, [value], Type.TIMESTAMP) if _is_wall_clock(value) else value
+    name, shift = ("instant", last_instant) if _is_wall_clock(value) else (_WALL_CLOCK, wall_clock)
+    return call(name, shift, [value, zone], Type.TIMESTAMP)
+
+
+@TIMES.function("make_timestamp(year long, month long, day long, hour long, minute long, second number) -> timestamp")
+def make_timestamp(year: int, month: int, day: int, hour: int, minute: int, second: float) -> int:
+    """That time, in UTC."""
+    if not 0 <= second < 60:
+        raise ValueError("the seconds must be from 0 up to 60")
+    return instants.from_datetime(datetime(year, month, day, hour, minute, tzinfo=UTC)) + round(second * 10**6)
+
+
+@TIMES.function("last_day(at timestamp) -> date")
+def last_day(us: int) -> int:
+    """The last day of its month."""
+    day = to_datetime(us).date()
+    return instants.from_date(day.replace(day=monthrange(day.year, day.month)[1]))
+
+
+@TIMES.binder("interval(text constant string) -> interval")
+def interval(text: Expr) -> Expr:
+    """Written `INTERVAL '1 day 2 hours'`, `INTERVAL '5' MINUTE` or `INTERVAL (n) DAY`."""
+    return replace(intervals.constant(text), span=text.span)
+
+
+TIMES.function("now() -> timestamp", "The wall clock.", clock=True)(lambda now_ms: now_ms * 1000)
+TIMES.function("today() -> date", "The wall clock's day.", clock=True)(lambda now_ms: now_ms * 1000 // DAY_US)
+TIMES.function("make_date(year long, month long, day long) -> date", "That day.")(
+    lambda *parts: instants.from_date(date(*parts))
+)
+TIMES.function("to_timestamp(seconds number) -> timestamp", "From seconds since 1970, or from text.")(
+    lambda seconds: instants.checked_timestamp(round(seconds * 10**6))
+)
+TIMES.function("epoch_ms(at timestamp) -> long", "To milliseconds since 1970, or from them.")(lambda us: us // 1000)
+TIMES.function("epoch_ms(ms long) -> timestamp", " ")(lambda ms: instants.checked_timestamp(ms * 1000))
+TIMES.binder("date(x any) -> date", "`CAST(x AS date)`.")(lambda value: cast(value, Type.DATE))
+TIMES.binder("date_add(at any, by any) -> any", "`at + by`.")(partial(intervals.time_arithmetic, "+"))
+TIMES.aliases = {
+    "date_part": ("datepart",),
+    "date_trunc": ("datetrunc",),
+    "date_diff": ("datediff",),
+    "now": ("current_timestamp",),
+    "today": ("current_date",),
+}
