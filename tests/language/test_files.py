@@ -41,10 +41,10 @@ def test_a_missing_file_or_a_folder_is_a_plain_error(tmp_path):
 
 
 def test_an_error_shows_file_line_caret_and_hint():
-    assert failure(parse, "define stream S (a int);\r\nfrom S selct a insert into X", "t.sql").render() == (
-        "error: expected `select`, `insert`, `window`, `join`, `group`, `having`, `as`, `,` or another clause, "
+    assert failure(parse, "define stream S (a int);\r\nfrom S as s selct a insert into X", "t.sql").render() == (
+        "error: expected `select`, `insert`, `window`, `join`, `group`, `having`, `#`, `[` or another clause, "
         "but found `selct`\n"
-        "  --> t.sql:2:8\n 2 | from S selct a insert into X\n   |        ^^^^^\nhint: did you mean `select`?"
+        "  --> t.sql:2:13\n 2 | from S as s selct a insert into X\n   |             ^^^^^\nhint: did you mean `select`?"
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace.codegen.module import Module
 from headrace.errors import RowError
-from headrace.functions import arithmetic, decimals, values
+from headrace.functions import arithmetic, decimals, instants, values
 from headrace.language.types import MAX_PRECISION
 from headrace.operators.contracts import Compiled
 from headrace.plan.expressions import (
@@ -35,6 +35,12 @@ from headrace.plan.expressions import can_raise as can_raise
 from headrace.rows import Key, Row
 
 _OPPOSITES = {"==": "!=", "!=": "=="}
+_RANGES = {
+    **values.BOUNDS,
+    Type.INTERVAL: values.BOUNDS[Type.LONG],
+    Type.TIMESTAMP: (instants.MIN_US, instants.MAX_US),
+    Type.DATE: (instants.MIN_DAY, instants.MAX_DAY),
+}
 _LONGEST_QUOTE = 80
 # A longer chain of operators becomes a flat series of steps, because Python limits the nesting of brackets.
 NESTED_OPERATIONS = 4
@@ -267,8 +273,8 @@ class ExpressionWriter:
 
     def _in_range(self, text: str, expr: Arithmetic) -> str:
         """The checker gives a decimal result room for every digit, unless that takes more than 38."""
-        if expr.type in values.BOUNDS:
-            low, high = values.BOUNDS[expr.type]
+        if expr.type in _RANGES:
+            low, high = _RANGES[expr.type]
         elif expr.type.precision == MAX_PRECISION or (expr.type.is_decimal and isinstance(expr.left, Constant)):
             low, high = -decimals.largest(expr.type), decimals.largest(expr.type)
         else:

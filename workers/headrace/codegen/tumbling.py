@@ -1,7 +1,5 @@
 """A `timeBatch` whose rows only feed aggregates. They are totalled as they come, so a group costs one row of state."""
 
-from functools import partial
-
 from headrace.codegen.context import Form, StageContext
 from headrace.codegen.expressions import Scope
 from headrace.codegen.failures import Failures
@@ -10,8 +8,7 @@ from headrace.codegen.module import Code
 from headrace.codegen.query import QueryWriter
 from headrace.codegen.routes import Routes
 from headrace.codegen.shared import Shared
-from headrace.operators.windows.base import next_boundary
-from headrace.operators.windows.periods import Periods
+from headrace.operators.windows.periods import Periods, boundaries
 from headrace.plan.model import Input, Query
 from headrace.plan.physical.operators import PeriodTotals
 from headrace.rows import CURRENT
@@ -35,7 +32,7 @@ class TumblingWriter(QueryWriter):
         self._tail, start = self.selector.tail
         self._is_open = f"len({self._tail}) > {start}"
         period = self.pipeline.one(PeriodTotals)
-        periods = Periods(binding.context, partial(next_boundary, period_ms=period.period_ms, start_ms=period.start_ms))
+        periods = Periods(binding.context, boundaries(period.period_ms, period.start))
         self._end_of = context.module.bind(periods.end_ms, "end_of_period")
         self._schedule = context.module.bind(binding.context.schedule_exactly, "schedule")
         binding.alarm.closing_ms = binding.alarm.last_due_ms

@@ -121,7 +121,8 @@ class CallBuilder(ExpressionBuilder):
         )
 
     def is_distinct(self, span: Span, operand: Expression, negation: str | None, other: Expression) -> Expression:
-        return self.postfix(operand, lambda value: negated(_call(span, "is_distinct", value, other), negation))
+        return self.under_not(span, operand, lambda value: negated(_call(span, "is_distinct", value, other), negation))
 
     def is_truth(self, span: Span, operand: Expression, negation: str | None, truth: Expression) -> Expression:
-        return self.is_distinct(span, operand, None if negation else "not", truth)
+        opposite = None if negation else "not"
+        return self.postfix(operand, lambda value: negated(_call(span, "is_distinct", value, truth), opposite))

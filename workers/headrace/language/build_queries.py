@@ -11,6 +11,7 @@ from headrace.language import tree
 from headrace.language.build_calls import CallBuilder
 from headrace.language.tree import Expression, Link, Name
 
+_DIRECTIONS = ("asc", "desc")
 _REPEAT_SIGNS = {"+": (1, None), "*": (0, None), "?": (0, 1)}
 
 
@@ -82,7 +83,7 @@ class QueryBuilder(CallBuilder):
         return tree.Selected(span, expression, alias)
 
     def group_by(self, span: Span, *fields: Expression) -> Clause:
-        return Clause(span, "group_by", fields)
+        return Clause(span, "group_by", tuple(map(_as_key, fields)))
 
     def having(self, span: Span, condition: Expression) -> Clause:
         return Clause(span, "having", condition)
@@ -94,7 +95,14 @@ class QueryBuilder(CallBuilder):
         return Clause(span, "order_by", orderings)
 
     def ordering(self, span: Span, field: Expression, direction: str | None) -> tree.Ordering:
-        return tree.Ordering(span, field, direction == "desc")
+        match field, direction:
+            case tree.Unary(operator="not", operand=tree.Field(name=word, owner=None)), None if (
+                word.lower() in _DIRECTIONS
+            ):
+                return tree.Ordering(
+                    span, tree.Field(span, span.text[span.start : span.start + 3]), word.lower() == "desc"
+                )
+        return tree.Ordering(span, _as_key(field), direction == "desc")
 
     def limit(self, span: Span, count: Expression) -> Clause:
         return Clause(span, "limit", count)
@@ -141,9 +149,10 @@ class QueryBuilder(CallBuilder):
     def plain_side(self, span: Span, source: tree.Source) -> tree.Source:
         return source
 
-    def marked_side(self, span: Span, source: tree.Source, *marks: Name | str) -> tree.Source:
+    def marked_side(self, span: Span, source: tree.Source, *marks: Any) -> tree.Source:
         alias = next((mark for mark in marks if isinstance(mark, Name)), None)
-        return replace(source, span=span, alias=alias, unidirectional="unidirectional" in marks)
+        handlers = (*source.handlers, *(mark for mark in marks if isinstance(mark, tree.Handler)))
+        return replace(source, span=span, handlers=handlers, alias=alias, unidirectional="unidirectional" in marks)
 
     def side_input(self, span: Span, source: tree.Source) -> tree.Source:
         if source.unidirectional:
@@ -195,6 +204,12 @@ class QueryBuilder(CallBuilder):
 
     def repeat_between(self, span: Span, least: Token | None, most: Token | None) -> tree.Repeat:
         return tree.Repeat(span, self.whole(span, least or "0"), None if most is None else self.whole(span, most))
+
+
+def _as_key(key: Expression) -> Expression:
+    """No one groups or orders by `true` or `null`, so there they are the names of fields."""
+    is_word = isinstance(key, tree.Constant) and key.type in ("bool", "null")
+    return tree.Field(key.span, key.span.text[key.span.start : key.span.end]) if is_word else key
 
 
 def mixed_connectives(span: Span) -> ProgramError:

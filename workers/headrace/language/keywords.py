@@ -15,6 +15,13 @@ from headrace.language.lexer import Lexeme
 
 END = "$END"
 _LOOKAHEAD = 16
+# Words that are a terminal of their own before these others, since the parser looks only one token ahead.
+_PHRASES: dict[str, tuple[str, ...]] = {
+    "within": ("_WITHIN_GROUP", "group ("),
+    "is": ("_IS_DISTINCT", "distinct from", "not distinct from"),
+}
+# A field called `not`, and not the negation of one called `as` with an alias after it.
+_PHRASES["not"] = ("NAME", "as ")
 
 
 class Terminals:
@@ -70,12 +77,11 @@ class Terminals:
             return kind
         allowed = self._states[stack[-1]]
         word = value.lower()
-        # A join's `within` may follow a call too, and one token of look-ahead can't tell them apart.
-        if word == "within" and [next_one.value.lower() for next_one in lexemes[index + 1 : index + 3]] == [
-            "group",
-            "(",
-        ]:
-            return "_WITHIN_GROUP"
+        if word in _PHRASES:
+            terminal, *endings = _PHRASES[word]
+            following = " ".join(lexeme.value.lower() for lexeme in lexemes[index + 1 : index + 4])
+            if terminal in allowed and following.startswith(tuple(endings)):
+                return terminal
         if word in UNITS and "UNIT" in allowed:
             return "UNIT"
         keyword = self._by_spelling.get(word)

@@ -21,7 +21,9 @@ _DESCRIPTIONS = {
     END: "the end",
 }
 _OPERATORS = {"+", "-", "*", "/", "%", "<", "<=", ">", ">=", "==", "!=", "=", "<>", "is", "in", "not", "like"}
-_OPERATORS |= {"between", "and", "or"}
+_OPERATORS |= {"between", "and", "or", "ilike", "||", "^", "::", "~", "~*", "!~", "!~*", "->", "->>", "at", "filter"}
+_PHRASES = ("_IS_DISTINCT", "_WITHIN_GROUP")
+_AFTER_AN_INPUT = ("select", "window", "where", "group", "having", "insert", "join")
 _LIKELIEST = (";", "create", "define", "select", "from", "insert", "window", "join", "group", "having", "as", ",")
 _MOST_LISTED = 9
 
@@ -30,7 +32,11 @@ def unexpected(
     lexer: Lexer, lexemes: Sequence[Lexeme], index: int, terminals: set[str], spellings: Mapping[str, str]
 ) -> ProgramError:
     """`terminals` are those that could have come at `lexemes[index]`, which may be past the end."""
-    expected = {spellings.get(terminal, terminal) for terminal in terminals}
+    expected = {spellings.get(terminal, terminal) for terminal in terminals if not terminal.startswith(_PHRASES)}
+    if [lexeme.value.lower() for lexeme in lexemes[max(0, index - 3) : index - 1]] == [",", "from"]:
+        # The parser has taken `from` for a field, and the input for its alias.
+        span = lexer.span(lexemes[index - 1].start, lexemes[index - 1].end)
+        return ProgramError("expected `,` or `as` before this name", "remove the comma before `from`", span)
     # Always the text as written: a lexeme's value may have come from a secret.
     written = [lexer.text[lexeme.start : lexeme.end] for lexeme in lexemes[max(0, index - 2) : index + 1]]
     if index == len(lexemes):
@@ -69,16 +75,12 @@ def _listed(expected: set[str]) -> str:
     return phrases[0] if len(phrases) == 1 else f"{', '.join(phrases[:-1])} or {phrases[-1]}"
 
 
-def _sql_habit(earlier: str, previous: str, word: str, expected: set[str]) -> str | None:
+def _sql_habit(previous: str, word: str, expected: set[str]) -> str | None:
     """The cure for what other dialects of SQL allow."""
-    if earlier == "as" and word in ("window", "#", "[") and "join" in expected:
-        return f"the alias comes after any filter and window, as in `S window sliding_time(1 min) as {previous}`"
     if (previous, word) == (".", "*"):
         return "list the fields, or write `*` for those of every side"
     if word == "as" and {")", ",", "between"} <= expected:
-        return "a `)` may be missing before it; to change a type, write `convert(x, 'long')`"
-    if earlier == "by" and word in ("(", ":", "+", "-", "*", "/", "%"):
-        return "`by` takes fields; select this value under a name in a query before this one"
+        return "a `)` may be missing before it; to change a type, write `CAST(x AS long)`"
     if (previous, word) == ("!", "("):
         return "to negate a condition, write `not`"
     if word == "partition" and "insert" in expected:
@@ -96,7 +98,7 @@ def _hint(found: str, before: list[str], expected: set[str]) -> str:
         return "write `delete T on T.field == value`, with no `from` before the table"
     if "on" in expected and word == "where":
         return "this condition starts with `on`"
-    if hint := _sql_habit(earlier, previous, word, expected):
+    if hint := _sql_habit(previous, word, expected):
         return hint
     if word == "into" or (earlier, previous) == ("into", "events"):
         return "write `insert into X`, or `insert all events into X`"
@@ -117,10 +119,15 @@ def _hint(found: str, before: list[str], expected: set[str]) -> str:
     if word.isidentifier():
         if close := get_close_matches(word, keywords, n=1, cutoff=0.7):
             return f"did you mean `{close[0]}`?"
+        # A misspelt word after an input is taken for its alias.
+        if (
+            "join" in expected
+            and previous not in _AFTER_AN_INPUT
+            and (close := get_close_matches(previous, _AFTER_AN_INPUT, 1, 0.7))
+        ):
+            return f"did you mean `{close[0]}` for `{previous}`?"
         if "UNIT" in expected and word not in _CLAUSE_OPENERS:
             return UNITS_HINT
-        if previous == "distinct":
-            return "count different values with `distinctCount(x)`"
         if {"STRING", "true"} <= expected and "NAME" not in expected:
             return f"put the value in quotes: '{found}'"
         if word == "select" and "update" in expected:

@@ -131,6 +131,8 @@ class Aggregation(Located):
     time: Expr | None
     # The granularities kept, finest first, each with its retention (None: for ever).
     retention_ms: Mapping[Granularity, int | None]
+    # Whose calendar the buckets follow; None for UTC.
+    zone: str | None = None
 
 
 # Inputs

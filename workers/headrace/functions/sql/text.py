@@ -42,9 +42,9 @@ for _name, _strip, _where in (
     TEXT.function(f"{_name}(s string [, characters string]) -> string", f"Without spaces, or these, at {_where}.")(
         partial(lambda strip, text, characters=" ": strip(text, characters), _strip)
     )
-for _name in ("md5", "sha1", "sha256"):
+for _name, _digest in (("md5", hashlib.md5), ("sha1", hashlib.sha1), ("sha256", hashlib.sha256)):
     TEXT.function(f"{_name}(s string) -> string", "The digest of its UTF-8, in hexadecimal.")(
-        partial(lambda name, text: hashlib.new(name, text.encode(), usedforsecurity=False).hexdigest(), _name)
+        partial(lambda digest, text: digest(text.encode(), usedforsecurity=False).hexdigest(), _digest)
     )
 
 

@@ -40,7 +40,7 @@ class Rollup(Operator):
     def __init__(self, aggregation: Aggregation, context: Context) -> None:
         selector = aggregation.selector
         compile = context.compile
-        self._aggregation = aggregation
+        self._aggregation, self._zone = aggregation, aggregation.zone
         self._schedule = context.schedule
         self._time = compile(aggregation.time) if aggregation.time else None
         self._group = [compile(field) for field in selector.group_by]
@@ -67,10 +67,13 @@ class Rollup(Operator):
 
     def add(self, key: Key, row: Row, now: int) -> None:
         """If the row raises, it has changed nothing."""
-        time_ms = instant(self._time(key, row)) if self._time else row[-1]
+        time_ms = instant(self._time(key, row), self._zone) if self._time else row[-1]
         if not START_OF_TIME_MS <= time_ms < END_OF_TIME_MS:
             raise RowError(f"the time {time_ms} is outside the years 1 to 9998", "give it in epoch milliseconds")
-        periods = [(granularity, period_start(time_ms, granularity)) for granularity in self._aggregation.retention_ms]
+        periods = [
+            (granularity, period_start(time_ms, granularity, self._zone))
+            for granularity in self._aggregation.retention_ms
+        ]
         group = [address_part(field(key, row)) for field in self._group]
         if time_ms == row[-1] < now:
             periods = [period for period in periods if not self._has_gone(key, *period, group, now)]
@@ -103,9 +106,12 @@ class Rollup(Operator):
         for key, row in keyed_rows:
             # The row fails again when its turn comes, and is reported then.
             with suppress(Exception):
-                time_ms = instant(self._time(key, row)) if self._time else row[-1]
+                time_ms = instant(self._time(key, row), self._zone) if self._time else row[-1]
                 group = [address_part(field(key, row)) for field in self._group]
-                buckets += [(key, each, period_start(time_ms, each), *group) for each in self._aggregation.retention_ms]
+                buckets += [
+                    (key, each, period_start(time_ms, each, self._zone), *group)
+                    for each in self._aggregation.retention_ms
+                ]
         # Only a new bucket needs its indexes, but one round trip for each would cost more than fetching them all.
         return [
             (self._buckets, buckets),
@@ -116,7 +122,7 @@ class Rollup(Operator):
     def rows(self, key: Key, within: tuple[Any, ...], per: str, group: tuple[Any, ...] | None, now: int) -> list[Row]:
         """The buckets that start within the range: by time, and then in the order that their groups came."""
         granularity = granularity_named(per, self._aggregation)
-        start_ms, end_ms = time_range(within)
+        start_ms, end_ms = time_range(within, self._zone)
         if group is None or not self._group:
             found = self._of_all_groups(key, granularity, start_ms)
         else:
@@ -139,7 +145,7 @@ class Rollup(Operator):
 
     def _has_gone(self, key: Key, granularity: Granularity, start_ms: int, group: list[Any], now: int) -> bool:
         retention_ms = self._aggregation.retention_ms[granularity]
-        if retention_ms is None or period_end(start_ms, granularity) + retention_ms > now:
+        if retention_ms is None or period_end(start_ms, granularity, self._zone) + retention_ms > now:
             return False
         return not self._buckets.read[key, granularity, start_ms, *group]
 
@@ -169,7 +175,7 @@ class Rollup(Operator):
         if group:
             self._sorted.put(key, self._by_group.edit[key, granularity, *group], start_ms, 0)
         if (retention_ms := self._aggregation.retention_ms[granularity]) is not None:
-            due_ms = max(period_end(start_ms, granularity), now) + retention_ms
+            due_ms = max(period_end(start_ms, granularity, self._zone), now) + retention_ms
             due_ms += -due_ms % SWEEP_MS
             dues = self._by_due.edit[key]
             # Only the earliest has a timer, and each tick sets the next.

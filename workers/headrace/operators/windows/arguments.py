@@ -5,6 +5,8 @@ from inspect import cleandoc
 from typing import Any, Final
 
 from headrace.errors import ProgramError
+from headrace.functions.zones import find_zone
+from headrace.operators.windows.periods import DAY_MS
 from headrace.plan.catalog import BoundWindow, Entry
 from headrace.plan.expressions import SIMPLE, Column, Constant, Expr, Type
 
@@ -75,6 +77,16 @@ class Arguments:
     def flag(self, role: str) -> bool:
         """False if it is left out."""
         return bool(self.left and self.take(role, "`true` or `false`", Constant, Type.BOOL).value)
+
+    def zone(self, period_ms: int) -> str:
+        name: str = self.take("zone", "a constant string", Constant, Type.STRING).value
+        try:
+            find_zone(name)
+        except ValueError:
+            raise self.refusal("zone", "a time zone such as 'Europe/Paris'") from None
+        if period_ms not in (DAY_MS, 7 * DAY_MS):
+            raise self.refusal("period", "1 day or 1 week to follow a zone")
+        return name
 
     def time_field(self) -> Column:
         field: Column = self.take("timestamp", "a field of type long", Column, Type.LONG)

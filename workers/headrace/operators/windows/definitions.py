@@ -75,12 +75,17 @@ def _length_batch(arguments: Arguments) -> BoundWindow:
     return BoundWindow(partial(batches.LengthBatch, length=length), f"after every {length:,} rows", resets=True)
 
 
-@defines(WINDOWS, "timeBatch(period [, start] [, stream])", "tumbling_time")
+@defines(WINDOWS, "timeBatch(period [, start / zone] [, stream])", "tumbling_time")
 def _time_batch(arguments: Arguments) -> BoundWindow:
     """A batch for each period. Periods count from `start` in epoch ms, 0 by default. With `stream` true rows pass at
-    once and expire at the period's end."""
+    once and expire at the period's end. With a zone such as `'Europe/Paris'`, a period of `1 day` or `1 week` runs
+    from midnight there, however long daylight saving makes it. Weeks start on Monday."""
     period_ms = arguments.period()
-    start_ms = arguments.integer("start") if arguments.left and not arguments.next_is(Expr, Type.BOOL) else 0
+    start_ms: int | str = 0
+    if arguments.next_is(Constant, Type.STRING):
+        start_ms = arguments.zone(period_ms)
+    elif arguments.left and not arguments.next_is(Expr, Type.BOOL):
+        start_ms = arguments.integer("start")
     streams = arguments.flag("stream flag")
     build = partial(
         time_batches.StreamingTimeBatch if streams else time_batches.TimeBatch, period_ms=period_ms, start_ms=start_ms

@@ -1,9 +1,32 @@
 """Which period of a time batch a row belongs to."""
 
 from collections.abc import Callable
+from functools import partial
 
+from headrace.functions.zones import first_instant, wall_clock
 from headrace.operators.contracts import Context
+from headrace.operators.windows.base import next_boundary
 from headrace.rows import Key, Row
+
+DAY_MS = 86_400_000
+# 1970-01-05, so that weeks start on a Monday.
+_MONDAY_MS = 4 * DAY_MS
+
+
+def boundaries(period_ms: int, start: int | str) -> Callable[[int], int]:
+    """From a time to the end of its period. `start` is an instant at which one begins, or the zone of whole days."""
+    if isinstance(start, int):
+        return partial(next_boundary, period_ms=period_ms, start_ms=start)
+
+    def end_after(time_ms: int) -> int:
+        wall_ms = wall_clock(time_ms * 1000, start) // 1000
+        while True:
+            wall_ms = next_boundary(wall_ms, period_ms, _MONDAY_MS)
+            # Where clocks go back across midnight, the day has ended already the first time round.
+            if (end_ms := first_instant(wall_ms * 1000, start) // 1000) > time_ms:
+                return end_ms
+
+    return end_after
 
 
 class Periods:

@@ -1,14 +1,13 @@
 """Batches that the clock ends."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import chain
 
 from headrace.operators.contracts import Context
 from headrace.operators.cron import next_after
-from headrace.operators.windows.base import ALARM, HELD, Chunks, Entry, all_current, next_boundary
+from headrace.operators.windows.base import ALARM, HELD, Chunks, Entry, all_current
 from headrace.operators.windows.batches import OPEN, Batching, OnePerKey
-from headrace.operators.windows.periods import Periods
+from headrace.operators.windows.periods import Periods, boundaries
 from headrace.rows import NEVER, RESET_EVENT, Key, Row
 
 
@@ -62,8 +61,8 @@ class Timed(Batching):
 
 
 class TimeBatch(Timed):
-    def __init__(self, context: Context, period_ms: int, start_ms: int, unique: OnePerKey | None = None) -> None:
-        super().__init__(context, partial(next_boundary, period_ms=period_ms, start_ms=start_ms), unique)
+    def __init__(self, context: Context, period_ms: int, start_ms: int | str, unique: OnePerKey | None = None) -> None:
+        super().__init__(context, boundaries(period_ms, start_ms), unique)
 
     def ring(self, key: Key, entry: Entry, now: int) -> Chunks:
         events = self.flush(key, entry, now)

@@ -35,9 +35,7 @@ def check_aggregation(context: Context, written: tree.AggregationDefinition) -> 
     if any(field.name == _BUCKET_START.name for field in selector.fields):
         raise ProgramError(f"`{_BUCKET_START.name}` is the start of a bucket", "select another name", written.name.span)
     time = scope.field(written.buckets.time) if written.buckets.time else None
-    if time and time.type in (Type.TIMESTAMP, Type.DATE):
-        time = context.catalog.functions["convert"].bind([time, Constant("long", type=Type.STRING)])
-    if time and time.type not in (Type.LONG, Type.STRING):
+    if time and time.type not in (Type.LONG, Type.STRING, Type.TIMESTAMP, Type.DATE):
         hint = "use a timestamp, a long of epoch milliseconds, or a string such as '2031-05-17 09:30:00 +02:00'"
         raise ProgramError(f"`aggregate by` can't take {a(time.type)}", hint, time.span)
 
@@ -48,13 +46,26 @@ def check_aggregation(context: Context, written: tree.AggregationDefinition) -> 
             hint = "remove it; to fill a database, join a trigger to the aggregation and insert into a SQL table"
             raise ProgramError("an aggregation can't be kept in a SQL database", hint, store.span)
         context.warn("an aggregation is kept in Headrace's own state, so its `store` is ignored", store.span)
+    zone = None
     if others := annotations.take("aggregation"):
+        zone = others.take("time.zone", "timezone")
         others.expect("purge.enable", "purge.interval", "purge.retentionPeriod.sec", "store.type")
         others.finish(context)
     annotations.ignore("PartitionById", "info")
     annotations.finish(context)
+    functions = context.catalog.functions
+    if zone:
+        name = Constant(zone.value, type=Type.STRING, span=zone.span)
+        # This refuses an unknown zone, and makes a date its midnight there.
+        is_date = time is not None and time.type is Type.DATE
+        in_zone = functions["timezone"].bind([name, time if time and is_date else Constant(0, type=Type.DATE)])
+        time = in_zone if is_date else time
+    if time and time.type in (Type.TIMESTAMP, Type.DATE):
+        time = functions["convert"].bind([time, Constant("long", type=Type.STRING)])
     retention = retention_ms(context, kept_granularities(written.buckets), purge, written.span)
     fields = (_BUCKET_START, *selector.fields)
-    aggregation = model.Aggregation(written.name.text, fields, source, selector, time, retention, span=written.span)
+    aggregation = model.Aggregation(
+        written.name.text, fields, source, selector, time, retention, zone.value if zone else None, span=written.span
+    )
     context.define(written.name, aggregation)
     return aggregation

@@ -33,7 +33,9 @@ def _additions(topology: model.Topology) -> Iterator[tuple[str, str]]:
             inputs = (reader.input,) if isinstance(reader, model.Aggregation) else traits.inputs(reader)
             handlers = (handler for source in inputs for handler in source.handlers)
             yield reader.name, "".join(_form("where", _handler(one)) for one in handlers if _is_where(one))
-            if reader.selector.where and reader.selector.aggregates:
+            if isinstance(reader, model.Aggregation) and reader.zone:
+                yield reader.name, _form("zone", _quoted(reader.zone))
+            elif reader.selector.where and reader.selector.aggregates:
                 yield reader.name, _form("where", _expr(reader.selector.where))
 
 

@@ -72,13 +72,13 @@ def leaving_order(window: WindowCall | None) -> Order:
     return "time" if window and window.name in ("time", "timeLength", "session") else "arrival"
 
 
-def tumbling_period(window: WindowCall | None) -> tuple[int, int] | None:
-    """The length of a tumbling time window's periods, and the first instant since the epoch at which one begins."""
+def tumbling_period(window: WindowCall | None) -> tuple[int, int | str] | None:
+    """The length of a tumbling time window's periods, and their zone or the first instant at which one begins."""
     if window is None or window.name not in TUMBLING or not gives_batches(window):
         return None
     timing = window.arguments[window.name != "timeBatch" :]
-    period_ms, start_ms, *_ = *(a.value for a in timing if isinstance(a, Constant) and a.type is not Type.BOOL), 0
-    return period_ms, start_ms % period_ms
+    period_ms, start, *_ = *(a.value for a in timing if isinstance(a, Constant) and a.type is not Type.BOOL), 0
+    return period_ms, start if isinstance(start, str) else start % period_ms
 
 
 def is_steady(expr: Expr) -> bool:

@@ -137,7 +137,8 @@ class PeriodTotals(Operator):
     """A tumbling time window whose rows are added to the aggregates as they come."""
 
     period_ms: int
-    start_ms: int
+    # An instant at which a period begins, or the zone whose days the periods are.
+    start: int | str
     keeps_state = uses_time = multiplies_rows = True
 
 

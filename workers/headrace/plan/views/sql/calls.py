@@ -6,7 +6,6 @@ from sqlglot import exp
 
 from headrace.errors import ProgramError, did_you_mean
 from headrace.plan.check.context import entry_named
-from headrace.plan.coercion import adopted
 from headrace.plan.expressions import Call, Constant, Expr, Type, walk
 from headrace.plan.views import terms
 from headrace.plan.views.sql import aggregates, intervals, typing, windows
@@ -167,8 +166,7 @@ def _type(node: Any) -> Type:
 
 
 def cast(block: Block, value: Expr, type: Type, is_lenient: bool = False) -> Expr:
-    value = adopted(value, type)
-    return value if value.type is type else function(block, "convert", value, Constant(type.value, type=Type.STRING))
+    return function(block, "try_cast" if is_lenient else "cast_as", value, Constant(type.value, type=Type.STRING))
 
 
 def _concatenation(block: Block, *sides: Expr) -> Expr:

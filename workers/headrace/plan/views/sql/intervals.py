@@ -53,9 +53,10 @@ class Interval:
 
 def parse(text: str) -> Interval:
     try:
-        return Interval(*map(terms.whole, parse_interval(text)))
+        months, microseconds = parse_interval(text)
     except ValueError as error:
         raise ProgramError(str(error), "write it as `INTERVAL '5' MINUTE` or `INTERVAL '1 day 2 hours'`") from None
+    return Interval(terms.whole(months), terms.whole(microseconds))
 
 
 def operand(block: Block, node: Any) -> Expr | Interval:

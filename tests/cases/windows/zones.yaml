@@ -1,0 +1,25 @@
+# In Paris, 2026-03-29 starts at 1774738800000 and is 23 hours long.
+- name: a daily total follows its zone when the clocks go forward
+  sql: |
+    create stream In (v int);
+    insert into Out select sum(v) as total from In window tumbling_time(1 day, 'Europe/Paris');
+    insert into Rows select v from In window tumbling_time(1 day, 'Europe/Paris');
+  steps:
+    - {at: 1774738799999, send: {In: [1]}}
+    - {at: 1774738800000, send: {In: [10]}, expect: {Out: [[1]], Rows: [[1]]}}
+    - {at: 1774821599999, send: {In: [100]}}
+    - {at: 1774821600000, expect: {Out: [[110]], Rows: [[10], [100]]}}
+
+# In Paris, 2026-10-25 starts at 1792879200000 and is 25 hours long.
+- name: the buckets of an aggregation, and the dates that pick them, follow its zone when the clocks go back
+  sql: |
+    create stream In (v int, at timestamp); create stream Ask (x int);
+    create aggregation A with (time.zone='Europe/Paris') select sum(v) as total from In aggregate by at every hour ... month;
+    insert into Days select AGG_TIMESTAMP, total from Ask join A within '2026-10-** **:**:**' per 'days';
+    insert into Hours select total from Ask join A within '2026-10-25 **:**:**' per 'hours';
+  steps:
+    - send:
+        In: [[1, "2026-10-24T21:59:59Z"], [2, "2026-10-25T02:30:00+02:00"], [4, "2026-10-25T02:30:00+01:00"],
+             [8, "2026-10-25T22:59:59Z"], [16, "2026-10-31T23:00:00Z"]]
+    - send: {Ask: [0]}
+      expect: {Days: [[1792792800000, 1], [1792879200000, 14]], Hours: [[2], [4], [8]]}
