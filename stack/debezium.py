@@ -1,24 +1,12 @@
 """Kafka Connect on its own, with Debezium's connector for PostgreSQL, run on Java from the jars on Maven Central."""
 
-import subprocess
 from collections.abc import Mapping
-from pathlib import Path
 
-from stack.programs import CACHE, find
+from stack.programs import find, maven_jars
 from stack.server import HOST, Server
 
 VERSION = "3.7.1.Final"
 _CONVERTER = "org.apache.kafka.connect.json.JsonConverter"
-
-
-def fetch_jars() -> Path:
-    jars = CACHE / f"debezium-{VERSION}"
-    if not (jars / "done").exists():
-        pom = Path(__file__).with_name("debezium-pom.xml")
-        goal = ["dependency:copy-dependencies", f"-Ddebezium.version={VERSION}", f"-DoutputDirectory={jars}"]
-        subprocess.run([find("mvn"), "--quiet", "--batch-mode", "--file", str(pom), *goal], check=True)
-        (jars / "done").touch()
-    return jars
 
 
 class Debezium(Server):
@@ -55,6 +43,12 @@ class Debezium(Server):
     def prepare(self) -> list[str]:
         for name, settings in ("worker", self._worker), ("connector", self._connector):
             (self.folder / f"{name}.properties").write_text("".join(f"{key}={v}\n" for key, v in settings.items()))
-        flags = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{fetch_jars()}/*"]
+        flags = [
+            "-Xmx512m",
+            "-XX:TieredStopAtLevel=1",
+            "-XX:+UseSerialGC",
+            "-cp",
+            f"{maven_jars('debezium', VERSION)}/*",
+        ]
         main = "org.apache.kafka.connect.cli.ConnectStandalone"
         return [find("java"), *flags, main, "worker.properties", "connector.properties"]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from stack.programs import CACHE, find
+from stack.programs import CACHE, find, maven_jars
 from stack.server import HOST, Server, StartFailed, free_port
 
 # 4.4.0 is not sound as a lone broker: on a restart it can skip the markers of a transaction. See docs/guarantees.md.
@@ -43,13 +43,7 @@ _LOG_FLAGS = [
 
 
 def fetch_jars() -> Path:
-    jars = CACHE / f"kafka-{VERSION}"
-    if not (jars / "done").exists():
-        pom = Path(__file__).with_name("kafka-pom.xml")
-        goal = ["dependency:copy-dependencies", f"-Dkafka.version={VERSION}", f"-DoutputDirectory={jars}"]
-        subprocess.run([find("mvn"), "--quiet", "--batch-mode", "--file", str(pom), *goal], check=True)
-        (jars / "done").touch()
-    return jars
+    return maven_jars("kafka", VERSION)
 
 
 class Kafka(Server):

@@ -67,3 +67,14 @@ def install(programs: list[str]) -> list[str]:
         channel = ["--override-channels", "-c", "conda-forge"]
         subprocess.run([client, verb, "-qy", "-p", str(_CONDA_PREFIX), *channel, *conda], check=True)
     return _missing(programs)
+
+
+def maven_jars(name: str, version: str) -> Path:
+    """The folder with the jars that NAME-pom.xml lists. They are fetched once."""
+    jars = CACHE / f"{name}-{version}"
+    if not (jars / "done").exists():
+        pom = Path(__file__).with_name(f"{name}-pom.xml")
+        goal = ["dependency:copy-dependencies", f"-D{name}.version={version}", f"-DoutputDirectory={jars}"]
+        subprocess.run([find("mvn"), "--quiet", "--batch-mode", "--file", str(pom), *goal], check=True)
+        (jars / "done").touch()
+    return jars

@@ -87,11 +87,11 @@ def test_a_value_that_does_not_fit_is_refused_by_its_columns_name(format, writte
 
 
 def test_a_bad_record_is_an_item_and_its_neighbours_go_on(format):
-    (good,) = write(sink("n int, at long", format), (7, 1_772_407_800_250))
+    (good,) = write(sink("n int, at timestamp", format), (7, 1_772_407_800_250_001))
     values = [good, b"\xff\xff\xff", None, good + b" " * MAX_RECORD_BYTES, good]
-    items, plain = source("n int, at long", f"{format}, time='at'").decode_batch(list(map(record, values)))
+    items, plain = source("n int, at timestamp", f"{format}, time='at'").decode_batch(list(map(record, values)))
     assert not plain
-    assert items[0] == items[4] == (7, 1_772_407_800_250, 1_772_407_800_250)
+    assert items[0] == items[4] == (7, 1_772_407_800_250_001, 1_772_407_800_250)
     assert (type(items[1]), items[2], items[3].cause) == (BadRecord, None, "too-large")
 
 

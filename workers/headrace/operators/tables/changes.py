@@ -82,14 +82,14 @@ class Changes(Window):
                 return self._repeat(key, root, name, old, op, version)
             changed, snapshot = (changed, version) if op == "r" else (version, snapshot)
         holes, other_key = change[2:] or ((), None)
-        moves = other_key is not None and self._sees_all_keys
+        moves = bool(other_key) and self._sees_all_keys
         if op == "d":
             self._map.put(key, root, name, (changed, snapshot, DELETED, True, None))
             move = (changed, *(values[position] for position in self._primary_key))
             return chain([(values, True)], self._send(key, root, move, old[CONTENT]) if moves else ())
         content: Any = (values, holes, None)
         if holes:
-            content = (values, holes, (changed, *other_key)) if moves else _merged(content, old[CONTENT])
+            content = (values, holes, (changed, *(other_key or ()))) if moves else _merged(content, old[CONTENT])
             content = self._completed(key, root, name, content)
         self._map.put(key, root, name, (changed, snapshot, LIVE, False, content))
         return () if content[HOLES] else ((content[VALUES], False),)
@@ -159,7 +159,7 @@ def _bind(arguments: Sequence[Expr]) -> BoundWindow:
     build = partial(Changes, primary_key=primary_key, sees_all_keys=takes_truncates)
     # A truncate concerns every key.
     splits = "never" if takes_truncates else "own key"
-    return BoundWindow(build, "on a change that is new", splits, key[0], unbounded=True)  # type: ignore[arg-type]
+    return BoundWindow(build, "on a change that is new", splits, key[0])  # type: ignore[arg-type]
 
 
 def register(catalog: Catalog) -> None:

@@ -1,5 +1,6 @@
 """A stream or a table that lists no columns takes them from the schema of its topic."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -30,10 +31,14 @@ def with_columns(context: Context, written: Definition) -> Definition:
     mapper = take_mapper(options, name, (), is_source=endpoint.name != "sink")
     fields = context.catalog.columns(model.Source((topic,), mapper, span=endpoint.span))
     columns = tuple(tree.Column(span, tree.Name(span, field.name), field.type.value) for field in fields)
-    annotations = written.annotations
-    if not any(option in mapper.options for option in _NAMES_A_SCHEMA):
-        # What is written for this topic must have the schema that the columns came from, not one derived from them.
-        pinned = replace(endpoint, options=(*endpoint.options, tree.Option(span, "map.schema.version", "latest")))
-        at = annotations.index(endpoint)
-        annotations = (*annotations[:at], pinned, *annotations[at + 1 :])
+    is_named = any(option in mapper.options for option in _NAMES_A_SCHEMA)
+    annotations = written.annotations if is_named else _with_latest_schema(written.annotations, endpoint)
     return replace(written, columns=columns, annotations=annotations)
+
+
+def _with_latest_schema(
+    annotations: Sequence[tree.Annotation], endpoint: tree.Annotation
+) -> tuple[tree.Annotation, ...]:
+    """What is written for this topic must have the schema that the columns came from, not one derived from them."""
+    pinned = replace(endpoint, options=(*endpoint.options, tree.Option(endpoint.span, "map.schema.version", "latest")))
+    return tuple(pinned if annotation is endpoint else annotation for annotation in annotations)
