@@ -78,6 +78,8 @@ class Catalog:
     # Stream functions with state, such as `reorder:kslack`. They run as windows that emit only CURRENT events,
     # and do not count as the input's window.
     buffers: dict[str, Entry[BoundWindow]] = field(default_factory=dict)
+    # Buffers for the queries that the checker writes itself. They are no part of the language.
+    own_buffers: dict[str, Entry[BoundWindow]] = field(default_factory=dict)
     # Compilers for `CREATE FUNCTION`, by language: (name, return type, body) -> entry.
     scripts: dict[str, Callable[[str, Type, str], Entry[Expr]]] = field(default_factory=dict)
     # An exact number as the value of a decimal field. One that does not fit fails its row, with the field's name.

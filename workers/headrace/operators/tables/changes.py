@@ -163,5 +163,5 @@ def _bind(arguments: Sequence[Expr]) -> BoundWindow:
 
 
 def register(catalog: Catalog) -> None:
-    """No program can spell the name. The checker calls it for a table that Debezium feeds."""
-    catalog.buffers[NAME] = Entry(NAME, f"{NAME}(truncates, key, ...)", __doc__ or "", _bind)
+    """The checker calls it for a table that Debezium feeds."""
+    catalog.own_buffers[NAME] = Entry(NAME, f"{NAME}(truncates, key, ...)", __doc__ or "", _bind)

@@ -87,7 +87,7 @@ def _handler(typer: Typer, handler: tree.Handler) -> model.Handler:
     if isinstance(handler, tree.Filter):
         return model.Filter(typer.condition(handler.condition, "a filter"))
     call, catalog = handler.call, typer.context.catalog
-    if buffer := entry_named(call.name.text, catalog.buffers):
+    if buffer := entry_named(call.name.text, catalog.buffers) or catalog.own_buffers.get(call.name.text):
         return replace(_bind_window(typer, call, buffer), is_buffer=True)
     if isinstance(handler, tree.InlineWindow):
         return check_window(typer, call)
