@@ -41,8 +41,10 @@
   steps:
     - {at: 10, send: {A: [[1], [2]], B: [[2], [3]]}}
     - {at: 1010, send: {A: [3]}}
-    - {at: 2000, expect: {Gone: [[2, 2], [null, 3], [1, null]]}}
+    - {at: 2000, expect: {Gone: [[null, 3], [1, null], [2, 2]]}}
     - {at: 3000, expect: {Gone: [[3, null]]}, stored: 0}
+    - {at: 3010, send: {A: [4], B: [4]}}
+    - {at: 5000, expect: {Gone: [[4, 4]]}, stored: 0}
 
 - name: the only trigger's pairs expire as they were made, although the other named window has moved on
   sql: |

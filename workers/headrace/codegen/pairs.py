@@ -175,7 +175,7 @@ class BothSidesTracked(Tracking):
         if self._query.same_period and all(self._query.join.preserved):
             # The side that closes first must not count the other's padded rows of the period before.
             with code.block(f"for row in {self._query.outgoing_rows(1 - side)}"):
-                self._leave(code, 1 - side, "row", "now")
+                self._leave(code, 1 - side, "row", "now", padding_only=True)
         return [EXPIRED, *find_passing_rows(code, self._query, side, self._ledger)]
 
     def event(self, code: Code, side: int, kind: int, flow: Flow) -> None:
@@ -220,10 +220,11 @@ class BothSidesTracked(Tracking):
         selector.enter(code, scope, _origin(side), then=[f"counted = {selector.receipt}"], quietly=quietly)
         code.line(f"{self._bound(self._ledger.link)}(key, {pair}, counted)")
 
-    def _leave(self, code: Code, side: int, row: str, time: str) -> None:
+    def _leave(self, code: Code, side: int, row: str, time: str, padding_only: bool = False) -> None:
         query, scope = self._query, pair_scope(side, row, time=time)
+        end = self._bound(self._ledger.end_padding if padding_only else self._ledger.leave)
         with (
-            code.block(f"if ended := {self._bound(self._ledger.leave)}(key, {side}, {row})"),
+            code.block(f"if ended := {end}(key, {side}, {row})"),
             query.selector.chunk(code, scope),
             code.block("for alone, match, receipt in ended"),
         ):
@@ -240,7 +241,15 @@ class BothSidesTracked(Tracking):
         query = self._query
         with query.context.module.function(self._restore_name, "key") as code:
             query.selector.load(code)
-            for side in (0, 1):
-                if self._followed[side] and not self._fleeting[side]:
-                    with each_covered(code, query, side, query.chains[side]) as flow:
-                        flow.through(code, CURRENT, partial(self._enter, side, True))
+            if (left := query.join.sides[0].name) in query.context.topology.windows:
+                # A window that is delivering has moved on, so its former rows must do the searching.
+                with code.block(f"if {query.shared.in_flight(left)}"):
+                    self._restore_sides(code, (1, 0))
+                    code.line("return")
+            self._restore_sides(code, (0, 1))
+
+    def _restore_sides(self, code: Code, sides: tuple[int, ...]) -> None:
+        for side in sides:
+            if self._followed[side] and not self._fleeting[side]:
+                with each_covered(code, self._query, side, self._query.chains[side]) as flow:
+                    flow.through(code, CURRENT, partial(self._enter, side, True))

@@ -48,7 +48,11 @@ class Shared:
         """Text for the rows that a named window's readers have seen enter and have yet to see leave."""
         module = self._context.module
         rows = f"{module.bind(self.window(name).covered, 'covered')}({self._context.shared_key(name)})"
-        return f"{module.helper(before_chunk)}({rows}, {module.bind(self._in_flight[name], 'in_flight')}[0])"
+        return f"{module.helper(before_chunk)}({rows}, {self.in_flight(name)})"
+
+    def in_flight(self, name: str) -> str:
+        """Text for the chunk that a named window is delivering, if any."""
+        return f"{self._context.module.bind(self._in_flight.setdefault(name, [()]), 'in_flight')}[0]"
 
     def insert_into_window(self, code: Code, name: str, rows: str) -> None:
         push, key = self._context.module.bind(self.window(name).push, "push"), self._context.shared_key(name)

@@ -132,6 +132,13 @@ class PairLedger(_Rows):
             ended.append((partner if is_alone else None, match, receipt))
         return ended
 
+    def end_padding(self, key: Key, side: int, row: Row) -> list[tuple[int | None, Row, Any]]:
+        """As `leave`, for the row's padded result alone. The row stays."""
+        for rank, _ in self._alike(key, digest(row, side)):
+            if pair := self._sorted.remove(key, self._space.edit[key][PAIRS], [rank[-1], PADDING]):
+                return [(None, pair[0], pair[1])]
+        return []
+
     def _pairs_of(self, key: Key, number: int) -> Iterator[tuple[Any, Any]]:
         found = self._sorted.items(key, self._space.read[key][PAIRS], [number])
         return takewhile(lambda item: item[0][0] == number, found)
