@@ -77,7 +77,9 @@ def test_any_fault_fails_the_case(project, file, old, new, words):
 
 def test_further_cases_may_be_csv_and_reals_need_not_match_to_the_last_bit(project):
     (project / "cents.Orders.csv").write_text("time,shop,amount\n0,a,0.1\n1,a,0.2\n60000,b,1\n")
-    (project / "cents.expected.jsonl").write_text('{"stream": "Revenue", "data": ["a", 2, 0.3]}')
+    (project / "cents.expected.jsonl").write_text(
+        '{"stream": "Revenue", "data": ["a", 2, 0.3]}\n{"stream": "Revenue", "data": ["b", 1, 1.0]}'
+    )
     assert headrace("test", project).out.endswith("2 of 2 cases passed\n")
 
 

@@ -72,6 +72,13 @@ def test_a_windows_own_clock_in_another_unit_fails_its_row(request, window, time
     assert f"is in {unit}" in outcome.err
 
 
+def test_an_aggregations_time_in_seconds_fails_its_row(request):
+    program = f"{IN} CREATE AGGREGATION A SELECT count() AS c FROM In AGGREGATE BY n EVERY hour;"
+    outcome = request.getfixturevalue("run")(program, [at(1, NOW // 1000), at(2, NOW)])
+    assert "line 1: query `A` failed: the time 1772355600 is in seconds" in outcome.err
+    assert "1 event could not be used" in outcome.err
+
+
 @pytest.mark.parametrize("text", ["NaN", "-Infinity", "inf"])
 def test_a_cell_that_is_no_finite_number_fails_its_row(tmp_path, text):
     (tmp_path / "t.sql").write_text("CREATE STREAM In (v double); INSERT INTO Out FROM In;")

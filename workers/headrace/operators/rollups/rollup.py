@@ -10,9 +10,10 @@ from headrace.errors import LateRow, RowError
 from headrace.functions.objects import address_part
 from headrace.operators.aggregators.totals import Sum
 from headrace.operators.contracts import Aggregator, Context, Operator
+from headrace.operators.event_time import check_milliseconds
 from headrace.operators.rollups.periods import granularity_named, instant, period_end, period_start, time_range
 from headrace.operators.structures import Pages, Sorted
-from headrace.plan.expressions import AggregateValue, Column, Expr, walk
+from headrace.plan.expressions import AggregateValue, Column, Expr, Type, walk
 from headrace.plan.model import Aggregation, Granularity
 from headrace.rows import Key, Row
 from headrace.state.store import Space
@@ -43,6 +44,7 @@ class Rollup(Operator):
         self._aggregation, self._zone = aggregation, aggregation.zone
         self._schedule = context.schedule
         self._time = compile(aggregation.time) if aggregation.time else None
+        self._has_long_time = isinstance(aggregation.time, Column) and aggregation.time.type is Type.LONG
         self._group = [compile(field) for field in selector.group_by]
         self._arguments = [[compile(argument) for argument in call.arguments] for call in selector.aggregates]
         self._aggregators: list[Aggregator] = [
@@ -68,6 +70,8 @@ class Rollup(Operator):
     def add(self, key: Key, row: Row, now: int) -> None:
         """If the row raises, it has changed nothing."""
         time_ms = instant(self._time(key, row), self._zone) if self._time else row[-1]
+        if self._has_long_time:
+            check_milliseconds(time_ms)
         if not START_OF_TIME_MS <= time_ms < END_OF_TIME_MS:
             raise RowError(f"the time {time_ms} is outside the years 1 to 9998", "give it in epoch milliseconds")
         periods = [
