@@ -74,6 +74,8 @@ scalars:
   - t1 BETWEEN TIMESTAMP '2026-03-01 00:00:00' AND '2026-10-01'
   - time_bucket(INTERVAL '15 minutes', t1)
   - last_day(t1)
+  - t1 - t2 > '36 hours' OR t1 + '1 day'::interval < t2
+  - i::int8 + n::int4 + x::float8
   - make_date(2024, 2, 25 + n)
   - strftime(t1, '%Y-%m-%d %H:%M:%S.%f %-d %b %A %j %I%p %V')
   - ["to_char(t1, 'YYYY-MM-DD\"T\"HH24:MI:SS Mon FMDay')", "strftime(t1, '%Y-%m-%dT%H:%M:%S %b %A')"]
@@ -102,6 +104,7 @@ aggregates:
   - percentile_disc(0.25) WITHIN GROUP (ORDER BY d)
   - quantile_disc(t1, 0.5)
   - bool_and(b)
+  - ["epoch(sum(t1 - t2))", "sum(epoch_us(t1) - epoch_us(t2)) / 1e6"]
   - bool_or(n > 2)
   - min(s) || max(t1)
   - arg_max(s, x)

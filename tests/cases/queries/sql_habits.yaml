@@ -29,3 +29,21 @@
     insert into Out select stddev(v) as sample, stdDev(v) as population from In;
   steps:
     - {send: {In: [[1], [3], [5]]}, expect: {Out: [[2.0, 1.632993161855452]]}}
+
+- name: having tests a key that is not selected, also when a batch is totalled as it comes
+  sql: |
+    create stream In (shop string, cents int);
+    insert into Out select sum(cents) as total from In window tumbling_time(1 sec) group by shop having shop <> 'x';
+    insert into Usual select shop, mode(cents) as cents from In window tumbling_time(1 sec) group by all;
+  steps:
+    - {at: 0, send: {In: [[a, 1], [x, 5], [a, 2], [a, 2]]}}
+    - {at: 1000, expect: {Out: [[5]], Usual: [[a, 2], [x, 5]]}}
+
+- name: a join goes by using, and nulls sort last
+  sql: |
+    create stream In (k int); create table T with (type='kafka') (k int, v int);
+    insert into Out select v from In i join T using (k) order by v desc nulls last;
+    insert into Rising select v from In i join T using (k) order by v nulls last;
+  steps:
+    - {send: {T: [[1, null], [1, 2], [2, 9], [1, 3]]}}
+    - {send: {In: [1]}, expect: {Out: [[3], [2], [null]], Rising: [[2], [3], [null]]}}

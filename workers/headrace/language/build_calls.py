@@ -41,6 +41,9 @@ class CallBuilder(ExpressionBuilder):
     def interval(self, span: Span, amount: Token, unit: Token | None) -> Expression:
         return _call(span, "interval", _text(span, f"{amount} {unit or ''}"))
 
+    def text_interval(self, span: Span, text: Expression) -> Expression:
+        return _call(span, "interval", text)
+
     def computed_interval(self, span: Span, amount: Expression, unit: Token) -> Expression:
         return tree.Binary(span, "*", _call(span, "interval", _text(span, f"1 {unit}")), amount)
 

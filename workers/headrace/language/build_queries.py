@@ -9,6 +9,7 @@ from lark import Token
 from headrace.errors import ProgramError, Span
 from headrace.language import tree
 from headrace.language.build_calls import CallBuilder
+from headrace.language.build_expressions import balanced
 from headrace.language.tree import Expression, Link, Name
 
 _DIRECTIONS = ("asc", "desc")
@@ -164,6 +165,12 @@ class QueryBuilder(CallBuilder):
 
     def join(self, span: Span, *parts: Any) -> tree.Join:
         return tree.Join(span, *parts)
+
+    def join_using(self, span: Span, left: tree.Source, kind: Any, right: tree.Source, names: Any) -> tree.Join:
+        owners = [(side.alias or side.stream).text for side in (left, right)]
+        pairs = ([tree.Field(name.span, name.text, owner) for owner in owners] for name in names)
+        on = balanced("and", [tree.Binary(own.span, "==", own, other) for own, other in pairs])
+        return tree.Join(span, left, kind, right, on, None)
 
     def bucket_range(self, span: Span, start: Expression, end: Expression | None, per: Expression) -> tree.BucketRange:
         return tree.BucketRange(span, start, end, per)

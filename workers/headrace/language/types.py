@@ -35,12 +35,12 @@ DEFAULT_SCALE: Final = 9
 
 SQL_NAMES: Final = {
     **dict.fromkeys(["text", "varchar", "char", "character", "character varying"], "string"),
-    **dict.fromkeys(["integer", "smallint"], "int"),
+    **dict.fromkeys(["integer", "smallint", "tinyint", "int2", "int4"], "int"),
     **dict.fromkeys(["timestamptz", "timestamp with time zone", "timestamp without time zone"], "timestamp"),
     **dict.fromkeys(["bytea", "blob"], "bytes"),
-    "bigint": "long",
-    "real": "float",
-    "double precision": "double",
+    **dict.fromkeys(["bigint", "int8"], "long"),
+    **dict.fromkeys(["real", "float4"], "float"),
+    **dict.fromkeys(["double precision", "float8"], "double"),
     "boolean": "bool",
     "numeric": "decimal",
 }

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -9,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from headrace.errors import ProgramError
+from headrace.language.intervals import parse_interval
 from headrace.language.types import MAX_PRECISION
 from headrace.plan.expressions import NUMERIC, Arithmetic, Call, Constant, Expr, Type
 
@@ -39,6 +41,10 @@ def adopted(value: Expr, type: Type) -> Expr:
         return _exact_literal(value)
     if type in (Type.TIMESTAMP, Type.DATE) and value.type is Type.STRING:
         return _time_literal(value, type)
+    if type is Type.INTERVAL and value.type is Type.STRING:
+        with suppress(ValueError):
+            months, us = parse_interval(value.value)
+            return value if months else replace(value, value=us, type=type)
     if type is Type.INTERVAL and value.span and _DURATION.match(value.span.text, value.span.start, value.span.end):
         return replace(value, value=value.value * 1000, type=type) if value.type is Type.LONG else value
     return value

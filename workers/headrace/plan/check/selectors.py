@@ -40,7 +40,7 @@ def check_selection(
     limits.check_field_count(len(named), selection.span)
     fields = tuple(Field(name, value.type) for name, value in named.items())
     limits.check_count(selection.group_by, limits.MAX_KEY_FIELDS, "fields to group by", "join some with `str:concat`")
-    group_by = tuple(_group_key(Typer(context, scope), key, named) for key in selection.group_by)
+    group_by = _group_keys(Typer(context, scope), selection.group_by, named)
     selector = model.Selector(fields, tuple(named.values()), tuple(aggregates.calls), group_by, span=selection.span)
     before, after = _conditions(typer, selection, selector, sees_input)
     return replace(
@@ -64,6 +64,17 @@ def _position(key: tree.Expression, count: int) -> int | None:
     return key.value - 1
 
 
+def _group_keys(typer: Typer, keys: Sequence[tree.Expression], selected: dict[str, Expr]) -> tuple[Expr, ...]:
+    match keys:
+        case [tree.Field(name=name, owner=None)] if name.lower() == "all" and not typer.scope.has(name):
+            return tuple(value for value in selected.values() if not _is_aggregated(value))
+    return tuple(_group_key(typer, key, selected) for key in keys)
+
+
+def _is_aggregated(value: Expr) -> bool:
+    return any(isinstance(part, AggregateValue) for part in walk(value))
+
+
 def _group_key(typer: Typer, key: tree.Expression, selected: dict[str, Expr]) -> Expr:
     """An input's field comes before a selected name, as in SQL."""
     if (position := _position(key, len(selected))) is not None:
@@ -72,7 +83,7 @@ def _group_key(typer: Typer, key: tree.Expression, selected: dict[str, Expr]) ->
         value = selected[key.name]
     else:
         return typer.value(key)
-    if any(isinstance(part, AggregateValue) for part in walk(value)):
+    if _is_aggregated(value):
         raise ProgramError("a group's key can't be an aggregate", "group its results in a second query", key.span)
     return value
 
@@ -138,7 +149,11 @@ def _conditions(
     if selection.having:
         why = "`having` tests the selected fields; select this one too, or test it in `where`"
         of_output = replace(typer, scope=Scope([[output]], (), inputs.labelled, why))
-        after.append((of_both if sees_input else of_output).condition(selection.having, "`having`"))
+        condition = of_both.condition(selection.having, "`having`")
+        # An input's field that is not selected may be tested only if it is the group's key.
+        if not sees_input and where.varies_in_group(condition, selector):
+            condition = of_output.condition(selection.having, "`having`")
+        after.append(condition)
     return before, after
 
 

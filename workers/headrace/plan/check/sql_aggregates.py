@@ -1,5 +1,6 @@
 """SQL's aggregates, with `DISTINCT`, `FILTER` and `ORDER BY`, in terms of the catalog's aggregators."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,6 +29,7 @@ SYNONYMS: Final = {
     "min_by": "arg_min",
     "stddev": "stddev_samp",
     "variance": "var_samp",
+    "approx_quantile": "quantile_disc",
 }
 # A filter makes the first argument null, so it suits only those that skip nulls.
 _SKIP_NULLS: Final = (
@@ -62,6 +64,8 @@ class Request:
     add: Callable[[model.AggregateCall], Expr]
 
     def value(self) -> Expr:
+        if self.name in ("sum", "avg") and [value.type for value in self.arguments] == [Type.INTERVAL]:
+            return _of_intervals(self)
         if rewrite := _REWRITES.get(self.name):
             return rewrite(self)
         if self.order_by:
@@ -107,6 +111,25 @@ def _truth(name: str, request: Request) -> Expr:
     (value,) = request.take("(condition)", 1)
     has_any = comparison(">", request.plain("count", value), Constant(0, type=Type.INT))
     return Choice(has_any, request.plain(name, value), Constant(None, type=Type.BOOL), type=Type.BOOL)
+
+
+def _of_intervals(request: Request) -> Expr:
+    microseconds = Call("microseconds", tuple(request.arguments), lambda us: us, type=Type.LONG)
+    total = replace(request, arguments=[microseconds]).value()
+    return Call("interval", (total,), lambda us: None if us is None else round(us), type=Type.INTERVAL)
+
+
+def _mode(request: Request) -> Expr:
+    """Of values that are as frequent as each other, the first in the order given, or else to come."""
+    value = request.order_by[0][0] if request.order_by and not request.arguments else request.take("(x)", 1)[0]
+    if not is_ordered(value.type) and value.type is not Type.BOOL:
+        raise ProgramError("`mode` takes a plain value", "select a part of it")
+
+    def most_frequent(items: list[Any] | None) -> Any:
+        counts = Counter(item for item in items or () if item is not None)
+        return max(counts, key=counts.__getitem__, default=None)
+
+    return Call("mode", (_array(request, value),), most_frequent, type=value.type)
 
 
 def _median(request: Request) -> Expr:
@@ -176,6 +199,7 @@ _REWRITES: Final[dict[str, Callable[[Request], Expr]]] = {
     "bool_and": partial(_truth, "and"),
     "bool_or": partial(_truth, "or"),
     "median": _median,
+    "mode": _mode,
     "percentile_cont": partial(_percentile, "quantile_cont"),
     "percentile_disc": partial(_percentile, "quantile_disc"),
     "arg_max": partial(_by_extreme, "max"),

@@ -58,18 +58,19 @@ def uses_aggregate(value: Expr, selector: model.Selector) -> bool:
     )
 
 
+def varies_in_group(value: Expr, selector: model.Selector) -> bool:
+    """Whether it reads a field that is neither grouped nor aggregated."""
+    if isinstance(value, OutputColumn):
+        selected = selector.values[value.index]
+        return not uses_aggregate(selected, selector) and varies_in_group(selected, selector)
+    if value in selector.group_by:
+        return False
+    return isinstance(value, Column | StepColumn) or any(varies_in_group(part, selector) for part in children(value))
+
+
 def refuse_mixed(condition: Expr, written: tree.Expression, selector: model.Selector) -> None:
     """`status = 'paid' OR total > 50` can be tested neither before the rows are counted nor after."""
-
-    def varies_in_group(value: Expr) -> bool:
-        if isinstance(value, OutputColumn):
-            selected = selector.values[value.index]
-            return not uses_aggregate(selected, selector) and varies_in_group(selected)
-        if value in selector.group_by:
-            return False
-        return isinstance(value, Column | StepColumn) or any(map(varies_in_group, children(value)))
-
-    if varies_in_group(condition):
+    if varies_in_group(condition, selector):
         message = "this part of `where` tests both an aggregate and a field that is not grouped"
         raise ProgramError(message, "to test each result, select the field and write `having`", written.span)
 
