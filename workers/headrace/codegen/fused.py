@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from headrace.codegen.columns import aggregates_of_columns
+from headrace.codegen.columns import ColumnsWriter
 from headrace.codegen.context import Form, StageContext
 from headrace.codegen.expressions import Scope
 from headrace.codegen.reader import ROWS_IN, ROWS_OUT, NodeWriter
@@ -26,8 +26,7 @@ class FusedWriter:
         # For each query after the first, the variable that counts the rows that enter it.
         self._entered: list[str] = []
         self._counter: str | None = None
-        arguments = dict.fromkeys(call.arguments[0] for call in fused.aggregates if call.arguments)
-        self._columns = {argument: f"column{number}" for number, argument in enumerate(arguments)}
+        self._columns = ColumnsWriter(context, fused.queries[-1], fused.aggregates)
 
     def write(self, name: str, stream: str) -> None:
         first, last, fused = self._queries[0], self._queries[-1], self._fused
@@ -38,7 +37,8 @@ class FusedWriter:
             with code.block("try"):
                 code.line("out = None" if gives_one else "output = []")
                 code.line(*(f"{counter} = 0" for counter in dict.fromkeys(self._entered)))
-                code.line(*(f"{column} = []" for column in self._columns.values()), *steps.body)
+                self._columns.begin(code)
+                code.line(*steps.body)
             with code.block("except Exception as error"):
                 code.line("ignore(error)")
                 code.hand_over(first.own_entry(stream, Form.ONE), self._plain_row())
@@ -63,11 +63,8 @@ class FusedWriter:
                 )
                 return
             size = self._count_rows(code)
-            code.line(*(f"{column}.append({self._value(value)})" for value, column in self._columns.items()))
-        totals = aggregates_of_columns(
-            self._context, fused.queries[-1], fused.aggregates, size, self._columns.__getitem__
-        )
-        scope = replace(self._scope, known={**self._scope.known, **totals})
+            self._columns.add(code, self._value)
+        scope = replace(self._scope, known={**self._scope.known, **self._columns.results(size)})
         with code.block(f"if {size}"):
             code.line(f"out = {self._row(scope)}")
             if fused.having:

@@ -5,10 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
 
+from headrace.codegen import only_row
 from headrace.codegen.context import Form, StageContext, guarded
 from headrace.codegen.expressions import Scope
 from headrace.codegen.module import Code
 from headrace.operators.contracts import Compiled, Window
+from headrace.operators.windows.only_row import OnlyRow
 from headrace.plan.physical import operators as op
 from headrace.rows import CURRENT, EXPIRED, RESET
 
@@ -141,8 +143,11 @@ class HandlerChain:
         window = self.window
         assert window and self.finish_one
         code.line(*["row = [*row]"] * self.pushes_list)
-        push_one = self.context.module.bind(window.push_one, "push_one")
-        with code.block(f"if (leaving := {push_one}(key, row, now)) is not None"):
+        if isinstance(window, OnlyRow):
+            only_row.write_push_one(code, self.context.module, window)
+        else:
+            code.line(f"leaving = {self.context.module.bind(window.push_one, 'push_one')}(key, row, now)")
+        with code.block("if leaving is not None"):
             self.finish_one(code)
             code.line("return")
 

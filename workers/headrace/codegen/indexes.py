@@ -1,14 +1,17 @@
-"""Code for the index that the plan chose for a search of a window."""
+"""Code for the index that the plan chose for a search."""
 
+from collections.abc import Callable
 from math import inf
 from typing import Any
 from zlib import crc32
 
+from headrace.codegen import only_row
 from headrace.codegen.context import StageContext
 from headrace.codegen.expressions import Scope
 from headrace.codegen.failures import ignore
 from headrace.operators.contracts import Compiled, Window
 from headrace.operators.structures.indexed_rows import SPAN_INDEX
+from headrace.operators.windows.only_row import OnlyRow
 from headrace.plan.expressions import Expr, can_raise
 from headrace.plan.physical.access import Access, HashIndex, RangeIndex
 from headrace.rows import Key
@@ -27,17 +30,49 @@ def index_definitions(context: StageContext, access: Access) -> dict[str, Compil
 def candidates(context: StageContext, access: Access, window: Window, key: str, scope: Scope) -> str:
     """Text for at least the window's rows that match."""
     module = context.module
+    if isinstance(window, OnlyRow):
+        return only_row.contents_text(module, window, key)
+    every_row = f"{module.bind(window.contents, 'contents')}({key})"
     if access is None:
-        return f"{module.bind(window.contents, 'contents')}({key})"
-    matching = f"{module.bind(window.matching, 'matching')}({key}, {module.literal(_name(access))}"
-    if isinstance(access, RangeIndex):
-        return f"{matching}, {bounds_text(context, access, scope)})"
-    value, found = context.expressions.name([given for _, given in access.pairs], scope), module.name("t")
-    return f"(() if ({found} := {value}) is None else {matching}, {found}))"
+        return every_row
+    matching, found = module.bind(window.matching, "matching"), module.name("t")
+    index = module.literal(_name(access))
+
+    def search(value: str) -> str:
+        return f"(() if ({found} := {value}) is None else {matching}({key}, {index}, {found}))"
+
+    return search_text(context, access, scope, search, every_row)
 
 
-def bounds_text(context: StageContext, index: RangeIndex, scope: Scope) -> str:
-    """Text for the (least, greatest) that a range index is searched for."""
+def search_text(
+    context: StageContext, access: HashIndex | RangeIndex, scope: Scope, search: Callable[[str], str], every_row: str
+) -> str:
+    """`search` makes the text for the rows from that for the value that is looked for.
+
+    If computing that value raises, every row is a candidate. Then the condition alone decides whether the row fails:
+    there may be no stored row, or an earlier part of the condition may be false.
+    """
+    value = sought_text(context, access, scope)
+    given = [given for _, given in access.pairs] if isinstance(access, HashIndex) else [access.least, access.greatest]
+    if not can_raise(*given):
+        return search(value)
+    tried, attempted = context.module.name("t"), f"{context.module.helper(attempt)}(lambda: {value})"
+    return f"({search(f'{tried}[0]')} if ({tried} := {attempted}) else {every_row})"
+
+
+def attempt(compute: Callable[[], Any]) -> tuple[Any, ...]:
+    """A tuple of the value, or an empty one if computing it raises."""
+    try:
+        return (compute(),)
+    except Exception as error:
+        ignore(error)
+        return ()
+
+
+def sought_text(context: StageContext, index: HashIndex | RangeIndex, scope: Scope) -> str:
+    """Text for the name, or the (least, greatest), that an index is searched for."""
+    if isinstance(index, HashIndex):
+        return context.expressions.name([given for _, given in index.pairs], scope)
     ends = (index.least, -inf), (index.greatest, inf)
     texts = [context.expressions.value(end, scope) if end else context.module.literal(far) for end, far in ends]
     return f"({', '.join(texts)})"

@@ -9,6 +9,7 @@ from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
 from headrace.codegen.indexes import candidates, index_definitions
 from headrace.codegen.module import Code
+from headrace.codegen.one_result import OneResultWriter
 from headrace.codegen.pairs import BothSidesTracked, Tracking, TriggerTracked, Untracked, pair_scope
 from headrace.codegen.project import Origin
 from headrace.codegen.query import QueryWriter
@@ -109,13 +110,13 @@ class JoinWriter(QueryWriter):
 
     def _finish_one(self, side: int, code: Code) -> None:
         if side in self._operator.gives_one:
-            scope, origin = self.probe(code, side, CURRENT, "row", foreseen=True), Origin("row", str(side))
+            result = OneResultWriter(self, pair_scope(side, "row"), Origin("row", str(side)))
+            self.probe(code, side, CURRENT, "row", prefetches=True)
             with code.block("if matches"):
                 if self.query.selector.aggregates:
-                    self.selector.give_total(code, scope, origin)
+                    result.of_totals(code)
                 else:
-                    code.line("match = matches[0]")
-                    self.selector.give_one(code, scope, origin)
+                    result.of_pair(code)
         elif self.probes[side]:
             with self.selector.output(code):
                 self._tracking.event(code, side, CURRENT, Flow(self.context, Form.ONE, (), "raise"))
@@ -129,7 +130,9 @@ class JoinWriter(QueryWriter):
         """Text for the row that stands for a missing one of that side."""
         return self.context.module.bind((None,) * (len(self.join.sides[side].fields) + 1), "nulls")
 
-    def probe(self, code: Code, side: int, kind: int, row: str, foreseen: bool = False, quietly: bool = False) -> Scope:
+    def probe(
+        self, code: Code, side: int, kind: int, row: str, prefetches: bool = False, quietly: bool = False
+    ) -> Scope:
         """Fill `matches` with the other side's rows, or the padding. Gives the scope of the row and a `match`."""
         join, other = self.join, self.join.sides[1 - side]
         scope, is_news = pair_scope(side, row), kind != EXPIRED and not quietly
@@ -148,8 +151,8 @@ class JoinWriter(QueryWriter):
             if self.bare[1 - side]:
                 code.line("matches = []")
             else:
-                self._gather(code, 1 - side, window, scope, join.sides[side].name if foreseen else None)
-        with code.block("if matches == []" if risky or isinstance(window, SamePeriod) else "if not matches"):
+                self._gather(code, 1 - side, window, scope, join.sides[side].name if prefetches else None)
+        with code.block("if not matches and matches is not None" if risky else "if not matches"):
             if is_news:
                 self.count(code, JOIN_MISSES)
             if join.preserved[side]:
@@ -179,12 +182,12 @@ class JoinWriter(QueryWriter):
     def _key(self, side: int) -> str:
         return "key" if self.chains[side].window else self.context.shared_key(self.join.sides[side].name)
 
-    def _gather(self, code: Code, side: int, window: Window | None, scope: Scope, foreseen_in: str | None) -> None:
+    def _gather(self, code: Code, side: int, window: Window | None, scope: Scope, prefetched_for: str | None) -> None:
         join, input, context = self.join, self.join.sides[side], self.context
         if window:
             rows = candidates(context, self.pipeline.access(side), window, self._key(side), scope)
         elif input.name in context.topology.tables:
-            rows = self.shared.tables.candidates(input.name, join.on, of_side(side), scope, foreseen_in)
+            rows = self.shared.tables.candidates(input.name, join.on, of_side(side), scope, prefetched_for)
         else:
             rows = self.shared.buckets(input.name, join.on, of_side(side), join.within, join.per, scope)
         # Shared rows have not passed this side's filters, as those in a window of its own have.

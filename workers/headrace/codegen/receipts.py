@@ -11,7 +11,7 @@ from headrace.codegen.module import Code
 from headrace.codegen.query import QueryWriter
 from headrace.operators.ledger import Ledger, PairLedger, evict_first
 from headrace.plan.model import Input, Partition, PartitionKey
-from headrace.plan.physical.coverage import leaving_order, window_of
+from headrace.plan.physical.coverage import eviction, leaving_order, window_of
 from headrace.rows import PASSING
 
 AnyLedger = TypeVar("AnyLedger", Ledger, PairLedger)
@@ -32,10 +32,10 @@ def added_fields(scope: Scope) -> str:
 
 def find_passing_rows(code: Code, query: QueryWriter, side: int, ledger: Ledger | PairLedger) -> list[int]:
     """Rewrite `events` so that no aggregate covers a row that its window has pushed out. Gives the kinds it adds."""
-    window, module = window_of(query.context.topology, query.inputs[side]), query.context.module
-    if not (window and window.name in ("sort", "expression") and query.query.selector.aggregates):
+    evicts, module = eviction(window_of(query.context.topology, query.inputs[side])), query.context.module
+    if not (evicts and query.query.selector.aggregates):
         return []
-    if window.name == "sort":
+    if evicts == "by rank":
         code.line(f"events = {module.helper(evict_first)}(events)")
     else:
         code.line(f"events = {module.bind(ledger.mark_passing, 'mark_passing')}(key, {side}, events)")

@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 from headrace.codegen.aggregates import AggregateWriter
-from headrace.codegen.columns import aggregates_of_columns
-from headrace.codegen.context import Form, StageContext, guarded
+from headrace.codegen.context import Form, StageContext
 from headrace.codegen.expressions import Scope
 from headrace.codegen.groups import GroupsWriter, Tail
 from headrace.codegen.module import Code
-from headrace.codegen.project import Origin, ProjectWriter
+from headrace.codegen.project import Origin
+from headrace.codegen.results import ResultsWriter
+from headrace.codegen.row_steps import RowSteps
 from headrace.codegen.short_window import ShortWindow
-from headrace.operators import chunks
-from headrace.plan.expressions import Expr
 from headrace.plan.physical import operators as op
 from headrace.plan.physical.conditions import is_repeatable
 from headrace.plan.physical.pipelines import Pipeline
-from headrace.plan.physical.risks import Risks
-from headrace.rows import CURRENT, EXPIRED, RESET
+from headrace.rows import CURRENT, EXPIRED
 
 
 class SelectorWriter:
@@ -36,19 +33,12 @@ class SelectorWriter:
 
         `restore` writes what adds again, through `enter(quietly=True)`, all the rows that the aggregates cover.
         """
-        project, aggregate = pipeline.one(op.Project), pipeline.find(op.Aggregate)
-        short, rate = pipeline.find(op.ShortWindow), pipeline.find(op.RateLimit)
-        self._context, self._owner, self._reject, self._send = context, pipeline.name, reject, send
-        self._selector = selector = project.selector
+        aggregate, short = pipeline.find(op.Aggregate), pipeline.find(op.ShortWindow)
+        self._context, self._selector, self.send = context, pipeline.one(op.Project).selector, send
         self._wanted = pipeline.wanted
-        self._projection = ProjectWriter(context, pipeline)
         self._is_local = isinstance(aggregate, op.LocalAggregate)
         # A result set's sum that overflows fails the result, not the row that was being added.
         self._must_fit = not isinstance(aggregate, op.ResultSetAggregate)
-        # A snapshot sees every row, and each RESET.
-        self._snapshot = rate is not None and rate.rate.keep == "snapshot"
-        self._collapses = selector.collapses and not self._snapshot
-        self._project_name: str | None = None
         self._steps: AggregateWriter | None = None
         self._window: ShortWindow | None = None
         if aggregate:
@@ -62,9 +52,10 @@ class SelectorWriter:
             )
             if short:
                 self._window = ShortWindow(short.length, self.tail, [*steps.prepared.values()])
-        self._risks = Risks(selector, self._steps.prepared if self._steps else ())
-        # A collapsed row is otherwise computed once, when the chunk ends.
-        self._selects_at_once = not self._collapses or (project.is_running and self._risks.needs_each_result)
+        self.row = RowSteps(context, self._selector, self._steps, reject)
+        self._risks = self.row.risks
+        self._results = ResultsWriter(context, pipeline, self.row)
+        self.projection = self._results.projection
 
     @property
     def tail(self) -> Tail:
@@ -77,15 +68,12 @@ class SelectorWriter:
         if isinstance(groups, GroupsWriter) and group_by and not self._is_local and all(map(is_repeatable, group_by)):
             groups.prefetch_for(stream, self._context.expressions.name(group_by))
 
-    def notices(self, kind: int) -> bool:
-        return kind in self._wanted or self._steps is not None
-
     @contextmanager
     def output(self, code: Code) -> Iterator[None]:
         code.line("output = []")
         yield
         with code.block("if output"):
-            self._send(code, Form.MANY, "output")
+            self.send(code, Form.MANY, "output")
 
     @contextmanager
     def chunk(self, code: Code, scope: Scope, quietly: bool = False) -> Iterator[None]:
@@ -94,19 +82,11 @@ class SelectorWriter:
             yield
             return
         self.load(code)
-        if self._collapses:
-            code.line("last = {}")
-        if self._projection.arranges:
-            code.line("selected = []")
-        self._scope = scope
-        yield
-        if self._collapses:
-            code.line(
-                f"{self._context.module.helper(chunks.collapse)}(last, {self._project()}, {self._projection.list})"
-            )
+        with self._results.chunk(code, scope):
+            yield
         self._unload(code)
-        if self._projection.arranges:
-            code.line(f"output += {self._projection.arranged()}")
+        if self.projection.arranges:
+            code.line(f"output += {self.projection.arranged()}")
 
     def load(self, code: Code) -> None:
         if self._steps and self._is_local:
@@ -117,7 +97,7 @@ class SelectorWriter:
     @property
     def can_fail(self) -> bool:
         """Whether a row that enters can."""
-        return self._risks.anywhere or bool(self._steps and self._steps.can_raise)
+        return self.row.can_fail
 
     @property
     def receipt(self) -> str:
@@ -141,17 +121,16 @@ class SelectorWriter:
         if self._window:
             self._make_room(code, scope, in_chunk=True)
             then, failed = self._window.keep, self._window.keep_failed
-        at_once = shows and self._selects_at_once
-        report = "ignore(error)" if quietly else self._report(origin)
-        with guarded(code, self.can_fail, report, *failed), self._where(code, scope):
-            self._prepare(code, scope, with_risks=not (at_once or quietly))
+        at_once = shows and self._results.selects_at_once
+        with self.row.guarded(code, None if quietly else origin, *failed), self.row.where(code, scope):
+            self.row.prepare(code, scope, with_risks=not (at_once or quietly))
             self._find_name(code, scope, in_chunk=not quietly, settles=not (shows or quietly))
             must_fit = self._must_fit and not quietly
-            with self._added(code, must_fit, at_once or bool(self._risks.conditional)):
+            with self.row.added(code, must_fit, at_once or bool(self._risks.conditional)):
                 if not (at_once or quietly):
-                    self._try_conditional(code, scope)
+                    self.row.try_conditional_risks(code, scope)
                 if shows:
-                    self._show(code, CURRENT, scope, origin)
+                    self._results.show(code, CURRENT, scope, origin)
             code.line(*then)
 
     def leave(self, code: Code, scope: Scope, origin: Origin, *, by_receipt: bool, quietly: bool = False) -> None:
@@ -161,9 +140,9 @@ class SelectorWriter:
             return
         with ExitStack() as blocks:
             if not by_receipt:
-                blocks.enter_context(guarded(code, self.can_fail, "ignore(error)"))
-                blocks.enter_context(self._where(code, scope))
-                self._prepare(code, scope)
+                blocks.enter_context(self.row.guarded(code, None))
+                blocks.enter_context(self.row.where(code, scope))
+                self.row.prepare(code, scope)
             elif self._steps:
                 self._steps.read_receipt(code)
             self._find_name(code, scope, in_chunk=not quietly, settles=not (shows or quietly))
@@ -172,22 +151,22 @@ class SelectorWriter:
             if shows:
                 # Without aggregates or a receipt, a row that fails now has failed in the same way as it came.
                 is_new = self._steps or by_receipt or CURRENT not in self._wanted
-                with guarded(code, self.can_fail, self._report(origin) if is_new else "ignore(error)"):
-                    self._show(code, EXPIRED, scope, origin)
+                with self.row.guarded(code, origin if is_new else None):
+                    self._results.show(code, EXPIRED, scope, origin)
             if self._steps:
-                self._steps.drop_if_empty(code, lambda: self._settle(code) if shows else None)
+                self._steps.drop_if_empty(code, lambda: self._results.settle(code) if shows else None)
 
     def pass_through(self, code: Code, scope: Scope, origin: Origin) -> None:
         """A PASSING event: its rows show the aggregates as they are."""
         assert self._steps
-        with guarded(code, self.can_fail, self._report(origin)), self._where(code, scope):
-            self._prepare(code, scope, with_risks=True)
+        with self.row.guarded(code, origin), self.row.where(code, scope):
+            self.row.prepare(code, scope, with_risks=True)
             self._find_name(code, scope, in_chunk=True)
             self._steps.groups.find(code)
             for kind in sorted(self._wanted):
-                with guarded(code, self.can_fail, self._report(origin)):
-                    self._show(code, kind, scope, origin)
-            self._steps.drop_if_empty(code, lambda: self._settle(code))
+                with self.row.guarded(code, origin):
+                    self._results.show(code, kind, scope, origin)
+            self._steps.drop_if_empty(code, lambda: self._results.settle(code))
 
     @property
     def can_check(self) -> bool:
@@ -198,26 +177,22 @@ class SelectorWriter:
 
     def check(self, code: Code, scope: Scope) -> None:
         """Raises for a row that will fail for its own values."""
-        self._prepare(code, scope, with_risks=True)
+        self.row.prepare(code, scope, with_risks=True)
         if self._steps:
             self._steps.check(code)
 
     def reset(self, code: Code) -> None:
+        self._results.reset(code)
         if self._steps:
-            if self._collapses:
-                with code.block("if last"):
-                    code.line(f"{self._context.module.helper(chunks.settle_all)}(last, {self._project()})")
             self._steps.groups.reset(code)
-        if self._snapshot:
-            code.line(f"{self._projection.list}.append(({RESET}, None, None))")
 
     def gather(self, code: Code, scope: Scope) -> None:
         assert self._steps
-        with guarded(code, self.can_fail, self._report(Origin())):
-            self._prepare(code, scope, with_risks=True)
+        with self.row.guarded(code, Origin()):
+            self.row.prepare(code, scope, with_risks=True)
             self._find_name(code, scope)
-            with self._added(code, True, bool(self._risks.conditional)):
-                self._try_conditional(code, scope)
+            with self.row.added(code, True, bool(self._risks.conditional)):
+                self.row.try_conditional_risks(code, scope)
             code.line(f"{self._steps.last_row} = {scope.rows[0]}")
 
     def flush(self, code: Code) -> None:
@@ -228,38 +203,12 @@ class SelectorWriter:
             with (
                 self._steps.groups.each(code),
                 code.block(f"if row := {self._steps.last_row}"),
-                guarded(code, self.can_fail, self._report(Origin())),
+                self.row.guarded(code, Origin()),
             ):
-                self._prepare(code, scope)
-                self._name(code, scope)
-                self._note(code, CURRENT, scope, Origin())
+                self.row.prepare(code, scope)
+                self.row.name_group(code, scope)
+                self._results.note(code, CURRENT, scope, Origin())
             self.reset(code)
-
-    def give_one(self, code: Code, scope: Scope, origin: Origin) -> None:
-        """A join's only pair, in a query with no aggregates."""
-        may_be_none = self.can_fail or bool(self._selector.where or self._selector.having)
-        code.line(*["out = None"] * bool(self._selector.where))
-        with guarded(code, self.can_fail, self._report(origin), "out = None"), self._where(code, scope):
-            self._projection.select_or_none(code, scope, origin)
-        with code.block("if out is not None") if may_be_none else ExitStack():
-            self._send(code, Form.ONE, "out")
-
-    def give_total(self, code: Code, scope: Scope, origin: Origin) -> None:
-        """The one row for a join's `matches`. If that raises, they are added one by one, which finds what fails."""
-
-        def column(argument: Expr) -> str:
-            return f"[{self._context.expressions.value(argument, scope)} for match in matches]"
-
-        totals = aggregates_of_columns(self._context, self._owner, self._selector.aggregates, "len(matches)", column)
-        with code.block("try"):
-            code.line("match = matches[-1]")
-            self._projection.select_or_none(code, replace(scope, known=totals), origin)
-        with code.block("except Exception as failure"):
-            code.line("ignore(failure)")
-            with self.output(code), self.chunk(code, scope), code.block("for match in matches"):
-                self.enter(code, scope, origin)
-        with code.block("else"), code.block("if out is not None") if self._selector.having else ExitStack():
-            self._send(code, Form.ONE, "out")
 
     def enter_directly(self, code: Code, scope: Scope, failed: Sequence[str] = ()) -> None:
         """The chunk's only wanted event, and its last. There is nothing to collapse, and no list is built."""
@@ -267,39 +216,21 @@ class SelectorWriter:
         if self._window:
             self._make_room(code, scope, in_chunk=False)
             failed = self._window.keep_failed
-        with guarded(code, self.can_fail, self._report(Origin()), *failed, "out = None"):
-            self._prepare(code, scope)
+        with self.row.guarded(code, Origin(), *failed, "out = None"):
+            self.row.prepare(code, scope)
             self._find_name(code, scope)
-            with self._added(code, True, self._risks.in_result):
-                self._projection.select_or_none(code, self._in_scope(scope), Origin())
+            with self.row.added(code, True, self._risks.in_result):
+                self.projection.select_or_none(code, self.row.with_aggregates(scope), Origin())
             code.line(*(self._window.keep if self._window else ()))
         self._unload(code)
         if having or self.can_fail:
             with code.block("if out is None"):
                 code.line("return")
-        self._send(code, Form.ONE, "out")
-
-    def _note(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
-        values = [*self._noted(scope), scope.time, origin.row, origin.number]
-        code.line(f"last[name] = ({kind}, key, name, {', '.join(values)})")
+        self.send(code, Form.ONE, "out")
 
     def _unload(self, code: Code) -> None:
         if self._steps and self._is_local:
             self._steps.groups.end_afresh(code)
-
-    def _report(self, origin: Origin) -> str:
-        return f"{self._reject}(key, {origin.row}, error, {origin.number})"
-
-    @contextmanager
-    def _where(self, code: Code, scope: Scope) -> Iterator[None]:
-        where = self._selector.where
-        with code.block(f"if {self._context.expressions.test(where, scope)}") if where else ExitStack():
-            yield
-
-    @contextmanager
-    def _added(self, code: Code, must_fit: bool, block_can_raise: bool) -> Iterator[None]:
-        with self._steps.added(code, must_fit, block_can_raise) if self._steps else ExitStack():
-            yield
 
     def _make_room(self, code: Code, scope: Scope, in_chunk: bool) -> None:
         assert self._window and self._steps
@@ -314,61 +245,12 @@ class SelectorWriter:
         with self._window.each(code):
             self._steps.require_finite(code)
             self._find_name(code, Scope())
-            with self._added(code, False, False):
+            with self.row.added(code, False, False):
                 pass
-
-    def _prepare(self, code: Code, scope: Scope, with_risks: bool = False) -> None:
-        if self._steps:
-            self._steps.prepare(code, scope)
-        if with_risks:
-            scope = replace(scope, known=self._steps.prepared if self._steps else {})
-            code.line(*(self._context.expressions.value(part, scope) for part in self._risks.certain))
-
-    def _try_conditional(self, code: Code, scope: Scope) -> None:
-        scope = self._in_scope(scope)
-        code.line(*(self._context.expressions.value(part, scope) for part in self._risks.conditional))
-
-    def _name(self, code: Code, scope: Scope) -> None:
-        group_by, scope = self._selector.group_by, replace(scope, known=self._steps.prepared if self._steps else {})
-        code.line(f"name = {self._context.expressions.name(group_by, scope) if group_by else 0}")
 
     def _find_name(self, code: Code, scope: Scope, in_chunk: bool = False, settles: bool = False) -> None:
         """With `settles`, the group is about to change without giving a new row."""
         if (in_chunk and self._selector.collapses) or (self._steps and isinstance(self._steps.groups, GroupsWriter)):
-            self._name(code, scope)
+            self.row.name_group(code, scope)
         if settles and self._steps:
-            self._settle(code)
-
-    def _settle(self, code: Code) -> None:
-        if not self._selects_at_once:
-            with code.block("if name in last"):
-                code.line(f"{self._context.module.helper(chunks.settle)}(last, name, {self._project()})")
-
-    def _show(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
-        if not self._selects_at_once:
-            self._note(code, kind, scope, origin)
-            return
-        with self._projection.selected(code, self._in_scope(scope), origin):
-            item = self._projection.item(str(kind))
-            code.line(f"last[name] = [{item}]" if self._collapses else f"{self._projection.list}.append({item})")
-
-    def _in_scope(self, scope: Scope) -> Scope:
-        return self._steps.in_scope(scope) if self._steps else scope
-
-    def _noted(self, scope: Scope) -> list[str]:
-        return [*(scope.rows or [scope.steps]), *(["group", *self._steps.prepared.values()] if self._steps else [])]
-
-    def _project(self) -> str:
-        """The function that gives a group's row from what `event` noted."""
-        if self._project_name is None:
-            self._project_name = self._context.module.name("project")
-            scope = replace(self._scope, rows=("left", "right")[: len(self._scope.rows)], time="time", steps="steps")
-            origin = Origin("origin", "number")
-            parameters = ", ".join(["kind", "key", "name", *self._noted(scope), "time", "origin", "number"])
-            with (
-                self._context.module.function(self._project_name, parameters) as code,
-                guarded(code, self.can_fail, self._report(origin)),
-                self._projection.selected(code, self._in_scope(scope), origin),
-            ):
-                code.line(f"return {self._projection.item('kind')}")
-        return self._project_name
+            self._results.settle(code)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from headrace.codegen.context import StageContext
 from headrace.codegen.expressions import Scope
-from headrace.codegen.indexes import bounds_text
+from headrace.codegen.indexes import search_text, sought_text
 from headrace.codegen.module import Code
 from headrace.operators.tables.external import LinkedTable
 from headrace.operators.tables.stored import StoredTable, index_name
@@ -37,11 +37,11 @@ class Tables:
         return self._opened[name]
 
     def candidates(
-        self, name: str, condition: Expr | None, searched: Searched, scope: Scope, foreseen_in: str | None = None
+        self, name: str, condition: Expr | None, searched: Searched, scope: Scope, prefetched_for: str | None = None
     ) -> str:
         """Text for at least the rows that satisfy the condition, in stored order.
 
-        `foreseen_in` names a stream whose rows are the scope's `row`, so that their look-ups can be batched.
+        `prefetched_for` names a stream whose rows are the scope's `row`, so that their look-ups can be batched.
         """
         context, write = self._context, self._context.expressions
         table, opened, key = context.topology.tables[name], self.open(name), context.shared_key(name)
@@ -49,27 +49,28 @@ class Tables:
             conditions, parameters = pushed_down(condition, searched, name)
             lookup = opened.database.lookup(conditions)
             values = f"({''.join(f'{write.value(parameter, scope)}, ' for parameter in parameters)})"
-            if foreseen_in:
-                context.asks_database.add(foreseen_in)
-                context.prefetch_for(foreseen_in, values, lambda batch: lookup.prefetch(batch) or ())  # type: ignore[func-returns-value]
+            if prefetched_for:
+                context.asks_database.add(prefetched_for)
+                context.prefetch_for(prefetched_for, values, lambda batch: lookup.prefetch(batch) or ())  # type: ignore[func-returns-value]
             return f"{context.module.bind(lookup.find, 'find')}({values})"
 
-        apart_by = context.stage.shared_keys.get(name)
-        match table_access(table, condition, searched, apart_by, context.topology.rules_off):
-            case PrimaryKey(pairs=pairs):
-                value = write.name([given for _, given in pairs], scope)
-                if foreseen_in and key == str(WHOLE):
-                    context.prefetch_for(foreseen_in, value, lambda names: [opened.wanted(WHOLE, names)])
-                return f"{context.module.bind(opened.get, 'get')}({key}, {value})"
+        module, apart_by = context.module, context.stage.shared_keys.get(name)
+        every_row = f"{module.bind(opened.scan, 'scan')}({key})"
+        match access := table_access(table, condition, searched, apart_by, context.topology.rules_off):
+            case PrimaryKey():
+                if prefetched_for and key == str(WHOLE):
+                    value = sought_text(context, access, scope)
+                    context.prefetch_for(prefetched_for, value, lambda names: [opened.wanted(WHOLE, names)])
+                get = module.bind(opened.get, "get")
+                return search_text(context, access, scope, lambda value: f"{get}({key}, {value})", every_row)
             case HashIndex(pairs=pairs):
                 index = index_name("hash", _columns(own for own, _ in pairs))
-                value = write.name([given for _, given in pairs], scope)
-            case RangeIndex(low=low, high=high) as access:
+            case RangeIndex(low=low, high=high):
                 index = index_name("range" if low == high else "span", _columns(dict.fromkeys([low, high])))
-                value = bounds_text(context, access, scope)
             case _:
-                return f"{context.module.bind(opened.scan, 'scan')}({key})"
-        return f"{context.module.bind(opened.search, 'search')}({key}, {context.module.literal(index)}, {value})"
+                return every_row
+        search = f"{module.bind(opened.search, 'search')}({key}, {module.literal(index)}"
+        return search_text(context, access, scope, lambda value: f"{search}, {value})", every_row)
 
     def act(self, code: Code, action: Action) -> None:
         """Write the action for the selected row in `out`."""

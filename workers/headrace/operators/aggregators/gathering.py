@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from headrace.functions.json_text import parse, parse_as_written, parse_storable, write, write_as_written
-from headrace.functions.limits import MAX_GATHERED_VALUES, check_text
+from headrace.functions.limits import MAX_GATHERED_VALUES, MAX_TEXT_CHARS, check_text
 from headrace.functions.objects import as_key, as_list, as_map
 from headrace.functions.registry import Registry, guarded
 from headrace.functions.signature import choice, literal
@@ -18,6 +18,8 @@ from headrace.plan.expressions import Expr, Type
 from headrace.rows import Key
 
 GATHERING = Registry()
+# So few texts may be joined before the length of the result is checked.
+_FEW_TEXTS = 16
 
 
 class _Listed(Aggregator):
@@ -57,10 +59,20 @@ class _Texts(_Listed):
             state.append(text)
         return state
 
+
+class _TextsAsTheyCame(_Texts):
     def over(self, key: Key, column: list[Any], *constants: Any) -> Any:
+        separator = constants[0] if constants and constants[0] is not None else ","
+        if len(column) <= _FEW_TEXTS:
+            try:
+                text = separator.join(column)
+            except TypeError:
+                return super().over(key, column, *constants)
+            if len(text) + len(separator) <= MAX_TEXT_CHARS:
+                return text
         if None in column or len(column) > MAX_GATHERED_VALUES:
             return super().over(key, column, *constants)
-        return self._finish(column, (None, *constants))
+        return _joined(separator, column)
 
 
 class _Distinct(_Listed):
@@ -148,7 +160,7 @@ def group_concat(context: Context, text: Expr, *options: Expr) -> Aggregator:
 
     distinct = options[1] if len(options) > 1 else None
     if text.type is Type.STRING and not (distinct and literal(distinct)):
-        return _all(context, items, finish, _Texts)
+        return _all(context, items, finish, _Texts if order else _TextsAsTheyCame)
     return _gather(context, distinct, items, finish)
 
 

@@ -19,16 +19,12 @@ class OnlyRow(Window):
         self._schedule, self._duration_ms = context.schedule, duration_ms
         self._context = context
         self._refuses_late = context.refuses_late and duration_ms < NEVER
-        self._space = context.space("row", lambda: [None, None])
-        self._read, self._edit = self._space.read, self._space.edit
+        self.space = context.space("row", lambda: [None, None])
+        self._read, self._edit = self.space.read, self.space.edit
 
     def push_one(self, key: Key, row: Row, now: int) -> Sequence[Row] | None:
         entry, time_ms = self._edit[key], row[-1]
         old, alarm_ms = entry
-        if old and time_ms >= now >= old[-1]:
-            # The timer that is set for the old row comes soon enough.
-            entry[ROW] = row
-            return (old,)
         has_closed = time_ms + self._duration_ms <= now or (old and old[-1] > time_ms)
         if time_ms < now and self._refuses_late and has_closed:
             return None
@@ -59,7 +55,7 @@ class OnlyRow(Window):
         return ([expired(row, now)],)
 
     def purge(self, key: Key) -> None:
-        self._space.delete(key)
+        self.space.delete(key)
 
     def contents(self, key: Key) -> Iterable[Row]:
         return (row,) if (row := self._read[key][ROW]) else ()

@@ -9,6 +9,7 @@ from headrace.plan.model import Filter, Input, Selector, Topology, WindowCall
 from headrace.plan.physical.conditions import is_repeatable
 
 Order = Literal["arrival", "time", "newest first"]
+Eviction = Literal["by rank", "by condition"]
 
 # The aggregators that take any finite value, and to which rows with equal values are all the same.
 UNORDERED = frozenset(
@@ -30,6 +31,7 @@ UNORDERED = frozenset(
 )
 # The place of the argument that makes a batch window pass its rows at once.
 _STREAM_FLAGS = {"lengthBatch": (1,), "timeBatch": (1, 2), "expressionBatch": (2,)}
+_EVICTIONS: dict[str, Eviction] = {"sort": "by rank", "expression": "by condition"}
 # These give a row out in the call that stores it, and as the very object that they store.
 _MARKABLE = ("length", "time", "timeLength", "externalTime", "unique:ever", "unique:time", "unique:length")
 
@@ -63,6 +65,16 @@ def rows_leave(topology: Topology, input: Input, wants_expired: bool) -> bool:
 def is_markable(window: WindowCall) -> bool:
     holds_nothing = window.name in ("length", "timeLength") and getattr(window.arguments[-1], "value", None) == 0
     return window.name in _MARKABLE and not holds_nothing
+
+
+def eviction(window: WindowCall | None) -> Eviction | None:
+    """How it chooses the rows to push out, if one may be the very row that is coming in."""
+    return _EVICTIONS.get(window.name) if window else None
+
+
+def holds_only_unseen_rows(window: WindowCall | None) -> bool:
+    """Whether a row has left it by the time that the row is given out."""
+    return window is not None and window.name == "delay"
 
 
 def leaving_order(window: WindowCall | None) -> Order:

@@ -1,0 +1,18 @@
+"""Code that reads and replaces the row of a one-row window with no call."""
+
+from headrace.codegen.module import Code, Module
+from headrace.operators.windows.only_row import ROW, OnlyRow
+
+
+def contents_text(module: Module, window: OnlyRow, key: str) -> str:
+    row = module.name("t")
+    return f"(({row},) if ({row} := {module.bind(window.space.read, 'only_rows')}[{key}][{ROW}]) else ())"
+
+
+def write_push_one(code: Code, module: Module, window: OnlyRow) -> None:
+    """Sets `leaving`. A row that is on time just takes the place of the last, whose timer comes soon enough."""
+    code.line(f"only = {module.bind(window.space.edit, 'only_rows')}[key]")
+    with code.block(f"if (replaced := only[{ROW}]) and row[-1] >= now >= replaced[-1]"):
+        code.line(f"only[{ROW}] = row", "leaving = (replaced,)")
+    with code.block("else"):
+        code.line(f"leaving = {module.bind(window.push_one, 'push_one')}(key, row, now)")
