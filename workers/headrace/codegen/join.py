@@ -47,7 +47,7 @@ class JoinWriter(QueryWriter):
         super().__init__(context, routes, failures, shared, query, join.sides)
         self.join, self._operator = join, self.pipeline.one(op.Join)
         self.bare, self.probes = self._operator.bare, self._operator.probes
-        self.same_period = self._operator.same_period
+        self.same_period, self.fleeting = self._operator.same_period, self._operator.fleeting
         self.chains = [self._chain(side) for side in SIDES]
         self._tracking = TRACKINGS[self._operator.tracking](self)
         self.select(self._tracking.restore)

@@ -47,10 +47,10 @@ class Tracking:
     def event(self, code: Code, side: int, kind: int, flow: Flow) -> None:
         raise NotImplementedError
 
-    def _each_match(self, side: int, code: Code, kind: int, piece: Scope, foreseen: bool = False) -> None:
+    def _each_match(self, side: int, code: Code, kind: int, piece: Scope, prefetches: bool = False) -> None:
         """Probe, and keep no record of the pairs."""
         selector, origin, loop = self._query.selector, _origin(side), "for match in matches"
-        scope = self._query.probe(code, side, kind, piece.rows[0], foreseen and piece.rows[0] == "row")
+        scope = self._query.probe(code, side, kind, piece.rows[0], prefetches and piece.rows[0] == "row")
         with code.block("if matches"), selector.chunk(code, scope), code.block(loop):
             if kind == EXPIRED:
                 selector.leave(code, scope, origin, by_receipt=False)
@@ -71,8 +71,8 @@ class Untracked(Tracking):
         if kind == RESET:
             self._query.reset(code)
             return
-        foreseen = kind == CURRENT and flow.form is Form.ONE and not flow.from_window
-        flow.through(code, kind, partial(self._each_match, side, foreseen=foreseen))
+        prefetches = kind == CURRENT and flow.form is Form.ONE and not flow.from_window
+        flow.through(code, kind, partial(self._each_match, side, prefetches=prefetches))
 
 
 class TriggerTracked(Tracking):
@@ -147,10 +147,6 @@ class BothSidesTracked(Tracking):
         super().__init__(query)
         topology, sides = query.context.topology, query.join.sides
         self._ledger = open_ledger(query, PairLedger)
-        # The rows of these sides are gone as soon as they have probed.
-        self._fleeting = [
-            bare or bool(s.window and s.window.name == "delay") for s, bare in zip(sides, query.bare, strict=True)
-        ]
         named = [topology.windows.get(side.name) for side in sides]
         # A named window that tells of no expiry would fill the ledger.
         self._followed = [not (window and window.outputs == "current") for window in named]
@@ -211,7 +207,7 @@ class BothSidesTracked(Tracking):
             self._link(
                 code, side, scope, f"own, partner, {f'{row}, match' if self._keeps_rows else 'None, None'}", quietly
             )
-        if self._fleeting[side]:
+        if self._query.fleeting[side]:
             self._leave(code, side, row, "now")
 
     def _link(self, code: Code, side: int, scope: Scope, pair: str, quietly: bool) -> None:
@@ -250,6 +246,6 @@ class BothSidesTracked(Tracking):
 
     def _restore_sides(self, code: Code, sides: tuple[int, ...]) -> None:
         for side in sides:
-            if self._followed[side] and not self._fleeting[side]:
+            if self._followed[side] and not self._query.fleeting[side]:
                 with each_covered(code, self._query, side, self._query.chains[side]) as flow:
                     flow.through(code, CURRENT, partial(self._enter, side, True))

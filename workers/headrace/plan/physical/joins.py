@@ -32,7 +32,8 @@ def lower_join(topology: model.Topology, query: model.Query, join: model.Join, w
         is_steady = join.on is None or coverage.is_steady(join.on)
         tracking = "none" if finds_pairs_again and is_steady and not aggregates else "both sides"
     refuses_late = frozenset(side for side in probing if bare[side] and _refuses_late(topology, join, side))
-    return op.Join(join, join.on, bare, (probes[0], probes[1]), same_period, tracking, refuses_late)
+    fleeting = tuple(bare[side] or coverage.holds_only_unseen_rows(join.sides[side].window) for side in (0, 1))
+    return op.Join(join, join.on, bare, (probes[0], probes[1]), fleeting, same_period, tracking, refuses_late)
 
 
 def _refuses_late(topology: model.Topology, join: model.Join, side: int) -> bool:

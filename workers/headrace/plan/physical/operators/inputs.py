@@ -127,6 +127,8 @@ class Join(Operator):
     # For each side: whether it holds nothing to match, and whether its rows search the other.
     bare: tuple[bool, bool]
     probes: tuple[bool, bool]
+    # For each side: whether its rows are gone as soon as they have probed.
+    fleeting: tuple[bool, ...]
     # Both sides are tumbling windows that close together.
     same_period: bool
     tracking: Tracking
