@@ -9,6 +9,8 @@ from tests.views.rig import oracle
 @pytest.fixture(scope="module")
 def database():
     with oracle() as connection:
+        # For so few rows, optimizing takes longer than it saves.
+        connection.execute("PRAGMA disable_optimizer")
         create_tables(connection)
         yield connection
 

@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from headrace.catalog import builtin_catalog
 from headrace.errors import ProgramError
 from headrace.load import load_text
+from headrace.plan.views.sql import aggregates
 from headrace.testing import TopologyTest
 from tests.cli.commands import headrace
 from tests.harness import ROOT
@@ -162,3 +164,18 @@ def test_a_program_with_no_view_does_not_import_sqlglot():
         "import sys, headrace.testing as t; t.TopologyTest.from_text('CREATE STREAM S (a int)'); print(*sys.modules)"
     )
     assert "sqlglot" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+
+def test_every_built_in_aggregator_is_either_planned_or_refused():
+    """Any other would run as a user's does, and its result could depend on the order of events."""
+    for name in builtin_catalog().aggregators:
+        assert name.lower() in aggregates.NAMES or name.lower() in aggregates._INSTEAD, name
+
+
+def test_at_time_zone_turns_an_instant_into_a_wall_clock_and_back():
+    test = TopologyTest.from_text("""CREATE STREAM S (at timestamp); CREATE VIEW V AS
+        SELECT extract(hour FROM at AT TIME ZONE 'Asia/Tokyo') AS hour
+        FROM S WHERE at >= TIMESTAMP '2026-03-01 09:00:00' AT TIME ZONE 'Asia/Tokyo'""")
+    for time in "2026-02-28T23:59:59Z", "2026-03-01T01:00:00Z":
+        test.send("S", [time])
+    assert test.view("V") == [{"hour": 10}]

@@ -10,7 +10,7 @@ from tests.views.changes import PROGRAM, History
 from tests.views.queries import STREAMS, TABLES, Column, Generator
 from tests.views.rig import Rig, as_bag, ours, theirs
 
-STEPS = (0, 10, 3, 30, 1, 16)
+STEPS = (0, 12, 30, 2, 16)
 # The views of this many seeds share a program and its changes, which costs less than a program for each.
 TOGETHER = 10
 SEEDS_A_TEST = 50
@@ -44,7 +44,7 @@ def differences(seeds, database):
     for group, members in groupby(seeds, lambda seed: seed // TOGETHER):
         random, views = Random(f"changes {group}"), {seed: random_view(seed) for seed in members}
         rig, history = Rig(PROGRAM + "\n".join(view for view, _ in views.values())), History(TABLES | STREAMS)
-        restarts_after = random.choice(STEPS)
+        restarts_after = random.choice([None, random.choice(STEPS)])
         for size in STEPS:
             rig.send([history.change(random, rig) for _ in range(size)])
             history.load(database)

@@ -69,6 +69,13 @@ SELECT id FROM B WHERE t >= TIMESTAMP '1970-01-01 00:00:05' AND t < '1970-01-02'
 SELECT A.id, B.id FROM A JOIN B ON A.d = B.x OR (A.k = B.k AND A.v = B.v)
 SELECT A.id, B.id FROM A JOIN B ON A.d = B.x AND A.d * 4 = B.v
 SELECT A.id, B.id FROM A FULL JOIN B ON A.v = B.x AND (A.k, A.id) <> (B.k, B.id)
+SELECT extract(year FROM t), date_part('second', t), date_trunc('minute', t), extract(epoch FROM t - t::date) FROM B
+SELECT k, epoch(max(t) - min(t)), round(«epoch(avg(t - t::date))¦avg(epoch(t))», 3) FROM B GROUP BY k
+SELECT id FROM (SELECT id, t - lag(t) OVER (ORDER BY id) AS gap FROM B) WHERE gap > INTERVAL 2 SECOND OR -gap >= '3 sec'::interval
+SELECT upper(s), substring(s FROM 2 FOR 1), trim(BOTH 'a' FROM s), position('b' IN s), s ILIKE 'A%', s ~ 'a.', s SIMILAR TO 'a' FROM A
+SELECT s NOT ILIKE 'A!%' ESCAPE '!', nullif(v, 1), greatest(v, d), round(d, 1), abs(v), v ^ 2, length(s), if(v > 1, d, 0.5) FROM A
+SELECT CAST(d AS int), TRY_CAST(s AS int), v::text, v::double / 3, d::decimal(5,1), v IN (0, 1, 2, 4), s IN ('a', 'b', 'c', '') FROM A
+SELECT k, sum(CASE WHEN v > 1 THEN d ELSE 0 END) / nullif(sum(d), 0), round(100.0 * count(v) / count(*), 2) FROM A GROUP BY k
 """.strip().splitlines()  # noqa: E501
 
 

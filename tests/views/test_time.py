@@ -152,6 +152,15 @@ def test_final_views_build_on_other_views_and_feed_event_queries():
     assert (test.rows("Hours"), test.rows("Rises")) == ([{"most": 2}], [{"n": 2}])
 
 
+def test_days_follow_their_zone_when_the_clocks_change():
+    test = clicks("""
+        CREATE VIEW V AS SELECT count(*) AS n, extract(epoch FROM window_end - window_start) / 3600 AS hours
+        FROM TUMBLE(C, at, INTERVAL '1' DAY, 'Europe/Paris') GROUP BY window_start, window_end EMIT FINAL;""")
+    for time in "28T22:59:59", "28T23:00:00", "29T21:59:59", "29T22:00:00":
+        test.send("C", [1, f"2026-03-{time}Z"])
+    assert test.rows("V") == [{"n": 1, "hours": 24}, {"n": 2, "hours": 23}]
+
+
 @pytest.mark.parametrize(
     ("column", "times"),
     [

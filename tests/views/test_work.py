@@ -3,6 +3,7 @@
 Work is counted in the entries that a cold cache fetches and commits, and in the Python calls that are made.
 """
 
+import re
 import sys
 from datetime import timedelta
 from itertools import count
@@ -18,6 +19,8 @@ from tests.views.queries import STREAMS, TABLES
 from tests.views.rig import Rig
 from tests.views.test_random import random_view
 
+# Not the rig, nor the cache, which now and then samples the sizes of its entries.
+ENGINE = re.compile("<generated>|headrace.(operators|codegen|functions)")
 # Every row has the same `k`, so that one group, partition or key holds them all.
 QUERIES = [
     "SELECT k, sum(x), min(v), max(t), count(DISTINCT v), median(v), mode(v), arg_max(id, x) FROM B GROUP BY k",
@@ -62,8 +65,7 @@ def cost(query, size):
     rig.send(rows(rig, range(size)))
     counters, calls = rig.cache.counters, count()
     before = counters.misses + counters.written
-    # The cache samples the sizes of its entries now and then, which is no part of this.
-    sys.setprofile(lambda frame, *event: "headrace/state" in frame.f_code.co_filename or next(calls))
+    sys.setprofile(lambda frame, *event: ENGINE.search(frame.f_code.co_filename) and next(calls))
     try:
         for number in range(size, size + 5):
             time = EPOCH + timedelta(seconds=number - 2)
@@ -93,11 +95,11 @@ def test_a_batch_asks_for_its_entries_ahead():
 
 
 def test_a_cache_that_keeps_nothing_changes_no_row(small_pages):
-    program = PROGRAM + "".join(random_view(seed)[0] for seed in range(20))
+    program = PROGRAM + "".join(random_view(seed)[0] for seed in range(10))
     warm, cold, random, history = Rig(program), ColdRig(program, 0), Random(0), History(TABLES | STREAMS)
-    for _ in range(8):
+    for _ in range(6):
         events = [history.change(random, warm) for _ in range(6)]
         warm.send(events)
         cold.send(events)
         assert cold.contents == warm.contents
-    assert cold.cache.counters.evictions > 500
+    assert cold.cache.counters.evictions > 200

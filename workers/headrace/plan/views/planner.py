@@ -58,6 +58,11 @@ class ViewPlanner:
     def _plan(self, written: tree.ViewDefinition, retention_ms: int | None) -> View:
         variables, name = terms.Variables(), written.name.text
         result = self._bind(name, variables, written.is_final or retention_ms is not None)
+        for field, column in zip(result.names, result.columns, strict=True):
+            if column.type.kind == "interval":
+                raise ProgramError(
+                    f"`{field}` is an interval, which no column can hold", "take `EXTRACT(EPOCH FROM ...)`"
+                )
         root, columns = optimized(result.relation, variables, written.is_final), result.columns
         timing = Timing(root, written.is_final, retention_ms)
         if retention_ms is not None and not timing.gates:

@@ -134,14 +134,20 @@ def folded(expr: Expr) -> Expr:
             return Constant(expr.function(*values), type=expr.type)
     if isinstance(expr, Arithmetic) and expr.operator in _EXACT and all(type(value) is int for value in values):
         result = _EXACT[expr.operator](*values)
-        limit = 10**expr.type.precision if expr.type.is_decimal else 2**57 if expr.type in UNIT_US else 2**31
+        limit = (
+            10**expr.type.precision
+            if expr.type.is_decimal
+            else 2**57
+            if expr.type in (*UNIT_US, Type.INTERVAL)
+            else 2**31
+        )
         if abs(result) < limit and expr.type not in (Type.FLOAT, Type.DOUBLE, Type.DATE):
             return Constant(result, type=expr.type)
     return expr
 
 
 def is_scalar(type: Type) -> bool:
-    return not type.is_nested and type is not Type.OBJECT
+    return not type.is_nested and type not in (Type.OBJECT, Type.CALENDAR_INTERVAL)
 
 
 def is_null_without(expr: Expr, absent: set[Column]) -> bool:

@@ -44,6 +44,8 @@ _INSTEAD: Final = {
     **dict.fromkeys(["list:collect", "list:merge", "unionset", "json:groupasobject"], "array_agg(x ORDER BY at)"),
     **dict.fromkeys(["map:collect", "map:merge"], "array_agg(x ORDER BY at)"),
     **dict.fromkeys(["and", "or"], "bool_and(x)` or `bool_or(x)"),
+    "sum_distinct": "sum(DISTINCT x)",
+    "avg_distinct": "avg(DISTINCT x)",
     "frequency": "count(*) OVER (PARTITION BY x)",
 }
 _PAIRED: Final = ("covar_samp", "covar_pop", "corr", "arg_min", "arg_max")
@@ -162,6 +164,10 @@ class AggregateBinder:
             case "avg":
                 unit = terms.whole(10**value.type.scale)
                 parts = self._sum(value), self._measure("count", Type.LONG, self._number(value)), unit
+                if value.type is Type.INTERVAL:
+                    return Call(
+                        "avg", parts[:2], lambda total, n: round(Fraction(total, n)) if n else None, type=value.type
+                    )
                 return Call("avg", parts, _average, type=Type.DOUBLE)
             case "min" | "max":
                 return self._measure(name, value.type, typing.sortable(value, f"`{name}`"))
@@ -195,7 +201,8 @@ class AggregateBinder:
 
     def _number(self, value: Expr) -> Expr:
         value = coercion.adopted(value, Type.INT)
-        if not coercion.is_number(value.type):
+        adds_intervals = value.type is Type.INTERVAL and NAMES[self._written.name.lower()] in ("sum", "avg")
+        if not coercion.is_number(value.type) and not adds_intervals:
             hint = "count with `count(*) FILTER (WHERE ...)`" if value.type is Type.BOOL else "`CAST` it to a number"
             raise ProgramError(f"`{self._written.name}` needs a number, but this is {a(value.type)}", hint)
         return Call("summable", (value,), _summable, type=Type.DOUBLE) if value.type is Type.DOUBLE else value
@@ -203,6 +210,7 @@ class AggregateBinder:
     def _sum(self, value: Expr) -> Column:
         value = self._number(value)
         exact = Type.decimal(38, value.type.scale) if value.type.is_decimal else Type.LONG
+        exact = value.type if value.type is Type.INTERVAL else exact
         return self._measure("sum", Type.DOUBLE if value.type in (Type.FLOAT, Type.DOUBLE) else exact, value)
 
     def _quantile(self, name: str, value: Expr, given: Expr | None) -> Expr:
@@ -216,6 +224,8 @@ class AggregateBinder:
         type, parameter = typing.sortable(value, f"`{name}`").type, (str(fraction), from_top)
         if name == "quantile_disc" or (name == "median" and type in (Type.STRING, Type.BOOL)):
             return self._measure("quantile_disc", type, value, parameter=parameter)
+        if type is Type.INTERVAL:
+            return self._measure("quantile_cont", type, value, parameter=parameter)
         if type in (Type.TIMESTAMP, Type.DATE):
             return self._measure("quantile_cont", Type.TIMESTAMP, terms.as_timestamp(value), parameter=parameter)
         return self._measure("quantile_cont", Type.DOUBLE, self._number(value), parameter=parameter)

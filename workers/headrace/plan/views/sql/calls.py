@@ -1,10 +1,11 @@
 """Binds a call, or an operator that stands for one, through the catalog that event queries use."""
 
+from dataclasses import replace
 from typing import Any, Final
 
 from sqlglot import exp
 
-from headrace.errors import ProgramError, did_you_mean
+from headrace.errors import ProgramError, Span, did_you_mean
 from headrace.plan.check.context import entry_named
 from headrace.plan.expressions import Call, Constant, Expr, Type, walk
 from headrace.plan.views import terms
@@ -21,6 +22,7 @@ _OPERATORS: Final = {
     exp.RegexpFullMatch: "regexp_full_match",
     exp.SimilarTo: "regexp_full_match",
     exp.Pow: "power",
+    exp.DPipe: "||",
 }
 _CLOCKS: Final = ("now", "today", "current_timestamp", "transaction_timestamp", "clock_timestamp", "get_current_time")
 _RANDOM: Final = ("uuid", "gen_random_uuid", "random", "rand", "math:rand")
@@ -40,18 +42,16 @@ _ALTERNATIVES: Final = {
 def bind_call(block: Block, node: Any) -> Expr:
     bind = block.raw_value
     if name := _OPERATORS.get(type(node)):
-        only_with(node, ("this", "expression", "negate"))
+        only_with(node, ("this", "expression", "negate", "safe"))
         return function(block, name, bind(node.this), bind(node.expression))
     match node:
         case exp.Escape(this=exp.Like() | exp.ILike() as like):
             return function(block, f"{like.key}_escape", bind(like.this), bind(like.expression), bind(node.expression))
-        case exp.DPipe():
-            return _concatenation(block, bind(node.this), bind(node.expression))
         case exp.Cast():
-            only_with(node, ("this", "to", "safe"))
-            return cast(block, bind(node.this), _type(node.to), isinstance(node, exp.TryCast))
+            return _cast(block, node)
         case exp.Extract():
-            return _date_part(block, Constant(node.this.name.lower(), type=Type.STRING), node.expression)
+            part = Constant(node.this.name.lower(), type=Type.STRING)
+            return function(block, "date_part", part, bind(node.expression))
         case exp.AtTimeZone():
             return function(block, "timezone", bind(node.args["zone"]), bind(node.this))
         case exp.Substring():
@@ -65,7 +65,7 @@ def bind_call(block: Block, node: Any) -> Expr:
             name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(str(node.args.get("position")).upper(), "trim")
             return function(block, name, *_given(block, node, "this", "expression"))
         case exp.Array() if not node.find(exp.Query):
-            return _array([bind(item) for item in node.expressions])
+            return function(block, "list_value", *map(bind, node.expressions))
         case exp.Window():
             hint = "put it in the select list or `QUALIFY`, or compute it in a subquery"
             raise ProgramError("a window function can't be used here", hint)
@@ -97,10 +97,6 @@ def _named_call(block: Block, node: Any) -> Expr:
             raise unsupported("`UNNEST` here", "put it in `FROM`, as in `FROM T, UNNEST(T.items) AS u(item)`")
         if lowered == "eventtimestamp":
             return _event_time(block, node)
-        if lowered in ("date_part", "datepart") and len(node.expressions) == 2:
-            return _date_part(block, block.raw_value(node.expressions[0]), node.expressions[1])
-        if lowered == "epoch" and len(node.expressions) == 1:
-            return _date_part(block, Constant("epoch", type=Type.STRING), node.expressions[0])
     arguments = [block.raw_value(argument) for argument in node.expressions]
     if lowered in ("coalesce", "ifnull", "nvl") and arguments:
         *firsts, value = typing.unified(arguments, f"the arguments of `{name}`")
@@ -129,7 +125,8 @@ def function(block: Block, name: str, *arguments: Expr) -> Expr:
         raise _reads_clock(f"{name}()")
     if isinstance(value, Call) and not value.repeatable and entry.name not in context.scripts:
         raise _has_no_answer(name)
-    return terms.folded(value)
+    # A constant would no longer show `AT TIME ZONE` whether it is an instant or what a clock shows.
+    return value if value.type is Type.TIMESTAMP else terms.folded(value)
 
 
 def _has_no_answer(name: str) -> ProgramError:
@@ -148,15 +145,6 @@ def _event_time(block: Block, node: Any) -> Expr:
     raise ProgramError("only a stream's rows have an event time", "select it as a column where the stream is read")
 
 
-def _date_part(block: Block, part: Expr, node: Any) -> Expr:
-    value = intervals.operand(block, node)
-    if not isinstance(value, intervals.Interval):
-        return function(block, "date_part", part, value)
-    if not isinstance(part, Constant) or str(part.value).lower() != "epoch":
-        raise unsupported("this part of an interval", "take `EXTRACT(EPOCH FROM ...)`, which is in seconds, and divide")
-    return typing.arithmetic("/", value.fixed("this interval"), Constant(1e6, type=Type.DOUBLE))
-
-
 def _type(node: Any) -> Type:
     text = node.sql(dialect="postgres")
     try:
@@ -165,16 +153,19 @@ def _type(node: Any) -> Type:
         raise ProgramError(f"a view can't cast to `{text.lower()}`: {error}", "docs/types.md lists the types") from None
 
 
-def cast(block: Block, value: Expr, type: Type, is_lenient: bool = False) -> Expr:
-    return function(block, "try_cast" if is_lenient else "cast_as", value, Constant(type.value, type=Type.STRING))
-
-
-def _concatenation(block: Block, *sides: Expr) -> Expr:
-    return typing.call("||", str.__add__, Type.STRING, *(cast(block, side, Type.STRING) for side in sides))
-
-
-def _array(items: list[Expr]) -> Expr:
-    if not items:
-        raise unsupported("an empty array with no type", "write `NULL` instead")
-    items = typing.unified(items, "the items of an array")
-    return Call("array", tuple(items), lambda *values: list(values), type=Type.array(items[0].type))
+def _cast(block: Block, node: Any) -> Expr:
+    only_with(node, ("this", "to", "safe"))
+    value = block.raw_value(node.this)
+    if node.to.is_type("interval") and isinstance(value, Constant) and isinstance(value.value, str):
+        return intervals.parsed(block, value.value)
+    type = _type(node.to)
+    if type is Type.TIMESTAMP and node.this.is_string and not node.to.is_type("timestamptz"):
+        # `AT TIME ZONE` reads from its text whether a literal names a zone.
+        text = f"timestamp {node.this.sql()}"
+        value = replace(value, span=Span("", text, 0, len(text)))
+    try:
+        name = "try_cast" if isinstance(node, exp.TryCast) else "cast_as"
+        return function(block, name, value, Constant(type.value, type=Type.STRING))
+    except ProgramError as error:
+        error.span = None
+        raise

@@ -15,6 +15,7 @@ from headrace.plan.views.sql import calls, intervals, subqueries, typing
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block, matching
 
+_OPERATORS: Final = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.IntDiv: "/", exp.Mod: "%"}
 SIGNS: Final = {exp.EQ: "==", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
 # From this many constants on, a look-up in a set is quicker than comparing with each.
 _LONG_LIST: Final = 4
@@ -48,14 +49,12 @@ def _value(block: Block, node: Any) -> Expr:
             return terms.all_of(parts) if isinstance(node, exp.And) else terms.any_of(parts)
         case exp.Not():
             return terms.negation(_condition(block, node.this, "`NOT`"))
-        case exp.Add() | exp.Sub() | exp.Mul() | exp.Interval():
-            if isinstance(value := intervals.operand(block, node), intervals.Interval):
-                raise unsupported("an interval as a value", "take its seconds with `EXTRACT(EPOCH FROM ...)`")
-            return value
-        case exp.Div() | exp.IntDiv() | exp.Mod():
-            return typing.arithmetic("%" if isinstance(node, exp.Mod) else "/", bind(node.this), bind(node.expression))
+        case exp.Interval():
+            return intervals.written(block, node)
+        case exp.Add() | exp.Sub() | exp.Mul() | exp.Div() | exp.IntDiv() | exp.Mod():
+            return intervals.arithmetic(block, _OPERATORS[type(node)], bind(node.this), bind(node.expression))
         case exp.Neg():
-            return _negative(bind(node.this))
+            return _negative(block, bind(node.this))
         case exp.EQ() | exp.NEQ() | exp.LT() | exp.LTE() | exp.GT() | exp.GTE():
             return _comparison(block, SIGNS[type(node)], node.this, node.expression)
         case exp.NullSafeEQ() | exp.NullSafeNEQ():
@@ -65,8 +64,10 @@ def _value(block: Block, node: Any) -> Expr:
             return _negated_if(node, _is(block, node))
         case exp.Between():
             only_with(node, ("this", "low", "high"))
-            value, low, high = (intervals.operand(block, node.args[part]) for part in ("this", "low", "high"))
-            return terms.all_of([intervals.comparison(">=", value, low), intervals.comparison("<=", value, high)])
+            value, low, high = (bind(node.args[part]) for part in ("this", "low", "high"))
+            return terms.all_of(
+                intervals.comparison(block, *test) for test in ((">=", value, low), ("<=", value, high))
+            )
         case exp.In():
             only_with(node, ("this", "expressions", "query"))
             if query := node.args.get("query"):
@@ -113,7 +114,9 @@ def _number(text: str) -> Expr:
     return Constant(number, type=Type.INT if number < 2**31 else Type.LONG)
 
 
-def _negative(value: Expr) -> Expr:
+def _negative(block: Block, value: Expr) -> Expr:
+    if value.type.kind == "interval":
+        return intervals.arithmetic(block, "*", value, terms.whole(-1))
     result = operators.negative(value)
     return Constant(-value.value, type=value.type) if isinstance(value, Constant) and value.value else result
 
@@ -166,13 +169,12 @@ def _comparison(block: Block, sign: str, left: Any, right: Any) -> Expr:
         pairs = zip(left.expressions, right.expressions, strict=True)
         equal = terms.all_of(_comparison(block, "==", *pair) for pair in pairs)
         return equal if sign == "==" else terms.negation(equal)
-    return intervals.comparison(sign, intervals.operand(block, left), intervals.operand(block, right))
+    return intervals.comparison(block, sign, block.raw_value(left), block.raw_value(right))
 
 
 def _is(block: Block, node: Any) -> Expr:
     if isinstance(node.expression, exp.Null):
-        value = intervals.operand(block, node.this)
-        return terms.is_absent(value.microseconds if isinstance(value, intervals.Interval) else value)
+        return terms.is_absent(block.raw_value(node.this))
     if not isinstance(node.expression, exp.Boolean):
         raise unsupported("this form of `IS`", "write `IS NULL`, `IS TRUE` or `IS DISTINCT FROM`")
     condition = _condition(block, node.this, "`IS`")

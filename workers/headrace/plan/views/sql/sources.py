@@ -127,7 +127,7 @@ def windowed(block: Block, call: Any) -> Source:
 
 def _length(block: Block, node: Any) -> tuple[int, int]:
     with block.binding.at(node):
-        months, microseconds = intervals.as_interval(intervals.operand(block, node)).constants("a window's size")
+        months, microseconds = intervals.constant(block, node, "a window's size")
         if min(months, microseconds) < 0 or bool(months) == bool(microseconds):
             raise ProgramError("a window's size must be above zero, and in months or else in smaller units", None)
     return months, microseconds

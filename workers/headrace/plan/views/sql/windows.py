@@ -132,17 +132,17 @@ class WindowBinder:
         """In the unit that the sorted column is held in."""
         if len(self._order) != 1:
             raise ProgramError("a `RANGE` with a size needs one `ORDER BY` key", "sort by one, or use `ROWS`")
-        type, size = self._order[0].column.type, intervals.operand(self._block, node)
+        type, size = self._order[0].column.type, self._block.value(node)
         if isinstance(size, Constant) and is_number(size.type) and (size.value or 0) >= 0:
             if size.value is not None and type in (Type.FLOAT, Type.DOUBLE):
                 return size.value / 10**size.type.scale
             is_exact = isinstance(size.value, int) and size.type.scale <= type.scale
             if is_exact and (is_number(type) or type is Type.DATE):
                 return size.value * 10 ** (type.scale - size.type.scale)
-        elif type in intervals.TIMES:
-            interval = intervals.as_interval(size)
-            interval.fixed("a frame's size")
-            microseconds = interval.constants("a frame's size")[1]
+        elif type in (Type.TIMESTAMP, Type.DATE):
+            months, microseconds = intervals.constant(self._block, node, "a frame's size")
+            if months:
+                raise unsupported("a frame of months or years, whose lengths vary", "give it in days")
             if microseconds >= 0 and (type is Type.TIMESTAMP or not microseconds % DAY_US):
                 return microseconds if type is Type.TIMESTAMP else microseconds // DAY_US
         raise ProgramError("this size does not suit the `ORDER BY` key", "use a constant of its type, or an interval")
