@@ -6,9 +6,15 @@ import subprocess
 
 import pytest
 
+from headrace.testing import TopologyTest
 from tests.harness import HEADRACE, ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("topologies/**/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+    *sorted(ROOT.glob("topologies/**/*.md")),
+]
 
 
 def prose(page):
@@ -40,3 +46,10 @@ def test_the_readmes_topology_gives_the_alerts_of_the_shipped_one(tmp_path):
 
     expected = (logins / "expected.jsonl").read_text().splitlines()
     assert list(map(json.loads, printed.splitlines())) == list(map(json.loads, expected))
+
+
+def test_the_readmes_view_follows_an_edit():
+    with TopologyTest.from_text(re.findall(r"(?s)```sql\n(.*?)```", PAGES[0].read_text(encoding="utf-8"))[1]) as test:
+        for number, amount, status in [(1, 20, "paid"), (2, 5, "paid"), (1, 20, "cancelled")]:
+            test.send("Orders", {"id": number, "region": "north", "amount": amount, "status": status})
+        assert test.view("Revenue") == [{"region": "north", "revenue": 5}]
