@@ -61,6 +61,10 @@ services:
     <<: *worker
     command: [worker, topologies/result-sets/topology.sql, --name, stock, --processes, "2"]
 
+  revenue:
+    <<: *worker
+    command: [worker, topologies/revenue/topology.sql, --name, revenue]
+
   generator:
     <<: *headrace-image
     entrypoint: [python, -m, stack.generator]
@@ -73,6 +77,7 @@ services:
       logins: {condition: service_healthy}
       purchases: {condition: service_healthy}
       stock: {condition: service_healthy}
+      revenue: {condition: service_healthy}
 
   kafka:
     image: apache/kafka:4.1.1

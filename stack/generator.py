@@ -1,4 +1,4 @@
-"""Sends made-up room readings, logins, purchases and stock counts to the topics of the shipped topologies.
+"""Sends made-up room readings, logins, purchases, stock counts and a shop's changes to the shipped topologies.
 
 It imports nothing from `stack`, since the image holds this file alone.
 """
@@ -78,10 +78,37 @@ def stock(chance: random.Random) -> Iterator[Event]:
             yield "Enquiries", enquiry, {"enquiryID": enquiry, "product": product, "wanted": chance.randint(1, 300)}
 
 
-def events(chance: random.Random) -> Iterator[Event]:
-    kinds = [room_readings(chance), logins(chance), purchases(chance), stock(chance)]
+def _change(table: str, op: str, row: dict[str, Any]) -> Event:
+    """As Debezium writes it. The clock stands for the place in the database's log."""
+    rows = {"before": row, "after": None} if op == "d" else {"before": None, "after": row}
+    envelope = {**rows, "op": op, "source": {"lsn": time.time_ns()}}
+    return f"shop.public.{table}", json.dumps({"id": row["id"]}), envelope
+
+
+def shop(chance: random.Random) -> Iterator[Event]:
+    """Orders are placed, edited, cancelled and deleted, and now and then a customer moves."""
+    customers = range(1, 41)
+
+    def customer(number: int) -> dict[str, Any]:
+        return {"id": number, "name": f"customer {number}", "region": chance.choice(_DEPOTS)}
+
+    yield from (_change("customers", "r", customer(number)) for number in customers)
     while True:
-        yield next(chance.choices(kinds, weights=[4, 3, 1, 2])[0])
+        if chance.random() < 0.02:
+            yield _change("customers", "u", customer(chance.choice(customers)))
+        order = {
+            "id": chance.randint(1, 5000),
+            "customer_id": chance.choice(customers),
+            "amount": f"{chance.uniform(2, 300):.2f}",
+            "status": chance.choice(["placed", "paid", "paid", "cancelled"]),
+        }
+        yield _change("orders", "d" if chance.random() < 0.1 else "u", order)
+
+
+def events(chance: random.Random) -> Iterator[Event]:
+    kinds = [room_readings(chance), logins(chance), purchases(chance), stock(chance), shop(chance)]
+    while True:
+        yield next(chance.choices(kinds, weights=[4, 3, 1, 2, 1])[0])
 
 
 def _exit_if_failed(error: KafkaError | None, _record: object) -> None:
@@ -110,7 +137,7 @@ def send(producer: Producer, rate_per_s: float) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Sends made-up room readings, logins, purchases and stock counts.")
+    parser = argparse.ArgumentParser(description="Sends made-up events to the shipped topologies.")
     parser.add_argument("--brokers", default=os.environ.get("HEADRACE_BROKERS", "127.0.0.1:9092"))
     parser.add_argument("--rate", type=float, default=200, help="events a second, on average")
     arguments = parser.parse_args()

@@ -1,12 +1,14 @@
 """Every example gives its expected rows from files and on Kafka."""
 
 import json
+from collections import Counter
 from operator import itemgetter
 
 import pytest
 
 from headrace.load import load_file
 from tests.cli.commands import beside, headrace
+from tests.cluster.test_views import latest
 from tests.harness import ROOT, eventually
 
 EXAMPLES = sorted(path.parent for path in ROOT.glob("topologies/*/expected.jsonl"))
@@ -21,6 +23,13 @@ def events_of(path):
 def in_order(events):
     """Kafka keeps no order between partitions. Rows of one time have one key, so the stable sort keeps theirs."""
     return sorted(events, key=itemgetter("stream", "time"))
+
+
+def rows_after(changes, view):
+    rows = Counter()
+    for change in (change for change in changes if change["stream"] == view):
+        rows[tuple(change["data"].values())] += change["weight"]
+    return +rows
 
 
 def test_every_example_has_its_files_and_a_line_in_the_readme():
@@ -52,6 +61,11 @@ def test_on_kafka(folder, deployment):
     eventually(lambda: worker.metric("headrace_events_in_total") == sent)
     eventually(lambda: worker.metric("headrace_events_out_total") >= len(expected))
     assert worker.metric("headrace_dead_letters_total") == 0
+    if any("weight" in event for event in expected):
+        # A view's changes merge in other ways on a worker, so its rows are compared.
+        for view in {event["stream"] for event in expected}:
+            eventually(lambda view=view: latest(deployment, view) == rows_after(expected, view), what=view)
+        return
     assert worker.stop() == 0
 
     assert in_order(beside(deployment, "tail", file, "--no-follow").events) == in_order(expected)

@@ -9,7 +9,7 @@ scrape_configs:
   - job_name: headrace
     # Docker's DNS answers a service's name with the address of every replica. Name each worker service here.
     dns_sd_configs:
-      - names: [rooms, logins, purchases, stock]
+      - names: [rooms, logins, purchases, stock, revenue]
         type: A
         port: 8080
         refresh_interval: 5s

@@ -15,7 +15,7 @@ from stack.server import free_port
 from tests.deploy import rendered
 from tests.harness import ROOT, Worker
 
-WORKERS = ["logins", "purchases", "rooms", "stock"]
+WORKERS = ["logins", "purchases", "revenue", "rooms", "stock"]
 
 
 @pytest.fixture(scope="module")

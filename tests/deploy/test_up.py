@@ -24,7 +24,7 @@ from tests.service.browser import chromium, opened
 
 pytestmark = pytest.mark.services
 
-TOPOLOGIES = {"rooms", "logins", "purchases", "stock"}
+TOPOLOGIES = {"rooms", "logins", "purchases", "stock", "revenue"}
 DASHBOARDS = [json.loads(path.read_text()) for path in sorted(ROOT.glob("monitoring/grafana/dashboards/*.json"))]
 PANELS = [panel for dashboard in DASHBOARDS for panel in dashboard["panels"] if panel["type"] != "row"]
 (ALERTS,) = [

@@ -65,7 +65,9 @@ class Process(Network):
         self.silent_ms = None
         self._cluster = cluster
         self._waits = 0
-        services = Services(_Line(self.log, self), _Line(cluster.hashes, self), lambda: cluster.now_ms, self.wait)
+        services = Services(
+            _Line(self.log, self), _Line(cluster.hashes, self), lambda: cluster.now_ms, self.wait, cluster.external
+        )
         settings = Settings(APP, worker_id=name, **cluster.settings)
         self.worker = Worker(PlanAdmission(cluster.plan, settings, services), settings, services, self.meter)
 
@@ -133,6 +135,9 @@ class Cluster:
 
     def accident(self, process, point):
         """Called before and after each of a worker's calls to a service."""
+
+    def external(self, table, slot):
+        raise AssertionError(f"no database was provided for {table.name}")
 
     def fetch_size(self, partition, at_most):
         return at_most

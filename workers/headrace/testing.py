@@ -24,6 +24,7 @@ from headrace.plan.expressions import Field
 from headrace.plan.model import Partition, Stream, Topology
 from headrace.plan.physical.timing import split_streams
 from headrace.plan.secrets import concealing
+from headrace.plan.views.outputs import written_streams
 from headrace.rows import Row
 from headrace.runtime.local import Runner
 from headrace.runtime.local.contents import ViewContents
@@ -65,7 +66,7 @@ class TopologyTest:
         self._split = split_streams(topology)
         inner = [name for node in topology.nodes if isinstance(node, Partition) for name in node.inner_streams]
         with concealing(topology.variables):
-            check_formats(topology.streams.values())
+            check_formats(written_streams(topology))
             self._runner = Runner(topology, [*topology.streams, *inner], self._collector, self._reject)
 
     @classmethod

@@ -10,12 +10,13 @@ from headrace.load import load_file
 from headrace.plan.distribute import split
 from headrace.plan.model import Topology
 from headrace.plan.secrets import concealing
+from headrace.plan.views.outputs import written_streams
 
 
 def load(file: Path, imports: Sequence[str] | None = None, topic_prefix: str | None = None) -> Topology:
     topology = load_file(file, imports or (), topic_prefix)
     with concealing(topology.variables):
-        check_formats(topology.streams.values())
+        check_formats(written_streams(topology))
         check_external_tables(topology)
     for warning in topology.warnings:
         warn(warning)

@@ -22,7 +22,7 @@ def command(
     name: options.AppName = None,
     imports: Imports = None,
 ) -> None:
-    """Read a table, named window or aggregation from the committed state in Redis.
+    """Read a table, view, named window or aggregation from the committed state in Redis.
 
     Prints a JSON object for each row. The workers go on meanwhile, and need not be running.
     """

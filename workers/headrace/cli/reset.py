@@ -9,6 +9,7 @@ from headrace.cli import cluster_options as options
 from headrace.cli.deployed import deployed
 from headrace.cli.shared import Imports, TopologyFile, load
 from headrace.deployment.reset import check_resettable, reset_app, reset_queries
+from headrace.deployment.views import with_dependents
 from headrace.errors import HeadraceError
 from headrace.plan.distribute import traits
 from headrace.plan.model import Partition, Topology
@@ -33,13 +34,13 @@ def command(
     """Delete the state of a stopped app, or of some of its queries."""
     topology = load(file, imports, topic_prefix)
     settings = Settings(name or topology.name, topic_prefix)
-    if queries:
-        queries = _with_aggregates_over(queries, topology)
-        doomed, then = f"the state of {', '.join(f'`{one}`' for one in queries)}", "Past input is not read again"
-    else:
-        doomed, then = "all state and input positions", "The next worker reads its sources again, and repeats results"
+    queries = _with_aggregates_over(queries or [], topology)
     with deployed(topology, settings, options.connection(brokers, kafka_config, kafka_options), redis) as app:
-        check_resettable(app, queries or ())
+        check_resettable(app, queries)
+        doomed, then = "all state and input positions", "The next worker reads its sources again, and repeats results"
+        if queries:
+            queries += sorted(with_dependents(app.description(), queries).difference(queries))
+            doomed, then = f"the state of {', '.join(f'`{one}`' for one in queries)}", "Past input is not read again"
         if not yes:
             _confirm(f"This deletes {doomed} in `{settings.name}`. {then}.")
         if queries:

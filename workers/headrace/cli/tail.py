@@ -22,6 +22,7 @@ from headrace.formats.records import BadRecord, Record, headers_of, readable
 from headrace.formats.tombstones import record_fields
 from headrace.plan.model import Stream
 from headrace.plan.secrets import concealing
+from headrace.plan.views.outputs import written_streams
 from headrace.runtime.names import Names
 
 
@@ -52,7 +53,8 @@ def command(
             raise HeadraceError(f"{file} has no sink on Kafka", "name a source to watch")
         names = Names(topology.name, topic_prefix)
         views: dict[str, list[_View]] = {}
-        for stream in chosen:
+        written = {stream.name: stream for stream in written_streams(topology)}
+        for stream in (written[one.name] for one in chosen):
             for topic, decoder in _topics_of(stream):
                 views.setdefault(names.topic(topic), []).append(_View(stream, None if raw else decoder))
         topics = Topics(options.connection(brokers, kafka_config, kafka_options), topology.name)

@@ -27,3 +27,5 @@ class Host:
     reject: Callable[[Failure], None]
     wall_clock_ms: Callable[[], int]
     external: Callable[[Table], ExternalTable]
+    # Registers what is to be called after each commit of the task's state. None where nothing is ever rolled back.
+    after_commit: Callable[[Callable[[], None]], None] | None = None

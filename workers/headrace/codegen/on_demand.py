@@ -15,6 +15,7 @@ from headrace.codegen.project import Origin
 from headrace.codegen.routes import Routes
 from headrace.codegen.selector import SelectorWriter
 from headrace.codegen.shared import Shared
+from headrace.codegen.views.reading import view_rows
 from headrace.errors import HeadraceError, Interruption, ProgramError
 from headrace.plan.expressions import Column, Expr, InTable, walk
 from headrace.plan.model import OnDemand
@@ -38,7 +39,7 @@ def stage_holding(plan: Plan, request: OnDemand) -> Stage | None:
     if any(isinstance(part, InTable) for expr in _expressions(request) for part in walk(expr)):
         hint = "the other table's rows may be in other slots. Ask for each table apart"
         raise ProgramError("an on-demand statement can't search a second table with `in`", hint, request.span)
-    return next((stage for stage in plan.stages if request.source in (*stage.shared, *stage.nodes)), None)
+    return next((stage for stage in plan.stages if request.source in (*stage.shared, *stage.nodes, *stage.views)), None)
 
 
 def answer(plan: Plan, stage: Stage, request: OnDemand, tasks: Sequence[tuple[Host, int]], scratch: Host) -> list[Row]:
@@ -49,12 +50,7 @@ def answer(plan: Plan, stage: Stage, request: OnDemand, tasks: Sequence[tuple[Ho
     selector, now_ms = request.selector, max(now_ms for _, now_ms in tasks)
     stage = replace(stage, outlets=())
     try:
-        searches = [_Search(StageContext(plan, stage, *task), request).by_key() for task in tasks]
-        # In order of key, so that the answer does not depend on the number of slots.
-        rows: Iterable[Row] = (row for _, of_key in heapq.merge(*searches, key=itemgetter(0)) for row in of_key)
-        if stage.mode == "keyed" and request.source not in plan.topology.tables:
-            # One task would hold a window's rows and an aggregation's buckets in order of time.
-            rows = sorted(rows, key=itemgetter(-1))
+        rows = _rows(plan, stage, request, [StageContext(plan, stage, *task) for task in tasks])
         if selector.limit is not None and not (selector.collapses or selector.order_by or selector.having):
             rows = islice(rows, selector.offset + selector.limit)
         return _select(StageContext(plan, stage, scratch, now_ms), request, rows)
@@ -62,6 +58,18 @@ def answer(plan: Plan, stage: Stage, request: OnDemand, tasks: Sequence[tuple[Ho
         raise
     except Exception as error:
         raise HeadraceError(f"the statement failed: {describe(error)}") from error
+
+
+def _rows(plan: Plan, stage: Stage, request: OnDemand, tasks: Sequence[StageContext]) -> Iterable[Row]:
+    if view := plan.topology.views.get(request.source or ""):
+        return view_rows(tasks, view, request.on)
+    searches = [_Search(task, request).by_key() for task in tasks]
+    # In order of key, so that the answer does not depend on the number of slots.
+    rows = (row for _, of_key in heapq.merge(*searches, key=itemgetter(0)) for row in of_key)
+    if stage.mode == "keyed" and request.source not in plan.topology.tables:
+        # One task would hold a window's rows and an aggregation's buckets in order of time.
+        return sorted(rows, key=itemgetter(-1))
+    return rows
 
 
 def _expressions(request: OnDemand) -> Iterator[Expr]:

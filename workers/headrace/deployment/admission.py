@@ -24,6 +24,7 @@ from headrace.deployment.incarnations import (
 )
 from headrace.deployment.topic_settings import enforce_settings
 from headrace.deployment.unfinished_rows import rows_at_risk
+from headrace.deployment.views import check_views
 from headrace.deployment.watch import Watch
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Plan
@@ -65,7 +66,7 @@ class PlanAdmission:
                     return layout
                 wanted, known = replace(stored, revision=wanted.revision), incarnations_of(log, topics) | known
             elif stored:
-                _check_change(stored, wanted, layout.names, settings, services)
+                _check_change(stored, wanted, layout, settings, services)
             write_description(log, names, replace(wanted, incarnations={t: known[t] for t in topics if t in known}))
 
     def watch(self, layout: Layout) -> Callable[[], tuple[Partition, ...]]:
@@ -101,9 +102,10 @@ def _slot_count(stored: Description | None, settings: Settings) -> int:
 
 
 def _check_change(
-    stored: Description, wanted: Description, names: Names, settings: Settings, services: Services
+    stored: Description, wanted: Description, layout: Layout, settings: Settings, services: Services
 ) -> None:
-    change = compare(stored, wanted)
+    change, names = compare(stored, wanted), layout.names
+    check_views(stored, change, layout, settings.reset, services.log)
     if refused := [name for name in change.reset if name not in settings.reset]:
         raise HeadraceError(
             f"{_listed(refused)} changed in a way that would misread the stored state",

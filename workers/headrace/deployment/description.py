@@ -35,6 +35,11 @@ class StoredShuffle(Struct, frozen=True):
     followers: tuple[str, ...] = ()
 
 
+class StoredView(Struct, frozen=True):
+    state: str
+    inputs: tuple[str, ...]
+
+
 class Description(Struct, frozen=True):
     """It holds names and fingerprints, and none of the program's text."""
 
@@ -47,7 +52,7 @@ class Description(Struct, frozen=True):
     source_numbers: dict[str, int]
     # By topic.
     shuffles: dict[str, StoredShuffle]
-    # The stage of each query, partition and aggregation.
+    # The stage of each query, partition, aggregation and view.
     stages: dict[str, str] = field(default_factory=dict)
     # Of the changelog and the shuffles: see `Names`.
     generation: int = 0
@@ -59,6 +64,8 @@ class Description(Struct, frozen=True):
     fingerprint_version: int = 1
     # The plan's `adopted`.
     adopted: dict[str, str] = field(default_factory=dict)
+    # Each after those that it reads. A view stays here when `headrace reset --query` has cleared it.
+    views: dict[str, StoredView] = field(default_factory=dict)
 
     def is_plan_of(self, layout: Layout) -> bool:
         """Of a plan that 0.1.0 stored, only its state, stages and shuffles can be compared."""
@@ -128,7 +135,7 @@ def describe(layout: Layout, revision: int) -> Description:
             one.topic: StoredShuffle(one.receiver.name, tuple(to for _, to in one.pairs), tuple(one.receiver_names[1:]))
             for one in layout.shuffles
         },
-        stages={node: stage.name for stage in plan.stages for node in stage.nodes},
+        stages={node: stage.name for stage in plan.stages for node in (*stage.nodes, *stage.views)},
         generation=layout.names.generation,
         detoured=tuple(
             (inlet.stream, stage.name)
@@ -138,6 +145,7 @@ def describe(layout: Layout, revision: int) -> Description:
         ),
         fingerprint_version=_FINGERPRINT_VERSION,
         adopted=dict(plan.adopted),
+        views={name: StoredView(plan.state_names[name], view.inputs) for name, view in plan.topology.views.items()},
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import Any, Final, NamedTuple
 
+from headrace.deployment.view_keys import ViewKeys
 from headrace.errors import HeadraceError
 from headrace.operators.timers import TIMER_PARTS, TimerQueue
 from headrace.plan.stages import Stage
@@ -33,6 +34,8 @@ class _Owner(NamedTuple):
     stage: Stage
     # Its state is not kept apart by key, so each of its new tasks gets all of it.
     is_whole: bool
+    # For a view that is split, whose addresses hold plain values.
+    view_keys: ViewKeys | None
 
 
 def moved_entries(old: Layout, new: Layout, views: Sequence[View]) -> Iterator[Moved]:
@@ -47,7 +50,12 @@ class _Dealer:
         plan = old.plan
         replicated = {name for name, table in plan.topology.tables.items() if table.replicated}
         self._owners = {
-            f"{plan.state_names.get(name, name)}/": _Owner(name, stage, stage.mode == "single" or name in replicated)
+            f"{plan.state_names.get(name, name)}/": _Owner(
+                name,
+                stage,
+                stage.mode == "single" or name in replicated,
+                ViewKeys(plan.topology.views[name], stage) if name in stage.views and name in stage.keys else None,
+            )
             for stage in plan.stages
             for name in owners_in(plan, stage)
         }
@@ -74,13 +82,15 @@ class _Dealer:
         if owner.is_whole:
             if number == self._old.slots_of(owner.stage)[0]:
                 yield from (Moved(slot, space, entries) for slot in self._new.slots_of(owner.stage))
+        elif owner.view_keys and (own := self._part(queue, owner)) in ("begun", "wake"):
+            # Every task of a view has begun alike, and each sets its own timer again at its first step.
+            yield from (Moved(slot, space, entries) for slot in range(self._new.slot_count) if own == "begun")
         elif part in TIMER_PARTS:
             self._queues[queue] = owner
         else:
             shares: dict[int, dict[Any, Any]] = defaultdict(dict)
             for address, entry in entries.items():
-                key = address[0] if isinstance(address, tuple) else address
-                shares[self._slot_for(key, number, owner)][address] = entry
+                shares[self._slot_for(address, queue, number, owner)][address] = entry
             yield from (Moved(slot, space, share) for slot, share in shares.items())
 
     def _move_timers(self, queue: str, owner: _Owner) -> Iterator[Moved]:
@@ -89,7 +99,7 @@ class _Dealer:
         def pending(number: int, view: View) -> Iterator[tuple[int, Key, int]]:
             store = cache.open_view(view)
             for key, due_ms in TimerQueue(store, queue).pending():
-                yield due_ms, key, self._slot_for(key, number, owner)
+                yield due_ms, key, self._slot_for(key, queue, number, owner)
 
         stores = [MemoryStore() for _ in range(self._new.slot_count)]
         queues = [TimerQueue(store, queue) for store in stores]
@@ -100,7 +110,14 @@ class _Dealer:
             for space, entries in store.contents().items():
                 yield from (Moved(slot, space, {address: entry}) for address, entry in entries.items())
 
-    def _slot_for(self, key: Key, number: int, owner: _Owner) -> int:
+    def _part(self, name: str, owner: _Owner) -> str:
+        return name.removeprefix(f"{self._old.plan.state_names[owner.name]}/")
+
+    def _slot_for(self, address: Any, name: str, number: int, owner: _Owner) -> int:
+        """`name` is that of the address's space, up to the last slash."""
+        if owner.view_keys:
+            return self._slots[owner.view_keys.key(self._part(name, owner), address)]
+        key = address[0] if isinstance(address, tuple) else address
         if key is not None:
             assert isinstance(key, str), f"{owner.name} runs by key, and has an entry that belongs to none"
             return self._slots[key]

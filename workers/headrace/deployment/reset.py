@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from headrace.deployment.app import BATCH_BYTES, App
 from headrace.deployment.description import MOST_SLOTS, Description, read_description
 from headrace.deployment.incarnations import check_topics_kept
+from headrace.deployment.views import with_dependents
 from headrace.errors import HeadraceError, did_you_mean
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
 from headrace.runtime.checkpoint.pruning import VOID, prune
@@ -31,6 +32,7 @@ def reset_queries(app: App, names: Collection[str]) -> None:
     """They start empty, at the input positions where the app stopped, and may be defined in any way."""
     description = app.description()
     check_topics_kept(description, app.services)
+    names = with_dependents(description, names)
     locked = app.lock(description, "reset --query")
     app.log.begin_session(BATCH_BYTES)
     changelog = app.changelog(locked)

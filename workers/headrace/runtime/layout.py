@@ -7,9 +7,11 @@ from headrace.connectors.kafka.log import TopicSpec
 from headrace.plan import model
 from headrace.plan.identity import fingerprint
 from headrace.plan.physical import shared_shuffles
+from headrace.plan.physical.sources import unread_by_views
 from headrace.plan.stages import Inlet, Plan, Stage
+from headrace.plan.views.outputs import is_compacted
 from headrace.runtime.dataflow.hashing import slot_of
-from headrace.runtime.names import Names, shuffle_spec, stream_spec
+from headrace.runtime.names import Names, shuffle_spec, stream_spec, view_spec
 from headrace.runtime.time_rules import TimeRules
 
 
@@ -121,12 +123,19 @@ class Layout:
         """Every topic, as it is created if it is missing."""
         names = self.names
         users = dict.fromkeys([*(source.topic for source in self.sources), *self.sink_topics])
+        topology = self.plan.topology
+        sinks = ((view, sink) for name, view in topology.views.items() for sink in topology.streams[name].sinks)
+        compacted = {names.topic(sink.topic) for view, sink in sinks if is_compacted(view, sink)}
         return [
             names.changelog_spec(self.slot_count),
             names.clock_spec(),
             names.dead_letters_spec(),
             *self._transit_specs(),
-            *(stream_spec(topic, self.slot_count) for topic in users if topic != names.dead_letters),
+            *(
+                (view_spec if topic in compacted else stream_spec)(topic, self.slot_count)
+                for topic in users
+                if topic != names.dead_letters
+            ),
         ]
 
     def _transit_specs(self) -> list[TopicSpec]:
@@ -135,7 +144,7 @@ class Layout:
 
     def _settle(self, stage: Stage, homes: Mapping[str, int]) -> None:
         state_names = self.plan.state_names
-        held = [state_names[name] for name in (*stage.shared, *stage.nodes) if name in state_names]
+        held = [state_names[name] for name in (*stage.shared, *stage.nodes, *stage.views) if name in state_names]
         home = next((homes[name] for name in held if name in homes), slot_of(stage.name, self.slot_count))
         self._stage_homes[stage.name] = home
         self.homes.update(dict.fromkeys(held, home))
@@ -176,7 +185,9 @@ class Layout:
             yield Shuffle(topic, sender, receiver, tuple(positions), pairs)
 
     def _fields(self, inlet: Inlet) -> list[tuple[str, str]]:
-        return [(field.name, field.type.value.upper()) for field in self.plan.topology.streams[inlet.stream].fields]
+        stream = self.plan.topology.streams[inlet.stream]
+        unread = unread_by_views(self.plan, stream)
+        return [(one.name, one.type.value.upper()) for at, one in enumerate(stream.fields) if at not in unread]
 
 
 def _shared(

@@ -95,5 +95,10 @@ def stream_spec(topic: str, partitions: int) -> TopicSpec:
     return TopicSpec(topic, partitions, _UNLIMITED)
 
 
+def view_spec(topic: str, partitions: int) -> TopicSpec:
+    """The sink of a view whose records are keyed by row."""
+    return TopicSpec(topic, partitions, {"cleanup.policy": "compact"})
+
+
 def shuffle_spec(topic: str, partitions: int) -> TopicSpec:
     return TopicSpec(topic, partitions, _KEPT | _SMALL_SEGMENTS | _LARGE_RECORDS, (*_KEPT, *_LARGE_RECORDS))

@@ -1,6 +1,6 @@
 """A slot at work: its inputs, its merges and a task of each stage, all as of one checkpoint."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -52,6 +52,8 @@ class Dataflow:
     relays: list[Relay] = field(default_factory=list)
     stages: list[StageInputs] = field(default_factory=list)
     outboxes: list[Outbox] = field(default_factory=list)
+    # What its tasks do once their state is committed.
+    after_commit: list[Callable[[], None]] = field(default_factory=list)
 
 
 class OwnedSlot:

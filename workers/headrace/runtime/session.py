@@ -194,6 +194,8 @@ class Session:
         about = layout.plan.state_names, self._changelog.incarnation, self._settings.worker_id, layout.slot_count
         commits = [commit for slot in self.slots.values() if (commit := slot.prepare(*about, started_ms))]
         self.committed_entries = sum(len(commit.changes) for commit in commits)
+        for sink in self._builder.compacted_sinks:
+            sink.release()
         self._letters.flush()
         if not commits:
             assert not self._outputs.size_bytes and self._opened_ms is None, "there are outputs, yet no slot has moved"
@@ -209,6 +211,8 @@ class Session:
             self._meter.commit(started_ms, self._clock_ms())
         for one in self.inputs:
             one.done, one.checked_to = one.resume, one.read_to
+        for action in (action for commit in commits for action in self.slots[commit.slot].flow.after_commit):
+            action()
 
     def note_done(self) -> None:
         """Nothing that has been read needs a commit."""

@@ -6,6 +6,7 @@ from headrace.codegen import build_task
 from headrace.codegen.host import Failure, Host
 from headrace.codegen.task import Task
 from headrace.plan.stages import Stage
+from headrace.plan.views.outputs import is_compacted
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Position
 from headrace.runtime.dataflow.codecs import Codecs
 from headrace.runtime.dataflow.feeds import Feed
@@ -20,6 +21,7 @@ from headrace.runtime.dataflow.silence import Silence
 from headrace.runtime.dataflow.sinks import LogSink, TopicSink
 from headrace.runtime.dataflow.slot_clock import SlotClock
 from headrace.runtime.dataflow.spill import SpilledPages
+from headrace.runtime.dataflow.view_sinks import CompactedSink, RowSink
 from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.layout import Layout, Shuffle
 from headrace.runtime.meter import Meter
@@ -54,6 +56,7 @@ class SlotBuilder:
         self._rules = TimeRules.of(layout.plan, settings.live_wait_ms, settings.history_wait_ms)
         self._slots = SlotsByKey(layout.slot_count)
         self._sinks = {stream: list(self._sinks_of(stream, codecs)) for stream in codecs.encoders}
+        self.compacted_sinks = [one for own in self._sinks.values() for one in own if isinstance(one, CompactedSink)]
         self.sources = SourceBuilder(
             layout,
             settings,
@@ -129,7 +132,13 @@ class SlotBuilder:
         outboxes = [self._outbox(slot, shuffle) for shuffle in layout.shuffles if shuffle.sender == stage.name]
 
         def task(reject: Callable[[Failure], None]) -> Task:
-            host = Host(slot.store, reject, services.clock_ms, lambda table: services.external(table, slot.number))
+            host = Host(
+                slot.store,
+                reject,
+                services.clock_ms,
+                lambda table: services.external(table, slot.number),
+                slot.flow.after_commit.append,
+            )
             return build_task(layout.plan, stage, host, saved.clocks_ms.get(stage.name, 0))
 
         runner = StageRunner(
@@ -185,6 +194,10 @@ class SlotBuilder:
         for sink, encoder in zip(layout.plan.topology.streams[stream].sinks, codecs.encoders[stream], strict=True):
             if sink.type == "kafka":
                 topic = layout.names.topic(sink.topic)
-                yield TopicSink(stream, topic, encoder, self._topics, self._outputs, self._letters, clock_ms)
+                parts = stream, topic, encoder, self._topics, self._outputs, self._letters, clock_ms
+                if (view := layout.plan.topology.views.get(stream)) is None:
+                    yield TopicSink(*parts)
+                else:
+                    yield CompactedSink(view, *parts) if is_compacted(view, sink) else RowSink(*parts)
             else:
                 yield LogSink(stream, sink, encoder, self._letters)

@@ -21,7 +21,7 @@ class WorkerCollector(Collector):
         self._known: Mapping[Known | None, Sequence[str]] = {
             "sources": [name for name, stream in topology.streams.items() if stream.sources],
             "sinks": [name for name, stream in topology.streams.items() if stream.sinks],
-            "queries": [query.name for block in blocks for query in block],
+            "queries": [*(query.name for block in blocks for query in block), *topology.views],
             "causes": CAUSES,
             None: (),
         }

@@ -11,9 +11,10 @@ from headrace.codegen.host import Failure
 from headrace.codegen.routes import Routes
 from headrace.codegen.tables import Tables
 from headrace.codegen.task import Batch, Counts
-from headrace.codegen.views.view import CompiledView
+from headrace.codegen.views.running import RunningView
 from headrace.operators.clock import Firing
-from headrace.operators.tables.stored import StoredTable
+from headrace.operators.views.changes import Change
+from headrace.plan.views.outputs import joined_table
 from headrace.rows import AFTER_TIMERS, Key, Row
 
 # Runs the chunks of a batch from a start to an end, and gives the position of the first that it did not run.
@@ -25,19 +26,17 @@ class StageViews:
         self._context, self._failures = context, failures
         topology = context.topology
         plans = [view for view in topology.views.values() if view.name in context.stage.views]
-        self._views = [CompiledView(context, routes, view, partial(self._fail, view.name)) for view in plans]
+        self._views = [RunningView(context, routes, tables, view, partial(self._fail, view.name)) for view in plans]
+        self._has_resumed = False
         for view in self._views:
-            for name, pending in view.pending.items():
-                if isinstance(table := tables.open(name) if name in topology.tables else None, StoredTable):
-                    table.watchers.append(pending)
-                else:
-                    routes.subscribe(name, view)
             if view.wake_up:
                 view.wake_up.alarm.closing_ms = partial(self._closing_ms, view)
                 context.call_on_timer(view.wake_up, context.module.bind(self._wake, "wake"))
         # Merging the changes of several events would alter what an event query sees, or what a row was when final.
         self._steps_each_event = any(
-            view.name in context.streams_read or (view.final and view.reads_changes) for view in plans
+            not context.streams_read.isdisjoint([view.name, joined_table(view.name)])
+            or (view.final and view.reads_changes)
+            for view in plans
         )
         # The chunks whose changes are in the coming step, and on a failure the position of each of their rows.
         self._chunks: tuple[Batch, int, int] | None = None
@@ -45,6 +44,14 @@ class StageViews:
 
     def counts(self) -> dict[str, Counts]:
         return {view.name: Counts(view.dataflow.rows_in, view.dataflow.rows_out, 0) for view in self._views}
+
+    def resume(self) -> None:
+        """Call it before the task runs a chunk or a timer."""
+        if not self._has_resumed:
+            self._has_resumed, namespace = True, self._context.module.namespace
+            namespace["cause"] = self._timer()
+            for view in self._views:
+                view.resume(self._rows_of)
 
     def run(self, run: Run, batch: Batch, start: int, end: int) -> int:
         while start < end:
@@ -61,12 +68,21 @@ class StageViews:
         """Bring every view up to all that the task has run. The changes take the place of the last of that."""
         namespace, now_ms = self._context.module.namespace, self._context.clock.now_ms
         interrupted = namespace["cause"]
-        while view := next((view for view in self._views if view.dataflow.has_work(now_ms)), None):
+        while view := next((view for view in self._views if view.has_work(now_ms)), None):
             namespace["cause"] = self._chunks[2] - 1 if self._chunks else self._timer()
             view.step()
             self._failures.deliver()
         self._chunks = self._positions = None
         namespace["cause"] = interrupted
+
+    def tidy(self) -> None:
+        """Call it before the task returns to its driver."""
+        for view in self._views:
+            view.outputs.tidy()
+
+    def _rows_of(self, name: str) -> list[Change]:
+        changing = (view for view in self._views if not self._context.topology.views[view.name].adds_only)
+        return next((view.rows.all() for view in changing if view.name == name), [])
 
     def _timer(self) -> Firing:
         return Firing(self._context.clock.now_ms, AFTER_TIMERS - 1)
@@ -75,7 +91,7 @@ class StageViews:
         if self._steps_each_event:
             self.settle()
 
-    def _closing_ms(self, view: CompiledView, now_ms: int) -> int:
+    def _closing_ms(self, view: RunningView, now_ms: int) -> int:
         return max(now_ms, view.dataflow.last_due_ms()) if self._context.topology.views[view.name].final else now_ms
 
     def _fail(

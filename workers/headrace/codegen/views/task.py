@@ -24,8 +24,10 @@ class TaskWithViews:
         return self._task.origin
 
     def start(self, now_ms: int, begin_ms: int = 0) -> None:
+        self._views.resume()
         self._task.start(now_ms, begin_ms)
         self._views.settle()
+        self._views.tidy()
 
     def run(
         self, batch: Batch, start: int = 0, end: int | None = None, most_rows: int = NEVER, most_timers: int = NEVER
@@ -33,11 +35,17 @@ class TaskWithViews:
         def run(first: int, stop: int) -> int:
             return self._task.run(batch, first, stop, most_rows, most_timers)
 
-        return self._views.run(run, batch, start, len(batch.chunks) if end is None else end)
+        self._views.resume()
+        self._views.settle()
+        reached = self._views.run(run, batch, start, len(batch.chunks) if end is None else end)
+        self._views.tidy()
+        return reached
 
     def advance(self, time_ms: int, rank: int = AFTER_TIMERS, at_most: int = NEVER) -> bool:
+        self._views.resume()
         is_done = self._task.advance(time_ms, rank, at_most)
         self._views.settle()
+        self._views.tidy()
         return is_done
 
     def closing_ms(self) -> int:

@@ -1,24 +1,22 @@
-"""One view in a task: where its inputs gather, its operators, and where its changes go."""
+"""One view in a task: where its inputs gather, and its operators."""
 
 from contextlib import nullcontext
 
-from headrace.codegen.context import Form, Owner, StageContext
+from headrace.codegen.context import Form, StageContext
 from headrace.codegen.module import Code
-from headrace.codegen.routes import Routes
 from headrace.codegen.views.context import Fail, ViewContext
 from headrace.codegen.views.feeds import FeedWriter, first_window_end, in_microseconds
 from headrace.codegen.views.operators import build_operator
+from headrace.codegen.views.outputs import ViewRows, view_state
 from headrace.errors import RowError
-from headrace.operators.views.changes import State
 from headrace.operators.views.dataflow import Dataflow, Link, Node
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import Gate, View
-from headrace.plan.views.terms import is_scalar
-from headrace.rows import WHOLE, Row
+from headrace.rows import Row
 
 
 class CompiledView:
-    def __init__(self, stage: StageContext, routes: Routes, view: View, fail: Fail) -> None:
+    def __init__(self, stage: StageContext, view: View, fail: Fail) -> None:
         self.name, self._view, self._stage = view.name, view, stage
         about = f"view {view.name}" + (f", line {view.span.line}" if view.span else "")
         self._context = ViewContext(stage.module, stage.expressions, about, fail)
@@ -28,19 +26,8 @@ class CompiledView:
         self.pending = {plan.name: node.pending for plan, node in plans if isinstance(plan, circuit.Scan)}
         writer = FeedWriter(self._context, view.output, view.operators[view.output.source])
         output = Link(view.output.source, writer.write("events" if view.adds_only else "changes", view.time))
-        packed = [at for at, field in enumerate(view.fields) if not is_scalar(field.type)]
-        self.dataflow = Dataflow(nodes, output, None if view.adds_only else packed)
-        self._publish = stage.module.name("publish")
-        stage.later(lambda: self._write_publish(routes))
-        stage.owners[view.name] = Owner(view.name, len(stage.owners))
-        self.wake_up = stage.bind_operator(view.name, "wake") if view.uses_time else None
-
-    def step(self) -> None:
-        clock = self._stage.clock
-        if rows := self.dataflow.step(clock.now_ms):
-            self._stage.module.namespace[self._publish](WHOLE, rows)
-        if self.wake_up and (due_ms := self.dataflow.due_ms) < self.wake_up.alarm.queue.due_ms:
-            clock.schedule(self.wake_up.alarm, WHOLE, due_ms)
+        self.dataflow = Dataflow(nodes, output)
+        self.rows = ViewRows(stage, view, self.dataflow)
 
     def entry(self, stream: str, form: Form) -> str:
         pending = self._stage.module.bind(self.pending[stream], "pending")
@@ -82,7 +69,7 @@ class CompiledView:
     def _node(self, position: int, plan: circuit.Operator) -> Node:
         if isinstance(plan, circuit.Scan):
             return Node()
-        state = State(self._stage.host.store, f"{self._stage.state_name(self.name)}/{position}")
+        state = view_state(self._stage, self._view, position)
         is_keyed, links = not isinstance(plan, circuit.Union), []
         for feed in plan.feeds:
             apply = FeedWriter(self._context, feed, self._view.operators[feed.source]).write(
@@ -92,9 +79,3 @@ class CompiledView:
                 Link(feed.source, apply, is_keyed and not feed.adds_only and not isinstance(plan, circuit.Aggregate))
             )
         return Node(build_operator(self._context, state, plan), links)
-
-    def _write_publish(self, routes: Routes) -> None:
-        body = Code()
-        routes.deliver(body, self.name, Form.MANY, "rows")
-        with self._stage.module.function(self._publish, "key, rows", self._context.about) as code:
-            code.line(*body.body)

@@ -9,6 +9,7 @@ from headrace.connectors.sql.options import read_options
 from headrace.connectors.sql.replay import check_replayable
 from headrace.operators.tables.external import ExternalTable
 from headrace.plan.model import Partition, Query, Table, Topology
+from headrace.plan.views.outputs import database_table
 
 if TYPE_CHECKING:
     from headrace.connectors.sql.database import Database
@@ -88,8 +89,9 @@ class SqlTables:
             login = options.url, options.username, options.password
             if login not in self._databases:
                 self._databases[login] = Database(table, options)
+            view = next((one for name, one in self._topology.views.items() if database_table(name) == table.name), None)
             self._tables[table.name] = SqlTable(
-                table, options, self._databases[login], bool(self._writers(table)), self._clock_seconds
+                table, options, self._databases[login], bool(view or self._writers(table)), self._clock_seconds, view
             )
         return self._tables[table.name]
 

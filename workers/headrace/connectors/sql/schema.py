@@ -19,10 +19,13 @@ class Schema:
     columns: tuple[BoundColumn, ...]
     # The fields that identify a row: the declared primary key, else the database's. It may be empty.
     key: tuple[int, ...]
+    # The table was not there before.
+    is_new: bool = False
 
 
 def find_schema(declared: Table, options: Options, database: Database, may_create: bool) -> Schema:
     name = _existing(options.table, _table_names(database, options))
+    is_new = name is None
     if name is None:
         if not may_create:
             raise DatabaseRefusal(
@@ -40,9 +43,9 @@ def find_schema(declared: Table, options: Options, database: Database, may_creat
     positions = {bound.column.name: position for position, bound in enumerate(columns)}
     stored_key = [column.name for column in table.primary_key]
     if declared.unique:
-        return Schema(table, columns, declared.unique[0])
+        return Schema(table, columns, declared.unique[0], is_new)
     is_visible = all(name in positions for name in stored_key)
-    return Schema(table, columns, tuple(positions[name] for name in stored_key) if is_visible else ())
+    return Schema(table, columns, tuple(positions[name] for name in stored_key) if is_visible else (), is_new)
 
 
 def _table_names(database: Database, options: Options) -> list[str]:

@@ -12,9 +12,11 @@ from headrace.connectors.sql.fence import Fence
 from headrace.connectors.sql.lookup import Answers, Search, SqlLookup
 from headrace.connectors.sql.options import Options
 from headrace.connectors.sql.schema import Schema, find_schema
+from headrace.connectors.sql.view_table import ViewTable
 from headrace.errors import RowError
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Table
+from headrace.plan.views.circuit import View
 from headrace.rows import Row
 
 # The hidden column that tells equal rows apart, and a test of it.
@@ -23,8 +25,15 @@ _ROW_IDS: Final = {"postgresql": ("ctid", "ctid = CAST(:row_id AS tid)"), "sqlit
 
 class SqlTable:
     def __init__(
-        self, declared: Table, options: Options, database: Database, is_written: bool, clock: Callable[[], float]
+        self,
+        declared: Table,
+        options: Options,
+        database: Database,
+        is_written: bool,
+        clock: Callable[[], float],
+        view: View | None = None,
     ) -> None:
+        """`view` is the one that the table is kept equal to, if any."""
         self.options = options
         self.database = database
         self.fetched_ahead: Answers = {}
@@ -33,6 +42,8 @@ class SqlTable:
             self.cache = TTLCache(options.cache_rows, options.cache_ttl_ms / 1000, clock, lambda rows: len(rows) or 1)
         self._declared = declared
         self._is_written = is_written
+        self._view = view
+        self._view_table: ViewTable | None = None
         self._schema: Schema | None = None
         self._searches: dict[tuple[Expr, ...], Search] = {}
         self._fence: Fence | None = None
@@ -46,7 +57,10 @@ class SqlTable:
 
     def connect(self) -> Schema:
         if self._schema is None:
-            self._schema = find_schema(self._declared, self.options, self.database, may_create=self._is_written)
+            schema = find_schema(self._declared, self.options, self.database, may_create=self._is_written)
+            if self._view:
+                self._view_table = ViewTable(self.database, schema, self._view, self.delete)
+            self._schema = schema
         return self._schema
 
     def search(self, conditions: Sequence[Expr]) -> Search:
@@ -92,6 +106,18 @@ class SqlTable:
         if self._fence and not changed_rows:
             self._fence.check()
         return changed_rows
+
+    def take_pages(
+        self,
+        began_ms: int,
+        first: int,
+        pages: Sequence[Sequence[tuple[Row, int]]],
+        reject: Callable[[RowError, Row], None],
+        despite_gap: bool,
+    ) -> bool:
+        self.connect()
+        assert self._view_table
+        return self._view_table.take_pages(began_ms, first, pages, reject, despite_gap)
 
     def _update(self, which: sa.ColumnElement[bool], row: Row) -> int:
         return self._write(self.connect().table.update().where(self._fenced(which)).values(self._values(row)))

@@ -1,8 +1,9 @@
 """A table in a SQL database, written to as a stored one is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
+from headrace.errors import RowError
 from headrace.operators.tables.indexes import check_primary_key
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Table
@@ -28,6 +29,20 @@ class ExternalTable(Protocol):
     def replace(self, old: Row, new: Row) -> None: ...
 
     def delete(self, row: Row) -> None: ...
+
+    def take_pages(
+        self,
+        began_ms: int,
+        first: int,
+        pages: Sequence[Sequence[tuple[Row, int]]],
+        reject: Callable[[RowError, Row], None],
+        despite_gap: bool,
+    ) -> bool:
+        """For a view: apply, in one transaction, those pages of (row, weight) that the table has not had.
+
+        They are numbered from `first`, and a new `began_ms` empties the table. Returns False, with nothing done, if it
+        lacks earlier pages, unless told to go on `despite_gap`.
+        """
 
 
 class LinkedTable:

@@ -53,6 +53,12 @@ class StoredTable(Operator):
             return rows
         return (row for _, row in self._rows.items(key, root))
 
+    def all_rows(self) -> list[Row]:
+        """Those of every key. Slow: it reads all of a slot's addresses."""
+        keys = list(self.space.addresses())
+        self._store.prefetch([(self.space, keys)])
+        return [row for key in keys for row in self.scan(key)]
+
     def get(self, key: Key, name: Any) -> Sequence[Row]:
         """The row with this primary key, if any."""
         row = self._rows.get(key, self.space.read[key], name)
@@ -74,12 +80,14 @@ class StoredTable(Operator):
         """The entries that `get` will read for these names."""
         return self._rows.wanted(key, self.space.read[key], names)
 
-    def insert(self, key: Key, row: Row, now: int) -> None:
+    def insert(self, key: Key, row: Row, now: int) -> int:
+        """Gives the row's number."""
         self._check_unique(key, (), [row])
         root = self.space.edit[key]
-        number = root[NEXT_NUMBER]
+        number: int = root[NEXT_NUMBER]
         root[NEXT_NUMBER] = number + 1
         self._write(key, root, None, (*row[: self._width], None, number), now)
+        return number
 
     def replace(self, key: Key, changes: Sequence[tuple[Row, Row]], now: int) -> None:
         """Each (stored row, its new fields), all or none."""

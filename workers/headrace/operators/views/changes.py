@@ -4,8 +4,9 @@ Between operators a row holds only scalars, so that it can be hashed: a nested v
 row before it was added, but a row's replacement may come before its removal.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import isfinite
 from operator import itemgetter
 from typing import Any
@@ -24,6 +25,8 @@ Change = tuple[Any, int]
 KeyedChange = tuple[Any, Any, int]
 
 key_of = itemgetter(0)
+
+_PREFETCHED = 1000
 
 
 def freeze(value: Any) -> bytes | None:
@@ -83,6 +86,13 @@ class State:
     def pages(self) -> Pages:
         return Pages(self.space)
 
+    def entries(self, space: Space) -> Iterator[tuple[Any, Any]]:
+        """Every (address, entry). Slow: it reads all of a slot's addresses."""
+        addresses = iter(list(space.addresses()))
+        while some := list(islice(addresses, _PREFETCHED)):
+            self.store.prefetch([(space, some)])
+            yield from ((address, space.read[address]) for address in some)
+
     def prefetch(self, space: Space, *batches: Iterable[KeyedChange]) -> None:
         if not self.store.all_cached:
             self.store.prefetch([(space, map(key_of, batch)) for batch in batches])
@@ -139,3 +149,11 @@ class ViewOperator:
     def due_ms(self) -> int:
         """When it next needs a step even if nothing changes."""
         return min([deadlines.queue.due_ms for deadlines in self.deadlines], default=NEVER)
+
+
+class RemembersRows(ViewOperator):
+    """An operator whose state holds its own output, so a view that ends in it need not store its rows again."""
+
+    def rows(self) -> list[Change]:
+        """All that it has given and not taken back. Slow: it reads all of a slot's addresses."""
+        raise NotImplementedError

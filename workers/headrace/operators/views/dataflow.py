@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from headrace.operators.views.changes import Change, State, ViewOperator, consolidate, consolidate_keyed, thaw
-from headrace.rows import NEVER, WHOLE, Row
+from headrace.operators.views.changes import Change, RemembersRows, State, ViewOperator, consolidate_keyed
+from headrace.rows import NEVER, WHOLE
 
 
 class FirstRow(ViewOperator):
@@ -45,9 +45,10 @@ class Node:
 
 
 class Dataflow:
-    def __init__(self, nodes: Sequence[Node], output: Link, packed: Sequence[int] | None) -> None:
-        """`packed` are the positions of the nested fields, or None if `output` gives a stream's rows already."""
-        self._nodes, self._output, self._packed = nodes, output, packed
+    def __init__(self, nodes: Sequence[Node], output: Link) -> None:
+        self._nodes, self._output = nodes, output
+        last = nodes[output.source].operator
+        self._remembering = last if isinstance(last, RemembersRows) and not last.deadlines else None
         self._inputs = [node.pending for node in nodes if not node.operator]
         self._timed = [node.operator for node in nodes if node.operator and node.operator.deadlines]
         self._has_run = False
@@ -64,8 +65,17 @@ class Dataflow:
     def has_work(self, now_ms: int) -> bool:
         return any(self._inputs) or not self._has_run or self.due_ms <= now_ms
 
-    def step(self, now_ms: int) -> list[Row]:
-        """The view's changes, as rows of its stream."""
+    @property
+    def has_rows(self) -> bool:
+        """Whether `rows` can give the whole view."""
+        return self._remembering is not None
+
+    def rows(self) -> list[Change]:
+        assert self._remembering
+        return self._output.apply(self._remembering.rows())
+
+    def step(self, now_ms: int) -> list[Any]:
+        """The view's changes or, if it only adds rows, those of its stream."""
         results: list[list[Any]] = []
         for node in self._nodes:
             if (operator := node.operator) is None:
@@ -78,8 +88,6 @@ class Dataflow:
             results.append(operator.step(now_ms, feeds) if is_needed else [])
         self._has_run = True
         rows = _follow(self._output, results)
-        if rows and self._packed is not None:
-            rows = _weighted_rows(consolidate(rows), self._packed, now_ms)
         self.rows_out += len(rows)
         return rows
 
@@ -88,10 +96,3 @@ def _follow(link: Link, results: list[list[Any]]) -> list[Any]:
     if not (changes := results[link.source]):
         return changes
     return consolidate_keyed(link.apply(changes)) if link.consolidates else link.apply(changes)
-
-
-def _weighted_rows(changes: list[Change], packed: Sequence[int], now_ms: int) -> list[Row]:
-    if packed:
-        changes = [([thaw(v) if at in packed else v for at, v in enumerate(row)], weight) for row, weight in changes]
-    removed = [(*row, weight, now_ms) for row, weight in changes if weight < 0]
-    return removed + [(*row, weight, now_ms) for row, weight in changes if weight > 0]

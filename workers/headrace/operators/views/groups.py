@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace.operators.views.accumulators import Accumulator
-from headrace.operators.views.changes import Change, Deadlines, KeyedChange, State, ViewOperator, key_of
+from headrace.operators.views.changes import Change, Deadlines, KeyedChange, RemembersRows, State, key_of
 from headrace.plan.views.circuit import Horizon
 from headrace.rows import WHOLE
 from headrace.state.store import Space
@@ -39,10 +39,14 @@ class Totals:
         self.space.delete(key)
 
 
-class Groups(ViewOperator):
+class Groups(RemembersRows):
     def __init__(self, totals: Totals, is_global: bool) -> None:
         self._totals = totals
         self._is_global = is_global
+
+    def rows(self) -> list[Change]:
+        totals = self._totals
+        return [(totals.row(key, entry), 1) for key, entry in totals.state.entries(totals.space) if entry[0]]
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
         totals = self._totals

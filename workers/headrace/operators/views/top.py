@@ -10,6 +10,7 @@ from headrace.operators.views.changes import (
     Change,
     Deadlines,
     KeyedChange,
+    RemembersRows,
     State,
     ViewOperator,
     by_key,
@@ -53,7 +54,7 @@ class Partitioned(ViewOperator):
         """Free the entry's pages."""
 
 
-class Best(Partitioned):
+class Best(Partitioned, RemembersRows):
     """The first row, where no row is removed. An entry is its rank."""
 
     def __init__(self, state: State, plan: Top, order_of: OrderOf, deadlines: Deadlines | None) -> None:
@@ -79,8 +80,11 @@ class Best(Partitioned):
         out += news.values()
         return out
 
+    def rows(self) -> list[Change]:
+        return [((*unpack(rank[-1]), *self._number), 1) for _, rank in self._state.entries(self._space)]
 
-class ShortTop(Partitioned):
+
+class ShortTop(Partitioned, RemembersRows):
     """A few rows by `row_number`, where no row is removed. An entry is their ranks, and nothing else is kept."""
 
     def __init__(self, state: State, plan: Top, order_of: OrderOf, deadlines: Deadlines | None) -> None:
@@ -112,6 +116,11 @@ class ShortTop(Partitioned):
                     out.append(((*unpack(old[at][-1]), *number), -1))
                 out.append(((*unpack(rank[-1]), *number), 1))
         return out if is_numbered else consolidate(out)
+
+    def rows(self) -> list[Change]:
+        offset, is_numbered = self._plan.offset, self._plan.numbered
+        places = (enumerate(best[offset:], offset + 1) for _, best in self._state.entries(self._space))
+        return [((*unpack(rank[-1]), *(place,) * is_numbered), 1) for own in places for place, rank in own]
 
 
 class Limit(Partitioned):

@@ -22,6 +22,9 @@ def check_on_demand(statement: tree.OnDemand, topology: model.Topology, catalog:
     """In a read, `on` and the selector see the stored row as side 0."""
     context = Context(catalog)
     context.definitions = {**topology.streams, **topology.tables, **topology.windows, **topology.aggregations}
+    changing = (view for view in topology.views.values() if not view.adds_only)
+    context.definitions |= {view.name: model.Table(view.name, view.fields) for view in changing}
+    context.views = dict(topology.views)
     context.scripts = dict(topology.functions)
     if statement.selection.rate:
         raise ProgramError("a statement that runs once has no output rate", "remove it", statement.selection.rate.span)
@@ -40,9 +43,14 @@ def check_on_demand(statement: tree.OnDemand, topology: model.Topology, catalog:
 def _read(context: Context, stored: tree.Stored, selection: tree.Selection) -> model.OnDemand:
     name = stored.name.text
     readable = {key: found for key, found in context.definitions.items() if not isinstance(found, model.Stream)}
+    if name in context.views and name not in readable:
+        hint = f"read its topic with `headrace tail`, or keep its rows with `INSERT INTO T SELECT * FROM {name}`"
+        raise ProgramError(f"the view `{name}` only adds rows, so it is a stream and keeps none", hint, stored.span)
     if name not in readable:
         message = f"`{name}` is a stream, which keeps no rows" if context.find(name) else f"`{name}` is not defined"
-        raise ProgramError(message, choices(name, readable, "tables, windows and aggregations"), stored.name.span)
+        raise ProgramError(
+            message, choices(name, readable, "tables, views, windows and aggregations"), stored.name.span
+        )
     scope = Scope.of(input_row((stored.alias or stored.name).text, name, readable[name].fields))
     conditions = [Typer(context, scope).condition(stored.on, "`on`")] if stored.on else []
     parts = written_conjuncts(selection.where) if selection.where else []

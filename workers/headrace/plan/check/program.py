@@ -46,7 +46,7 @@ def _check(context: Context, program: tree.Program) -> model.Topology:
     views = ViewChecker(context, found) if (found := _only(tree.ViewDefinition, statements)) else None
     nodes, readers = _check_readers(context, [*feeds, *statements], views)
 
-    read = {name.text for reader in readers for name in reader.reads}
+    read = {name.text for reader in readers for name in reader.reads} | (views.stored_outside if views else set())
     written = {reader.writes or "" for reader in readers} | set(triggers)
     written |= {name for name in context.definitions if name.startswith("!")}
     defined = context.definitions.values()
@@ -162,7 +162,8 @@ def _check_readers(
     queries: dict[int, model.Query] = {}
     for reader in when_ready(context, readers):
         if isinstance(reader.statement, tree.Query):
-            queries[id(reader.statement)] = check_query(context, reader.statement, names[id(reader.statement)])
+            query = views.with_tables(reader.statement) if views else reader.statement
+            queries[id(reader.statement)] = check_query(context, query, names[id(reader.statement)])
         elif isinstance(reader.statement, tree.AggregationDefinition):
             nodes.append(check_aggregation(context, reader.statement))
         elif views:

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from headrace.errors import ProgramError
+from headrace.errors import ProgramError, Span
 from headrace.language import tree
 from headrace.plan import model
 from headrace.plan.check.connectors import Endpoint, check_sink
 from headrace.plan.check.context import Context
 from headrace.plan.check.options import Annotations, Options
 from headrace.plan.check.ordering import PendingQuery
-from headrace.plan.views.circuit import WEIGHT
+from headrace.plan.views.circuit import WEIGHT, View
+from headrace.plan.views.outputs import arranging_options, database_table, joined_table
+from headrace.plan.views.terms import is_scalar
+
+_INDEXED_COLUMNS = 4
 
 
 class ViewChecker:
@@ -20,6 +24,9 @@ class ViewChecker:
 
         self._context, self._definitions = context, definitions
         self._planner = ViewPlanner(context, definitions)
+        # The views that go to a database, and where event queries name a view that they search as a table.
+        self.stored_outside: set[str] = set()
+        self._searched: set[Span] = set()
 
     def readers(self, others: Sequence[PendingQuery]) -> list[PendingQuery]:
         own = [written.name.text for written in self._definitions]
@@ -49,26 +56,64 @@ class ViewChecker:
         view = self._planner.plan(written, retention_ms)
         options = Options(of_sink, "a view", written.name.span)
         options.expect("retention")
-        sinks = (check_sink(context, options, Endpoint(name, view.fields)),) if of_sink else ()
+        is_sql = any(option.key.lower() == "type" and option.value.lower() == "sql" for option in of_sink)
+        sinks = (self._sink(options, view),) if of_sink and not is_sql else ()
         fields = view.fields if view.adds_only else (*view.fields, WEIGHT)
         context.define(written.name, model.Stream(name, fields, (), sinks, span=written.name.span))
         context.views[name] = view
+        if is_sql:
+            external = {"table": name} | {option.key.lower(): option.value for option in options.take_rest()}
+            # A key may hold nulls, so it is an index and no primary key.
+            searched = range(len(view.fields)) if view.key is None else view.key
+            index = tuple(at for at in searched if is_scalar(view.fields[at].type))[:_INDEXED_COLUMNS]
+            indexes = (index,) if index and not view.adds_only else ()
+            table = model.Table(database_table(name), view.fields, (), indexes, external=external, span=view.span)
+            context.define(replace(written.name, text=table.name), table)
+            self.stored_outside.add(name)
+
+    def _sink(self, options: Options, view: View) -> model.Sink:
+        sink = check_sink(self._context, options, Endpoint(view.name, view.fields))
+        if not view.adds_only and (own := arranging_options(sink)):
+            message = f"`{own[0]}` does not apply to a view whose rows can change"
+            raise ProgramError(message, "remove it: a record's key is the columns that identify its row", sink.span)
+        return sink
+
+    def with_tables(self, query: tree.Query) -> tree.Query:
+        """The query, with a table of its rows in the place of each view that its join can only search."""
+        if not isinstance(join := query.input, tree.Join):
+            return query
+        views, sides = self._context.views, [join.left, join.right]
+        for at in (1, 0):
+            side, other = sides[at], sides[1 - at]
+            if (view := views.get(side.stream.text)) and _is_bare(side):
+                has_nothing_to_search = _is_bare(other) and not self._is_searchable(other)
+                if not view.adds_only or has_nothing_to_search:
+                    self._searched.add(side.stream.span)
+                    table = replace(side.stream, text=joined_table(view.name))
+                    self._context.definitions[table.text] = model.Table(table.text, view.fields, span=view.span)
+                    sides[at] = replace(side, stream=table, alias=side.alias or side.stream)
+        return replace(query, input=replace(join, left=sides[0], right=sides[1]))
+
+    def _is_searchable(self, side: tree.Source) -> bool:
+        view = self._context.views.get(side.stream.text)
+        return not view.adds_only if view else not isinstance(self._context.find(side.stream.text), model.Stream)
 
     def finish(self, readers: Sequence[PendingQuery]) -> None:
         views = self._context.views
         queries = [reader for reader in readers if not isinstance(reader.statement, tree.ViewDefinition)]
         for query in queries:
             for name in query.reads:
-                if name.text in views and not views[name.text].adds_only:
+                if name.text in views and not views[name.text].adds_only and name.span not in self._searched:
                     message = f"the rows of the view `{name.text}` can change, so it is no stream of events"
-                    raise ProgramError(message, "read it in another view, or give it `EMIT FINAL`", name.span)
+                    hint = "join a stream to it with no window on the view, read it in a view, or give it `EMIT FINAL`"
+                    raise ProgramError(message, hint, name.span)
         self._refuse_cycles(readers)
 
     def _refuse_cycles(self, readers: Sequence[PendingQuery]) -> None:
         targets: dict[str, set[str]] = {}
         for reader in readers:
             target = reader.statement.action.target if isinstance(reader.statement, tree.Query) else None
-            for name in reader.reads:
+            for name in (name for name in reader.reads if name.span not in self._searched):
                 targets.setdefault(name.text, set()).add(target.text if target else reader.writes or "")
         for written in self._definitions:
             reached: set[str] = set()
@@ -91,3 +136,7 @@ class ViewChecker:
             hint = f"give the source `time='{stream.fields[position].name}'`"
             raise ProgramError(message, hint, written.name.span)
         return replace(stream, sources=tuple(replace(source, time=position) for source in stream.sources))
+
+
+def _is_bare(side: tree.Source) -> bool:
+    return not any(isinstance(handler, tree.InlineWindow) for handler in side.handlers)

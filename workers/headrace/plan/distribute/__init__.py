@@ -6,6 +6,7 @@ from headrace.plan.distribute.fingerprints import former_state_names, state_name
 from headrace.plan.distribute.flow import Flow
 from headrace.plan.distribute.fusion import fuse, senders
 from headrace.plan.distribute.units import senders_first, units
+from headrace.plan.distribute.views import with_view_names
 from headrace.plan.model import Topology
 from headrace.plan.stages import Plan
 
@@ -23,4 +24,5 @@ def split(topology: Topology) -> Plan:
             for inlet in placed[group].inlets
         )
         stages.append(replace(placed[group], inlets=inlets))
-    return Plan(topology, tuple(stages), state_names(topology, stages), former_state_names(topology, stages))
+    names = with_view_names(topology, stages, state_names(topology, stages))
+    return Plan(topology, tuple(stages), names, former_state_names(topology, stages))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from headrace.plan.distribute import traits
 from headrace.plan.model import Aggregation, Node, Partition, Query, Stream, Topology, Trigger
-from headrace.plan.views.circuit import View
+from headrace.plan.views.circuit import Scan, Union, View
+from headrace.plan.views.outputs import database_table, joined_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +153,20 @@ def _members(topology: Topology) -> Iterator[Member]:
     for name, view in topology.views.items():
         tables = frozenset(topology.tables.keys() & set(view.inputs))
         reads = tuple(input for input in view.inputs if input not in tables)
-        yield Member(name, view, reads, (name,), tables, shared=tables, remembers=True, emits_by_timer=view.final)
+        changes = frozenset(topology.tables.keys() & {joined_table(name), database_table(name)})
+        has_state = view.uses_time or not all(isinstance(operator, Scan | Union) for operator in view.operators)
+        remembers = has_state or view.reads_changes or bool(changes)
+        yield Member(
+            name,
+            view,
+            reads,
+            (name,),
+            tables,
+            changes,
+            tables | changes,
+            remembers=remembers,
+            emits_by_timer=view.final,
+        )
     for name, stream in topology.streams.items():
         if stream.sinks:
             topics = frozenset(sink.topic for sink in stream.sinks if sink.type == "kafka")

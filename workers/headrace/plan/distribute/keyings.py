@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from headrace.plan.distribute import lineage, traits
+from headrace.plan.distribute import lineage, traits, views
 from headrace.plan.distribute.flow import Flow, Member
 from headrace.plan.distribute.lineage import Holders
 from headrace.plan.distribute.rules import InputKeys, Unsplittable, any_key, check_arrivals, input_keys, split_window
@@ -41,7 +41,7 @@ def is_stateless(member: Member, copied: Collection[str]) -> bool:
     """Whether any task can run it. Every task has the `copied` tables."""
     if isinstance(member.subject, Stream):
         return not any(map(_is_arranged, member.subject.sinks))
-    if not isinstance(member.subject, Query):
+    if not isinstance(member.subject, Query | View):
         return False
     return not member.remembers and all(name in copied for name in member.shared)
 
@@ -57,7 +57,8 @@ def keyings(flow: Flow, member: Member, copied: frozenset[str]) -> list[Keying]:
     subject, topology = member.subject, flow.topology
     if isinstance(subject, Trigger):
         raise Unsplittable(f"trigger `{member.name}` fires once, not once a key")
-    assert not isinstance(subject, View)
+    if isinstance(subject, View):
+        return _of_view(flow, member, subject)
     if isinstance(subject, Stream):
         return _of_sinks(subject)
     if isinstance(subject, Partition):
@@ -109,6 +110,22 @@ def _of_query(topology: Topology, node: Query | Aggregation, keys: InputKeys, ru
     if isinstance(node, Aggregation) and any(node.name in traits.searched(topology, other) for other in topology.nodes):
         needs.append((target, traced.carried))
     return Keying((*needs, *traced.accesses), ((target, traced.carried),), keys, rule)
+
+
+def _of_view(flow: Flow, member: Member, view: View) -> list[Keying]:
+    found, fields = [], lineage.columns(view.fields)
+    rule = f"each step of the view `{view.name}` keeps its rows apart by it" * member.remembers
+    for split in views.splits(view):
+        needs = tuple((name, frozenset[Expr]([key])) for name, key in zip(view.inputs, split.input_keys, strict=True))
+        offered = frozenset[Expr](fields[at] for at in split.held(view.output, view.output.row))
+        keying = Keying(needs, ((view.name, offered),), split.input_keys if member.remembers else None, rule)
+        found.append(_finish(flow, member, keying, ()))
+    usable = [keying for keying in found if all(keys for _, keys in keying.needs)]
+    if member.remembers and not usable:
+        raise Unsplittable(
+            f"the view `{view.name}` has no input column that is in the key of all its joins, groups and tables"
+        )
+    return usable
 
 
 def _of_sinks(stream: Stream) -> list[Keying]:

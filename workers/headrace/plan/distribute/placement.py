@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from hashlib import sha256
 
-from headrace.plan.distribute import fidelity, lineage, traits
+from headrace.plan.distribute import fidelity, lineage, traits, views
 from headrace.plan.distribute.flow import Flow, Group, Member
 from headrace.plan.distribute.keyings import is_stateless
 from headrace.plan.distribute.rules import Unsplittable
@@ -65,8 +65,9 @@ def _uses(flow: Flow, member: Member) -> set[str]:
 
 def _parallel(flow: Flow, group: Group, check_exits: bool) -> Stage:
     stage = one_task(flow, group, "")
-    if stage.views:
-        raise Unsplittable(f"the view `{stage.views[0]}` is not split by key")
+    for member in flow.ordered(group):
+        if member.view:
+            views.check_splittable(flow, member, member.view)
     copied = {name for name in stage.shared if name in flow.topology.tables and flow.topology.tables[name].replicated}
     feeders = _feeders(flow, group, copied)
     members = group - feeders
@@ -83,7 +84,7 @@ def _parallel(flow: Flow, group: Group, check_exits: bool) -> Stage:
     chosen = [(member, solution.keyings[member]) for member in flow.ordered(members)]
     rule = next((keying.rule for _, keying in chosen if keying.rule), None)
     if not rule and any(inlet.routing == "keyed" for inlet in stage.inlets):
-        raise Unsplittable(f"nothing in `{stage.nodes[0]}` names a key to split its state by")
+        raise Unsplittable(f"nothing in `{(*stage.nodes, *stage.views)[0]}` names a key to split its state by")
     streams = fidelity.follow(flow, stage.inlets, solution.keyings)
     if check_exits:
         fidelity.check_exits(flow, group, streams)

@@ -12,7 +12,7 @@ from headrace.plan.physical.rules import FUSE_QUERIES, physical_stage
 from headrace.plan.stages import Inlet, Plan, Stage
 from headrace.plan.views.circuit import View
 
-Kind = Literal["source", "sink", "stream", "trigger", "table", "window", "aggregation", "query"]
+Kind = Literal["source", "sink", "stream", "trigger", "table", "view", "window", "aggregation", "query"]
 
 
 @dataclass(frozen=True)
@@ -237,6 +237,7 @@ class _Drawing:
         shared: dict[Kind, bool] = {
             "trigger": name in topology.triggers,
             "table": name in topology.tables,
+            "view": name in topology.views and not topology.views[name].adds_only,
             "window": name in topology.windows,
             "aggregation": name in topology.aggregations,
         }

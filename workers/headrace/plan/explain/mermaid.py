@@ -12,6 +12,7 @@ _SHAPES = {
     "trigger": ("{{", "}}"),
     "query": ("[", "]"),
     "table": _STATE,
+    "view": _STATE,
     "window": _STATE,
     "aggregation": _STATE,
 }

@@ -1,10 +1,10 @@
 """The rule `read-used-fields`, and the part of `fold-json-paths` that a source's decoder carries out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from headrace.plan.distribute.traits import expressions
-from headrace.plan.expressions import Column, Type, walk
+from headrace.plan.expressions import Column, Expr, Type, walk
 from headrace.plan.model import Stream
 from headrace.plan.physical import operators as op
 from headrace.plan.physical.json_paths import decoded_documents
@@ -12,6 +12,7 @@ from headrace.plan.physical.pipelines import Pipeline
 from headrace.plan.physical.rules import READ_USED_FIELDS, physical_stage
 from headrace.plan.physical.steps import ObjectShape
 from headrace.plan.stages import Plan
+from headrace.plan.views.circuit import Scan, View
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Reading:
 
 def reading(plan: Plan, stream: Stream) -> Reading:
     """Rows that are stored or shuffled stay whole, since a later version of the topology may read more of them."""
+    if unread := unread_by_views(plan, stream):
+        return Reading(unread)
     inlets = [(stage, inlet) for stage in plan.stages for inlet in stage.inlets if inlet.stream == stream.name]
     if stream.sinks or stream.has_fault_stream or any(inlet.routing != "local" for _, inlet in inlets):
         return Reading()
@@ -52,6 +55,29 @@ def reading(plan: Plan, stream: Stream) -> Reading:
             if stream.fields[position].type is Type.STRING and sum(position in one for one in (routed_by, *used)) == 1
         },
     )
+
+
+def unread_by_views(plan: Plan, stream: Stream) -> frozenset[int]:
+    """For a source that only views read. A shuffle carries null in these fields, so its name depends on them."""
+    views = plan.topology.views
+    inlets = [inlet for stage in plan.stages for inlet in stage.inlets if inlet.stream == stream.name]
+    readers = [reader for inlet in inlets for reader in inlet.readers]
+    is_for_views = readers and views.keys() >= set(readers) and not (stream.sinks or stream.has_fault_stream)
+    if not (is_for_views and stream.sources) or READ_USED_FIELDS in plan.topology.rules_off:
+        return frozenset()
+    used = {i for one in stream.sources for i in (one.key, one.time) if i is not None}
+    used |= {column.index for name in readers for column in _columns_read(views[name], stream.name)}
+    used |= {part.index for inlet in inlets if inlet.key for part in walk(inlet.key) if isinstance(part, Column)}
+    return frozenset(range(len(stream.fields))) - used
+
+
+def _columns_read(view: View, stream: str) -> Iterator[Column]:
+    yield from (gate.time for gate in view.gates.get(stream, ()))
+    for feed in (view.output, *(feed for operator in view.operators for feed in operator.feeds)):
+        if isinstance(scan := view.operators[feed.source], Scan) and scan.name == stream:
+            roots = [value for step in feed.steps for value in vars(step).values() if isinstance(value, Expr)]
+            roots += (*feed.key, *feed.row, *([view.time] if view.time and feed is view.output else []))
+            yield from (part for root in roots for part in walk(root) if isinstance(part, Column))
 
 
 def _keeps_rows(pipeline: Pipeline, stream: str) -> bool:

@@ -2,6 +2,7 @@
 
 from headrace.formats import codec
 from headrace.plan.physical import reading
+from headrace.plan.views.outputs import written_streams
 from headrace.runtime.dataflow.key_selector import KeySelector
 from headrace.runtime.layout import Layout
 
@@ -14,8 +15,8 @@ class Codecs:
             for one in layout.sources
         }
         self.encoders = {
-            name: [codec.encoder(stream, sink, layout.names.prefix) for sink in stream.sinks]
-            for name, stream in layout.plan.topology.streams.items()
+            stream.name: [codec.encoder(stream, sink, layout.names.prefix) for sink in stream.sinks]
+            for stream in written_streams(layout.plan.topology)
         }
         self.selectors = {
             stage.name: [KeySelector(inlet, position) for position, inlet in enumerate(stage.inlets)]

@@ -28,6 +28,9 @@ class Results:
         """With each row as a chunk of its own."""
         if self.is_flat:
             return self
+        if len(self.chunks) == 1:
+            count = len(rows := list(rows_in(self.chunks[0])))
+            return Results(rows, self.keys * count, self.origins * count, [*self.serials] * count, self.batch, True)
         positions = [at for at, chunk in enumerate(self.chunks) for _ in rows_in(chunk)]
         rows = [row for chunk in self.chunks for row in rows_in(chunk)]
         keys, origins = [self.keys[at] for at in positions], [self.origins[at] for at in positions]

@@ -18,7 +18,7 @@ from headrace.runtime.letter import header_bytes
 from headrace.runtime.topics import Topics
 
 # A batch's header and a record's own.
-_RECORD_OVERHEAD_BYTES: Final = 100
+RECORD_OVERHEAD_BYTES: Final = 100
 _LEVELS: Final = {"trace": logging.DEBUG, "debug": logging.DEBUG, "warn": logging.WARNING, "error": logging.ERROR}
 # The broker judges a timestamp later than the worker does, and by another clock.
 _LONGEST_MARGIN_MS: Final = 60_000
@@ -67,7 +67,7 @@ class TopicSink:
         partitions = [BY_KEY] * len(rows) if is_keyed else _partitions(results, keys, slot, topic.partitions)
         records = Outgoing(values, keys, partitions, list(map(_time_of, rows)))
         size_bytes = sum(map(len, values)) + sum(map(len, filter(None, keys)))
-        limit_bytes = topic.max_record_bytes - _RECORD_OVERHEAD_BYTES
+        limit_bytes = topic.max_record_bytes - RECORD_OVERHEAD_BYTES
         if (
             size_bytes > limit_bytes
             and max(map(len, values)) + max(map(len, filter(None, keys)), default=0) > limit_bytes
@@ -79,7 +79,7 @@ class TopicSink:
         return True
 
     def _write_one_by_one(self, results: Results, slot: int | None, topic: TopicInfo) -> None:
-        limit_bytes = topic.max_record_bytes - _RECORD_OVERHEAD_BYTES
+        limit_bytes = topic.max_record_bytes - RECORD_OVERHEAD_BYTES
         for position, chunk in enumerate(results.chunks):
             cause = results.record_id(position)
             for one in self._encoder.encode(rows_in(chunk), key_bytes(results.keys[position])):

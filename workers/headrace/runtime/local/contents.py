@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
-from headrace.plan.views.circuit import SortKey, View
+from headrace.codegen.views.reading import rank
+from headrace.plan.views.circuit import View
 from headrace.rows import Row
 from headrace.state.packing import pack
 
@@ -29,10 +29,5 @@ class ViewContents:
         """In the view's order, if it has one."""
         rows = [row for row, count in self._rows.values() for _ in range(count)]
         for key in reversed(self.view.order):
-            rows.sort(key=partial(_rank, key), reverse=key.descending)
+            rows.sort(key=partial(rank, key), reverse=key.descending)
         return rows
-
-
-def _rank(key: SortKey, row: Row) -> tuple[bool, Any]:
-    value = row[key.column.index]
-    return (value is None) == (key.descending == key.nulls_first), 0 if value is None else value

@@ -7,7 +7,7 @@ const MARGIN = 30;
 const LONGEST_NAME = 30;
 // Below this the graph scrolls, since its text could not be read.
 const SMALLEST_SCALE = 0.7;
-const FAMILIES = { table: "state", window: "state", aggregation: "state", trigger: "source" };
+const FAMILIES = { table: "state", view: "state", window: "state", aggregation: "state", trigger: "source" };
 
 const ruler = document.createElement("canvas").getContext("2d");
 

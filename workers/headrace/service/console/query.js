@@ -26,12 +26,12 @@ const example = ({ name, kind }) =>
 export function setUpQuery({ vertices }) {
   const [form, statement, answer] = [byId("ask"), byId("statement"), byId("answer")];
   const button = form.querySelector("button");
-  const stores = vertices.filter((vertex) => ["table", "window", "aggregation"].includes(vertex.kind));
+  const stores = vertices.filter((vertex) => ["table", "view", "window", "aggregation"].includes(vertex.kind));
   form.hidden = !stores.length;
   statement.placeholder = stores.length ? example(stores[0]) : "";
   byId("queryable").textContent = stores.length
     ? `read-only, over all slots · ${stores.map((store) => store.name).join(", ")}`
-    : "this topology has no table, named window or aggregation";
+    : "this topology has no table, view, named window or aggregation";
 
   statement.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) button.click();

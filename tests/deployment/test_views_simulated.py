@@ -1,0 +1,169 @@
+"""Views through a rescale, a reset and changes of plan, and a view's table in a database."""
+
+from collections import Counter
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+
+from headrace.connectors.sql import SqlTables
+from headrace.deployment.app import App
+from headrace.deployment.rescale import rescale
+from headrace.deployment.reset import reset_queries
+from headrace.errors import HeadraceError
+from headrace.load import load_text
+from headrace.plan.distribute import split
+from headrace.runtime.settings import Services, Settings
+from tests.deployment.test_rescale_simulated import MemoryAdminLog
+from tests.simulation.accidents import Accidents
+from tests.simulation.cluster import APP, TRANSACTION_TIMEOUT_MS
+from tests.simulation.views import SELECTS, ViewScenario
+
+BY_KEY = "SELECT k, sum(v) AS total FROM T GROUP BY k"
+BY_GROUP = "SELECT g, max(v) AS most FROM T GROUP BY g"
+OF_STREAM = "SELECT k, count(*) AS n FROM A GROUP BY k"
+
+
+class Operated(ViewScenario):
+    def halt(self):
+        for process in self.cluster.living:
+            process.kill()
+        self.cluster.run(TRANSACTION_TIMEOUT_MS + 200)
+
+    def administer(self, command):
+        cluster = self.cluster
+        with closing(MemoryAdminLog(cluster.broker)) as log:
+            services = Services(log, cluster.hashes, clock_ms=lambda: cluster.now_ms)
+            command(App(Settings(APP, commit_ms=0), services, log))
+
+    def change(self, reset=(), **views):
+        """Starts a worker with these views added or replaced."""
+        self.compare()
+        self.halt()
+        self.views = self.views | views
+        self.cluster.plan = split(load_text(self.text))
+        self.cluster.settings = self.cluster.settings | {"reset": frozenset(reset)}
+        self.cluster.add_worker().turn()
+
+
+def at_work(*selects, seed=1):
+    scenario = Operated(seed, selects).begin()
+    scenario.send(60, 500)
+    return scenario
+
+
+@pytest.mark.parametrize("seed", range(len(SELECTS)))
+def test_a_view_goes_on_after_a_rescale(seed):
+    scenario = at_work(SELECTS[seed], seed=seed)
+    scenario.halt()
+    slots = scenario.settings["slots"] % 4 + 1
+    scenario.administer(lambda app: rescale(app, scenario.cluster.plan, slots))
+    scenario.cluster.settings = scenario.settings | {"slots": slots}
+    scenario.cluster.add_worker()
+    scenario.send(60, 500)
+    scenario.compare(asks=True)
+
+
+@pytest.mark.parametrize(
+    ("running", "added"),
+    [
+        (BY_KEY, BY_GROUP),
+        (BY_KEY, "SELECT count(*) AS n, sum(total) AS total FROM V0"),
+        (BY_KEY, "SELECT t.id, a.v FROM T t JOIN A a ON a.g = t.g"),
+        ("SELECT id, v FROM T WHERE v > 3", "SELECT id, k FROM T WHERE g = 1"),
+        (OF_STREAM, "SELECT k FROM V0 WHERE n > 8"),
+    ],
+)
+def test_an_added_view_is_filled_from_tables_views_and_unread_topics(running, added):
+    scenario = at_work(running)
+    scenario.change(Added=added)
+    scenario.compare(asks=True)
+    scenario.send(40, 300)
+    scenario.compare(asks=True)
+
+
+def test_a_view_of_a_stream_that_has_been_read_is_refused_unless_a_person_accepts_the_gap():
+    scenario = at_work(OF_STREAM)
+    with pytest.raises(HeadraceError, match="`Added` would lack the records of `A`") as refusal:
+        scenario.change(Added="SELECT g, count(*) AS n FROM A GROUP BY g")
+    assert "headrace reset" in refusal.value.hint
+
+    scenario.halt()
+    scenario.cluster.settings = scenario.settings | {"reset": frozenset(["Added"])}
+    scenario.cluster.add_worker()
+    scenario.send(5, 100)
+    scenario.cluster.run(3000)
+    assert sum(n for _, n in scenario.published("Added").elements()) == 5
+
+
+def test_a_changed_view_is_filled_anew_but_not_into_a_topic_that_has_its_old_rows():
+    scenario = at_work(BY_KEY)
+    with pytest.raises(HeadraceError, match="would keep rows that it no longer has"):
+        scenario.change(reset=["V0"], V0=BY_GROUP)
+
+    scenario.halt()
+    del scenario.cluster.broker.topics["V0"]
+    scenario.cluster.add_worker()
+    scenario.compare(asks=True)
+
+
+def test_a_new_topic_is_given_all_the_rows():
+    scenario = at_work("SELECT k, g FROM T")
+    scenario.compare()
+    before = scenario.published("V0")
+    scenario.options["V0"] = "topic='Moved'"
+    scenario.change()
+    assert scenario.cluster.run_until(lambda: scenario.published("Moved") == before)
+
+
+def test_resetting_a_view_takes_its_readers_along_and_all_are_filled_again():
+    scenario = at_work(BY_KEY, "SELECT count(*) AS n, sum(total) AS total FROM V0")
+    scenario.compare()
+    scenario.halt()
+    scenario.administer(lambda app: reset_queries(app, ["V0"]))
+    scenario.cluster.add_worker()
+    scenario.send(20, 200)
+    scenario.compare(asks=True)
+
+
+class InDatabase(Operated):
+    def __init__(self, seed, select, url):
+        super().__init__(seed, [select])
+        self._table = f"view_{seed}"
+        self.options["V0"] = f"type='sql', url='{url}', table='{self._table}'"
+        self.engine = sa.create_engine(url, poolclass=sa.NullPool)
+        self._opened = []
+
+    def external(self, table, slot):
+        """Each task has its own connection, as it would in another worker."""
+        self._opened.append(SqlTables(self.cluster.plan.topology))
+        return self._opened[-1].open(table)
+
+    def published(self, view):
+        if not sa.inspect(self.engine).has_table(self._table):
+            return None
+        with self.engine.connect() as connection:
+            return Counter(map(tuple, connection.execute(sa.text(f"SELECT * FROM {self._table}"))))
+
+    def close(self):
+        for tables in self._opened:
+            tables.close()
+
+
+@pytest.mark.parametrize("seed", [0, 2, 5, 19, 20, 22])
+def test_a_table_in_a_database_equals_its_view_after_any_accidents(seed, tmp_path):
+    with closing(InDatabase(seed, SELECTS[seed], f"sqlite:///{tmp_path}/views.db")) as scenario:
+        Accidents(scenario.begin().cluster, 2000, steps=["before commit", "in commit", "after commit"])
+        scenario.send(100, 2000)
+        scenario.compare()
+
+
+def test_a_table_that_was_dropped_is_filled_again(tmp_path):
+    with closing(InDatabase(1, BY_KEY, f"sqlite:///{tmp_path}/views.db")) as scenario:
+        scenario.begin().send(60, 500)
+        scenario.compare()
+        scenario.halt()
+        with scenario.engine.begin() as connection:
+            connection.execute(sa.text("DROP TABLE view_1"))
+        scenario.cluster.add_worker()
+        scenario.compare()

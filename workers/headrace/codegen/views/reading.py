@@ -1,0 +1,36 @@
+"""A view's stored rows, as an on-demand statement reads them."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from headrace.codegen.context import StageContext
+from headrace.codegen.failures import ignore
+from headrace.codegen.views.view import CompiledView
+from headrace.plan.expressions import Expr
+from headrace.plan.views.circuit import SortKey, View
+from headrace.plan.views.terms import is_scalar
+from headrace.rows import WHOLE, Row
+
+
+def view_rows(tasks: Iterable[StageContext], view: View, condition: Expr | None) -> list[Row]:
+    """In the view's order, and then by their values, so that the answer does not depend on the number of slots."""
+    rows: list[Row] = []
+    for context in tasks:
+        context.module.helper(ignore)
+        # A row that fails was reported when it came.
+        compiled = CompiledView(context, view, lambda error, *failure: ignore(error))
+        holds = context.expressions.compiled(context.expressions.value(condition) if condition else "True")
+        context.module.link()
+        found = ((*row, context.clock.now_ms) for row, count in compiled.rows.all() for _ in range(count))
+        rows += (row for row in found if holds(WHOLE, row))
+    plain = [at for at, field in enumerate(view.fields) if is_scalar(field.type)]
+    rows.sort(key=lambda row: [(row[at] is None, row[at]) for at in plain])
+    for key in reversed(view.order):
+        rows.sort(key=partial(rank, key), reverse=key.descending)
+    return rows
+
+
+def rank(key: SortKey, row: Row) -> tuple[bool, Any]:
+    value = row[key.column.index]
+    return (value is None) == (key.descending == key.nulls_first), 0 if value is None else value
