@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from tests.oracle import values, windows
+from tests.oracle import rates, values, windows
+from tests.oracle.rates import Rate
 from tests.oracle.values import Aggregate, Term
 from tests.oracle.windows import Window
 
@@ -11,6 +12,8 @@ COLUMNS = ", ".join(f"{name} {type}" for name, type in FIELDS.items())
 PRICES = """CREATE STREAM P (k string, v int); CREATE TABLE T WITH (primary.key='k') (k string, v int);
 UPDATE OR INSERT INTO T ON T.k == k FROM P;"""
 START_MS = 1_700_000_000_000
+# Longer than any window and any output rate together.
+LAST_SILENCE_MS = 600
 
 
 @dataclass
@@ -36,14 +39,20 @@ class Program:
     on: Term | None = None
     is_unidirectional: bool = False
     streams: list[str] = field(default_factory=list)
+    gives_expired: bool = False
+    rate: Rate | None = None
+
+    @property
+    def snapshot_ms(self):
+        return self.rate and self.rate.snapshot_ms
 
     @property
     def takes_late_events(self):
-        """The oracle knows what they do to windows that ignore time, and to one sliding time window."""
-        windows = [side.window for side in self.sides]
-        if len(windows) == 1 and windows[0].late_after_ms:
-            return not self.is_partitioned
-        return not any(window.uses_time for window in windows)
+        """The oracle knows what they do to windows that ignore time, to `time`, and to a joined `timeBatch`."""
+        timed = [side.window for side in self.sides if side.window.uses_time]
+        is_known = all(window.late_after_ms or (self.join and window.period_ms) for window in timed)
+        # Which row a snapshot shows for a group is not defined once their times and their arrivals differ in order.
+        return not timed or (is_known and not self.is_partitioned and not (self.snapshot_ms and self.group_by))
 
     @property
     def sql(self):
@@ -63,8 +72,9 @@ class Program:
         selected = [f"{term.sql} AS s{n}" for n, term in enumerate(self.shown)]
         selected += [f"{aggregate.sql} AS g{n}" for n, aggregate in enumerate(self.aggregates)]
         selected += [f"{self.derived.sql} AS derived"] if self.derived else []
-        query = f"INSERT INTO Out SELECT {', '.join(selected)}\nFROM {source}"
-        for clause, term in ("WHERE", self.where), ("GROUP BY", self.group_by), ("HAVING", self.having):
+        query = f"INSERT {'EXPIRED EVENTS ' * self.gives_expired}INTO Out SELECT {', '.join(selected)}\nFROM {source}"
+        clauses = {"WHERE": self.where, "GROUP BY": self.group_by, "HAVING": self.having, "OUTPUT": self.rate}
+        for clause, term in clauses.items():
             query += f"\n{clause} {term.sql}" if term else ""
         if self.is_partitioned:
             keys = ", ".join(
@@ -165,17 +175,38 @@ def join(draw):
         program.group_by, program.having = sometimes(draw, 0.5, ak, bk, bv), _having(draw)
     if form in ("windows", "tumbling"):
         left.is_named, right.is_named = draw.random() < 0.15, draw.random() < 0.15
+    unnamed = [side for side in (left, right) if not side.is_named]
+    if form == "tumbling" and unnamed and draw.random() < 0.4:
+        period_ms, side = left.window.period_ms, draw.choice(unnamed)
+        sooner = draw.choice([windows.time_batch(period_ms // 2), windows.period_so_far(period_ms)])
+        side.window = windows.joined_by(period_ms, sooner)
     program.is_partitioned = not (left.is_named or right.is_named) and form != "self" and draw.random() < 0.2
     return program
 
 
+def _rate(draw, program):
+    n, ms, keep = draw.randint(1, 4), draw.choice([50, 100, 200]), draw.choice(["ALL", "LAST"])
+    choices = [rates.by_count(keep, n), rates.by_time(keep, ms), rates.first_by_count(n), rates.first_by_time(ms)]
+    return draw.choice(choices + [rates.snapshot(ms)] * 4 * bool(program.sides[0].window.holds and not program.join))
+
+
 def program(draw):
-    return single(draw) if draw.random() < 0.6 else join(draw)
+    made, output = single(draw) if draw.random() < 0.6 else join(draw), draw.random()
+    if output < 0.25:
+        made.rate = _rate(draw, made)
+    elif output < 0.5:
+        made.gives_expired = made.sides[0].window is not windows.EVERYTHING
+    if made.gives_expired or made.snapshot_ms:
+        # A result that fails only as its row leaves has no event to blame.
+        made.derived, made.shown = None, made.shown[: 4 if made.join else 2]
+        if made.join or draw.random() < 0.3:
+            made.aggregates, made.group_by, made.having = [], None, None
+    return made
 
 
 def events(draw, program):
     """(time, stream, rows), in order of time. Few values are used, so that many rows are equal."""
-    large = draw.random() < 0.4 and not program.join
+    large = draw.random() < 0.4 and not (program.join or program.gives_expired or program.snapshot_ms)
     longs = [None, 1, -7, *[2**62, 2**62, -(2**62)] * large]
     doubles = [None, 0.1, 0.2, 0.0, -0.3, 20.5, 3.4e38, 1e-9, *[1.2e308, -1.2e308] * large]
 

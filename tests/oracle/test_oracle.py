@@ -3,7 +3,9 @@
 import math
 import os
 import random
+from bisect import bisect_left
 from collections import Counter
+from itertools import accumulate
 
 import pytest
 
@@ -13,7 +15,7 @@ from headrace.operators.structures import map as maps
 from headrace.operators.structures import sorted as trees
 from headrace.runtime.local import Runner
 from headrace.runtime.local.timeline import Timeline
-from tests.oracle import fresh, programs
+from tests.oracle import expired, fresh, programs
 
 SEEDS_A_TEST = 100
 
@@ -32,23 +34,27 @@ def small_pages(monkeypatch):
 
 
 def run_engine(sql, events, as_file, restart_at):
-    """A file is put in order of time. Otherwise the events run as they come, maybe with a restart after one."""
-    topology, rows, failures = load_text(sql), [], []
+    """A file is put in order of time. Otherwise the events run as they come, maybe with a restart after one.
+
+    Each row comes with the clock as it stood after the event that brought it out, or with 0 from a file.
+    """
+    topology, rows, failures, clock_ms = load_text(sql), [], [], 0
     runner = Runner(
         topology,
         ["Out"],
-        lambda stream: lambda chunk: rows.extend(list(row[:-1]) for row in chunk),
+        lambda stream: lambda chunk: rows.extend([clock_ms, *row[:-1]] for row in chunk),
         lambda event, error: failures.append(event.time_ms),
     )
     shapes = Shapes(topology)
     sent = [shapes[stream].event([list(row.values()) for row in chunk], time, int) for time, stream, chunk in events]
-    sent.append(Event(None, max(event[0] for event in events) + 10_000))
+    sent.append(Event(None, max(event[0] for event in events) + programs.LAST_SILENCE_MS))
     if as_file:
         with Timeline(topology) as timeline:
             timeline.add_file(sent)
             runner.run(timeline)
     else:
         for number, event in enumerate(sent):
+            clock_ms = max(clock_ms, event.time_ms)
             runner.send(event)
             if number == restart_at:
                 runner.restart()
@@ -64,21 +70,31 @@ def same(got, wanted):
     )
 
 
+def comparable(program, rows):
+    """Instances have no order among them, and nor have the rows of a snapshot or those that expire at one instant."""
+    if program.gives_expired or program.snapshot_ms:
+        return sorted(rows, key=lambda row: [f"{value:.9g}" if type(value) is float else str(value) for value in row])
+    return sorted(rows, key=lambda row: str(row[1] or row[3])) if program.is_partitioned else rows
+
+
 def check(seed):
     draw = random.Random(seed)
     program = programs.program(draw)
     events = programs.events(draw, program)
     arrival = draw.choice(["in order", "in order", "as a file", "late" if program.takes_late_events else "in order"])
     sent = events if arrival == "in order" else programs.in_disorder(draw, events)
-    wanted = fresh.Run(program, sent if arrival == "late" else events)
+    model = expired if program.gives_expired else fresh
+    wanted = fresh.Run(program, sent if arrival == "late" else events, model.Join if program.join else model.Single)
+    clocks = [*accumulate((time for time, _, _ in sent), max), events[-1][0] + programs.LAST_SILENCE_MS]
+    right_rows = [
+        [0 if arrival == "as a file" else clocks[bisect_left(clocks, at)], *row] for at, _, row in wanted.given
+    ]
     try:
         rows, failures = run_engine(program.sql, sent, arrival == "as a file", draw.randrange(2 * len(events)))
-        if program.is_partitioned and program.sides[0].window.period_ms:
-            # The instances that close at one instant may do so in any order.
-            rows, wanted.rows = (sorted(each, key=lambda row: str(row[0] or row[2])) for each in (rows, wanted.rows))
-        for number, (got, right) in enumerate(zip(rows, wanted.rows, strict=False)):
+        rows, right_rows = comparable(program, rows), comparable(program, right_rows)
+        for number, (got, right) in enumerate(zip(rows, right_rows, strict=False)):
             assert same(got, right), f"row {number}"
-        assert len(rows) == len(wanted.rows)
+        assert len(rows) == len(right_rows)
         assert len(failures) == len(wanted.failures)
         assert Counter(filter(None, wanted.failures)) <= Counter(failures)
     except Exception as error:

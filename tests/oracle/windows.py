@@ -1,7 +1,7 @@
 """Each window as a function of all the rows that have ever reached it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,9 @@ class Window:
     closed: Callable | None = None
     # For batches that the clock closes.
     period_ms: int | None = None
+    # When the clock takes rows out: so long after they came, or at the end of each such period.
+    lifetime_ms: int | None = None
+    empties_ms: int | None = None
     uses_time: bool = False
     # A row that is this far behind the clock fails.
     late_after_ms: int | None = None
@@ -23,6 +26,10 @@ class Window:
 EVERYTHING = Window("", lambda rows, now: rows)
 NOTHING = Window("", lambda rows, now: [])
 CHUNK = Window("batch()")
+
+
+def _timed(sql, lifetime_ms, holds):
+    return Window(sql, holds, lifetime_ms=lifetime_ms, uses_time=True)
 
 
 def _young(rows, now, duration_ms, clock="time"):
@@ -38,11 +45,11 @@ def length(n):
 
 
 def time(ms):
-    return Window(f"time({ms})", lambda rows, now: _young(rows, now, ms), uses_time=True, late_after_ms=ms)
+    return replace(_timed(f"time({ms})", ms, lambda rows, now: _young(rows, now, ms)), late_after_ms=ms)
 
 
 def time_length(ms, n):
-    return Window(f"timeLength({ms}, {n})", lambda rows, now: _young(rows, now, ms)[-n:], uses_time=True)
+    return _timed(f"timeLength({ms}, {n})", ms, lambda rows, now: _young(rows, now, ms)[-n:])
 
 
 def external_time(ms):
@@ -56,7 +63,7 @@ def unique_ever():
 
 
 def unique_time(ms):
-    return Window(f"unique:time(k, {ms})", lambda rows, now: _young(_latest_of_each_key(rows), now, ms), uses_time=True)
+    return _timed(f"unique:time(k, {ms})", ms, lambda rows, now: _young(_latest_of_each_key(rows), now, ms))
 
 
 def unique_length(n):
@@ -76,7 +83,7 @@ def session(gap_ms):
         times = [other["time"] for other in rows if other["k"] == row["k"] and other["time"] >= row["time"]]
         return all(later - earlier < gap_ms for earlier, later in zip(times, [*times[1:], now], strict=True))
 
-    return Window(f"session({gap_ms}, k)", lambda rows, now: [r for r in rows if is_open(r, rows, now)], uses_time=True)
+    return _timed(f"session({gap_ms}, k)", gap_ms, lambda rows, now: [row for row in rows if is_open(row, rows, now)])
 
 
 def at_most(n):
@@ -91,7 +98,7 @@ def period_so_far(ms):
     def holds(rows, now):
         return [row for row in rows if row["time"] // ms == now // ms]
 
-    return Window(f"timeBatch({ms}, true)", holds, uses_time=True)
+    return Window(f"timeBatch({ms}, true)", holds, empties_ms=ms, uses_time=True)
 
 
 def _full(rows, n):
@@ -116,3 +123,8 @@ def external_time_batch(ms):
 
 def time_batch(ms):
     return Window(f"timeBatch({ms})", period_ms=ms, uses_time=True)
+
+
+def joined_by(period_ms, window):
+    """A shorter or streaming batch that is joined to a plain one of that period."""
+    return replace(time_batch(period_ms), sql=window.sql)
