@@ -4,6 +4,7 @@ Every stream has the same fields, so any query can read any other's rows. Most c
 split, and the rest are the near misses that it must not.
 """
 
+import re
 from random import Random
 
 FIELDS = "(k string, g int, v long, ts long)"
@@ -98,6 +99,16 @@ PATTERNS = (
     "every a={A}, b={B}[{tie}]",
     "every a={A}, b={A}[v > a.v]+, c={A}[v <= a.v]{within}",
 )
+
+
+def _of_one_period(texts, streams=r"\2"):
+    """A join of tumbling windows whose periods straddle is refused."""
+    timing = re.compile(r"(\b(?:timeBatch|firstTimeBatch)\((?:\w+, )?)\d+ millisec(?:, 100)?(, true)?")
+    return (
+        [timing.sub(rf"\g<1>500 millisec{streams}", text) for text in texts]
+        if all(map(timing.search, texts))
+        else texts
+    )
 
 
 class Program:
@@ -246,6 +257,7 @@ class Program:
                 sides[1] = sides[1].replace(" as r", "#window.length(2) as r")
         if not searched and "#window" not in sides[0] and ("#window" not in sides[1] or "unidirectional" in sides[1]):
             sides[0] = sides[0].replace(" as l", "#window.length(2) as l")
+        sides = _of_one_period(sides)
         kinds = ["join", "join", "left outer join"] + ["right outer join", "full outer join"] * (not searched)
         on = self._pick(["l.{key} == r.{key}"] * 6 + ["l.k == r.k and l.g == r.g", "l.g == r.v", "l.v > r.v + 4"])
         select = self._select(("l.", "r."), aggregates=0.35, groups=0.6)
@@ -328,11 +340,14 @@ class Program:
     def _named_window(self):
         name = self._name("W")
         outputs = self._random.choice(["", "", " output current events", " output expired events"])
+        place = len(self._definitions)
         self._definitions.append(f"define window {name} {FIELDS} {self._window().removeprefix('#window.')}{outputs};")
         write = f"from {(writer := self._stream())} select k, g, v, ts insert into {name}"
         self._add(self._maybe_partitioned(write, writer))
         if self._chance(0.5):
-            self._add(self._join_text(self._stream(), name, self._target(), searched=True))
+            join = self._join_text(self._stream(), name, self._target(), searched=True)
+            self._definitions[place], join = _of_one_period([self._definitions[place], join], streams="")
+            self._add(join)
         else:
             # Aggregates over expired events alone are refused.
             select = self._select(aggregates=0.7 * ("expired" not in outputs))

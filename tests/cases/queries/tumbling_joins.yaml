@@ -70,3 +70,13 @@
     - {send: {Changes: [tea, 40], Sales: [tea]}}
     - {send: {Changes: [tea, 5]}}
     - {at: 1000, expect: {Gone: [[40]]}, stored: 1}
+
+- name: a streaming window waits for the day's end in its zone
+  sql: |
+    CREATE STREAM A (v int); CREATE STREAM B (v int);
+    INSERT INTO Out SELECT a.v AS a, b.v AS b
+    FROM A WINDOW TUMBLING_TIME(1 day, 'Asia/Tokyo', true) AS a JOIN B WINDOW TUMBLING_TIME(1 day, 'Asia/Tokyo') AS b;
+  steps:
+    - {at: 10, send: {A: [1]}}
+    - {at: 53999999, send: {B: [10]}}
+    - {at: 54000000, send: {A: [2]}, expect: {Out: [[1, 10]]}}

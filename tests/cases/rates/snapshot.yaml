@@ -45,3 +45,25 @@
     - {at: 200, expect: {Out: [[1], [2], [1], [2]]}}
     - {send: {In: [4]}}
     - {at: 300, expect: {Out: [[3], [4]]}}
+
+- name: a group is shown exactly while its aggregates pass having
+  sql: |
+    create stream In (v int);
+    insert into Out select count() as n from In#window.time(250) having n == 1 output snapshot every 100 millisec;
+  steps:
+    - {send: {In: [1]}}
+    - {at: 110, send: {In: [2]}, expect: {Out: [[1]]}}
+    - {at: 200}
+    - {at: 300, expect: {Out: [[1]]}}
+    - {at: 900, stored: 0}
+
+- name: it gives the rows that a named window holds
+  sql: |
+    create stream In (v int);
+    create window Recent (v int) time(150);
+    insert into Recent from In;
+    insert into Out select v from Recent output snapshot every 100 millisec;
+  steps:
+    - {send: {In: [[1], [2]]}}
+    - {at: 100, expect: {Out: [[1], [2]]}}
+    - {at: 900, stored: 0}

@@ -127,7 +127,7 @@ meaning:
   - ["from Orders as a join Orders as b select a.id insert into X", "Orders as a join Orders as b", "can never match"]
   - ["from Recent as r unidirectional join Orders as o select r.id insert into X", "Recent as r unidirectional join Orders as o", "`Orders` has no window"]
   - ["from Orders#window.timeBatch(20) as a join Orders#window.timeBatch(30) as b select a.id insert into X", "Orders#window.timeBatch(20) as a", "the same period and start"]
-  - ["from Orders#window.timeBatch(20) as a join Orders#window.timeBatch(20, 5) as b select a.id insert into X", "Orders#window.timeBatch(20) as a", "the same period and start"]
+  - ["from Orders#window.timeBatch(20) as a join Orders#window.timeBatch(20, 5) as b select a.id insert into X", "Orders#window.timeBatch(20, 5) as b", "the same period and start"]
   - ["define window W (id long) timeBatch(10); from W join Orders#window.timeBatch(20) select W.id insert into X", "W", "window of its own"]
   - ["from Orders#window.unique:timeBatch(id, 10) as a join Orders#window.timeBatch(20) as b select a.id insert into X", "Orders#window.unique:timeBatch(id, 10) as a", "the same arguments"]
   - ["from Orders insert expired events into X", "insert expired events into X", "no event ever expires"]

@@ -8,6 +8,8 @@ from headrace.codegen.context import StageContext
 from headrace.codegen.expressions import Scope
 from headrace.codegen.statements import Code
 from headrace.operators import chunks
+from headrace.operators.rates.snapshot import HIDDEN
+from headrace.plan.check.where import uses_aggregate
 from headrace.plan.physical.operators import Project, RateLimit, TableWrite
 from headrace.plan.physical.pipelines import Pipeline
 
@@ -25,7 +27,10 @@ class ProjectWriter:
         project = pipeline.one(Project)
         self._context, self._selector, self.arranges = context, project.selector, project.arranges
         # A rate limiter takes (kind, row, group).
-        self._gives_tags = pipeline.find(RateLimit) is not None
+        rate, having = pipeline.find(RateLimit), self._selector.having
+        self._gives_tags = rate is not None
+        # A snapshot must follow the rows of a group that fails `having` too, since the group may pass it later.
+        self._hides = bool(rate and rate.rate.keep == "snapshot" and having and uses_aggregate(having, self._selector))
         self._tags = self._gives_tags or bool(self._selector.order_by and len(pipeline.wanted) > 1)
         # A row can still fail in a table, so its origin's number and row stand before its timestamp.
         self._keeps_origin = pipeline.find(TableWrite) is not None
@@ -34,10 +39,12 @@ class ProjectWriter:
 
     @contextmanager
     def selected(self, code: Code, scope: Scope, origin: Origin) -> Iterator[None]:
-        """The block runs for a row in `out` that passes `having`."""
+        """The block runs for a row in `out` that passes `having`, or that a snapshot hides."""
         self._select(code, scope, origin)
         having = self._selector.having
-        with code.block(f"if {self._context.expressions.test(having, scope)}") if having else nullcontext():
+        test = self._context.expressions.test(having, scope) if having else None
+        code.line(*[f"hidden = 0 if {test} else {HIDDEN}"] * self._hides)
+        with code.block(f"if {test}") if test and not self._hides else nullcontext():
             yield
 
     def select_or_none(self, code: Code, scope: Scope, origin: Origin) -> None:
@@ -48,6 +55,7 @@ class ProjectWriter:
                 code.line("out = None")
 
     def item(self, kind: str) -> str:
+        kind = f"{kind} | hidden" if self._hides else kind
         return f"({kind}, out, {'name' if self._selector.group_by else None})" if self._tags else "out"
 
     def arranged(self) -> str:

@@ -67,7 +67,7 @@ class QueryWriter(NodeWriter):
         binding = context.bind_operator(
             self.name, "rate", self.reject, wants_expired=self.query.action.kinds != "current"
         )
-        limiter = build_rate(self.query, binding.context)
+        limiter = build_rate(context.topology, self.query, binding.context)
         context.owners[self.name].operators.append(limiter)
         release = context.module.name("after_rate")
         self._limit = f"{release}(key, {context.module.bind(limiter.push, 'push')}(key, output, now))"

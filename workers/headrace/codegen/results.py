@@ -40,7 +40,10 @@ class ResultsWriter:
     def show(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
         if not self.selects_at_once:
             self.note(code, kind, scope, origin)
-            return
+        else:
+            self.show_now(code, kind, scope, origin)
+
+    def show_now(self, code: Code, kind: int, scope: Scope, origin: Origin) -> None:
         with self.projection.selected(code, self._row.with_aggregates(scope), origin):
             item = self.projection.item(str(kind))
             code.line(f"last[name] = [{item}]" if self._collapses else f"{self.projection.list}.append({item})")

@@ -165,7 +165,7 @@ class SelectorWriter:
             self._steps.groups.find(code)
             for kind in sorted(self._wanted):
                 with self.row.guarded(code, origin):
-                    self._results.show(code, kind, scope, origin)
+                    self._results.show_now(code, kind, scope, origin)
             self._steps.drop_if_empty(code, lambda: self._results.settle(code))
 
     @property

@@ -11,22 +11,24 @@ TUMBLING = frozenset({"timeBatch", "unique:timeBatch", "unique:firstTimeBatch"})
 
 class Period(NamedTuple):
     length_ms: int
-    # The first instant since the epoch at which one begins.
-    start_ms: int
+    # Their zone, or the first instant since the epoch at which one begins.
+    start: int | str
     # The window passes its rows at once.
     streams: bool = False
 
     def divides(self, other: "Period") -> bool:
         """Whether each of these lies within one of the other's."""
-        return not (other.length_ms % self.length_ms or (other.start_ms - self.start_ms) % self.length_ms)
+        start = other.start if isinstance(other.start, str) else other.start % self.length_ms
+        return other.length_ms % self.length_ms == 0 and start == self.start
 
 
 def written_period(window: WindowCall | None) -> Period | None:
     if window is None or window.name not in TUMBLING:
         return None
     timing = [one for one in window.arguments[window.name != "timeBatch" :] if isinstance(one, Constant)]
-    length_ms, start_ms, *_ = *(one.value for one in timing if one.type is not Type.BOOL), 0
-    return Period(length_ms, start_ms % length_ms, any(one.value is True for one in timing))
+    length_ms, start, *_ = *(one.value for one in timing if one.type is not Type.BOOL), 0
+    start = start if isinstance(start, str) else start % length_ms
+    return Period(length_ms, start, any(one.value is True for one in timing))
 
 
 def joined_period(windows: Sequence[WindowCall | None]) -> Period | None:
@@ -34,4 +36,4 @@ def joined_period(windows: Sequence[WindowCall | None]) -> Period | None:
     left, right = map(written_period, windows)
     if left is None or right is None or (left.streams and right.streams):
         return None
-    return max(left, right)._replace(streams=False)
+    return (left if left.length_ms >= right.length_ms else right)._replace(streams=False)

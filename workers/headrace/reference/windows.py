@@ -17,7 +17,8 @@ says which of them run in parallel.
 - A batch goes out as one chunk: the batch before it as expired rows, then its own rows as current ones. Aggregates
   cover the new batch alone. A row that arrives exactly on a boundary belongs to the next batch.
 - A join sees a sliding window's present rows and a tumbling window's last batch. It sees the open batch of an
-  `expressionBatch`, and of any window whose `stream` is true.
+  `expressionBatch`, and of any window whose `stream` is true. Two tumbling time windows
+  [pair by period](language.md#joins).
 - A duration is a constant time such as `90 sec`, or an integer of milliseconds. `n` is a constant int. Brackets mark
   what is optional, and `...` repeats.
 - Rows are stored in pages, so the cost of an event and of a commit does not grow with the rows that a window holds.

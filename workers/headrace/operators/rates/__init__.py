@@ -4,10 +4,10 @@ from headrace.operators.contracts import Context, RateLimiter
 from headrace.operators.rates.by_count import AllByCount, FirstByCount, LastByCount
 from headrace.operators.rates.by_time import AllByTime, FirstByTime, LastByTime
 from headrace.operators.rates.snapshot import build_snapshot
-from headrace.plan.model import Query
+from headrace.plan.model import Query, Topology
 
 
-def build_rate(query: Query, context: Context) -> RateLimiter:
+def build_rate(topology: Topology, query: Query, context: Context) -> RateLimiter:
     rate = query.rate
     assert rate is not None
     if rate.every_events is not None:
@@ -15,6 +15,6 @@ def build_rate(query: Query, context: Context) -> RateLimiter:
         return by_count[rate.keep](context, rate.every_events)
     assert rate.every_ms is not None
     if rate.keep == "snapshot":
-        return build_snapshot(query, context, rate.every_ms)
+        return build_snapshot(topology, query, context, rate.every_ms)
     by_time = {"all": AllByTime, "first": FirstByTime, "last": LastByTime}
     return by_time[rate.keep](context, rate.every_ms)

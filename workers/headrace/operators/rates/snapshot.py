@@ -8,20 +8,26 @@ from headrace.operators.rates.base import GROUPS, MARK, QUEUE, Entry, Selected, 
 from headrace.operators.rates.by_time import Timed
 from headrace.operators.structures import Map, Sorted
 from headrace.plan.expressions import AggregateValue, Call, Expr, Timestamp, walk
-from headrace.plan.model import Input, Join, Query, Selector
+from headrace.plan.model import Input, Join, Query, Selector, Topology
+from headrace.plan.physical.coverage import Order, leaving_order, window_of
 from headrace.rows import CURRENT, EXPIRED, Event, Key, Row
 
 # GROUPS holds [how many rows it has in the window, its latest row]. ALIKE gives the queue's ids by what the rows say.
 ALIKE: Final = MARK + 1
+# Added to an event's kind if its aggregates fail `having`. Its group then has None for its latest row.
+HIDDEN: Final = 8
 
 
-def build_snapshot(query: Query, context: Context, period_ms: int) -> RateLimiter:
+def build_snapshot(topology: Topology, query: Query, context: Context, period_ms: int) -> RateLimiter:
     source = query.input
-    if not (isinstance(source, Join) or (isinstance(source, Input) and source.window)):
+    named = topology.windows.get(source.name) if isinstance(source, Input) else None
+    has_window = isinstance(source, Input) and (named.outputs == "all" if named else source.window)
+    if not (isinstance(source, Join) or has_window):
         return LatestRows(context, period_ms)
     if all(map(_is_aggregate, query.selector.values)):
         return Aggregates(context, period_ms)
-    return WindowRows(context, period_ms, query.selector)
+    order = leaving_order(window_of(topology, source)) if isinstance(source, Input) else "arrival"
+    return WindowRows(context, period_ms, query.selector, order)
 
 
 def _is_aggregate(value: Expr) -> bool:
@@ -45,17 +51,23 @@ class Snapshot(Timed):
         raise NotImplementedError
 
     def present(self, key: Key, entry: Entry) -> Iterable[Any]:
-        return (row for _, (_, row) in self.groups.items(key, entry[GROUPS]))
+        return (row for _, (_, row) in self.groups.items(key, entry[GROUPS]) if row is not None)
 
     def note(self, key: Key, entry: Entry, events: Selected, now: int) -> list[Event]:
-        for kind, row, group in events:
+        for marked_kind, row, group in events:
+            kind, name = marked_kind & ~HIDDEN, name_of(group)
             if kind == CURRENT:
-                self.add(key, entry, row, name_of(group))
+                self.add(key, entry, row, name)
                 self.wake_at_boundary(key, entry, now)
             elif kind == EXPIRED:
-                self.remove(key, entry, row, name_of(group))
+                self.remove(key, entry, row, name)
+                if self.groups.get(key, entry[GROUPS], name):
+                    # Its group may have been hidden until now.
+                    self.wake_at_boundary(key, entry, now)
             else:
                 self.clear(key, entry)
+            if marked_kind & HIDDEN and (found := self.groups.get(key, entry[GROUPS], name)):
+                self.groups.put(key, entry[GROUPS], name, (found[0], None))
         return []
 
     def ring(self, key: Key, entry: Entry, now: int) -> list[Event]:
@@ -86,8 +98,9 @@ class Aggregates(Snapshot):
 class WindowRows(Aggregates):
     """The window's rows with their group's present aggregates. With both of those, each group's oldest row only."""
 
-    def __init__(self, context: Context, period_ms: int, selector: Selector) -> None:
+    def __init__(self, context: Context, period_ms: int, selector: Selector, order: Order) -> None:
         super().__init__(context, period_ms)
+        self._next_to_leave = self.queue.last if order == "newest first" else self.queue.first
         self._aggregates = {n for n, value in enumerate(selector.values) if _is_aggregate(value)}
         self._steady = [n for n, value in enumerate(selector.values) if not _changes_on_expiry(value)]
         self._one_for_each_group = bool(self._aggregates and selector.group_by)
@@ -95,8 +108,17 @@ class WindowRows(Aggregates):
     def new_entry(self) -> Entry:
         return [*super().new_entry(), Map.new()]
 
+    def note(self, key: Key, entry: Entry, events: Selected, now: int) -> list[Event]:
+        if len(entry) == ALIKE:
+            # Over a named window, release 0.1.0 kept each group's latest row, even one that had left.
+            self.clear(key, entry)
+            entry.append(Map.new())
+        return super().note(key, entry, events, now)
+
     def clear(self, key: Key, entry: Entry) -> None:
         super().clear(key, entry)
+        if len(entry) == ALIKE:
+            return
         for _, places in self.groups.items(key, entry[ALIKE]):
             self.queue.clear(key, places[:])
         self.groups.clear(key, entry[ALIKE])
@@ -111,7 +133,9 @@ class WindowRows(Aggregates):
         text = self._text(row, group)
         if places := self.groups.edit(key, entry[ALIKE], text):
             super().remove(key, entry, row, group)
-            self.queue.remove(key, entry[QUEUE], self.queue.pop_first(key, places)[1])
+            place, number = self._next_to_leave(key, places)
+            self.queue.remove(key, places, place)
+            self.queue.remove(key, entry[QUEUE], number)
             if not Sorted.count(places):
                 self.groups.remove(key, entry[ALIKE], text)
 
@@ -120,7 +144,8 @@ class WindowRows(Aggregates):
         for group, row in self.queue.values(key, entry[QUEUE]):
             if group not in shown:
                 _, latest = self.groups.get(key, entry[GROUPS], group)
-                yield [latest[n] if n in self._aggregates else value for n, value in enumerate(row)]
+                if latest is not None:
+                    yield [latest[n] if n in self._aggregates else value for n, value in enumerate(row)]
             if self._one_for_each_group:
                 shown.add(group)
 

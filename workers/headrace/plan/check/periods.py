@@ -39,7 +39,8 @@ def _aligned(context: Context, side: model.Input, period: Period) -> model.Input
             "give both windows the same arguments, or join a stream with a `TUMBLING_TIME` window of its own",
             side.span,
         )
-    timing = [Constant(value, type=Type.LONG) for value in (period.length_ms, period.start_ms)]
+    start = Constant(period.start, type=Type.STRING if isinstance(period.start, str) else Type.LONG)
+    timing = [Constant(period.length_ms, type=Type.LONG), start]
     # The arguments stay as they were written, since the name of the query's state depends on them.
     widened = replace(window, bound=context.catalog.windows["timeBatch"].bind(timing))
     return replace(side, handlers=tuple(widened if one is window else one for one in side.handlers))

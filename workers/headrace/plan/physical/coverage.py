@@ -3,9 +3,9 @@
 from itertools import takewhile
 from typing import Literal
 
-from headrace.plan.distribute.traits import TUMBLING
-from headrace.plan.expressions import Constant, Expr, Timestamp, Type, walk
+from headrace.plan.expressions import Constant, Expr, Timestamp, walk
 from headrace.plan.model import Filter, Input, Selector, Topology, WindowCall
+from headrace.plan.periods import written_period
 from headrace.plan.physical.conditions import is_repeatable
 
 Order = Literal["arrival", "time", "newest first"]
@@ -86,11 +86,8 @@ def leaving_order(window: WindowCall | None) -> Order:
 
 def tumbling_period(window: WindowCall | None) -> tuple[int, int | str] | None:
     """The length of a tumbling time window's periods, and their zone or the first instant at which one begins."""
-    if window is None or window.name not in TUMBLING or not gives_batches(window):
-        return None
-    timing = window.arguments[window.name != "timeBatch" :]
-    period_ms, start, *_ = *(a.value for a in timing if isinstance(a, Constant) and a.type is not Type.BOOL), 0
-    return period_ms, start if isinstance(start, str) else start % period_ms
+    period = written_period(window)
+    return (period.length_ms, period.start) if period and not period.streams else None
 
 
 def is_steady(expr: Expr) -> bool:
