@@ -69,6 +69,8 @@ EXAMPLES = {
     "full outer join B#window.time(90) as b on a.k == b.k and a.v != b.v",
     "single-result": f"insert into Out select a.k, {RISKY.replace('v ==', 'b.v ==')} as r from A as a "
     "left outer join B#window.unique:time(k, 50) as b on a.k == b.k where a.v > 1",
+    "remember-totals": f"{TABLE} insert into Out select a.k, count() as n, sum(t.v) as s, max(t.v) + a.v as m "
+    "from A as a left outer join T as t on a.k == t.k having n != 2",
 }
 
 

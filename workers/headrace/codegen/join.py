@@ -11,7 +11,6 @@ from headrace.codegen.indexes import candidates, index_definitions
 from headrace.codegen.module import Code
 from headrace.codegen.one_result import OneResultWriter
 from headrace.codegen.pairs import BothSidesTracked, Tracking, TriggerTracked, Untracked, pair_scope
-from headrace.codegen.project import Origin
 from headrace.codegen.query import QueryWriter
 from headrace.codegen.reader import JOIN_MISSES
 from headrace.codegen.routes import Routes
@@ -110,7 +109,8 @@ class JoinWriter(QueryWriter):
 
     def _finish_one(self, side: int, code: Code) -> None:
         if side in self._operator.gives_one:
-            result = OneResultWriter(self, pair_scope(side, "row"), Origin("row", str(side)))
+            result = OneResultWriter(self, side, self.nulls(1 - side) if self.join.preserved[side] else None)
+            result.if_remembered(code)
             self.probe(code, side, CURRENT, "row", prefetches=True)
             with code.block("if matches"):
                 if self.query.selector.aggregates:

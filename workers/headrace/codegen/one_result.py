@@ -5,18 +5,38 @@ from dataclasses import replace
 
 from headrace.codegen.columns import ColumnsWriter
 from headrace.codegen.context import Form
-from headrace.codegen.expressions import Scope
 from headrace.codegen.module import Code
+from headrace.codegen.pairs import pair_scope
 from headrace.codegen.project import Origin
 from headrace.codegen.query import QueryWriter
+from headrace.operators.tables.memo import Memo
+from headrace.plan.expressions import AggregateValue, Expr
+from headrace.plan.physical.operators import Lookup
 
 
 class OneResultWriter:
-    """For the `row` of one side. `scope` has it beside a `match`."""
-
-    def __init__(self, query: QueryWriter, scope: Scope, origin: Origin) -> None:
-        self._query, self._scope, self._origin = query, scope, origin
+    def __init__(self, query: QueryWriter, side: int, padding: str | None) -> None:
+        """For the `row` of that side. `padding` is the text for the match that an outer join makes up."""
+        self._query, self._padding = query, padding
+        self._scope, self._origin = pair_scope(side, "row"), Origin("row", str(side))
         self._selector, self._select = query.selector, query.query.selector
+        self._memo: Memo | None = None
+        searched = query.pipeline.inputs[1 - side][0]
+        if isinstance(searched, Lookup) and searched.remembers_totals:
+            self._memo, self._key = query.shared.tables.memo(searched.name), query.context.shared_key(searched.name)
+
+    def if_remembered(self, code: Code) -> None:
+        """Give the result and leave the function, if the totals are known. A result that raises goes the long way."""
+        if self._memo is None:
+            return
+        with code.block(f"if totals := {self._query.context.module.bind(self._memo.by_key, 'memo')}.get({self._key})"):
+            with code.block("try"):
+                self._select_totals(code)
+            with code.block("except Exception as failure"):
+                code.line("ignore(failure)")
+            with code.block("else"):
+                self._send(code)
+                code.line("return")
 
     def of_pair(self, code: Code) -> None:
         """The only one of `matches`, in a query with no aggregates."""
@@ -36,13 +56,25 @@ class OneResultWriter:
             with code.block("for match in matches"):
                 columns.add(code, lambda argument: context.expressions.value(argument, scope))
             code.line("size = len(matches)")
-            selector.projection.select_or_none(code, replace(scope, known=columns.results("size")), self._origin)
+            totals = columns.results("size")
+            if self._memo:
+                code.line(f"totals = ({', '.join(totals.values())},)")
+                with code.block(f"if match is not {self._padding}") if self._padding else nullcontext():
+                    code.line(f"{context.module.bind(self._memo.keep, 'remember')}({self._key}, totals)")
+                self._select_totals(code)
+            else:
+                selector.projection.select_or_none(code, replace(scope, known=totals), self._origin)
         with code.block("except Exception as failure"):
             code.line("ignore(failure)")
             with selector.output(code), selector.chunk(code, scope), code.block("for match in matches"):
                 selector.enter(code, scope, self._origin)
         with code.block("else"):
             self._send(code)
+
+    def _select_totals(self, code: Code) -> None:
+        calls = enumerate(self._select.aggregates)
+        known: dict[Expr, str] = {AggregateValue(at, type=call.bound.returns): f"totals[{at}]" for at, call in calls}
+        self._selector.projection.select_or_none(code, replace(self._scope, known=known), self._origin)
 
     def _send(self, code: Code, may_be_none: bool = False) -> None:
         with code.block("if out is not None") if may_be_none or self._select.having else nullcontext():

@@ -7,6 +7,7 @@ from headrace.codegen.expressions import Scope
 from headrace.codegen.indexes import search_text, sought_text
 from headrace.codegen.module import Code
 from headrace.operators.tables.external import LinkedTable
+from headrace.operators.tables.memo import Memo
 from headrace.operators.tables.stored import StoredTable, index_name
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Action
@@ -35,6 +36,13 @@ class Tables:
                 if table.ttl_ms is not None:
                     context.tick_silently(binding, stored)
         return self._opened[name]
+
+    def memo(self, name: str) -> Memo:
+        """A new one, which the table keeps true."""
+        table, memo = self.open(name), Memo()
+        assert isinstance(table, StoredTable)
+        table.memos.append(memo.by_key)
+        return memo
 
     def candidates(
         self, name: str, condition: Expr | None, searched: Searched, scope: Scope, prefetched_for: str | None = None

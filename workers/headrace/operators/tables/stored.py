@@ -34,6 +34,8 @@ class StoredTable(Operator):
     def __init__(self, table: Table, context: Context, store: Store, builds_indexes: bool = True) -> None:
         # Each change to the table is added to each of these, as (row, weight).
         self.watchers: list[list[tuple[Row, int]]] = []
+        # What queries have computed from all the rows of each key. A change to those rows drops it.
+        self.memos: list[dict[Key, Any]] = []
         self._table = table
         self._store = store
         self._builds_indexes = builds_indexes
@@ -158,6 +160,8 @@ class StoredTable(Operator):
                     index.remove(key, index_root, old)
                 index.add(key, index_root, row, name)
         self._rows.put(key, root, name, row)
+        for memo in self.memos:
+            memo.pop(key, None)
         for changes in self.watchers:
             changes += ((row, 1),) if old is None else ((old, -1), (row, 1))
 
@@ -168,6 +172,8 @@ class StoredTable(Operator):
             self._expiry.forget(key, root[EXPIRY], row[TICKET])
 
     def _unlink(self, key: Key, root: Root, row: Row) -> None:
+        for memo in self.memos:
+            memo.pop(key, None)
         for changes in self.watchers:
             changes.append((row, -1))
         for stored_name, index_root in root[INDEXES].items():

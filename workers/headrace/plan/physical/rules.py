@@ -25,6 +25,7 @@ SHARE_SHUFFLE: Final = "share-shuffle"
 ONE_ROW_WINDOW: Final = "one-row-window"
 SKIP_KEY_EQUALITY: Final = "skip-key-equality"
 SINGLE_RESULT: Final = "single-result"
+REMEMBER_TOTALS: Final = "remember-totals"
 
 _REWRITES: Final[Mapping[str, Callable[[Pipeline], Pipeline | None]]] = {
     "inline-aggregates": rewrites.inline_aggregates,
@@ -43,6 +44,7 @@ RULES: Final = (
     *(access.rule for access in (PrimaryKey, HashIndex, RangeIndex)),
     SKIP_KEY_EQUALITY,
     SINGLE_RESULT,
+    REMEMBER_TOTALS,
     FUSE_SCATTER_GATHER,
     FOLD_JSON_PATHS,
     FUSE_QUERIES,
@@ -56,6 +58,7 @@ def physical_stage(plan: Plan, stage: Stage) -> PhysicalStage:
     after_indexes: dict[str, Callable[[Pipeline], Pipeline | None]] = {
         SKIP_KEY_EQUALITY: partial(searches.skip_key_equality, topology, stage),
         SINGLE_RESULT: searches.single_result,
+        REMEMBER_TOTALS: partial(searches.remember_totals, topology),
     }
     pipelines = {}
     for name, pipeline in lowered.pipelines.items():

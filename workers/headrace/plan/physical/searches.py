@@ -3,11 +3,13 @@
 from dataclasses import replace
 from functools import reduce
 
-from headrace.plan.expressions import Comparison, Expr, Logical, Type, conjuncts
+from headrace.plan.coercion import is_number
+from headrace.plan.expressions import Column, Comparison, Expr, Logical, Timestamp, Type, conjuncts, walk
 from headrace.plan.model import Topology
 from headrace.plan.physical import operators as op
 from headrace.plan.physical.access import PrimaryKey, table_access, window_access
 from headrace.plan.physical.conditions import equalities, of_side, of_table, on_one_row
+from headrace.plan.physical.coverage import UNORDERED
 from headrace.plan.physical.pipelines import Pipeline
 from headrace.plan.stages import Stage
 
@@ -67,6 +69,25 @@ def single_result(pipeline: Pipeline) -> Pipeline | None:
         gives_one = [_has_one_match(pipeline, 1 - side) for side in (0, 1)]
     sides = frozenset(side for side in (0, 1) if gives_one[side] and join.probes[side])
     return pipeline.swapped(join, replace(join, gives_one=sides)) if sides else None
+
+
+def remember_totals(topology: Topology, pipeline: Pipeline) -> Pipeline | None:
+    """Totals of all the rows of a table's key are the same for every row that asks, until the table changes."""
+    join, aggregate = pipeline.find(op.Join), pipeline.find(op.Aggregate)
+    if not (join and aggregate and len(join.gives_one) == 1 and join.condition is None):
+        return None
+    [asking] = join.gives_one
+    lookup, *filters = pipeline.inputs[1 - asking]
+    if filters or not isinstance(lookup, op.Lookup) or lookup.access:
+        return None
+    table, is_stored = topology.tables.get(lookup.name), of_side(1 - asking)
+    # Their values are small, and depend on nothing but their arguments.
+    are_plain = all(call.name in UNORDERED and is_number(call.bound.returns) for call in aggregate.calls)
+    read = [part for expr in aggregate.expressions for part in walk(expr) if isinstance(part, Column | Timestamp)]
+    shown = [part for expr in pipeline.one(op.Project).expressions if expr for part in walk(expr)]
+    if not (table and table.external is None and are_plain and all(map(is_stored, read))) or any(map(is_stored, shown)):
+        return None
+    return pipeline.swapped(lookup, replace(lookup, remembers_totals=True))
 
 
 def _has_one_match(pipeline: Pipeline, side: int) -> bool:

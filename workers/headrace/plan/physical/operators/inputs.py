@@ -113,6 +113,8 @@ class Lookup(Operator):
 
     name: str
     access: Access = None
+    # The aggregates of a key's rows are remembered until one of those rows changes.
+    remembers_totals: bool = False
 
 
 # For how long a join remembers a pair: not at all, while the row that found it lasts, or while both rows do.
