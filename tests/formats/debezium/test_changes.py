@@ -193,7 +193,7 @@ def test_avro(registry):
         "T.feed"
     ]
     assert [field.type.value for field in feed.fields[:-1]] == ["date", "decimal(12,2)", "timestamp"]
-    assert read(decoder(feed, feed.sources[0]), value) == [(7, -158, 5, ["c", 9])]
+    assert read(decoder(feed, feed.sources[0]), value) == [(7, -158, 5, 9)]
     assert read(decoder(feed, feed.sources[0]), None, key=key) == [(7, None, None, True)]
 
 

@@ -112,6 +112,8 @@ class HandlerChain:
     window: Window | None = None
     # For each window or buffer, by its place: the names of its `push` and of the function that takes its chunks.
     _links: dict[int, tuple[str, str]] = field(default_factory=dict)
+    # For each buffer that has a `pass_one`, by its place: the name of that.
+    _passes: dict[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._report = f"{self.context.module.bind(self.reject, 'reject')}(key, row, error, {self.number})"
@@ -132,6 +134,11 @@ class HandlerChain:
             operator, rows = self.handlers[end], flow.rows(code)
             assert isinstance(operator, op.Window)
             if operator.call.is_buffer:
+                if flow.is_one_row and end in self._passes:
+                    with code.block(f"if (passed := {self._passes[end]}(key, row)) is not None"):
+                        code.line("row = passed")
+                        self.write(code, Form.ONE, end + 1)
+                        code.line("return")
                 code.line(f"{take}(key, {push}(key, {rows}, now))")
                 return
             self.before_window(code)
@@ -180,6 +187,8 @@ class HandlerChain:
         context.owners[self.owner].operators.append(window)
         if not call.is_buffer:
             self.window = window
+        elif type(window).pass_one is not Window.pass_one:
+            self._passes[place] = context.module.bind(window.pass_one, "pass_one")
         take = context.module.name("after_buffer" if call.is_buffer else "after_window")
         self._links[place] = context.module.bind(window.push, "push"), take
         timer = context.module.name("timer")

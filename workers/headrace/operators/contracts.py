@@ -89,6 +89,10 @@ class Window(Operator):
         """
         return None
 
+    def pass_one(self, key: Key, row: Row) -> Row | None:
+        """A buffer's shortcut for `push`, when one row comes out. Or gives None and does nothing."""
+        return None
+
     def contents(self, key: Key) -> Iterable[Row]:
         """The rows that a join can match, in stored order."""
         raise NotImplementedError

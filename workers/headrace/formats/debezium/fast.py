@@ -1,9 +1,9 @@
 """Generated loops for the usual changes: JSON, with all the row's values, and for a table from PostgreSQL."""
 
-from binascii import a2b_base64
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from textwrap import indent
 from typing import Annotated, Any, Final, Literal
 
 import msgspec
@@ -25,27 +25,35 @@ _TYPES: Final[dict[Type, Any]] = {
     Type.BOOL: bool,
 }
 _NAMES: Final = {
-    "base64": a2b_base64,
     "from_bytes": int.from_bytes,
     "from_iso": datetime.fromisoformat,
     "EPOCH": datetime(1970, 1, 1, tzinfo=UTC),
-    "MICROSECOND": timedelta(microseconds=1),
 }
-# The usual form of each is read in place. Any other goes to the column's converter.
+# The digits of a decimal, which msgspec takes out of their base64.
+_UNSCALED: Final = Annotated[bytes, msgspec.Meta(min_length=1, max_length=18)]
 _DECIMAL: Final = """\
-if type(f{i} := row.f{i}) is str and 0 < len(f{i}) < 25 and "." not in f{i}:
-    f{i} = from_bytes(base64(f{i}, strict_mode=True), signed=True)
-    if not -{largest} <= f{i} <= {largest}: raise ValueError
-elif f{i} is not None: f{i} = convert{i}(f{i})"""
+if (f{i} := row.f{i}) is not None and not -{largest} <= (f{i} := from_bytes(f{i}, signed=True)) <= {largest}:
+    raise ValueError"""
+# The usual form is read in place. Any other goes to the column's converter.
 _TIMESTAMP: Final = """\
 if type(f{i} := row.f{i}) is str and f{i}[4:20:3] == "--T::." and f{i}[26:] == "Z":
-    f{i} = (from_iso(f{i}) - EPOCH) // MICROSECOND
+    f{i} = from_iso(f{i}) - EPOCH
+    f{i} = (f{i}.days * 86400 + f{i}.seconds) * 1000000 + f{i}.microseconds
 else: f{i} = convert{i}(f{i})"""
+_TABLE: Final = """\
+if (op := change.op) == "d":
+    if (row := change.before) is None: raise ValueError
+{read_key}
+    rows.append(({keyed}, ["d", change.source.lsn, [], new_key(record)], record.timestamp()[1]))
+    continue
+if (row := change.after) is None or (before := change.before) is not None and ({moved}): raise ValueError"""
+# Any other, such as `incremental`, goes the long way.
+_Snapshot = Literal["false", "true", "first", "last", "first_in_data_collection", "last_in_data_collection"]
 
 
 class _Source(msgspec.Struct, gc=False):
     lsn: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-    snapshot: Any = None
+    snapshot: _Snapshot | bool | None = None
 
 
 class ChangeLoops:
@@ -72,23 +80,43 @@ class ChangeLoops:
         return self._loop(parts, ["row = change.after", *statements], self._values(), batching)
 
     def for_table(self, batching: Batching, new_key: Callable[[Record], Any]) -> DecodeBatch:
-        """What is not an upsert is tried as a delete before it goes the long way."""
-        key, statements = self._row(self._primary_key)
-        parts: list[Any] = [("op", Literal["d"]), ("before", key), ("source", _Source)]
+        """Of `before`, only the primary key is read."""
         self._names["new_key"] = new_key
-        values = [value if i in self._primary_key else "None" for i, value in enumerate(self._values())]
-        change = "['d', change.source.lsn, [], new_key(record)]"
-        deletes = self._loop(parts, ["row = change.before", *statements], [*values, change], batching)
+        values = self._values()
+        key, read_key = self._row(self._primary_key)
+        row, read_row = self._row(list(range(len(values))))
+        parts: list[Any] = [("op", Literal["c", "u", "r", "d"]), ("source", _Source)]
+        parts += [("after", row | None, None), ("before", key | None, None)]
+        statements = _TABLE.format(
+            read_key=indent("\n".join(read_key), "    "),
+            keyed=", ".join(value if i in self._primary_key else "None" for i, value in enumerate(values)),
+            moved=" or ".join(f"before.f{i} != row.f{i}" for i in self._primary_key),
+        )
+        change = "(['r', change.source.lsn] if op == 'r' else change.source.lsn)"
+        otherwise = replace(batching, careful=self._with_tombstones(batching.careful))
+        return self._loop(parts, [statements, *read_row], [*values, change], otherwise)
 
-        row, statements = self._row(list(range(len(values))))
-        parts = [("op", Literal["c", "u", "r"]), ("after", row), ("source", _Source), ("before", key | None, None)]
-        moved = " or ".join(f"before.f{i} != row.f{i}" for i in self._primary_key)
-        statements = ["row = change.after", *statements]
-        statements.append(f"if (before := change.before) is not None and ({moved}): raise ValueError")
-        statements.append("if change.source.snapshot == 'incremental': raise ValueError")
-        careful = batching.careful
-        otherwise = replace(batching, careful=lambda one: deletes([one])[0][0] if one.value() else careful(one))
-        return self._loop(parts, statements, [*self._values(), "[change.op, change.source.lsn]"], otherwise)
+    def _with_tombstones(self, careful: Callable[[Record], Any]) -> Callable[[Record], Any]:
+        """Reads a tombstone in one step, if its key is bare JSON with just the primary key, in plain types."""
+        fields = self._columns.fields
+        key = [fields[i] for i in self._primary_key]
+        if any(field.type not in _TYPES or field.name == "payload" for field in key):
+            return careful
+        members = [(f"f{i}", _TYPES[fields[i].type]) for i in self._primary_key]
+        renames = {f"f{i}": fields[i].name for i in self._primary_key}
+        struct = msgspec.defstruct("Key", members, rename=renames, forbid_unknown_fields=True, gc=False)
+        decode, names = msgspec.json.Decoder(struct).decode, self._values()
+
+        def item(record: Record) -> Any:
+            if record.value() is not None:
+                return careful(record)
+            try:
+                found = decode(record.key() or b"")
+            except (msgspec.MsgspecError, ValueError):
+                return careful(record)
+            return (*[getattr(found, name, None) for name in names], True, record.timestamp()[1])
+
+        return item
 
     def _values(self) -> list[str]:
         return [f"f{i}" for i in range(len(self._columns.fields))]
@@ -109,6 +137,9 @@ class ChangeLoops:
                 statements.append(
                     f"if (f{i} := row.f{i}) in texts: raise ValueError" if is_text else f"f{i} = row.f{i}"
                 )
+            elif field.type.is_decimal and self._columns.values.is_unscaled(field.type, encoding):
+                members.append((f"f{i}", _UNSCALED | None))
+                statements.append(_DECIMAL.format(i=i, largest=decimals.largest(field.type)))
             else:
                 members.append((f"f{i}", Any))
                 statements.append(self._conversion(i, field, encoding))
@@ -118,8 +149,6 @@ class ChangeLoops:
         return msgspec.defstruct("Row", members, rename=renames, kw_only=True, gc=False), statements
 
     def _conversion(self, i: int, field: Field, encoding: Encoding | None) -> str:
-        if field.type.is_decimal and self._columns.values.is_unscaled(field.type, encoding):
-            return _DECIMAL.format(i=i, largest=decimals.largest(field.type))
         if field.type is Type.TIMESTAMP and is_as_it_is(field, encoding):
             return _TIMESTAMP.format(i=i)
         return f"if row.f{i} in placeholders: raise ValueError\nf{i} = convert{i}(row.f{i})"

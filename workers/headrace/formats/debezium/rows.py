@@ -97,7 +97,9 @@ class TableChanges:
         if op == "u" and (old := self._key_in(change.envelope.get("before"), converters)) and old != key:
             deletion = self._keyed(old, ["d", version, [], list(key.values())])
             return [deletion, (*values, ["c", version, unchanged, list(old.values())])]
-        return [(*values, [op, version, unchanged, self.other_key(record, op)] if unchanged else [op, version])]
+        if unchanged:
+            return [(*values, [op, version, unchanged, self.other_key(record, op)])]
+        return [(*values, [op, version] if op == "r" or version is None else version)]
 
     def _keyed(self, key: dict[int, Any], change: Any) -> tuple[Any, ...]:
         return (*map(key.get, range(len(self._columns.fields))), change)

@@ -1,9 +1,9 @@
 """Turns a database's changes into a table's upserts and deletes, whatever order its partitions are read in.
 
-A row's last field says what it is. On the way in, that is False for an upsert and True for a tombstone, or else
-`[op, version]` or `[op, version, positions of the values that were not sent, the key that the row had or will have]`.
-`op` is Debezium's, and the version is the change's place in the database's log, or None. On the way out it is a bool:
-whether to delete the row.
+A row's last field says what it is. On the way in, that is False for an upsert and True for a tombstone, the version
+alone for a create or an update that has all its values, or else `[op, version]` or `[op, version, positions of the
+values that were not sent, the key that the row had or will have]`. `op` is Debezium's, and the version is the change's
+place in the database's log, or None. On the way out it is a bool: whether to delete the row.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +16,7 @@ from typing import Any, Final
 from headrace.errors import RowError
 from headrace.operators.contracts import Context, Window
 from headrace.operators.structures import Map, Pages, Root
+from headrace.operators.structures.map import INLINE
 from headrace.plan.catalog import BoundWindow, Catalog, Entry
 from headrace.plan.expressions import Column, Constant, Expr
 from headrace.rows import CURRENT, Event, Key, Row
@@ -48,10 +49,10 @@ class Changes(Window):
         self._reject, self._primary_key, self._sees_all_keys = context.reject, primary_key, sees_all_keys
         self._name_of = itemgetter(*primary_key)
         self._map = Map(Pages(context.space))
-        self._space = context.space("changes", lambda: [{}, None, NEVER, Map.new()])
+        self._edit = context.space("changes", lambda: [{}, None, NEVER, Map.new()]).edit
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Iterable[Iterable[Event]]:
-        root = self._space.edit[key]
+        root = self._edit[key]
         events: list[Event] = []
         for row in rows:
             try:
@@ -61,9 +62,26 @@ class Changes(Window):
                 self._reject(key, row, error)
         return (events,) if events else ()
 
+    def pass_one(self, key: Key, row: Row) -> Row | None:
+        """The usual change: a create or an update that is new, and has all its values."""
+        if (version := row[-2]).__class__ is not int:
+            return None
+        root, name = self._edit[key], self._name_of(row)
+        history = root[INLINE].get(name) or self._map.edit(key, root, name)
+        if version < root[TRUNCATED] or (history and version <= history[CHANGED]):
+            return None
+        values = row[:-2]
+        if history:
+            history[:] = version, history[SNAPSHOT], LIVE, False, (values, (), None)
+        else:
+            self._map.put(key, root, name, [version, NEVER, LIVE, False, (values, (), None)])
+        return (*values, False, row[-1])
+
     def _apply(self, key: Key, root: Root, values: Row, change: Any) -> Iterable[Write]:
         if change.__class__ is bool:
             change = ("tombstone" if change else "c", None)
+        elif change.__class__ is int:
+            change = ("u", change)
         op, version = change[0], change[1]
         if op == "t":
             return self._truncate(key, root, version, len(values))
@@ -73,7 +91,7 @@ class Changes(Window):
         if op == "tombstone":
             if old[TOMBSTONE_DUE] or old[FATE] != LIVE:
                 return ()
-            self._map.put(key, root, name, (changed, snapshot, BURIED, False, old[CONTENT]))
+            self._map.put(key, root, name, [changed, snapshot, BURIED, False, old[CONTENT]])
             return ((values, True),)
         if version is not None:
             # A transaction that was open during a snapshot has changes from before it, so those are not compared.
@@ -84,14 +102,14 @@ class Changes(Window):
         holes, other_key = change[2:] or ((), None)
         moves = bool(other_key) and self._sees_all_keys
         if op == "d":
-            self._map.put(key, root, name, (changed, snapshot, DELETED, True, None))
+            self._map.put(key, root, name, [changed, snapshot, DELETED, True, None])
             move = (changed, *(values[position] for position in self._primary_key))
             return chain([(values, True)], self._send(key, root, move, old[CONTENT]) if moves else ())
         content: Any = (values, holes, None)
         if holes:
             content = (values, holes, (changed, *(other_key or ()))) if moves else _merged(content, old[CONTENT])
             content = self._completed(key, root, name, content)
-        self._map.put(key, root, name, (changed, snapshot, LIVE, False, content))
+        self._map.put(key, root, name, [changed, snapshot, LIVE, False, content])
         return () if content[HOLES] else ((content[VALUES], False),)
 
     def _repeat(self, key: Key, root: Root, name: Any, old: Any, op: str, version: int) -> Iterable[Write]:
@@ -99,7 +117,7 @@ class Changes(Window):
         if old is _UNKNOWN:
             return ()
         revives = old[FATE] == BURIED and version == max(old[CHANGED], old[SNAPSHOT])
-        self._map.put(key, root, name, (*old[:FATE], LIVE if revives else old[FATE], op == "d", old[CONTENT]))
+        self._map.put(key, root, name, [*old[:FATE], LIVE if revives else old[FATE], op == "d", old[CONTENT]])
         return ((old[CONTENT][VALUES], False),) if revives and not old[CONTENT][HOLES] else ()
 
     def _completed(self, key: Key, root: Root, name: Any, content: Any) -> Any:
@@ -121,7 +139,7 @@ class Changes(Window):
             heir: Any = self._map.get(key, root, name) or _UNKNOWN
             if heir[CONTENT] and heir[CONTENT][HOLES]:
                 content = self._completed(key, root, name, heir[CONTENT])
-                self._map.put(key, root, name, (*heir[:CONTENT], content))
+                self._map.put(key, root, name, [*heir[:CONTENT], content])
                 if heir[FATE] == LIVE and not content[HOLES]:
                     yield content[VALUES], False
 
