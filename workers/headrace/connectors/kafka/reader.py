@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 from typing import Any, Final
 
@@ -33,6 +34,30 @@ _FIXED: Final = {
     "isolation.level": "read_committed",
 }
 _UNREADABLE: Final = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED)
+_PARKED_BYTES: Final = 24 * 2**20
+_OVERHEAD_BYTES_A_RECORD: Final = 200
+# Enough to work on while a partition that was stopped starts again.
+_REFETCH_BELOW_RECORDS: Final = 10_000
+
+
+@dataclass(slots=True)
+class _Parked:
+    """What was fetched for a partition while it was paused."""
+
+    fetched_to: int
+    records: list[Any] = field(default_factory=list)
+    size_bytes: int = 0
+
+
+def _size_bytes(messages: list[Any]) -> int:
+    return sum(map(len, messages)) + _OVERHEAD_BYTES_A_RECORD * len(messages)
+
+
+def _fitting(messages: list[Any], at_most: int) -> int:
+    """How many of these one read may return."""
+    if sum(map(len, messages)) <= BYTES_A_READ:
+        return at_most
+    return min(at_most, bisect_left(list(accumulate(map(len, messages))), BYTES_A_READ) + 1)
 
 
 class KafkaReader:
@@ -47,6 +72,10 @@ class KafkaReader:
         self._consumer = connection.client(Consumer, _DEFAULTS, {**_FIXED, "group.id": group})
         self._positions: dict[Partition, int] = {}
         self._paused: set[Partition] = set()
+        # Fetching goes on for a paused partition until too much is parked, since starting it again takes a while and
+        # throws away what was on its way. Most pauses are over sooner.
+        self._parked: dict[Partition, _Parked] = {}
+        self._stopped: set[Partition] = set()
         # What librdkafka has given, and the last read had no room for.
         self._surplus: list[Any] = []
 
@@ -58,34 +87,39 @@ class KafkaReader:
             ask_for_leaders(self._consumer, topic)
 
     def unassign(self, partitions: Collection[Partition]) -> None:
-        self.pause(partitions)
+        self._stop(partitions)
+        self._stopped.difference_update(partitions)
         self._paused.difference_update(partitions)
         for partition in partitions:
             del self._positions[partition]
+            self._parked.pop(partition, None)
 
     def pause(self, partitions: Collection[Partition]) -> None:
-        self._call(self._consumer.incremental_unassign, [one for one in partitions if one not in self._paused])
         self._paused.update(partitions)
-        self._surplus = [one for one in self._surplus if (one.topic(), one.partition()) not in self._paused]
+        for partition in partitions:
+            self._parked.setdefault(partition, _Parked(self._positions[partition]))
 
     def resume(self, partitions: Collection[Partition]) -> None:
-        self._call(self._consumer.incremental_assign, [one for one in partitions if one in self._paused])
         self._paused.difference_update(partitions)
 
     def read(self, at_most: int, timeout_ms: int) -> list[Batch]:
+        while partition := next((one for one in self._parked if one not in self._paused), None):
+            if records := self._unpark(partition, at_most):
+                return [Batch(partition, records)]
         messages = self._surplus or self._consume(at_most, timeout_ms)
-        if sum(map(len, messages)) > BYTES_A_READ:
-            at_most = min(at_most, bisect_left(list(accumulate(map(len, messages))), BYTES_A_READ) + 1)
-        messages, self._surplus = messages[:at_most], messages[at_most:]
+        count = _fitting(messages, at_most)
+        messages, self._surplus = messages[:count], messages[count:]
         if any(map(Message.error, messages)):
             messages = [message for message in messages if not (message.error() and self._heed(message))]
         runs: dict[Any, list[Any]] = {}
         for topic, of_topic in groupby(messages, Message.topic):
-            for number, records in groupby(of_topic, Message.partition):
-                runs.setdefault((topic, number), []).extend(records)
-        for partition, run in runs.items():
-            self._reach(partition, run[-1].offset() + 1)
-        return [Batch(partition, run) for partition, run in runs.items()]
+            for number, run in groupby(of_topic, Message.partition):
+                runs.setdefault((topic, number), []).extend(run)
+        for partition, records in runs.items():
+            self._reach(partition, records[-1].offset() + 1)
+        if parked := runs.keys() & self._parked.keys():
+            self._park({partition: runs.pop(partition) for partition in parked})
+        return [Batch(partition, records) for partition, records in runs.items()]
 
     def positions(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         return {partition: self._positions[partition] for partition in partitions}
@@ -101,8 +135,35 @@ class KafkaReader:
             messages += consumer.consume(at_most - 1, 0)
         return messages
 
+    def _park(self, runs: Mapping[Partition, list[Any]]) -> None:
+        for partition, records in runs.items():
+            self._parked[partition].records += records
+            self._parked[partition].size_bytes += _size_bytes(records)
+        if sum([parked.size_bytes for parked in self._parked.values()]) > _PARKED_BYTES:
+            self._stop(runs)
+
+    def _unpark(self, partition: Partition, at_most: int) -> list[Any]:
+        parked = self._parked[partition]
+        records = parked.records[: _fitting(parked.records[:at_most], at_most)]
+        del parked.records[: len(records)]
+        parked.size_bytes -= _size_bytes(records)
+        if partition in self._stopped and len(parked.records) < _REFETCH_BELOW_RECORDS:
+            self._stopped.remove(partition)
+            self._call(self._consumer.incremental_assign, [partition])
+        if not parked.records:
+            del self._parked[partition]
+        self._positions[partition] = records[-1].offset() + 1 if parked.records else parked.fetched_to
+        return records
+
+    def _stop(self, partitions: Collection[Partition]) -> None:
+        self._call(self._consumer.incremental_unassign, [one for one in partitions if one not in self._stopped])
+        self._stopped.update(partitions)
+        self._surplus = [one for one in self._surplus if (one.topic(), one.partition()) not in self._stopped]
+
     def _reach(self, partition: Partition, offset: int) -> None:
-        if offset > self._positions.get(partition, offset):
+        if parked := self._parked.get(partition):
+            parked.fetched_to = max(parked.fetched_to, offset)
+        elif offset > self._positions.get(partition, offset):
             self._positions[partition] = offset
 
     def _heed(self, event: Any) -> bool:
@@ -125,6 +186,7 @@ class KafkaReader:
     def _call(self, method: Callable[[list[TopicPartition]], None], partitions: Collection[Partition]) -> None:
         try:
             if partitions:
-                method(topic_partitions(self.positions(partitions)))
+                parked = {one: self._parked[one].fetched_to for one in partitions if one in self._parked}
+                method(topic_partitions(self.positions(partitions) | parked))
         except KafkaException as error:
             raise explained(self._connection, error.args[0], "change what is read") from None

@@ -27,6 +27,8 @@ class SlotsByKey(dict[Key, int]):
 
     def __init__(self, slot_count: int) -> None:
         self._slot_count = slot_count
+        # The keys that have been found in their own slots. One slot's are few enough to stay in the CPU's cache.
+        self._in_slot: list[set[Key]] = [set() for _ in range(slot_count)]
 
     def __missing__(self, key: Key) -> int:
         slot = slot_of(key, self._slot_count)
@@ -40,4 +42,13 @@ class SlotsByKey(dict[Key, int]):
         return list(map(self.__getitem__, keys))
 
     def are_all_in(self, keys: Sequence[Key], slot: int) -> bool:
-        return self.of_each(keys).count(slot) == len(keys)
+        known = self._in_slot[slot]
+        if known.issuperset(keys):
+            return True
+        new = set(keys) - known
+        if any(slot_of(key, self._slot_count) != slot for key in new):
+            return False
+        if len(known) > _MOST_REMEMBERED // self._slot_count:
+            known.clear()
+        known.update([key for key in new if not isinstance(key, str) or len(key) <= _LONGEST_REMEMBERED])
+        return True
