@@ -207,6 +207,21 @@ def test_a_paused_partition_gives_nothing_and_resumes_where_it_was(world):
     assert len(read_to(reader, world.first, 3)) == 3
 
 
+def test_a_pause_that_outlasts_the_room_for_parked_records_loses_and_repeats_none(world, monkeypatch):
+    monkeypatch.setattr("headrace.connectors.kafka.reader._PARKED_BYTES", 1000)
+    log, values = world.open(), [b"%d" % number for number in range(100)]
+    send(log, world.topic, *values)
+    log.commit({}, {})
+    reader = world.reader(log, {world.first: 0})
+    [batch] = until(lambda: reader.read(1, 20))
+    reader.pause([world.first])
+
+    assert [reader.read(10, 20) for _ in range(3)] == [[]] * 3
+    assert reader.positions([world.first]) == {world.first: 1}
+    reader.resume([world.first])
+    assert [record.value() for record in [*batch.records, *read_to(reader, world.first, 101)]] == values
+
+
 def test_large_records_come_a_megabyte_at_a_time_and_a_pause_between_them_loses_none(world):
     log = world.open()
     values = [bytes([number]) * 300_000 for number in range(12)]

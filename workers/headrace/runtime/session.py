@@ -1,6 +1,6 @@
 """A worker's slots from one failure to the next. Everything uncommitted is in here, and is dropped with it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Final
@@ -97,10 +97,14 @@ class Session:
         return self._opened_ms is not None or any(slot.has_work for slot in self.slots.values())
 
     @property
+    def has_many_outputs(self) -> bool:
+        return self._outputs.size_bytes > _MOST_OUTPUT_BYTES
+
+    @property
     def is_full(self) -> bool:
         if self._opened_ms is not None and abs(self._clock_ms() - self._opened_ms) > _LONGEST_OPEN_MS:
             return True
-        return self._outputs.size_bytes > _MOST_OUTPUT_BYTES or self._cache.needs_commit()
+        return self.has_many_outputs or self._cache.needs_commit()
 
     @property
     def has_backlog(self) -> bool:
@@ -112,7 +116,7 @@ class Session:
         """Whether rows, here or in another slot, wait for word that a source of this worker is empty."""
         now_ms = self._clock_ms()
         waiting = (slot for slot in self.slots.values() if self._layout.shuffles or slot.held_rows)
-        return any(slot.clock and slot.clock.is_behind(now_ms) for slot in waiting)
+        return any(slot.clock and slot.clock.is_behind(now_ms, self._settings.batch_records) for slot in waiting)
 
     def leaving(self, grants: Mapping[int, int]) -> list[int]:
         return [number for number, grant in self._grants.items() if grants.get(number) != grant]
@@ -173,11 +177,15 @@ class Session:
         if 0 < len(heartbeat.reports) < self._layout.slot_count:
             self._log.announce(self._layout.names.clock, HEARTBEAT_FORMAT.encode(heartbeat), wait=False)
 
-    def run(self, time_of: Callable[[OwnedSlot], tuple[Place, int | None]] | None = None) -> bool:
+    def run(
+        self,
+        time_of: Callable[[OwnedSlot], tuple[Place, int | None]] | None = None,
+        slots: Iterable[OwnedSlot] | None = None,
+    ) -> bool:
         """Returns whether there is more to do at once. `time_of` gives a slot's watermark and start, for its clock."""
         settings, now_ms, more = self._settings, self._clock_ms(), False
         before_bytes = self._outputs.size_bytes
-        for slot in self.slots.values():
+        for slot in self.slots.values() if slots is None else slots:
             watermark, start_ms = time_of(slot) if time_of else slot.time(now_ms)
             more |= slot.run(watermark, start_ms, settings.batch_records, settings.batch_timers)
         self._services.end_batch()
@@ -188,6 +196,13 @@ class Session:
             spill_over_budget(merges, settings.held_bytes)
         self._send_ahead(now_ms)
         return more
+
+    def run_fed(self) -> bool:
+        """`run`, for just the slots that the last read brought records for."""
+        fed = self.intake.fed
+        return self.run(
+            slots=[slot for slot in self.slots.values() if any(one.partition in fed for one in slot.inputs)]
+        )
 
     def commit(self) -> None:
         layout, started_ms = self._layout, self._clock_ms()

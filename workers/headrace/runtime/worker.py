@@ -29,6 +29,8 @@ _PASSING: Final = (Outage, Aborted, StaleState, OutOfRange)
 _LONGEST_WAIT_MS: Final = 100
 # While a commit is coming anyway, a few records at a time cost less than one at a time.
 _GATHER_MS: Final = 5
+_MORE_BATCHES_A_TURN: Final = 4
+_LONGEST_TURN_MS: Final = 50
 _GROUP_MS: Final = 100
 _PROBE_MS: Final = 500
 _EAGER_PROBE_MS: Final = 40
@@ -147,6 +149,8 @@ class Worker:
         probed_all = self._probe(session, probe_ms)
         self._announce(session, session.heartbeat(), is_due=probed_all)
         more = session.run()
+        if backlog and (more or count >= settings.batch_records):
+            more = self._run_more_batches(session, more)
 
         has_work = session.has_work
         commit_ms = self._pace.period_ms(settings.commit_ms)
@@ -172,6 +176,21 @@ class Worker:
             if self._wait_ms and not backlog and 0 < count < settings.batch_records // 2:
                 self._services.sleep_ms(min(_GATHER_MS, self._wait_ms))
                 self._wait_ms = 0
+
+    def _run_more_batches(self, session: Session, more: bool) -> bool:
+        """Under a backlog, a turn's own upkeep is shared among a few batches. Returns whether more is ready to run."""
+        until_ms = self._clock_ms() + _LONGEST_TURN_MS
+        for _ in range(_MORE_BATCHES_A_TURN):
+            if self._clock_ms() > until_ms or session.has_many_outputs:
+                break
+            # What is ready goes first: reading on would only push it out of the CPU's cache, and then pause its input.
+            if more:
+                more = session.run()
+            elif session.intake.read(0):
+                more = session.run_fed()
+            else:
+                break
+        return more
 
     def _probe_period_ms(self, session: Session, backlog: bool) -> int:
         if not session.awaits_idleness:

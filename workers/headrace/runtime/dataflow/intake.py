@@ -19,6 +19,8 @@ class Intake:
     ) -> None:
         """`is_paced`: all that is read runs at once into one transaction, so a read must be sized by its results."""
         self.paused: set[Partition] = set()
+        # The partitions that the last read brought records of.
+        self.fed: set[Partition] = set()
         self._hear, self._batch_records, self._is_paced = hear, batch_records, is_paced
         self._inputs: dict[Partition, list[Input]] = {}
         self._read_records = min(batch_records, _FIRST_READ_RECORDS) if is_paced else batch_records
@@ -47,8 +49,10 @@ class Intake:
     def read(self, timeout_ms: int) -> int:
         """Returns how many records came."""
         count = 0
+        self.fed.clear()
         for batch in self._reader.read(self._read_records, timeout_ms):
             count += len(batch.records)
+            self.fed.add(batch.partition)
             if batch.partition == self._clock:
                 for record in batch.records:
                     self._hear(HEARTBEAT_FORMAT.decode(record.value(), f"in {self._clock[0]} at {record.offset()}"))

@@ -58,10 +58,11 @@ class SlotClock:
         self._idle_ms, self._followed = asked_ms, max(self._followed, watermark)
         return Others(watermark, rules.patience_ms(watermark[0] + rules.lateness_ms, asked_ms))
 
-    def is_behind(self, now_ms: int) -> bool:
-        """Whether asking the broker for the ends could let time go on."""
-        reached = min([one.time.unhindered(now_ms) for one in self._sources], default=self._followed)
-        return reached < less_lateness(self._peers.places.latest, self._rules)
+    def is_behind(self, now_ms: int, most_unread: int = NEVER) -> bool:
+        """Whether others are ahead of it, or of one of its partitions that has at most so many records unread."""
+        sources = [one for one in self._sources if one.end - one.position <= most_unread]
+        reached = [one.time.unhindered(now_ms) for one in sources] if self._sources else [self._followed]
+        return bool(reached) and min(reached) < less_lateness(self._peers.places.latest, self._rules)
 
     def watermark(self, now_ms: int) -> Place:
         if not self._has_begun and (first_ms := self._peers.first_ms()) is not None:
