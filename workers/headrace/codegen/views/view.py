@@ -11,7 +11,7 @@ from headrace.codegen.views.outputs import ViewRows, view_state
 from headrace.errors import RowError
 from headrace.operators.views.dataflow import Dataflow, Link, Node
 from headrace.plan.views import circuit
-from headrace.plan.views.circuit import Gate, View
+from headrace.plan.views.circuit import LateCheck, View
 from headrace.rows import Row
 
 
@@ -32,33 +32,35 @@ class CompiledView:
     def entry(self, stream: str, form: Form) -> str:
         pending = self._stage.module.bind(self.pending[stream], "pending")
         is_weighted = stream in self._stage.topology.views and not self._stage.topology.views[stream].adds_only
-        gates = self._view.gates.get(stream, ())
+        late_checks = self._view.late_checks.get(stream, ())
         with self._context.function("view", f"key, {form.value}") as (code, name):
-            if form is Form.ONE or gates or is_weighted:
+            if form is Form.ONE or late_checks or is_weighted:
                 with code.block("for row in rows") if form is not Form.ONE else nullcontext():
-                    self._admit(code, stream, gates, f"{pending}.append({'(row, row[-2])' if is_weighted else 'row'})")
+                    self._admit(
+                        code, stream, late_checks, f"{pending}.append({'(row, row[-2])' if is_weighted else 'row'})"
+                    )
             else:
                 code.line(f"{pending}.extend(rows)")
         return name
 
-    def _admit(self, code: Code, stream: str, gates: tuple[Gate, ...], statement: str) -> None:
-        if not gates:
+    def _admit(self, code: Code, stream: str, late_checks: tuple[LateCheck, ...], statement: str) -> None:
+        if not late_checks:
             code.line(statement)
             return
-        time = f"row[{gates[0].time.index}]"
-        with code.block(f"if {time} is None or {' or '.join(self._is_late(gate, time) for gate in gates)}"):
+        time = f"row[{late_checks[0].time.index}]"
+        with code.block(f"if {time} is None or {' or '.join(self._is_late(check, time) for check in late_checks)}"):
             code.line(f"{self._stage.module.bind(self._refuse, 'refuse')}({self._stage.module.literal(stream)}, row)")
         with code.block("else"):
             code.line(statement)
 
-    def _is_late(self, gate: Gate, time: str) -> str:
-        instant = in_microseconds(time, gate.time.type)
-        if gate.grid:
-            return f"{first_window_end(self._context, instant, gate.grid)} <= now * 1000"
-        return f"{instant} + {gate.lag_us} < now * 1000"
+    def _is_late(self, check: LateCheck, time: str) -> str:
+        instant = in_microseconds(time, check.time.type)
+        if check.grid:
+            return f"{first_window_end(self._context, instant, check.grid)} <= now * 1000"
+        return f"{instant} + {check.lag_us} < now * 1000"
 
     def _refuse(self, stream: str, row: Row) -> None:
-        if row[self._view.gates[stream][0].time.index] is None:
+        if row[self._view.late_checks[stream][0].time.index] is None:
             cause = "the event's time is null"
         elif self._view.final:
             cause = "the event is late, and the view's rows for its time are final; give the source more `lateness`"

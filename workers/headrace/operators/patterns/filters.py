@@ -31,12 +31,12 @@ class StepFilter:
         leading = list(takewhile(lambda handler: isinstance(handler, Filter), handlers))
         parts = [part for handler in leading if isinstance(handler, Filter) for part in conjuncts(handler.condition)]
         # These can't raise, so testing them first, and once for all attempts, changes nothing.
-        gates = [part for part in parts if not (_has(part, StepColumn) or can_raise(part))]
+        prechecks = [part for part in parts if not (_has(part, StepColumn) or can_raise(part))]
         ties = [tie for part in parts if indexed and (tie := _as_tie(part))]
-        rest = [*(Filter(part) for part in parts if part not in gates), *handlers[len(leading) :]]
+        rest = [*(Filter(part) for part in parts if part not in prechecks), *handlers[len(leading) :]]
 
         self._reject = context.reject
-        self._gates = [context.compile(gate) for gate in gates]
+        self._prechecks = [context.compile(precheck) for precheck in prechecks]
         self._rest = [(handler, _compile(handler, context)) for handler in rest]
         self._own_values = [context.compile(own) for own, _ in ties]
         self._earlier_values = [context.compile(earlier) for _, earlier in ties]
@@ -46,7 +46,7 @@ class StepFilter:
 
     def admits(self, key: Key, row: Row) -> bool:
         """False if no attempt can take the row."""
-        return all(gate(key, row) for gate in self._gates)
+        return all(precheck(key, row) for precheck in self._prechecks)
 
     def value_of_row(self, key: Key, row: Row) -> Any:
         """Only attempts of the same value can take the row. None if there is no tie, or it is null."""

@@ -72,7 +72,7 @@ def unread_by_views(plan: Plan, stream: Stream) -> frozenset[int]:
 
 
 def _columns_read(view: View, stream: str) -> Iterator[Column]:
-    yield from (gate.time for gate in view.gates.get(stream, ()))
+    yield from (check.time for check in view.late_checks.get(stream, ()))
     for feed in (view.output, *(feed for operator in view.operators for feed in operator.feeds)):
         if isinstance(scan := view.operators[feed.source], Scan) and scan.name == stream:
             roots = [value for step in feed.steps for value in vars(step).values() if isinstance(value, Expr)]

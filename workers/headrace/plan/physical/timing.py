@@ -51,7 +51,7 @@ def _with_feeders(topology: Topology, streams: set[str]) -> set[str]:
 
 
 def _gated(topology: Topology) -> set[str]:
-    return {stream for view in topology.views.values() for stream in view.gates}
+    return {stream for view in topology.views.values() for stream in view.late_checks}
 
 
 def _readers(topology: Topology) -> Iterator[Query | Aggregation]:

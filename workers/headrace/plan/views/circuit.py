@@ -236,7 +236,7 @@ class Sessions(Operator):
 
 
 @dataclass(frozen=True)
-class Gate:
+class LateCheck:
     """An event is late if the clock is more than `lag_us` past its time, or with a grid has closed its first window."""
 
     time: Column
@@ -263,7 +263,7 @@ class View:
     # Of an `ORDER BY` on its own fields.
     order: tuple[SortKey, ...] = ()
     # By stream.
-    gates: Mapping[str, tuple[Gate, ...]] = field(default_factory=dict)
+    late_checks: Mapping[str, tuple[LateCheck, ...]] = field(default_factory=dict)
     final: bool = False
     retention_ms: int | None = None
     # By the position of a field: how far behind the clock a row that is yet to come or change can be.

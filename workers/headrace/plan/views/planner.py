@@ -65,7 +65,7 @@ class ViewPlanner:
                 )
         root, columns = optimized(result.relation, variables, written.is_final), result.columns
         timing = Timing(root, written.is_final, retention_ms)
-        if retention_ms is not None and not timing.gates:
+        if retention_ms is not None and not timing.late_checks:
             hint = "remove it; a table's rows go when they are deleted, or with its `ttl`"
             raise ProgramError("`retention` bounds how late a stream's events can be, and none is read here", hint)
         for stream, position in timing.assumed_times.items():
@@ -93,7 +93,7 @@ class ViewPlanner:
             output.row[-1] if time else None,
             key,
             tuple(order),
-            timing.gates,
+            timing.late_checks,
             written.is_final,
             retention_ms,
             {position: lags[column] for position, column in enumerate(columns) if column in lags},

@@ -1,7 +1,7 @@
 """When a view's state can go, and when its rows are final.
 
-A column's *lag* promises that no change to come has a value more than that far behind the clock. It begins at the gate
-that turns late events away, and each operator passes on what it can still promise.
+A column's *lag* promises that no change to come has a value more than that far behind the clock. It begins at the
+check that turns late events away, and each operator passes on what it can still promise.
 """
 
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from headrace.plan.expressions import Column, Expr, Type
 from headrace.plan.views import relations as rel
-from headrace.plan.views.circuit import DAY_US, UNIT_US, Gate, Grid, Horizon
+from headrace.plan.views.circuit import DAY_US, UNIT_US, Grid, Horizon, LateCheck
 from headrace.plan.views.terms import first_present, time_source
 
 Lags = dict[Column, int]
@@ -31,7 +31,7 @@ class Timing:
     def __init__(self, root: rel.Relation, is_final: bool, retention_ms: int | None) -> None:
         self.is_final = is_final
         # By stream, over its fields.
-        self.gates: dict[str, tuple[Gate, ...]] = {}
+        self.late_checks: dict[str, tuple[LateCheck, ...]] = {}
         # The streams with no `time=`, and the position of the field that this view takes for their time.
         self.assumed_times: dict[str, int] = {}
         self._lags: dict[rel.Relation, Lags] = {}
@@ -62,16 +62,18 @@ class Timing:
         windows = {_unfiltered(node.input): node for node in nodes if isinstance(node, rel.Windows)}
         if self.is_final and all(scan in windows and windows[scan].time == scan.fields[position] for scan in scans):
             # An event is of use for as long as its windows are open.
-            self.gates[first.name] = tuple(dict.fromkeys(Gate(time, 0, windows[scan].grid) for scan in scans))
+            self.late_checks[first.name] = tuple(
+                dict.fromkeys(LateCheck(time, 0, windows[scan].grid) for scan in scans)
+            )
             self._given |= {windows[scan].end: -1 for scan in scans}
         else:
-            self.gates[first.name] = (Gate(time, lag_us),)
+            self.late_checks[first.name] = (LateCheck(time, lag_us),)
             self._given |= {scan.fields[position]: lag_us for scan in scans}
         if first.time and first.time.type is Type.LONG and declared is not None:
-            # A join can be bounded by the long itself. Its own gate makes sure that it is in milliseconds.
+            # A join can be bounded by the long itself. Its own check makes sure that it is in milliseconds.
             compared = {side for node in nodes if isinstance(node, rel.Join) for side in node.reads}
             if given := {scan.fields[declared]: lag_us for scan in scans if scan.fields[declared] in compared}:
-                self.gates[first.name] += (Gate(Column(0, declared, type=Type.LONG), lag_us),)
+                self.late_checks[first.name] += (LateCheck(Column(0, declared, type=Type.LONG), lag_us),)
                 self._given |= given
 
     def lags(self, node: rel.Relation) -> Lags:
