@@ -19,6 +19,7 @@ from headrace.plan.model import (
     Topology,
     WindowCall,
 )
+from headrace.plan.periods import TUMBLING
 
 _UNITS_MS = {"day": 86_400_000, "hour": 3_600_000, "min": 60_000, "sec": 1000, "millisec": 1}
 _KEPT = {"all": "all rows", "first": "the first row", "last": "the last row", "snapshot": "a snapshot"}
@@ -116,7 +117,7 @@ def _drains(query: Query) -> bool:
             and isinstance(query.input.root.elements[0], Every)
         )
     held = [window for source in traits.inputs(query) for window in traits.windows(source)]
-    return all(window.name in traits.SLIDING | traits.TUMBLING for window in held) if held else query.ttl_ms is not None
+    return all(window.name in traits.SLIDING | TUMBLING for window in held) if held else query.ttl_ms is not None
 
 
 def _growth(topology: Topology, query: Query) -> Iterator[str]:
