@@ -26,7 +26,7 @@ console:
   existingSecret: ""
   secretKey: token
 
-# One Deployment for each entry. The key is the topology's name: it names the consumer group and the Redis keys,
+# One Deployment for each entry. The key is the app's name: it names its consumer group, topics and Redis keys,
 # so changing it starts from nothing. An entry may also override anything under `worker`.
 topologies: {}
 #  logins:
@@ -40,7 +40,7 @@ worker:
   replicas: 2
   # Worker processes in each pod. Each uses up to one core and has a cache of its own.
   processes: 1
-  # Fixed at a topology's first start. At most this many processes get work.
+  # At most this many processes get work. After a topology's first start, only `headrace rescale` changes it.
   slots: 6
   cacheMb: 256
   logFormat: json

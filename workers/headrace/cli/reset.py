@@ -22,7 +22,9 @@ def command(
     redis: options.RedisUrl,
     queries: Annotated[
         list[str] | None,
-        typer.Option("--query", metavar="NAME", help="Only this query, table, window or aggregation. May be repeated."),
+        typer.Option(
+            "--query", metavar="NAME", help="Only this query, table, view, window or aggregation. May be repeated."
+        ),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     name: options.AppName = None,

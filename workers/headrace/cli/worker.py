@@ -50,7 +50,7 @@ def command(
     topic_prefix: options.TopicPrefix = "",
     partitions: Annotated[
         int | None,
-        _flag("partitions", f"Slots, fixed at the first start. By default {DEFAULT_SLOTS}.", min=1, max=MOST_SLOTS),
+        _flag("partitions", f"Slots. By default the app's own, or {DEFAULT_SLOTS} if new.", min=1, max=MOST_SLOTS),
     ] = None,
     processes: Annotated[int, _flag("processes", "Workers to run behind one HTTP port.", min=1, max=MOST_SLOTS)] = 1,
     cache_mb: Annotated[int, _flag("cache-mb", "Memory for state, in each process.", min=1)] = 256,
@@ -71,7 +71,7 @@ def command(
     ] = False,
     reset: Annotated[
         list[str] | None,
-        _flag("reset", "Let a changed plan drop the state of this query. May be repeated.", metavar="QUERY"),
+        _flag("reset", "Let a changed file empty this query, table or view. May be repeated.", metavar="NAME"),
     ] = None,
     allow_redis_eviction: Annotated[
         bool, _flag("allow-redis-eviction", "Start although Redis may evict keys, or hides its policy.")

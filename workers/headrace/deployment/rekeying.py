@@ -121,7 +121,7 @@ class _Dealer:
         if key is not None:
             assert isinstance(key, str), f"{owner.name} runs by key, and has an entry that belongs to none"
             return self._slots[key]
-        # Under a declared key, rows with a null key stay where they were produced, so each slot may have its own.
+        # Under a declared key, release 0.1.0 ran a null key's rows where they were read, so each slot may have its own.
         if number >= self._new.slot_count:
             raise HeadraceError(
                 f"`{owner.name}` has state for rows with a null key in slot {number}, which can't be merged",
