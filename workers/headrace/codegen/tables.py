@@ -9,11 +9,13 @@ from headrace.codegen.module import Code
 from headrace.operators.tables.external import LinkedTable
 from headrace.operators.tables.memo import Memo
 from headrace.operators.tables.stored import StoredTable, index_name
-from headrace.plan.expressions import Expr
+from headrace.plan.expressions import Expr, Type, conjuncts
 from headrace.plan.model import Action
 from headrace.plan.physical.access import FIELD, HashIndex, PrimaryKey, RangeIndex, table_access
 from headrace.plan.physical.conditions import Searched, of_table, pushed_down
 from headrace.rows import WHOLE
+
+_EQUAL_TO_THEMSELVES = (Type.STRING, Type.INT, Type.LONG, Type.BOOL, Type.DATE, Type.TIMESTAMP)
 
 
 class Tables:
@@ -94,6 +96,9 @@ class Tables:
         assigned = dict(action.assignments)
         width = len(context.topology.tables[name].fields)
         new = "".join(f"{write.value(assigned[i], scope) if i in assigned else f'stored[{i}]'}, " for i in range(width))
+        if action.verb == "upsert" and self._replaces_own_row(name, action):
+            code.line(f"{context.module.bind(self.open(name).put, 'put')}({key}, out, now)")  # type: ignore[union-attr]
+            return
         code.line("found = []")
         with (
             code.block(f"for stored in {self.candidates(name, action.on, of_table(name), scope)}"),
@@ -107,6 +112,23 @@ class Tables:
         if action.verb == "upsert":
             with code.block("else"):
                 code.line(insert)
+
+    def _replaces_own_row(self, name: str, action: Action) -> bool:
+        """Whether the action sets every field from `out`, and its condition only compares their primary keys."""
+        topology = self._context.topology
+        table, assigned = topology.tables[name], dict(action.assignments)
+        if table.external is not None or len(table.unique) != 1:
+            return False
+        access = table_access(table, action.on, of_table(name), None, topology.rules_off)
+        if not isinstance(access, PrimaryKey) or len(list(conjuncts(action.on))) != len(access.pairs):
+            return False
+        scope, write = Scope(rows=(), time="out[-1]").with_table(name, "stored"), self._context.expressions
+        return all(
+            i in assigned and write.value(assigned[i], scope) == f"out[{i}]" for i in range(len(table.fields))
+        ) and all(
+            given == assigned[i] and given.type is own.type and own.type in _EQUAL_TO_THEMSELVES
+            for i, (own, given) in zip(table.unique[0], access.pairs, strict=True)
+        )
 
 
 def _columns(fields: Iterable[Expr]) -> list[int]:

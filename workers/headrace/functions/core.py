@@ -70,10 +70,15 @@ def cast(value: Expr, name: Expr) -> Expr:
     that the type can't hold as it is fails the row."""
     source, target = value.type, type_named(name)
     if source is Type.OBJECT:
-        return call("cast", partial(from_python, type=target), [value], target)
+        read = _as_bool if target is Type.BOOL else partial(from_python, type=target)
+        return call("cast", read, [value], target)
     if source is target:
         return value
     return call("cast", partial(_unchanged, converter(source, target), source, target), [value], target)
+
+
+def _as_bool(value: Any) -> Any:
+    return value if type(value) is bool else from_python(value, Type.BOOL)
 
 
 def _unchanged(convert: Converter, source: Type, target: Type, value: Any) -> Any:

@@ -91,6 +91,16 @@ class StoredTable(Operator):
         self._write(key, root, None, (*row[: self._width], None, number), now)
         return number
 
+    def put(self, key: Key, row: Row, now: int) -> None:
+        """Insert the row, or replace the one with its primary key. The table has no other unique index."""
+        root, name = self.space.edit[key], self._primary(row)  # type: ignore[misc]
+        if (old := root[INLINE].get(name)) and not (self._expiry or root[INDEXES] or self.memos or self.watchers):
+            root[INLINE][name] = (*row[: self._width], None, old[NUMBER])
+        elif old := old or self._rows.get(key, root, name):
+            self._write(key, root, old, (*row[: self._width], old[TICKET], old[NUMBER]), now)
+        else:
+            self.insert(key, row, now)
+
     def replace(self, key: Key, changes: Sequence[tuple[Row, Row]], now: int) -> None:
         """Each (stored row, its new fields), all or none."""
         if len(changes) == 1 and not self._other_unique:
