@@ -107,3 +107,15 @@
     INSERT INTO Out SELECT convert(sum(fee), 'string') AS total, avg(fee) AS mean, stdDev(fee) AS spread FROM Fees;
   steps:
     - {send: {Fees: [["9.10"], ["8.10"]]}, expect: {Out: [["17.20", 8.6, 0.5]]}}
+
+- name: a named window's row expires only if it passed the reader's filter when it came
+  sql: |
+    CREATE STREAM In (k string); CREATE STREAM Add (k string); CREATE TABLE Known (k string);
+    CREATE WINDOW Recent (k string) SLIDING_TIME(1 sec);
+    INSERT INTO Known FROM Add; INSERT INTO Recent FROM In;
+    INSERT EXPIRED EVENTS INTO Gone FROM Recent[(Known.k == k) IN Known];
+  steps:
+    - {send: {In: [a], Add: [a]}}
+    - {at: 500, send: {In: [a]}}
+    - {at: 1000}
+    - {at: 1500, expect: {Gone: [[a]]}}

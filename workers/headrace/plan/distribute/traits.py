@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from headrace.plan.expressions import Call, Constant, Expr, InTable, walk
+from headrace.plan.expressions import Call, Constant, Expr, InTable, Timestamp, walk
 from headrace.plan.model import (
     Absent,
     Aggregation,
@@ -142,6 +142,11 @@ def remembers(topology: Topology, query: Query) -> bool:
         return bool(held) or (bool(query.selector.aggregates) and not aggregates_each_trigger(topology, join))
     if held:
         return query.action.kinds != "current" or [window.name for window in held] != ["batch"]
+    if query.action.kinds != "current" and query.input.name in topology.windows:
+        # A filter is asked once, as the row comes, although its answer may have changed when the row expires.
+        parts = (part for expr in handler_expressions(query.input) for part in walk(expr))
+        if any(isinstance(part, Timestamp) or not is_pure(part) for part in parts):
+            return True
     return bool(query.selector.aggregates)
 
 

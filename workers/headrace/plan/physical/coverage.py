@@ -108,7 +108,7 @@ def needs_ledger(input: Input, selector: Selector, apart_by: Expr | None, wants_
     after = list(takewhile(lambda handler: not isinstance(handler, WindowCall), reversed(input.handlers)))
     given = [expr for one in after for expr in ([one.condition] if isinstance(one, Filter) else one.arguments)]
     if not selector.aggregates:
-        return bool(input.window) and wants_expired and not all(map(is_steady, given))
+        return wants_expired and not all(map(is_steady, given))
     given += () if selector.group_by == (apart_by,) else selector.group_by
     given += (argument for call in selector.aggregates for argument in call.arguments)
     return not (
