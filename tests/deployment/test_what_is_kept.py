@@ -46,3 +46,20 @@ def test_an_edit_resets_only_what_would_misread_its_state(before, after, reset):
     change = compare(old, new)
     assert (change.reset, change.dropped) == (reset, ())
     assert set(change.kept) == {"total", "Cars"} - set(reset)
+
+
+FUNCTIONS = """
+CREATE TABLE Orders WITH (type='kafka', primary.key='id') (id int, cents int);
+CREATE STREAM Tips (cents int);
+CREATE FUNCTION gross[python] RETURN int { return data[0] + 1 };
+CREATE FUNCTION unused[python] RETURN int { return data[0] + 2 };
+CREATE VIEW Total AS SELECT sum(gross(cents)) AS n FROM Orders;
+@info(name='recent') INSERT INTO Recent SELECT sum(gross(cents)) AS n FROM Tips WINDOW length(3);
+"""
+
+
+@pytest.mark.parametrize(("edited", "reset"), [("+ 1", ("Total",)), ("+ 2", ())])
+def test_an_edited_function_resets_the_views_that_call_it_and_no_event_query(edited, reset):
+    old = describe(layout_after(None, split(load_text(FUNCTIONS)), Names("app"), 3), 1)
+    new = describe(layout_after(old, split(load_text(FUNCTIONS.replace(edited, "+ 3"))), Names("app"), 3), 2)
+    assert compare(old, new).reset == reset

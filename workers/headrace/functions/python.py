@@ -72,7 +72,8 @@ def compile_script(name: str, returns: Type, body: str) -> Entry[Expr]:
             raise RowError(f"{name}: {error}", error.hint) from error
 
     def bind(arguments: Sequence[Expr]) -> Expr:
-        return Call(name, tuple(map(boxed, arguments)), taking_python(apply, arguments), repeatable=False, type=returns)
+        given = tuple(map(boxed, arguments))
+        return Call(name, given, taking_python(apply, arguments), repeatable=False, body=body, type=returns)
 
     return Entry(name, f"{name}(...) -> {returns.value}", "A Python function of the topology.", bind)
 

@@ -165,6 +165,8 @@ class Call(Expr):
     reads_clock: bool = False
     # False for what may answer differently each time it is called.
     repeatable: bool = True
+    # The source of a function that the topology defines.
+    body: str = field(default="", repr=False)
 
 
 def children(expr: Expr) -> Iterator[Expr]:

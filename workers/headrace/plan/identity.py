@@ -139,6 +139,9 @@ def _text(value: Any, quote: Callable[[str], str]) -> str:
     # A field that was added to an expression is a fact about it, and changes no value.
     if type(value) not in _EXPRESSIONS:
         names += _later_fields(value, names)
+    elif isinstance(value, ex.Call) and value.body:
+        # A view calls the function again to take a row back, so other code would take back another row.
+        names.append("body")
     return f"{word}({', '.join([f'{name}={_text(getattr(value, name), quote)}' for name in names])})"
 
 
