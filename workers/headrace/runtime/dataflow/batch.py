@@ -1,7 +1,7 @@
 """Chunks with their places, as parallel lists: the unit between the reader and a task, and inside a shuffle."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import itemgetter
@@ -65,14 +65,23 @@ class PlacedBatch:
         if len(positions) < 2:
             return self.part(positions[0], positions[0] + 1) if positions else empty_batch()
         pick = itemgetter(*positions)
-        return _of_columns([list(pick(column)) for column in self._columns()], self.chunk_bytes)
+        # These three often hold one value throughout, and counting is much quicker than picking.
+        lanes, paths, inlets = (
+            _picked(column, pick, len(positions)) for column in (self.lanes, self.paths, self.inlets)
+        )
+        times_ms, offsets, keys, chunks = (
+            list(pick(one)) for one in (self.times_ms, self.offsets, self.keys, self.chunks)
+        )
+        return PlacedBatch(times_ms, lanes, offsets, paths, inlets, keys, chunks, self.chunk_bytes)
 
     def sorted(self) -> "PlacedBatch":
+        if len(set(self.times_ms)) == len(self):
+            return self.sorted_by_time()
         ranks = list(zip(self.times_ms, self.lanes, self.offsets, self.paths, strict=True))
         return self._sorted_by(ranks)
 
     def sorted_by_time(self) -> "PlacedBatch":
-        """As `sorted`, and quicker, for the records of one partition in the order of their offsets."""
+        """As `sorted`, and quicker, where chunks of equal times are in order already, as in one partition."""
         return self if self.times_ms == sorted(self.times_ms) else self._sorted_by(self.times_ms)
 
     def as_late(self, time_ms: int) -> "PlacedBatch":
@@ -89,6 +98,11 @@ class PlacedBatch:
 
     def _columns(self) -> tuple[list[Any], ...]:
         return self.times_ms, self.lanes, self.offsets, self.paths, self.inlets, self.keys, self.chunks
+
+
+def _picked(column: list[Any], pick: Callable[[list[Any]], Any], count: int) -> list[Any]:
+    is_constant = column[0] == column[-1] and column.count(column[0]) == len(column)
+    return [column[0]] * count if is_constant else list(pick(column))
 
 
 def _of_columns(columns: Sequence[list[Any]], chunk_bytes: int) -> PlacedBatch:

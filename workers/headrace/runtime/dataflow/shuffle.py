@@ -87,12 +87,9 @@ class Outbox:
                 to: batch.select([at for at, (inlet, slot) in routes if slot == to or inlet not in self._keyed_inlets])
                 for to in self._partitions
             }
-        order = sorted(range(len(slots)), key=slots.__getitem__)
-        slot_at = slots.__getitem__
-        return {
-            to: batch.select(order[bisect_left(order, to, key=slot_at) : bisect_right(order, to, key=slot_at)])
-            for to in self._partitions
-        }
+        batch = batch.select(sorted(range(len(slots)), key=slots.__getitem__))
+        slots.sort()
+        return {to: batch.part(bisect_left(slots, to), bisect_right(slots, to)) for to in self._partitions}
 
     def _send(self, partition: int, batch: PlacedBatch, frontier: Place) -> None:
         topic, value = self.shuffle.topic, encode_parcel(Parcel(frontier, self._start_ms, batch))
