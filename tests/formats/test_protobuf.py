@@ -1,5 +1,7 @@
 """Against bytes written out by hand from the encoding's specification, and against Confluent's own serializer."""
 
+import random
+
 import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
@@ -7,7 +9,9 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.descriptor_pb2 import DescriptorProto
 
 from headrace.errors import ProgramError
+from headrace.formats.codec import BadRecord
 from tests.formats.records import read, record, sink, source, write
+from tests.formats.test_contract import damaged
 
 SHOP = """syntax = "proto3"; package shop; import "google/protobuf/timestamp.proto";
 message Order {
@@ -95,3 +99,31 @@ def test_a_mapping_that_cannot_work_is_refused_when_built(fields, options, words
     with pytest.raises(ProgramError) as refusal:
         source(fields, options)
     assert words in refusal.value.render()
+
+
+@pytest.mark.parametrize(
+    ("members", "fields", "rows"),
+    [
+        (
+            "string a = 1; int32 b = 2; optional int64 c = 3; bool d = 4; double e = 15; bytes f = 6;",
+            "a string, b int, c long, d bool, e double, f bytes",
+            [("é" * 90, -(2**31), -1, True, 0.1, b"\xff"), ("", 0, None, False, 0.0, b""), ("x", 300, 0, True, 2, b"")],
+        ),
+        (
+            "sint32 a = 1; sint64 b = 2; uint32 c = 3; float d = 4;",
+            "a int, b long, c long, d float",
+            [(-(2**31), 2**63 - 1, 2**32 - 1, 0.5), (1, -1, 127, 0.0)],
+        ),
+    ],
+)
+def test_a_small_flat_message_is_read_as_the_library_reads_it(members, fields, rows):
+    options = f"map.type='protobuf', schema.def='syntax = \"proto3\"; message M {{ {members} }}'"
+    reader, values, draw = source(fields, options), write(sink(fields, options), *rows), random.Random(1)
+    assert [read(reader, value) for value in values] == [[row] for row in rows]
+    for _ in range(1500):
+        value = damaged(draw.choice(values), draw)
+        try:
+            careful = [row[:-1] for row in reader.decode(record(value))]
+        except BadRecord as error:
+            careful = error.cause
+        assert repr(read(reader, value)) == repr(careful), value

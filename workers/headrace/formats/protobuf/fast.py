@@ -14,6 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from headrace.formats.batches import batch_loop
+from headrace.formats.protobuf import wire
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch
 from headrace.plan.expressions import Field, Type
 
@@ -50,16 +51,20 @@ def message_loop(
     message: Any, prefix: bytes, fields: Sequence[Field], getters: Sequence[Any], batching: Batching
 ) -> DecodeBatch:
     """Takes the records that start with `prefix`."""
+    statements = [f"if data[:{len(prefix)}] != {prefix!r}: raise ValueError"] if prefix else []
+    members = [message.fields_by_name.get(field.name) for field in fields]
+    if wire.is_small_and_flat(message) and all(members) and all(map(_is_as_it_is, fields, members)):
+        variables = {field.name: f"f{i}" for i, field in enumerate(fields)}
+        statements += wire.statements(message, len(prefix), variables)
+        return batch_loop(statements, list(variables.values()), wire.NAMES, batching)
     new = GetMessageClass(message)
     current = [new()]
     names = {"current": current, "unknown": UnknownFieldSet, "DecodeError": DecodeError, "ABSENT": ABSENT}
-    statements = [f"if data[:{len(prefix)}] != {prefix!r}: raise ValueError"] if prefix else []
     statements.append(_PARSE.format(body=f"data[{len(prefix)}:]" if prefix else "data"))
     # Only proto3 checks that a string is UTF-8. Otherwise one that is not comes as bytes.
     checks_text = FileDescriptorProto.FromString(message.file.serialized_pb).syntax == "proto3"
     values = []
-    for i, field in enumerate(fields):
-        own = message.fields_by_name.get(field.name)
+    for i, (field, own) in enumerate(zip(fields, members, strict=True)):
         if own and _is_as_it_is(field, own) and (checks_text or field.type is not Type.STRING):
             can_be_null = own.has_presence and not own.has_default_value
             value = f"message.{field.name}"
