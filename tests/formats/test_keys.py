@@ -6,6 +6,7 @@ from headrace.errors import ProgramError
 from headrace.formats.codec import decoder
 from headrace.formats.events import Shapes
 from headrace.formats.mirrors import SourceWriter, decoder_for
+from headrace.formats.tombstones import MOST_STRAY_KEYS, StrayKeys
 from headrace.load import load_text
 from headrace.plan.distribute import split
 from tests.formats.avro_records import avro, schema
@@ -124,3 +125,14 @@ def test_in_a_file_a_tombstone_deletes_the_row_that_was_written_under_its_key():
     shape = Shapes(load_text("CREATE TABLE T WITH (type='kafka', key='id') (id string, n int);"))["T"]
     shape.event(["7", 1], 0, key="user-7")
     assert shape.event(None, 0, key="user-7").rows == [("7", None, True)]
+
+
+@pytest.mark.parametrize(("count", "refused"), [(3000, [0]), (MOST_STRAY_KEYS + 1, list(range(100)))])
+def test_many_keys_of_other_rows_refuse_only_their_own_tombstones_up_to_the_limit(count, refused):
+    reader = table("id long", "id")
+    strays = StrayKeys(reader.is_stray, b"")
+    records = [record('{"id":-1}', key=b"%d" % -number) for number in range(2, count + 2)]
+    assert not strays.refused(records, reader.decode_batch(records)[0])
+    tombstones = [record(None, key=b"%d" % number) for number in (-2, *range(99))]
+    restored = StrayKeys(reader.is_stray, strays.bits)
+    assert list(restored.refused(tombstones, reader.decode_batch(tombstones)[0])) == refused

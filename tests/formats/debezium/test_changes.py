@@ -126,6 +126,12 @@ def test_a_tombstone_whose_delete_was_compacted_away_deletes():
     assert rows_of("id int", [change("c", 1, {"id": 1}), record(None, key=b'{"id":1}')]) == {}
 
 
+@pytest.mark.parametrize("key", [b'{"id":1}', b'{"id":1,"more":2}', b'{"schema":null,"payload":{"id":1}}', b"1"])
+def test_a_tombstone_among_changes_names_its_row(key):
+    records = [change("c", 1, {"id": 1}), record(None, key=key), change("c", 2, {"id": 2})]
+    assert rows_of("id int", records) == {2: {"id": 2}}
+
+
 def connect(name, type, **more):
     return {"type": type, "name": name, **more}
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
+from hashlib import blake2b
 from typing import Any, Final
-from zlib import crc32
 
 from headrace.formats.json.mapper import key_document
 from headrace.formats.keys import WIDTHS, column_reader, key_format, key_reader
@@ -19,7 +19,8 @@ from headrace.rows import Row
 _LAST_NAME: Final = re.compile(r"""([^./\[\]'"@$:]+)['"]?\]?\Z""")
 _CONTROL: Final = re.compile(r"[\x00-\x08]")
 _FRAMED_FORMATS: Final = ("avro", "protobuf")
-_STRAY_BITS: Final = 1024
+_DIGEST_BYTES: Final = 8
+MOST_STRAY_KEYS: Final = 10_000
 CURE: Final = "say how the keys are written with `key.format`, or take the primary key from them with `trp:key`"
 
 
@@ -92,15 +93,12 @@ def _framed_json(key: bytes) -> Any:
 class StrayKeys:
     """The keys in one partition under which a row with another primary key was written. Their tombstones would miss.
 
-    They are kept as `bits`, so that a checkpoint can hold them. A key may seem to be among them and not be.
+    They are kept as digests, in `bits`, so that a checkpoint can hold them. Once it is full, no key is trusted.
     """
 
     def __init__(self, is_stray: Callable[[Record, Sequence[Row]], bool], bits: bytes) -> None:
-        self._is_stray, self._mask = is_stray, int.from_bytes(bits)
-
-    @property
-    def bits(self) -> bytes:
-        return self._mask.to_bytes(_STRAY_BITS // 8) if self._mask else b""
+        self._is_stray, self.bits = is_stray, bits
+        self._digests = {bits[at : at + _DIGEST_BYTES] for at in range(0, len(bits), _DIGEST_BYTES)}
 
     def refused(self, records: Sequence[Record], items: Sequence[Any]) -> dict[int, BadRecord]:
         """Takes note of a batch, and gives the tombstones that can't be trusted, by their place in it."""
@@ -108,10 +106,20 @@ class StrayKeys:
         for place, (record, item) in enumerate(zip(records, items, strict=True)):
             if (key := record.key()) is None or not isinstance(item, tuple | list):
                 continue
-            is_known = self._mask & (bit := 1 << crc32(key) % _STRAY_BITS)
-            if is_known and record.value() is None:
-                message = f"rows were written under keys that don't hold their primary key, so this names none: {CURE}"
-                refused[place] = BadRecord("bad-key", message)
-            elif not is_known and self._is_stray(record, [item] if isinstance(item, tuple) else item):
-                self._mask |= bit
+            is_full = len(self._digests) > MOST_STRAY_KEYS
+            if record.value() is None:
+                if is_full or (self._digests and _digest(key) in self._digests):
+                    message = "rows were written under keys that don't hold their primary key, so this names none"
+                    refused[place] = BadRecord("bad-key", f"{message}: {CURE}")
+            elif not is_full and self._is_stray(record, [item] if isinstance(item, tuple) else item):
+                self._note(_digest(key))
         return refused
+
+    def _note(self, digest: bytes) -> None:
+        if digest not in self._digests:
+            self._digests.add(digest)
+            self.bits += digest
+
+
+def _digest(key: bytes) -> bytes:
+    return blake2b(key, digest_size=_DIGEST_BYTES).digest()
