@@ -8,7 +8,8 @@ import pytest
 
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import Cluster
-from tests.simulation.views import SELECTS, ViewScenario, ask, latest
+from tests.simulation.scenario import Scenario
+from tests.simulation.views import SELECTS, ProgramWithViews, ViewScenario, ask, latest
 
 BALANCES = """
     CREATE SOURCE Transfers (payer int, payee int, amount bigint);
@@ -23,6 +24,13 @@ BALANCES = """
 @pytest.mark.parametrize("seed", range(len(SELECTS)))
 def test_a_view_equals_its_query_after_any_accidents(seed):
     ViewScenario(seed, [SELECTS[seed]]).run()
+
+
+@pytest.mark.parametrize("seed", [*range(20), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(20, 500))])
+def test_event_queries_among_views_give_the_rows_of_one_process(seed):
+    random = Random(seed)
+    texts = iter(lambda: ProgramWithViews(random, playback=seed % 3 == 0).text, None)
+    Scenario(seed, next(text for text in texts if "CREATE VIEW" in text)).run()
 
 
 @pytest.mark.soak

@@ -12,6 +12,7 @@ from headrace.load import load_on_demand
 from headrace.runtime.dataflow.hashing import slot_of
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, Cluster
+from tests.simulation.programs import Program
 
 COLUMNS = "(id bigint, k text, g int, v bigint)"
 # A and B are streams, and T and U tables. Most can be split by some key, and the rest are near misses.
@@ -54,6 +55,21 @@ def ask(cluster, statement):
     cluster.hashes.finish_writes()
     request = load_on_demand(statement, cluster.plan.topology, ())
     return [tuple(row) for row in run_query(cluster.plan, APP, cluster.hashes, request).values()]
+
+
+class ProgramWithViews(Program):
+    """Views stand in the place of the simplest queries, and event queries read or search them."""
+
+    def _stateless(self):
+        name = self._name("V")
+        self._add(f"CREATE VIEW {name} AS SELECT k, g, v + 1 AS v, ts FROM {self._stream()} WHERE v <> 3")
+        self._add(self._plain_text(name, self._target()))
+
+    def _table(self, options=()):
+        name, totals = self._name("V"), "k, max(g) AS g, CAST(sum(v) AS bigint) AS v, max(ts) AS ts"
+        self._add(f"CREATE VIEW {name} AS SELECT {totals} FROM {self._stream()} GROUP BY k")
+        join = f"{self._stream()} as l join {name} as r on l.k == r.k"
+        self._add(f"from {join} {self._select(('l.', 'r.'))} insert into {self._target()}")
 
 
 class ViewScenario:

@@ -51,7 +51,7 @@ class CompiledTask:
         self.views = StageViews(context, self._routes, self._failures, self._shared.tables)
 
         loop = LoopWriter(context, self._routes, self._failures)
-        context.finish(self._failures.delivering)
+        context.finish(lambda fire: self.views.after_timer(self._failures.delivering(fire)))
         loop.finish()
         self._loop = context.module.namespace[LOOP]
         self._reads_clock = context.physical.reads_clock

@@ -151,7 +151,9 @@ class StageRunner:
                 self._meter.count("events_out", stream, results.row_count())
                 self._meter.note_result(results.first_time_ms())
             for sink in sinks:
-                sink.write(results, None if self.stage.mode == "free" else self._slot)
+                # A view's step has no one cause, so its rows keep their order by slot.
+                follows_cause = self.stage.mode == "free" and stream not in self.stage.views
+                sink.write(results, None if follows_cause else self._slot)
             if shuffles:
                 placed = results.placed()
                 for selector, outbox in shuffles:

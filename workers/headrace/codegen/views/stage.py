@@ -75,6 +75,15 @@ class StageViews:
         self._chunks = self._positions = None
         namespace["cause"] = interrupted
 
+    def after_timer(self, fire: Callable[[Key], None]) -> Callable[[Key], None]:
+        """Where each event has its own step, so has each timer, or the next event would see the view without it."""
+
+        def fire_and_settle(key: Key) -> None:
+            fire(key)
+            self.settle()
+
+        return fire_and_settle if self._steps_each_event else fire
+
     def tidy(self) -> None:
         """Call it before the task returns to its driver."""
         for view in self._views:

@@ -11,6 +11,7 @@ from headrace.plan.model import Aggregation, Located, Node, Partition, Query, St
 from headrace.plan.physical.rules import FUSE_QUERIES, physical_stage
 from headrace.plan.stages import Inlet, Plan, Stage
 from headrace.plan.views.circuit import View
+from headrace.plan.views.outputs import joined_table
 
 Kind = Literal["source", "sink", "stream", "trigger", "table", "view", "window", "aggregation", "query"]
 
@@ -146,6 +147,8 @@ def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stag
     queries += [Emitter(v.name, _line(v), None, None, views.emits(v), views.operators(v), []) for v in own_views]
     growths = [*words.unbounded(topology, stage.nodes, stage.shared)]
     growths += [(view.name, cause) for view in own_views for cause in views.growth(view)]
+    searched = (view for view in own_views if view.adds_only and joined_table(view.name) in topology.tables)
+    growths += [(view.name, "a join searches all its rows; give the view a window there") for view in searched]
     owners = dict.fromkeys([*stage.shared, *stage.nodes, *(query.name for query in queries)])
     return StageFacts(
         stage.name,
