@@ -167,3 +167,12 @@ def test_a_table_that_was_dropped_is_filled_again(tmp_path):
             connection.execute(sa.text("DROP TABLE view_1"))
         scenario.cluster.add_worker()
         scenario.compare()
+
+
+def test_a_table_with_rows_from_elsewhere_is_refused(tmp_path):
+    scenario = InDatabase(1, "SELECT k FROM T", f"sqlite:///{tmp_path}/views.db")
+    with scenario.engine.begin() as connection:
+        connection.execute(sa.text("CREATE TABLE view_1 AS SELECT 'mine' AS k"))
+    with closing(SqlTables(load_text(scenario.text))) as tables, pytest.raises(HeadraceError, match="no view wrote"):
+        tables.check()
+    assert scenario.published("V0") == Counter([("mine",)])

@@ -125,14 +125,16 @@ class Layout:
         users = dict.fromkeys([*(source.topic for source in self.sources), *self.sink_topics])
         topology = self.plan.topology
         sinks = ((view, sink) for name, view in topology.views.items() for sink in topology.streams[name].sinks)
-        compacted = {names.topic(sink.topic) for view, sink in sinks if is_compacted(view, sink)}
+        compacted = {names.topic(sink.topic): view for view, sink in sinks if is_compacted(view, sink)}
         return [
             names.changelog_spec(self.slot_count),
             names.clock_spec(),
             names.dead_letters_spec(),
             *self._transit_specs(),
             *(
-                (view_spec if topic in compacted else stream_spec)(topic, self.slot_count)
+                view_spec(topic, self.slot_count, is_required=not compacted[topic].adds_only)
+                if topic in compacted
+                else stream_spec(topic, self.slot_count)
                 for topic in users
                 if topic != names.dead_letters
             ),

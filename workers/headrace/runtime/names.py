@@ -95,9 +95,9 @@ def stream_spec(topic: str, partitions: int) -> TopicSpec:
     return TopicSpec(topic, partitions, _UNLIMITED)
 
 
-def view_spec(topic: str, partitions: int) -> TopicSpec:
-    """The sink of a view whose records are keyed by row."""
-    return TopicSpec(topic, partitions, {"cleanup.policy": "compact"})
+def view_spec(topic: str, partitions: int, *, is_required: bool) -> TopicSpec:
+    """The sink of a view whose records are keyed by row. Retention would delete the rows that have not changed."""
+    return TopicSpec(topic, partitions, {"cleanup.policy": "compact"}, ("cleanup.policy",) * is_required)
 
 
 def shuffle_spec(topic: str, partitions: int) -> TopicSpec:

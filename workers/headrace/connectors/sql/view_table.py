@@ -75,7 +75,14 @@ class ViewTable:
     def _create_progress(self) -> None:
         with self._database.connection() as connection:
             self._progress.create(connection, checkfirst=True)
+        has_rows = self._execute(sa.select(sa.literal(1)).select_from(self._schema.table).limit(1)).first()
         if not self._execute(sa.select(self._progress).where(self._own)).first():
+            if has_rows:
+                raise DatabaseRefusal(
+                    f"the table `{self._schema.table.name}` in {self._database.address} has rows that no view wrote, "
+                    "and a view would delete them",
+                    "empty the table, or name another with table='...'",
+                )
             self._execute(self._progress.insert().values(table_name=self._schema.table.name, began_ms=0, pages=0))
 
     @contextmanager
