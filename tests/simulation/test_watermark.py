@@ -7,6 +7,11 @@ from random import Random
 
 import pytest
 
+from headrace.runtime.dataflow.batch import source_batch
+from headrace.runtime.dataflow.merge import Merge
+from headrace.runtime.dataflow.order import AFTER_ALL, BEFORE_ALL, lane_of
+from headrace.runtime.dataflow.spill import SpilledPages
+from headrace.state.memory_hashes import MemoryHashes
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 
@@ -174,3 +179,19 @@ def test_a_stray_first_event_from_1970_does_not_start_a_trigger_there():
 
     cluster.run(13_000)
     assert (cluster.rows("Starts"), cluster.rows("Out")) == ([{"at": first_ms}], [{"k": "stray"}, {"k": "a"}])
+
+
+def test_a_few_stragglers_do_not_bring_all_spilled_rows_back_at_once():
+    merge = Merge(BEFORE_ALL, SpilledPages(MemoryHashes(), "held"))
+
+    def add(times_ms):
+        merge.add(source_batch(lane_of(0, 0), times_ms, times_ms, [(ms,) for ms in times_ms], 100))
+
+    for start_ms in range(1, 20_000, 1000):
+        add(list(range(start_ms, start_ms + 1000)))
+        merge.spill(0, 10_000)
+    add(list(range(0, 20_000, 100)))
+
+    batch = merge.take(AFTER_ALL, 100)
+    assert batch.times_ms[:3] == [0, 1, 2]
+    assert len(batch) + merge.held_bytes // 100 < 2000

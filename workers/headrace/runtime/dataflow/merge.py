@@ -77,20 +77,23 @@ class Merge:
         """The next chunks up to the watermark. If many more than `about` are ready, the frontier stops short of it."""
         until = max(watermark, self.frontier)
         runs: list[PlacedBatch] = []
-        taken, reached = 0, BEFORE_ALL
+        taken, reached, kept = 0, BEFORE_ALL, 0
         while self._runs and self._runs[0][0] <= until:
             run = self._pop()
             about = min(about, max(_FEWEST_CHUNKS_A_TURN, _BYTES_A_TURN // run.chunk_bytes))
             runs.append(self._keep_after(run, until))
             reached = max(reached, runs[-1].place(-1))
             taken += len(runs[-1])
-            if taken >= about and self._runs and self._runs[0][0] <= until:
+            if taken > max(_MOST_TURNS_A_TAKE * about, 2 * kept):
+                # A sparse run reaches far ahead, and all the pages up to there must not come into memory.
+                batch = merged(runs)
+                reached = until = max(batch.place(_MOST_TURNS_A_TAKE // 2 * about - 1), self.frontier)
+                runs = [self._keep_after(batch, until)]
+                taken = kept = len(runs[0])
+            elif taken >= about and self._runs and self._runs[0][0] <= until:
                 # Taking all, only to put most back, would cost the square of a backlog.
                 until = max(reached, self.frontier)
         batch = merged(runs)
-        if taken > _MOST_TURNS_A_TAKE * about:
-            until = max(batch.place(about - 1), self.frontier)
-            batch = self._keep_after(batch, until)
         self.frontier = until
         ready, self._ready = self._ready, []
         return concatenate([*ready, batch]) if ready else batch
