@@ -59,13 +59,14 @@ def test_on_kafka(folder, deployment):
     worker = deployment.start_worker(file, "--partitions", SLOTS).wait_ready()
     sent = sum("stream" in event for event in events_of(folder / "events.jsonl"))
     eventually(lambda: worker.metric("headrace_events_in_total") == sent)
-    eventually(lambda: worker.metric("headrace_events_out_total") >= len(expected))
     assert worker.metric("headrace_dead_letters_total") == 0
     if any("weight" in event for event in expected):
         # A view's changes merge in other ways on a worker, so its rows are compared.
         for view in {event["stream"] for event in expected}:
             eventually(lambda view=view: latest(deployment, view) == rows_after(expected, view), what=view)
         return
+    eventually(lambda: worker.metric("headrace_events_out_total") >= len(expected))
+    assert worker.metric("headrace_dead_letters_total") == 0
     assert worker.stop() == 0
 
     assert in_order(beside(deployment, "tail", file, "--no-follow").events) == in_order(expected)

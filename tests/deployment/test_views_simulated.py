@@ -16,8 +16,8 @@ from headrace.plan.distribute import split
 from headrace.runtime.settings import Services, Settings
 from tests.deployment.test_rescale_simulated import MemoryAdminLog
 from tests.simulation.accidents import Accidents
-from tests.simulation.cluster import APP, TRANSACTION_TIMEOUT_MS
-from tests.simulation.views import SELECTS, ViewScenario
+from tests.simulation.cluster import APP, TRANSACTION_TIMEOUT_MS, Cluster
+from tests.simulation.views import SELECTS, ViewScenario, latest
 
 BY_KEY = "SELECT k, sum(v) AS total FROM T GROUP BY k"
 BY_GROUP = "SELECT g, max(v) AS most FROM T GROUP BY g"
@@ -62,6 +62,41 @@ def test_a_view_goes_on_after_a_rescale(seed):
     scenario.cluster.add_worker()
     scenario.send(60, 500)
     scenario.compare(asks=True)
+
+
+@pytest.mark.parametrize(
+    "window",
+    ["TUMBLE(S, at, INTERVAL '1' MINUTE)", "SESSION(S, at, INTERVAL '30' SECOND, k)"],
+    ids=["tumble", "session"],
+)
+def test_open_windows_and_their_deadlines_move_in_a_rescale(window):
+    scenario = Operated(1)
+    scenario.cluster = cluster = Cluster(
+        f"""
+        CREATE SOURCE S WITH (type='kafka', time='at') (k text, v int, at timestamp);
+        CREATE VIEW V AS SELECT k, count(*) AS n, count(DISTINCT v) AS kinds FROM {window}
+        GROUP BY window_start, window_end, k EMIT FINAL;
+        """,
+        slots=2,
+    )
+    cluster.broker.create("S", 1)
+
+    def send(keys, second):
+        for k in keys:
+            cluster.produce("S", 0, {"k": k, "v": 1, "at": f"2027-01-15T08:00:{second}Z"}, cluster.now_ms)
+        cluster.add_worker()
+        cluster.run(5000)
+
+    send("abcdefgh", "00")
+    scenario.halt()
+    scenario.administer(lambda app: rescale(app, cluster.plan, 3))
+    cluster.settings = {"slots": 3}
+    send("abcd", "08")
+
+    expected = Counter([*((k, 2, 1) for k in "abcd"), *((k, 1, 1) for k in "efgh")])
+    cluster.run_until(lambda: latest(cluster, "V") == expected, 70_000)
+    assert latest(cluster, "V") == expected
+    assert cluster.plan.stages[0].mode == "keyed"
 
 
 @pytest.mark.parametrize(
