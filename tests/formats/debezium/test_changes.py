@@ -15,6 +15,7 @@ from tests.formats.avro_records import avro, schema
 from tests.formats.debezium.shop import ORDERS, amounts, before_the_truncate, captured, rows_after
 from tests.formats.records import read, record, source, table
 from tests.formats.test_contract import damaged
+from tests.simulation.cluster import Cluster
 
 DEBEZIUM = "map.type='debezium'"
 UNSENT = "__debezium_unavailable_value"
@@ -209,6 +210,64 @@ def test_a_stream_has_each_change(form):
     items, _ = source("_op string, id long", DEBEZIUM).decode_batch(list(map(as_record, lines)))
     ops = {"snapshot": "r", "insert": "c", "update": "u", "delete": "d", "truncate": "t", "tombstone": None}
     assert [item and item[0] for item in items] == [ops[line["kind"]] for line in lines]
+
+
+@pytest.mark.parametrize("form", ["bare", "wrapped"])
+def test_a_stream_leaves_out_exactly_what_is_sent_again(form):
+    reader = source("id long", DEBEZIUM)
+    lines = [line for line in captured(form, "orders") if line["kind"] in ("insert", "update", "delete")]
+    records = [as_record(line) for line in lines if line["partition"] == 0]
+    items = reader.decode_batch(records)[0]
+    for stop in range(1, len(records) + 1):
+        before = reader.history(b"")
+        assert not before.refused(records[:stop], items[:stop])
+        for start in range(stop):
+            again = reader.history(before.bits).refused(records[start:], items[start:])
+            assert list(again) == list(range(stop - start))
+
+
+def logged(id, transaction, lsn, previous, time_ms=5, db="shop"):
+    place = {"txId": transaction, "lsn": lsn, "ts_ms": time_ms, "sequence": json.dumps([previous, str(lsn)])}
+    origin = {"connector": "postgresql", "name": "shop", "db": db}
+    return json.dumps({"op": "c", "after": {"id": id}, "source": origin | place}).encode()
+
+
+@pytest.mark.parametrize(
+    ("later", "parts", "is_repeat"),
+    [
+        (logged(1, 7, 100, "90"), {"key": b"1"}, True),
+        (logged(0, 6, 80, "70"), {}, True),
+        (logged(0, 6, 80, "70"), {"headers": [("headrace.replayed", b"")]}, False),
+        (logged(2, 7, 100, "90"), {"key": b"2"}, False),
+        (logged(1, 7, 100, "90"), {}, False),
+        (logged(2, 7, 101, None), {}, False),
+        (logged(2, 6, 50, "110", time_ms=4), {}, False),
+        (logged(2, 3, 20, "10", time_ms=9), {}, False),
+        (logged(0, 6, 80, "70", db="other"), {}, False),
+    ],
+    ids=["same", "older", "replayed", "copy", "no key", "after a restart", "long transaction", "restore", "other db"],
+)
+def test_only_a_change_that_has_come_before_is_a_repeat(later, parts, is_repeat):
+    reader = source("id long", DEBEZIUM)
+    records = [record(logged(1, 7, 100, "90"), key=parts.get("key") and b"1"), record(later, **parts)]
+    assert list(reader.history(b"").refused(records, reader.decode_batch(records)[0])) == [1] * is_repeat
+
+
+def test_a_total_counts_a_change_once_across_the_restarts_of_connector_and_worker():
+    cluster = Cluster(
+        f"""CREATE SOURCE C WITH (type='kafka', {DEBEZIUM}) (id long);
+        CREATE SINK Out WITH (type='kafka') (total long); INSERT INTO Out SELECT sum(id) AS total FROM C;""",
+        slots=1,
+    )
+    cluster.broker.create("C", 1)
+    for ids in (1, 2, 3, 2), (1, 2, 4):
+        worker = cluster.add_worker()
+        for id in ids:
+            cluster.produce("C", 0, logged(id, id, 10 * id, str(10 * id - 5)), cluster.now_ms)
+        cluster.run(15_000)
+        worker.stop()
+    assert [row["total"] for row in cluster.rows("Out")] == [1, 3, 6, 10]
+    assert cluster.total("repeats_skipped") == {"C": 3}
 
 
 @pytest.mark.parametrize("rounds", [300, pytest.param(30_000, marks=pytest.mark.soak)])

@@ -73,7 +73,7 @@ def command(
         judge = Judge(topology, names, sent, force=force)
         admitted = _admitted(letters, judge, outcomes)
         if sender:
-            receipts.resend(sender, admitted, judge.keyed_topics)
+            receipts.resend(sender, admitted, judge)
         else:
             deque(admitted, maxlen=0)
     print(f"{'would send' if dry_run else 'sent'} {counted(outcomes[None], 'record')} again")

@@ -1,6 +1,6 @@
 """Sends dead letters back to the topics that they came from, each record at most once."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from itertools import islice
 from typing import Final
@@ -9,6 +9,7 @@ from headrace.connectors.kafka.log import BY_KEY
 from headrace.connectors.kafka.topics import Sender, Topics, stored_record
 from headrace.deployment.topic_settings import enforce_settings
 from headrace.formats import codec
+from headrace.formats.records import REPLAYED_HEADER
 from headrace.plan.model import Source, Topology
 from headrace.runtime.checkpoint.stored import Format
 from headrace.runtime.letter import Letter, Origin
@@ -49,14 +50,18 @@ class Receipts:
         enforce_settings(self._topics.admin, [self._spec])
         return Sender(self._topics.connection, transactional_id=f"{self._app}-resend")
 
-    def resend(self, sender: Sender, letters: Iterator[tuple[Origin, Letter]], keyed: Collection[str]) -> None:
-        """A worker stops at a key in the wrong partition of a `keyed` topic, which may have grown since."""
+    def resend(self, sender: Sender, letters: Iterator[tuple[Origin, Letter]], judge: "Judge") -> None:
+        """A worker stops at a key in the wrong partition of a keyed topic, which may have grown since."""
+        keyed, of_changes = judge.keyed_topics, judge.topics_of_changes
         while batch := list(islice(letters, _LETTERS_A_TRANSACTION)):
             with sender.transaction():
                 for origin, letter in batch:
                     partition = BY_KEY if origin.topic in keyed and letter.key is not None else origin.partition
                     placing = {"partition": partition, "timestamp": max(origin.timestamp_ms, 0)}
-                    sender.send(origin.topic, key=letter.key, value=letter.value, headers=letter.headers, **placing)
+                    headers = (
+                        [*letter.headers, (REPLAYED_HEADER, b"")] if origin.topic in of_changes else letter.headers
+                    )
+                    sender.send(origin.topic, key=letter.key, value=letter.value, headers=headers, **placing)
                 sender.send(self.topic, value=_RECEIPT.encode([origin for origin, _ in batch]))
 
 
@@ -75,6 +80,12 @@ class Judge:
     @property
     def keyed_topics(self) -> set[str]:
         return {topic for topic, readers in self._readers.items() if any(s.key is not None for _, s, _ in readers)}
+
+    @property
+    def topics_of_changes(self) -> set[str]:
+        """Their streams leave out a change that comes again, unless it is marked."""
+        readers = self._readers.items()
+        return {topic for topic, own in readers if any(source.mapper.type == "debezium" for _, source, _ in own)}
 
     def admit(self, letter: Letter) -> Origin | Held:
         """A record that is admitted counts as sent, since one record may have several letters."""

@@ -6,10 +6,10 @@ from typing import Any
 from headrace.formats.fields import missing
 from headrace.formats.keys import column_reader
 from headrace.formats.options import Options
-from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, format_of
+from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, History, format_of
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record
 from headrace.formats.times import PLAIN_MS, time_reader
-from headrace.formats.tombstones import PrimaryKeys
+from headrace.formats.tombstones import PrimaryKeys, StrayKeys
 from headrace.formats.transport import Transport
 from headrace.plan.expressions import Type
 from headrace.plan.model import Source
@@ -55,6 +55,12 @@ class Decoder:
         if mapping.changes and self._time is not None:
             raise options.error("a table's changes take no `time`", "remove it: they are ordered by the database's log")
         self.decode_batch = (None if reads_keys else mapping.batch(batching)) or batching.one_by_one
+
+    def history(self, bits: bytes) -> History | None:
+        """For one partition, if what becomes of a record depends on those before it."""
+        if self.deletes_by_key:
+            return StrayKeys(self.is_stray, bits)
+        return self._mapping.repeats(bits) if self._mapping.repeats else None
 
     def _key_fallbacks(self, source: Source) -> dict[int, Callable[[Record], Any]]:
         """The primary key, or the field that `key=` names, is taken from the key where the value lacks it."""

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Final
+from typing import Any, Final, Protocol
 
 from headrace.errors import did_you_mean
 from headrace.formats.options import Options
-from headrace.formats.records import Record
+from headrace.formats.records import BadRecord, Record
 from headrace.plan.expressions import Field
 from headrace.plan.physical import Reading
 
@@ -51,6 +51,17 @@ class Batching:
         return items, all(type(item) is tuple for item in items)
 
 
+class History(Protocol):
+    """What one partition's earlier records say of its next ones."""
+
+    @property
+    def bits(self) -> bytes:
+        """For the checkpoint."""
+
+    def refused(self, records: Sequence[Record], items: Sequence[Any]) -> dict[int, BadRecord | None]:
+        """Takes note of a batch, and gives by their places the records that are bad, or with None, repeats."""
+
+
 @dataclass(frozen=True)
 class Mapping:
     """How a format reads a value: `split` gives its events, and a getter takes one field out of an event.
@@ -66,6 +77,8 @@ class Mapping:
     batch: Callable[[Batching], DecodeBatch | None] = lambda batching: None
     # For a format whose records say how a table changes: a record's rows, each with that in place of `_deleted`.
     changes: Callable[[Record], Sequence[tuple[Any, ...]]] | None = None
+    # For a format whose producer may send a record twice: a partition's history, from its `bits`.
+    repeats: Callable[[bytes], History] | None = None
 
 
 @dataclass(frozen=True)

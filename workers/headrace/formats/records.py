@@ -11,6 +11,8 @@ MAX_NESTING: Final = 100
 MAX_EVENTS_PER_RECORD: Final = 100_000
 # The registry's framing: a zero byte, then the schema's id in four.
 HEADER_BYTES: Final = 5
+# Marks a dead letter that is sent to its topic again, so that it is not taken for a repeat.
+REPLAYED_HEADER: Final = "headrace.replayed"
 
 # These label a metric, so the set is closed.
 Cause = Literal[

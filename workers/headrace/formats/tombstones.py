@@ -100,9 +100,9 @@ class StrayKeys:
         self._is_stray, self.bits = is_stray, bits
         self._digests = {bits[at : at + _DIGEST_BYTES] for at in range(0, len(bits), _DIGEST_BYTES)}
 
-    def refused(self, records: Sequence[Record], items: Sequence[Any]) -> dict[int, BadRecord]:
+    def refused(self, records: Sequence[Record], items: Sequence[Any]) -> dict[int, BadRecord | None]:
         """Takes note of a batch, and gives the tombstones that can't be trusted, by their place in it."""
-        refused = {}
+        refused: dict[int, BadRecord | None] = {}
         for place, (record, item) in enumerate(zip(records, items, strict=True)):
             if (key := record.key()) is None or not isinstance(item, tuple | list):
                 continue

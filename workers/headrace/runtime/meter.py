@@ -13,6 +13,7 @@ Tallied = Literal[
     "events_in",
     "events_out",
     "tombstones_skipped",
+    "repeats_skipped",
     "query_rows_in",
     "query_rows_out",
     "join_misses",

@@ -99,6 +99,7 @@ class Status:
     events_in: Mapping[str, int] = field(default_factory=dict)
     events_out: Mapping[str, int] = field(default_factory=dict)
     tombstones_skipped: Mapping[str, int] = field(default_factory=dict)
+    repeats_skipped: Mapping[str, int] = field(default_factory=dict)
     # By query. A late event counts for each query or partition block that reads its stream.
     query_rows_in: Mapping[str, int] = field(default_factory=dict)
     query_rows_out: Mapping[str, int] = field(default_factory=dict)

@@ -114,6 +114,12 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
             "Records with a null value that a source passed over.",
             _counts("tombstones_skipped"),
         ),
+        Metric(
+            "headrace_repeats_skipped_total",
+            ("stream",),
+            "Changes that Debezium sent again and a stream passed over.",
+            _counts("repeats_skipped"),
+        ),
     ),
     "Keeping up": (
         Metric(

@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace.formats.debezium.envelopes import Encodings, Envelopes, wrapper_schema
 from headrace.formats.debezium.fast import ChangeLoops
+from headrace.formats.debezium.repeats import Repeats
 from headrace.formats.debezium.rows import Columns, TableChanges
 from headrace.formats.debezium.values import OPTIONS
 from headrace.formats.json.fast import has_plain_names, object_writer
@@ -61,7 +62,9 @@ def reader(options: Options, paths: Paths) -> Mapping:
         return read if has_plain_names(options.fields) and not any(paths) else None
 
     getters = list(map(columns.stream_getter, range(len(names))))
-    return Mapping(split, getters, required, batch, table.rows if primary_key else None)
+    if primary_key:
+        return Mapping(split, getters, required, batch, changes=table.rows)
+    return Mapping(split, getters, required, batch, repeats=partial(Repeats, envelopes))
 
 
 def writer(options: Options) -> Writer:

@@ -20,7 +20,7 @@ class Position(Struct, frozen=True, omit_defaults=True):
     # For a shuffle, when the sender's time began.
     start_ms: int | None = None
     # For a source: its topic's id, the offset up to which it is a preload, and the ranges [from, to) of offsets
-    # after `resume` that were dead-lettered for lying in the future, or as tombstones with a stray key.
+    # after `resume` that were dead-lettered for lying in the future, or left out because of the history.
     incarnation: str = ""
     preload_to: int = 0
     refused: tuple[tuple[int, int], ...] = ()
@@ -29,8 +29,8 @@ class Position(Struct, frozen=True, omit_defaults=True):
     # Whether a record's events run apart by their times, and the offset before which the opposite held.
     splits_records: bool = False
     split_otherwise_to: int = 0
-    # For a table's source: see `formats.tombstones.StrayKeys`.
-    stray_keys: bytes = b""
+    # For a source: see `formats.protocol.History`.
+    history: bytes = b""
 
 
 class Progress(Struct, frozen=True, omit_defaults=True):

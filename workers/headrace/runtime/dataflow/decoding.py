@@ -6,8 +6,8 @@ from typing import Any, Final
 
 from headrace.codegen.task import Chunk
 from headrace.formats.decoder import Decoder
+from headrace.formats.protocol import History
 from headrace.formats.records import BadRecord, Record
-from headrace.formats.tombstones import StrayKeys
 from headrace.operators.event_time import by_time
 from headrace.runtime.dataflow.batch import PlacedBatch, chunk_bytes_for, source_batch
 from headrace.runtime.dataflow.inputs import offset_of
@@ -20,12 +20,9 @@ _SAMPLED_RECORDS: Final = 8
 
 class EventDecoder:
     def __init__(self, stream: str, decoder: Decoder, letters: DeadLetters, meter: Meter, max_ahead_ms: int) -> None:
-        self._stream, self._decoder, self._decode = stream, decoder, decoder.decode_batch
+        self._stream, self._decode = stream, decoder.decode_batch
         self._letters, self._meter, self._max_ahead_ms = letters, meter, max_ahead_ms
-
-    def stray_keys(self, bits: bytes) -> StrayKeys | None:
-        """For one partition, if its tombstones delete by key."""
-        return StrayKeys(self._decoder.is_stray, bits) if self._decoder.deletes_by_key else None
+        self.history = decoder.history
 
     def decode(
         self,
@@ -35,15 +32,17 @@ class EventDecoder:
         refuse: Callable[[int], None],
         *,
         splits: bool,
-        strays: StrayKeys | None,
+        history: History | None,
     ) -> PlacedBatch:
         """With `splits`, the events of one record run apart, each at its own time.
 
-        `refuse` is told the offset of each record that is a dead letter only because of the clock or earlier records.
+        `refuse` is told the offset of each record that is left out only because of the clock or earlier records.
         """
         decoded, is_plain = self._decode(records)
-        for place, error in strays.refused(records, decoded).items() if strays else ():
-            decoded[place], is_plain = error, False
+        for place, error in history.refused(records, decoded).items() if history else ():
+            decoded[place], is_plain = error or [], False
+            if error is None:
+                self._meter.count("repeats_skipped", self._stream)
             refuse(records[place].offset())
         horizon_ms = now_ms + self._max_ahead_ms
         if is_plain and min(times_ms := list(map(_time_of, decoded))) >= 0 and max(times_ms) <= horizon_ms:

@@ -50,7 +50,7 @@ class SourceInput(Input):
         self._is_ordered = not isinstance(feeds[0].merge, Passage)
         self._probe: tuple[int, Others] | None = None
         self._refused = list(saved.refused)
-        self._strays = decoder.stray_keys(saved.stray_keys)
+        self._history = decoder.history(saved.history)
 
     def note_end(self, end: int, asked_ms: int, others: Others) -> None:
         """At `asked_ms` the partition ended here, open transactions included. Once it is read so far, it was idle."""
@@ -73,7 +73,7 @@ class SourceInput(Input):
             read_to=self.read_to,
             latest=self.time.latest,
             refused=tuple(self._refused),
-            stray_keys=self._strays.bits if self._strays else b"",
+            history=self._history.bits if self._history else b"",
             detoured_to=max(self._saved.detoured_to, self.position if self._keys else 0),
         )
 
@@ -90,7 +90,7 @@ class SourceInput(Input):
             events = self._decoder.decode_again(records, self.lane, self._was_refused, self._was_split)
         else:
             events = self._decoder.decode(
-                records, self.lane, now_ms, self._refuse, splits=self._saved.splits_records, strays=self._strays
+                records, self.lane, now_ms, self._refuse, splits=self._saved.splits_records, history=self._history
             )
         if not events:
             return
@@ -114,7 +114,7 @@ class SourceInput(Input):
         return events.sorted_by_time()
 
     def _refuse(self, offset: int) -> None:
-        """A replay could not tell by itself that this record is a dead letter."""
+        """A replay could not tell by itself that this record was left out."""
         at = bisect_right(self._refused, offset, key=itemgetter(0))
         if at and self._refused[at - 1][1] == offset:
             self._refused[at - 1] = (self._refused[at - 1][0], offset + 1)
