@@ -253,6 +253,16 @@ def test_only_a_change_that_has_come_before_is_a_repeat(later, parts, is_repeat)
     assert list(reader.history(b"").refused(records, reader.decode_batch(records)[0])) == [1] * is_repeat
 
 
+def test_a_table_refuses_the_changes_of_a_restored_log_and_not_those_sent_again():
+    reader = table("id long", "id", DEBEZIUM)
+    old = [record(logged(n, n, 10 * n, str(10 * n - 5), time_ms=60_000 * n)) for n in (1, 2, 3)]
+    before = reader.history(b"")
+    assert not before.refused(old, reader.decode_batch(old)[0])
+    later = [*old[:2], record(logged(4, 2, 20, "15", time_ms=999_000)), record(None, key=b"4")]
+    refused = reader.history(before.bits).refused(later, reader.decode_batch(later)[0])
+    assert {at: error.cause for at, error in refused.items()} == {2: "bad-time"}
+
+
 def test_a_total_counts_a_change_once_across_the_restarts_of_connector_and_worker():
     cluster = Cluster(
         f"""CREATE SOURCE C WITH (type='kafka', {DEBEZIUM}) (id long);

@@ -60,7 +60,7 @@ class Decoder:
         """For one partition, if what becomes of a record depends on those before it."""
         if self.deletes_by_key:
             return StrayKeys(self.is_stray, bits)
-        return self._mapping.repeats(bits) if self._mapping.repeats else None
+        return self._mapping.history(bits) if self._mapping.history else None
 
     def _key_fallbacks(self, source: Source) -> dict[int, Callable[[Record], Any]]:
         """The primary key, or the field that `key=` names, is taken from the key where the value lacks it."""

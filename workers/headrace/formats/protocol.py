@@ -77,8 +77,8 @@ class Mapping:
     batch: Callable[[Batching], DecodeBatch | None] = lambda batching: None
     # For a format whose records say how a table changes: a record's rows, each with that in place of `_deleted`.
     changes: Callable[[Record], Sequence[tuple[Any, ...]]] | None = None
-    # For a format whose producer may send a record twice: a partition's history, from its `bits`.
-    repeats: Callable[[bytes], History] | None = None
+    # For a format whose records have an order of their own: a partition's history, from its `bits`.
+    history: Callable[[bytes], History] | None = None
 
 
 @dataclass(frozen=True)

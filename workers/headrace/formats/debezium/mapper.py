@@ -8,6 +8,7 @@ from typing import Any
 from headrace.formats.debezium.envelopes import Encodings, Envelopes, wrapper_schema
 from headrace.formats.debezium.fast import ChangeLoops
 from headrace.formats.debezium.repeats import Repeats
+from headrace.formats.debezium.restores import Restores
 from headrace.formats.debezium.rows import Columns, TableChanges
 from headrace.formats.debezium.values import OPTIONS
 from headrace.formats.json.fast import has_plain_names, object_writer
@@ -63,8 +64,8 @@ def reader(options: Options, paths: Paths) -> Mapping:
 
     getters = list(map(columns.stream_getter, range(len(names))))
     if primary_key:
-        return Mapping(split, getters, required, batch, changes=table.rows)
-    return Mapping(split, getters, required, batch, repeats=partial(Repeats, envelopes))
+        return Mapping(split, getters, required, batch, table.rows, partial(Restores, envelopes))
+    return Mapping(split, getters, required, batch, history=partial(Repeats, envelopes))
 
 
 def writer(options: Options) -> Writer:

@@ -5,58 +5,32 @@ repeat if it lies before the newest. Where the signs of that disagree, as after 
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from hashlib import blake2b
-from typing import Annotated, Any, Final, Literal
+from typing import Any, Final
 
 import msgspec
 
 from headrace.formats.debezium.envelopes import Envelopes
+from headrace.formats.debezium.places import MOST_DATABASES, Place, place_of
 from headrace.formats.records import REPLAYED_HEADER, BadRecord, Record, headers_of
 
-_Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-# These bound the checkpoint. The rows that share a place in the log fit in one of the database's pages.
-_MOST_DATABASES: Final = 100
+# The rows that share a place in the log fit in one of the database's pages.
 _MOST_TWINS: Final = 2000
-
-
-class _Source(msgspec.Struct, gc=False):
-    connector: Literal["postgresql"]
-    name: Annotated[str, msgspec.Meta(max_length=250)]
-    db: Annotated[str, msgspec.Meta(max_length=250)]
-    lsn: _Count
-    txId: _Count
-    # When the transaction committed.
-    ts_ms: _Count
-    # The place of the commit before it, or null, and `lsn`, as a JSON array of texts.
-    sequence: Annotated[str, msgspec.Meta(pattern=r'\A\[(null|"[0-9]{1,18}"),')]
-
-    def previous_commit(self) -> int:
-        return 0 if self.sequence[1] == "n" else int(self.sequence[2:].partition('"')[0])
-
-
-class _Change(msgspec.Struct, gc=False):
-    # A snapshot's rows have no place of their own.
-    op: Literal["c", "u", "d", "t"]
-    source: _Source
 
 
 class _Mark(msgspec.Struct, array_like=True):
     """How far one database's changes have come."""
 
-    newest: _Source
+    newest: Place
     highest_lsn: int
     latest_ms: int
     # The digests of the changes at the newest's place. `COPY` logs many rows at one.
     twins: list[bytes]
 
-    def covers(self, source: _Source) -> bool:
+    def covers(self, source: Place) -> bool:
         """For a change of another transaction than the newest."""
         is_older = source.lsn <= self.highest_lsn and source.ts_ms <= self.latest_ms
         return is_older and source.previous_commit() < self.newest.previous_commit()
-
-
-_decode = msgspec.json.Decoder(_Change).decode
 
 
 def _may_be_change(item: Any) -> bool:
@@ -68,7 +42,7 @@ class Repeats:
     def __init__(self, envelopes: Envelopes, bits: bytes) -> None:
         self._envelopes = envelopes
         marks = msgspec.msgpack.decode(bits, type=list[_Mark]) if bits else []
-        self._marks = {(mark.newest.name, mark.newest.db): mark for mark in marks}
+        self._marks = {mark.newest.database: mark for mark in marks}
         # Each database's newest record, until its digest is needed.
         self._undigested: dict[tuple[str, str], Record] = {}
 
@@ -86,10 +60,10 @@ class Repeats:
         }
 
     def _is_repeat(self, record: Record) -> bool:
-        if (source := self._source(record.value())) is None:
+        if (source := place_of(record.value(), self._envelopes)) is None:
             return False
-        if (mark := self._marks.get(database := (source.name, source.db))) is None:
-            if len(self._marks) >= _MOST_DATABASES:
+        if (mark := self._marks.get(database := source.database)) is None:
+            if len(self._marks) >= MOST_DATABASES:
                 return False
             mark = self._marks[database] = _Mark(source, 0, 0, [])
         elif source.txId != mark.newest.txId or source.ts_ms != mark.newest.ts_ms:
@@ -102,16 +76,6 @@ class Repeats:
         mark.newest, mark.twins, self._undigested[database] = source, [], record
         mark.highest_lsn, mark.latest_ms = max(mark.highest_lsn, source.lsn), max(mark.latest_ms, source.ts_ms)
         return False
-
-    def _source(self, value: bytes | None) -> _Source | None:
-        if not value:
-            return None
-        try:
-            return _decode(value).source
-        except (msgspec.MsgspecError, ValueError, RecursionError):
-            with suppress(msgspec.MsgspecError, BadRecord):
-                return msgspec.convert(self._envelopes.read(value, "after")[0], _Change).source
-        return None
 
     def _is_twin(self, database: tuple[str, str], record: Record) -> bool:
         twins, digest = self._twins(database), self._digest(record)
