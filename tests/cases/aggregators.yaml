@@ -38,6 +38,7 @@
     - {send: {Checks: [false]}, expect: {Out: [[false, false]]}}
     - {send: {Checks: [true]}, expect: {Out: [[false, true]]}}
     - {send: {Checks: [null]}, expect: {Out: [[true, true]]}}
+    - {send: {Checks: [null]}, expect: {Out: [[null, null]]}}
 
 - name: gathered text keeps the order of arrival and of keys
   sql: |

@@ -89,7 +89,42 @@ scalars:
     - TIMESTAMP '2026-10-25 02:30:00' AT TIME ZONE 'Europe/Paris' AT TIME ZONE 'UTC'
   - >-
     ('{"a": {"b": [' || coalesce(i, 0) || ']}}')->'a'->>'b'
+  - i // 7 + n ** 2 + +x // 2
+  - s SIMILAR TO '(a|b).*' OR p NOT SIMILAR TO '[a-z_]+'
+  - ["s SIMILAR TO '(a|b)_%'", "s LIKE 'a_%' OR s LIKE 'b_%'"]
+  - s[2:4] || s[:n] || s[3:] || array_slice(s, n, -2)
+  - lcase(s) || ucase(p) || strlen(s) || prefix(s, p) || suffix(s, p) || isinf(x)
+  - n <> ALL([1, 2])
+  - string_split(s, 'a')[2:3] || [p]
+  - list_sort([i, n, 0])
+  - list_max([i, n]) - list_min([i, n])
+  - list_position(string_split(s, 'a'), coalesce(p, ''))
+  - contains(string_split(s, 'a'), p)
+  - age(t1, t2)::text
+  - EXTRACT(year FROM age(t1, t2)) * 10000 + date_part('month', age(t1, on_day)) * 100 + date_part('day', age(t1, t2))
+  - date_sub('month', t1, t2) * 100000 + date_sub('hour', t1, t2)
+  - date_add(t1, INTERVAL 1 DAY) + to_months(n) + to_hours(i)
+  - ["dateadd('month', n, date_add('day', i, t1))", "t1 + to_days(i) + to_months(n)"]
+  - century(t1) + yearweek(t1) + weekday(t1) + millisecond(t1) + epoch_us(t1)
+  - try_strptime(p, '%m')
+  - format('{} x {:>4} {{at}} {:.2f} {:.1f}', s, n, x, d + 0.001)
+  - format('{1}-{0}', p, i)
+  - ["format('%s: %s%%', s, d)", "concat(s, ': ', d, '%')"]
+  - printf('%05d %-4s|%3s %.2f %x', i, p, p, x, abs(i))
+  - ["to_char(d, 'FM999,990.00')", "format('{:,.2f}', d)"]
+  - ["width_bucket(i, 0, 50000, 5)", "CASE WHEN i < 0 THEN 0 WHEN i >= 50000 THEN 6 ELSE i // 10000 + 1 END"]
+  - >-
+    json_extract_string('{"a": {"b": "' || p || '"}}', '$.a.b') || json_extract_string('{"k": ' || i || '}', 'k')
+  - >-
+    ('{"a": {"b": ' || i || '}}')::json->>'$.a.b'
+  - >-
+    json_array_length(json_extract('{"a": [1, ' || i || ']}', 'a'))
 aggregates:
+  - ["and(b) FILTER (WHERE n > 2)", "bool_and(b) FILTER (WHERE n > 2)"]
+  - ["or(b) FILTER (WHERE n > 2)", "bool_or(b) FILTER (WHERE n > 2)"]
+  - sum(b) FILTER (n > 0) + max(b)::int + min(b)::int
+  - first(s ORDER BY x, id) || last(p ORDER BY t1 DESC, id)
+  - array_agg(id ORDER BY n DESC NULLS FIRST, i NULLS LAST, id)
   - count(DISTINCT n)
   - count(*) FILTER (WHERE n > 0)
   - ["count_if(b)", "count(*) FILTER (WHERE b)"]

@@ -159,7 +159,6 @@ sql:
   - ["from Orders select list:collect(id) filter (where id > 0) as a insert into X", "list:collect(id) filter (where id > 0)", "takes no `filter`"]
   - ["from Orders select count() as n group by 1 insert into X", "1", "can't be an aggregate"]
   - ["from Orders select id group by 2 insert into X", "2", "from 1 to 1"]
-  - ["from Orders select distinct item insert into X", "item", "unique:first(item)"]
   - ["from Orders select DATE '2026-02-30' as d insert into X", "DATE '2026-02-30'", "day is out of range"]
   - ["from Orders select now() + 5 as t insert into X", "now() + 5", "add an interval"]
   - ["from Orders#window.timeBatch(1 hour, 'Europe/Paris') insert into X", "'Europe/Paris'", "1 day or 1 week"]

@@ -61,7 +61,8 @@ def interval_text(interval: int | Sequence[int]) -> str:
     months, us = (0, interval) if isinstance(interval, int) else interval
     sign = "-" if us < 0 else ""
     days, rest = divmod(abs(us), DAY_US)
-    counts = ((months, "month"), (-days if sign else days, "day"))
+    years = int(months / 12)
+    counts = ((years, "year"), (months - 12 * years, "month"), (-days if sign else days, "day"))
     parts = [f"{count} {unit}{'s' * (abs(count) != 1)}" for count, unit in counts if count]
     clock = (_NAIVE_EPOCH + timedelta(microseconds=rest)).time().isoformat()
     return " ".join([*parts, sign + (clock.rstrip("0") if "." in clock else clock)] if rest or not parts else parts)

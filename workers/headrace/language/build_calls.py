@@ -11,6 +11,7 @@ from headrace.language.build_expressions import ExpressionBuilder, negated
 from headrace.language.tree import Expression, Name
 
 _CASTS = {"cast": "cast_as", "try_cast": "try_cast", "safe_cast": "try_cast"}
+_JSON_READERS = {"->": "json:getObject", "->>": "json:getString"}
 _TRIMS = {"leading": "ltrim", "trailing": "rtrim", "both": "trim"}
 
 
@@ -104,10 +105,12 @@ class CallBuilder(ExpressionBuilder):
         return _call(span, "timezone", zone, time)
 
     def json_member(self, span: Span, document: Expression, operator: str, key: Token) -> Expression:
+        if key.startswith(("$.", "$[")):
+            return _call(span, _JSON_READERS[operator], document, _text(span, str(key)))
         if "'" in key or "\\" in key:
             raise ProgramError("this key can't follow `->`", "write its path, with `json:getString`", span)
         path = _text(span, f"$[{key}]" if key.type == "INTEGER" else f"$['{key}']")
-        return _call(span, "json:getString" if operator == "->>" else "json:getObject", document, path)
+        return _call(span, _JSON_READERS[operator], document, path)
 
     def like(self, span: Span, text: Expression, negation: Any, word: str, pattern: Any, escape: Any) -> Expression:
         def build(text: Expression) -> Expression:
@@ -116,6 +119,9 @@ class CallBuilder(ExpressionBuilder):
             return negated(_call(span, word + "_escape" * bool(escape), text, pattern, escape), negation)
 
         return self.under_not(span, text, build)
+
+    def similar(self, span: Span, text: Expression, negation: str | None, pattern: Expression) -> Expression:
+        return self.under_not(span, text, lambda s: negated(_call(span, "similar_to", s, pattern), negation))
 
     def matches(self, span: Span, text: Expression, operator: str, pattern: Expression) -> Expression:
         options, negation = _text(span, "i") if "*" in operator else None, "not" if "!" in operator else None

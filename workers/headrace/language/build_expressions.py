@@ -18,9 +18,10 @@ _LARGEST_INT = 2**31 - 1
 _LARGEST_LONG = 2**63 - 1
 _LARGEST_FLOAT = 3.4028235e38
 _NOT = re.compile(r"(?i)not\b")
-_SQL_OPERATORS = {"=": "==", "<>": "!="}
+_SQL_OPERATORS = {"=": "==", "<>": "!=", "//": "/"}
 
 Builder = Callable[[Expression], Expression]
+Slice = tuple[Expression, Expression]
 
 
 class ExpressionBuilder:
@@ -115,11 +116,17 @@ class ExpressionBuilder:
             start = tree.PickedEvent(span, owner.text, pick)
         return self.accessed(span, start, *rest)
 
-    def accessed(self, span: Span, value: Expression, *parts: Name | Expression) -> Expression:
+    def accessed(self, span: Span, value: Expression, *parts: Name | Expression | Slice) -> Expression:
         for part in parts:
+            if isinstance(part, tuple):
+                value = tree.Call(span, Name(span, "array_slice"), (value, *part))
+                continue
             is_from_end = not isinstance(part, Name) and (_pick(part) or 0) < 0
             value = tree.Access(span, value, tree.Constant(part.span, _pick(part), "int") if is_from_end else part)
         return value
+
+    def slice(self, span: Span, first: Token | None, last: Expression | None) -> Slice:
+        return self.number(span, first or Token("INTEGER", "1")), last or tree.Constant(span, -1, "int")
 
     def call(self, span: Span, name: Name, *arguments: Expression) -> tree.Call:
         return tree.Call(span, name, arguments)
@@ -167,6 +174,11 @@ class ExpressionBuilder:
 
     def not_(self, span: Span, operand: Expression) -> Expression:
         return tree.Unary(span, "not", operand)
+
+    def positive(self, span: Span, operand: Expression) -> Expression:
+        if isinstance(operand, tree.Constant) and type(operand.value) in (int, float):
+            return operand
+        return tree.Binary(span, "*", operand, tree.Constant(span, 1, "int"))
 
     def negative(self, span: Span, operand: Expression) -> Expression:
         if isinstance(operand, tree.Constant) and isinstance(operand.value, int | float) and operand.type != "bool":

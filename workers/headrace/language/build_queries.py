@@ -22,9 +22,15 @@ class Clause(NamedTuple):
     span: Span
     name: str
     value: Any
+    is_distinct: bool = False
+
+
+def _is_star(selected: tree.Selected) -> bool:
+    return selected.expression == tree.Field(selected.span, "*") and not selected.alias
 
 
 class QueryBuilder(CallBuilder):
+    null_order = CallBuilder._words
     direction = rate_kind = unidirectional = connective = logical_operator = repeat_sign = CallBuilder._words
 
     def query(self, span: Span, *parts: Any) -> tree.Query:
@@ -70,7 +76,13 @@ class QueryBuilder(CallBuilder):
     # Clauses
 
     def select(self, span: Span, *selected: tree.Selected) -> Clause:
-        return Clause(span, "select", selected or None)
+        return Clause(span, "select", None if len(selected) == 1 and _is_star(selected[0]) else selected)
+
+    def select_distinct(self, span: Span, *selected: tree.Selected) -> Clause:
+        return Clause(span, "select", selected, is_distinct=True)
+
+    def all_fields(self, span: Span, owner: Name | None = None) -> tree.Selected:
+        return tree.Selected(span, tree.Field(span, "*", owner.text if owner else None), None)
 
     def selected(self, span: Span, expression: Expression, alias: Name | None) -> tree.Selected:
         return tree.Selected(span, expression, alias)
@@ -78,8 +90,6 @@ class QueryBuilder(CallBuilder):
     def selected_without_as(self, span: Span, expression: Expression, alias: Name) -> tree.Selected:
         if isinstance(expression, tree.Field):
             hint = "a comma or `as` may be missing before it"
-            if expression.name.lower() == "distinct":
-                hint = f"for the first row of each value, write `WINDOW unique:first({alias.text})`; or use a view"
             raise ProgramError("expected `,` or `as` before this name", hint, alias.span)
         return tree.Selected(span, expression, alias)
 
@@ -95,7 +105,7 @@ class QueryBuilder(CallBuilder):
     def order_by(self, span: Span, *orderings: tree.Ordering) -> Clause:
         return Clause(span, "order_by", orderings)
 
-    def ordering(self, span: Span, field: Expression, direction: str | None) -> tree.Ordering:
+    def ordering(self, span: Span, field: Expression, direction: str | None, nulls: str | None) -> tree.Ordering:
         match field, direction:
             case tree.Unary(operator="not", operand=tree.Field(name=word, owner=None)), None if (
                 word.lower() in _DIRECTIONS
@@ -103,7 +113,7 @@ class QueryBuilder(CallBuilder):
                 return tree.Ordering(
                     span, tree.Field(span, span.text[span.start : span.start + 3]), word.lower() == "desc"
                 )
-        return tree.Ordering(span, _as_key(field), direction == "desc")
+        return tree.Ordering(span, _as_key(field), direction == "desc", nulls == "nulls first")
 
     def limit(self, span: Span, count: Expression) -> Clause:
         return Clause(span, "limit", count)
@@ -243,6 +253,8 @@ def selection_among(span: Span, parts: Sequence[object]) -> tree.Selection:
                 words = "output" if part.name == "rate" else part.name.replace("_", " ")
                 raise ProgramError(f"this query has `{words}` twice", "merge the two clauses", part.span)
             clauses[part.name] = part.value
+            if part.is_distinct:
+                clauses["is_distinct"] = True
     return tree.Selection(span, **clauses)
 
 

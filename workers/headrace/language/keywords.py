@@ -20,8 +20,15 @@ _PHRASES: dict[str, tuple[str, ...]] = {
     "within": ("_WITHIN_GROUP", "group ("),
     "is": ("_IS_DISTINCT", "distinct from", "not distinct from"),
 }
-# A field called `not`, and not the negation of one called `as` with an alias after it.
-_PHRASES["not"] = ("NAME", "as ")
+# After `not as`, these show that `as` is the name that is negated. Any other word is an alias for a field called `not`.
+_NO_ALIASES = ("for", "and", "or", "is", "as", "from")
+
+
+def _starts_alias(following: Sequence[Lexeme]) -> bool:
+    match following:
+        case [Lexeme("word", first), Lexeme("word" | "NAME" as kind, second)] if first.lower() == "as":
+            return kind == "NAME" or second.lower() not in _NO_ALIASES
+    return False
 
 
 class Terminals:
@@ -82,6 +89,8 @@ class Terminals:
             following = " ".join(lexeme.value.lower() for lexeme in lexemes[index + 1 : index + 4])
             if terminal in allowed and following.startswith(tuple(endings)):
                 return terminal
+        if word == "not" and "NAME" in allowed and _starts_alias(lexemes[index + 1 : index + 3]):
+            return "NAME"
         if word in UNITS and "UNIT" in allowed:
             return "UNIT"
         keyword = self._by_spelling.get(word)

@@ -77,8 +77,6 @@ def _listed(expected: set[str]) -> str:
 
 def _sql_habit(previous: str, word: str, expected: set[str]) -> str | None:
     """The cure for what other dialects of SQL allow."""
-    if (previous, word) == (".", "*"):
-        return "list the fields, or write `*` for those of every side"
     if word == "as" and {")", ",", "between"} <= expected:
         return "a `)` may be missing before it; to change a type, write `CAST(x AS long)`"
     if (previous, word) == ("!", "("):
@@ -106,7 +104,7 @@ def _hint(found: str, before: list[str], expected: set[str]) -> str:
         return f"remove the comma before `{previous}`"
     if previous == "," and word in (")", ";"):
         return "remove the comma before it"
-    if word == "/" and expected & _STATEMENT_OPENERS:
+    if word == "//" and expected & _STATEMENT_OPENERS:
         return "a comment starts with `--`, or is enclosed in `/* */`"
     if earlier == "!" and "." in expected:
         return "to negate a condition, write `not`"

@@ -238,6 +238,8 @@ Input: TypeAlias = Source | Join | Pattern
 
 @dataclass(frozen=True)
 class Selected(Node):
+    """`o.*`, and `*` beside other values, are a field called `*`."""
+
     expression: Expression
     alias: Name | None
 
@@ -246,6 +248,7 @@ class Selected(Node):
 class Ordering(Node):
     field: Expression
     descending: bool
+    nulls_first: bool = False
 
 
 @dataclass(frozen=True)
@@ -269,6 +272,7 @@ class Selection(Node):
     limit: Expression | None = None
     offset: Expression | None = None
     rate: Rate | None = None
+    is_distinct: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """SQL's functions of arrays and maps."""
 
+from functools import partial
 from typing import Any
 
 from headrace.errors import ProgramError
-from headrace.functions.limits import check_text
+from headrace.functions.limits import check_scatter, check_text
 from headrace.functions.registry import Registry, call
 from headrace.functions.sql.casts import one_type
 from headrace.functions.values import text_writer
+from headrace.plan.check.operators import is_ordered
 from headrace.plan.coercion import widened
 from headrace.plan.expressions import Call, Expr, Type
 
@@ -58,6 +60,62 @@ def array_to_string(items: Expr, separator: Expr) -> Expr:
     return call("array_to_string", join, [items, separator], Type.STRING)
 
 
+@COLLECTIONS.binder("list_concat(items collection, more collection) -> any")
+def concatenated(items: Expr, more: Expr) -> Expr:
+    """`items || more`."""
+    _element("list_concat", items, "array")
+    both = one_type("list_concat", items, more)
+
+    def join(first: list[Any], second: list[Any]) -> list[Any]:
+        check_scatter(len(first) + len(second))
+        return [*first, *second]
+
+    return call("list_concat", join, both, both[0].type)
+
+
+@COLLECTIONS.binder("array_slice(x any, first long, last long) -> any")
+def array_slice(value: Expr, *bounds: Expr) -> Expr:
+    """Those items or characters, with -1 for the last. Also written `x[2:4]`."""
+    if value.type is not Type.STRING:
+        _element("array_slice", value, "array")
+
+    def cut(held: Any, first: int, last: int) -> Any:
+        return held[first - (first > 0) : last if last >= 0 else last + 1 or None]
+
+    return call("array_slice", cut, [value, *bounds], value.type)
+
+
+@COLLECTIONS.binder("list_position(items collection, x any) -> int")
+def position(items: Expr, value: Expr) -> Expr:
+    """Where the item first occurs, or null."""
+    test = contains(items, value)
+    assert isinstance(test, Call)
+    return call("list_position", lambda held, x: held.index(x) + 1 if x in held else None, test.arguments, Type.INT)
+
+
+def _ordered_element(items: Expr) -> Type:
+    if not is_ordered(element := _element("sorting", items, "array")):
+        raise ProgramError(f"{element.kind}s have no order", "give an array of numbers, times or texts", items.span)
+    return element
+
+
+def _in_order(items: Expr) -> Expr:
+    _ordered_element(items)
+    return call("list_sort", lambda held: sorted(held, key=lambda item: (item is None, item)), [items], items.type)
+
+
+def _extreme(pick: Any, items: Expr) -> Expr:
+    def find(held: list[Any]) -> Any:
+        return pick((item for item in held if item is not None), default=None)
+
+    return call(f"list_{pick.__name__}", find, [items], _ordered_element(items))
+
+
+COLLECTIONS.binder("list_sort(items collection) -> any", "In ascending order, with nulls last.")(_in_order)
+COLLECTIONS.binder("list_min(items collection) -> any", "The smallest item.")(partial(_extreme, min))
+COLLECTIONS.binder("list_max(items collection) -> any", "The largest item.")(partial(_extreme, max))
+
+
 @COLLECTIONS.binder("map_keys(entries collection) -> any")
 def map_keys(entries: Expr) -> Expr:
     """A map's keys, as an array."""
@@ -72,4 +130,10 @@ def map_values(entries: Expr) -> Expr:
     return call("map_values", lambda held: list(held.values()), [entries], Type.array(element))
 
 
-COLLECTIONS.aliases = {"list_contains": ("array_contains",)}
+COLLECTIONS.aliases = {
+    "list_contains": ("array_contains", "list_has"),
+    "list_concat": ("array_cat",),
+    "list_position": ("array_position",),
+    "list_sort": ("array_sort",),
+    "array_slice": ("list_slice",),
+}

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -43,6 +44,7 @@ NUMBERS.function("atan2(y number, x number) -> double", "The angle of the point 
 NUMBERS.function("sign(x number) -> int", "-1, 0 or 1.")(maths.signum)
 NUMBERS.function("isnan(x number) -> bool", "Whether `x` is NaN.")(math.isnan)
 NUMBERS.function("isfinite(x number) -> bool", "Whether `x` is neither NaN nor infinite.")(math.isfinite)
+NUMBERS.function("isinf(x number) -> bool", "Whether `x` is infinite.")(math.isinf)
 NUMBERS.function("random() -> double", "A random number from 0 up to 1.", repeatable=False)(random.random)
 NUMBERS.binder("pi() -> double", "Half a turn, in radians.")(lambda: Constant(math.pi, type=Type.DOUBLE))
 NUMBERS.binder("mod(a any, b any) -> any", "`a % b`.")(partial(arithmetic, "%"))
@@ -59,6 +61,16 @@ def absolute(value: Expr) -> Expr:
     """The absolute value, in the same type."""
     type = _number("abs", value)
     return call("abs", abs if type.is_decimal else lambda number: fitted(type, abs(number)), [value], type)
+
+
+@NUMBERS.function("width_bucket(x number, low number, high number, count long) -> long")
+def width_bucket(number: float, low: float, high: float, count: int) -> int:
+    """Which of `count` equal buckets holds `x`, from 1. It is 0 before `low`, and `count + 1` from `high` on."""
+    if count <= 0 or low == high:
+        raise ValueError("the count must be above zero, and the bounds must differ")
+    # As they are written, so that 0.3 starts the fourth tenth.
+    at, start, end = (Fraction(str(value)) for value in (number, low, high))
+    return min(max((at - start) * count // (end - start) + 1, 0), count + 1)
 
 
 def _toward_zero(number: Any, unit: int) -> Any:

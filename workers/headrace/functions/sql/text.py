@@ -11,6 +11,7 @@ from headrace.functions.java_regex import Regex, compile_regex
 from headrace.functions.limits import check_scatter, check_text
 from headrace.functions.registry import Registry, call
 from headrace.functions.sql.casts import cast
+from headrace.functions.sql.collections import concatenated, contains
 from headrace.plan.expressions import Expr, Type
 
 TEXT = Registry(
@@ -31,6 +32,7 @@ TEXT.function("reverse(s string) -> string", "Back to front.")(lambda text: text
 TEXT.function("starts_with(s string, start string) -> bool", "Whether `s` starts so.")(str.startswith)
 TEXT.function("ends_with(s string, end string) -> bool", "Whether `s` ends so.")(str.endswith)
 TEXT.function("contains(s string, part string) -> bool", "Whether `part` occurs in `s`.")(str.__contains__)
+TEXT.binder("contains(items collection, x any) -> bool", "Or whether the array has the item.")(contains)
 TEXT.function("ascii(s string) -> int", "The first character's code; 0 for no text.")(
     lambda text: ord(text[:1] or "\0")
 )
@@ -74,7 +76,9 @@ def concat_with(*values: Expr) -> Expr:
 
 @TEXT.binder("||(a any, b any) -> string")
 def join_two(*values: Expr) -> Expr:
-    """Written `a || b`."""
+    """Written `a || b`. Of two arrays, it gives one array."""
+    if all(value.type.kind == "array" for value in values):
+        return concatenated(*values)
     return call("||", partial(_joined, ""), _as_texts(values), Type.STRING)
 
 
@@ -210,6 +214,16 @@ def matches_all(text: str, pattern: str, options: str = "") -> bool:
     return _regex(pattern, options).matches(text)
 
 
+@TEXT.function("similar_to(s string, pattern string) -> bool")
+def is_similar(text: str, pattern: str) -> bool:
+    """`s SIMILAR TO pattern`: a regular expression for all of `s`, in which `%` and `_` are as in `LIKE`. As in
+    DuckDB, `.` is any character."""
+    wildcards = {"%": ".*", "_": "."}
+    return matches_all(
+        text, re.sub(r"\\.|\[[^\]]*+\]?|[%_]", lambda part: wildcards.get(part[0], part[0]), pattern), "s"
+    )
+
+
 @TEXT.function("regexp_extract(s string, re regex [, group long]) -> string")
 def extract(text: str, pattern: str, group: int = 0) -> Any:
     """The first match, or a group of it. Empty if there is none."""
@@ -228,6 +242,11 @@ def replace_matches(text: str, pattern: str, new: str, options: str = "") -> str
 
 TEXT.aliases = {
     "length": ("char_length", "character_length", "len"),
+    "lower": ("lcase",),
+    "upper": ("ucase",),
+    "octet_length": ("strlen",),
+    "starts_with": ("prefix",),
+    "ends_with": ("suffix",),
     "trim": ("btrim",),
     "substring": ("substr",),
     "strpos": ("instr",),

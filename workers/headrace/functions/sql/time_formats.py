@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Final
@@ -156,6 +157,14 @@ def strptime(text: str, pattern: str) -> int:
         return instants.from_datetime(datetime.strptime(text, in_python))
     except (ValueError, re.error):
         raise ValueError("the text does not fit the pattern") from None
+
+
+@TIME_FORMATS.function("try_strptime(s string, pattern string) -> timestamp", check=_checks(_strftime_writers))
+def try_strptime(text: str, pattern: str) -> int | None:
+    """As `strptime`, but other text gives null."""
+    with suppress(ValueError):
+        return strptime(text, pattern)
+    return None
 
 
 @TIMES.function("to_timestamp(s string, pattern string) -> timestamp", " ", check=_checks(_pieces))

@@ -45,8 +45,16 @@ _PARTS: Final[dict[str, Callable[[datetime], int]]] = {
     "doy": lambda at: at.timetuple().tm_yday,
     "isoyear": lambda at: at.isocalendar().year,
     "decade": lambda at: at.year // 10,
+    "century": lambda at: (at.year + 99) // 100,
+    "yearweek": lambda at: at.isocalendar().year * 100 + at.isocalendar().week,
 }
-_OTHER_NAMES: Final = {"dayofweek": "dow", "dayofyear": "doy", "dayofmonth": "day", "weekofyear": "week"}
+_OTHER_NAMES: Final = {
+    "weekday": "dow",
+    "dayofweek": "dow",
+    "dayofyear": "doy",
+    "dayofmonth": "day",
+    "weekofyear": "week",
+}
 # Of an interval: the part's length, and that of the next larger part.
 _INTERVAL_PARTS: Final = {
     "day": (DAY_US, 2**63),
@@ -67,12 +75,27 @@ def _unit(name: Expr, *known: Any) -> str:
     return unit
 
 
-@TIMES.binder("date_part(part constant string, x interval) -> long")
+def _calendar_part(part: Expr, value: Expr) -> Expr:
+    unit = _unit(part, ["year", "month", "epoch"], _INTERVAL_PARTS)
+    if unit in ("year", "month"):
+        place = int(unit == "month")
+        return call(unit, lambda by: divmod(abs(by[0]), 12)[place] * (-1 if by[0] < 0 else 1), [value], Type.LONG)
+
+    def length_us(by: Any) -> Any:
+        # In SQL's `epoch` a year has 365.25 days, and a month 30.
+        return by[1] + (by[0] * 30 * DAY_US + int(by[0] / 12) * 21 * DAY_US // 4) * (unit == "epoch")
+
+    return date_part(part, call(f"length for {unit}", length_us, [value], Type.INTERVAL))
+
+
+@TIMES.binder("date_part(part constant string, x span) -> long")
 @TIMES.binder("date_part(part constant string, at timestamp) -> long")
 def date_part(part: Expr, value: Expr) -> Expr:
     """Also written `EXTRACT(part FROM at)`. The parts are `year`, `quarter`, `month`, `week` (ISO), `day`, `hour`,
-    `minute`, `second` (whole), `millisecond`, `microsecond`, `dow` (Sunday is 0), `isodow`, `doy`, `isoyear` and
-    `decade`. `epoch` is a double: the seconds since 1970, or in the interval."""
+    `minute`, `second` (whole), `millisecond`, `microsecond`, `dow` (Sunday is 0), `isodow`, `doy`, `isoyear`,
+    `yearweek`, `decade` and `century`. `epoch` is a double: the seconds since 1970, or in the interval."""
+    if value.type is Type.CALENDAR_INTERVAL:
+        return _calendar_part(part, value)
     unit = _unit(part, _INTERVAL_PARTS if value.type is Type.INTERVAL else _PARTS, ["epoch"])
     if unit == "epoch":
         return call("epoch", lambda us: us / 10**6, [value], Type.DOUBLE)
@@ -83,7 +106,7 @@ def date_part(part: Expr, value: Expr) -> Expr:
     return call(unit, lambda us: read(to_datetime(us)), [value], Type.LONG)
 
 
-for _name in ("year", "quarter", "month", "week", "day", "hour", "minute", "second", "isodow", *_OTHER_NAMES, "epoch"):
+for _name in (*(name for name in _PARTS if name not in ("dow", "doy")), *_OTHER_NAMES, "epoch"):
     _bind = partial(date_part, Constant(_name, type=Type.STRING))
     _returns = "double" if _name == "epoch" else "long"
     TIMES.binder(f"{_name}(at timestamp) -> {_returns}", f"`date_part('{_name}', at)`.")(_bind)
@@ -138,6 +161,52 @@ def date_diff(name: Expr, *times: Expr) -> Expr:
         return int((number(end) - number(start)) / 7) if unit == "week" else number(end) - number(start)
 
     return call(f"date_diff {unit}", difference, times, Type.LONG)
+
+
+def _age(end_us: int, start_us: int) -> tuple[int, int]:
+    if end_us < start_us:
+        months, us = _age(start_us, end_us)
+        return -months, -us
+    months = _months(end_us) - _months(start_us)
+    us = end_us - truncated("month", end_us) - (start_us - truncated("month", start_us))
+    start = to_datetime(start_us)
+    return (months, us) if us >= 0 else (months - 1, us + monthrange(start.year, start.month)[1] * DAY_US)
+
+
+@TIMES.binder("age(end timestamp, start timestamp) -> interval")
+def age(*times: Expr) -> Expr:
+    """The years, months, days and time between them. `EXTRACT` reads its parts."""
+    return call("age", _age, times, Type.CALENDAR_INTERVAL)
+
+
+@TIMES.binder("date_sub(unit constant string, start timestamp, end timestamp) -> long")
+def whole_units(name: Expr, *times: Expr) -> Expr:
+    """How many whole units lie between them."""
+    unit = _unit(name, MICROSECONDS, MONTHS)
+
+    def count(start: int, end: int) -> int:
+        if end < start:
+            return -count(end, start)
+        if unit in MICROSECONDS:
+            return (end - start) // MICROSECONDS[unit]
+        months = _months(end) - _months(start)
+        return (months - (intervals.moved(start, (months, 0)) > end)) // MONTHS[unit]
+
+    return call(f"date_sub {unit}", count, times, Type.LONG)
+
+
+def _units(unit: str, count: Expr) -> Expr:
+    return intervals.time_arithmetic("*", intervals.constant(Constant(f"1 {unit}", type=Type.STRING)), count)
+
+
+@TIMES.binder("dateadd(unit constant string, n long, at timestamp) -> timestamp")
+def add_units(name: Expr, count: Expr, value: Expr) -> Expr:
+    """`at + INTERVAL (n) unit`."""
+    return intervals.time_arithmetic("+", value, _units(_unit(name, MICROSECONDS, MONTHS), count))
+
+
+for _name in ("year", "month", "day", "hour", "minute", "second"):
+    TIMES.binder(f"to_{_name}s(n long) -> interval", f"`INTERVAL (n) {_name.upper()}`.")(partial(_units, _name))
 
 
 @TIMES.function("time_bucket(size interval, at timestamp [, origin timestamp]) -> timestamp")
@@ -200,8 +269,10 @@ TIMES.function("to_timestamp(seconds number) -> timestamp", "From seconds since 
 )
 TIMES.function("epoch_ms(at timestamp) -> long", "To milliseconds since 1970, or from them.")(lambda us: us // 1000)
 TIMES.function("epoch_ms(ms long) -> timestamp", " ")(lambda ms: instants.checked_timestamp(ms * 1000))
+TIMES.function("epoch_us(at timestamp) -> long", "To microseconds since 1970.")(int)
 TIMES.binder("date(x any) -> date", "`CAST(x AS date)`.")(lambda value: cast(value, Type.DATE))
 TIMES.binder("date_add(at any, by any) -> any", "`at + by`.")(partial(intervals.time_arithmetic, "+"))
+TIMES.binder("date_add(unit constant string, n long, at timestamp) -> timestamp", "Or as `dateadd`.")(add_units)
 TIMES.aliases = {
     "date_part": ("datepart",),
     "date_trunc": ("datetrunc",),

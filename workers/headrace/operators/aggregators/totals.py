@@ -174,7 +174,7 @@ class StandardDeviation(Aggregator):
 
 @TOTALS.aggregator("and(b bool) -> bool")
 class All(_Plain):
-    """Whether there is a value and all are true."""
+    """Whether all values are true. Null if there is none."""
 
     def empty(self) -> Any:
         # How many are false, and how many true.
@@ -194,12 +194,12 @@ class All(_Plain):
         return self.remove(key, state, *values)
 
     def value(self, key: Key, state: Any, *values: Any) -> Any:
-        return state[True] > 0 and not state[False]
+        return not state[False] if any(state) else None
 
 
 @TOTALS.aggregator("or(b bool) -> bool")
 class AnyTrue(All):
-    """Whether some value is true."""
+    """Whether some value is true. Null if there is none."""
 
     def value(self, key: Key, state: Any, *values: Any) -> Any:
-        return state[True] > 0
+        return state[True] > 0 if any(state) else None

@@ -89,7 +89,7 @@ class Arguments:
         return name
 
     def time_field(self) -> Column:
-        field: Column = self.take("timestamp", "a field of type long", Column, Type.LONG)
+        field: Column = self.take("timestamp", "a field of type long or timestamp", Column, Type.LONG, Type.TIMESTAMP)
         return field
 
     def key(self) -> Expr:

@@ -46,7 +46,8 @@ def _time_length(arguments: Arguments) -> BoundWindow:
 
 @defines(WINDOWS, "externalTime(timestamp, duration)", "sliding_external_time")
 def _external_time(arguments: Arguments) -> BoundWindow:
-    """As `time`, with the greatest value so far of a long field as the clock. Rows expire only when another arrives."""
+    """As `time`, with the greatest value so far of a long or timestamp field as the clock. Rows expire only when
+    another arrives."""
     build = partial(sliding.ExternalTime, time=arguments.time_field(), duration_ms=arguments.duration())
     return BoundWindow(build, ON_ARRIVAL)
 
@@ -98,9 +99,9 @@ def _time_batch(arguments: Arguments) -> BoundWindow:
     WINDOWS, "externalTimeBatch(timestamp, period [, start [, timeout [, replaceTimestamp]]])", "tumbling_external_time"
 )
 def _external_time_batch(arguments: Arguments) -> BoundWindow:
-    """As `timeBatch`, with a long field as the clock: a row at or past a batch's end closes it. `start` is a constant
-    or a field, by default the first timestamp. After `timeout` the batch is sent early, and again whole if it grows.
-    `replaceTimestamp` sets the field to the batch's end."""
+    """As `timeBatch`, with a long or timestamp field as the clock: a row at or past a batch's end closes it. `start`
+    is a constant or a field, by default the first timestamp. After `timeout` the batch is sent early, and again whole
+    if it grows. `replaceTimestamp` sets the field to the batch's end."""
     return external_time_batch(arguments)
 
 
@@ -109,7 +110,7 @@ def external_time_batch(arguments: Arguments, unique: batches.OnePerKey | None =
     start = None
     if arguments.left:
         types = INTEGERS if arguments.next_is(Constant) else (Type.LONG,)
-        start = arguments.take("start", "a constant time or a field of type long", Expr, *types)
+        start = arguments.take("start", "a constant time or a field of type long", Expr, *types, Type.TIMESTAMP)
     timeout_ms = arguments.duration("timeout") if arguments.left else 0
     timing = Timing(time, period_ms, start, timeout_ms, arguments.flag("replace flag"))
     emits = f"when a row's timestamp passes the end of a period of {period_ms:,} ms"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from headrace.operators.contracts import Context
 from headrace.operators.windows.base import HELD, Chunks, Entry, all_current, next_boundary, time_evaluator
 from headrace.operators.windows.batches import OPEN, PLACES, Batching, OnePerKey
-from headrace.operators.windows.field_clock import field_clock
+from headrace.operators.windows.field_clock import field_clock, in_milliseconds, units_per_ms
 from headrace.plan.expressions import Column, Expr
 from headrace.rows import Event, Key, Row
 
@@ -28,8 +28,9 @@ class ExternalTimeBatch(Batching):
     def __init__(self, context: Context, timing: Timing, unique: OnePerKey | None = None) -> None:
         super().__init__(context, unique)
         self._timing = timing
-        self._time_of = field_clock(context, timing.time)
-        self._start_of = time_evaluator(context, timing.start or timing.time)
+        self._time_of = in_milliseconds(field_clock(context, timing.time), timing.time)
+        start = timing.start or timing.time
+        self._start_of = in_milliseconds(time_evaluator(context, start), start)
         self._input_has_ended = False
 
     def new_entry(self) -> Entry:
@@ -49,7 +50,8 @@ class ExternalTimeBatch(Batching):
                 yield from self._finish(key, entry)
                 entry[END], entry[OPENED] = next_boundary(time_ms, timing.period_ms, entry[START]), now
             if timing.replaces_time:
-                row = (*row[: timing.time.index], entry[END], *row[timing.time.index + 1 :])
+                end = entry[END] * units_per_ms(timing.time)
+                row = (*row[: timing.time.index], end, *row[timing.time.index + 1 :])
             self.collect(key, entry, (row,))
             entry[UNSENT] = True
             if timing.timeout_ms:

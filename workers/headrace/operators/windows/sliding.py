@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from headrace.operators.contracts import Context
 from headrace.operators.windows.base import ALARM, HELD, Chunks, Entry, StoredWindow, expired, stamped
-from headrace.operators.windows.field_clock import field_clock
+from headrace.operators.windows.field_clock import field_clock, units_per_ms
 from headrace.operators.windows.stragglers import Stragglers
 from headrace.plan.expressions import Column
 from headrace.rows import CURRENT, EXPIRED, RESET_EVENT, Event, Key, Row
@@ -192,7 +192,8 @@ class ExternalTime(StoredWindow):
         super().__init__(context)
         self._time_of = field_clock(context, time)
         self._field = time.index
-        self._duration_ms = duration_ms
+        self._units_per_ms = units_per_ms(time)
+        self._duration = duration_ms * self._units_per_ms
         self._stragglers = Stragglers(self, time.index)
 
     def clear(self, key: Key, entry: Entry) -> None:
@@ -204,14 +205,15 @@ class ExternalTime(StoredWindow):
 
     def _slide(self, key: Key, rows: Sequence[Row]) -> Iterator[Event]:
         entry = self.edit[key]
-        for time_ms, row in self.evaluated(self._time_of, key, rows):
-            latest_ms = self._stragglers.latest_ms(key, entry)
-            if latest_ms is not None and latest_ms - time_ms >= max(self._duration_ms, 1):
-                self.context.reject_late(key, row, latest_ms - time_ms)
+        for time, row in self.evaluated(self._time_of, key, rows):
+            latest = self._stragglers.latest_ms(key, entry)
+            if latest is not None and latest - time >= max(self._duration, 1):
+                self.context.reject_late(key, row, (latest - time) // self._units_per_ms)
                 continue
-            yield from (expired(old, time_ms) for old in self._due(key, entry, time_ms - self._duration_ms))
+            time_ms = time // self._units_per_ms
+            yield from (expired(old, time_ms) for old in self._due(key, entry, time - self._duration))
             self.rows.append(key, entry[HELD], row)
-            self._stragglers.note_arrival(key, entry, latest_ms)
+            self._stragglers.note_arrival(key, entry, latest)
             yield CURRENT, row
 
     def _due(self, key: Key, entry: Entry, until_ms: int) -> Iterator[Row]:

@@ -44,6 +44,16 @@ _REFUSED_ON_SOURCES = {
     "topic.offsets.map": "a new topology starts from the earliest offset",
     "subscription.initial.position": "a new topology starts from the earliest offset",
 }
+# Of `optional.configuration`, the settings that do more than tune a client, each with its cure.
+_DECISIVE_SETTINGS = {
+    r"auto\.offset\.reset:(?!earliest$)": "a new topology starts from the earliest offset, so filter old rows out",
+    r"isolation\.level:(?!read_committed$)": "only committed records are read",
+    r"security\.protocol:(?!plaintext$)|sasl\.|ssl\.": "give it to the worker, for all its topics",
+    r"partitioner\.": "choose the partition with the sink's `key` or `partition.no`",
+    r"interceptor\.|(key|value)\.(de)?serializer:(?!org\.apache\.kafka\..*\.(string|bytearray))": (
+        "no Java class runs here, so choose a `map.type` and a `key.format`"
+    ),
+}
 _OVERRULED_ON_SINKS = {
     "sequence.id": "transactions keep records from repeating",
     "key.shared.attributes": "set a record's key with `key='{{field}}'`",
@@ -172,8 +182,18 @@ def _refuse_choice_of_records(options: Options) -> None:
                 raise ProgramError(f"`{key}` is not supported: {reason}", hint, option.span)
 
 
+def _refuse_decisive_settings(settings: str, span: Span) -> None:
+    for setting in "".join(settings.lower().replace("=", ":").split()).split(","):
+        for pattern, cure in _DECISIVE_SETTINGS.items():
+            if re.match(pattern, setting):
+                message = f"`{setting.partition(':')[0]}` can't be set in `optional.configuration`"
+                raise ProgramError(message, f"remove it: {cure}", span)
+
+
 def _warn_of_overruled(context: Context, options: Options, reasons: dict[str, str]) -> None:
     for key, reason in reasons.items():
         for option in options.take_all(key):
+            if key == "optional.configuration":
+                _refuse_decisive_settings(option.value, option.span)
             if option.value.lower() != "false":
                 context.warn(f"`{key}` is ignored: {reason}", option.span)

@@ -15,6 +15,7 @@ from headrace.plan.check.patterns import check_pattern, leaves
 from headrace.plan.check.periods import align_periods
 from headrace.plan.check.scope import Scope, input_row
 from headrace.plan.check.selectors import check_rate, check_selection
+from headrace.plan.check.shorthands import distinct_as_groups
 from headrace.plan.check.typer import Typer
 from headrace.plan.check.where import filtered
 from headrace.plan.expressions import Type
@@ -38,9 +39,14 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
     else:
         source, scope = check_pattern(context, written.input)
     target = target_fields(context, written.action)
-    selector = check_selection(
-        context, written.selection, scope, target, sees_input=not isinstance(source, model.Input)
-    )
+    selection = written.selection
+    if (
+        selection.is_distinct
+        and isinstance(source, model.Input)
+        and (source.window or not _has_window(context, source))
+    ):
+        selection = distinct_as_groups(selection, scope, source.window)
+    selector = check_selection(context, selection, scope, target, sees_input=not isinstance(source, model.Input))
     if isinstance(source, model.Input) and selector.where:
         source, selector = filtered(source, selector.where, bool(selector.aggregates)), replace(selector, where=None)
     action = check_action(context, written.action, selector, scope)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from headrace.errors import ProgramError
 from headrace.language import limits, tree
 from headrace.plan import model
-from headrace.plan.check import where
+from headrace.plan.check import shorthands, where
 from headrace.plan.check.actions import assigned
 from headrace.plan.check.context import Context
 from headrace.plan.check.hints import choices
@@ -19,6 +19,7 @@ from headrace.plan.expressions import (
     Constant,
     Expr,
     Field,
+    IsNull,
     OutputColumn,
     Type,
     walk,
@@ -34,6 +35,8 @@ def check_selection(
     """`target` is what the rows must match, if that is known. With `sees_input`, as in joins and patterns,
     `having` and `order by` fall back on input fields that are not selected.
     """
+    if selection.is_distinct:
+        raise shorthands.misplaced_distinct(selection)
     aggregates = Aggregates(scope)
     typer = Typer(context, scope, aggregates)
     named = _everything(selection, scope) if selection.select is None else _selected(typer, selection.select, target)
@@ -100,6 +103,7 @@ def _everything(selection: tree.Selection, scope: Scope) -> dict[str, Expr]:
 
 def _selected(typer: Typer, items: Sequence[tree.Selected], target: Sequence[Field]) -> dict[str, Expr]:
     named: dict[str, Expr] = {}
+    items = shorthands.without_stars(items, typer.scope)
     for index, item in enumerate(items):
         value = typer.value(item.expression)
         wanted = target[index] if len(target) == len(items) else None
@@ -210,6 +214,9 @@ def _with_order(
             raise ProgramError("objects have no order", "select it as `cast(x, 'double')` or another type", field.span)
         if not is_ordered(type := values[index].type) and type is not Type.BOOL:
             raise ProgramError(f"{type.kind}s have no order", "select a part of it, and order by that", field.span)
+        if ordering.nulls_first:
+            values.append(IsNull(values[index], type=Type.BOOL))
+            order_by.append((len(values) - 1, True))
         order_by.append((index, ordering.descending))
     return replace(selector, order_by=tuple(order_by), sort_values=tuple(values[len(selector.values) :]))
 

@@ -10,7 +10,7 @@ from typing import Any, Final
 from headrace.errors import ProgramError
 from headrace.plan import model
 from headrace.plan.catalog import Catalog
-from headrace.plan.check.operators import comparison, is_ordered
+from headrace.plan.check.operators import is_ordered, subscript
 from headrace.plan.expressions import Call, Choice, Constant, Expr, Type
 
 SYNONYMS: Final = {
@@ -68,6 +68,10 @@ class Request:
             return _of_intervals(self)
         if rewrite := _REWRITES.get(self.name):
             return rewrite(self)
+        if self.order_by and self.name in ("firstval", "lastval"):
+            return subscript(_array_agg(self), Constant(1 if self.name == "firstval" else -1, type=Type.INT))
+        if self.name in ("min", "max", "sum") and [value.type for value in self.arguments] == [Type.BOOL]:
+            return _of_bools(self)
         if self.order_by:
             raise ProgramError(f"`{self.name}` takes no `order by`", "remove it, or use `arg_min(x, key)`")
         if self.is_distinct and self.name not in (*_DISTINCT, *_IGNORE_REPEATS):
@@ -108,9 +112,14 @@ def _count_if(request: Request) -> Expr:
 
 
 def _truth(name: str, request: Request) -> Expr:
-    (value,) = request.take("(condition)", 1)
-    has_any = comparison(">", request.plain("count", value), Constant(0, type=Type.INT))
-    return Choice(has_any, request.plain(name, value), Constant(None, type=Type.BOOL), type=Type.BOOL)
+    return request.plain(name, *request.take("(condition)", 1))
+
+
+def _of_bools(request: Request) -> Expr:
+    if request.name != "sum":
+        return _truth("and" if request.name == "min" else "or", request)
+    number = request.catalog.functions["cast_as"].bind([*request.arguments, Constant("int", type=Type.STRING)])
+    return replace(request, arguments=[number]).value()
 
 
 def _of_intervals(request: Request) -> Expr:

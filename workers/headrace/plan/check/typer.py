@@ -123,9 +123,9 @@ class Typer:
         if isinstance(first, tree.Unary) and starts_with_not(node.span, first) and self.value(second).type != Type.BOOL:
             inner = replace(node, left=first.operand, span=replace(node.span, start=first.operand.span.start))
             return typed.Not(self._binary(inner), type=Type.BOOL, span=node.span)
-        if operator == "==" and isinstance(second, tree.Call) and second.name.text.lower() == "any":
-            contains = tree.Name(node.span, "list_contains")
-            return self._call(tree.Call(node.span, contains, (*second.arguments, first)))
+        if isinstance(second, tree.Call) and (operator, second.name.text.lower()) in (("==", "any"), ("!=", "all")):
+            found = self._call(tree.Call(node.span, tree.Name(node.span, "list_contains"), (*second.arguments, first)))
+            return found if operator == "==" else typed.Not(found, type=Type.BOOL, span=node.span)
         left, right = self.value(first), self.value(second)
         if operator not in _COMPARISONS:
             if left.type.kind in _TIMES or right.type.kind in _TIMES:
@@ -197,7 +197,12 @@ class Typer:
 
         arguments = () if node.on_all and name == "count" else inner.arguments(node)
         condition = inner.condition(node.filter, "`filter`") if node.filter else None
-        order_by = [(inner.value(one.field), one.descending) for one in node.order_by]
+        order_by: list[tuple[Expr, bool]] = []
+        for ordering in node.order_by:
+            key = inner.value(ordering.field)
+            if ordering.nulls_first and name != "mode":
+                order_by.append((typed.IsNull(key, type=Type.BOOL), True))
+            order_by.append((key, ordering.descending))
         entry = catalog.aggregators.get(name)
         with located(node.span, f"write `{entry.usage}`" if entry else "see docs/functions.md"):
             return Request(name, arguments, node.is_distinct, condition, order_by, catalog, add).value()

@@ -1,0 +1,91 @@
+"""Forms of `SELECT` that a SQL user expects, and what DuckDB can't vouch for."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+
+from headrace.errors import ProgramError
+from headrace.testing import TopologyTest
+
+ROWS = [["b", 2], ["a", None], ["b", 2], ["a", None], ["b", 1], ["c", 2]]
+NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
+
+
+def results(query, rows=ROWS, columns="k text, n int"):
+    test = TopologyTest.from_text(f"CREATE STREAM S ({columns}); INSERT INTO Out {query}")
+    for row in rows:
+        test.send("S", row)
+    return [list(row.values()) for row in test.rows("Out")]
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [
+        ("SELECT o.* FROM S o", ROWS),
+        ("SELECT *, n + 1 AS m FROM S WHERE k = 'c'", [["c", 2, 3]]),
+        ("SELECT DISTINCT * FROM S", [["b", 2], ["a", None], ["b", 1], ["c", 2]]),
+        ("SELECT DISTINCT k FROM S WHERE n < 2", [["b"]]),
+        ("SELECT DISTINCT upper(k) FROM S WINDOW TUMBLING_LENGTH(3) ORDER BY 1", [["A"], ["B"], ["A"], ["B"], ["C"]]),
+        ("SELECT n FROM S WINDOW TUMBLING_LENGTH(6) ORDER BY n NULLS FIRST LIMIT 3", [[None], [None], [1]]),
+        ("SELECT n AS m FROM S WINDOW TUMBLING_LENGTH(6) ORDER BY m DESC NULLS FIRST LIMIT 3", [[None], [None], [2]]),
+    ],
+)
+def test_select(query, wanted):
+    assert results(query) == wanted
+
+
+def test_distinct_keeps_a_row_that_one_record_repeats():
+    assert results("SELECT DISTINCT k FROM S", [ROWS]) == [["b"], ["a"], ["c"]]
+
+
+def test_distinct_is_refused_where_rows_leave_one_by_one():
+    with pytest.raises(ProgramError, match="tumbling window or none"):
+        results("SELECT DISTINCT k FROM S WINDOW SLIDING_LENGTH(2)")
+
+
+def test_members_of_a_struct():
+    rows, columns = [[{"town": "Gent", "zip": 9000}]], "ship struct<town text, zip int>"
+    assert results("SELECT ship.*, (ship).zip AS again FROM S", rows, columns) == [["Gent", 9000, 9000]]
+
+
+@pytest.mark.parametrize(
+    ("number", "picture", "wanted"),
+    [
+        ("485", "999", " 485"),
+        ("-485", "999", "-485"),
+        ("1485", "9G999", " 1,485"),
+        ("148.5", "FM999.999", "148.5"),
+        ("148.5", "FM999.990", "148.500"),
+        ("-0.1", "99.99", "  -.10"),
+        ("12.345", "0000.00", " 0012.35"),
+        ("1234.5", "FM$9,999,990.00", "$1,234.50"),
+    ],
+)
+def test_pictures_of_numbers(number, picture, wanted):
+    assert results(f"SELECT to_char(d, '{picture}') FROM S", [[Decimal(number)]], "d decimal(9,3)") == [[wanted]]
+
+
+def test_a_timestamp_is_the_clock_of_a_sliding_window():
+    rows = [[NOON + timedelta(microseconds=us)] for us in (500, 1_000_499, 1_000_500, 3_000_000)]
+    assert results("SELECT count(*) FROM S WINDOW externalTime(t, 1 sec)", rows, "t timestamp") == [[1], [2], [2], [1]]
+
+
+def test_a_timestamp_is_the_clock_of_batches():
+    rows = [[NOON + timedelta(seconds=seconds)] for seconds in (1, 59, 60, 130)]
+    query = "SELECT max(t), count(*) FROM S WINDOW externalTimeBatch(t, 1 min, 0, 0, true)"
+    minute = timedelta(minutes=1)
+    assert results(query, rows, "t timestamp") == [[NOON + minute, 2], [NOON + 2 * minute, 1]]
+
+
+def with_settings(settings):
+    return TopologyTest.from_text(f"CREATE SOURCE S WITH (type='kafka', optional.configuration='{settings}') (k text);")
+
+
+@pytest.mark.parametrize(
+    "setting", ["auto.offset.reset:latest", "isolation.level:read_uncommitted", "security.protocol:SASL_SSL"]
+)
+def test_kafka_settings_that_do_more_than_tune_are_refused(setting):
+    with_settings("fetch.min.bytes:1,auto.offset.reset:earliest")
+    with pytest.raises(ProgramError, match=setting.partition(":")[0]):
+        with_settings(f"fetch.min.bytes:1, {setting}")
