@@ -197,9 +197,10 @@ def test_lateness_holds_events_and_sorts_them_across_a_restart():
 
     cluster.living[0].kill()
     cluster.add_worker()
-    send(cluster, 0, 2500)
+    # The 1.5 s of silence count towards the lateness, so time may have reached 3500.
+    send(cluster, 0, 3600)
     cluster.run(12_000)
-    assert values(cluster) == [1000, 2500, 4000, 7000]
+    assert values(cluster) == [1000, 3600, 4000, 7000]
     assert (cluster.total("late_events"), cluster.total("events_in")) == ({}, {"A": 4})
 
 
