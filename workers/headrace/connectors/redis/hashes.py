@@ -50,7 +50,7 @@ class RedisHashes:
                 # The worker tries again by itself, and says why it waits.
                 retry=Retry(NoBackoff(), 0),
                 # The default one passes each of a prefetch's thousands of keys through an encoder in Python.
-                command_packer=HiredisRespSerializer(),
+                command_packer=HiredisRespSerializer(),  # type: ignore[no-untyped-call]
             )
             self._pool = self._client.connection_pool
             # An unknown option in the URL only shows when a connection is made.

@@ -134,7 +134,8 @@ def remembers(topology: Topology, query: Query) -> bool:
     held = [window for source in inputs(query) for window in windows(source)]
     if query.rate or isinstance(query.input, Pattern) or outlasts_reset(query.selector):
         return True
-    if isinstance(join := query.input, Join):
+    if isinstance(query.input, Join):
+        join = query.input
         triggering = [side.name for side, triggers in zip(join.sides, join.triggers, strict=True) if triggers]
         if query.action.kinds != "current" and not topology.windows.keys().isdisjoint(triggering):
             # A row that expires gives the pairs that it had.
