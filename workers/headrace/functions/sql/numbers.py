@@ -64,13 +64,13 @@ def absolute(value: Expr) -> Expr:
 
 
 @NUMBERS.function("width_bucket(x number, low number, high number, count long) -> long")
-def width_bucket(number: float, low: float, high: float, count: int) -> int:
+def width_bucket(number: float, low: float, high: float, count: int) -> Any:
     """Which of `count` equal buckets holds `x`, from 1. It is 0 before `low`, and `count + 1` from `high` on."""
     if count <= 0 or low == high:
         raise ValueError("the count must be above zero, and the bounds must differ")
     # As they are written, so that 0.3 starts the fourth tenth.
     at, start, end = (Fraction(str(value)) for value in (number, low, high))
-    return min(max((at - start) * count // (end - start) + 1, 0), count + 1)
+    return fitted(Type.LONG, min(max((at - start) * count // (end - start) + 1, 0), count + 1))
 
 
 def _toward_zero(number: Any, unit: int) -> Any:
