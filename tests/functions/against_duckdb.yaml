@@ -119,6 +119,10 @@ scalars:
     ('{"a": {"b": ' || i || '}}')::json->>'$.a.b'
   - >-
     json_array_length(json_extract('{"a": [1, ' || i || ']}', 'a'))
+  - array_append([i], n)
+  - list_sort(list_distinct([n, 1, 2, n]))
+  - list_has_any([n, 1], [i, 2])
+  - list_extract([i, 5], n) + unicode(p)
 aggregates:
   - ["and(b) FILTER (WHERE n > 2)", "bool_and(b) FILTER (WHERE n > 2)"]
   - ["or(b) FILTER (WHERE n > 2)", "bool_or(b) FILTER (WHERE n > 2)"]

@@ -47,6 +47,7 @@ def test_distinct_is_refused_where_rows_leave_one_by_one():
 def test_members_of_a_struct():
     rows, columns = [[{"town": "Gent", "zip": 9000}]], "ship struct<town text, zip int>"
     assert results("SELECT ship.*, (ship).zip AS again FROM S", rows, columns) == [["Gent", 9000, 9000]]
+    assert results("SELECT struct_extract(ship, 'town') FROM S", rows, columns) == [["Gent"]]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from headrace.functions.limits import check_scatter, check_text
 from headrace.functions.registry import Registry, call
 from headrace.functions.sql.casts import one_type
 from headrace.functions.values import text_writer
-from headrace.plan.check.operators import is_ordered
+from headrace.plan.check.operators import is_ordered, member, subscript
 from headrace.plan.coercion import widened
 from headrace.plan.expressions import Call, Expr, Type
 
@@ -73,6 +73,33 @@ def concatenated(items: Expr, more: Expr) -> Expr:
     return call("list_concat", join, both, both[0].type)
 
 
+@COLLECTIONS.binder("list_append(items collection, x any) -> any")
+def appended(items: Expr, value: Expr) -> Expr:
+    """With one more item at its end."""
+    return concatenated(items, list_value(value))
+
+
+@COLLECTIONS.binder("list_distinct(items collection) -> any")
+def without_repeats(items: Expr) -> Expr:
+    """Each item once, in the order in which they first occur, and no null."""
+    _ordered_element(items)
+    return call("list_distinct", lambda held: [x for x in dict.fromkeys(held) if x is not None], [items], items.type)
+
+
+@COLLECTIONS.binder("list_has_any(items collection, others collection) -> bool")
+def overlap(items: Expr, others: Expr) -> Expr:
+    """Whether they share an item that is not null."""
+    _ordered_element(items)
+    both = one_type("list_has_any", items, others)
+    return call("list_has_any", lambda first, second: bool({*first} & {*second} - {None}), both, Type.BOOL)
+
+
+COLLECTIONS.binder("list_extract(items collection, n long) -> any", "`items[n]`.")(subscript)
+COLLECTIONS.binder("struct_extract(x any, name constant string) -> any", "`x.name`.")(
+    lambda value, name: member(value, name.value)
+)
+
+
 @COLLECTIONS.binder("array_slice(x any, first long, last long) -> any")
 def array_slice(value: Expr, *bounds: Expr) -> Expr:
     """Those items or characters, with -1 for the last. Also written `x[2:4]`."""
@@ -132,6 +159,8 @@ def map_values(entries: Expr) -> Expr:
 
 COLLECTIONS.aliases = {
     "list_contains": ("array_contains", "list_has"),
+    "list_append": ("array_append",),
+    "list_distinct": ("array_distinct",),
     "list_concat": ("array_cat",),
     "list_position": ("array_position",),
     "list_sort": ("array_sort",),

@@ -247,6 +247,7 @@ TEXT.aliases = {
     "octet_length": ("strlen",),
     "starts_with": ("prefix",),
     "ends_with": ("suffix",),
+    "ascii": ("unicode",),
     "trim": ("btrim",),
     "substring": ("substr",),
     "strpos": ("instr",),
