@@ -1,5 +1,6 @@
 """Producers spread records with a null key over all partitions, whatever key the source declares."""
 
+import json
 from collections import Counter
 from random import Random
 
@@ -9,6 +10,7 @@ from headrace.deployment.rescale import rescale
 from headrace.errors import HeadraceError
 from headrace.load import load_text
 from headrace.plan.distribute import split
+from headrace.runtime.dataflow.hashing import SlotsByKey
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, EPOCH_MS, TRANSACTION_TIMEOUT_MS, Cluster
 from tests.simulation.test_lost_topics import app_of
@@ -76,3 +78,44 @@ def test_the_declared_key_is_not_removed_while_rows_are_in_the_detour():
 
     with pytest.raises(HeadraceError, match="rows are on their way to `total`"):
         cluster.add_worker().turn()
+
+
+BACKLOG = """
+@source(type='kafka', key='k') define stream A (k string, second long);
+from A#window.timeBatch(1 sec) select k, second, count() as n group by k, second insert into Out;
+"""
+
+
+def backlog(random, null_share):
+    """12 s of last year. The partitions of slot 0 are fetched slowly."""
+    cluster = Cluster(BACKLOG, random, slots=3, batch_records=200, history_wait_ms=2000)
+    cluster.broker.create("A", 3)
+    cluster.fetch_size = lambda partition, at_most: min(at_most, 10) if partition == ("A", 0) else at_most
+    counts = Counter[tuple[str, int]]()
+    for number in range(12_000):
+        key, second, time_ms = random.choice("abcdefgh"), number // 1000, EPOCH_MS - 365 * 86_400_000 + number
+        is_null = random.random() < null_share
+        log = cluster.broker.partition(("A", random.randrange(3) if is_null else SlotsByKey(3)[key]))
+        log.append(
+            None if is_null else key.encode(), json.dumps({"k": key, "second": second}).encode(), time_ms, None, None
+        )
+        counts[key, second] += 1
+    return cluster, sorted((*group, n) for group, n in counts.items())
+
+
+@pytest.mark.parametrize(
+    ("workers", "null_share", "kills"), [(1, 0.001, False), (1, 0.3, True), (2, 0.3, False), (2, 0.01, True)]
+)
+def test_a_record_with_a_null_key_is_not_late_under_a_backlog(workers, null_share, kills):
+    cluster, expected = backlog(Random(workers), null_share)
+    for _ in range(workers):
+        cluster.add_worker()
+    if kills:
+        assert cluster.run_until(lambda: cluster.rows("Out"))
+        assert len(cluster.rows("Out")) < len(expected)
+        cluster.living[0].kill()
+        cluster.add_worker()
+
+    cluster.run_until(lambda: len(cluster.rows("Out")) >= len(expected))
+    assert cluster.records(f"{APP}.detour") and not cluster.records(f"{APP}.dead-letters")
+    assert sorted((row["k"], row["second"], row["n"]) for row in cluster.rows("Out")) == expected

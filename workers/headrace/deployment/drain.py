@@ -66,6 +66,8 @@ def _watermark(slot: OwnedSlot, cut: Place) -> Place:
     # The rows that were held must all be read again before any is passed.
     if any(one and one.is_replaying for one in (*slot.sources, slot.flow.detour)):
         return BEFORE_ALL
+    if (detour := slot.flow.detour) and detour.position < detour.end:
+        return BEFORE_ALL
     return min([cut, *(source.watermark for source in slot.sources if source.position < source.end)])
 
 

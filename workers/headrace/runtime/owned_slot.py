@@ -95,7 +95,7 @@ class OwnedSlot:
         if self.clock is None:
             return BEFORE_ALL, 0
         watermark = self.clock.watermark(now_ms)
-        # Nothing else waits for the detour, but its held rows must be read again before time passes them.
+        # The detour's held rows must be read again before time passes them.
         return BEFORE_ALL if self.flow.detour and self.flow.detour.is_replaying else watermark, self.clock.start_ms
 
     def run(self, watermark: Place, start_ms: int | None, about_chunks: int, most_timers: int) -> bool:

@@ -114,9 +114,11 @@ class Session:
     @property
     def awaits_idleness(self) -> bool:
         """Whether rows, here or in another slot, wait for word that a source of this worker is empty."""
-        now_ms = self._clock_ms()
+        now_ms, most_unread = self._clock_ms(), self._settings.batch_records
+        if any(slot.clock and slot.clock.holds_peers(most_unread) for slot in self.slots.values()):
+            return True
         waiting = (slot for slot in self.slots.values() if self._layout.shuffles or slot.held_rows)
-        return any(slot.clock and slot.clock.is_behind(now_ms, self._settings.batch_records) for slot in waiting)
+        return any(slot.clock and slot.clock.is_behind(now_ms, most_unread) for slot in waiting)
 
     def leaving(self, grants: Mapping[int, int]) -> list[int]:
         return [number for number, grant in self._grants.items() if grants.get(number) != grant]
@@ -185,6 +187,9 @@ class Session:
         """Returns whether there is more to do at once. `time_of` gives a slot's watermark and start, for its clock."""
         settings, now_ms, more = self._settings, self._clock_ms(), False
         before_bytes = self._outputs.size_bytes
+        # The offsets of the detour that slots wait for lie beyond commit markers.
+        if detours := [one for slot in self.slots.values() if (one := slot.flow.detour) and one.position]:
+            self.intake.pass_markers(detours)
         for slot in self.slots.values() if slots is None else slots:
             watermark, start_ms = time_of(slot) if time_of else slot.time(now_ms)
             more |= slot.run(watermark, start_ms, settings.batch_records, settings.batch_timers)
@@ -228,6 +233,8 @@ class Session:
             one.done, one.checked_to = one.resume, one.read_to
         for action in (action for commit in commits for action in self.slots[commit.slot].flow.after_commit):
             action()
+        if detour := self._builder.sources.detour:
+            detour.note_commit()
 
     def note_done(self) -> None:
         """Nothing that has been read needs a commit."""

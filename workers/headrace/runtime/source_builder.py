@@ -52,10 +52,10 @@ class SourceBuilder:
         }
         self._deliveries = {one.label: Delivery(one, letters, meter) for one in layout.sources}
         topic = layout.detour_topic
-        self._detour = DetourWriter(topic, topics, outputs, letters, services.clock_ms) if topic else None
+        self.detour = DetourWriter(topic, topics, outputs, letters, self._log, self._clock_ms) if topic else None
 
     def add_detour(self, slot: OwnedSlot) -> None:
-        if topic := self._layout.detour_topic:
+        if (topic := self._layout.detour_topic) and self.detour:
             sources = {
                 source.number: DetouredSource(self._decoders[source.label], self._deliveries[source.label], feeds)
                 for source in self._layout.sources
@@ -64,6 +64,11 @@ class SourceBuilder:
             saved = slot.saved.positions.get(f"{topic}:{slot.number}", Position(0))
             slot.flow.detour = DetourInput(topic, slot.number, saved, sources, self._slots)
             slot.inputs.append(slot.flow.detour)
+            # The slot's earlier owners have written to the detour too.
+            self.detour.ask_ends()
+            slot.flow.detour.end = self.detour.ends[slot.number]
+            if slot.clock and self._rules.lateness_ms:
+                slot.clock.wait_for_detour(slot.flow.detour, self.detour)
 
     def add_new_partitions(self, slot: OwnedSlot) -> list[Input]:
         """Make an input of each of the slot's source partitions that has none yet."""
@@ -95,7 +100,7 @@ class SourceBuilder:
             feeds,
             decoder=self._decoders[source.label],
             delivery=self._deliveries[source.label],
-            keys=DeclaredKeys(source.stream.name, slot.number, self._slots, self._detour) if has_key else None,
+            keys=DeclaredKeys(source.stream.name, slot.number, self._slots, self.detour) if has_key else None,
             time=PartitionWatermark(self._rules, position.latest, self._clock_ms()),
             records=RecentRecords(self._settings.held_bytes // partition_count),
             clock_ms=self._clock_ms,

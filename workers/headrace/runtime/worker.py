@@ -213,10 +213,14 @@ class Worker:
         return everything
 
     def _announce(self, session: Session, heartbeat: Heartbeat, *, is_due: bool) -> None:
-        # Only a shuffle makes one slot's rows wait for word of another's events.
+        # Only a shuffle or the detour makes one slot's rows wait for word of another's events.
         shuffles = bool(self._layout.shuffles)
         news = [
-            (one.slot, one.surveyed, one.first_ms, shuffles and (one.latest, one.look_ahead_ms))
+            (
+                (one.slot, one.surveyed, one.first_ms),
+                shuffles and (one.latest, one.look_ahead_ms),
+                one.detour_ends and (one.latest, one.routed_through, one.detour_ends, one.detouring_ms),
+            )
             for one in heartbeat.reports
         ]
         if is_due or (news != self._announced and self._told.is_due(_ANNOUNCE_MS, self._clock_ms())):

@@ -48,7 +48,7 @@ class DeclaredKeys:
                 place, record = run.place(at), self._stray(records, run.offsets[at], key)
                 # Release 0.1.0 and a rescale leave held rows that have taken no detour. Those that have run need none.
                 if feed.trusts_key and place[2] >= detoured_to and not (replayed and place <= feed.merge.frontier):
-                    strays[place[2], slot] = record, place
+                    strays.setdefault((place[2], slot), (record, place))
             kept.append((feed, run.select(own) if feed.trusts_key else run))
         for (_, slot), (record, place) in strays.items():
             assert self._detour, "a plan that keeps state by a declared key has a detour"

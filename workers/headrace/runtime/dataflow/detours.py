@@ -1,7 +1,7 @@
 """The detour topic takes a record with a null key from the slot that read it to the slot that owns its rows.
 
-Producers spread such records over all partitions, so a source's declared key says nothing of where they are. No slot
-waits for the detour: that would make every keyed source as slow as a shuffle.
+Producers spread such records over all partitions, so a source's declared key says nothing of where they are.
+`DetourWait` keeps them from coming late.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,8 +11,9 @@ from typing import Any, Final, NamedTuple
 
 from msgspec import Struct
 
-from headrace.connectors.kafka.log import Outgoing
+from headrace.connectors.kafka.log import Admin, Outgoing
 from headrace.formats.records import Record, headers_of
+from headrace.rows import NEVER
 from headrace.runtime.checkpoint.checkpoint import Position
 from headrace.runtime.checkpoint.stored import Format
 from headrace.runtime.dataflow.decoding import EventDecoder
@@ -66,10 +67,30 @@ DETOUR_FORMAT: Final = Format("detoured record", 1, DetouredRecord)
 
 class DetourWriter:
     def __init__(
-        self, topic: str, topics: Topics, outputs: Outputs, letters: DeadLetters, clock_ms: Callable[[], int]
+        self,
+        topic: str,
+        topics: Topics,
+        outputs: Outputs,
+        letters: DeadLetters,
+        admin: Admin,
+        clock_ms: Callable[[], int],
     ) -> None:
+        # The time of the earliest event that is sent and not committed.
+        self.uncommitted_ms = NEVER
+        # By slot. All that this worker's slots have committed to the detour lies before these offsets.
+        self.ends: tuple[int, ...] = ()
         self._topic, self._topics, self._outputs, self._letters = topic, topics, outputs, letters
-        self._clock_ms = clock_ms
+        self._admin, self._clock_ms = admin, clock_ms
+
+    def ask_ends(self) -> None:
+        partitions = [(self._topic, slot) for slot in range(self._topics[self._topic].partitions)]
+        ends = self._admin.end_offsets(partitions)
+        self.ends = tuple(ends[partition] for partition in partitions)
+
+    def note_commit(self) -> None:
+        if self.uncommitted_ms < NEVER:
+            self.ask_ends()
+            self.uncommitted_ms = NEVER
 
     def send(self, record: Record, place: Place, slot: int, stream: str, *, is_split: bool) -> None:
         at, headers = (record.topic(), record.partition(), record.offset()), list(headers_of(record))
@@ -81,6 +102,7 @@ class DetourWriter:
             message = f"the record has a null key, and its {len(value):,} bytes are too many for {self._topic}"
             self._letters.reject_record(record, stream, "too-large", message)
         else:
+            self.uncommitted_ms = min(self.uncommitted_ms, place[0])
             self._outputs.add(self._topic, Outgoing.to_partition(slot, [None], [value], self._clock_ms()), len(value))
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from headrace.rows import NEVER
 from headrace.runtime.checkpoint.stored import Format
-from headrace.runtime.dataflow.order import BEFORE_ALL, Place
+from headrace.runtime.dataflow.order import AFTER_ALL, BEFORE_ALL, Place
 from headrace.runtime.time_rules import first_event_ms
 
 _OWNER_FRESH_MS: Final = 5000
@@ -30,6 +30,11 @@ class SlotReport(Struct, frozen=True):
     wake_ms: int = NEVER
     # The time of the earliest event in its partitions' look-ahead.
     look_ahead_ms: int = NEVER
+    # Its records with a null key up to this place are in the detour, before these offsets of each slot's partition.
+    routed_through: Place = AFTER_ALL
+    detour_ends: tuple[int, ...] = ()
+    # The time of the earliest event that its worker has sent on the detour and not yet committed.
+    detouring_ms: int = NEVER
 
 
 class Heartbeat(Struct, frozen=True):
@@ -79,6 +84,11 @@ class Peers:
                 self._reports[report.slot] = report
                 self._owners[report.slot] = heartbeat.worker, now_ms
                 self.places.note(report.latest, now_ms)
+
+    def reports_beside(self, slot: int) -> list[SlotReport] | None:
+        """Those of all other slots, once each has been heard."""
+        others = [one for one in self._reports.values() if one.slot != slot]
+        return others if len(others) == self._slot_count - 1 else None
 
     def all_idle_ms(self) -> int:
         """The last wall time at which no source had anything unread."""

@@ -2,9 +2,14 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from headrace.rows import NEVER
 from headrace.runtime.checkpoint.checkpoint import Progress
-from headrace.runtime.dataflow.order import BEFORE_ALL, Place, after_timers
+from headrace.runtime.dataflow.detour_wait import DetourWait
+from headrace.runtime.dataflow.detours import DetourWriter
+from headrace.runtime.dataflow.inputs import Input
+from headrace.runtime.dataflow.order import AFTER_ALL, BEFORE_ALL, Place, after_timers
 from headrace.runtime.dataflow.peers import Peers, RecentPlaces, SlotReport
 from headrace.runtime.dataflow.silence import Silence
 from headrace.runtime.dataflow.sources import SourceInput
@@ -32,6 +37,11 @@ class SlotClock:
         # These stand in for the sources of a slot that has none.
         self._idle_ms = 0
         self._followed = self._least_latest = BEFORE_ALL
+        self._detour_wait: DetourWait | None = None
+        self._detour_writer: DetourWriter | None = None
+
+    def wait_for_detour(self, detour: Input, writer: DetourWriter) -> None:
+        self._detour_wait, self._detour_writer = DetourWait(self._slot, detour, self._peers), writer
 
     def start_at(self, now_ms: int) -> None:
         """For an app with no source, which has no first event."""
@@ -47,7 +57,12 @@ class SlotClock:
         if not self._has_begun:
             surveyed = first_ms is not None or all(one.idle_ms or one.first_ms is not None for one in sources)
             first_ms = first_event_ms([first_ms, *(one.first_ms for one in sources)])
-        return SlotReport(self._slot, latest, idle_ms, surveyed, first_ms, self.wake_ms, self._look_ahead_ms())
+        report = SlotReport(self._slot, latest, idle_ms, surveyed, first_ms, self.wake_ms, self._look_ahead_ms())
+        if (writer := self._detour_writer) is None:
+            return report
+        read = min([one.read_through for one in sources if one.may_detour], default=AFTER_ALL)
+        routed = min(read, before(writer.uncommitted_ms))
+        return replace(report, routed_through=routed, detour_ends=writer.ends, detouring_ms=writer.uncommitted_ms)
 
     def note_probe(self, asked_ms: int) -> Others:
         """The broker has told the ends as of this time. Returns what a partition that is at its end may follow."""
@@ -56,7 +71,7 @@ class SlotClock:
         anyone = min(less_lateness(peers.places.delayed(asked_ms), rules), before(peers.look_ahead_ms()))
         watermark = min(max(own, anyone), before(rules.limit_ms(asked_ms)))
         self._idle_ms, self._followed = asked_ms, max(self._followed, watermark)
-        return Others(watermark, rules.patience_ms(watermark[0] + rules.lateness_ms, asked_ms))
+        return Others(watermark, rules.patience_ms(watermark[0] + rules.lateness_ms, asked_ms), peers.places.latest)
 
     def is_behind(self, now_ms: int, most_unread: int = NEVER) -> bool:
         """Whether others are ahead of it, or of one of its partitions that has at most so many records unread."""
@@ -64,13 +79,22 @@ class SlotClock:
         reached = [one.time.unhindered(now_ms) for one in sources] if self._sources else [self._followed]
         return bool(reached) and min(reached) < less_lateness(self._peers.places.latest, self._rules)
 
+    def holds_peers(self, most_unread: int) -> bool:
+        """Whether other slots wait for word that one of its partitions, with at most so many unread, is empty."""
+        if self._detour_wait is None:
+            return False
+        wanted = less_lateness(self._peers.places.latest, self._rules)
+        sources = (one for one in self._sources if one.may_detour and one.end - one.position <= most_unread)
+        return any(one.read_through < wanted for one in sources)
+
     def watermark(self, now_ms: int) -> Place:
         if not self._has_begun and (first_ms := self._peers.first_ms()) is not None:
             self.start_ms = first_ms
         if self.start_ms is None:
             return BEFORE_ALL
         read = min([one.watermark for one in self._sources], default=self._followed)
-        watermark = max(read, self._silence.watermark(now_ms, self._reached_ms, self._look_ahead_ms()))
+        silence = self._silence.watermark(now_ms, self._reached_ms, self._look_ahead_ms())
+        watermark = self._detour_wait.limit(read, silence) if self._detour_wait else max(read, silence)
         self._reached_ms = max(self._reached_ms, watermark[0])
         return watermark
 

@@ -16,7 +16,7 @@ from headrace.runtime.dataflow.decoding import EventDecoder
 from headrace.runtime.dataflow.feeds import Delivery, Feed
 from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.merge import Passage
-from headrace.runtime.dataflow.order import PRELOAD_MS, Place, lane_of
+from headrace.runtime.dataflow.order import BEFORE_ALL, PRELOAD_MS, Place, lane_of
 from headrace.runtime.dataflow.recent_records import RecentRecords
 from headrace.runtime.dataflow.watermark import Others, PartitionWatermark
 from headrace.runtime.layout import Source
@@ -45,12 +45,20 @@ class SourceInput(Input):
         # The time of its earliest event, and when the broker last confirmed that nothing was unread.
         self.first_ms: int | None = None
         self.idle_ms = 0
+        self.may_detour = any(feed.trusts_key for feed in feeds)
+        # The last place that any slot had read when this partition was last found empty.
+        self._empty_through = BEFORE_ALL
         self._feeds, self._decoder, self._delivery, self._keys = feeds, decoder, delivery, keys
         self._clock_ms = clock_ms
         self._is_ordered = not isinstance(feeds[0].merge, Passage)
         self._probe: tuple[int, Others] | None = None
         self._refused = list(saved.refused)
         self._history = decoder.history(saved.history)
+
+    @property
+    def read_through(self) -> Place:
+        """How far other slots may run for all that it holds. Unlike its own slot, they don't wait while it is empty."""
+        return max(self.watermark, self._empty_through)
 
     def note_end(self, end: int, asked_ms: int, others: Others) -> None:
         """At `asked_ms` the partition ended here, open transactions included. Once it is read so far, it was idle."""
@@ -61,6 +69,7 @@ class SourceInput(Input):
         super().reach(offset)
         if self._probe and self.position >= self.end:
             self.idle_ms = self._probe[0]
+            self._empty_through = self._probe[1].latest
             self.time.confirm_empty(*self._probe)
             self._probe = None
 

@@ -17,6 +17,8 @@ class Others(NamedTuple):
 
     watermark: Place
     patience_ms: int
+    # The last place that any of them has read.
+    latest: Place = BEFORE_ALL
 
 
 NO_OTHERS: Final = Others(BEFORE_ALL, 0)
