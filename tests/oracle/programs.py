@@ -195,7 +195,8 @@ def program(draw):
     if output < 0.25:
         made.rate = _rate(draw, made)
     elif output < 0.5:
-        made.gives_expired = made.sides[0].window is not windows.EVERYTHING
+        # A query with no window on any side is refused, since nothing in it expires.
+        made.gives_expired = any(side.window.sql for side in made.sides)
     if made.gives_expired or made.snapshot_ms:
         # A result that fails only as its row leaves has no event to blame.
         made.derived, made.shown = None, made.shown[: 4 if made.join else 2]
