@@ -23,7 +23,7 @@ class Single(fresh.Single):
     def slide(self):
         held, before = self.window.holds(self.seen, self.run.now), self.held
         self.held = list(held)
-        leaving = _without(before, held)
+        leaving = self.window.leaving_order(_without(before, held))
         for place, row in enumerate(leaving):
             self.leave(row["worth"], [each["worth"] for each in _without(before, leaving[: place + 1])])
 

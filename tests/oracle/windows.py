@@ -21,6 +21,8 @@ class Window:
     late_after_ms: int | None = None
     # It gives each row as a chunk of its own.
     cuts_chunks: bool = False
+    # The rows that leave at one instant, in order of arrival -> in the order that they leave.
+    leaving_order: Callable = list
 
 
 EVERYTHING = Window("", lambda rows, now: rows)
@@ -83,7 +85,12 @@ def session(gap_ms):
         times = [other["time"] for other in rows if other["k"] == row["k"] and other["time"] >= row["time"]]
         return all(later - earlier < gap_ms for earlier, later in zip(times, [*times[1:], now], strict=True))
 
-    return _timed(f"session({gap_ms}, k)", gap_ms, lambda rows, now: [row for row in rows if is_open(row, rows, now)])
+    def session_by_session(rows):
+        last_places = {row["k"]: place for place, row in enumerate(rows)}
+        return sorted(rows, key=lambda row: last_places[row["k"]])
+
+    window = _timed(f"session({gap_ms}, k)", gap_ms, lambda rows, now: [row for row in rows if is_open(row, rows, now)])
+    return replace(window, leaving_order=session_by_session)
 
 
 def at_most(n):

@@ -19,6 +19,15 @@
     - {at: 100, expect: {Out: [[b, null], [null, null]]}}
     - {at: 160, expect: {Out: [[a, null]]}, stored: 0}
 
+- name: sessions that end at one instant expire one after another, in the order that their last rows came
+  sql: |
+    create stream In (k string, v int);
+    insert expired events into Gone select v from In#window.session(100 millisec, k);
+  steps:
+    - {send: {In: [[a, 1], [b, 2]]}}
+    - {at: 50, send: {In: [[b, 3], [a, 4]]}}
+    - {at: 150, expect: {Gone: [[2], [3], [1], [4]]}, stored: 0}
+
 - name: latency delays a session's expiry, and a row that is on time starts a new one meanwhile
   sql: |
     create stream In (k string, v int);

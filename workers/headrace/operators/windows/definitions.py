@@ -132,7 +132,7 @@ def _cron(arguments: Arguments) -> BoundWindow:
 @defines(WINDOWS, "session(gap [, key [, latency]])")
 def _session(arguments: Arguments) -> BoundWindow:
     """Rows pass at once. Those of one `key` expire together after `gap` of silence, plus `latency` in which a late
-    row can still join them."""
+    row can still join them. Sessions that end at one instant expire in the order that their last rows came."""
     gap_ms = arguments.duration("gap", least_ms=1)
     keys = [arguments.take("key", "a field of type string", Column, Type.STRING)] if arguments.left else []
     latency_ms = arguments.duration("latency") if arguments.left else 0
