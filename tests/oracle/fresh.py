@@ -91,7 +91,9 @@ class Single(Query):
 
     def take(self, stream, rows):
         rows = [row for row in rows if all(test.of(row) for test in self.before)]
-        if rows and self.window.late_after_ms and self.run.now - rows[0]["time"] >= self.window.late_after_ms:
+        if not rows:
+            return
+        if self.window.late_after_ms and self.run.now - rows[0]["time"] >= self.window.late_after_ms:
             self.run.failures.append(rows[0]["time"])
             return
         for chunk in [[row] for row in rows] if self.window.cuts_chunks else [rows]:

@@ -175,3 +175,12 @@
     - {send: {In: [[a, 1], [a, 2]]}, expect: {Out: [[1], [2]]}}
     - {send: {In: [b, 3]}, expect: {Out: [[1], [2], [3]]}}
     - {send: {Ask: [0]}, expect: {Seen: [[3]]}}
+
+- name: a chunk that a filter leaves empty is no batch, so the batch before it stays
+  sql: |
+    create stream In (v int);
+    insert expired events into Gone select v from In[v > 0]#window.batch();
+  steps:
+    - {send: {In: [1]}}
+    - {send: {In: [[0], [-1]]}}
+    - {send: {In: [2]}, expect: {Gone: [[1]]}}
