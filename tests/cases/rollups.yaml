@@ -49,11 +49,23 @@
     - {send: {Sales: [[1, 2], [1, 5], [2, 9]]}}
     - {send: {Ask: [1.0]}, expect: {Out: [[3.5]]}}
 
+- name: buckets stay unless the program says otherwise
+  sql: |
+    CREATE STREAM Hits (page string);
+    CREATE STREAM Ask (per string);
+    CREATE AGGREGATION Traffic SELECT count() AS hits FROM Hits AGGREGATE EVERY sec, min;
+    INSERT INTO Out SELECT t.hits FROM Ask AS a JOIN Traffic AS t WITHIN 0L, 9000000L PER a.per;
+  steps:
+    - {at: 600000, send: {Hits: [[a], [b]]}}
+    - {at: 900000000, send: {Ask: [sec]}, expect: {Out: [[2]]}}
+    - {send: {Ask: [min]}, expect: {Out: [[2]]}}
+
 - name: retention counts from a bucket's end or its first row's arrival, and then nothing is left
   sql: |
     CREATE STREAM Hits (page string, at long);
     CREATE STREAM Ask (per string);
-    CREATE AGGREGATION Traffic SELECT page, count() AS hits FROM Hits GROUP BY page AGGREGATE BY at EVERY sec, min;
+    CREATE AGGREGATION Traffic WITH (purge.enable='true')
+    SELECT page, count() AS hits FROM Hits GROUP BY page AGGREGATE BY at EVERY sec, min;
     INSERT INTO Out SELECT t.AGG_TIMESTAMP AS start, t.hits
     FROM Ask AS a JOIN Traffic AS t WITHIN 0L, 9000000L PER a.per;
   steps:

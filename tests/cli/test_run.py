@@ -191,7 +191,7 @@ def test_a_long_run_shows_a_bar_on_a_terminal_only(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("line", "flags", "words"),
     [
-        ('{"n": 1, "Timestamp": 5}', [], 'no `time`, so it does not move the clock; pass --time-column "Timestamp"'),
+        ('{"n": 1, "Timestamp": 5}', [], None),
         ('{"n": 1, "sold": 5}', ["--time-column", "slod"], "b.jsonl, line 1 has no `slod`"),
         ('{"n": 1, "sold": 5}', ["--time-column", "sold"], None),
         ('{"n": 1}', [], None),
@@ -234,3 +234,26 @@ def test_a_buffer_stands_before_the_window(run, input, counts):
     outcome = run(program, [at(n, n) for n in (1, 2, 3)])
     assert (outcome.status, [row[1] for row in outcome.rows]) == (0 if counts else 1, counts)
     assert counts or "can't follow a window" in outcome.err
+
+
+DAILY = """CREATE STREAM In (n int); CREATE SINK Out WITH (type='kafka') (n long);
+INSERT INTO Out SELECT sum(n) AS n FROM In WINDOW TUMBLING_TIME(1 day);"""
+
+
+@pytest.mark.parametrize(
+    "time", ['"timestamp": "{}T09:30:00Z"', '"Event_Time": "{} 09:30"', '"date": "{}", "time": "09:30"']
+)
+def test_bare_rows_take_their_time_from_the_members_that_csv_would(run, tmp_path, time):
+    days = {1: "2026-03-02", 2: "2026-03-01", 4: "2026-03-02"}
+    (tmp_path / "b.jsonl").write_text("".join(f'{{"n": {n}, {time.format(day)}}}\n' for n, day in days.items()))
+    outcome = run(DAILY, [], "-i", "In=b.jsonl")
+    assert [json.loads(line)["data"]["n"] for line in outcome.out.splitlines()] == [2, 5]
+
+
+@pytest.mark.parametrize("untimed", [1, 2])
+def test_a_bare_row_with_no_time_among_others_is_refused_where_time_is_measured(run, tmp_path, untimed):
+    rows = ['{"n": 1}' if line == untimed else '{"n": 1, "time": 1772357400000}' for line in (1, 2)]
+    (tmp_path / "b.jsonl").write_text("\n".join(rows))
+    outcome = run(DAILY, [], "-i", "In=b.jsonl")
+    assert outcome.status and not outcome.rows
+    assert f"b.jsonl, line {untimed} has no time" in outcome.err

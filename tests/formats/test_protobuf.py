@@ -8,7 +8,7 @@ from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.descriptor_pb2 import DescriptorProto
 
-from headrace.errors import ProgramError
+from headrace.errors import Outage, ProgramError
 from headrace.formats.codec import BadRecord
 from tests.formats.records import read, record, sink, source, write
 from tests.formats.test_contract import damaged
@@ -127,3 +127,21 @@ def test_a_small_flat_message_is_read_as_the_library_reads_it(members, fields, r
         except BadRecord as error:
             careful = error.cause
         assert repr(read(reader, value)) == repr(careful), value
+
+
+@pytest.mark.parametrize(
+    ("before", "appended", "inserted"),
+    [
+        ("a long, b long", "a long, b long, c long", "a long, x long, b long, c long"),
+        ("s struct<a long, b long>", "s struct<a long, b long, c long>", "s struct<a long, x long, b long, c long>"),
+    ],
+)
+def test_a_derived_schema_may_grow_but_not_renumber_its_subjects_fields(registry, before, appended, inserted):
+    def written(fields):
+        nulls = (None,) * (1 if "struct" in fields else fields.count("long"))
+        return write(sink(fields, f"map.type='protobuf', {registry.option}"), nulls)
+
+    assert [written(fields)[0][:5] for fields in (before, appended)] == [b"\0\0\0\0\x01", b"\0\0\0\0\x02"]
+    with pytest.raises(Outage, match="renumber the field `b`, 2 to 3"):
+        written(inserted)
+    assert len(registry.schemas) == 2

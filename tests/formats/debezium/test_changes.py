@@ -263,6 +263,21 @@ def test_a_table_refuses_the_changes_of_a_restored_log_and_not_those_sent_again(
     assert {at: error.cause for at, error in refused.items()} == {2: "bad-time"}
 
 
+def test_a_table_refuses_the_changes_of_a_binlog_that_has_started_again():
+    def change(file, pos, time_ms):
+        origin = {"connector": "mysql", "name": "shop", "db": "shop", "row": 0, "snapshot": "false"}
+        origin |= {"file": f"binlog.{file:06}", "pos": pos, "ts_ms": time_ms}
+        return record(json.dumps({"op": "u", "after": {"id": 1}, "source": origin}).encode())
+
+    reader = table("id long", "id", DEBEZIUM)
+    old = [change(7, 900, 60_000), change(8, 4, 1000)]
+    before = reader.history(b"")
+    assert not before.refused(old, reader.decode_batch(old)[0])
+    later = [*old, change(1, 950, 999_000)]
+    refused = reader.history(before.bits).refused(later, reader.decode_batch(later)[0])
+    assert {at: error.cause for at, error in refused.items()} == {2: "bad-time"}
+
+
 def test_a_total_counts_a_change_once_across_the_restarts_of_connector_and_worker():
     cluster = Cluster(
         f"""CREATE SOURCE C WITH (type='kafka', {DEBEZIUM}) (id long);

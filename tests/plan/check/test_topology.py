@@ -114,14 +114,16 @@ def test_a_topic_feeds_a_table_through_a_stream_of_its_own():
     assert [node.action.verb for node in topology.nodes] == ["upsert", "delete"]
 
 
-def test_retention_has_defaults_and_can_be_turned_off():
+def test_only_a_retention_that_is_asked_for_holds():
     def retention(options):
         program = (
             f"{NUMBERS} CREATE AGGREGATION A WITH ({options}) SELECT sum(i) AS n FROM S AGGREGATE EVERY sec...hour"
         )
         return load_text(program).aggregations["A"].retention_ms
 
-    assert retention("purge.retentionPeriod.hours='all'") == {"sec": 120_000, "min": 86_400_000, "hour": None}
+    usual = retention("purge.enable='true', purge.retentionPeriod.hours='all'")
+    assert usual == {"sec": 120_000, "min": 86_400_000, "hour": None}
+    assert retention("purge.retentionPeriod.sec='5 min'") == {"sec": 300_000, "min": None, "hour": None}
     assert retention("purge.enable='false'") == {"sec": None, "min": None, "hour": None}
 
 

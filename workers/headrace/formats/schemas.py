@@ -1,6 +1,7 @@
 """Where a schema comes from, in any format that has one: the program, the columns, or a registry."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import cache
 from typing import Any, Final, Generic, TypeVar
 
@@ -74,8 +75,13 @@ class Schemas(Generic[Schema]):
             raise BadRecord("unknown-schema", found)
         return found
 
-    def for_sink(self, derive: Callable[[Options], str]) -> Callable[[], tuple[bytes, Schema]]:
-        """The result gives the header of each record, and its schema. The registry is first asked when it is called."""
+    def for_sink(
+        self, derive: Callable[[Options], str], check_change: Callable[[Schema, Schema], None] | None = None
+    ) -> Callable[[], tuple[bytes, Schema]]:
+        """The result gives the header of each record, and its schema. The registry is first asked when it is called.
+
+        `check_change` is given the subject's latest schema and a derived one, and raises if that must not follow it.
+        """
         own = None if self.is_named else self.own(derive)
 
         @cache
@@ -89,6 +95,10 @@ class Schemas(Generic[Schema]):
                 return schema_id.to_bytes(HEADER_BYTES), schema
             if self.registry is None:
                 return b"", own
+            if check_change and self.written is None:
+                # A new subject has no schema to compare with.
+                with suppress(UnknownSchema):
+                    check_change(self._named()[1], own)
             definition = Definition(self._kind, self._options.get("schema.def") or derive(self._options))
             return self.registry.register(self._options.values["schema.subject"], definition).to_bytes(
                 HEADER_BYTES

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from headrace.errors import HeadraceError
 from headrace.formats.events import Shape
@@ -27,8 +28,15 @@ def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
-def is_time_name(name: str) -> bool:
-    return _plain(name) in _TIME_COLUMNS
+@lru_cache(maxsize=256)
+def time_members(names: tuple[str, ...], fields: tuple[str, ...]) -> tuple[str, ...]:
+    """The members of a JSON object that hold its time, chosen as a header's columns are. A day comes first."""
+    times = {wanted: name for wanted in _TIME_COLUMNS for name in names if _plain(name) == wanted}
+    spare = {wanted: name for wanted, name in times.items() if wanted not in map(_plain, fields)}
+    if "time" in spare and "date" in spare:
+        return spare["date"], spare["time"]
+    time = next(iter(spare.values()), times.get("time", times.get("timestamp")))
+    return (time,) if time else ()
 
 
 def _matches(name: str, cells: Sequence[str]) -> list[int]:

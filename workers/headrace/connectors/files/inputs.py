@@ -13,6 +13,7 @@ from headrace.connectors.files.reading import Reading, lines
 from headrace.errors import HeadraceError
 from headrace.formats.events import Event, Shapes
 from headrace.plan.model import Topology
+from headrace.plan.physical.timing import timed_streams
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -23,6 +24,7 @@ class Inputs(ExitStack):
     def __init__(self, specs: Sequence[str], topology: Topology, reading: Reading) -> None:
         super().__init__()
         self._specs, self._shapes, self._reading = specs, Shapes(topology), reading
+        self._timed = timed_streams(topology)
         self._files: list[TextIO] = []
         self._readers: list[Iterator[Event]] = []
 
@@ -50,7 +52,8 @@ class Inputs(ExitStack):
         name = "standard input" if is_stdin else file
         if shape and suffix not in _JSON_SUFFIXES:
             return self._watched(csv_rows.read_events(lines(text, name), name, shape, self._reading), name)
-        return self._watched(json_lines.read_events(lines(text, name), name, self._shapes, shape, self._reading), name)
+        events = json_lines.read_events(lines(text, name), name, self._shapes, shape, self._reading)
+        return self._watched(_timed_alike(events) if shape and shape.name in self._timed else events, name)
 
     def _watched(self, events: Iterator[Event], file: str) -> Iterator[Event]:
         if (first := next(events, None)) is None:
@@ -72,6 +75,22 @@ class Inputs(ExitStack):
             return None
         size = sum(os.fstat(file.fileno()).st_size for file in self._files)
         return sum(file.buffer.tell() for file in self._files) / max(size, 1)
+
+
+def _timed_alike(events: Iterator[Event]) -> Iterator[Event]:
+    """A row that has lost its time would count in the window of some other row."""
+    untimed, has_times = None, False
+    for event in events:
+        if event.time_ms is not None:
+            has_times = True
+        elif event.rows:
+            untimed = untimed or event
+        if untimed and has_times:
+            raise HeadraceError(
+                f"{untimed.file}, line {untimed.line} has no time, and what reads `{untimed.stream}` measures time",
+                "give it a time like the file's other rows, or remove it",
+            )
+        yield event
 
 
 def _time(event: Event) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from headrace.connectors.files.csv_header import is_time_name
+from headrace.connectors.files.csv_header import time_members
 from headrace.connectors.files.reading import Reading
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event, Shape, Shapes
@@ -20,7 +20,7 @@ def read_events(
 ) -> Iterator[Event]:
     """With a `shape`, each line is that stream's data alone, as on its topic."""
     is_first = True
-    may_lack_time = shape is not None and shape.time is None
+    may_lack_time = shape is not None and shape.time is None and reading.time_column is not None
     for number, line in enumerate(lines, 1):
         if not (text := line.strip()):
             continue
@@ -37,22 +37,29 @@ def read_events(
             event.file, event.line = file, number
             if may_lack_time and event.time_ms is None and isinstance(parsed, dict):
                 may_lack_time = False
-                _warn_of_unread_time(parsed, f"{file}, line {number}", reading)
+                reading.warn(f"{file}, line {number} has no `{reading.time_column}`, so it does not move the clock")
             yield event
 
 
 def _bare(data: Any, shape: Shape, reading: Reading) -> Event:
-    time = data.get(reading.time_column or "time") if isinstance(data, dict) else None
-    return shape.event(data, time, None, reading.time_ms)
+    has_time = isinstance(data, dict) and shape.time is None
+    return shape.event(data, _time_of(data, shape, reading.time_column) if has_time else None, None, reading.time_ms)
 
 
-def _warn_of_unread_time(data: dict[str, Any], place: str, reading: Reading) -> None:
-    """Rows with no time suit a table, so only those that seem meant to have one get a warning."""
-    wanted = reading.time_column or "time"
-    other = next((name for name in data if name != wanted and is_time_name(name)), None)
-    if other or reading.time_column:
-        cure = f"; pass --time-column {shown(other)} if that is its time" if other else ""
-        reading.warn(f"{place} has no `{wanted}`, so it does not move the clock{cure}")
+def _time_of(data: dict[str, Any], shape: Shape, time_column: str | None) -> Any:
+    if time_column:
+        return data.get(time_column)
+    time = data.get("time")
+    if time is not None and not _is_time_of_day(time):
+        return time
+    values = [data[name] for name in time_members(tuple(data), tuple(field.name for field in shape.fields))]
+    if len(values) == 2 and _is_time_of_day(values[1]):
+        return f"{values[0]} {values[1]}"
+    return values[-1] if values else None
+
+
+def _is_time_of_day(value: Any) -> bool:
+    return isinstance(value, str) and ":" in value[:4]
 
 
 def _enveloped(line: Any, shapes: Shapes, reading: Reading) -> Event:

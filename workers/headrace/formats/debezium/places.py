@@ -1,4 +1,4 @@
-"""Where a change stands among PostgreSQL's transactions."""
+"""Where a change stands among PostgreSQL's transactions, or in MySQL's binlog."""
 
 from contextlib import suppress
 from typing import Annotated, Final, Literal
@@ -50,3 +50,27 @@ def place_of(value: bytes | None, envelopes: Envelopes) -> Place | None:
         with suppress(msgspec.MsgspecError, BadRecord):
             return msgspec.convert(envelopes.read(value, "after")[0], _Change).source
     return None
+
+
+class BinlogPlace(msgspec.Struct, gc=False):
+    name: Annotated[str, msgspec.Meta(max_length=250)]
+    db: Annotated[str, msgspec.Meta(max_length=250)]
+    file: Annotated[str, msgspec.Meta(pattern=r"\.[0-9]{1,18}\Z")]
+    pos: _Count
+    ts_ms: _Count
+    snapshot: str | bool | None = None
+
+    def position(self) -> tuple[int, int]:
+        return int(self.file.rpartition(".")[2]), self.pos
+
+
+def binlog_place_of(value: bytes | None, envelopes: Envelopes) -> BinlogPlace | None:
+    if value:
+        with suppress(msgspec.MsgspecError, BadRecord):
+            place = msgspec.convert(envelopes.read(value, "after")[0], _BinlogChange).source
+            return None if place.snapshot == "incremental" else place
+    return None
+
+
+class _BinlogChange(msgspec.Struct, gc=False):
+    source: BinlogPlace

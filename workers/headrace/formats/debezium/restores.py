@@ -1,4 +1,4 @@
-"""Notices that PostgreSQL's log has started again from a lower position, whose changes a table would take for old."""
+"""Notices that a database's log has started again from a lower position, whose changes a table would take for old."""
 
 from collections.abc import Sequence
 from typing import Any, Final
@@ -6,7 +6,7 @@ from typing import Any, Final
 import msgspec
 
 from headrace.formats.debezium.envelopes import Envelopes
-from headrace.formats.debezium.places import MOST_DATABASES, Place, place_of
+from headrace.formats.debezium.places import MOST_DATABASES, binlog_place_of, place_of
 from headrace.formats.records import BadRecord, Record
 
 # The times of commits are only roughly in their order.
@@ -15,12 +15,20 @@ _MESSAGE: Final = "the change is newer than others and lies before them in the d
 _CURE: Final = "start the topology afresh, on a new topic with a new snapshot"
 
 
+class _Reach(msgspec.Struct, array_like=True):
+    """A place in a database's log, and its time."""
+
+    database: tuple[str, str]
+    position: tuple[int, int]
+    ts_ms: int
+
+
 class Restores:
     """For one partition. Only the ends of a batch are read, unless they show a restore."""
 
     def __init__(self, envelopes: Envelopes, bits: bytes) -> None:
         self._envelopes = envelopes
-        places = msgspec.msgpack.decode(bits, type=list[Place]) if bits else []
+        places = msgspec.msgpack.decode(bits, type=list[_Reach]) if bits else []
         self._furthest = {place.database: place for place in places}
 
     @property
@@ -39,12 +47,21 @@ class Restores:
         return {at: BadRecord("bad-time", f"{_MESSAGE}: {_CURE}") for at in restored}
 
     def _is_restored(self, record: Record) -> bool:
-        place = place_of(record.value(), self._envelopes)
-        if place is None or not (commit := place.previous_commit()):
+        if (reach := self._reach(record.value())) is None:
             return False
-        furthest = self._furthest.get(place.database)
-        if furthest and commit < furthest.previous_commit():
-            return place.ts_ms > furthest.ts_ms + _CLOCK_SLACK_MS
+        if furthest := self._furthest.get(reach.database):
+            if reach.position < furthest.position:
+                return reach.ts_ms > furthest.ts_ms + _CLOCK_SLACK_MS
+            # MySQL gives the time of the statement, which may be long before its commit.
+            reach.ts_ms = max(reach.ts_ms, furthest.ts_ms)
         if furthest or len(self._furthest) < MOST_DATABASES:
-            self._furthest[place.database] = place
+            self._furthest[reach.database] = reach
         return False
+
+    def _reach(self, value: bytes | None) -> _Reach | None:
+        if place := place_of(value, self._envelopes):
+            commit = place.previous_commit()
+            return _Reach(place.database, (commit, 0), place.ts_ms) if commit else None
+        if binlog := binlog_place_of(value, self._envelopes):
+            return _Reach((binlog.name, binlog.db), binlog.position(), binlog.ts_ms)
+        return None

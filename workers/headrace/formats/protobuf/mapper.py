@@ -15,6 +15,7 @@ from headrace.formats.json import mapper as json_format
 from headrace.formats.options import Options
 from headrace.formats.protobuf.compiler import compile_file
 from headrace.formats.protobuf.fast import flat_writer, message_loop
+from headrace.formats.protobuf.renumbering import check_numbers
 from headrace.formats.protobuf.schemas import derived_schema, find_message, indexed_message, is_named, members_of
 from headrace.formats.protobuf.values import check_understood, field_reader, fill, to_data
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, Format, Mapping, Paths, Writer
@@ -146,7 +147,7 @@ def columns(options: Options) -> list[Field]:
 
 def writer(options: Options) -> Writer:
     schemas = Schemas(options, "PROTOBUF", compile_file)
-    resolve, as_data = schemas.for_sink(derived_schema), json_format.data_writer(options)
+    resolve, as_data = schemas.for_sink(derived_schema, check_numbers), json_format.data_writer(options)
     by_name = options.mapper.payload is None
     if schemas.written and not schemas.is_named:
         members = list(_own_message(options, schemas.written).fields_by_name)

@@ -136,7 +136,9 @@ class Rollup(Operator):
     def tick(self, key: Key, now: int) -> Iterable[Any]:
         while Sorted.count(dues := self._by_due.read[key]) and self._sorted.first(key, dues)[0][0] <= now:
             granularity, start_ms, *group = self._sorted.pop_first(key, self._by_due.edit[key])[1]
-            self._drop(key, granularity, start_ms, group)
+            # It may have been made due under a retention that no longer holds, such as the default of 0.1.0.
+            if self._aggregation.retention_ms[granularity] is not None:
+                self._drop(key, granularity, start_ms, group)
         if Sorted.count(dues):
             self._schedule(key, self._sorted.first(key, dues)[0][0])
         return ()

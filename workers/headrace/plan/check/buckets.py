@@ -16,7 +16,7 @@ from headrace.plan.model import Granularity
 
 _GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
 _BY_SPELLING = {spelling: kept for spelling, unit in UNITS.items() for kept in _GRANULARITIES if UNITS[kept] == unit}
-_DEFAULT_RETENTION = {"sec": "120 sec", "min": "24 hours", "hour": "30 days", "day": "1 year"}
+_USUAL_RETENTION = {"sec": "120 sec", "min": "24 hours", "hour": "30 days", "day": "1 year"}
 _LEAST_RETENTION = {"sec": "120 sec", "min": "120 min", "hour": "25 hours", "day": "32 days", "month": "13 months"}
 
 
@@ -39,10 +39,12 @@ def kept_granularities(buckets: tree.Buckets) -> list[Granularity]:
 def retention_ms(
     context: Context, kept: Sequence[Granularity], purge: Options, span: Span
 ) -> Mapping[Granularity, int | None]:
-    is_enabled = purge.flag("enable") is not False
+    """Buckets stay for ever, unless the program gives them a retention or turns purging on."""
+    is_enabled = purge.flag("enable")
+    usual = _USUAL_RETENTION if is_enabled else {}
     # Buckets go by timer when they are due, so how often to look does not matter.
     purge.duration_ms("interval")
-    periods = {name: tree.Option(span, name, _DEFAULT_RETENTION.get(name, "all")) for name in kept}
+    periods = {name: tree.Option(span, name, usual.get(name, "all")) for name in kept}
     purge.expect("retentionPeriod.sec")
     for option in purge.take_prefixed("retentionperiod."):
         name = _granularity(option.key.partition(".")[2], option.span)
@@ -51,7 +53,7 @@ def retention_ms(
         periods[name] = option
     purge.finish(context)
     retention = {name: _retention_ms(name, option) for name, option in periods.items()}
-    return retention if is_enabled else dict.fromkeys(kept)
+    return dict.fromkeys(kept) if is_enabled is False else retention
 
 
 def _retention_ms(name: Granularity, option: tree.Option) -> int | None:
