@@ -164,6 +164,8 @@ class Worker:
             self._commit(session)
         elif not has_work:
             session.note_done()
+            # With no next batch to notice it, the last commit's entries would stay cached beyond the budget.
+            self._cache.notice_writes()
         if self._kept_house.is_due(_HOUSEKEEPING_MS, now_ms):
             with suppress(Outage):
                 self._stuck = self._find_stuck()
