@@ -45,7 +45,8 @@ def opened(rig: Rig, job: Job, *, compacted: bool = False) -> Iterator[Job]:
         yield job
     finally:
         rig.forget(job.name)
-        rig.forget(job.output)
+        if job.sink:
+            rig.forget(job.output)
 
 
 @contextmanager

@@ -21,7 +21,16 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
+)
 from prometheus_client.parser import text_string_to_metric_families
 
 from stack.server import HOST, free_port
@@ -175,6 +184,12 @@ class Deployment:
         self.admin.create_partitions([NewPartitions(self.prefix + topic, total)])[self.prefix + topic].result(60)
         eventually(lambda: len(self._has_leaders(topic) or ()) == total, what=f"the new partitions of {topic}")
         self.producer.list_topics(self.prefix + topic, timeout=30)
+
+    def set_topic(self, topic, setting, value):
+        entry = ConfigEntry(setting, value, incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource(ResourceType.TOPIC, self.prefix + topic, incremental_configs=[entry])
+        self.admin.incremental_alter_configs([resource])[resource].result(60)
+        eventually(lambda: self.admin.describe_configs([resource])[resource].result(60)[setting].value == value)
 
     def delete_before(self, topic, offset, partition=0):
         """As retention would."""

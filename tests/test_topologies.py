@@ -64,6 +64,7 @@ def test_on_kafka(folder, deployment):
         # A view's changes merge in other ways on a worker, so its rows are compared.
         for view in {event["stream"] for event in expected}:
             eventually(lambda view=view: latest(deployment, view) == rows_after(expected, view), what=view)
+        assert worker.metric("headrace_dead_letters_total") == 0
         return
     eventually(lambda: worker.metric("headrace_events_out_total") >= len(expected))
     assert worker.metric("headrace_dead_letters_total") == 0

@@ -124,11 +124,11 @@ def test_a_corrupt_shuffle_record_stops_the_worker_and_is_not_skipped(deployment
 
 def test_a_changelog_that_has_lost_its_checkpoint_stops_a_rebuild(deployment, redis):
     file, changelog = deployment.topology(COUNT), f"{deployment.name}.changelog"
-    deployment.create_topic(changelog, 1, {"cleanup.policy": "delete"})
     first = deployment.start_worker(file, "--partitions", 1)
     visit(deployment, ["ada"])
     deployment.records("Counts", 1, linger_s=0)
     assert first.stop() == 0
+    deployment.set_topic(changelog, "cleanup.policy", "delete")
     deployment.delete_before(changelog, deployment.ends(changelog)[0])
     redis.delete(f"{deployment.name}:slot:0")
 

@@ -27,7 +27,8 @@ def check_memory(worker, cache_mb, state_mb):
     print(f"cache {cache_mb} MB, Redis {state_mb:.0f} MB, peak resident {peak_mb:.0f} MB")
     assert state_mb >= 10 * cache_mb
     assert worker.metric("headrace_cache_misses_total") > 0
-    assert worker.metric("headrace_cache_bytes") <= cache_mb * MB
+    # The last commit's entries can be evicted only once Redis has them.
+    eventually(lambda: worker.metric("headrace_cache_bytes") <= cache_mb * MB)
     assert peak_mb < cache_mb + 200
 
 
