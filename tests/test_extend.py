@@ -8,6 +8,8 @@ import pytest
 from headrace.catalog import default_catalog
 from headrace.errors import ProgramError, RowError
 from headrace.extend import aggregator, function, stream_function
+from headrace.load import load_text
+from headrace.plan.distribute import split
 from headrace.testing import TopologyTest
 
 GUIDE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
@@ -182,3 +184,40 @@ def test_a_module_can_import_the_one_beside_it(module, tmp_path):
 def test_a_name_that_is_no_module_is_refused(name):
     with pytest.raises(ProgramError, match="can't be imported"):
         default_catalog([name])
+
+
+SCALED = """
+    RATE = {}
+    scale = function("scale(x long) -> long")(lambda x: x * RATE)
+    copies = stream_function("copies(x long) -> copy long")(lambda x: [x] * RATE)
+
+    @aggregator("scaled(x long) -> long")
+    class Scaled:
+        empty = lambda self: 0
+        add = lambda self, state, x: state + x * RATE
+        remove = lambda self, state, x: state - x * RATE
+        value = lambda self, state: state
+"""
+
+
+@pytest.mark.parametrize(
+    "query", ["sum(scale(x)) AS n FROM A", "scaled(x) AS n FROM A", "sum(copy) AS n FROM A, copies(x)"]
+)
+def test_a_views_state_name_follows_the_code_of_the_modules_that_it_calls(module, query):
+    def name(rate):
+        program = f"CREATE STREAM A (x long); CREATE VIEW V AS SELECT {query};"
+        return split(load_text(program, imports=module(SCALED.format(rate)))).state_names["V"]
+
+    assert name("2") == name("2  # a comment") != name("30")
+
+
+def test_a_sliding_total_takes_out_what_a_function_gave_before_it_changed(module):
+    code = 'import os\nscale = function("scale(x long) -> long")(lambda x: x * int(os.environ["RATE"]))'
+    program = "CREATE STREAM A (x long); INSERT INTO B SELECT sum(scale(x)) AS n FROM A WINDOW SLIDING_LENGTH(2);"
+    test = TopologyTest.from_text(program, imports=module(code))
+    with pytest.MonkeyPatch.context() as patch:
+        for rate in "2", "10", "10":
+            patch.setenv("RATE", rate)
+            test.send("A", [1])
+            test.restart()
+    assert [row["n"] for row in test.rows("B")] == [2, 12, 20]

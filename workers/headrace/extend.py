@@ -1,6 +1,9 @@
 """Decorators that make Python code callable from a topology. docs/extending.md is the guide."""
 
+import ast
+import inspect
 import re
+import tokenize
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -12,6 +15,7 @@ from headrace.functions.registry import Nulls, Registry
 from headrace.functions.signature import KINDS, Signature, kind_named
 from headrace.operators.aggregators.user import UserAggregator
 from headrace.plan.expressions import Type
+from headrace.plan.identity import digest
 
 __all__ = ["RowError", "aggregator", "function", "stream_function"]
 
@@ -85,6 +89,16 @@ def _parse(signature: str, example: str, adds_fields: bool = False) -> Signature
 
 def _mark(declare: Callable[[Registry, Marked], None], marked: Marked) -> Marked:
     registry = Registry(is_python=True)
+    registry.module_digest = _module_digest(marked)
     declare(registry, marked)
     setattr(marked, Extension.ATTRIBUTE, Extension(registry.register))
     return marked
+
+
+def _module_digest(marked: Callable[..., Any]) -> str:
+    """Of the whole module, since a function may use its constants and helpers. Comments and layout do not count."""
+    try:
+        with tokenize.open(inspect.getfile(inspect.unwrap(marked))) as source:
+            return digest(ast.unparse(ast.parse(source.read())))
+    except (OSError, TypeError, SyntaxError, ValueError):
+        return "no source"

@@ -47,6 +47,8 @@ class Registry:
         # For a function, its other names.
         self.aliases: dict[str, tuple[str, ...]] = {}
         self.is_python = is_python
+        # For users' code, a digest of the module that holds it.
+        self.module_digest = ""
         self.namespace = namespace
         self.doc = doc
         self.nulls = nulls
@@ -78,6 +80,7 @@ class Registry:
                 guarded(signature.name, function, len(arguments) + clock, nulls or self.nulls),
                 reads_clock=clock,
                 repeatable=repeatable and not clock,
+                module_digest=self.module_digest,
                 type=signature.result_type(arguments),
             )
 
@@ -96,7 +99,9 @@ class Registry:
         def bind(function: Function, arguments: Sequence[Expr]) -> BoundStreamFunction:
             function, arguments = self._fed(function, signature, arguments)
             expand = guarded(signature.name, function, len(arguments) + takes_row, "pass")
-            return BoundStreamFunction(signature.adds, expand, takes_row, arguments=tuple(arguments))
+            return BoundStreamFunction(
+                signature.adds, expand, takes_row, arguments=tuple(arguments), module_digest=self.module_digest
+            )
 
         return _declarer(self.stream_functions, signature, doc, bind, check)
 
@@ -124,7 +129,11 @@ class Registry:
             if signature.returns in ("string", "object", "list", "map") and not self.is_python:
                 arguments = _as_objects(signature, arguments)
             return BoundAggregator(
-                returns, lambda context: build(context, *arguments), grows, arguments=tuple(arguments)
+                returns,
+                lambda context: build(context, *arguments),
+                grows,
+                arguments=tuple(arguments),
+                module_digest=self.module_digest,
             )
 
         return _declarer(self.aggregators, signature, doc, bind, check)

@@ -23,6 +23,7 @@ class BoundStreamFunction:
     takes_row: bool = False
     # Set where it takes them in other types than the program wrote.
     arguments: tuple[Expr, ...] | None = field(default=None, kw_only=True)
+    module_digest: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class BoundAggregator:
     grows: bool = False
     # Set where it takes them in other types than the program wrote.
     arguments: tuple[Expr, ...] | None = field(default=None, kw_only=True)
+    module_digest: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)

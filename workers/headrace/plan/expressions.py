@@ -167,6 +167,8 @@ class Call(Expr):
     repeatable: bool = True
     # The source of a function that the topology defines.
     body: str = field(default="", repr=False)
+    # For a user's function, a digest of its module's code.
+    module_digest: str = field(default="", compare=False, repr=False)
 
 
 def children(expr: Expr) -> Iterator[Expr]:

@@ -110,6 +110,16 @@ def fingerprint(*parts: object) -> str:
     return digest(_text(parts, _quoted))
 
 
+def module_digests(value: Any) -> set[str]:
+    """Of the users' modules whose functions and aggregators are called anywhere in `value`."""
+    if isinstance(value, list | tuple):
+        return set().union(*map(module_digests, value))
+    if not is_dataclass(value):
+        return set()
+    own = {getattr(value, "module_digest", "")} - {""}
+    return own | module_digests([getattr(value, one.name) for one in fields(value)])
+
+
 def _without_connection(annotation: tree.Annotation) -> tree.Annotation:
     if annotation.name not in _CONNECTORS:
         return annotation

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from headrace.plan import expressions as ex
 from headrace.plan import model
 from headrace.plan.distribute import traits
-from headrace.plan.identity import digest, fingerprint
+from headrace.plan.identity import digest, fingerprint, module_digests
 from headrace.plan.stages import Stage
 
 
@@ -58,7 +58,9 @@ def layouts(topology: model.Topology, stage: Stage) -> Iterator[tuple[str, str]]
             trigger = topology.triggers[name]
             yield name, _form("trigger", trigger.interval_ms, _quoted(trigger.cron))
     for view in (topology.views[name] for name in stage.views):
-        yield view.name, _form("view", fingerprint(view.operators, view.output, view.retention_ms), spread)
+        # A view calls a function again to take a row back, so other code would take back another row.
+        modules = sorted(module_digests((view.operators, view.output)))
+        yield view.name, _form("view", fingerprint(view.operators, view.output, view.retention_ms), spread, *modules)
     for node in (node for node in topology.nodes if node.name in stage.nodes):
         key = _form(spread, *map(_expr, stage.keys.get(node.name, ())))
         if isinstance(node, model.Aggregation):

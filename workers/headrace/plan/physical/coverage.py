@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import Literal
 
-from headrace.plan.expressions import Constant, Expr, Timestamp, walk
+from headrace.plan.expressions import Call, Constant, Expr, Timestamp, walk
 from headrace.plan.model import Filter, Input, Selector, Topology, WindowCall
 from headrace.plan.periods import written_period
 from headrace.plan.physical.conditions import is_repeatable
@@ -91,8 +91,9 @@ def tumbling_period(window: WindowCall | None) -> tuple[int, int | str] | None:
 
 
 def is_steady(expr: Expr) -> bool:
-    """Whether a row gives the same value when it leaves as when it came."""
-    return is_repeatable(expr) and not any(isinstance(part, Timestamp) for part in walk(expr))
+    """Whether a row gives the same value when it leaves as when it came. A user's module may be edited meanwhile."""
+    may_differ = (isinstance(part, Timestamp) or (isinstance(part, Call) and part.module_digest) for part in walk(expr))
+    return is_repeatable(expr) and not any(may_differ)
 
 
 def only_resets(window: WindowCall) -> bool:

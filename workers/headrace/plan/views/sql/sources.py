@@ -198,4 +198,10 @@ def _stream_function(block: Block, call: Any) -> Expr:
         raise unsupported(f"`{call.name}`", "call it in an event query")
     type = Type.array(Type.struct((field.name, field.type) for field in bound.adds))
     given = arguments if bound.arguments is None else bound.arguments
-    return Call(entry.name, given, lambda *values: list(map(list, bound.expand(*values))), type=type)
+    return Call(
+        entry.name,
+        given,
+        lambda *values: list(map(list, bound.expand(*values))),
+        module_digest=bound.module_digest,
+        type=type,
+    )
