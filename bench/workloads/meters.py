@@ -42,7 +42,7 @@ TUMBLING: Final = Workload(
     ("Readings",),
     readings,
     totals,
-    1_500_000,
+    900_000,
     40_000,
     compares_key_and_time=False,
 )

@@ -64,7 +64,7 @@ DEBEZIUM: Final = Workload(
     ("Orders", "Enquiries"),
     traffic,
     answers,
-    600_000,
+    360_000,
     warm_events=_ORDERS,
     repartitions=True,
     compares_key_and_time=False,

@@ -34,6 +34,6 @@ SCATTER_GATHER: Final = Workload(
     ("Purchases",),
     purchases,
     invoices,
-    700_000,
+    420_000,
     100_000,
 )
