@@ -245,8 +245,8 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
             "headrace_stuck_partitions",
             ("topic",),
             "Partitions whose last stable offset has stood behind an undecided transaction for 30 s, counted by each "
-            "process. Absent if there is none. Any makes `/readyz` fail.",
-            lambda status: [((topic,), 1) for topic, _ in status.stuck],
+            "process. If there is none, it is 0 with no topic. Any makes `/readyz` fail.",
+            lambda status: [((topic,), 1) for topic, _ in status.stuck] or [(("",), 0)],
         ),
         Metric(
             "headrace_slot_owned",
