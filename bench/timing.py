@@ -17,7 +17,8 @@ from bench.workload import Result
 _SAMPLE_S: Final = 0.02
 _SETTLE_SAMPLE_S: Final = 0.05
 _IDLE_S: Final = 1.0
-_STEADY_SHARE: Final = 0.98
+# More than the look-aheads of all partitions, whose rows wait for stragglers at the end of the input.
+_TAIL_EVENTS: Final = 30_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Sample:
 
 def steady_span(samples: Sequence[Sample], warm_events: int, events: int) -> tuple[Sample, Sample] | None:
     """From the first commit after warm-up to the last before the input's end, where a processor waits for more."""
-    steady = [sample for sample in samples if sample.read > warm_events and sample.done < _STEADY_SHARE * events]
+    end = events - min(_TAIL_EVENTS, events // 10)
+    steady = [sample for sample in samples if sample.read > warm_events and sample.done < end]
     return (steady[0], steady[-1]) if steady and steady[-1].done > steady[0].done else None
 
 
