@@ -34,7 +34,7 @@ class Sample:
 def steady_span(samples: Sequence[Sample], warm_events: int, events: int) -> tuple[Sample, Sample] | None:
     """From the first commit after warm-up to the last before the input's end, where a processor waits for more."""
     end = events - min(_TAIL_EVENTS, events // 10)
-    steady = [sample for sample in samples if sample.read > warm_events and sample.done < end]
+    steady = [sample for sample in samples if sample.read > warm_events and sample.done <= end]
     return (steady[0], steady[-1]) if steady and steady[-1].done > steady[0].done else None
 
 
