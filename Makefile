@@ -1,7 +1,7 @@
 # Every target sets up what it needs, in .venv. Python 3.11 or later must be installed.
 PYTHON ?= python3
 # The tests mostly wait for servers, so more processes than cores pay off.
-JOBS ?= 3
+JOBS ?= 4
 
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt

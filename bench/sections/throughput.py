@@ -13,7 +13,7 @@ from bench.workload import Workload
 from bench.workloads import COMPARED
 
 # The compiler shares the one core, so a new JVM is slow for a long while. A further workload has less to compile.
-_COLD_JVM_WARM_UP_S: Final = 30
+_COLD_JVM_WARM_UP_S: Final = 90
 _WARM_UP_S: Final = 8
 
 
