@@ -5,6 +5,7 @@ The bytes are loaded into the simulation's broker, since a real one would not gi
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -20,11 +21,13 @@ from tests.samples.write import produce, waiting_in_shuffles
 from tests.simulation.cluster import APP, Cluster
 
 SAMPLES = sorted(Path(__file__).parent.glob("*.msgpack.gz"))
+ENTRY_VERSIONS = {"0.1.0": {1, 2, 3}, "0.2.0": {1, 2, 3, 4}}
 
 
 @pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
 def sample(request):
-    return msgpack.decode(gzip.decompress(request.param.read_bytes()))
+    release = request.param.name.removesuffix(".msgpack.gz")
+    return msgpack.decode(gzip.decompress(request.param.read_bytes())) | {"release": release}
 
 
 def restored(sample):
@@ -48,7 +51,8 @@ def in_one_process(sample):
         for event in sample["events_before"] + sample["events_after"]:
             test.send(event["stream"], event["data"], time=event["time"])
         test.advance()
-        return {sink: [(one.time_ms, one.data) for one in test.results(sink)] for sink in SINKS}
+        views = {name: test.view(name) for name in re.findall(r"CREATE VIEW (\w+)", sample["topology"])}
+        return {sink: [(one.time_ms, one.data) for one in test.results(sink)] for sink in SINKS}, views
 
 
 def test_there_is_a_sample():
@@ -63,7 +67,7 @@ def test_the_sample_has_every_format(sample):
     assert {space.rpartition("/")[2] for space in spaces} >= {
         *("window", "groups", "rows", "attempts", "buckets", "pages", "timers", "timers-pages", "started")
     }
-    assert {value[0] for value in entries.values()} == {1, 2, 3}
+    assert {value[0] for value in entries.values()} == ENTRY_VERSIONS[sample["release"]]
     assert waiting_in_shuffles(cluster)
     assert None in [record.value for record in cluster.records(f"{APP}.changelog")]
     checkpoints = [CHECKPOINT_FORMAT.decode(value) for key, value in records if key == CHECKPOINT]
@@ -77,7 +81,7 @@ def test_the_sample_has_every_format(sample):
 
 @pytest.mark.parametrize("source", ["redis", "changelog"])
 def test_a_worker_goes_on_from_it_with_the_rows_of_one_process(sample, source):
-    cluster, expected = restored(sample), in_one_process(sample)
+    cluster, (expected, views) = restored(sample), in_one_process(sample)
     if source == "changelog":
         cluster.hashes.hashes.clear()
     assert all(0 < len(cluster.records(sink)) < len(rows) for sink, rows in expected.items())
@@ -88,4 +92,7 @@ def test_a_worker_goes_on_from_it_with_the_rows_of_one_process(sample, source):
     for sink, field in SINKS.items():
         found = ((record.timestamp_ms, json.loads(record.value)) for record in cluster.records(sink))
         assert by_key(found, field) == by_key(expected[sink], field), sink
+    for name, rows in views.items():
+        latest = {record.key: json.loads(record.value) for record in cluster.records(name)}.values()
+        assert rows and sorted(tuple(row.values()) for row in latest) == sorted(tuple(row.values()) for row in rows)
     assert worker.meter.rebuilds == (2 if source == "changelog" else 0)

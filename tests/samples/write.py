@@ -23,6 +23,12 @@ from tests.simulation.memory_log import MemoryLog
 _EVENTS, _BEFORE_THE_STOP = 480, 510
 # Too long for a record's key, and for one record.
 _LONG_NAME, _LONG_TEXT = "n" * 1100, "t" * 300_000
+_VIEW = """
+CREATE VIEW Takings AS
+SELECT o.customer, sum(CAST(o.cents AS decimal(12, 2))) AS paid, max(o.cents) AS largest,
+    count(DISTINCT o.item) AS items
+FROM Orders o JOIN Payments p ON p.id = o.id GROUP BY o.customer;
+"""
 
 
 def _events():
@@ -50,7 +56,7 @@ def waiting_in_shuffles(cluster):
 
 
 def _stopped_in_mid_work(text, events):
-    cluster = Cluster(text, slots=2)
+    cluster = Cluster(text, slots=2, history_wait_ms=0, live_wait_ms=0)
     for stream in sorted({event["stream"] for event in events}):
         cluster.broker.create(stream, 3)
     first, second = cluster.add_worker(), cluster.add_worker()
@@ -79,7 +85,7 @@ def _dumped(topic):
 
 
 def main():
-    text, events = SHOP.read_text(), _events()
+    text, events = SHOP.read_text() + _VIEW, _events()
     cluster = _stopped_in_mid_work(text, events)
     sample = {
         "topology": text,
