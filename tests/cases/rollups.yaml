@@ -57,7 +57,7 @@
     INSERT INTO Out SELECT t.hits FROM Ask AS a JOIN Traffic AS t WITHIN 0L, 9000000L PER a.per;
   steps:
     - {at: 600000, send: {Hits: [[a], [b]]}}
-    - {at: 900000000, send: {Ask: [sec]}, expect: {Out: [[2]]}}
+    - {at: 90000000, send: {Ask: [sec]}, expect: {Out: [[2]]}}
     - {send: {Ask: [min]}, expect: {Out: [[2]]}}
 
 - name: retention counts from a bucket's end or its first row's arrival, and then nothing is left

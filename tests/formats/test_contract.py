@@ -38,7 +38,8 @@ FIELDS = ", ".join(COLUMNS)
 ROWS = list(zip(*COLUMNS.values(), strict=True))
 
 
-@pytest.fixture(scope="module", params=[*ALONE, *(f"{name}+registry" for name in WITH_SCHEMAS)])
+# A registry for each test, since their sinks all have one subject.
+@pytest.fixture(params=[*ALONE, *(f"{name}+registry" for name in WITH_SCHEMAS)])
 def format(request):
     name, _, has_registry = request.param.partition("+")
     with RegistryServer() as registry:
@@ -100,10 +101,10 @@ def test_a_tombstone_deletes_and_a_column_can_come_from_the_key(format):
     assert read(source("id long, n int", f"{format}, key.format='long', key.fields='id'"), value, key=bytes(8)) == [
         (0, 1)
     ]
-    (value,) = write(sink("id long, n int", format), (7, 1))
-    reader = table("id long, n int", "id", format)
-    assert read(reader, value, key=b'{"id": 7}')[0][:2] == (7, 1)
-    assert read(reader, None, key=b'{"id": 7}') == [(7, None, True)]
+    (value,) = write(sink("n int, id long", format), (1, 7))
+    reader = table("n int, id long", "id", format)
+    assert read(reader, value, key=b'{"id": 7}')[0][:2] == (1, 7)
+    assert read(reader, None, key=b'{"id": 7}') == [(None, 7, True)]
 
 
 @pytest.mark.parametrize("build", [source, sink])

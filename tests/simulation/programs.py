@@ -242,7 +242,7 @@ class Program:
         ttl = "@ttl('700 millisec') " * (not window and "(v)" in select and self._chance(0.3))
         return f"{ttl}from {source}{self._handlers()}{window}{after} {select} {insert}"
 
-    def _join_text(self, left, right, target, *, searched=False):
+    def _join_text(self, left, right, target, *, searched=False, aggregates=0.35):
         def window():
             return self._window(0.85) if self._chance(0.8) else ""
 
@@ -260,7 +260,7 @@ class Program:
         sides = _of_one_period(sides)
         kinds = ["join", "join", "left outer join"] + ["right outer join", "full outer join"] * (not searched)
         on = self._pick(["l.{key} == r.{key}"] * 6 + ["l.k == r.k and l.g == r.g", "l.g == r.v", "l.v > r.v + 4"])
-        select = self._select(("l.", "r."), aggregates=0.35, groups=0.6)
+        select = self._select(("l.", "r."), aggregates=aggregates, groups=0.6)
         insert = self._insert(target, rates=0.04, expired=0.2 * ("#window" in "".join(sides)))
         return f"from {sides[0]} {self._random.choice(kinds)} {sides[1]} on {on} {select} {insert}"
 
@@ -344,13 +344,14 @@ class Program:
         self._definitions.append(f"define window {name} {FIELDS} {self._window().removeprefix('#window.')}{outputs};")
         write = f"from {(writer := self._stream())} select k, g, v, ts insert into {name}"
         self._add(self._maybe_partitioned(write, writer))
+        # Aggregates over expired events alone are refused.
+        covers_rows = "expired" not in outputs
         if self._chance(0.5):
-            join = self._join_text(self._stream(), name, self._target(), searched=True)
+            join = self._join_text(self._stream(), name, self._target(), searched=True, aggregates=0.35 * covers_rows)
             self._definitions[place], join = _of_one_period([self._definitions[place], join], streams="")
             self._add(join)
         else:
-            # Aggregates over expired events alone are refused.
-            select = self._select(aggregates=0.7 * ("expired" not in outputs))
+            select = self._select(aggregates=0.7 * covers_rows)
             read = f"from {name} {select} {self._insert(self._target(), expired=0.4)}"
             self._add(self._maybe_partitioned(read, name))
 

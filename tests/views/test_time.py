@@ -92,6 +92,7 @@ def test_final_rows_are_those_of_the_whole_input(name, database, small_pages):
 def test_late_events_correct_rows_within_the_retention(name, database, small_pages):
     query = QUERIES.get(name) or ASOF.format(">")
     rig, history = Rig(f"{SOURCES} CREATE VIEW V WITH (retention='4 sec') AS {ours(query)}"), History(STREAMS)
+    at_first = rig.store.entry_count()
     for step, _ in enumerate(disordered(rig, history, Random(name))):
         if step % 4 == 3:
             history.load(database)
@@ -99,7 +100,8 @@ def test_late_events_correct_rows_within_the_retention(name, database, small_pag
     rows = rig.contents["V"].copy()
     rig.advance(200_000)
     assert rig.contents["V"] == rows
-    assert rig.store.entry_count() == 0 or (name == "asof" and rig.store.entry_count() <= 3)
+    left = rig.store.entry_count() - at_first
+    assert left == 0 or (name == "asof" and left <= 3)
 
 
 def clicks(view, time="time='at'"):
