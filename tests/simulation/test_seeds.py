@@ -8,7 +8,7 @@ from headrace.catalog import default_catalog
 from tests.simulation import programs
 from tests.simulation.scenario import Scenario
 
-FIRST, COUNT = map(int, os.environ.get("SIM_SEEDS", "0:200").split(":"))
+FIRST, COUNT = map(int, os.environ.get("SIM_SEEDS", "0:120").split(":"))
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
@@ -25,7 +25,7 @@ def test_the_random_programs_draw_on_every_window():
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("first", range(10_000, 15_000, 100))
+@pytest.mark.parametrize("first", [120, *range(10_000, 15_000, 100)])
 def test_a_cluster_gives_the_rows_of_one_process_for_many_more_seeds(first):
     for seed in range(first, first + 100):
         Scenario(seed).run()
