@@ -61,12 +61,11 @@ class Pinned:
             self.child.communicate()
 
 
-def wall_time_s(command: Sequence[str], core: int, output: Path = Path(os.devnull)) -> float:
+def wall_time_s(command: Sequence[str], core: int) -> float:
     """Runs a command to its end."""
-    with output.open("wb") as file:
-        start_s = time.monotonic()
-        ended = subprocess.run(_on(core, command), stdout=file, stderr=subprocess.PIPE, text=True)
-        elapsed_s = time.monotonic() - start_s
+    start_s = time.monotonic()
+    ended = subprocess.run(_on(core, command), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    elapsed_s = time.monotonic() - start_s
     if ended.returncode:
         raise BenchError(f"`{' '.join(command)}` ended with status {ended.returncode}:\n{ended.stderr[-3000:]}")
     return elapsed_s
