@@ -91,8 +91,9 @@ def test_on_two_workers_every_total_is_zero_and_a_table_in_postgres_outlives_a_k
     flags = "--redis", deployment.redis_url, "--name", deployment.name
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DB", postgres_url)
-        answer = headrace("query", file, "select balance from Balances where account = 7", *flags)
-    assert json.loads(answer.out) == {"balance": balances[7]}
+        asking = "query", file, "select balance from Balances where account = 7", *flags
+        # Redis is written beside the database, and may be a moment behind it.
+        eventually(lambda: json.loads(headrace(*asking).out) == {"balance": balances[7]})
 
 
 def real_flights(count):

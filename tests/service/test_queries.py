@@ -76,14 +76,15 @@ def test_a_worker_answers_from_all_slots_with_the_users_functions_and_cuts_a_lon
     (module := tmp_path / "doubling.py").write_text(DOUBLING)
     flags = ["--partitions", 2, "--import", module]
     worker = deployment.start_worker(deployment.topology(PROGRAM), *flags, env={"PRIVATE": "hunter22"}).wait_ready()
-    for item in range(MOST_ROWS + 1):
-        deployment.send("Counts", {"item": 2**60 + item, "units": 1.5}, flush=False)
-    deployment.flush()
 
     def ask(statement):
         body = json.dumps({"query": statement}).encode()
         return json.loads(http(f"{worker.url}/api/query", body, {"Content-Type": "application/json"})[1])
 
+    assert ask("select * from Stock") == {"columns": ["item", "units"], "rows": [], "truncated": False}
+    for item in range(MOST_ROWS + 1):
+        deployment.send("Counts", {"item": 2**60 + item, "units": 1.5}, flush=False)
+    deployment.flush()
     eventually(lambda: ask("select count() as n from Stock").get("rows") == [[MOST_ROWS + 1]])
     everything = ask("select * from Stock")
     assert (len(everything["rows"]), everything["truncated"]) == (MOST_ROWS, True)

@@ -30,7 +30,7 @@ from headrace.state.store import Store
 
 _CACHE_BYTES: Final = 32 * 2**20
 _READ_AHEAD_BYTES: Final = 96 * 2**20
-# A slot with nothing to do makes its first commit within this time.
+# For slots that another worker is still opening, or is putting back after Redis has lost them.
 _PATIENCE_S: Final = 6.0
 
 
@@ -52,22 +52,30 @@ class Answer:
         return [[to_python(row[at], field.type) for at, field in enumerate(self.fields)] for row in self.rows]
 
 
-def run_query(plan: Plan, app: str, hashes: Hashes, request: OnDemand, most_rows: int | None = None) -> Answer:
-    """Each slot is read as of one of its commits. With `most_rows`, the rest of a longer result is cut off."""
+def run_query(
+    plan: Plan, app: str, hashes: Hashes, request: OnDemand, most_rows: int | None = None, *, has_worker: bool = False
+) -> Answer:
+    """Each slot is read as of one of its commits. With `most_rows`, the rest of a longer result is cut off.
+
+    A caller that knows of a running worker waits for an app of which Redis holds nothing yet.
+    """
     selector, stage = request.selector, stage_holding(plan, request)
     if most_rows is not None and (selector.limit is None or selector.limit > most_rows):
         request = replace(request, selector=replace(selector, limit=most_rows + 1))
-    rows = _read(plan, stage, request, _slots(hashes, app)) if stage else []
+    rows = _read(plan, stage, request, _slots(hashes, app, has_worker)) if stage else []
     return Answer(selector.fields, rows[:most_rows], most_rows is not None and len(rows) > most_rows)
 
 
-def _slots(hashes: Hashes, app: str) -> list[tuple[Slot, bytes]]:
+def _slots(hashes: Hashes, app: str, has_worker: bool) -> list[tuple[Slot, bytes]]:
     deadline = time.monotonic() + _PATIENCE_S
+    while has_worker and not Slot(hashes, app, 0).checkpoint() and time.monotonic() < deadline:
+        time.sleep(0.1)
     checkpoints = (Slot(hashes, app, number).checkpoint() for number in range(MOST_SLOTS))
     if (first := next(filter(None, checkpoints), None)) is None:
         raise HeadraceError(
             f"Redis holds no state of `{app}`",
-            hint="check --name and --redis. If Redis has lost its data, a running worker puts it back",
+            hint="check --name and --redis. A new app has state once a worker is ready. If Redis has lost its data, a "
+            "running worker puts it back",
         )
     slots = [Slot(hashes, app, number) for number in range(CHECKPOINT_FORMAT.decode(first).slot_count)]
     while len(found := [(slot, stored) for slot in slots if (stored := slot.checkpoint())]) < len(slots):

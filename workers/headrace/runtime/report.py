@@ -66,7 +66,7 @@ class Reporter:
         if not self._log.has_joined():
             self._outside_ms = now_ms
         spare = now_ms - self._outside_ms > _SPARE_AFTER_MS
-        phase: Phase = "running" if session and (working or spare) else "starting"
+        phase: Phase = "running" if session and (working or spare) and not session.new_slots else "starting"
         phase = "paused" if problem else "restoring" if restores else phase
         self._follow_inputs(working, grants, now_ms)
         slots = [

@@ -94,7 +94,13 @@ class Session:
         """Whether anyone could be waiting for a commit."""
         if self._outputs.size_bytes or self._meter.has_pending or self._letters.has_pending:
             return True
-        return self._opened_ms is not None or any(slot.has_work for slot in self.slots.values())
+        return self._opened_ms is not None or any(slot.has_work for slot in self.slots.values()) or bool(self.new_slots)
+
+    @property
+    def new_slots(self) -> list[OwnedSlot]:
+        """Those with no checkpoint of this plan. Until they have one, a reader can't tell empty state from lost."""
+        names = self._layout.plan.state_names
+        return [slot for slot in self.slots.values() if not slot.checkpoint or slot.checkpoint.state_names != names]
 
     @property
     def has_many_outputs(self) -> bool:
@@ -210,7 +216,7 @@ class Session:
         )
 
     def commit(self) -> None:
-        layout, started_ms = self._layout, self._clock_ms()
+        layout, started_ms, new_slots = self._layout, self._clock_ms(), self.new_slots
         about = layout.plan.state_names, self._changelog.incarnation, self._settings.worker_id, layout.slot_count
         commits = [commit for slot in self.slots.values() if (commit := slot.prepare(*about, started_ms))]
         self.committed_entries = sum(len(commit.changes) for commit in commits)
@@ -227,6 +233,8 @@ class Session:
             # 4. Kafka first: the other way round, Redis could hold state whose results were aborted.
             for commit in commits:
                 self.slots[commit.slot].apply(commit)
+            for slot in new_slots:
+                slot.store.settle()
         finally:
             self._meter.commit(started_ms, self._clock_ms())
         for one in self.inputs:

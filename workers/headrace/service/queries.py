@@ -48,7 +48,7 @@ class Queries:
         topology, settings = self._plan.topology, self._settings
         with concealing(topology.variables), closing(RedisHashes(settings.redis_url)) as hashes:
             request = load_on_demand(statement, topology, settings.imports)
-            answer = run_query(self._plan, settings.name, hashes, request, MOST_ROWS)
+            answer = run_query(self._plan, settings.name, hashes, request, MOST_ROWS, has_worker=True)
             # By way of the lines, so that each value has the digits that `headrace query` prints.
             rows = [list(_members(line).values()) for line in answer.lines()]
         return {"columns": answer.columns, "rows": rows, "truncated": answer.truncated}
