@@ -10,18 +10,19 @@ from headrace.language import parse, parse_file, parse_on_demand
 from headrace.plan.catalog import Catalog
 from headrace.plan.check import check, check_on_demand
 from headrace.plan.model import OnDemand, Topology
+from headrace.plan.physical.batch_calls import with_batch_calls
 
 
 def load_file(path: str | os.PathLike[str], imports: Sequence[str] = (), topic_prefix: str | None = None) -> Topology:
     """The prefix is part of the subject of a schema that columns are taken from."""
-    return check(parse_file(path), _catalog(imports, topic_prefix))
+    return with_batch_calls(check(parse_file(path), _catalog(imports, topic_prefix)))
 
 
 def load_text(
     text: str, name: str = "topology", imports: Sequence[str] = (), environment: Mapping[str, str] | None = None
 ) -> Topology:
     """`name` stands for the file's: errors show it, and it names a topology that has no `@App:name`."""
-    return check(parse(text, name, environment), _catalog(imports))
+    return with_batch_calls(check(parse(text, name, environment), _catalog(imports)))
 
 
 def load_on_demand(text: str, topology: Topology, imports: Sequence[str] = ()) -> OnDemand:

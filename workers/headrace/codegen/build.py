@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, repeat
 
 from headrace.codegen.aggregation import AggregationWriter
+from headrace.codegen.batch_calls.deferral import DeferringTask
+from headrace.codegen.batch_calls.rehearsal import RehearsedTask
 from headrace.codegen.context import Form, StageContext
 from headrace.codegen.failures import Failures, ignore
 from headrace.codegen.host import Host
@@ -23,14 +25,26 @@ from headrace.codegen.views.stage import StageViews
 from headrace.codegen.views.task import TaskWithViews
 from headrace.operators.triggers import TriggerClock
 from headrace.plan.model import Aggregation, Input, Join, Node, Partition, Query, Trigger
+from headrace.plan.physical.batch_calls import plan_batch_calls
 from headrace.plan.physical.operators import PeriodTotals
 from headrace.plan.stages import Plan, Stage
 from headrace.rows import AFTER_TIMERS, NEVER, WHOLE, Key
 
 
 def build_task(plan: Plan, stage: Stage, host: Host, now_ms: int) -> Task:
-    task = CompiledTask(StageContext(plan, stage, host, now_ms))
-    return TaskWithViews(task, task.views) if stage.views else task
+    def compiled(plan: Plan, stage: Stage, host: Host) -> Task:
+        task = CompiledTask(StageContext(plan, stage, host, now_ms))
+        return TaskWithViews(task, task.views) if stage.views else task
+
+    def rehearsed(plan: Plan, stage: Stage) -> Task:
+        if calls.rehearsed:
+            return RehearsedTask(compiled, plan, stage, host, calls.rehearsed)
+        return compiled(plan, stage, host)
+
+    calls = plan_batch_calls(plan.topology, stage)
+    if calls.deferred:
+        return DeferringTask(compiled, rehearsed, plan, stage, host, calls.deferred)
+    return rehearsed(plan, stage)
 
 
 class CompiledTask:

@@ -85,7 +85,7 @@ class StageContext:
         self.physical = physical_stage(plan, stage)
         self.outlets = Outlets(self.module, stage.outlets)
         self.clock = Clock(host.store, self.module.namespace, now_ms)
-        self.expressions = ExpressionWriter(self.module, lambda *search: self.search_table(*search))
+        self.expressions = ExpressionWriter(self.module, lambda *search: self.search_table(*search), host.function_of)
         self.search_table: Callable[[str, Expr, Scope], str]
         self.owners = {name: Owner(name, place) for place, name in enumerate(_owners(plan.topology))}
         self.queries = [query for node in plan.topology.nodes for query in queries(node)]

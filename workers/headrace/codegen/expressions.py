@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 from headrace.codegen.module import Module
@@ -91,7 +92,13 @@ def exists(rows: Iterable[Row], condition: Callable[[Row], Any]) -> bool:
 class ExpressionWriter:
     """What it returns binds tightly enough to stand as an operand."""
 
-    def __init__(self, module: Module, search: TableSearch | None = None) -> None:
+    def __init__(
+        self,
+        module: Module,
+        search: TableSearch | None = None,
+        function_of: Callable[[Call], Callable[..., Any]] = attrgetter("function"),
+    ) -> None:
+        self._function_of = function_of
         self._module = module
         self._search = search
 
@@ -141,7 +148,7 @@ class ExpressionWriter:
                 return f"{self._module.helper(exists)}({rows}, lambda {row}: {condition})"
             case Call():
                 arguments = ["wall_clock_ms()"] * expr.reads_clock + [self.value(a, scope) for a in expr.arguments]
-                return f"{self._module.bind(expr.function, 'function')}({', '.join(arguments)})"
+                return f"{self._module.bind(self._function_of(expr), 'function')}({', '.join(arguments)})"
         raise AssertionError(f"no code for {type(expr).__name__}")
 
     def test(self, expr: Expr, scope: Scope = ROW, holds: bool = True) -> str:

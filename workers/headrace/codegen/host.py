@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
 from headrace.operators.tables.external import ExternalTable
+from headrace.plan.expressions import Call
 from headrace.plan.model import Table
 from headrace.rows import Row
 from headrace.state.store import Store
@@ -29,3 +32,5 @@ class Host:
     external: Callable[[Table], ExternalTable]
     # Registers what is to be called after each commit of the task's state. None where nothing is ever rolled back.
     after_commit: Callable[[Callable[[], None]], None] | None = None
+    # What generated code calls for a scalar function.
+    function_of: Callable[[Call], Callable[..., Any]] = attrgetter("function")

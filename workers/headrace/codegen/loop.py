@@ -100,9 +100,8 @@ class LoopWriter:
         readers = [reader for reader in self._routes.readers(inlet.stream) if reader.name in inlet.readers]
         calls = [reader.entry(inlet.stream, form) for reader in readers]
         # Other stages get a source's rows from the source itself, so these leave only for a sink.
-        leaves = inlet.stream in context.stage.outlets and (
-            len(context.plan.stages) == 1 or bool(stream and stream.sinks)
-        )
+        is_wanted = len(context.plan.stages) == 1 or bool(stream and stream.sinks)
+        leaves = is_wanted and inlet.from_source and inlet.stream in context.stage.outlets
         if len(calls) == 1 and not leaves:
             return calls[0]
         name = context.module.name("inlet")

@@ -1,6 +1,6 @@
 """The built-in scalar and stream functions, one module a namespace."""
 
-from headrace.functions import core, dates, json, lists, maps, maths, python, regexes, sql, strings, units
+from headrace.functions import core, dates, json, lists, maps, maths, regexes, scripts, sql, strings, units
 from headrace.functions.sql.intervals import time_arithmetic
 from headrace.plan.catalog import Catalog
 
@@ -24,4 +24,4 @@ def register(catalog: Catalog) -> None:
         registry.register(catalog)
     catalog.time_arithmetic = time_arithmetic
     catalog.assign = core.assign
-    catalog.scripts["python"] = python.compile_script
+    catalog.scripts["python"] = scripts.compile_script

@@ -169,6 +169,8 @@ class Call(Expr):
     body: str = field(default="", repr=False)
     # For a user's function, a digest of its module's code.
     module_digest: str = field(default="", compare=False, repr=False)
+    # For a batch or `async` function: takes many rows' values, and gives each one's result or `RowError`.
+    batch: Callable[..., list[Any]] | None = field(default=None, compare=False, repr=False)
 
 
 def children(expr: Expr) -> Iterator[Expr]:

@@ -1,27 +1,15 @@
 """A task whose views are up to date whenever it returns to its driver."""
 
-from headrace.codegen.task import Batch, Counts, Origin, Task
+from headrace.codegen.task import Batch, Counts, Task
 from headrace.codegen.views.stage import StageViews
+from headrace.codegen.wrapped_task import WrappedTask
 from headrace.rows import AFTER_TIMERS, NEVER
 
 
-class TaskWithViews:
+class TaskWithViews(WrappedTask):
     def __init__(self, task: Task, views: StageViews) -> None:
-        self._task, self._views = task, views
-        self.source = task.source
-        self.take_output = task.take_output
-
-    @property
-    def now_ms(self) -> int:
-        return self._task.now_ms
-
-    @property
-    def next_timer(self) -> tuple[int, int]:
-        return self._task.next_timer
-
-    @property
-    def origin(self) -> Origin:
-        return self._task.origin
+        super().__init__(task)
+        self._views = views
 
     def start(self, now_ms: int, begin_ms: int = 0) -> None:
         self._views.resume()
@@ -47,9 +35,6 @@ class TaskWithViews:
         self._views.settle()
         self._views.tidy()
         return is_done
-
-    def closing_ms(self) -> int:
-        return self._task.closing_ms()
 
     def counts(self) -> dict[str, Counts]:
         return self._task.counts() | self._views.counts()
