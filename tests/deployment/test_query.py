@@ -114,6 +114,16 @@ def test_a_table_that_nothing_writes_is_empty(running):
     assert query(*running, "select * from Unused") == []
 
 
+@pytest.mark.parametrize("source", [*TABLES, "Latest", "Unused"])
+def test_totals_of_no_rows_are_one_row_as_in_sql(running, source):
+    totals = "count() + 1 as n, distinctCount(id) as ids, sum(id) as total, max(id) as top"
+    assert query(*running, f"select {totals} from {source} on id < 0") == [
+        {"n": 1, "ids": 0, "total": None, "top": None}
+    ]
+    assert query(*running, f"select count() as n from {source} on id < 0 having n > 0") == []
+    assert query(*running, f"select id, count() as n from {source} on id < 0 group by id") == []
+
+
 def test_a_long_answer_can_be_cut_off(running):
     deployment, file = running
     plan = split(load_file(file))
@@ -234,7 +244,7 @@ def test_a_reader_never_sees_half_a_commit(deployment):
     writer = threading.Thread(target=write)
     writer.start()
     try:
-        eventually(lambda: hashes(deployment) and run_query(plan, deployment.name, redis, request).rows)
+        eventually(lambda: hashes(deployment) and run_query(plan, deployment.name, redis, request).rows[0][2])
         redis.get = slow_get
         while len(seen) < 3:
             gets = iter([True] * 5)

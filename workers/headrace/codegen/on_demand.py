@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
@@ -17,9 +17,9 @@ from headrace.codegen.selector import SelectorWriter
 from headrace.codegen.shared import Shared
 from headrace.codegen.views.reading import view_rows
 from headrace.errors import HeadraceError, Interruption, ProgramError
-from headrace.plan.expressions import Column, Expr, InTable, walk
-from headrace.plan.model import OnDemand
-from headrace.plan.physical.conditions import equalities, of_side
+from headrace.plan.expressions import AggregateValue, Column, Constant, Expr, InTable, walk
+from headrace.plan.model import OnDemand, Selector
+from headrace.plan.physical.conditions import equalities, of_side, rewrite
 from headrace.plan.physical.rules import on_demand_pipeline
 from headrace.plan.stages import Plan, Stage
 from headrace.rows import WHOLE, Key, Row
@@ -27,18 +27,19 @@ from headrace.rows import WHOLE, Key, Row
 # No definition or query can have this name, since names are never empty.
 _ASKER = ""
 _PREFETCHED_KEYS = 1000
+_COUNTS = ("count", "distinctCount")
 
 
 def stage_holding(plan: Plan, request: OnDemand) -> Stage | None:
-    """The stage whose tasks have the rows, or None if no query uses the source. Refuses what can't be answered."""
+    """The stage whose tasks have the rows, or None if no task has any. Refuses what can't be answered."""
     if request.action is not None or request.source is None:
         hint = "to change a table, send an event to a stream whose query writes it"
         raise ProgramError("an on-demand statement can only read", hint, request.span)
-    if (table := plan.topology.tables.get(request.source)) and table.external is not None:
-        raise ProgramError(f"`{table.name}` is kept in a SQL database", "ask that database", request.span)
     if any(isinstance(part, InTable) for expr in _expressions(request) for part in walk(expr)):
         hint = "the other table's rows may be in other slots. Ask for each table apart"
         raise ProgramError("an on-demand statement can't search a second table with `in`", hint, request.span)
+    if (table := plan.topology.tables.get(request.source)) and table.external is not None:
+        return None
     return next((stage for stage in plan.stages if request.source in (*stage.shared, *stage.nodes, *stage.views)), None)
 
 
@@ -51,13 +52,35 @@ def answer(plan: Plan, stage: Stage, request: OnDemand, tasks: Sequence[tuple[Ho
     stage = replace(stage, outlets=())
     try:
         rows = _rows(plan, stage, request, [StageContext(plan, stage, *task) for task in tasks])
-        if selector.limit is not None and not (selector.collapses or selector.order_by or selector.having):
-            rows = islice(rows, selector.offset + selector.limit)
-        return _select(StageContext(plan, stage, scratch, now_ms), request, rows)
+        rows = islice(rows, rows_needed(selector))
+        first = list(islice(rows, 1))
+        if not first and selector.aggregates and not selector.group_by:
+            request, first = replace(request, selector=_of_no_rows(selector)), [(now_ms,)]
+        return _select(StageContext(plan, stage, scratch, now_ms), request, chain(first, rows))
     except Interruption:
         raise
     except Exception as error:
         raise HeadraceError(f"the statement failed: {describe(error)}") from error
+
+
+def rows_needed(selector: Selector) -> int | None:
+    """How many of the rows that satisfy `on` settle the answer. None if it takes them all."""
+    if selector.limit is None or selector.collapses or selector.order_by or selector.having:
+        return None
+    return selector.offset + selector.limit
+
+
+def _of_no_rows(selector: Selector) -> Selector:
+    """As in SQL, totals of no rows are one row: the counts are 0, and all else is null."""
+
+    def known(part: Expr) -> Expr | None:
+        if isinstance(part, AggregateValue):
+            return Constant(0 if selector.aggregates[part.index].name in _COUNTS else None, type=part.type)
+        return Constant(None, type=part.type) if isinstance(part, Column) else None
+
+    values = tuple(rewrite(value, known) for value in selector.values)
+    having = selector.having and rewrite(selector.having, known)
+    return Selector(selector.fields, values, having=having, limit=selector.limit, offset=selector.offset)
 
 
 def _rows(plan: Plan, stage: Stage, request: OnDemand, tasks: Sequence[StageContext]) -> Iterable[Row]:

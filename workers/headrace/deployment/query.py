@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Final, NoReturn
 
 from headrace.codegen.host import Host
-from headrace.codegen.on_demand import answer, stage_holding
+from headrace.codegen.on_demand import answer, rows_needed, stage_holding
+from headrace.connectors.sql import SqlTables
 from headrace.deployment.adoption import adopt
 from headrace.deployment.description import MOST_SLOTS
 from headrace.errors import HeadraceError
@@ -15,7 +17,7 @@ from headrace.formats.json.fast import object_writer
 from headrace.functions.typed import to_python
 from headrace.plan.expressions import Field
 from headrace.plan.model import OnDemand
-from headrace.plan.stages import Plan, Stage
+from headrace.plan.stages import Plan, Stage, whole
 from headrace.rows import Row
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Checkpoint
 from headrace.runtime.settings import wall_clock_ms
@@ -62,7 +64,7 @@ def run_query(
     selector, stage = request.selector, stage_holding(plan, request)
     if most_rows is not None and (selector.limit is None or selector.limit > most_rows):
         request = replace(request, selector=replace(selector, limit=most_rows + 1))
-    rows = _read(plan, stage, request, _slots(hashes, app, has_worker)) if stage else []
+    rows = _read(plan, stage, request, _slots(hashes, app, has_worker)) if stage else _read_elsewhere(plan, request)
     return Answer(selector.fields, rows[:most_rows], most_rows is not None and len(rows) > most_rows)
 
 
@@ -94,6 +96,16 @@ def _read(plan: Plan, stage: Stage, request: OnDemand, slots: list[tuple[Slot, b
             return _answer(plan, stage, request, [snapshots.enter_context(slot.snapshot()) for slot, _ in slots])
         except StaleState as error:
             raise HeadraceError(error.message, hint="ask again once the workers have rebuilt it") from None
+
+
+def _read_elsewhere(plan: Plan, request: OnDemand) -> list[Row]:
+    """A table that is kept in a SQL database, or one that no query uses and so is empty."""
+    plan = whole(plan.topology)
+    # The database may leave a part of `on` untested, so its first rows need not be those of the answer.
+    first_rows = None if request.on else rows_needed(request.selector)
+    with closing(SqlTables(plan.topology)) as tables:
+        host = replace(_host(MemoryStore()), external=partial(tables.open_to_read, first_rows=first_rows))
+        return answer(plan, plan.stages[0], request, [(host, wall_clock_ms())], _host(MemoryStore()))
 
 
 def _answer(plan: Plan, stage: Stage, request: OnDemand, views: Sequence[tuple[bytes, View]]) -> list[Row]:
@@ -138,4 +150,4 @@ def _host(store: Store) -> Host:
 
 
 def _unused(_: object) -> NoReturn:
-    raise AssertionError("a read rejects no row and opens no database")
+    raise AssertionError("a read of stored state rejects no row and opens no database")

@@ -1,6 +1,7 @@
 """Tables in a SQL database. SQLAlchemy is imported only once a topology opens one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -39,6 +40,14 @@ class SqlTables:
         """A slot's writes are made only while its latest `claim` holds."""
         fence = self._fences.get(slot, {}).get(table.name)
         return self._open(table).behind(fence) if fence else self._open(table)
+
+    def open_to_read(self, table: Table, first_rows: int | None) -> ExternalTable:
+        """For an on-demand statement, which never creates the table. A search gives at most `first_rows`."""
+        from headrace.connectors.sql.table import SqlTable
+
+        opened = self._open(table)
+        options = replace(opened.options, first_rows=first_rows)
+        return SqlTable(table, options, opened.database, is_written=False, clock=self._clock_seconds)
 
     def claim(self, app: str, slot: int) -> bool:
         """Shut the slot's earlier owners out of the tables that are written. Returns whether there is such a table."""

@@ -37,11 +37,12 @@ class Searchable(Protocol):
 class Search:
     """Joins the table to a relation of numbered requests, so that the database says which request each row answers."""
 
-    def __init__(self, schema: Schema, conditions: Sequence[Expr], database: Database, max_rows: int) -> None:
+    def __init__(self, schema: Schema, conditions: Sequence[Expr], database: Database, options: Options) -> None:
         self._schema = schema
         self._pushdown = Pushdown(schema.columns, conditions)
         self._database = database
-        self._max_rows = max_rows
+        self._max_rows = options.max_rows
+        self._limit = options.max_rows + 1 if options.first_rows is None else options.first_rows
         self._statements: dict[int, sa.Select[Any]] = {}
 
     def request(self, parameters: Parameters) -> Request:
@@ -85,7 +86,7 @@ class Search:
             .select_from(wanted.join(table, self._pushdown.clause))
             .where(wanted.c.number < sa.bindparam("requests", type_=sa.Integer()))
             .order_by(*([columns[position].column for position in self._schema.key] or table.primary_key))
-            .limit(self._max_rows + 1)
+            .limit(min(self._limit, self._max_rows + 1))
         )
 
     def _request_row(self, number: int) -> sa.Select[Any]:

@@ -35,6 +35,8 @@ class Options:
     max_rows: int
     # The user accepts that a write which is made again after a crash may count twice.
     at_least_once: bool
+    # For an on-demand statement that needs no more: a search stops after this many rows.
+    first_rows: int | None = None
 
 
 def read_options(table: Table) -> Options:

@@ -67,7 +67,7 @@ class SqlTable:
         """Shared by the tasks of all slots, and so are its cached answers."""
         alike = tuple(conditions)
         if alike not in self._searches:
-            self._searches[alike] = Search(self.connect(), conditions, self.database, self.options.max_rows)
+            self._searches[alike] = Search(self.connect(), conditions, self.database, self.options)
         return self._searches[alike]
 
     def lookup(self, conditions: Sequence[Expr]) -> SqlLookup:
