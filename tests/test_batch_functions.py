@@ -3,9 +3,10 @@
 import asyncio
 import json
 import random
+import runpy
 import sys
 import types
-from collections import Counter
+from collections import Counter, defaultdict
 from decimal import Decimal
 
 import numpy as np
@@ -17,6 +18,7 @@ from headrace.load import load_text
 from headrace.plan.distribute import split
 from headrace.plan.stages import whole
 from tests.cli.commands import headrace
+from tests.harness import ROOT
 from tests.rules.driver import run
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 
@@ -159,13 +161,40 @@ def test_other_functions_on_the_way_run_once(offer):
 
 @pytest.fixture
 def run_file(tmp_path):
-    def run_file(program, rows, imports=()):
+    def run_file(program, rows, imports=(), *more):
         (tmp_path / "t.sql").write_text(program)
         (tmp_path / "e.jsonl").write_text("".join(json.dumps({"stream": "A", "data": row}) + "\n" for row in rows))
         options = [word for name in imports for word in ("--import", name)]
-        return headrace("run", tmp_path / "t.sql", "--input", tmp_path / "e.jsonl", *options)
+        return headrace("run", tmp_path / "t.sql", "--input", tmp_path / "e.jsonl", *options, *more)
 
     return run_file
+
+
+def test_a_view_calls_in_batches_before_and_after_its_groups(offer, run_file):
+    program = "create stream A (x long); create view V as select x % 50 as g, f(sum(f(x))) as y from A group by 1;"
+
+    def rows(form, sizes):
+        outcome = run_file(program, [[x] for x in range(EVENTS)], offer(form_of(form, sizes)), "--final")
+        return outcome.events, outcome.err
+
+    assert rows("async lists", sizes := []) == rows("plain", [])
+    totals = {sum(triple(x) or 0 for x in range(group, EVENTS, 50) if x % 17) for group in range(50)}
+    assert {EVENTS, len(totals)} <= set(sizes)
+
+
+def test_the_scoring_example_gives_what_its_model_says_of_each_payment():
+    folder = ROOT / "topologies/scoring"
+    outcome = headrace(
+        "run", folder / "scoring.sql", "--import", folder / "model.py", "--input", folder / "events.jsonl"
+    )
+    model, amounts, expected = runpy.run_path(str(folder / "model.py"))["model"](), defaultdict(list), []
+    for line in (folder / "events.jsonl").read_text().splitlines():
+        payment = json.loads(line)["data"]
+        (own := amounts[payment["card"]]).append(payment["amount"])
+        if (risk := model.predict_proba([[own[-1], len(own), np.mean(own)]])[0, 1]) > 0.5:
+            expected.append(payment | {"risk": risk})
+    assert {row["card"] for row in expected} == {"cy", "ana"}
+    assert (outcome.err, [event["data"] for event in outcome.events]) == ("", expected)
 
 
 CALL = "create stream A (x long); insert into O select f(x) as y from A;"

@@ -53,6 +53,15 @@ def test_the_guides_module_runs_across_a_restart(module):
     assert [tuple(row.values()) for row in test.rows("Totals")] == [("tea", 9.0), ("tea", 45.0), ("pot", 36.0)]
 
 
+def test_the_guides_batch_and_async_functions_run(module):
+    test = TopologyTest.from_text(
+        "CREATE STREAM A (x double); INSERT INTO B SELECT shop:distance(x, 4.0) AS d, shop:stock('oar') AS n FROM A;",
+        imports=module("\n".join(blocks("python")[1:3])),
+    )
+    test.send("A", [3.0])
+    assert test.rows("B") == [{"d": 5.0, "n": 3}]
+
+
 def test_the_guides_plug_in_is_found(tmp_path, monkeypatch):
     (tmp_path / "shop.py").write_text(blocks("python")[0])
     (metadata := tmp_path / "shop-1.0.dist-info").mkdir()

@@ -86,6 +86,10 @@ def _details(results: Results) -> str:
             figure("check.imports.s", 2, " s"),
         ],
         [f"Takeover: {figure('takeover.many.keys')} keys against 1,000", *takeovers],
+        [
+            "[Scoring with scikit-learn](../topologies/scoring/scoring.sql), in process: by batch against by row",
+            *(figure(f"scoring.{form}", unit=" events/s") for form in ("batch", "rows")),
+        ],
     ]
     return _table(["Comparison", "Measured", "Against"], [row for row in rows if row[1]])
 

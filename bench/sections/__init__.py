@@ -3,7 +3,19 @@
 from collections.abc import Callable
 from typing import Final
 
-from bench.sections import check, growth, idle, latency, nexmark, overflow, takeover, throughput, view_growth, views
+from bench.sections import (
+    check,
+    growth,
+    idle,
+    latency,
+    nexmark,
+    overflow,
+    scoring,
+    takeover,
+    throughput,
+    view_growth,
+    views,
+)
 from bench.session import Session
 
 SECTIONS: Final[dict[str, Callable[[Session], None]]] = {
@@ -14,6 +26,7 @@ SECTIONS: Final[dict[str, Callable[[Session], None]]] = {
     "idle": idle.measure,
     "check": check.measure,
     "takeover": takeover.measure,
+    "scoring": scoring.measure,
     "nexmark": nexmark.measure,
     "views": views.measure,
     "view-growth": view_growth.measure,

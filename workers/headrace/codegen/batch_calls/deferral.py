@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import itemgetter
+from typing import Any
 
 from headrace.codegen.batch_calls.rehearsal import Build, RehearsedTask, only
 from headrace.codegen.host import Host
@@ -63,7 +64,8 @@ class DeferringTask(WrappedTask):
             place, (*_, origin) = tapped[at]
             rows.append((place, (stream, chunk, key, origin)))
         rows.sort(key=itemgetter(0))
-        streams, left, left_keys, origins = ([row[column] for _, row in rows] for column in range(4))
+        columns: list[list[Any]] = [[row[column] for _, row in rows] for column in range(4)]
+        streams, left, left_keys, origins = columns
         return Output(streams, left, left_keys, origins, sum(len(one) if type(one) is list else 1 for one in left))
 
     def counts(self) -> dict[str, Counts]:

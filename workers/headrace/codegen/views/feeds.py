@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, Literal
 
-from headrace.codegen.expressions import Scope
+from headrace.codegen.batch_calls.answers import Answers
+from headrace.codegen.expressions import ExpressionWriter, Scope
 from headrace.codegen.module import Code
 from headrace.codegen.views.context import ViewContext, tuple_of
 from headrace.operators.views.calendar import calendar_windows
 from headrace.operators.views.changes import finite, freeze
-from headrace.plan.expressions import Column, Expr, Type
+from headrace.plan.expressions import Column, Expr, Type, walk
+from headrace.plan.physical.batch_calls import batch_calls
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import UNIT_US, Feed, Grid
 from headrace.plan.views.terms import is_scalar
@@ -31,6 +34,24 @@ class FeedWriter:
         self._weight = "1" if self._scan and self._scan.is_stream else "weight"
 
     def write(self, shape: Shape, time: Column | None = None) -> Callable[[list[Any]], list[Any]]:
+        roots = (value for step in self._feed.steps for value in vars(step).values() if isinstance(value, Expr))
+        if not batch_calls(parts := [part for root in roots for part in walk(root)]):
+            return self._write_loop(shape, time)
+        # A feed keeps nothing, so it can be rehearsed.
+        answers = Answers(parts)
+        heard = replace(self._context, expressions=ExpressionWriter(self._context.module, None, answers.function_of))
+        run, rehearse = (
+            FeedWriter(context, self._feed, self._source)._write_loop(shape, time)
+            for context in (heard, replace(heard, fail=lambda *failure: None))
+        )
+
+        def gather_and_run(changes: list[Any]) -> list[Any]:
+            answers.gather(lambda: rehearse(changes))
+            return run(changes)
+
+        return gather_and_run
+
+    def _write_loop(self, shape: Shape, time: Column | None) -> Callable[[list[Any]], list[Any]]:
         context, scan, module = self._context, self._scan, self._context.module
         for at, type in enumerate(self._source.types):
             self._add(type, f"row[{at}]" if scan else None)

@@ -20,7 +20,20 @@ from headrace.plan.distribute.traits import (
     windows,
 )
 from headrace.plan.expressions import AggregateValue, Call, Expr, Field, InTable, walk
-from headrace.plan.model import Action, Filter, Input, Join, Node, Query, Selector, Stream, Topology, WindowCall
+from headrace.plan.model import (
+    Action,
+    Filter,
+    Handler,
+    Input,
+    Join,
+    Node,
+    Partition,
+    Query,
+    Selector,
+    Stream,
+    Topology,
+    WindowCall,
+)
 from headrace.plan.physical.rules import FOLD_JSON_PATHS, READ_USED_FIELDS
 from headrace.plan.stages import Stage, whole
 
@@ -159,14 +172,14 @@ class _Flow:
 
 
 def _streams_read(node: Node) -> set[str]:
-    readers = queries(node) or [node]
-    return {source.name for reader in readers if hasattr(reader, "input") for source in inputs(reader)}
+    readers = node.queries if isinstance(node, Partition) else (node,)
+    return {source.name for reader in readers for source in inputs(reader)}
 
 
-def _is_row_step(handler: object) -> bool:
+def _is_row_step(handler: Handler) -> bool:
     if isinstance(handler, WindowCall):
         return False
-    roots = (handler.condition,) if isinstance(handler, Filter) else getattr(handler, "arguments", ())
+    roots = (handler.condition,) if isinstance(handler, Filter) else handler.arguments
     return not any(isinstance(part, InTable) for root in roots for part in walk(root))
 
 

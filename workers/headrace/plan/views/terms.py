@@ -129,7 +129,9 @@ def folded(expr: Expr) -> Expr:
     values = [child.value for child in children(expr) if isinstance(child, Constant)]
     if len(values) != len(list(children(expr))):
         return expr
-    if isinstance(expr, Call) and expr.repeatable and not expr.reads_clock and is_scalar(expr.type):
+    # A user's function does not run while a program is checked.
+    is_builtin = isinstance(expr, Call) and not expr.module_digest
+    if isinstance(expr, Call) and is_builtin and expr.repeatable and not expr.reads_clock and is_scalar(expr.type):
         with suppress(RowError, ArithmeticError, ValueError):
             return Constant(expr.function(*values), type=expr.type)
     if isinstance(expr, Arithmetic) and expr.operator in _EXACT and all(type(value) is int for value in values):
