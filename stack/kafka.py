@@ -1,4 +1,4 @@
-"""A single Kafka broker in KRaft mode, run on Java from the jars on Maven Central."""
+"""A Kafka broker in KRaft mode, run on Java from the jars on Maven Central."""
 
 import shutil
 import subprocess
@@ -68,15 +68,15 @@ class Kafka(Server):
         self.java_flags = ["-Xmx1g", *_LOG_FLAGS, *(_QUICK_START_FLAGS if quick_start else [])]
         if quick_start and _CLASS_ARCHIVE.exists():
             self.java_flags.append(f"-XX:SharedArchiveFile={_CLASS_ARCHIVE}")
-        controller, internal = f"{HOST}:{free_port()}", f"{HOST}:{free_port()}"
+        self.controller, internal = f"{HOST}:{free_port()}", f"{HOST}:{free_port()}"
         client_protocol = "SASL_PLAINTEXT" if users else "PLAINTEXT"
         self.settings = {
             **SETTINGS,
             **KEEP_RECORDS,
-            "listeners": f"CLIENT://{self.address},INTERNAL://{internal},CONTROLLER://{controller}",
+            "listeners": f"CLIENT://{self.address},INTERNAL://{internal},CONTROLLER://{self.controller}",
             "listener.security.protocol.map": f"CLIENT:{client_protocol},INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
             "inter.broker.listener.name": "INTERNAL",
-            "controller.quorum.voters": f"1@{controller}",
+            "controller.quorum.voters": f"1@{self.controller}",
             "log.dirs": str(self.folder / "data"),
             # After a kill, the controller refuses the new broker until the old one's session has lapsed.
             "broker.heartbeat.interval.ms": "500",
@@ -94,6 +94,8 @@ class Kafka(Server):
             self._format_blank_data(java)
         if not (self.folder / "data").exists():
             shutil.copytree(_BLANK_DATA, self.folder / "data")
+            identity = {"version": "1", "cluster.id": _CLUSTER_ID, "node.id": self.settings["node.id"]}
+            _write(identity, self.folder / "data" / "meta.properties")
         return [*java, "kafka.Kafka", str(properties)]
 
     def _format_blank_data(self, java: list[str]) -> None:

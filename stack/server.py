@@ -42,7 +42,7 @@ def free_port() -> int:
 
 
 class Server(ABC):
-    """Use it in a `with` block. Inside, `stop`, `kill` and `start` keep the port and the data."""
+    """Use it in a `with` block. Inside, `stop`, `kill` and `start` keep the port, the data and the log."""
 
     name: str
     # What the server logs once it takes requests.
@@ -66,7 +66,8 @@ class Server(ABC):
 
     def start(self) -> None:
         command = self.prepare()
-        with self.log.open("wb") as log:
+        with self.log.open("ab") as log:
+            earlier_bytes = log.tell()
             # A session of its own keeps Ctrl-C from ending a server before its clients.
             self._process = subprocess.Popen(
                 command,
@@ -78,7 +79,7 @@ class Server(ABC):
                 start_new_session=True,
             )
         deadline = time.monotonic() + _START_TIMEOUT_S
-        while self.ready_line not in (text := self.log.read_text(errors="replace")):
+        while self.ready_line not in (text := self.log.read_bytes()[earlier_bytes:].decode(errors="replace")):
             if not self.running or time.monotonic() > deadline:
                 self.kill()
                 raise StartFailed(f"{self.name} did not start on port {self.port}. Its log ends:\n{text[-2000:]}")

@@ -177,12 +177,12 @@ class Deployment:
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
-        eventually(lambda: self._has_leaders(topic), what=f"topic {topic}")
+        eventually(lambda: self.ends_if_led(topic), what=f"topic {topic}")
         self._topics.add(topic)
 
     def add_partitions(self, topic, total):
         self.admin.create_partitions([NewPartitions(self.prefix + topic, total)])[self.prefix + topic].result(60)
-        eventually(lambda: len(self._has_leaders(topic) or ()) == total, what=f"the new partitions of {topic}")
+        eventually(lambda: len(self.ends_if_led(topic) or ()) == total, what=f"the new partitions of {topic}")
         self.producer.list_topics(self.prefix + topic, timeout=30)
 
     def set_topic(self, topic, setting, value):
@@ -284,7 +284,8 @@ class Deployment:
         """The values of `records`, parsed as JSON."""
         return [json.loads(record.value()) for record in self.records(topic, count, **waits)]
 
-    def _has_leaders(self, topic):
+    def ends_if_led(self, topic):
+        """`ends`, or False while a partition has no leader."""
         with suppress(KafkaException):
             return self.partitions(topic) and self.ends(topic)
         return False

@@ -16,3 +16,8 @@ INSERT INTO Credits SELECT id, payee, count() AS payments, sum(spent) AS checksu
 -- Timers.
 INSERT INTO Statements
 SELECT payee, count() AS payments, sum(lastThree) AS checksum FROM Debits WINDOW tumbling_time(1 min) GROUP BY payee;
+
+-- A view behind a shuffle of its own.
+CREATE VIEW Receipts WITH (type = 'kafka') AS
+SELECT payee, count(*) AS payments, sum(amount) AS total, count(DISTINCT payer) AS payers
+FROM Payments WHERE amount > 0 GROUP BY payee;

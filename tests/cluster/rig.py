@@ -1,107 +1,135 @@
-"""Three workers that run ledger.sql under load, and the check that they have kept their promises."""
+"""Workers that run ledger.sql under load, and the check that they have kept their promises."""
 
 import json
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from redis import Redis
 
+from headrace.connectors.redis.hashes import RedisHashes
+from headrace.errors import Outage
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
+from headrace.state.slot import Slot
+from tests.cluster.audit import KEYS, Audit
 from tests.cluster.payments import Payments
-from tests.cluster.reference import assert_same, from_file
 from tests.harness import Deployment, eventually
 
 LEDGER = Path(__file__).with_name("ledger.sql")
 SLOTS = 3
-_KEYS = {"Debits": "payer", "Credits": "payee", "Statements": "payee"}
-_FLAGS = ["--partitions", SLOTS, "--session-timeout", 3, "-X", "transaction.timeout.ms=5000"]
+PATIENCE_S = 180
+_FLAGS = ["--partitions", SLOTS, "--session-timeout", 3, "--history-wait", 0.2, "-X", "transaction.timeout.ms=5000"]
+# Empty fetches would take much of the brokers' time.
+_FLAGS += ["-X", "fetch.wait.max.ms=200"]
 
 
 @contextmanager
-def rigged(brokers, redis_url, folder, seed=1):
-    with Deployment(brokers, redis_url, folder) as deployment:
-        rig = Rig(deployment, seed)
-        rig.scale_to(3)
+def rigged(brokers, redis_url, folder, seed=1, size=3, pause_s=0.1):
+    """`size` is the usual number of workers, and `pause_s` the time between bursts of payments."""
+    with Deployment(brokers, redis_url, folder) as deployment, closing(Rig(deployment, seed, size, pause_s)) as rig:
+        rig.scale_to(size)
         yield rig
 
 
 class Rig:
-    def __init__(self, deployment, seed):
-        self.deployment, self.workers = deployment, []
+    def __init__(self, deployment, seed, size, pause_s):
+        self.deployment, self.size, self.workers = deployment, size, []
         self.redis = Redis.from_url(deployment.redis_url)
-        self._payments = Payments(deployment, seed)
-        # A result bears its event's time, so the default retention would soon delete these.
-        for topic in _KEYS:
-            deployment.create_topic(topic, SLOTS)
+        self._hashes = RedisHashes(deployment.redis_url)
+        self.slots = [Slot(self._hashes, deployment.name, number) for number in range(SLOTS)]
+        self._payments = Payments(deployment, seed, pause_s)
+        for topic in (*KEYS, deployment.dead_letters):
+            deployment.create_topic(topic, SLOTS if topic == "Credits" else 1)
+        # The audit reads every row that the view publishes, so the cleaner must leave them alone.
+        deployment.create_topic("Receipts", 1, {"cleanup.policy": "compact", "segment.ms": str(10**12)})
+        self.audit = Audit(deployment)
+
+    def close(self):
+        self.audit.close()
+        self._hashes.close()
+
+    def start_worker(self):
+        self.workers.append(self.deployment.start_worker(LEDGER, *_FLAGS))
 
     def scale_to(self, count):
         while len(self.workers) < count:
-            self.workers.append(self.deployment.start_worker(LEDGER, *_FLAGS))
+            self.start_worker()
         while len(self.workers) > count:
-            assert self.workers.pop(0).stop() == 0
+            leaving = self.workers.pop(0)
+            assert leaving.stop() == 0, leaving.log[-3000:]
         self.wait_until_shared(self.workers)
-
-    def replace_a_worker(self):
-        self.workers.pop(0).kill()
-        self.scale_to(3)
 
     def wait_until_shared(self, workers):
         """Until these workers are ready, and own every slot between them."""
 
         def shared():
-            owned = [worker.wait_ready(120).metric("headrace_slot_owned") for worker in workers]
-            return sum(owned) == SLOTS and all(owned)
+            statuses = [status_of(worker) for worker in workers]
+            owned = [status and status["workers"][0]["ready"] and _owned(status) for status in statuses]
+            return all(owned) and sum(owned) == SLOTS
 
-        eventually(shared, 120, "the workers to share the slots")
+        self.wait_for(shared, "the workers to share the slots")
 
     def total(self, metric, **labels):
         return sum(worker.metric(metric, **labels) for worker in self.workers)
 
+    def recoveries(self):
+        return sum(status_of(worker)["recoveries"] for worker in self.workers)
+
     def checkpoints(self):
         """The number of each slot's checkpoint in Redis, or 0."""
-        stored = (self.redis.hget(f"{self.deployment.name}:slot:{slot}", "checkpoint") for slot in range(SLOTS))
-        return [CHECKPOINT_FORMAT.decode(one).number if one else 0 for one in stored]
+
+        def read():
+            with suppress(Outage):
+                return [slot.checkpoint() for slot in self.slots]
+
+        return [CHECKPOINT_FORMAT.decode(one).number if one else 0 for one in self.wait_for(read, "Redis")]
 
     def wait_for_commits(self, count=3):
         before = self.checkpoints()
 
         def committed():
-            self._assert_running()
             return all(now >= then + count for now, then in zip(self.checkpoints(), before, strict=True))
 
-        eventually(committed, 120, "every slot to commit")
+        self.wait_for(committed, "every slot to commit")
+
+    def wait_for_output(self):
+        """Until payments that are yet to be made have given their results."""
+        latest = self._payments.count
+        self.wait_for(lambda: self.audit.has_credited_after(latest), "new results")
+
+    def wait_for(self, condition, what):
+        def holds():
+            for worker in list(self.workers):
+                assert worker.process.poll() is None or worker not in self.workers, worker.log[-3000:]
+            return condition()
+
+        return eventually(holds, PATIENCE_S, f"{what}, in {self.deployment.name}")
 
     @contextmanager
     def under_load(self):
-        """Payments flow before, during and after the block. Then all results so far must be the file runner's."""
+        """Payments flow before, during and after the block. Then each result so far must be there, once."""
         self._payments.start()
         try:
-            self.wait_for_commits()
+            self.wait_for_output()
             yield
             self.wait_until_shared(self.workers)
-            self.wait_for_commits()
+            self.wait_for_output()
         finally:
             self._payments.stop()
-        self._check()
+        self._payments.close_windows()
+        self.audit.check()
+        self.wait_until_shared(self.workers)
 
-    def _check(self):
-        deployment = self.deployment
-        last_id = self._payments.close_windows()
-        sent = sorted(deployment.all_records("Payments"), key=lambda record: record.timestamp())
-        torn = [record.value() for record in sent if record.value().startswith(b"torn")]
-        events = [
-            {"stream": "Payments", "time": record.timestamp()[1], "data": json.loads(record.value())}
-            for record in sent
-            if not record.value().startswith(b"torn")
-        ]
-        assert events[-1]["data"]["id"] == last_id
-        expected = from_file(LEDGER, events, deployment.folder)
-        for topic, field in _KEYS.items():
-            assert_same(deployment, topic, expected[topic], field)
-        letters = deployment.records(deployment.dead_letters, len(torn), linger_s=0.2)
-        assert sorted(letter.value() for letter in letters) == sorted(torn)
-        self._assert_running()
+    def finish(self):
+        while self.workers:
+            assert self.workers.pop().stop() == 0
+        self.audit.check_nothing_more()
 
-    def _assert_running(self):
-        for worker in self.workers:
-            assert worker.process.poll() is None, worker.log
+
+def status_of(worker):
+    """None while it does not listen yet."""
+    code, text = worker.get("/api/status")
+    return json.loads(text) if code == 200 else None
+
+
+def _owned(status):
+    return sum(slot["local"] for slot in status["slots"])

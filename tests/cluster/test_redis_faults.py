@@ -5,7 +5,7 @@ import pytest
 from stack.redis import Redis
 from tests.cluster import faults
 from tests.cluster.proxy import LossyProxy
-from tests.cluster.rig import rigged
+from tests.cluster.rig import SLOTS, rigged
 
 
 @pytest.fixture(scope="module")
@@ -28,12 +28,16 @@ def rig(brokers, proxy, tmp_path_factory):
 
 def test_a_restart_that_loses_everything(rig, server):
     with rig.under_load():
+        rebuilds = rig.total("headrace_rebuilds_total")
         faults.restart_redis(rig, server)
+    assert rig.total("headrace_rebuilds_total") >= rebuilds + SLOTS
 
 
 def test_a_flush(rig):
     with rig.under_load():
+        rebuilds = rig.total("headrace_rebuilds_total")
         faults.flush_redis(rig)
+    assert rig.total("headrace_rebuilds_total") >= rebuilds + SLOTS
 
 
 def test_a_rollback_to_an_older_snapshot_is_mended_from_the_tail_of_the_changelog(rig):
@@ -41,6 +45,7 @@ def test_a_rollback_to_an_older_snapshot_is_mended_from_the_tail_of_the_changelo
         rebuilds = rig.total("headrace_rebuilds_total")
         faults.roll_redis_back(rig)
     assert rig.total("headrace_rebuilds_total") == rebuilds
+    assert all("is not at the expected checkpoint" in worker.log for worker in rig.workers)
 
 
 def test_a_full_redis_pauses_the_workers_until_it_has_room(rig):

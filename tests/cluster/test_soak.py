@@ -1,52 +1,130 @@
-"""Every fault, in a random order. SOAK_MINUTES says for how long, and SOAK_SEED repeats an order."""
+"""Apps side by side on three brokers, under one fault after another. Run it with `-s` to watch.
+
+SOAK_FAULTS (1000) says how many faults, SOAK_SEED repeats each app's order of them, and SOAK_LOGS names the folder
+that keeps the logs.
+"""
 
 import os
 import random
+import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, redirect_stdout
 from functools import partial
+from pathlib import Path
 
 import pytest
 
-from stack.kafka import Kafka
+from stack.kafka_cluster import KafkaCluster
 from stack.redis import Redis
-from tests.cluster import faults
+from tests.cluster import broker_faults, faults
 from tests.cluster.proxy import LossyProxy
 from tests.cluster.rig import rigged
+from tests.cluster.tally import Tally, deck
+from tests.harness import ROOT
+
+_FIRST_ROUND, _ROUND = 30, 100
+# The apps meet about so many faults of their own between two of the brokers'.
+_BETWEEN_BROKER_FAULTS = 20
+_BURST_PAUSE_S = 1
+
+# Each fault, and how many of it are in a deck. Starting a process is what makes one dear.
+WORKER_FAULTS = {
+    "kill a worker": (2, faults.kill_a_worker),
+    "kill every worker": (1, faults.kill_every_worker),
+    "freeze a worker past its session": (2, faults.freeze_a_worker),
+    "replace a worker in good order": (1, faults.replace_a_worker),
+    "fence a worker's producer": (8, faults.fence_a_producer),
+}
+BROKER_FAULTS = {
+    "kill a leader": (3, broker_faults.kill_a_leader),
+    "kill a group's coordinator": (2, broker_faults.kill_a_coordinator),
+    "freeze a leader": (5, broker_faults.freeze_a_leader),
+    "restart each broker in turn": (1, broker_faults.restart_each_broker),
+    "kill every broker": (1, broker_faults.kill_every_broker),
+}
+
+
+def on_one_redis(held, keep_log):
+    """The URL of a Redis for one app, and what can go wrong with it."""
+    server = held.enter_context(Redis(settings={"enable-debug-command": "local"}))
+    keep_log(server)
+    proxy = held.enter_context(LossyProxy(server.port))
+    return f"{proxy.url}?socket_timeout=1", {
+        "restart Redis, empty": (5, partial(faults.restart_redis, server=server)),
+        "freeze Redis": (4, partial(faults.freeze_redis, server=server)),
+        "flush Redis": (4, faults.flush_redis),
+        "flush Redis and kill a worker": (1, faults.kill_a_worker_as_redis_is_flushed),
+        "evict a slot": (5, faults.evict_a_slot),
+        "roll Redis back": (7, faults.roll_redis_back),
+        "fill Redis": (7, faults.fill_redis),
+        "hang up on Redis's reply": (7, partial(faults.lose_a_reply, proxy=proxy, hang_up=True)),
+        "swallow Redis's reply": (4, partial(faults.lose_a_reply, proxy=proxy, hang_up=False)),
+    }
+
+
+def afflict_an_app(rig, cards, tally):
+    while tally.wants_more():
+        name, fault = next(cards)
+        with tally.counting(name, rig.deployment.name):
+            fault(rig)
+            rig.wait_for_output()
+
+
+def afflict_the_brokers(cluster, rigs, cards, tally):
+    while tally.wait_for(_BETWEEN_BROKER_FAULTS):
+        name, fault = next(cards)
+        with tally.counting(name, "brokers"):
+            fault(cluster, rigs)
+            for rig in rigs:
+                rig.wait_for_output()
+
+
+def run_round(cluster, apps, broker_cards, tally):
+    rigs = [rig for rig, _ in apps]
+    with ExitStack() as loads, ThreadPoolExecutor(len(apps) + 1) as threads:
+        for rig in rigs:
+            loads.enter_context(rig.under_load())
+        lanes = [threads.submit(afflict_an_app, rig, cards, tally) for rig, cards in apps]
+        lanes.append(threads.submit(afflict_the_brokers, cluster, rigs, broker_cards, tally))
+        for lane in lanes:
+            lane.result()
 
 
 @pytest.mark.soak
-def test_nothing_is_lost_or_repeated_under_any_run_of_faults(tmp_path):
+def test_nothing_is_lost_or_repeated_under_any_run_of_faults():
     seed = int(os.environ.get("SOAK_SEED") or random.randrange(10**6))
-    print(f"SOAK_SEED={seed}")
-    dice = random.Random(seed)
-    with (
-        Kafka() as broker,
-        Redis(settings={"enable-debug-command": "local"}) as server,
-        LossyProxy(server.port) as proxy,
-        rigged(broker.address, proxy.url, tmp_path, seed) as rig,
-    ):
-        choices = {
-            "kill a worker": faults.kill_a_worker,
-            "freeze a worker": faults.freeze_a_worker,
-            "scale down and up": faults.scale_down_and_up,
-            "stop the broker": partial(faults.restart_the_broker, broker=broker, kill=False),
-            "kill the broker": partial(faults.restart_the_broker, broker=broker, kill=True),
-            "restart Redis": partial(faults.restart_redis, server=server),
-            "flush Redis": faults.flush_redis,
-            "roll Redis back": faults.roll_redis_back,
-            "fill Redis": faults.fill_redis,
-            "hang up on a reply": partial(faults.lose_a_reply, proxy=proxy, hang_up=True),
-            "swallow a reply": partial(faults.lose_a_reply, proxy=proxy, hang_up=False),
-        }
-        deadline = time.monotonic() + 60 * float(os.environ.get("SOAK_MINUTES", "15"))
-        while time.monotonic() < deadline:
-            with rig.under_load():
-                for name in dice.sample(sorted(choices), len(choices)):
-                    time.sleep(dice.random())
-                    print(name, flush=True)
-                    choices[name](rig)
-                    # A second blow, while the first is still being mended.
-                    if dice.random() < 0.25:
-                        rig.replace_a_worker()
-                    rig.wait_until_shared(rig.workers)
-                    rig.wait_for_commits(1)
+    wanted = int(os.environ.get("SOAK_FAULTS", "1000"))
+    logs = Path(os.environ.get("SOAK_LOGS") or ROOT / "target" / "soak" / time.strftime("%Y%m%d-%H%M%S"))
+    logs.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        tally = held.enter_context(Tally(logs / "faults.log"))
+        tally.say(f"SOAK_SEED={seed} SOAK_LOGS={logs}")
+        # A deployment ends by printing its workers' logs, which are in the folder already.
+        held.enter_context(redirect_stdout(None))
+
+        def keep_log(server):
+            held.callback(shutil.copy, server.log, logs / f"{server.name}-{server.port}.log")
+
+        cluster = held.enter_context(KafkaCluster())
+        for broker in cluster.brokers.values():
+            keep_log(broker)
+        apps = []
+        for number, storage in enumerate([on_one_redis, on_one_redis, on_one_redis], seed):
+            url, own_faults = storage(held, keep_log)
+            rig = held.enter_context(rigged(cluster.address, url, logs, number, size=2, pause_s=_BURST_PAUSE_S))
+            apps.append((rig, deck(WORKER_FAULTS | own_faults, number)))
+        broker_cards = deck(BROKER_FAULTS, seed)
+
+        while (done := tally.counts.total()) < wanted:
+            tally.goal = min(wanted, done + (_ROUND if done else _FIRST_ROUND))
+            run_round(cluster, apps, broker_cards, tally)
+            tally.say(f"checked after {tally.counts.total()} faults: {_checked(apps)}")
+        for rig, _ in apps:
+            rig.finish()
+        tally.say(f"no row lost or repeated: {_checked(apps)}")
+
+
+def _checked(apps):
+    audits = [rig.audit for rig, _ in apps]
+    return ", ".join(f"{sum(one.checked[topic] for one in audits):,} {topic}" for topic in audits[0].checked)

@@ -20,7 +20,9 @@ def test_the_others_take_over_from_a_killed_worker_without_a_rebuild(rig):
 
 def test_a_worker_that_wakes_after_losing_its_slots_commits_nothing_for_them(rig):
     with rig.under_load():
+        victim, recoveries = rig.workers[0], rig.workers[0].metric("headrace_recoveries_total")
         faults.freeze_a_worker(rig)
+    assert victim.metric("headrace_recoveries_total") > recoveries
 
 
 def test_scaling_from_one_worker_to_three_and_back(rig):

@@ -62,7 +62,8 @@ class Reporter:
         now_ms = self._clock_ms()
         restores = session.restores if session else {}
         working = session.slots if session else {}
-        problem = problem or next((restore.problem for restore in restores.values() if restore.problem), None)
+        # What a restore waits for now comes before what ended the last session.
+        problem = next((restore.problem for restore in restores.values() if restore.problem), problem)
         if not self._log.has_joined():
             self._outside_ms = now_ms
         spare = now_ms - self._outside_ms > _SPARE_AFTER_MS
