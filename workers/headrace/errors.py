@@ -36,6 +36,11 @@ class Span:
     def column(self) -> int:
         return self.start - self.text.rfind("\n", 0, self.start)
 
+    @property
+    def written(self) -> str:
+        """The stretch, with any password in it starred."""
+        return _SECRET.sub(_starred, self.text[self.start : self.end])
+
     def excerpt(self) -> str:
         """The place, its line and a caret under the stretch."""
         line = self.text[self.start - self.column + 1 :].partition("\n")[0].replace("\t", " ")

@@ -6,7 +6,7 @@ from itertools import groupby, repeat
 from headrace.codegen.aggregation import AggregationWriter
 from headrace.codegen.batch_calls.deferral import DeferringTask
 from headrace.codegen.batch_calls.rehearsal import RehearsedTask
-from headrace.codegen.context import Form, StageContext
+from headrace.codegen.context import StageContext
 from headrace.codegen.failures import Failures, ignore
 from headrace.codegen.host import Host
 from headrace.codegen.join import JoinWriter
@@ -110,7 +110,8 @@ class CompiledTask:
         return end
 
     def counts(self) -> dict[str, Counts]:
-        return {writer.name: writer.counts for writer in self._counted}
+        made = {stream: Counts(0, 0, 0, rows) for stream, rows in self._routes.rows_made.items()}
+        return made | {writer.name: writer.counts for writer in self._counted}
 
     def closing_ms(self) -> int:
         operators = (operator for owner in self._context.owners.values() for operator in owner.operators)
@@ -146,7 +147,7 @@ class CompiledTask:
 
         def write_timer() -> None:
             with context.on_timer(binding, clock) as (code, tick), code.block(f"for row in {tick}"):
-                self._routes.deliver(code, trigger.name, Form.ONE, "row")
+                self._routes.originate(code, trigger.name)
 
         def start(key: Key, now: int) -> None:
             if clock.fires_at_start:

@@ -16,7 +16,7 @@ from headrace.operators.clock import Alarm, Clock
 from headrace.operators.contracts import Compiled, Context, Operator
 from headrace.operators.timers import TimerQueue
 from headrace.plan.distribute.traits import inputs, queries
-from headrace.plan.expressions import Expr
+from headrace.plan.expressions import Expr, Field
 from headrace.plan.model import Aggregation, Located, Partition, Query, Topology
 from headrace.plan.physical import physical_stage
 from headrace.plan.physical.timing import held_streams, reorders
@@ -186,6 +186,11 @@ class StageContext:
             return wanted(values)
 
         self.prefetchers[stream].append(prefetcher)
+
+    def sample(self, code: Code, name: str, fields: Sequence[Field], rows: str) -> None:
+        """Write what shows the console some of the rows that a node makes."""
+        if self.host.sampler:
+            self.host.sampler.write(self.module, code, name, fields, rows)
 
     def later(self, write: Callable[[], None]) -> None:
         """Queries call each other, even in cycles, so a function is named at once and written later."""

@@ -35,6 +35,8 @@ class FusedWriter:
             steps = Code()
             self._write_steps(steps)
             with code.block("try"):
+                if (sampler := self._context.host.sampler) and len(self._queries) > 1:
+                    sampler.write_diversion(self._context.module, code)
                 code.line("out = None" if gives_one else "output = []")
                 code.line(*(f"{counter} = 0" for counter in dict.fromkeys(self._entered)))
                 self._columns.begin(code)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from headrace.codegen.sampling import Sampler
 from headrace.operators.tables.external import ExternalTable
 from headrace.plan.expressions import Call
 from headrace.plan.model import Table
@@ -34,3 +35,5 @@ class Host:
     after_commit: Callable[[Callable[[], None]], None] | None = None
     # What generated code calls for a scalar function.
     function_of: Callable[[Call], Callable[..., Any]] = attrgetter("function")
+    # None where no console looks on.
+    sampler: Sampler | None = None

@@ -115,5 +115,5 @@ class LoopWriter:
     def _write_fault(self, stream: str) -> str:
         name = self._context.module.name("fault")
         with self._context.module.function(name, "key, row", f"stream !{stream}") as code:
-            self._routes.deliver(code, f"!{stream}", Form.ONE, "row")
+            self._routes.originate(code, f"!{stream}")
         return name

@@ -91,9 +91,12 @@ class QueryWriter(NodeWriter):
     def act(self, code: Code, form: Form, chunk: str) -> None:
         module, action = self.context.module, self.query.action
         self.count(code, ROWS_OUT, "1" if form is Form.ONE else f"len({chunk})")
+        rows = f"({chunk},)" if form is Form.ONE else chunk
+        # A target in backticks is the engine's own, and its writer only stands in for the query of that name.
+        if not (action.target or "").startswith("`"):
+            self.context.sample(code, self.name, self.query.selector.fields, rows)
         if action.target is None:
             return
-        rows = f"({chunk},)" if form is Form.ONE else chunk
         if self.pipeline.find(TableWrite):
             with (
                 nullcontext() if chunk == "out" else code.block(f"for out in {rows}"),

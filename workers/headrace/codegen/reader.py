@@ -12,7 +12,7 @@ from headrace.codegen.task import Counts
 from headrace.operators import chunks
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Aggregation, Input, Query
-from headrace.rows import WHOLE
+from headrace.rows import CURRENT, WHOLE
 
 ROWS_IN, ROWS_OUT, JOIN_MISSES = range(3)
 
@@ -65,11 +65,18 @@ class NodeWriter:
     def _write_entry(self, name: str, stream: str, form: Form) -> None:
         numbers = [number for number, input in enumerate(self.inputs) if input.name == stream]
         with self.context.module.function(name, f"key, {form.value}", f"{self.about}, from {stream}") as code:
-            self.count(code, ROWS_IN, "1" if form is Form.ONE else f"len({form.value})")
+            self.count(code, ROWS_IN, self._arrivals(stream, form))
             if self.is_whole:
                 # The chunk may come from inside a partition, whose key must not keep this node's state apart.
                 code.line(f"key = {WHOLE}")
             self.take(code, numbers, form)
+
+    def _arrivals(self, stream: str, form: Form) -> str:
+        """Text for the number of rows in a chunk. One that a window gives again as it expires is no new row."""
+        window = self.context.topology.windows.get(stream)
+        if form is Form.EVENTS and window and window.outputs == "all":
+            return f"sum([event[0] == {CURRENT} for event in events])"
+        return "1" if form is Form.ONE else f"len({form.value})"
 
     def take(self, code: Code, numbers: list[int], form: Form) -> None:
         """Write what is done with a chunk of the stream that these inputs read."""

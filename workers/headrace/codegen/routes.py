@@ -1,6 +1,6 @@
 """How a chunk gets from the query that wrote it to those that read it: by direct calls, depth first."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol
 
@@ -54,6 +54,7 @@ class Routes:
         self._readers: dict[str, list[Subscriber]] = defaultdict(list)
         self.cycle_guard: CycleGuard = outer.cycle_guard if outer else CycleGuard(context.host.reject)
         self.cyclic: Collection[str] = outer.cyclic if outer else ()
+        self.rows_made: Counter[str] = Counter()
 
     def home(self, stream: str) -> "Routes":
         return self._outer if self._outer and stream not in self._streams else self
@@ -74,6 +75,13 @@ class Routes:
         home.emit(code, stream, form, chunk)
         for reader in home.readers(stream):
             code.hand_over(reader.entry(stream, form), chunk)
+
+    def originate(self, code: Code, stream: str) -> None:
+        """`deliver` for the `row` of a trigger or a fault stream, which no query has counted or sampled."""
+        context = self._context
+        code.line(f"{context.module.bind(self.rows_made, 'rows_made')}[{context.module.literal(stream)}] += 1")
+        context.sample(code, stream, context.topology.streams[stream].fields, "(row,)")
+        self.deliver(code, stream, Form.ONE, "row")
 
     def emit(self, code: Code, stream: str, form: Form, chunk: str) -> None:
         """Write what adds the chunk to the task's output, if the stream has an outlet."""

@@ -45,11 +45,13 @@ class Output:
 
 @dataclass
 class Counts:
-    """Running totals of one query since the task was built."""
+    """Running totals of one node since the task was built."""
 
     rows_in: int
     rows_out: int
     join_misses: int
+    # Of a trigger or a fault stream, whose rows no query writes.
+    rows_made: int = 0
 
 
 class Task(Protocol):

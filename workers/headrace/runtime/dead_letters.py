@@ -166,6 +166,7 @@ class DeadLetters:
         )
         note = DeadLetterNote(now_ms, letter.cause, error, letter.stream, topic, partition, offset, preview)
         self._meter.note_dead_letter(note)
+        self._meter.count("rows_rejected", letter.query or letter.stream)
 
     def _as_json(self, letter: _Letter) -> bytes:
         stream = self._topology.streams.get(letter.stream)

@@ -4,6 +4,7 @@ import logging
 from collections import Counter, deque
 from typing import Final, Literal, get_args
 
+from headrace.runtime.samples import Samples
 from headrace.runtime.status import RECENT_DEAD_LETTERS, DeadLetterNote, Histogram
 
 _log = logging.getLogger(__name__)
@@ -20,6 +21,8 @@ Tallied = Literal[
     "late_events",
     "shuffled_chunks",
     "dead_letters",
+    "rows_made",
+    "rows_rejected",
 ]
 _LOG_DEAD_LETTERS_MS: Final = 1000
 
@@ -30,6 +33,7 @@ class Meter:
         self.recent_dead_letters: deque[DeadLetterNote] = deque(maxlen=RECENT_DEAD_LETTERS)
         self.commits = self.rebalances = self.recoveries = self.rebuilds = 0
         self.commit_latency = self.end_to_end_latency = self.redis_latency = Histogram()
+        self.samples = Samples()
         self._pending: Counter[tuple[Tallied, str]] = Counter()
         self._notes: deque[DeadLetterNote] = deque(maxlen=RECENT_DEAD_LETTERS)
         self._oldest_result_ms: int | None = None

@@ -138,6 +138,7 @@ class SlotBuilder:
                 services.clock_ms,
                 lambda table: services.external(table, slot.number),
                 slot.flow.after_commit.append,
+                sampler=self._meter.samples.sampler,
             )
             return build_task(layout.plan, stage, host, saved.clocks_ms.get(stage.name, 0))
 

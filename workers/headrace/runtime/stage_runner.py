@@ -106,12 +106,17 @@ class StageRunner:
         return merge.frontier < watermark
 
     def count_queries(self) -> None:
-        counts = {name: replace(counted) for name, counted in self._task.counts().items()}
+        # Every slot fills its own copy of a replicated table with the same rows, and one counts for all.
+        copies = {
+            name for one in self.stage.inlets if self._slot and one.routing == "broadcast" for name in one.readers
+        }
+        counts = {name: replace(counted) for name, counted in self._task.counts().items() if name not in copies}
         for name, now in counts.items():
             before = self._counted.get(name, Counts(0, 0, 0))
             self._meter.count("query_rows_in", name, now.rows_in - before.rows_in)
             self._meter.count("query_rows_out", name, now.rows_out - before.rows_out)
             self._meter.count("join_misses", name, now.join_misses - before.join_misses)
+            self._meter.count("rows_made", name, now.rows_made - before.rows_made)
         self._counted = counts
 
     def _run_task(self, batch: PlacedBatch, before: Place, most_rows: int, most_timers: int) -> None:

@@ -16,6 +16,21 @@ RECENT_DEAD_LETTERS: Final = 50
 Cause = FormatCause | Literal["query", "late", "future"]
 # paused: waiting out an outage.
 Phase = Literal["starting", "restoring", "running", "paused", "stopped"]
+# What can stop output. docs/runbook.md has an entry for each.
+StallCause = Literal[
+    "transaction",
+    "sender",
+    "unowned",
+    "function",
+    "loop",
+    "kafka",
+    "redis",
+    "redis-full",
+    "database",
+    "registry",
+    "restore",
+    "retries",
+]
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,27 @@ class DeadLetterNote:
     offset: int | None
     # The start of the record's value.
     preview: str
+
+
+@dataclass(frozen=True)
+class Stall:
+    """Something that has held output up for a while, and still does."""
+
+    cause: StallCause
+    # The topic, slot or function at fault, if there is one. It never comes from an event.
+    subject: str
+    message: str
+    since_ms: int
+
+
+@dataclass(frozen=True)
+class HotKey:
+    """A key that has had much of a stage's recent rows in one slot. `key` is users' data."""
+
+    stage: str
+    slot: int
+    key: str
+    share: float
 
 
 @dataclass(frozen=True)
@@ -89,6 +125,8 @@ class Status:
     problem: str | None = None
     # The topics and partitions whose last stable offset is stuck.
     stuck: tuple[tuple[str, int], ...] = ()
+    stalls: tuple[Stall, ...] = ()
+    hot_keys: tuple[HotKey, ...] = ()
     slot_count: int = 0
     # This worker's slots.
     slots: tuple[SlotStatus, ...] = ()
@@ -105,6 +143,10 @@ class Status:
     query_rows_out: Mapping[str, int] = field(default_factory=dict)
     join_misses: Mapping[str, int] = field(default_factory=dict)
     late_events: Mapping[str, int] = field(default_factory=dict)
+    # By trigger or fault stream.
+    rows_made: Mapping[str, int] = field(default_factory=dict)
+    # Dead letters, by the query that they failed in, or else by their stream.
+    rows_rejected: Mapping[str, int] = field(default_factory=dict)
     # By receiving stage.
     shuffled_chunks: Mapping[str, int] = field(default_factory=dict)
     # By `Cause`.

@@ -82,6 +82,8 @@ class Worker:
         self, admission: Admission, settings: Settings, services: Services, meter: Meter | None = None
     ) -> None:
         self.status = Status(settings.name, settings.worker_id, heartbeat_ms=services.clock_ms())
+        # Whether someone has a console open, so that rows are worth sampling.
+        self.is_watched = False
         self._admission, self._settings, self._services = admission, settings, services
         self._meter = meter or Meter()
         self._clock_ms = services.clock_ms
@@ -127,6 +129,7 @@ class Worker:
             self._leave()
             raise
         if self._reported.is_due(_STATUS_MS, self._clock_ms()):
+            self._meter.samples.refresh(self._clock_ms(), is_watched=self.is_watched)
             self.status = self._reporter.status(self._session, self._grants, self._problem, self._stuck)
 
     def stop(self) -> None:

@@ -22,7 +22,7 @@ class RehearsedTask(WrappedTask):
         self._answers = Answers(part for query in rehearsed for part in expressions(query))
         host = replace(host, function_of=self._answers.function_of)
         super().__init__(build(plan, stage, host))
-        unheard = replace(host, store=MemoryStore(), reject=lambda failure: None)
+        unheard = replace(host, store=MemoryStore(), reject=lambda failure: None, sampler=None)
         self._rehearsal = build(*only(rehearsed, plan, stage.inlets, ()), unheard)
 
     def run(

@@ -71,7 +71,7 @@ class ViewOutputs:
                 stage.host.after_commit(self._write_database)
         self._is_database_behind = False
         self._emit = self._function("emit", lambda code: routes.emit(code, name, Form.MANY, "rows"))
-        self._hand_over = self._function("publish", lambda code: _hand_over(code, routes, name))
+        self._hand_over = self._function("publish", self._write_hand_over)
 
     @property
     def due_ms(self) -> int:
@@ -136,6 +136,12 @@ class ViewOutputs:
             self._outbox.begin(self._stage.host.wall_clock_ms())
             self._outbox.add(self._rows.all())
 
+    def _write_hand_over(self, code: Code) -> None:
+        if self._view.adds_only:
+            self._stage.sample(code, self._view.name, self._view.fields, "rows")
+        for reader in self._routes.readers(self._view.name):
+            code.hand_over(reader.entry(self._view.name, Form.MANY), "rows")
+
     def _write_database(self) -> None:
         if self._outbox and not self._outbox.write(despite_gap=self._view.adds_only):
             self._is_database_behind = True
@@ -169,8 +175,3 @@ class ViewOutputs:
 
         self._stage.later(define)
         return lambda rows: module.namespace[name](WHOLE, rows)
-
-
-def _hand_over(code: Code, routes: Routes, stream: str) -> None:
-    for reader in routes.readers(stream):
-        code.hand_over(reader.entry(stream, Form.MANY), "rows")

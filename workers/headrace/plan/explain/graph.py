@@ -194,10 +194,20 @@ def _expression_text(stream: Stream, key: Expr) -> str:
     return f"the expression on line {key.span.line}" if key.span else "an expression"
 
 
+def _passed_within(topology: Topology, stage: Stage) -> set[str]:
+    """The streams that the stage both writes and reads. Drawn outside it, they would lead back into it."""
+    parts = [part for part, _ in _parts(topology, stage)]
+    read = {source.name for part in parts for source in traits.inputs(part)}
+    read.update(name for view in stage.views for name in topology.views[view].inputs)
+    return read & {*map(_target, parts), *stage.views, *(f"!{name}" for name in read)}
+
+
 class _Drawing:
     def __init__(self, plan: Plan) -> None:
         self._topology = plan.topology
         self._between = {inlet.stream for stage in plan.stages for inlet in stage.inlets}
+        self._inside = {name: stage.name for stage in plan.stages for name in _passed_within(plan.topology, stage)}
+        self._joined_views = {joined_table(name): name for name in plan.topology.views}
         self.vertices: dict[tuple[str, str | None], Vertex] = {}
         # As an ordered set.
         self.edges: dict[Edge, None] = {}
@@ -236,7 +246,7 @@ class _Drawing:
         return routes.get(inlet.routing)
 
     def _definition(self, name: str, stage: Stage, block: str | None) -> str:
-        topology = self._topology
+        topology, name = self._topology, self._joined_views.get(name, name)
         shared: dict[Kind, bool] = {
             "trigger": name in topology.triggers,
             "table": name in topology.tables,
@@ -249,7 +259,8 @@ class _Drawing:
         if (stream := topology.streams.get(name)) is None:
             return self._vertex(name, "stream", stage.name, block)
         kind = "source" if stream.sources else "sink" if stream.sinks else "stream"
-        return self._vertex(name, kind, None if name in self._between or stream.sinks else stage.name, None)
+        leaves = name in self._between or stream.sinks
+        return self._vertex(name, kind, self._inside.get(name) if leaves else stage.name, None)
 
     def _vertex(self, name: str, kind: Kind, stage: str | None, block: str | None) -> str:
         return self.vertices.setdefault((name, block), Vertex(f"n{len(self.vertices)}", name, kind, stage, block)).id

@@ -268,7 +268,9 @@ class View:
     retention_ms: int | None = None
     # By the position of a field: how far behind the clock a row that is yet to come or change can be.
     lags_us: Mapping[int, int] = field(default_factory=dict)
+    # Of its name, and of its query, which unlike its options holds no secret.
     span: Span | None = field(default=None, compare=False, repr=False)
+    body: Span | None = field(default=None, compare=False, repr=False)
 
     @property
     def adds_only(self) -> bool:

@@ -98,6 +98,7 @@ class ViewPlanner:
             retention_ms,
             {position: lags[column] for position, column in enumerate(columns) if column in lags},
             written.name.span,
+            written.body,
         )
 
 
