@@ -1,7 +1,6 @@
 """Takes a worker's `Status`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Final, NamedTuple
 
@@ -89,6 +88,7 @@ class Reporter:
             slots=tuple(slots),
             owners=self._peers.owners(now_ms),
             recent_dead_letters=tuple(meter.recent_dead_letters),
+            samples=meter.samples.latest,
             commits=meter.commits,
             rebalances=meter.rebalances,
             recoveries=meter.recoveries,
@@ -132,6 +132,8 @@ class Reporter:
                 lag_records=max(0, max(one.end, one.position) - one.done),
                 paused=one.partition in session.intake.paused,
                 holds_time=is_waiting and one.is_awaited and not self._is_caught_up(one, now_ms),
+                unread_records=max(0, one.end - one.position) if one.stream else 0,
+                latest_ms=one.time.latest[0] if isinstance(one, SourceInput) else 0,
             )
             for one in slot.inputs
         )
@@ -155,9 +157,11 @@ class Reporter:
     def _size(self, slot: OwnedSlot, now_ms: int) -> tuple[int, int | None]:
         measured_ms, stored, entries, size_bytes = self._sizes.get(slot.number, (0, None, 0, 0))
         if stored != slot.stored and abs(now_ms - measured_ms) >= _MEASURE_STATE_MS:
-            with suppress(HeadraceError):
-                entries, size_bytes = slot.hash.record_count(), slot.hash.size_bytes()
-            self._sizes[slot.number] = now_ms, slot.stored, entries, size_bytes
+            try:
+                stored, entries, size_bytes = slot.stored, slot.hash.record_count(), slot.hash.size_bytes()
+            except HeadraceError:
+                size_bytes = None
+            self._sizes[slot.number] = now_ms, stored, entries, size_bytes
         return entries, size_bytes
 
 
@@ -167,5 +171,5 @@ def _restoring(number: int, restore: Restore | None, last_read: Sequence[_LastRe
         for one in last_read
     )
     if restore and (progress := restore.progress):
-        return SlotStatus(number, True, progress.done_records, progress.total_records, inputs=inputs)
-    return SlotStatus(number, restoring=True, inputs=inputs)
+        return SlotStatus(number, True, progress.done_records, progress.total_records, state_bytes=None, inputs=inputs)
+    return SlotStatus(number, restoring=True, state_bytes=None, inputs=inputs)

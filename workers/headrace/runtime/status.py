@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Final, Literal
 
 from headrace.formats.records import Cause as FormatCause
+from headrace.runtime.samples import Sample
 
 LATENCY_BOUNDS_S: Final = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0)
 RECENT_DEAD_LETTERS: Final = 50
@@ -91,6 +92,9 @@ class InputStatus:
     paused: bool
     # Rows, or the slot's time, wait for this input.
     holds_time: bool
+    # Of a source: the records that have not been read, and the time of the latest event that has.
+    unread_records: int = 0
+    latest_ms: int = 0
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ class SlotStatus:
     # Rows that are read and wait for their turn.
     held_rows: int = 0
     state_entries: int = 0
-    # In Redis. None if it does not tell.
+    # In Redis. None if it does not tell, or is not up to date.
     state_bytes: int | None = 0
     inputs: tuple[InputStatus, ...] = ()
 
@@ -153,6 +157,8 @@ class Status:
     dead_letters: Mapping[str, int] = field(default_factory=dict)
     # Oldest first.
     recent_dead_letters: tuple[DeadLetterNote, ...] = ()
+    # By the node that made them, oldest first. There are none unless a console has been open lately.
+    samples: Mapping[str, tuple[Sample, ...]] = field(default_factory=dict)
 
     commits: int = 0
     rebalances: int = 0
