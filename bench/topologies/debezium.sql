@@ -1,4 +1,4 @@
-CREATE TABLE Orders WITH (type = 'kafka', map.type = 'debezium', map.truncates = 'false', primary.key = 'id')
+CREATE TABLE Orders WITH (type = 'kafka', map.type = 'debezium', primary.key = 'id')
     (id long, customer_id int, amount decimal(12, 2), status string, created_at timestamp);
 CREATE SOURCE Enquiries WITH (type = 'kafka') (enquiryID long, id long);
 CREATE SINK Answers WITH (type = 'kafka', topic = '${RESULTS:-Answers}')

@@ -309,11 +309,10 @@ def test_damaged_changes_give_rows_or_dead_letters_and_the_batch_path_agrees(for
         assert read(reader, value) == careful, value
 
 
-@pytest.mark.parametrize(("option", "mode"), [("", "single"), (", map.truncates='false'", "keyed")])
-def test_only_a_table_that_is_never_truncated_splits(option, mode):
-    topology = load_text(f"CREATE TABLE T WITH (type='kafka', {DEBEZIUM}, key='id'{option}) (id int);")
-    first = split(topology).stages[0]
-    assert (first.mode, first.inlets[0].routing) == (mode, mode)
+def test_a_table_splits_by_its_key_after_one_shuffle():
+    topology = load_text(f"CREATE TABLE T WITH (type='kafka', {DEBEZIUM}, key='id') (id int);")
+    stages = split(topology).stages
+    assert [(stage.mode, stage.inlets[0].routing) for stage in stages] == [("single", "local"), ("keyed", "keyed")]
 
 
 def test_a_table_needs_its_primary_key():

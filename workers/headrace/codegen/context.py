@@ -147,6 +147,7 @@ class StageContext:
             refuses_late=not self._gets_held_rows(name, input_number),
             passed_ms=partial(self.clock.passed_ms, alarm.rank),
             schedule_exactly=partial(self.clock.schedule_exactly, alarm),
+            prefetch=store.prefetch,
         )
         return OperatorBinding(context, alarm)
 

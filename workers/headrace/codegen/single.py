@@ -18,6 +18,7 @@ from headrace.codegen.query import QueryWriter
 from headrace.codegen.receipts import added_fields, each_covered, find_passing_rows, open_ledger
 from headrace.codegen.routes import Routes
 from headrace.codegen.shared import Shared
+from headrace.operators.contracts import Window
 from headrace.operators.ledger import Ledger, push_markable, unmarked
 from headrace.plan.model import Input, Query
 from headrace.plan.physical import operators as op
@@ -42,6 +43,9 @@ class SingleWriter(QueryWriter):
         pipeline, aggregate = self.pipeline, self.pipeline.find(op.Aggregate)
         handlers = [one for one in pipeline.inputs[0][1:] if not isinstance(one, op.ShortWindow)]
         self._chain = HandlerChain(context, self.name, 0, handlers, self.reject, self._finish, self._finish_one)
+        for operator in context.owners[self.name].operators:
+            if isinstance(operator, Window) and type(operator).wanted is not Window.wanted:
+                context.prefetchers[input.name].append(operator.wanted)
         self._after = pipeline.after_window(0)
         added = sum(len(each.call.bound.adds) for each in self._after if isinstance(each, op.Expand))
         # The length of a row in the window, unless it is marked as failed.

@@ -124,25 +124,28 @@ def _copy(app: App, old: Layout, new: Layout, checkpoints: Sequence[Checkpoint],
             worker=app.settings.worker_id,
             slot_count=new.slot_count,
             state_names=dict(new.plan.state_names),
-            progress=_progress(new, slot, [one.progress for one in checkpoints]),
+            progress=_progress(old, new, slot, [one.progress for one in checkpoints]),
         )
         for slot in range(new.slot_count)
     )
     commit_to_log(log, changelog.topic, [SlotCommit(n, one, Changes()) for n, one in enumerate(firsts)], (), {})
 
 
-def _progress(new: Layout, slot: int, drained: Sequence[Progress]) -> Progress:
+def _progress(old: Layout, new: Layout, slot: int, drained: Sequence[Progress]) -> Progress:
     """Rows that `lateness` holds lie after the frontier, so they are read again from their source's position."""
     frontier = max((place for one in drained for place in one.frontiers.values()), default=BEFORE_ALL)
     stages = [stage.name for stage in new.plan.stages if slot in new.slots_of(stage)]
     relays = [shuffle.topic for shuffle in new.shuffles if shuffle.sender is None]
     clocks_ms = {name: [one.clocks_ms[name] for one in drained if name in one.clocks_ms] for name in stages}
     positions = {}
-    for name, position in (pair for one in drained for pair in one.positions.items()):
-        label, _, partition = name.rpartition(":")
-        if label in new.source_numbers and int(partition) % new.slot_count == slot:
-            # The held rows that took the old detour must take the new one.
-            positions[name] = replace(position, detoured_to=0)
+    for before, progress in enumerate(drained):
+        for name, position in progress.positions.items():
+            label, _, partition = name.rpartition(":")
+            if label not in new.source_numbers or old.slot_reading(label, int(partition)) != before:
+                continue
+            if new.slot_reading(label, int(partition)) == slot:
+                # The held rows that took the old detour must take the new one.
+                positions[name] = replace(position, detoured_to=0)
     return replace(
         drained[0],
         positions=positions,

@@ -49,6 +49,8 @@ class Context:
     passed_ms: Callable[[], int] = lambda: 0
     # As `schedule`, for any time after `passed_ms`, which `now` may be.
     schedule_exactly: Callable[[Key, int], None] = lambda key, due_ms: None
+    # See `Store.prefetch`.
+    prefetch: Callable[[Iterable[tuple[Space, Iterable[Hashable]]]], None] = lambda wanted: None
 
     def reject_late(self, key: Key, row: Row, late_by_ms: int, step: int = 0) -> None:
         self.reject(key, row, LateRow(late_by_ms), step)
@@ -92,6 +94,10 @@ class Window(Operator):
     def pass_one(self, key: Key, row: Row) -> Row | None:
         """A buffer's shortcut for `push`, when one row comes out. Or gives None and does nothing."""
         return None
+
+    def wanted(self, rows: Sequence[Row]) -> Iterable[tuple[Space, Iterable[Hashable]]]:
+        """The entries that these rows of the query's stream will need, beside those of their keys."""
+        return ()
 
     def contents(self, key: Key) -> Iterable[Row]:
         """The rows that a join can match, in stored order."""

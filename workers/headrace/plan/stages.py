@@ -14,6 +14,7 @@ class Inlet:
 
     `routing` says which task gets a row:
     - `local`: the one in the slot that read it. Only a source is local, and `key` is then its declared key, if any.
+      In a stage of one task, that task's slot reads all the source's partitions.
     - `keyed`: that of `key`, through a shuffle. A key that raises counts as null, and the reader rejects the row.
     - `single`: the stage's only task.
     - `broadcast`: every task, to feed a replicated table.

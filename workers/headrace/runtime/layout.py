@@ -82,7 +82,17 @@ class Layout:
         for stage in plan.stages:
             if stage.mode == "single":
                 self._settle(stage, homes or {})
-        self.sources = tuple(self._sources())
+        # By stream, the slot that reads all partitions of its sources, where they are not dealt out.
+        gathered = {
+            inlet.stream: self._stage_homes[stage.name]
+            for stage in plan.stages
+            for inlet in stage.inlets
+            if stage.mode == "single" and inlet.routing == "local"
+        }
+        self.sources = tuple(self._sources(gathered))
+        self._source_homes = {
+            one.label: gathered[one.stream.name] for one in self.sources if one.stream.name in gathered
+        }
         shuffles = [shuffle for stage in plan.stages for shuffle in self._shuffles_into(stage)]
         self.shuffles = _shared(shuffles, shared_shuffles(plan), followers or {})
         has_detour = any(self.trusts_key(stage, inlet) for stage in plan.stages for inlet in stage.inlets)
@@ -101,6 +111,10 @@ class Layout:
 
     def slots_of(self, stage: Stage) -> tuple[int, ...]:
         return (self._stage_homes[stage.name],) if stage.mode == "single" else tuple(range(self.slot_count))
+
+    def slot_reading(self, label: str, partition: int) -> int:
+        """For a partition of a source."""
+        return self._source_homes.get(label, partition % self.slot_count)
 
     def reads_directly(self, inlet: Inlet) -> bool:
         """Whether a source's rows stay in the slot that read them."""
@@ -151,7 +165,7 @@ class Layout:
         self._stage_homes[stage.name] = home
         self.homes.update(dict.fromkeys(held, home))
 
-    def _sources(self) -> Iterator[Source]:
+    def _sources(self, gathered: Collection[str]) -> Iterator[Source]:
         topology = self.plan.topology
         preloaded = _upstream_of({name for name, table in topology.tables.items() if table.preload}, topology)
         read = {inlet.stream for stage in self.plan.stages for inlet in stage.inlets if inlet.from_source}
@@ -160,7 +174,8 @@ class Layout:
             for source in stream.sources if stream.name in read else ():
                 for name in dict.fromkeys(source.topics):
                     topic = self.names.topic(name)
-                    label = f"{stream.name}<{topic}"
+                    # Positions that were dealt out over the slots are of no use to one that reads them all.
+                    label = f"{stream.name}{'<<' if stream.name in gathered else '<'}{topic}"
                     # Two sources of a stream may map one topic in different ways.
                     while label in labels:
                         label += "+"

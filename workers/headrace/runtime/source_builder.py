@@ -59,7 +59,7 @@ class SourceBuilder:
             sources = {
                 source.number: DetouredSource(self._decoders[source.label], self._deliveries[source.label], feeds)
                 for source in self._layout.sources
-                if (feeds := [feed for feed in slot.flow.feeds[source.stream.name] if feed.trusts_key])
+                if (feeds := [feed for feed in slot.flow.feeds.get(source.stream.name, ()) if feed.trusts_key])
             }
             saved = slot.saved.positions.get(f"{topic}:{slot.number}", Position(0))
             slot.flow.detour = DetourInput(topic, slot.number, saved, sources, self._slots)
@@ -76,8 +76,9 @@ class SourceBuilder:
         missing = [
             (source, (source.topic, number))
             for source in self._layout.sources
-            for number in range(slot.number, self._topics[source.topic].partitions, self._layout.slot_count)
-            if f"{source.label}:{number}" not in known
+            for number in range(self._topics[source.topic].partitions)
+            if self._layout.slot_reading(source.label, number) == slot.number
+            and f"{source.label}:{number}" not in known
         ]
         if not missing:
             return []

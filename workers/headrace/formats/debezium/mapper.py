@@ -19,7 +19,7 @@ from headrace.formats.records import BadRecord, is_framed
 from headrace.formats.schemas import registry_of
 from headrace.plan.expressions import Field
 
-_OPTIONS = (*OPTIONS, "truncates", "fail.on.missing.attribute", "schema.id", "schema.subject", "schema.version")
+_OPTIONS = (*OPTIONS, "fail.on.missing.attribute", "schema.id", "schema.subject", "schema.version")
 
 
 def reader(options: Options, paths: Paths) -> Mapping:

@@ -3,10 +3,12 @@
 A row's last field says what it is. On the way in, that is False for an upsert and True for a tombstone, the version
 alone for a create or an update that has all its values, or else `[op, version]` or `[op, version, positions of the
 values that were not sent, the key that the row had or will have]`. `op` is Debezium's, and the version is the change's
-place in the database's log, or None. On the way out it is a bool: whether to delete the row.
+place in the database's log, or None. On the way out it is null for a deletion, and anything else for an upsert.
+
+One task sees all keys, since a truncate concerns them all, and a change of key may take a large value along.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from math import inf
@@ -15,24 +17,20 @@ from typing import Any, Final
 
 from headrace.errors import RowError
 from headrace.operators.contracts import Context, Window
-from headrace.operators.structures import Map, Pages, Root
-from headrace.operators.structures.map import INLINE
 from headrace.plan.catalog import BoundWindow, Catalog, Entry
-from headrace.plan.expressions import Column, Constant, Expr
-from headrace.rows import CURRENT, Event, Key, Row
+from headrace.plan.expressions import Column, Constant, Expr, Type
+from headrace.rows import CURRENT, WHOLE, Event, Key, Row
+from headrace.state.store import Space
 
 NAME: Final = "debezium changes"
 
-# An entry is the root of a Map from primary key to history, the version of the last truncate, and a Map of moves.
-TRUNCATED, MOVES = 2, 3
-# A history has the versions of the row's last change and last snapshot, its fate, and whether its last record was a
-# delete, whose tombstone adds nothing. Then comes its content, or None. It outlives the row, so that an old change
-# can't bring that back.
-CHANGED, SNAPSHOT, FATE, TOMBSTONE_DUE, CONTENT = range(5)
+# A primary key's history has the versions of its last change and last snapshot, its fate, and whether its last record
+# was a delete, whose tombstone adds nothing. It outlives the row, so that an old change can't bring that back. Then
+# come the row's values that may be large, or None; and in their place, while some are still to come, its content.
+CHANGED, SNAPSHOT, FATE, TOMBSTONE_DUE, LARGE, INCOMPLETE = range(6)
 # A BURIED row was deleted by a tombstone alone, which has no version and so may be an old one.
 LIVE, DELETED, BURIED = range(3)
 NEVER: Final = -1
-_UNKNOWN: Final = (NEVER, NEVER, DELETED, False, None)
 # A content is the values, the positions of those that are still to come, and the name of the move that brings them.
 # Until it has them all, the row is not in the table.
 VALUES, HOLES, AWAITED = range(3)
@@ -40,125 +38,173 @@ VALUES, HOLES, AWAITED = range(3)
 # partitions, and the first to come leaves one of these: [SENT, the old content] or [WAITING, the new key].
 SENT, WAITING = range(2)
 
+# A database sends a value of these types with every change.
+_FIXED_SIZE: Final = (Type.INT, Type.LONG, Type.FLOAT, Type.DOUBLE, Type.BOOL, Type.DATE, Type.TIMESTAMP)
+_LOADED_TOGETHER: Final = 1000
+
 # A row's values, and whether to delete it.
 Write = tuple[Sequence[Any], bool]
 
 
 class Changes(Window):
-    def __init__(self, context: Context, primary_key: Sequence[int], sees_all_keys: bool) -> None:
-        self._reject, self._primary_key, self._sees_all_keys = context.reject, primary_key, sees_all_keys
-        self._name_of = itemgetter(*primary_key)
-        self._map = Map(Pages(context.space))
-        self._edit = context.space("changes", lambda: [{}, None, NEVER, Map.new()]).edit
+    def __init__(self, context: Context, primary_key: Sequence[int], large: Sequence[int], width: int) -> None:
+        self._reject, self._prefetch = context.reject, context.prefetch
+        self._primary_key, self._large, self._width = primary_key, large, width
+        self._name_of, self._large_of = itemgetter(*primary_key), _tuple_getter(large)
+        self._histories = context.space("histories", lambda: [NEVER, NEVER, DELETED, False, None, None])
+        self._moves = context.space("moves", list)
+        # Its one entry holds the version of the last truncate.
+        self._truncates = context.space("truncates", lambda: [NEVER])
+        self._edit, self._truncated = self._histories.edit, self._truncates.read
+
+    def wanted(self, rows: Sequence[Row]) -> Iterable[tuple[Space, Iterable[Hashable]]]:
+        return [(self._histories, map(self._name_of, rows))]
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Iterable[Iterable[Event]]:
-        root = self._edit[key]
         events: list[Event] = []
         for row in rows:
             try:
-                for values, is_deleted in self._apply(key, root, row[:-2], row[-2]):
-                    events.append((CURRENT, (*values, is_deleted, row[-1])))
+                for values, is_deleted in self._apply(row[:-2], row[-2]):
+                    events.append((CURRENT, (*values, None if is_deleted else True, row[-1])))
             except RowError as error:
                 self._reject(key, row, error)
         return (events,) if events else ()
 
     def pass_one(self, key: Key, row: Row) -> Row | None:
-        """The usual change: a create or an update that is new, and has all its values."""
+        """The usual change: it is new, and has all its values."""
         if (version := row[-2]).__class__ is not int:
+            return self._pass_other(row, version) if version.__class__ is list else None
+        history = self._edit[self._name_of(row)]
+        if version <= history[CHANGED] or version < self._truncated[WHOLE][0]:
             return None
-        root, name = self._edit[key], self._name_of(row)
-        history = root[INLINE].get(name) or self._map.edit(key, root, name)
-        if version < root[TRUNCATED] or (history and version <= history[CHANGED]):
-            return None
-        values = row[:-2]
-        if history:
-            history[:] = version, history[SNAPSHOT], LIVE, False, (values, (), None)
-        else:
-            self._map.put(key, root, name, [version, NEVER, LIVE, False, (values, (), None)])
-        return (*values, False, row[-1])
+        history[:] = version, history[SNAPSHOT], LIVE, False, self._large_of(row), None
+        return row
 
-    def _apply(self, key: Key, root: Root, values: Row, change: Any) -> Iterable[Write]:
+    def _pass_other(self, row: Row, change: list[Any]) -> Row | None:
+        """A snapshot's row, or a delete that is no part of a move."""
+        op, version = change[:2]
+        if op not in "rd" or version is None or any(change[2:]) or version < self._truncated[WHOLE][0]:
+            return None
+        history = self._edit[self._name_of(row)]
+        if version <= history[CHANGED] or version <= history[SNAPSHOT]:
+            return None
+        if op == "d":
+            history[:] = version, history[SNAPSHOT], DELETED, True, None, None
+            return (*row[:-2], None, row[-1])
+        history[SNAPSHOT:] = version, LIVE, False, self._large_of(row), None
+        return row
+
+    def _apply(self, values: Row, change: Any) -> Iterable[Write]:
         if change.__class__ is bool:
             change = ("tombstone" if change else "c", None)
         elif change.__class__ is int:
             change = ("u", change)
         op, version = change[0], change[1]
         if op == "t":
-            return self._truncate(key, root, version, len(values))
+            return self._truncate(version)
         name = self._name_of(values)
-        old: Any = self._map.get(key, root, name) or _UNKNOWN
-        changed, snapshot = old[CHANGED], old[SNAPSHOT]
+        history = self._edit[name]
+        changed, snapshot = history[CHANGED], history[SNAPSHOT]
         if op == "tombstone":
-            if old[TOMBSTONE_DUE] or old[FATE] != LIVE:
+            if history[TOMBSTONE_DUE] or history[FATE] != LIVE:
                 return ()
-            self._map.put(key, root, name, [changed, snapshot, BURIED, False, old[CONTENT]])
+            history[FATE] = BURIED
             return ((values, True),)
+        holes, other_key = change[2:] or ((), None)
         if version is not None:
             # A transaction that was open during a snapshot has changes from before it, so those are not compared.
             is_old = version <= snapshot or version < changed if op == "r" else version <= changed
-            if is_old or version < root[TRUNCATED]:
-                return self._repeat(key, root, name, old, op, version)
+            if is_old or version < self._truncated[WHOLE][0]:
+                return self._repeat(history, op, version, (values, holes, None))
             changed, snapshot = (changed, version) if op == "r" else (version, snapshot)
-        holes, other_key = change[2:] or ((), None)
-        moves = bool(other_key) and self._sees_all_keys
+        old = self._content(history)
         if op == "d":
-            self._map.put(key, root, name, [changed, snapshot, DELETED, True, None])
+            history[:] = changed, snapshot, DELETED, True, None, None
             move = (changed, *(values[position] for position in self._primary_key))
-            return chain([(values, True)], self._send(key, root, move, old[CONTENT]) if moves else ())
+            return chain([(values, True)], self._send(move, old) if other_key else ())
         content: Any = (values, holes, None)
         if holes:
-            content = (values, holes, (changed, *(other_key or ()))) if moves else _merged(content, old[CONTENT])
-            content = self._completed(key, root, name, content)
-        self._map.put(key, root, name, [changed, snapshot, LIVE, False, content])
+            self._check_large(holes)
+            content = (values, holes, (changed, *other_key)) if other_key else _merged(content, old)
+            content = self._completed(name, content)
+        history[:] = changed, snapshot, LIVE, False, *self._stored(content)
         return () if content[HOLES] else ((content[VALUES], False),)
 
-    def _repeat(self, key: Key, root: Root, name: Any, old: Any, op: str, version: int) -> Iterable[Write]:
+    def _repeat(self, history: list[Any], op: str, version: int, content: Any) -> Iterable[Write]:
         """A change that was sent again. If it is the last of a buried row, the tombstone was sent again too."""
-        if old is _UNKNOWN:
+        if history[FATE] == DELETED:
             return ()
-        revives = old[FATE] == BURIED and version == max(old[CHANGED], old[SNAPSHOT])
-        self._map.put(key, root, name, [*old[:FATE], LIVE if revives else old[FATE], op == "d", old[CONTENT]])
-        return ((old[CONTENT][VALUES], False),) if revives and not old[CONTENT][HOLES] else ()
+        history[TOMBSTONE_DUE] = op == "d"
+        if history[FATE] == LIVE or op == "d" or version != max(history[CHANGED], history[SNAPSHOT]):
+            return ()
+        history[FATE] = LIVE
+        return () if history[INCOMPLETE] else ((_merged(content, self._content(history))[VALUES], False),)
 
-    def _completed(self, key: Key, root: Root, name: Any, content: Any) -> Any:
+    def _content(self, history: Sequence[Any]) -> Any:
+        """None for a row that is not known. Of a complete one, only the values that may be large are there."""
+        if history[LARGE] is None:
+            return history[INCOMPLETE]
+        return self._row_with(self._large, history[LARGE]), (), None
+
+    def _stored(self, content: Any) -> tuple[Any, Any]:
+        return (None, content) if content[HOLES] else (self._large_of(content[VALUES]), None)
+
+    def _row_with(self, positions: Sequence[int], values: Sequence[Any]) -> Row:
+        return tuple(map(dict(zip(positions, values, strict=True)).get, range(self._width)))
+
+    def _check_large(self, holes: Sequence[int]) -> None:
+        if small := sorted(set(holes).difference(self._large)):
+            message = f"column {small[0] + 1} was not sent, as if it were large, and its type has a fixed size"
+            raise RowError(f"{message}: declare it as the database does, or set REPLICA IDENTITY FULL")
+
+    def _completed(self, name: Any, content: Any) -> Any:
         """Fills holes from the moves that have come, and waits for the first that has not."""
         while content[HOLES]:
-            move = self._map.get(key, root[MOVES], awaited := tuple(content[AWAITED]))
+            move = self._moves.edit[awaited := tuple(content[AWAITED])]
             if not move or move[0] == WAITING:
-                self._map.put(key, root[MOVES], awaited, (WAITING, name))
+                move[:] = WAITING, name
                 break
-            self._map.remove(key, root[MOVES], awaited)
-            content = _merged(content, move[1])
+            sent = move[1]
+            self._moves.delete(awaited)
+            content = _merged(content, sent)
         return content
 
-    def _send(self, key: Key, root: Root, move: Any, content: Any) -> Iterator[Write]:
-        waiting = self._map.get(key, root[MOVES], move)
-        self._map.put(key, root[MOVES], move, (SENT, content))
+    def _send(self, move: Any, content: Any) -> Iterator[Write]:
+        entry = self._moves.edit[move]
+        waiting, entry[:] = [*entry], (SENT, content)
         if waiting and waiting[0] == WAITING:
             name = tuple(waiting[1]) if len(self._primary_key) > 1 else waiting[1]
-            heir: Any = self._map.get(key, root, name) or _UNKNOWN
-            if heir[CONTENT] and heir[CONTENT][HOLES]:
-                content = self._completed(key, root, name, heir[CONTENT])
-                self._map.put(key, root, name, [*heir[:CONTENT], content])
+            if (heir := self._edit[name])[INCOMPLETE]:
+                content = self._completed(name, heir[INCOMPLETE])
+                heir[LARGE:] = self._stored(content)
                 if heir[FATE] == LIVE and not content[HOLES]:
                     yield content[VALUES], False
 
-    def _truncate(self, key: Key, root: Root, version: int | None, width: int) -> Iterator[Write]:
+    def _truncate(self, version: int | None) -> Iterator[Write]:
         """It lies in one partition, so later changes in the others may have come already, and earlier ones not yet."""
-        if not self._sees_all_keys:
-            raise RowError("the table was truncated, and its source says `map.truncates='false'`: remove that option")
         if version is not None:
-            if version <= root[TRUNCATED]:
+            if version <= self._truncated[WHOLE][0]:
                 return
-            root[TRUNCATED] = version
+            self._truncates.edit[WHOLE][0] = version
         end = inf if version is None else version
-        for move in [move for move, _ in self._map.items(key, root[MOVES]) if move[0] < end]:
-            self._map.remove(key, root[MOVES], move)
-        for name, fate in [(name, old[FATE]) for name, old in self._map.items(key, root) if max(old[:FATE]) < end]:
-            self._map.remove(key, root, name)
-            if fate == LIVE:
-                parts = dict(zip(self._primary_key, name if len(self._primary_key) > 1 else [name], strict=True))
-                yield tuple(map(parts.get, range(width))), True
+        for move in [move for move in self._moves.addresses() if move[0] < end]:
+            self._moves.delete(move)
+        # Sorted, since their order in the store depends on what is cached.
+        names = sorted(self._histories.addresses())
+        for start in range(0, len(names), _LOADED_TOGETHER):
+            self._prefetch([(self._histories, some := names[start : start + _LOADED_TOGETHER])])
+            for name in some:
+                changed, snapshot, fate = self._histories.read[name][:TOMBSTONE_DUE]
+                if max(changed, snapshot) < end:
+                    self._histories.delete(name)
+                    if fate == LIVE:
+                        yield self._row_with(self._primary_key, name if len(self._primary_key) > 1 else [name]), True
+
+
+def _tuple_getter(positions: Sequence[int]) -> Callable[[Row], Sequence[Any]]:
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
 def _merged(new: Any, old: Any) -> Any:
@@ -171,15 +217,15 @@ def _merged(new: Any, old: Any) -> Any:
 
 
 def _bind(arguments: Sequence[Expr]) -> BoundWindow:
-    flag, *key = arguments
-    takes_truncates = isinstance(flag, Constant) and bool(flag.value)
-    primary_key = [column.index for column in key if isinstance(column, Column)]
-    build = partial(Changes, primary_key=primary_key, sees_all_keys=takes_truncates)
-    # A truncate concerns every key.
-    splits = "never" if takes_truncates else "own key"
-    return BoundWindow(build, "on a change that is new", splits, key[0])  # type: ignore[arg-type]
+    key_width, *rest = arguments
+    assert isinstance(key_width, Constant)
+    columns = [column for column in rest if isinstance(column, Column)]
+    primary_key = [column.index for column in columns[: key_width.value]]
+    large = [column.index for column in columns[key_width.value :] if column.type not in _FIXED_SIZE]
+    build = partial(Changes, primary_key=primary_key, large=large, width=len(columns))
+    return BoundWindow(build, "on a change that is new", "never")
 
 
 def register(catalog: Catalog) -> None:
     """The checker calls it for a table that Debezium feeds."""
-    catalog.own_buffers[NAME] = Entry(NAME, f"{NAME}(truncates, key, ...)", __doc__ or "", _bind)
+    catalog.own_buffers[NAME] = Entry(NAME, f"{NAME}(key width, key..., other columns...)", __doc__ or "", _bind)

@@ -203,7 +203,7 @@ def _feed(context: Context, table: model.Table, sources: list[model.Source], nam
     """The stream `T.feed`, and queries that apply its rows: an upsert, and a delete for a record with a null value."""
     span, key = name.span, table.unique[0] if table.unique else ()
     feed = tree.Name(span, f"{table.name}.feed")
-    changing = [source for source in sources if source.mapper.type == "debezium"]
+    changing = any(source.mapper.type == "debezium" for source in sources)
     fields = (*table.fields, _CHANGE if changing else _DELETED) if key else table.fields
     context.define(feed, model.Stream(feed.text, fields, tuple(replace(s, deletes_by=key) for s in sources), span=span))
     applied = tree.Name(span, f"{table.name}.changes") if changing else feed
@@ -225,26 +225,21 @@ def _feed(context: Context, table: model.Table, sources: list[model.Source], nam
     matches = balanced("and", equalities)
     deleted = tree.Field(span, _DELETED.name)
     return [
-        *([_ordering(context, table, changing[0], feed, applied)] if changing else []),
+        *([_ordering(context, table, feed, applied)] if changing else []),
         query(tree.Action(span, "upsert", name, on=matches), tree.Filter(span, tree.Unary(span, "not", deleted))),
         query(tree.Action(span, "delete", name, on=matches), tree.Filter(span, deleted)),
     ]
 
 
-def _ordering(
-    context: Context, table: model.Table, source: model.Source, feed: tree.Name, applied: tree.Name
-) -> tree.Query:
+def _ordering(context: Context, table: model.Table, feed: tree.Name, applied: tree.Name) -> tree.Query:
     """The query that turns a database's changes into upserts and deletes, in the stream `applied`."""
     span = feed.span
-    if (truncates := source.mapper.options.get("truncates", "true").lower()) not in ("true", "false"):
-        raise ProgramError(f"`truncates` must be true or false, not `{truncates}`", None, source.span)
     context.define(applied, model.Stream(applied.text, (*table.fields, _DELETED), span=span))
-    key = (tree.Field(span, table.fields[index].name) for index in table.unique[0])
-    call = tree.Call(
-        span, tree.Name(span, "debezium changes"), (tree.Constant(span, truncates == "true", "bool"), *key)
-    )
-    as_bool = (tree.Field(span, _DELETED.name), tree.Constant(span, "bool", "string"))
-    deleted = tree.Selected(span, tree.Call(span, tree.Name(span, "cast"), as_bool), tree.Name(span, _DELETED.name))
+    key = table.unique[0]
+    columns = (tree.Field(span, table.fields[at].name) for at in dict.fromkeys([*key, *range(len(table.fields))]))
+    call = tree.Call(span, tree.Name(span, "debezium changes"), (tree.Constant(span, len(key), "int"), *columns))
+    is_deleted = tree.Unary(span, "is null", tree.Field(span, _CHANGE.name))
+    deleted = tree.Selected(span, is_deleted, tree.Name(span, _DELETED.name))
     selected = (*(tree.Selected(span, tree.Field(span, field.name), None) for field in table.fields), deleted)
     info = tree.Annotation(span, "info", (tree.Option(span, "name", f"{table.name}-order-changes"),))
     reading = tree.Source(span, feed, (tree.StreamFunction(span, call),))

@@ -33,6 +33,7 @@ def one_task(flow: Flow, group: Group, reason: str) -> Stage:
             tuple(m.name for m in flow.readers[name] if m in group and (m.node or m.view)),
             (),
             flow.has_source(name),
+            "local" if _is_read_whole(flow, group, name) else "single",
         )
         for name in dict.fromkeys(name for member in members for name in member.reads)
         if flow.has_source(name) or has_senders(flow, group, name)
@@ -49,6 +50,13 @@ def one_task(flow: Flow, group: Group, reason: str) -> Stage:
         reason=reason,
         views=tuple(member.name for member in members if member.view),
     )
+
+
+def _is_read_whole(flow: Flow, group: Group, stream: str) -> bool:
+    """A table's changes come from one thread of one connector, so one slot can decode them, and save a shuffle."""
+    sources = flow.topology.streams[stream].sources if flow.has_source(stream) else ()
+    is_changes = any(source.mapper.type == "debezium" and source.deletes_by for source in sources)
+    return is_changes and group.issuperset(flow.readers[stream]) and not has_senders(flow, group, stream)
 
 
 def has_senders(flow: Flow, group: Group, stream: str) -> bool:
