@@ -151,6 +151,10 @@ class MemoryLog:
     def stable_offsets(self, partitions):
         return {partition: self._broker.partition(partition).stable_end for partition in partitions}
 
+    def offsets_at(self, partitions, time_ms):
+        records = ((one, record) for one in partitions for record in reversed(self._broker.partition(one).records))
+        return {partition: record.offset for partition, record in records if record.timestamp_ms >= time_ms}
+
     def delete_before(self, offsets):
         for partition, offset in offsets.items():
             self._broker.partition(partition).delete_before(offset)

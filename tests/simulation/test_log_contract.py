@@ -156,6 +156,16 @@ def test_a_record_comes_back_whole_from_the_partition_that_its_key_hashes_to(wor
     assert found == homes
 
 
+def test_the_offset_at_a_time_is_that_of_the_first_record_that_is_not_earlier(world):
+    log, empty = world.open(), (world.topic, 1)
+    log.send(world.topic, Outgoing([b"x"] * 4, [None] * 4, [0] * 4, [AT_MS, AT_MS + 20, AT_MS + 10, AT_MS + 30]))
+    log.commit({}, {})
+
+    found = [log.offsets_at([world.first, empty], AT_MS + ms) for ms in (-5, 10, 30, 10**9)]
+
+    assert found == [{world.first: 0}, {world.first: 1}, {world.first: 3}, {}]
+
+
 def test_markers_and_aborted_records_leave_gaps_that_the_position_passes(world):
     log = world.open()
     send(log, world.topic, b"kept")

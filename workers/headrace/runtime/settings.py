@@ -11,6 +11,7 @@ from uuid import uuid4
 from headrace.connectors.kafka.log import Log
 from headrace.operators.tables.external import ExternalTable
 from headrace.plan.model import Table
+from headrace.runtime.starts import StartChoice
 from headrace.runtime.time_rules import HISTORY_WAIT_MS, LIVE_WAIT_MS
 from headrace.state.hashes import Hashes
 
@@ -53,6 +54,8 @@ class Settings:
     live_wait_ms: int = LIVE_WAIT_MS
     history_wait_ms: int = HISTORY_WAIT_MS
     skip_missing_input: bool = False
+    # Where to begin in a source that is new to the app.
+    start: StartChoice = "earliest"
     # Queries, tables and stages whose state or shuffled rows a changed plan may drop.
     reset: frozenset[str] = frozenset()
     # What bounds one turn of the loop, and the rows that wait for their turn. A larger batch outgrows the CPU's cache.

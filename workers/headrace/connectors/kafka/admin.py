@@ -172,6 +172,10 @@ class KafkaAdmin:
     def stable_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         return self._offsets(partitions, _LATEST, isolation=IsolationLevel.READ_COMMITTED)
 
+    def offsets_at(self, partitions: Collection[Partition], time_ms: int) -> dict[Partition, int]:
+        spec = OffsetSpec.for_timestamp(time_ms)  # type: ignore[no-untyped-call]
+        return {one: at for one, at in self._offsets(partitions, spec, REQUEST_TIMEOUT_S).items() if at >= 0}
+
     def delete_before(self, offsets: Mapping[Partition, int]) -> None:
         if offsets:
             self._admin.delete_records(topic_partitions(offsets), request_timeout=REQUEST_TIMEOUT_S)

@@ -115,6 +115,9 @@ class Admin(Protocol):
     def stable_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """Where the first undecided transaction begins, or else the end. No committed reader gets past it."""
 
+    def offsets_at(self, partitions: Collection[Partition], time_ms: int) -> dict[Partition, int]:
+        """Of the first record whose timestamp is this or later. A partition that has none is left out."""
+
     def delete_before(self, offsets: Mapping[Partition, int]) -> None:
         """Delete the records before these offsets. Best effort: it neither waits nor raises."""
 

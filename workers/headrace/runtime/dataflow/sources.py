@@ -45,6 +45,8 @@ class SourceInput(Input):
         # The time of its earliest event, and when the broker last confirmed that nothing was unread.
         self.first_ms: int | None = None
         self.idle_ms = 0
+        # The offset at which the app began to read it, and the time before which its events don't begin the app's.
+        self.first_offset = self.begins_ms = 0
         self.may_detour = any(feed.trusts_key for feed in feeds)
         # The last place that any slot had read when this partition was last found empty.
         self._empty_through = BEFORE_ALL
@@ -117,7 +119,7 @@ class SourceInput(Input):
 
     def _in_order(self, events: PlacedBatch) -> PlacedBatch:
         if self.first_ms is None or self.first_ms < YEAR_1971_MS or min(events.times_ms) < self.first_ms:
-            self.first_ms = first_event_ms([self.first_ms, *events.times_ms])
+            self.first_ms = max(first_event_ms([self.first_ms, *events.times_ms]) or 0, self.begins_ms)
         if preloaded := bisect_left(events.offsets, self._saved.preload_to):
             events = replace(events, times_ms=[PRELOAD_MS] * preloaded + events.times_ms[preloaded:])
         return events.sorted_by_time()
