@@ -61,12 +61,26 @@ def install(programs: list[str]) -> list[str]:
         subprocess.run(["apt-get", "install", "-qqy", "--no-install-recommends", *debian], check=True, env=unattended)
 
     conda = {package for program in _missing(programs) if (package := PROGRAMS[program].conda)}
-    client = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
-    if conda and client:
-        verb = "install" if (_CONDA_PREFIX / "conda-meta").exists() else "create"
-        channel = ["--override-channels", "-c", "conda-forge"]
-        subprocess.run([client, verb, "-qy", "-p", str(_CONDA_PREFIX), *channel, *conda], check=True)
+    if conda:
+        _from_conda_forge(_CONDA_PREFIX, conda)
     return _missing(programs)
+
+
+def _from_conda_forge(prefix: Path, packages: Iterable[str]) -> None:
+    if client := shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda"):
+        verb = "install" if (prefix / "conda-meta").exists() else "create"
+        channel = ["--override-channels", "-c", "conda-forge"]
+        subprocess.run([client, verb, "-qy", "-p", str(prefix), *channel, *packages], check=True)
+
+
+def conda_release(package: str, version: str, program: str | None = None) -> Path:
+    """The program of one release, in a folder of its own. It is fetched once, when a soak test first asks."""
+    path = CACHE / f"{package}-{version}" / "bin" / (program or package)
+    if not path.exists():
+        _from_conda_forge(path.parent.parent, [f"{package}={version}"])
+    if not path.exists():
+        raise MissingProgram(f"{package} {version} comes from conda-forge: install micromamba, mamba or conda")
+    return path
 
 
 def maven_jars(name: str, version: str) -> Path:

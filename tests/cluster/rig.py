@@ -35,7 +35,7 @@ class Rig:
         self.deployment, self.size, self.workers = deployment, size, []
         self.redis = Redis.from_url(deployment.redis_url)
         self._hashes = RedisHashes(deployment.redis_url)
-        self.slots = [Slot(self._hashes, deployment.name, number) for number in range(SLOTS)]
+        self.slots = [Slot(self._hashes, deployment.name, number, SLOTS) for number in range(SLOTS)]
         self._payments = Payments(deployment, seed, pause_s)
         for topic in (*KEYS, deployment.dead_letters):
             deployment.create_topic(topic, SLOTS if topic == "Credits" else 1)

@@ -68,7 +68,7 @@ def test_a_tail_of_more_than_512_mb_is_restored():
         changelog = Changelog(names.changelog, log.describe_topics([names.changelog])[names.changelog].incarnation)
         log.watch(changelog.topic)
         log.begin_session(1_000_000)
-        slot = Slot(hashes, names.app, 0)
+        slot = Slot(hashes, names.app, 0, 1)
         for number in range(1, commits + 1):
             checkpoint = Checkpoint(number, changelog.incarnation, 0, wall_clock_ms(), "writer", 1, {}, Progress())
             commit = SlotCommit(0, checkpoint, Changes([b"%d:%d" % (number, n) for n in range(each)], [value] * each))

@@ -12,7 +12,7 @@ from headrace.connectors.kafka.client import KafkaLog
 from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import Aborted, Outgoing
-from headrace.connectors.redis.hashes import RedisRefusal
+from headrace.connectors.redis.failures import RedisRefusal
 from headrace.deployment.app import App
 from headrace.deployment.status import app_status
 from headrace.errors import Outage

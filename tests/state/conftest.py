@@ -11,7 +11,7 @@ from headrace.state.slot import Slot
 def slot(request):
     """An empty slot, once in memory and once in a real Redis."""
     hashes = MemoryHashes() if request.param == "memory" else RedisHashes(request.getfixturevalue("redis_url"))
-    slot = Slot(hashes, f"app-{uuid4().hex}", 0)
+    slot = Slot(hashes, f"app-{uuid4().hex}", 0, 1)
     yield slot
     slot.drop()
     hashes.close()

@@ -128,7 +128,7 @@ def test_a_miss_after_a_flush_stops_the_task(slot):
 
 
 def test_reads_go_on_while_a_commit_is_on_its_way_and_still_check_the_checkpoint():
-    slot = Slot(MemoryHashes(), "app", 0)
+    slot = Slot(MemoryHashes(), "app", 0, 1)
     _, store = reopen(slot)
     for key in ("changed", "deleted", "cold", "colder"):
         store.space("q/a", list).edit[key].append("x" * 5000)
@@ -193,7 +193,7 @@ def test_a_large_entry_travels_in_parts_and_leaves_none_behind(slot):
 )
 def test_the_budget_bounds_real_memory_across_slots(entry, entries):
     hashes = MemoryHashes()
-    slots = [Slot(hashes, "app", number) for number in range(2)]
+    slots = [Slot(hashes, "app", number, 2) for number in range(2)]
     for slot in slots:
         _, store = reopen(slot)
         for n in range(entries):

@@ -29,7 +29,7 @@ IN_PARTS = {
 
 
 def store_of(records):
-    slot = Slot(MemoryHashes(), "app", 0)
+    slot = Slot(MemoryHashes(), "app", 0, 1)
     slot.apply(None, b"1", Changes.of(records.items()))
     return Cache(0).open(slot, b"1")
 

@@ -1,18 +1,19 @@
 """What only a real Redis can show."""
 
 import signal
-import subprocess
 
 import pytest
 import redis
 
-from headrace.connectors.redis.hashes import RedisHashes, RedisRefusal
+from headrace.connectors.redis.failures import RedisRefusal
+from headrace.connectors.redis.hashes import RedisHashes
 from headrace.errors import HeadraceError, Outage
+from headrace.state.errors import RedisFull, StaleState
 from headrace.state.records import Changes
 from headrace.state.slot import Slot
-from stack.programs import find
 from stack.redis import Redis
 from stack.server import free_port
+from tests.redis_builds import make_tls
 
 pytestmark = pytest.mark.services
 
@@ -28,7 +29,13 @@ def test_an_unreachable_server_is_one_line_with_the_address_and_no_password():
     assert "hunter2" not in raised.value.render()
 
 
-@pytest.mark.parametrize("url", ["localhost:6379", "redis://:hunter2/x@host", "redis://:hunter2@host?colour=red"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        *("localhost:6379", "redis://:hunter2/x@host", "redis://:hunter2@host?colour=red", "redis://:hunter2@a,"),
+        *("redis://:hunter2@a:1,b:x", "redis+sentinel://:hunter2@host", "unix://"),
+    ],
+)
 def test_a_bad_url_is_refused_without_quoting_it(url):
     with pytest.raises(HeadraceError, match="URL is not valid") as raised:
         RedisHashes(url)
@@ -45,17 +52,27 @@ def test_a_password_is_used_and_never_shown():
 
 
 def test_tls_verifies_the_server(tmp_path):
-    key, certificate, port = str(tmp_path / "key.pem"), str(tmp_path / "cert.pem"), free_port()
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=redis"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([find("openssl"), *request.split(), *names], check=True, capture_output=True)
-    settings = {"tls-port": str(port), "tls-cert-file": certificate, "tls-key-file": key, "tls-auth-clients": "no"}
-    with Redis(settings=settings):
-        slot = Slot(RedisHashes(f"rediss://127.0.0.1:{port}?ssl_ca_certs={certificate}"), "app", 0)
+    with Redis(tls=make_tls(tmp_path)) as server:
+        slot = Slot(RedisHashes(server.url), "app", 0, 1)
         slot.apply(None, b"1", ONE)
         assert slot.checkpoint() == b"1"
         with pytest.raises(Outage, match="certificate"):
-            RedisHashes(f"rediss://127.0.0.1:{port}").check()
+            RedisHashes(f"rediss://{server.address}").check()
+
+
+def test_a_socket_and_a_database_are_used(tmp_path_factory):
+    with Redis(settings={"unixsocket": str(path := tmp_path_factory.mktemp("r") / "s")}) as server:
+        Slot(RedisHashes(f"unix://{path}?db=3"), "app", 0, 1).apply(None, b"1", ONE)
+        assert Slot(RedisHashes(f"{server.url}/3"), "app", 0, 1).checkpoint() == b"1"
+        assert server.call("DBSIZE") == 0
+
+
+def test_a_single_server_is_not_taken_for_a_cluster_or_a_sentinel():
+    with Redis() as server:
+        with pytest.raises(RedisRefusal, match="neither in a cluster nor a Sentinel"):
+            RedisHashes(f"{server.url},{server.address}").check()
+        with pytest.raises(RedisRefusal, match="is not a Sentinel"):
+            RedisHashes(f"redis+sentinel://{server.address}/state").check()
 
 
 def test_a_policy_that_evicts_or_is_hidden_is_refused_unless_overridden():
@@ -70,11 +87,11 @@ def test_a_policy_that_evicts_or_is_hidden_is_refused_unless_overridden():
 
 def test_a_full_server_refuses_a_commit_whole_and_takes_it_once_there_is_room():
     with Redis() as server:
-        slot, client = Slot(RedisHashes(server.url), "app", 0), redis.from_url(server.url)
+        slot, client = Slot(RedisHashes(server.url), "app", 0, 1), redis.from_url(server.url)
         slot.apply(None, b"1", ONE)
         client.config_set("maxmemory", 1)
         following = Changes([b"b"], [b"y"], [b"a"])
-        with pytest.raises(Outage, match="is full"):
+        with pytest.raises(RedisFull, match="is full"):
             slot.apply(b"1", b"2", following)
         assert slot.at(b"1").get([b"a", b"b"]) == [b"x", None]
         client.config_set("maxmemory", 0)
@@ -84,7 +101,7 @@ def test_a_full_server_refuses_a_commit_whole_and_takes_it_once_there_is_room():
 
 def test_a_script_that_fails_midway_leaves_no_checkpoint():
     with Redis() as server:
-        slot = Slot(RedisHashes(server.url), "app", 0)
+        slot = Slot(RedisHashes(server.url), "app", 0, 1)
         slot.apply(None, b"1", ONE)
         redis.from_url(server.url).execute_command("ACL", "SETUSER", "default", "-hdel")
         with pytest.raises(RedisRefusal):
@@ -94,7 +111,7 @@ def test_a_script_that_fails_midway_leaves_no_checkpoint():
 
 def test_a_commit_that_timed_out_is_safe_to_make_again():
     with Redis() as server:
-        slot = Slot(RedisHashes(f"{server.url}?socket_timeout=0.3"), "app", 0)
+        slot = Slot(RedisHashes(f"{server.url}?socket_timeout=0.3"), "app", 0, 1)
         slot.apply(None, b"1", ONE)
         server.signal(signal.SIGSTOP)
         with pytest.raises(Outage):
@@ -106,7 +123,7 @@ def test_a_commit_that_timed_out_is_safe_to_make_again():
 
 def test_a_replica_is_an_outage_and_a_restart_needs_no_new_client():
     with Redis() as server:
-        slot = Slot(RedisHashes(server.url), "app", 0)
+        slot = Slot(RedisHashes(server.url), "app", 0, 1)
         redis.from_url(server.url).replicaof("127.0.0.1", free_port())
         with pytest.raises(Outage, match="takes no writes"):
             slot.apply(None, b"1", ONE)
@@ -118,7 +135,7 @@ def test_a_replica_is_an_outage_and_a_restart_needs_no_new_client():
 
 def test_a_commit_may_be_larger_than_the_longest_argument_that_the_server_takes():
     with Redis(settings={"proto-max-bulk-len": "1mb"}) as server:
-        slot, keys = Slot(RedisHashes(server.url), "app", 0), [b"%d" % n for n in range(9001)]
+        slot, keys = Slot(RedisHashes(server.url), "app", 0, 1), [b"%d" % n for n in range(9001)]
         values = [key * (50_000 if key.endswith(b"77") else 1) for key in keys]
         slot.apply(None, b"1", Changes(keys, values, []))
         assert slot.at(b"1").get(keys) == values
@@ -128,7 +145,7 @@ def test_a_commit_may_be_larger_than_the_longest_argument_that_the_server_takes(
 
 def test_a_rebuilt_hash_does_not_expire():
     with Redis() as server:
-        Slot(RedisHashes(server.url), "app", 0).rebuild("me").finish(b"1")
+        Slot(RedisHashes(server.url), "app", 0, 1).rebuild("me").finish(b"1")
         client = redis.from_url(server.url)
         assert client.keys() == [b"app:slot:0"]
         assert client.ttl("app:slot:0") == -1
@@ -136,8 +153,64 @@ def test_a_rebuilt_hash_does_not_expire():
 
 def test_a_server_that_refuses_memory_usage_tells_no_size():
     with Redis() as server, redis.Redis.from_url(server.url) as client:
-        slot = Slot(RedisHashes(server.url), "app", 0)
+        slot = Slot(RedisHashes(server.url), "app", 0, 1)
         slot.apply(None, b"1", ONE)
         assert slot.size_bytes()
         client.execute_command("ACL", "SETUSER", "default", "-memory")
         assert (slot.record_count(), slot.size_bytes()) == (1, None)
+
+
+def test_a_scan_sees_every_record_though_the_server_restarts_between_two_pages():
+    with Redis() as server:
+        slot, keys = Slot(RedisHashes(server.url), "app", 0, 1), [b"%d" % n for n in range(9000)]
+        slot.apply(None, b"1", Changes(keys, keys, []))
+        pages = slot.at(b"1").scan(b"")
+        seen = next(pages) | next(pages)
+        server.call("SAVE")
+        server.restart()
+        assert set(keys) <= {*seen, *(key for page in pages for key in page)}
+
+
+def test_a_page_of_large_records_is_short():
+    with Redis() as server:
+        slot, keys = Slot(RedisHashes(server.url), "app", 0, 1), [b"%d" % n for n in range(400)]
+        slot.apply(None, b"1", Changes(keys, [bytes(2**16)] * len(keys), []))
+        first, *later = map(len, slot.at(b"1").scan(b""))
+        assert first + sum(later) > len(keys)
+        assert first < 150
+        assert max(later) < 50
+
+
+def test_a_rebuild_ends_if_redis_has_lost_its_last_writes():
+    with Redis() as server:
+        rebuild = Slot(RedisHashes(server.url), "app", 0, 1).rebuild("me")
+        server.call("SAVE")
+        rebuild.write(ONE)
+        server.restart()
+        with pytest.raises(StaleState):
+            rebuild.write(Changes([b"b"], [b"y"], []))
+        with pytest.raises(StaleState):
+            rebuild.finish(b"1")
+
+
+def test_a_snapshot_ends_if_redis_has_lost_commits_that_it_has_read_past():
+    with Redis() as server:
+        slot = Slot(RedisHashes(server.url), "app", 0, 1)
+        slot.apply(None, b"1", ONE)
+        with slot.snapshot() as (_, view):
+            server.call("SAVE")
+            slot.apply(b"1", b"2", Changes([], [], [b"a"]))
+            assert view.get([b"a"]) == [b"x"]
+            server.restart()
+            with pytest.raises(StaleState):
+                view.get([b"a"])
+
+
+def test_a_commit_forgets_the_snapshot_of_a_reader_that_died():
+    with Redis() as server:
+        slot = Slot(RedisHashes(server.url), "app", 0, 1)
+        slot.apply(None, b"1", ONE)
+        slot.hashes.begin_snapshot(slot.name, "app:slot:0:snapshot:dead")
+        server.call("DEL", "app:slot:0:snapshot:dead")
+        slot.apply(b"1", b"2", ONE)
+        assert (server.call("DBSIZE"), slot.record_count()) == (1, 1)

@@ -88,8 +88,34 @@ def test_a_later_rebuild_ends_an_earlier_one(slot):
     assert scanned(slot.at(b"2")) == {}
 
 
+def test_a_rebuild_may_be_given_more_at_once_than_one_write_takes(slot):
+    keys = [b"%d" % n for n in range(41)]
+    values = [key.ljust(2**17) for key in keys]
+    rebuild = slot.rebuild("me")
+    rebuild.write(changes(gone="x"))
+    rebuild.write(Changes(keys, values, [b"gone"]))
+    rebuild.finish(b"1")
+    assert scanned(slot.at(b"1")) == dict(zip(keys, values, strict=True))
+
+
+def test_a_slot_is_found_by_its_app_until_all_its_hashes_are_dropped(slot):
+    app = slot.name.partition(":")[0]
+    assert slot.hashes.slot_names(app, 8) == []
+    slot.rebuild("me")
+    assert slot.hashes.slot_names(app, 8) == [slot.name]
+    assert slot.hashes.slot_names(app[:-1] + "*", 8) == slot.hashes.slot_names(app[:-1], 8) == []
+    slot.drop()
+    assert slot.hashes.slot_names(app, 8) == []
+
+
+def test_posts_set_and_delete_fields(slot):
+    for key, value in (b"a", b"1"), (b"b", b"2"), (b"a", None):
+        slot.hashes.post(slot.held_rows_name, key, value, 600_000)
+    assert list(slot.hashes.scan(slot.held_rows_name, b"")) == [{b"b": b"2"}]
+
+
 def test_starting_a_rebuild_spares_state_that_moved_on_since_it_was_seen(slot):
-    zombie = Slot(slot.hashes, slot.name.removesuffix(":slot:0"), 0)
+    zombie = Slot(slot.hashes, slot.name.partition(":")[0], 0, 1)
     assert zombie.checkpoint() is None
     slot.apply(None, b"1", changes(a="x"))
     zombie.rebuild("zombie")
@@ -105,6 +131,18 @@ def test_a_snapshot_stays_put_while_commits_go_on(slot):
         assert view.get([b"changed", b"deleted", b"added"]) == [b"c", b"d", None]
         assert scanned(view) == {b"kept": b"k", b"changed": b"c", b"deleted": b"d"}
     assert scanned(slot.at(b"3")) == {b"kept": b"k", b"changed": b"c3", b"added": b"a"}
+
+
+def test_snapshots_overlap_and_leave_nothing_behind(slot):
+    slot.apply(None, b"1", changes(a="1"))
+    with slot.snapshot() as (_, first):
+        slot.apply(b"1", b"2", changes(a="2"))
+        with slot.snapshot() as (_, second):
+            slot.apply(b"2", b"3", changes(a="3"))
+            assert [scanned(view) for view in (first, second, slot.at(b"3"))] == [{b"a": b"%d" % n} for n in (1, 2, 3)]
+        slot.apply(b"3", b"4", changes(b="4"))
+        assert scanned(first) == {b"a": b"1"}
+    assert slot.record_count() == 2
 
 
 @pytest.mark.parametrize("upset", [Slot.drop, lambda slot: slot.rebuild("me").finish(b"2")])

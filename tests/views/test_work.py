@@ -42,7 +42,7 @@ class ColdRig(Rig):
     def __init__(self, program, budget_bytes=2**26):
         self._budget_bytes = budget_bytes
         self.cache, self._checkpoints = Cache(0), count()
-        super().__init__(program, self.cache.open(Slot(MemoryHashes(), "app", 0), None))
+        super().__init__(program, self.cache.open(Slot(MemoryHashes(), "app", 0, 1), None))
 
     def send(self, events):
         super().send(events)

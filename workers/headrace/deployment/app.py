@@ -9,7 +9,7 @@ from typing import Final
 from msgspec.structs import replace
 
 from headrace.connectors.kafka.admin_log import AdminLog
-from headrace.deployment.description import MOST_SLOTS, Description, read_description, write_description
+from headrace.deployment.description import Description, read_description, write_description
 from headrace.errors import HeadraceError, Outage
 from headrace.runtime.checkpoint.recovery import Changelog, recover_now
 from headrace.runtime.names import Names
@@ -33,13 +33,8 @@ class App:
     def names(self) -> Names:
         return Names(self.settings.name, self.settings.topic_prefix)
 
-    def slot(self, number: int) -> Slot:
-        return Slot(self.services.hashes, self.settings.name, number)
-
-    def drop_slots(self, first: int) -> None:
-        """Remove from Redis the hash of this slot and of every later one."""
-        for number in range(first, MOST_SLOTS):
-            self.slot(number).drop()
+    def slots(self, slot_count: int) -> list[Slot]:
+        return [Slot(self.services.hashes, self.settings.name, number, slot_count) for number in range(slot_count)]
 
     def description(self) -> Description:
         if stored := read_description(self.log, self.names):
@@ -92,13 +87,13 @@ class App:
         found = self.log.describe_topics([topic]).get(topic)
         return Changelog(topic, found.incarnation) if found else None
 
-    def recover(self, changelog: Changelog, number: int) -> bytes | None:
+    def recover(self, changelog: Changelog, slot: Slot) -> bytes | None:
         """Bring the slot's hash up to its last commit, and return that checkpoint."""
         clock_ms = self.services.clock_ms
         deadline_ms = clock_ms() + _SETTLE_MS
         while True:
             try:
-                return recover_now(self.log, changelog, self.slot(number), clock_ms())
+                return recover_now(self.log, changelog, slot, clock_ms())
             except Outage:
                 if clock_ms() > deadline_ms:
                     raise

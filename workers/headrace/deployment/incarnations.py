@@ -9,6 +9,7 @@ from typing import Final
 
 from headrace.connectors.kafka.log import Log
 from headrace.deployment.description import Description, read_description
+from headrace.deployment.stored_slots import stored_checkpoints
 from headrace.errors import HeadraceError
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
 from headrace.runtime.checkpoint.recovery import Changelog, recover_now
@@ -47,7 +48,7 @@ def check_no_stray_state(layout: Layout, services: Services) -> None:
         # Another worker has come first, and the slots are its own.
         if read_description(log, names):
             return
-        slot = Slot(services.hashes, names.app, number)
+        slot = Slot(services.hashes, names.app, number, topic.partitions)
         if not (stored := recover_now(log, Changelog(names.changelog, topic.incarnation), slot, services.clock_ms())):
             continue
         checkpoint = CHECKPOINT_FORMAT.decode(stored)
@@ -66,10 +67,9 @@ def check_no_stray_state(layout: Layout, services: Services) -> None:
 def check_no_earlier_run(layout: Layout, services: Services) -> None:
     """For an app with no changelog on record. Its description may have been deleted too, but Redis remembers."""
     names, written_to = layout.names, set()
-    for number in range(layout.slot_count):
+    for stored in stored_checkpoints(services.hashes, names.app):
         with suppress(CorruptState):
-            if stored := Slot(services.hashes, names.app, number).checkpoint():
-                written_to.add(CHECKPOINT_FORMAT.decode(stored).incarnation)
+            written_to.add(CHECKPOINT_FORMAT.decode(stored).incarnation)
     # Redis first, since another worker may make the changelog and commit to it meanwhile.
     if written_to and written_to != set(incarnations_of(services.log, [names.changelog]).values()):
         raise HeadraceError(

@@ -11,7 +11,7 @@ from headrace.codegen.host import Host
 from headrace.codegen.on_demand import answer, rows_needed, stage_holding
 from headrace.connectors.sql import SqlTables
 from headrace.deployment.adoption import adopt
-from headrace.deployment.description import MOST_SLOTS
+from headrace.deployment.stored_slots import stored_checkpoints
 from headrace.errors import HeadraceError
 from headrace.formats.json.fast import object_writer
 from headrace.functions.typed import to_python
@@ -70,16 +70,17 @@ def run_query(
 
 def _slots(hashes: Hashes, app: str, has_worker: bool) -> list[tuple[Slot, bytes]]:
     deadline = time.monotonic() + _PATIENCE_S
-    while has_worker and not Slot(hashes, app, 0).checkpoint() and time.monotonic() < deadline:
+    while not (checkpoints := stored_checkpoints(hashes, app)) and has_worker and time.monotonic() < deadline:
         time.sleep(0.1)
-    checkpoints = (Slot(hashes, app, number).checkpoint() for number in range(MOST_SLOTS))
-    if (first := next(filter(None, checkpoints), None)) is None:
+    if not checkpoints:
         raise HeadraceError(
             f"Redis holds no state of `{app}`",
             hint="check --name and --redis. A new app has state once a worker is ready. If Redis has lost its data, a "
             "running worker puts it back",
         )
-    slots = [Slot(hashes, app, number) for number in range(CHECKPOINT_FORMAT.decode(first).slot_count)]
+    # A backup or a replica may have brought back hashes from before a rescale.
+    slot_count = max(map(CHECKPOINT_FORMAT.decode, checkpoints), key=lambda one: one.written_ms).slot_count
+    slots = [Slot(hashes, app, number, slot_count) for number in range(slot_count)]
     while len(found := [(slot, stored) for slot in slots if (stored := slot.checkpoint())]) < len(slots):
         if time.monotonic() > deadline:
             raise _unsettled()

@@ -2,10 +2,11 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, Final, NamedTuple
 
+from headrace.deployment.moved_timers import Entry, GrowingQueue
 from headrace.deployment.view_keys import ViewKeys
 from headrace.errors import HeadraceError
 from headrace.operators.timers import TIMER_PARTS, TimerQueue
@@ -15,10 +16,12 @@ from headrace.runtime.checkpoint.pruning import owners_in
 from headrace.runtime.dataflow.hashing import SlotsByKey
 from headrace.runtime.layout import Layout
 from headrace.state.cache import Cache
-from headrace.state.memory import MemoryStore
 from headrace.state.records import EntryLoader, View
 
 _CACHE_BYTES: Final = 16 * 2**20
+# As stored. A page of a scan may stand for far more, since a large entry is in parts.
+_BYTES_A_STEP: Final = 2 * 2**20
+_TIMERS_A_STEP: Final = 20_000
 
 
 class Moved(NamedTuple):
@@ -39,8 +42,28 @@ class _Owner(NamedTuple):
 
 
 def moved_entries(old: Layout, new: Layout, views: Sequence[View]) -> Iterator[Moved]:
-    """`views` has each old slot. An entry may come twice. The timers of one operator must fit in memory."""
+    """`views` has each old slot. An entry may come twice."""
     return _Dealer(old, new, views).deal()
+
+
+def _entries_in(view: View) -> Iterator[tuple[tuple[str, int], dict[Any, Any]]]:
+    """A few at a time, by their space and the revision of their layout."""
+    reader, size_bytes = EntryLoader(view), 0
+    for page in reader.pages():
+        spaces: dict[tuple[str, int], dict[Any, Any]] = defaultdict(dict)
+        for key, value in page.items():
+            space, address = reader.address(key, value)
+            entry, stored_bytes, revision = reader.entry(key, value)
+            spaces[space, revision][address] = entry
+            if (size_bytes := size_bytes + stored_bytes) >= _BYTES_A_STEP:
+                yield from spaces.items()
+                spaces, size_bytes = defaultdict(dict), 0
+        yield from spaces.items()
+
+
+def _by_slot(shares: Iterable[Iterable[Entry]]) -> Iterator[Moved]:
+    for slot, share in enumerate(shares):
+        yield from (Moved(slot, space, {address: entry}) for space, address, entry in share)
 
 
 class _Dealer:
@@ -64,15 +87,8 @@ class _Dealer:
 
     def deal(self) -> Iterator[Moved]:
         for number, view in enumerate(self._views):
-            reader = EntryLoader(view)
-            for page in reader.pages():
-                spaces: dict[tuple[str, int], dict[Any, Any]] = defaultdict(dict)
-                for key, value in page.items():
-                    space, address = reader.address(key, value)
-                    entry, _, revision = reader.entry(key, value)
-                    spaces[space, revision][address] = entry
-                for (space, revision), entries in spaces.items():
-                    yield from (moved._replace(revision=revision) for moved in self._move(number, space, entries))
+            for (space, revision), entries in _entries_in(view):
+                yield from (moved._replace(revision=revision) for moved in self._move(number, space, entries))
         for queue, owner in self._queues.items():
             yield from self._move_timers(queue, owner)
 
@@ -101,14 +117,13 @@ class _Dealer:
             for key, due_ms in TimerQueue(store, queue).pending():
                 yield due_ms, key, self._slot_for(key, queue, number, owner)
 
-        stores = [MemoryStore() for _ in range(self._new.slot_count)]
-        queues = [TimerQueue(store, queue) for store in stores]
+        queues = [GrowingQueue(queue) for _ in range(self._new.slot_count)]
         old_queues = [pending(number, view) for number, view in enumerate(self._views)]
-        for due_ms, key, slot in heapq.merge(*old_queues, key=itemgetter(0)):
+        for count, (due_ms, key, slot) in enumerate(heapq.merge(*old_queues, key=itemgetter(0)), 1):
             queues[slot].add(key, due_ms)
-        for slot, store in enumerate(stores):
-            for space, entries in store.contents().items():
-                yield from (Moved(slot, space, {address: entry}) for address, entry in entries.items())
+            if not count % _TIMERS_A_STEP:
+                yield from _by_slot(one.take_finished() for one in queues)
+        yield from _by_slot(one.take_rest() for one in queues)
 
     def _part(self, name: str, owner: _Owner) -> str:
         return name.removeprefix(f"{self._old.plan.state_names[owner.name]}/")

@@ -22,6 +22,7 @@ from headrace.deployment.description import Description, describe, layout_after
 from headrace.deployment.drain import drain
 from headrace.deployment.incarnations import check_topics_kept, incarnations_of
 from headrace.deployment.rekeying import moved_entries
+from headrace.deployment.stored_slots import drop_slots
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Plan
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Checkpoint, Progress
@@ -90,13 +91,14 @@ def _changelog(app: App, layout: Layout, description: Description) -> Changelog:
 def _level(app: App, old: Layout, stored: Description) -> list[Checkpoint]:
     _log.info("bringing the %d slots to one place in the input", old.slot_count)
     changelog = _changelog(app, old, stored)
-    found = (app.recover(changelog, number) for number in range(old.slot_count))
+    found = (app.recover(changelog, slot) for slot in app.slots(old.slot_count))
     return drain(app, old, [CHECKPOINT_FORMAT.decode(one).progress for one in found if one])
 
 
 def _copy(app: App, old: Layout, new: Layout, checkpoints: Sequence[Checkpoint], wanted: Description) -> None:
     log, changelog = app.log, _changelog(app, new, wanted)
-    views = [app.slot(number).at(CHECKPOINT_FORMAT.encode(one)) for number, one in enumerate(checkpoints)]
+    stored = map(CHECKPOINT_FORMAT.encode, checkpoints)
+    views = [slot.at(one) for slot, one in zip(app.slots(old.slot_count), stored, strict=True)]
     _log.info("moving %s entries to %d slots", f"{sum(view.count() for view in views):,}", new.slot_count)
     log.begin_session(BATCH_BYTES)
     writers = [Writer({}) for _ in range(new.slot_count)]
@@ -158,8 +160,8 @@ def _progress(old: Layout, new: Layout, slot: int, drained: Sequence[Progress]) 
 def _settle(app: App, layout: Layout, current: Description) -> None:
     _log.info("loading Redis and deleting the topics that are no longer used")
     changelog = _changelog(app, layout, current)
-    app.drop_slots(layout.slot_count)
-    for number in range(layout.slot_count):
-        app.recover(changelog, number)
+    drop_slots(app.services.hashes, app.settings.name, layout.slot_count)
+    for slot in app.slots(layout.slot_count):
+        app.recover(changelog, slot)
     used = {spec.name for spec in layout.topic_specs()}
     app.log.delete_topics([one for one in app.log.topic_names() if layout.names.holds_state(one) and one not in used])

@@ -6,8 +6,9 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from headrace.deployment.app import BATCH_BYTES, App
-from headrace.deployment.description import MOST_SLOTS, Description, read_description
+from headrace.deployment.description import Description, read_description
 from headrace.deployment.incarnations import check_topics_kept
+from headrace.deployment.stored_slots import drop_slots, stored_checkpoints
 from headrace.deployment.views import with_dependents
 from headrace.errors import HeadraceError, did_you_mean
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
@@ -22,7 +23,7 @@ def check_resettable(app: App, names: Collection[str]) -> None:
         if unknown := next((name for name in names if name not in known), None):
             hint = did_you_mean(unknown, known) or f"these keep state: {', '.join(known) or 'none'}"
             raise HeadraceError(f"`{app.settings.name}` keeps no state for `{unknown}`", hint)
-    elif not _own_topics(app) and not any(app.slot(number).checkpoint() for number in range(MOST_SLOTS)):
+    elif not _own_topics(app) and not stored_checkpoints(app.services.hashes, app.settings.name):
         hint = "check --name, --topic-prefix and --brokers"
         raise HeadraceError(f"there is nothing of `{app.settings.name}` to reset", hint)
     app.check_stopped()
@@ -36,11 +37,11 @@ def reset_queries(app: App, names: Collection[str]) -> None:
     locked = app.lock(description, "reset --query")
     app.log.begin_session(BATCH_BYTES)
     changelog = app.changelog(locked)
-    for number in range(locked.slot_count):
-        if changelog and (stored := app.recover(changelog, number)):
+    for slot in app.slots(locked.slot_count):
+        if changelog and (stored := app.recover(changelog, slot)):
             held = CHECKPOINT_FORMAT.decode(stored).state_names
             kept = {name: state for name, state in held.items() if name not in names and state != VOID}
-            deque(prune(app.services, changelog, app.slot(number), stored, kept, held.keys() - kept), maxlen=0)
+            deque(prune(app.services, changelog, slot, stored, kept, held.keys() - kept), maxlen=0)
     state_names = {name: state for name, state in locked.state_names.items() if name not in names}
     # No plan has this fingerprint, so the next worker takes the queries for new ones.
     app.revise(locked, replace(locked, state_names=state_names, fingerprint="", unfinished="", unfinished_by=""))
@@ -53,7 +54,7 @@ def reset_app(app: App) -> None:
     else:
         app.check_stopped()
     app.log.delete_topics([topic for topic in _own_topics(app) if topic != app.names.plans])
-    app.drop_slots(0)
+    drop_slots(app.services.hashes, app.settings.name)
     app.log.delete_group()
     # Last, since it holds the lock.
     app.log.delete_topics([app.names.plans])

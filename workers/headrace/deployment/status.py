@@ -7,6 +7,7 @@ from headrace.deployment.description import layout_after
 from headrace.plan.stages import Plan
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
 from headrace.runtime.layout import Layout
+from headrace.state.slot import Slot
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class SlotStatus:
     state_bytes: int | None
     event_time_ms: int | None
     committed_ms: int | None
+    # The primary that holds the slot. None unless Redis is a cluster.
+    shard: str | None
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,9 @@ def app_status(app: App, plan: Plan) -> AppStatus:
     owners, extents = app.log.owners(), _source_extents(app, layout)
     same_plan = stored.is_plan_of(layout)
     slots = []
-    for number in range(stored.slot_count):
+    for number, slot in enumerate(app.slots(stored.slot_count)):
         stages = {stage.name for stage in plan.stages if same_plan and number in layout.slots_of(stage)}
-        slots.append(_slot_status(app, number, owners.get(number), extents[number], stages))
+        slots.append(_slot_status(slot, owners.get(number), extents[number], stages))
     return AppStatus(app.settings.name, same_plan, stored.unfinished or None, slots)
 
 
@@ -57,10 +60,10 @@ def _source_extents(app: App, layout: Layout) -> list[dict[str, range]]:
     return extents
 
 
-def _slot_status(app: App, number: int, owner: str | None, extents: dict[str, range], stages: set[str]) -> SlotStatus:
-    slot = app.slot(number)
+def _slot_status(slot: Slot, owner: str | None, extents: dict[str, range], stages: set[str]) -> SlotStatus:
+    number, shard = slot.number, slot.hashes.shard_of(slot.name)
     if (stored := slot.checkpoint()) is None:
-        return SlotStatus(number, owner, None, 0, 0, None, None)
+        return SlotStatus(number, owner, None, 0, 0, None, None, shard)
     checkpoint = CHECKPOINT_FORMAT.decode(stored)
     positions = checkpoint.progress.positions
     lag = sum(
@@ -70,4 +73,4 @@ def _slot_status(app: App, number: int, owner: str | None, extents: dict[str, ra
     entries, size_bytes = slot.record_count(), slot.size_bytes()
     # A stage that has not begun is behind all the others.
     time_ms = checkpoint.time_ms if stages <= checkpoint.progress.clocks_ms.keys() else None
-    return SlotStatus(number, owner, lag, entries, size_bytes, time_ms, checkpoint.written_ms)
+    return SlotStatus(number, owner, lag, entries, size_bytes, time_ms, checkpoint.written_ms, shard)

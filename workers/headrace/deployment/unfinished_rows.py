@@ -20,7 +20,7 @@ def rows_at_risk(stored: Description, change: Change, names: Names, services: Se
     if not (change.rerouted or change.off_detour) or not (found := services.log.describe_topics([names.changelog])):
         return {}
     changelog = Changelog(names.changelog, found[names.changelog].incarnation)
-    slots = (Slot(services.hashes, names.app, number) for number in range(stored.slot_count))
+    slots = (Slot(services.hashes, names.app, number, stored.slot_count) for number in range(stored.slot_count))
     checkpoints = (recover_now(services.log, changelog, slot, services.clock_ms()) for slot in slots)
     progresses = [CHECKPOINT_FORMAT.decode(one).progress if one else Progress() for one in checkpoints]
     # A query that joins another stage would meet the rows that are on their way there, though it has seen them.

@@ -138,7 +138,8 @@ class Session:
                 self.intake.remove(slot.inputs)
         for number in sorted(grants):
             if number not in self.slots and number not in self.restores:
-                self.restores[number] = Restore(Slot(self._services.hashes, self._settings.name, number))
+                stored = Slot(self._services.hashes, self._settings.name, number, self._layout.slot_count)
+                self.restores[number] = Restore(stored)
         self._grants = dict(grants)
 
     def restore_some(self) -> bool:

@@ -2,13 +2,17 @@
 
 from typing import Final
 
-from headrace.errors import HeadraceError, Interruption
+from headrace.errors import HeadraceError, Interruption, Outage
 
 START_OVER: Final = "start over with `headrace reset`. The app then reads its sources again, and repeats its results"
 
 
 class StaleState(Interruption):
     """Redis is not at the expected checkpoint: it was flushed or rolled back, or another owner has gone on. Recover."""
+
+
+class RedisFull(Outage):
+    """Redis, or one shard of it, has reached its `maxmemory` and takes no commit."""
 
 
 class CorruptState(Interruption):

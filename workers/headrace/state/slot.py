@@ -2,26 +2,37 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Final
 from uuid import uuid4
 
 from headrace.errors import Outage
 from headrace.state.errors import StaleState
-from headrace.state.hashes import Hashes, Write
+from headrace.state.hashes import HELD, REBUILD, SCRATCH_SUFFIXES, Hashes, Write, seen_key
 from headrace.state.records import CHECKPOINT, Changes, View
+
+# Redis serves nobody else while it takes one write of a rebuild.
+_BYTES_A_REBUILD_WRITE: Final = 2 * 2**20
 
 
 class Slot:
     """A checkpoint is any bytes, as long as they are not empty and no two commits have the same."""
 
-    def __init__(self, hashes: Hashes, app: str, number: int) -> None:
+    def __init__(self, hashes: Hashes, app: str, number: int, slot_count: int) -> None:
         self.hashes = hashes
         self.number = number
-        self.name = f"{app}:slot:{number}"
-        # Of the scratch hash for held rows that the worker's memory has no room for.
-        self.held_rows_name = f"{self.name}:held"
+        self._app, self._slot_count = app, slot_count
         self._last_seen: bytes | None = None
         # A write that is under way, and the checkpoints before and after it.
         self._write: tuple[Write, bytes | None, bytes] | None = None
+
+    @cached_property
+    def name(self) -> str:
+        return self.hashes.slot_name(self._app, self.number, self._slot_count)
+
+    @property
+    def held_rows_name(self) -> str:
+        return self.name + HELD
 
     def checkpoint(self) -> bytes | None:
         """None if Redis holds nothing, or a hash that was left half written."""
@@ -63,8 +74,7 @@ class Slot:
         return rebuild
 
     def drop(self) -> None:
-        self.hashes.drop(self.name)
-        self.hashes.drop(self.held_rows_name)
+        drop_slot(self.hashes, self.name)
 
     def record_count(self) -> int:
         return max(0, self.hashes.count(self.name) - 1)
@@ -83,24 +93,36 @@ class Slot:
         if checkpoint is None:
             raise _stale(self.name)
         try:
-            yield checkpoint, _SnapshotView(self, saved)
+            yield checkpoint, _SnapshotView(self, saved, checkpoint)
         finally:
             # It expires by itself otherwise.
             with suppress(Outage):
-                self.hashes.drop(saved)
+                self.hashes.end_snapshot(self.name, saved)
+
+
+def drop_slot(hashes: Hashes, name: str) -> None:
+    for suffix in ("", *SCRATCH_SUFFIXES):
+        hashes.drop(name + suffix)
 
 
 class Rebuild:
-    """A whole changelog on its way into a temporary hash."""
+    """A whole changelog on its way into a temporary hash.
+
+    Each write leaves a new token there. Otherwise a replica that lacks the last writes could take the next one.
+    """
 
     def __init__(self, slot: Slot, token: bytes) -> None:
         self._slot = slot
-        self.token = token
-        self.temporary = f"{slot.name}:rebuild"
+        self.token = self._first_token = token
+        self.temporary = slot.name + REBUILD
+        self._writes = 0
 
     def write(self, changes: Changes) -> None:
-        if not self._slot.hashes.extend_rebuild(self.temporary, self.token, changes):
-            raise self._lost()
+        for piece in _pieces(changes):
+            token = b"%b:%d" % (self._first_token, self._writes)
+            if not self._slot.hashes.extend_rebuild(self.temporary, self.token, token, piece):
+                raise self._lost()
+            self.token, self._writes = token, self._writes + 1
 
     def finish(self, checkpoint: bytes) -> None:
         slot = self._slot
@@ -111,6 +133,15 @@ class Rebuild:
 
     def _lost(self) -> StaleState:
         return StaleState(f"the rebuild of {self._slot.name} was taken over, or Redis lost it")
+
+
+def _pieces(changes: Changes) -> Iterator[Changes]:
+    keys, values, half = changes.keys, changes.values, len(changes.keys) // 2
+    if half and sum(map(len, values)) > _BYTES_A_REBUILD_WRITE:
+        yield from _pieces(Changes(keys[:half], values[:half], changes.deleted))
+        yield from _pieces(Changes(keys[half:], values[half:], []))
+    else:
+        yield changes
 
 
 class LiveView:
@@ -125,7 +156,7 @@ class LiveView:
 
     def scan(self, prefix: bytes) -> Iterator[dict[bytes, bytes]]:
         self._slot.settle()
-        for page in _pages(self._slot.hashes, self._slot.name, prefix):
+        for page in self._slot.hashes.scan(self._slot.name, prefix):
             self.get([])
             yield page
 
@@ -136,34 +167,29 @@ class LiveView:
 class _SnapshotView:
     """Reads the live hash first and the saved values second, so whatever changed in between is among the saved."""
 
-    def __init__(self, slot: Slot, saved: str) -> None:
+    def __init__(self, slot: Slot, saved: str, checkpoint: bytes) -> None:
         self._slot = slot
         self._saved = saved
+        self._last_seen = seen_key(checkpoint)
 
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
         *live, live_checkpoint = self._slot.hashes.get(self._slot.name, [*keys, CHECKPOINT])
-        *saved, saved_checkpoint = self._slot.hashes.get(self._saved, [*keys, CHECKPOINT])
-        if not live_checkpoint or not saved_checkpoint:
+        latest = seen_key(live_checkpoint or b"")
+        *saved, seen_before, seen_now = self._slot.hashes.get(self._saved, [*keys, self._last_seen, latest])
+        # The snapshot has expired, the hash was replaced, or a replica that is behind has taken over.
+        if seen_before is None or seen_now is None:
             raise _stale(self._slot.name)
+        self._last_seen = latest
         return [now if then is None else then or None for now, then in zip(live, saved, strict=True)]
 
     def scan(self, prefix: bytes) -> Iterator[dict[bytes, bytes]]:
         # What was deleted since is only among the saved.
         for name in (self._slot.name, self._saved):
-            for page in _pages(self._slot.hashes, name, prefix):
+            for page in self._slot.hashes.scan(name, prefix):
                 yield {key: value for key, value in zip(page, self.get(list(page)), strict=True) if value}
 
     def count(self) -> int:
         return self._slot.record_count()
-
-
-def _pages(hashes: Hashes, name: str, prefix: bytes) -> Iterator[dict[bytes, bytes]]:
-    cursor = 0
-    while True:
-        cursor, page = hashes.scan(name, prefix, cursor)
-        yield page
-        if not cursor:
-            return
 
 
 def _stale(name: str) -> StaleState:
