@@ -34,7 +34,7 @@ from headrace.rows import AFTER_TIMERS, NEVER, WHOLE, Key
 def build_task(plan: Plan, stage: Stage, host: Host, now_ms: int) -> Task:
     def compiled(plan: Plan, stage: Stage, host: Host) -> Task:
         task = CompiledTask(StageContext(plan, stage, host, now_ms))
-        return TaskWithViews(task, task.views) if stage.views else task
+        return TaskWithViews(task, task.views) if stage.views or stage.parts else task
 
     def rehearsed(plan: Plan, stage: Stage) -> Task:
         if calls.rehearsed:

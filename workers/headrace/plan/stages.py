@@ -6,6 +6,8 @@ from typing import Literal
 
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Topology
+from headrace.plan.views.circuit import View
+from headrace.plan.views.parts import Part
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,14 @@ class Stage:
     # The field that each of those tables and named windows is kept apart by.
     shared_keys: Mapping[str, Expr] = field(default_factory=dict)
     views: tuple[str, ...] = ()
+    # Where views have a shuffle inside them: the parts that its sender runs, and in a receiver what is left of each
+    # view. `keys` lists a part by its own name, and the inputs of a rest.
+    parts: tuple[Part, ...] = ()
+    rests: Mapping[str, View] = field(default_factory=dict)
+
+    def view(self, topology: Topology, name: str) -> View:
+        """As this stage runs it."""
+        return self.rests.get(name) or topology.views[name]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from headrace.codegen.task import Batch, Counts, Task
 from headrace.plan.stages import Stage
 from headrace.rows import AFTER_TIMERS, NEVER
 from headrace.runtime.dataflow.batch import PlacedBatch, empty_batch
+from headrace.runtime.dataflow.exchange import StepDealer
 from headrace.runtime.dataflow.key_selector import KeySelector
 from headrace.runtime.dataflow.merge import Merge, Passage
 from headrace.runtime.dataflow.order import PRELOAD_MS, Place, after_timers
@@ -30,6 +31,8 @@ class Destinations(NamedTuple):
 
     sinks: Sequence[TopicSink | LogSink]
     shuffles: Sequence[tuple[KeySelector, Outbox]]
+    # For the stream that takes a view's steps to its second stage.
+    dealer: StepDealer | None = None
 
 
 class Serials:
@@ -84,7 +87,7 @@ class StageRunner:
         """Start the triggers and patterns that a changed plan has added to a task that was running."""
         if self._is_started:
             self._task.start(self._task.now_ms)
-            self._write_results()
+            self._write_results(self.merge.frontier)
 
     def run(self, watermark: Place, start_ms: int, about_chunks: int, most_timers: int) -> bool:
         """Run some of the chunks and timers that the watermark has passed. Returns whether more are ready."""
@@ -99,7 +102,7 @@ class StageRunner:
             # A batch that fans out must leave room for commits, or its transaction would grow without bound.
             most_rows = NEVER if isinstance(merge, Passage) else about_chunks * _ROWS_A_RECORD
             self._run_task(batch, before, most_rows, most_timers)
-            self._write_results()
+            self._write_results(before)
         self._batch = empty_batch()
         for outbox in self.outboxes:
             outbox.advance(merge.frontier, start_ms)
@@ -146,12 +149,13 @@ class StageRunner:
         ranks = [min(lane, AFTER_TIMERS) for lane in batch.lanes] if min(batch.lanes) < AFTER_TIMERS else None
         return Batch(inlets, batch.chunks, batch.times_ms, batch.keys, ranks)
 
-    def _write_results(self) -> None:
+    def _write_results(self, before: Place) -> None:
+        """`before` is the frontier that the task set out from."""
         output = self._task.take_output()
         if not output.chunks:
             return
         for stream, results in by_stream(output, self._serials.draw(len(output.chunks)), self._batch):
-            sinks, shuffles = self._destinations[stream]
+            sinks, shuffles, dealer = self._destinations[stream]
             if sinks:
                 self._meter.count("events_out", stream, results.row_count())
                 self._meter.note_result(results.first_time_ms())
@@ -159,7 +163,10 @@ class StageRunner:
                 # A view's step has no one cause, so its rows keep their order by slot.
                 follows_cause = self.stage.mode == "free" and stream not in self.stage.views
                 sink.write(results, None if follows_cause else self._slot)
-            if shuffles:
+            if dealer:
+                [(_, outbox)] = shuffles
+                outbox.add(dealer.deal(results, before, self.merge.frontier))
+            elif shuffles:
                 placed = results.placed()
                 for selector, outbox in shuffles:
                     outbox.add(selector.select(placed))

@@ -13,6 +13,7 @@ from headrace.operators.views.sessions import SessionWindows
 from headrace.operators.views.sides import Ordered
 from headrace.operators.views.top import Best, Limit, OrderOf, RankedTop, ShortTop
 from headrace.plan.views import circuit
+from headrace.plan.views.parts import MergedAggregate
 
 
 def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -> ViewOperator:
@@ -25,7 +26,9 @@ def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -
         case circuit.Union():
             return Concatenation()
         case circuit.Aggregate(feeds=(feed,), horizon=horizon):
-            totals = TotalsWriter(context, state, feed, plan.measures, feed.adds_only).write()
+            totals = TotalsWriter(context, state, feed, plan.measures, feed.adds_only).write(
+                merges=type(plan) is MergedAggregate
+            )
             if horizon is None:
                 return Groups(totals, is_global=not feed.key)
             return ExpiringGroups(totals, plan.final, horizon, len(feed.key))

@@ -6,6 +6,7 @@ from typing import Any
 
 from headrace.codegen.context import StageContext
 from headrace.codegen.failures import ignore
+from headrace.codegen.views.outputs import ViewRows
 from headrace.codegen.views.view import CompiledView
 from headrace.plan.expressions import Expr
 from headrace.plan.views.circuit import SortKey, View
@@ -19,10 +20,11 @@ def view_rows(tasks: Iterable[StageContext], view: View, condition: Expr | None)
     for context in tasks:
         context.module.helper(ignore)
         # A row that fails was reported when it came.
-        compiled = CompiledView(context, view, lambda error, *failure: ignore(error))
+        own = context.stage.view(context.topology, view.name)
+        stored = ViewRows(context, own, CompiledView(context, own, lambda error, *failure: ignore(error)).dataflow)
         holds = context.expressions.compiled(context.expressions.value(condition) if condition else "True")
         context.module.link()
-        found = ((*row, context.clock.now_ms) for row, count in compiled.rows.all() for _ in range(count))
+        found = ((*row, context.clock.now_ms) for row, count in stored.all() for _ in range(count))
         rows += (row for row in found if holds(WHOLE, row))
     plain = [at for at, field in enumerate(view.fields) if is_scalar(field.type)]
     rows.sort(key=lambda row: [(row[at] is None, row[at]) for at in plain])

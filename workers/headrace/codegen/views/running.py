@@ -6,7 +6,7 @@ from headrace.codegen.context import Owner, StageContext
 from headrace.codegen.routes import Routes
 from headrace.codegen.tables import Tables
 from headrace.codegen.views.context import Fail
-from headrace.codegen.views.outputs import ViewOutputs, view_state
+from headrace.codegen.views.outputs import ViewOutputs, ViewRows, view_state
 from headrace.codegen.views.view import CompiledView
 from headrace.operators.tables.stored import StoredTable
 from headrace.operators.views.changes import Change
@@ -15,12 +15,11 @@ from headrace.plan.views.outputs import database_table
 from headrace.rows import WHOLE
 
 
-class RunningView:
-    def __init__(self, stage: StageContext, routes: Routes, tables: Tables, view: View, fail: Fail) -> None:
-        self.name, self._view, self._stage = view.name, view, stage
-        compiled = CompiledView(stage, view, fail)
-        self.dataflow, self.rows, self._pending = compiled.dataflow, compiled.rows, compiled.pending
-        self.outputs = ViewOutputs(stage, routes, tables, view, self.rows)
+class Inputs:
+    """Has a compiled view's tables, streams and views hand it their changes."""
+
+    def __init__(self, stage: StageContext, routes: Routes, tables: Tables, compiled: CompiledView) -> None:
+        self._pending = compiled.pending
         self._tables: dict[str, StoredTable] = {}
         for name, pending in self._pending.items():
             if isinstance(table := tables.open(name) if name in stage.topology.tables else None, StoredTable):
@@ -28,6 +27,21 @@ class RunningView:
                 self._tables[name] = table
             else:
                 routes.subscribe(name, compiled)
+
+    def fill(self, rows_of: Callable[[str], Iterable[Change]]) -> None:
+        """With the rows that its tables and views hold."""
+        for name, pending in self._pending.items():
+            pending += [(row, 1) for row in self._tables[name].all_rows()] if name in self._tables else rows_of(name)
+
+
+class RunningView:
+    def __init__(self, stage: StageContext, routes: Routes, tables: Tables, view: View, fail: Fail) -> None:
+        self.name, self._view, self._stage = view.name, view, stage
+        compiled = CompiledView(stage, view, fail)
+        self.dataflow, self.pending = compiled.dataflow, compiled.pending
+        self.rows = ViewRows(stage, view, self.dataflow)
+        self.outputs = ViewOutputs(stage, routes, tables, view, self.rows)
+        self._inputs = Inputs(stage, routes, tables, compiled)
         stage.owners[view.name] = Owner(view.name, len(stage.owners))
         self.wake_up = stage.bind_operator(view.name, "wake") if view.uses_time else None
 
@@ -39,8 +53,8 @@ class RunningView:
         # One entry, once the view has begun: a list of the names of its outputs.
         begun = view_state(stage, view, "begun").space("outputs", list)
         before = next(iter(begun.read[WHOLE]), None)
-        for name, pending in self._pending.items() if before is None else ():
-            pending += [(row, 1) for row in self._tables[name].all_rows()] if name in self._tables else rows_of(name)
+        if before is None:
+            self._inputs.fill(rows_of)
         self.outputs.resume(before)
         if before != self.outputs.names:
             begun.edit[WHOLE][:] = [self.outputs.names]

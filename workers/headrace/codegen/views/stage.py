@@ -1,6 +1,6 @@
 """The views of one task. They take their steps together, between events, so that they agree with each other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from headrace.codegen.host import Failure
 from headrace.codegen.routes import Routes
 from headrace.codegen.tables import Tables
 from headrace.codegen.task import Batch, Counts
+from headrace.codegen.views.exchange import Receivers, Senders, step_ends
 from headrace.codegen.views.running import RunningView
 from headrace.operators.clock import Firing
 from headrace.operators.views.changes import Change
@@ -25,8 +26,10 @@ class StageViews:
     def __init__(self, context: StageContext, routes: Routes, failures: Failures, tables: Tables) -> None:
         self._context, self._failures = context, failures
         topology = context.topology
-        plans = [view for view in topology.views.values() if view.name in context.stage.views]
+        plans = [context.stage.view(topology, name) for name in topology.views if name in context.stage.views]
         self._views = [RunningView(context, routes, tables, view, partial(self._fail, view.name)) for view in plans]
+        self._senders = Senders(context, routes, tables, lambda view: partial(self._fail, view))
+        self._receivers = Receivers(context, self._views)
         self._has_resumed = False
         for view in self._views:
             if view.wake_up:
@@ -43,19 +46,32 @@ class StageViews:
         self._positions: dict[int, int] | None = None
 
     def counts(self) -> dict[str, Counts]:
-        return {view.name: Counts(view.dataflow.rows_in, view.dataflow.rows_out, 0) for view in self._views}
+        counts = {view.name: Counts(view.dataflow.rows_in, view.dataflow.rows_out, 0) for view in self._views}
+        # The rows of a view's inputs are counted where its parts read them.
+        for name, count in self._receivers.received.items():
+            counts[name].rows_in -= count
+        for sender in self._senders.parts:
+            counts.setdefault(sender.part.view, Counts(0, 0, 0)).rows_in += sender.dataflow.rows_in
+        return counts
 
     def resume(self) -> None:
         """Call it before the task runs a chunk or a timer."""
-        if not self._has_resumed:
+        if not self._has_resumed and self._receivers.are_filled:
             self._has_resumed, namespace = True, self._context.module.namespace
             namespace["cause"] = self._timer()
             for view in self._views:
                 view.resume(self._rows_of)
+            for sender in self._senders.parts:
+                sender.resume(self._rows_of)
 
     def run(self, run: Run, batch: Batch, start: int, end: int) -> int:
-        while start < end:
-            stop = start + 1 if self._steps_each_event else end
+        if self._context.stage.rests:
+            if (time_ms := self._receivers.take(batch, start, end)) is not None:
+                self._context.clock.advance(time_ms)
+                self.resume()
+                self.settle()
+            return end
+        for stop in self._step_ends(batch, start, end):
             reached = run(start, stop)
             self._chunks = (batch, start, reached) if reached > start else None
             self.settle()
@@ -66,11 +82,16 @@ class StageViews:
 
     def settle(self) -> None:
         """Bring every view up to all that the task has run. The changes take the place of the last of that."""
+        if not self._has_resumed:
+            return
         namespace, now_ms = self._context.module.namespace, self._context.clock.now_ms
         interrupted = namespace["cause"]
         while view := next((view for view in self._views if view.has_work(now_ms)), None):
             namespace["cause"] = self._chunks[2] - 1 if self._chunks else self._timer()
             view.step()
+            self._failures.deliver()
+        if self._senders.parts:
+            self._senders.step(now_ms, self._chunks and (self._chunks[1], self._chunks[2] - 1))
             self._failures.deliver()
         self._chunks = self._positions = None
         namespace["cause"] = interrupted
@@ -88,6 +109,11 @@ class StageViews:
         """Call it before the task returns to its driver."""
         for view in self._views:
             view.outputs.tidy()
+
+    def _step_ends(self, batch: Batch, start: int, end: int) -> Iterable[int]:
+        if self._steps_each_event or start >= end:
+            return range(start + 1, end + 1)
+        return step_ends(batch.times_ms, start, end) if self._senders.parts else [end]
 
     def _rows_of(self, name: str) -> list[Change]:
         changing = (view for view in self._views if not self._context.topology.views[view.name].adds_only)

@@ -13,7 +13,7 @@ from headrace.operators.views.groups import Totals
 from headrace.operators.views.tree import Tree
 from headrace.plan.expressions import Column, Type
 from headrace.plan.views.circuit import Feed, Measure
-from headrace.state.packing import pack
+from headrace.state.packing import pack, unpack
 
 _RANKED = ("first", "string_agg", "array_agg")
 
@@ -37,8 +37,11 @@ class TotalsWriter:
             ):
                 own.append(measure.only)
 
-    def write(self, key: str = "key") -> Totals:
-        """`key` is the text of the group's key, given its entry's address in `key`."""
+    def write(self, key: str = "key", *, merges: bool = False) -> Totals:
+        """`key` is the text of the group's key, given its entry's address in `key`.
+
+        If it `merges`, a change's row is one packed entry, which is added to the group's.
+        """
         context, module, blank = self._context, self._context.module, self._blank
         space = self._state.space("groups", blank.copy)
         seen = {at: self._state.space(f"distinct{at}", ([0] * len(own)).copy) for at, own in self._distinct.items()}
@@ -51,9 +54,13 @@ class TotalsWriter:
                 with code.block("if (entry := entries.get(key)) is None"):
                     code.line(f"entry = entries[key] = {module.bind(space.edit, 'groups')}[key]")
                     code.line(f"olds.append({row}(key, entry) if entry[0] else None)")
-                code.line("entry[0] += weight")
+                if merges:
+                    code.line(f"other = {module.bind(unpack, 'unpack')}({self._names[0]})")
+                code.line(f"entry[0] += {'other[0]' if merges else 'weight'}")
                 for measure, slot in self._slots.items():
-                    if slot and not measure.distinct:
+                    if slot and merges:
+                        _merge(code, measure.function, slot)
+                    elif slot and not measure.distinct:
                         self._add(code, measure, "weight")
                 for at, space_seen in seen.items():
                     self._add_distinct(
@@ -141,6 +148,17 @@ class TotalsWriter:
                     for measure in self._slots:
                         if measure.distinct and (measure.arguments[0].index, measure.only) == (at, only):
                             self._add(code, measure, "1" if self._adds_only else "(1 if weight > 0 else -1)")
+
+
+def _merge(code: Code, function: str, slot: int) -> None:
+    own, other = f"entry[{slot}]", f"other[{slot}]"
+    if function in ("min", "max"):
+        with code.block(
+            f"if {other} is not None and ({own} is None or {other} {'<' if function == 'min' else '>'} {own})"
+        ):
+            code.line(f"{own} = {other}")
+    else:
+        code.line(f"{own} += {other}", *[f"entry[{slot + 1}] += other[{slot + 1}]"] * (function == "sum"))
 
 
 def _unused(*arguments: Any) -> Any:

@@ -5,35 +5,35 @@ from contextlib import nullcontext
 from headrace.codegen.context import Form, StageContext
 from headrace.codegen.module import Code
 from headrace.codegen.views.context import Fail, ViewContext
-from headrace.codegen.views.feeds import FeedWriter, first_window_end, in_microseconds
+from headrace.codegen.views.feeds import FeedWriter, Shape, first_window_end, in_microseconds
 from headrace.codegen.views.operators import build_operator
-from headrace.codegen.views.outputs import ViewRows, view_state
+from headrace.codegen.views.outputs import view_state
 from headrace.errors import RowError
 from headrace.operators.views.dataflow import Dataflow, Link, Node
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import LateCheck, View
+from headrace.plan.views.parts import Received
 from headrace.rows import Row
 
 
 class CompiledView:
-    def __init__(self, stage: StageContext, view: View, fail: Fail) -> None:
-        self.name, self._view, self._stage = view.name, view, stage
+    def __init__(self, stage: StageContext, view: View, fail: Fail, prefix: str = "", shape: Shape | None = None):
+        """The last two are for a part of a view: the start of its spaces' names, and the shape of its output."""
+        self.name, self._view, self._stage, self._prefix = view.name, view, stage, prefix
         about = f"view {view.name}" + (f", line {view.span.line}" if view.span else "")
-        self._context = ViewContext(stage.module, stage.expressions, about, fail)
+        self.context = ViewContext(stage.module, stage.expressions, about, fail)
         nodes = [self._node(position, plan) for position, plan in enumerate(view.operators)]
         plans = zip(view.operators, nodes, strict=True)
         # By input: a stream's rows, or else (row, weight).
         self.pending = {plan.name: node.pending for plan, node in plans if isinstance(plan, circuit.Scan)}
-        writer = FeedWriter(self._context, view.output, view.operators[view.output.source])
-        output = Link(view.output.source, writer.write("events" if view.adds_only else "changes", view.time))
-        self.dataflow = Dataflow(nodes, output)
-        self.rows = ViewRows(stage, view, self.dataflow)
+        output = self._writer(view.output).write(shape or ("events" if view.adds_only else "changes"), view.time)
+        self.dataflow = Dataflow(nodes, Link(view.output.source, output))
 
     def entry(self, stream: str, form: Form) -> str:
         pending = self._stage.module.bind(self.pending[stream], "pending")
         is_weighted = stream in self._stage.topology.views and not self._stage.topology.views[stream].adds_only
         late_checks = self._view.late_checks.get(stream, ())
-        with self._context.function("view", f"key, {form.value}") as (code, name):
+        with self.context.function("view", f"key, {form.value}") as (code, name):
             if form is Form.ONE or late_checks or is_weighted:
                 with code.block("for row in rows") if form is not Form.ONE else nullcontext():
                     self._admit(
@@ -56,7 +56,7 @@ class CompiledView:
     def _is_late(self, check: LateCheck, time: str) -> str:
         instant = in_microseconds(time, check.time.type)
         if check.grid:
-            return f"{first_window_end(self._context, instant, check.grid)} <= now * 1000"
+            return f"{first_window_end(self.context, instant, check.grid)} <= now * 1000"
         return f"{instant} + {check.lag_us} < now * 1000"
 
     def _refuse(self, stream: str, row: Row) -> None:
@@ -66,18 +66,22 @@ class CompiledView:
             cause = "the event is late, and the view's rows for its time are final; give the source more `lateness`"
         else:
             cause = "the event is older than the view's `retention`"
-        self._context.fail(RowError(cause), row, 1, stream, is_late=True)
+        self.context.fail(RowError(cause), row, 1, stream, is_late=True)
 
     def _node(self, position: int, plan: circuit.Operator) -> Node:
         if isinstance(plan, circuit.Scan):
             return Node()
-        state = view_state(self._stage, self._view, position)
+        state = view_state(self._stage, self._view, f"{self._prefix}{position}")
         is_keyed, links = not isinstance(plan, circuit.Union), []
         for feed in plan.feeds:
-            apply = FeedWriter(self._context, feed, self._view.operators[feed.source]).write(
-                "keyed" if is_keyed else "changes"
-            )
+            apply = self._writer(feed).write("keyed" if is_keyed else "changes")
             links.append(
                 Link(feed.source, apply, is_keyed and not feed.adds_only and not isinstance(plan, circuit.Aggregate))
             )
-        return Node(build_operator(self._context, state, plan), links)
+        return Node(build_operator(self.context, state, plan), links)
+
+    def _writer(self, feed: circuit.Feed) -> FeedWriter:
+        source = self._view.operators[feed.source]
+        return FeedWriter(
+            self.context, feed, circuit.Operator((), source.types) if type(source) is Received else source
+        )

@@ -8,6 +8,7 @@ from headrace.operators.views.accumulators import Accumulator
 from headrace.operators.views.changes import Change, Deadlines, KeyedChange, RemembersRows, State, key_of
 from headrace.plan.views.circuit import Horizon
 from headrace.rows import WHOLE
+from headrace.state.packing import pack
 from headrace.state.store import Space
 
 
@@ -37,6 +38,22 @@ class Totals:
             if (state := self.space.edit[key][slot]) is not None:
                 accumulator.release(key, state)
         self.space.delete(key)
+
+
+class StepTotals:
+    """The totals of one step's changes, which a task sends on in their place. It keeps nothing."""
+
+    def __init__(self, totals: Totals, key_width: int) -> None:
+        self._totals, self._key_width = totals, key_width
+
+    def of(self, changes: list[KeyedChange]) -> list[Change]:
+        """A row is a group's key, and its packed entry."""
+        totals, width = self._totals, self._key_width
+        entries, _ = totals.update(changes)
+        for key in entries:
+            totals.space.delete(key)
+        changed = [(key, pack(entry)) for key, entry in entries.items() if entry != totals.blank]
+        return [(row if width == 1 else (*(row[0] if width else ()), row[1]), 1) for row in changed]
 
 
 class Groups(RemembersRows):

@@ -117,12 +117,16 @@ def with_view_names(topology: Topology, stages: Sequence[Stage], state_names: Ma
     """A view's state follows from that of its inputs, so its name changes with theirs."""
     names = dict(state_names)
     keys = {name: stage.keys.get(name) for stage in stages for name in stage.views}
+    cuts: dict[str, list[object]] = {name: [stage.name] for stage in stages for name in stage.rests}
+    for stage in stages:
+        for part in stage.parts:
+            cuts[part.view] += part.circuit.operators, part.circuit.output, part.sent, stage.keys.get(part.name)
     for name, view in topology.views.items():
         inputs = [names.get(input) for input in view.inputs]
         # Rows that are not kept can't be given to a table that is added later.
         tables = [table in topology.tables for table in (joined_table(name), database_table(name)) if view.adds_only]
         shape = [field.name for field in view.fields], view.key, view.final
-        names[name] = f"{name}@{fingerprint(names[name], inputs, tables, shape, keys[name])}"
+        names[name] = f"{name}@{fingerprint(names[name], inputs, tables, shape, keys[name], *cuts.get(name, ()))}"
         if (table := joined_table(name)) in names:
             names[table] = f"{table}@{fingerprint(names[table], names[name])}"
     return names

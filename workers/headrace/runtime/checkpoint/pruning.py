@@ -26,7 +26,8 @@ _DELETIONS_A_COMMIT: Final = 20_000
 def owners_in(plan: Plan, stage: Stage) -> list[str]:
     """All in the stage that state may be named after."""
     blocks = (node for node in plan.topology.nodes if isinstance(node, Partition) and node.name in stage.nodes)
-    return [*stage.shared, *stage.nodes, *stage.views, *(query.name for block in blocks for query in block.queries)]
+    views = dict.fromkeys([*stage.views, *(part.view for part in stage.parts)])
+    return [*stage.shared, *stage.nodes, *views, *(query.name for block in blocks for query in block.queries)]
 
 
 def recover_for(
