@@ -117,9 +117,10 @@ def test_size_past_the_limit_is_refused(tmp_path):
 
 def test_parse_tables_are_kept_only_where_no_other_user_can_write(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert parser._cache_file() == str(tmp_path / "headrace" / "grammar")
+    assert parser._cache_file("a").startswith(str(tmp_path / "headrace" / "grammar"))
+    assert parser._cache_file("a") != parser._cache_file("b")
     (tmp_path / "headrace").chmod(0o777)
-    assert parser._cache_file() is False
+    assert parser._cache_file("a") is False
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
-    assert parser._cache_file() is False
+    assert parser._cache_file("a") is False

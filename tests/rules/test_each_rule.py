@@ -107,6 +107,42 @@ def test_a_rule_fires_and_can_be_turned_off(rule):
     assert rule in as_text(explain(split(topology)))
 
 
+ONE_ROW = "#window.unique:time(k, 25)"
+KEYED = [
+    ("lazy-expiry", f"insert into Out {PAIRS} from A{ONE_ROW} as a full outer join B{ONE_ROW} as b on a.k == b.k"),
+    ("lazy-expiry", f"insert into Out {PAIRS} from A as a join B{ONE_ROW} as b on a.k == b.k and a.v < b.v"),
+    ("lazy-expiry", QUERIES[7]),
+    (
+        "lazy-expiry",
+        "partition with (k of A, k of B) begin insert into #C select k, v from A#window.delay(45);"
+        f"insert into Out {PAIRS} from #C{ONE_ROW} as a join B{ONE_ROW} as b on a.k == b.k end",
+    ),
+    ("single-result", f"insert into Out {PAIRS} from A{ONE_ROW} as a left outer join B{ONE_ROW} as b on a.k == b.k"),
+    ("single-result", f"{QUERIES[0]} having n != 2"),
+    ("single-result", f"insert into Out select k, {RISKY} as r, min(v) as m from A#window.timeBatch(50) group by k"),
+    (
+        "remember-totals",
+        "@PrimaryKey('k', 'at') create table T (k string, at long, v int);"
+        "from B[k is not null] select k, eventTimestamp() % 3 as at, v "
+        "update or insert into T on T.k == k and T.at == at;"
+        "from B[v > 5] select k delete T on T.k == k and T.v < 7;"
+        "insert into Out select a.k, count() as n, count(t.v) as c, sum(t.v) as s, avg(t.v) as m "
+        "from A as a left outer join T as t on a.k == t.k",
+    ),
+]
+
+
+@pytest.mark.parametrize(("rule", "program"), KEYED)
+def test_rules_for_state_that_is_kept_by_key_change_no_row(rule, program):
+    topology = load_text(STREAMS + program)
+
+    seen, store = assert_rules_change_nothing(topology, *events(2), keyed=True)
+
+    assert seen.chunks
+    assert rule in fired(plan_of(topology, keyed=True))
+    assert store.entry_count() == 0 or rule == "remember-totals"
+
+
 def test_stages_that_read_a_source_by_one_key_share_a_shuffle():
     topology = load_text(
         f"{STREAMS} insert into X select k, count() as n from A group by k;"

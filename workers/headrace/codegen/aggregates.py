@@ -61,9 +61,11 @@ class AggregateWriter:
                 blank += self._totals[-1].blank
             else:
                 own = context.bind_operator(owner, f"aggregate{number}", removes=aggregate.removes).context
-                aggregators[len(blank)] = aggregator = call.bound.build(own)
+                aggregator = call.bound.build(own)
                 is_inlined = number in aggregate.inlined and call.arguments[0] in self.prepared
                 beats = {"min": "<", "max": ">"}[call.name] if is_inlined else None
+                if not beats:
+                    aggregators[len(blank)] = aggregator
                 self._called.append(Called(aggregator, f"group[{len(blank)}]", arguments, beats))
                 self._results[result] = self._called[-1].state if beats else self._call(self._called[-1], "value")
                 blank.append(None)
@@ -77,7 +79,7 @@ class AggregateWriter:
         counts = [total.place for total in self._totals if total.call.name == "count" and total.blank]
         # A short window holds the very values that went in, so its counts and whole sums never drifted.
         was_exact = is_short and not (
-            counts or aggregators or any(t.is_real or t.call.name == "avg" for t in self._totals)
+            counts or self._called or any(t.is_real or t.call.name == "avg" for t in self._totals)
         )
         self._layout = GroupLayout(blank, aggregators, counts, rebuilds=restore is not None and not was_exact)
         self.groups = (
@@ -129,24 +131,36 @@ class AggregateWriter:
         self.groups.find(code)
         self._step(code, "+")
         overflows = must_fit and any(total.can_overflow for total in self._totals)
-        if not (self._called or self._reals or overflows or block_can_raise):
-            yield
-            return
+        # An inlined `min` or `max` can't raise. If nothing after it can either, it needs no undoing.
+        last = [] if block_can_raise else [each for each in self._called if each.beats]
+        undone = [each for each in self._called if each not in last]
+        if undone or self._reals or overflows or block_can_raise:
+            with self._undone_on_error(code, undone, must_fit):
+                if not last:
+                    yield
+                    return
+        for each in last:
+            self._add(code, each, each.state, must_fit)
+        yield
+
+    @contextmanager
+    def _undone_on_error(self, code: Code, called: list[Called], must_fit: bool) -> Iterator[None]:
+        """The steps that can raise, and then the block."""
         code.line(*(f"total{number} = {total.total}" for number, total in enumerate(self._reals)))
-        code.line(*["called = 0"] * bool(self._called))
+        code.line(*["called = 0"] * bool(called))
         with code.block("try"):
             for total in self._totals if must_fit else ():
                 total.check(code)
             for total in self._reals:
                 total.step_real(code, "+", must_fit)
-            for number, each in enumerate(self._called):
+            for number, each in enumerate(called):
                 code.line(f"before{number} = {each.state}")
                 self._add(code, each, f"before{number}", must_fit)
                 code.line(f"called = {number + 1}")
             yield
         with code.block("except Exception as error"):
             code.line("ignore(error)")
-            self._undo(code)
+            self._undo(code, called)
             code.line("raise")
 
     def remove(self, code: Code, by_ticket: bool) -> None:
@@ -190,8 +204,8 @@ class AggregateWriter:
         ):
             code.line(f"{called.state} = {value}")
 
-    def _undo(self, code: Code) -> None:
-        for number, each in enumerate(self._called):
+    def _undo(self, code: Code, called: list[Called]) -> None:
+        for number, each in enumerate(called):
             with code.block(f"if called > {number}"):
                 code.line(f"{each.state} = {self._call(each, 'undo', f'before{number}')}")
         code.line(*(f"{total.total} = total{number}" for number, total in enumerate(self._reals)))

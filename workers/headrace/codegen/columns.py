@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from headrace.codegen.context import StageContext
 from headrace.codegen.module import Code
-from headrace.plan.expressions import AggregateValue, Expr, Type
+from headrace.plan.expressions import AggregateValue, Expr, Type, can_raise
 from headrace.plan.model import AggregateCall
 
 
@@ -19,12 +19,22 @@ class ColumnsWriter:
         self._counted = self._numbers_of(_is_local)
         self._summed = self._numbers_of(lambda call: _is_local(call) and call.name != "count")
 
+    @property
+    def counters(self) -> list[str]:
+        """The variables that hold the running counts and totals."""
+        return [*(f"nulls{number}" for number in self._counted), *(f"total{number}" for number in self._summed)]
+
+    @property
+    def can_subtract(self) -> bool:
+        """Whether a row can be taken out of the counters again, with no risk of failure."""
+        return not self._listed and not can_raise(*self._numbers)
+
     def begin(self, code: Code) -> None:
         code.line(*(f"column{number} = []" for number in self._listed))
         code.line(*(f"nulls{number} = {f'total{number} = ' * (number in self._summed)}0" for number in self._counted))
 
-    def add(self, code: Code, text_of: Callable[[Expr], str]) -> None:
-        """For one row."""
+    def add(self, code: Code, text_of: Callable[[Expr], str], sign: str = "+") -> None:
+        """Add one row, or with the sign `-` subtract it."""
         for argument, number in self._numbers.items():
             value = text_of(argument)
             if number in self._counted and not value.isidentifier():
@@ -34,10 +44,10 @@ class ColumnsWriter:
                 code.line(f"column{number}.append({value})")
             if number in self._counted:
                 with code.block(f"if {value} is None"):
-                    code.line(f"nulls{number} += 1")
+                    code.line(f"nulls{number} {sign}= 1")
             if number in self._summed:
                 with code.block("else"):
-                    code.line(f"total{number} += {value}")
+                    code.line(f"total{number} {sign}= {value}")
 
     def results(self, size: str) -> dict[Expr, str]:
         """Text for each aggregate, given that for the number of rows."""

@@ -10,6 +10,7 @@ from headrace.codegen.handlers import Flow, HandlerChain
 from headrace.codegen.indexes import candidates, index_definitions
 from headrace.codegen.module import Code
 from headrace.codegen.one_result import OneResultWriter
+from headrace.codegen.only_row import has_row_text
 from headrace.codegen.pairs import BothSidesTracked, Tracking, TriggerTracked, Untracked, pair_scope
 from headrace.codegen.query import QueryWriter
 from headrace.codegen.reader import JOIN_MISSES
@@ -17,6 +18,7 @@ from headrace.codegen.routes import Routes
 from headrace.codegen.shared import Shared
 from headrace.errors import LateRow
 from headrace.operators.contracts import Window
+from headrace.operators.windows.only_row import OnlyRow
 from headrace.operators.windows.same_period import SamePeriod
 from headrace.plan.model import Join, Query
 from headrace.plan.periods import joined_period, written_period
@@ -47,6 +49,7 @@ class JoinWriter(QueryWriter):
         self.join, self._operator = join, self.pipeline.one(op.Join)
         self.bare, self.probes = self._operator.bare, self._operator.probes
         self.same_period, self.fleeting = self._operator.same_period, self._operator.fleeting
+        self._padding = [(None,) * (len(side.fields) + 1) for side in join.sides]
         self.chains = [self._chain(side) for side in SIDES]
         self._tracking = TRACKINGS[self._operator.tracking](self)
         self.select(self._tracking.restore)
@@ -110,16 +113,34 @@ class JoinWriter(QueryWriter):
     def _finish_one(self, side: int, code: Code) -> None:
         if side in self._operator.gives_one:
             result = OneResultWriter(self, side, self.nulls(1 - side) if self.join.preserved[side] else None)
+            if window := self._one_row_window(1 - side):
+                self._pair_with_only_row(code, side, window, result)
+                return
             result.if_remembered(code)
             self.probe(code, side, CURRENT, "row", prefetches=True)
             with code.block("if matches"):
                 if self.query.selector.aggregates:
                     result.of_totals(code)
                 else:
+                    code.line("match = matches[0]")
                     result.of_pair(code)
         elif self.probes[side]:
             with self.selector.output(code):
                 self._tracking.event(code, side, CURRENT, Flow(self.context, Form.ONE, (), "raise"))
+
+    def _one_row_window(self, side: int) -> OnlyRow | None:
+        """The side's own window, if the row that it holds is the one match, with nothing to test or total."""
+        window, join = self.chains[side].window, self._operator
+        if join.condition or self.query.selector.aggregates or self.bare[side] or 1 - side in join.refuses_late:
+            return None
+        return window if isinstance(window, OnlyRow) else None
+
+    def _pair_with_only_row(self, code: Code, side: int, window: OnlyRow, result: OneResultWriter) -> None:
+        has_row = has_row_text(self.context.module, window, "key", "match")
+        with code.block(f"if not ({'key is not None and ' * self._operator.needs_key}{has_row})"):
+            self.count(code, JOIN_MISSES)
+            code.line(f"match = {self.nulls(1 - side)}" if self.join.preserved[side] else "return")
+        result.of_pair(code)
 
     def reset(self, code: Code) -> None:
         if self.query.selector.aggregates or self.query.rate:
@@ -128,7 +149,7 @@ class JoinWriter(QueryWriter):
 
     def nulls(self, side: int) -> str:
         """Text for the row that stands for a missing one of that side."""
-        return self.context.module.bind((None,) * (len(self.join.sides[side].fields) + 1), "nulls")
+        return self.context.module.bind(self._padding[side], "nulls")
 
     def probe(
         self, code: Code, side: int, kind: int, row: str, prefetches: bool = False, quietly: bool = False

@@ -39,9 +39,9 @@ class OneResultWriter:
                 code.line("return")
 
     def of_pair(self, code: Code) -> None:
-        """The only one of `matches`, in a query with no aggregates."""
+        """The `match`, in a query with no aggregates."""
         row = self._selector.row
-        code.line("match = matches[0]", *["out = None"] * bool(self._select.where))
+        code.line(*["out = None"] * bool(self._select.where))
         with row.guarded(code, self._origin, "out = None"), row.where(code, self._scope):
             self._selector.projection.select_or_none(code, self._scope, self._origin)
         self._send(code, may_be_none=row.can_fail or bool(self._select.where))
@@ -54,11 +54,14 @@ class OneResultWriter:
             columns.begin(code)
             # This leaves the last in `match`, for the fields that are selected beside the aggregates.
             with code.block("for match in matches"):
-                columns.add(code, lambda argument: context.expressions.value(argument, scope))
+                columns.add(code, self._value)
             code.line("size = len(matches)")
             totals = columns.results("size")
             if self._memo:
-                code.line(f"totals = ({', '.join(totals.values())},)")
+                kept = [*totals.values(), "size", *columns.counters]
+                code.line(f"totals = ({', '.join(kept)})")
+                if columns.can_subtract:
+                    self._write_revise(self._memo, columns, kept)
                 with code.block(f"if match is not {self._padding}") if self._padding else nullcontext():
                     code.line(f"{context.module.bind(self._memo.keep, 'remember')}({self._key}, totals)")
                 self._select_totals(code)
@@ -70,6 +73,23 @@ class OneResultWriter:
                 selector.enter(code, scope, self._origin)
         with code.block("else"):
             self._send(code)
+
+    def _write_revise(self, memo: Memo, columns: ColumnsWriter, kept: list[str]) -> None:
+        """Writes `Memo.revise`, so that a change of one row does not cost a pass over the others."""
+        module, count = self._query.context.module, len(self._select.aggregates)
+        name = module.name("revise")
+        with module.function(name, "totals, old, new") as code:
+            code.line(f"{', '.join(kept[count:])}, = totals[{count}:]")
+            for row, sign in ("old", "-"), ("new", "+"):
+                with code.block(f"if match := {row}"):
+                    code.line(f"size {sign}= 1")
+                    columns.add(code, self._value, sign)
+            code.line(f"return ({', '.join(kept)}) if size else None")
+        module.link()
+        memo.revise = module.namespace[name]
+
+    def _value(self, argument: Expr) -> str:
+        return self._query.context.expressions.value(argument, self._scope)
 
     def _select_totals(self, code: Code) -> None:
         calls = enumerate(self._select.aggregates)

@@ -41,6 +41,7 @@ class SelectorWriter:
         self._must_fit = not isinstance(aggregate, op.ResultSetAggregate)
         self._steps: AggregateWriter | None = None
         self._window: ShortWindow | None = None
+        self._flushes_one_row = any(totals.gives_one for totals in pipeline.all(op.PeriodTotals))
         if aggregate:
             self._steps = steps = AggregateWriter(
                 context,
@@ -199,6 +200,9 @@ class SelectorWriter:
         """As if the gathered rows came now as one chunk, with a RESET after them."""
         assert self._steps
         scope = Scope()
+        if self._flushes_one_row:
+            self._flush_one_row(code, self._steps, scope)
+            return
         with self.output(code), self.chunk(code, scope):
             with (
                 self._steps.groups.each(code),
@@ -209,6 +213,15 @@ class SelectorWriter:
                 self.row.name_group(code, scope)
                 self._results.note(code, CURRENT, scope, Origin())
             self.reset(code)
+
+    def _flush_one_row(self, code: Code, steps: AggregateWriter, scope: Scope) -> None:
+        code.line("out = None")
+        with code.block(f"if row := {steps.last_row}"), self.row.guarded(code, Origin(), "out = None"):
+            self.row.prepare(code, scope)
+            self.projection.select_or_none(code, self.row.with_aggregates(scope), Origin())
+        steps.groups.reset(code)
+        with code.block("if out is not None"):
+            self.send(code, Form.ONE, "out")
 
     def enter_directly(self, code: Code, scope: Scope, failed: Sequence[str] = ()) -> None:
         """The chunk's only wanted event, and its last. There is nothing to collapse, and no list is built."""

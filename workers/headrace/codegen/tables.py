@@ -43,7 +43,7 @@ class Tables:
         """A new one, which the table keeps true."""
         table, memo = self.open(name), Memo()
         assert isinstance(table, StoredTable)
-        table.memos.append(memo.by_key)
+        table.memos.append(memo)
         return memo
 
     def candidates(

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from headrace.codegen.expressions import never_null
 from headrace.codegen.module import Code, Module
 from headrace.operators.aggregators import exact
+from headrace.plan.expressions import Type
 from headrace.plan.model import AggregateCall
+
+# The total of fewer ints than this fits a long. Python compares a number this small much faster than a long's bounds.
+_INTS_THAT_FIT = 2**30 - 1
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,8 @@ class InlineTotal:
     @property
     def _fits(self) -> str:
         least, greatest = exact.bounds(self.call.bound.returns)
-        return f"{least} <= {self.total} <= {greatest}"
+        fits = f"{least} <= {self.total} <= {greatest}"
+        return f"({self._count} < {_INTS_THAT_FIT} or {fits})" if self.call.arguments[0].type is Type.INT else fits
 
     @property
     def _overflows(self) -> str:

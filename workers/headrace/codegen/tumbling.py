@@ -53,7 +53,7 @@ class TumblingWriter(QueryWriter):
             code.line(f"end_ms = {self._end_of}(key, row, now)")
             with code.block("if end_ms is not None"):
                 # An earlier query's timer can deliver rows of the next period before this one's has fired.
-                with code.block("if end_ms > now"):
+                with code.block(f"if end_ms > now and {self._is_open}"):
                     code.line(f"{self._close}(key)")
                 with code.block(f"if not {self._is_open}"):
                     code.line(f"{self._tail}.append(end_ms)", f"{self._schedule}(key, end_ms)")

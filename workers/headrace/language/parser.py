@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from lark import Lark, Token, UnexpectedToken
 
@@ -77,18 +78,19 @@ def _parse(text: str, file: str, environment: Mapping[str, str] | None, start: s
 
 @cache
 def _grammar() -> tuple[Lark, Terminals]:
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
     lark = Lark(
-        Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8"),
+        grammar,
         parser="lalr",
         lexer="basic",
         start=["program", "on_demand", "condition"],
         propagate_positions=True,
-        cache=_cache_file(),
+        cache=_cache_file(grammar),
     )
     return lark, Terminals(lark)
 
 
-def _cache_file() -> str | bool:
+def _cache_file(grammar: str) -> str | bool:
     """Where Lark keeps its tables, which take most of a second to build. It rebuilds a stale or damaged file.
 
     The file is a pickle, so Lark's own choice, the shared temporary folder, would let other users plant code. So
@@ -101,4 +103,5 @@ def _cache_file() -> str | bool:
     except (OSError, RuntimeError):
         return False
     is_shared = os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022)
-    return False if is_shared else str(folder / "grammar")
+    # Two releases on one machine would take turns to rebuild a file that they shared.
+    return False if is_shared else str(folder / f"grammar-{crc32(grammar.encode()):08x}")

@@ -35,6 +35,7 @@ class Alarm:
     queue: TimerQueue
     spaces: Sequence[Space]
     fire: Callable[[Key], None] = lambda key: None
+    # How many of its next timers have their entries loaded.
     prefetched: int = 0
     # Those of `Operator`.
     closing_ms: Callable[[int], int] = lambda now: now
@@ -125,13 +126,13 @@ class Clock:
                 namespace["now"] = due_ms
             self._rank, namespace["cause"] = alarm.rank, _new_firing((due_ms, alarm.rank))
             while alarm.queue.due_ms == due_ms and at_most > 0:
-                at_most -= 1
-                if alarm.prefetched:
-                    alarm.prefetched -= 1
-                elif not self._store.all_cached:
-                    self._store.prefetch(self._coming(alarm, NEVER))
-                    alarm.prefetched -= 1
-                alarm.fire(alarm.queue.pop())
+                keys, fire = alarm.queue.pop_some(at_most), alarm.fire
+                at_most -= len(keys)
+                alarm.prefetched -= len(keys)
+                if alarm.prefetched < 0:
+                    self._prefetch(alarm, keys)
+                for key in keys:
+                    fire(key)
             namespace["due_ms"] = min(map(_due_ms_of, alarms))
         namespace["cause"] = interrupted
         return at_most > 0 or self.next_timer >= (time_ms, rank)
@@ -140,6 +141,11 @@ class Clock:
         """The entries that the first timers up to that time will read."""
         due = [alarm for alarm in self._alarms if alarm.queue.due_ms <= until_ms]
         return [wanted for alarm in due for wanted in self._coming(alarm, until_ms)]
+
+    def _prefetch(self, alarm: Alarm, firing: list[Key]) -> None:
+        alarm.prefetched = 0
+        if not self._store.all_cached:
+            self._store.prefetch([*((space, firing) for space in alarm.spaces), *self._coming(alarm, NEVER)])
 
     def _coming(self, alarm: Alarm, until_ms: int) -> list[tuple[Space, list[Key]]]:
         keys = [key for key, due_ms in islice(alarm.queue.pending(), PREFETCHED_TIMERS) if due_ms <= until_ms]

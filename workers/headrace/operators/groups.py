@@ -82,8 +82,9 @@ class OneGroup(_Aggregates):
             self._migrate_group(key, group)
 
     def reset(self, key: Key, group: Group) -> None:
-        self.release(key, group)
-        group[: len(self._blank)] = self.new_group()
+        if self._aggregators:
+            self.release(key, group)
+        group[: len(self._blank)] = self.new_group() if self._aggregators else self._blank
 
     def purge(self, key: Key) -> None:
         if self._aggregators:

@@ -33,10 +33,13 @@ class TimerQueue:
         return ((key, due_ms) for due_ms, key in self._timers.items(WHOLE, self._root.read[WHOLE]))
 
     def pop(self) -> Key:
-        popped: tuple[Key, int | None] = self._timers.pop_and_peek(WHOLE, self._root.edit[WHOLE])
-        key, due_ms = popped
+        return self.pop_some(1)[0]
+
+    def pop_some(self, most: int) -> list[Key]:
+        """From one to `most` of the keys that are due first, all of one instant."""
+        keys, due_ms = self._timers.pop_run(WHOLE, self._root.edit[WHOLE], most)
         self.due_ms = self._first_due() if due_ms is None else due_ms
-        return key
+        return keys
 
     def _first_due(self) -> int:
         root = self._root.read[WHOLE]

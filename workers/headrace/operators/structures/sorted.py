@@ -58,7 +58,7 @@ class Sorted:
         return number
 
     def enqueue(self, key: Key, root: Root, rank: Any, value: Any) -> None:
-        """Add the value after those of its rank. Where ranks repeat, take values out only by `pop_first`."""
+        """Add the value after those of its rank. Where ranks repeat, take values out only from the front."""
         leaf = root
         for level in range(root[HEIGHT], 0, -1):
             address = key, leaf[VALUES][bisect_right(leaf[RANKS], rank, 1) - 1]
@@ -132,14 +132,21 @@ class Sorted:
             self._prune(key, root, self._leftmost_path(key, root))
         return first
 
-    def pop_and_peek(self, key: Key, root: Root) -> tuple[Any, Any]:
-        """Takes out the first value. Gives it, and the next rank if that is on the same page, or else None."""
-        ranks, values, *_ = self._edit_end(key, root, 0) if root[HEIGHT] else root
-        if len(ranks) == 1:
-            return self.pop_first(key, root)[1], None
-        root[COUNT] -= 1
-        del ranks[0]
-        return values.pop(0), ranks[0]
+    def pop_run(self, key: Key, root: Root, most: int) -> tuple[list[Any], Any]:
+        """Takes out up to `most` values of the least rank, from one page.
+
+        Gives them, and the next rank if that is on the same page, or else None.
+        """
+        leaf = self._edit_end(key, root, 0) if root[HEIGHT] else root
+        ranks, values = leaf[RANKS], leaf[VALUES]
+        count = min(bisect_right(ranks, ranks[0]), most)
+        taken = values[:count]
+        del ranks[:count], values[:count]
+        root[COUNT] -= count
+        if ranks:
+            return taken, ranks[0]
+        self._prune(key, root, self._leftmost_path(key, root))
+        return taken, None
 
     def values(self, key: Key, root: Root) -> Iterable[Any]:
         """In order of rank. A small collection gives its own list: copy it to keep it."""

@@ -10,6 +10,7 @@ from headrace.operators.structures import Map, Pages, Root
 from headrace.operators.structures.indexed_rows import SCANNED_ROWS
 from headrace.operators.structures.map import INLINE, SPILL
 from headrace.operators.tables.indexes import HashIndex, Index, RangeIndex, SpanIndex, check_primary_key, namer
+from headrace.operators.tables.memo import Memo
 from headrace.plan.model import Table
 from headrace.rows import Key, Row
 from headrace.state.store import Space, Store
@@ -34,8 +35,8 @@ class StoredTable(Operator):
     def __init__(self, table: Table, context: Context, store: Store, builds_indexes: bool = True) -> None:
         # Each change to the table is added to each of these, as (row, weight).
         self.watchers: list[list[tuple[Row, int]]] = []
-        # What queries have computed from all the rows of each key. A change to those rows drops it.
-        self.memos: list[dict[Key, Any]] = []
+        # What queries have computed from all the rows of each key.
+        self.memos: list[Memo] = []
         self._table = table
         self._store = store
         self._builds_indexes = builds_indexes
@@ -94,8 +95,10 @@ class StoredTable(Operator):
     def put(self, key: Key, row: Row, now: int) -> None:
         """Insert the row, or replace the one with its primary key. The table has no other unique index."""
         root, name = self.space.edit[key], self._primary(row)  # type: ignore[misc]
-        if (old := root[INLINE].get(name)) and not (self._expiry or root[INDEXES] or self.memos or self.watchers):
-            root[INLINE][name] = (*row[: self._width], None, old[NUMBER])
+        if (old := root[INLINE].get(name)) and not (self._expiry or root[INDEXES] or self.watchers):
+            root[INLINE][name] = new = (*row[: self._width], None, old[NUMBER])
+            for memo in self.memos:
+                memo.note_change(key, old, new)
         elif old := old or self._rows.get(key, root, name):
             self._write(key, root, old, (*row[: self._width], old[TICKET], old[NUMBER]), now)
         else:
@@ -171,7 +174,7 @@ class StoredTable(Operator):
                 index.add(key, index_root, row, name)
         self._rows.put(key, root, name, row)
         for memo in self.memos:
-            memo.pop(key, None)
+            memo.note_change(key, old, row)
         for changes in self.watchers:
             changes += ((row, 1),) if old is None else ((old, -1), (row, 1))
 
@@ -183,7 +186,7 @@ class StoredTable(Operator):
 
     def _unlink(self, key: Key, root: Root, row: Row) -> None:
         for memo in self.memos:
-            memo.pop(key, None)
+            memo.note_change(key, row, None)
         for changes in self.watchers:
             changes.append((row, -1))
         for stored_name, index_root in root[INDEXES].items():

@@ -106,7 +106,7 @@ def lazy_expiry(pipeline: Pipeline) -> Pipeline | None:
         return None
 
     def rewrite(_: op.Operator, window: op.Window) -> op.Window | None:
-        expires = window.call.name in ("time", "timeLength", "unique:time") and not window.only_row_of
+        expires = window.call.name in ("time", "timeLength", "unique:time")
         return replace(window, punctual=False) if expires else None
 
     return _each_window(pipeline, rewrite)

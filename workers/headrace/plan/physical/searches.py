@@ -57,9 +57,13 @@ def skip_key_equality(topology: Topology, stage: Stage, pipeline: Pipeline) -> P
 
 
 def single_result(pipeline: Pipeline) -> Pipeline | None:
-    """A row that has one match at most, or one total for all its matches, gives its result with no chunk around it."""
+    """A result that can only come alone gets no chunk around it: of one match, of all matches, or of a period."""
     join, aggregate = pipeline.find(op.Join), pipeline.find(op.Aggregate)
-    if not join or pipeline.wants_expired or not pipeline.gives_rows_at_once:
+    if pipeline.wants_expired or not pipeline.gives_rows_at_once:
+        return None
+    if (period := pipeline.find(op.PeriodTotals)) and aggregate and aggregate.has_one_group:
+        return pipeline.swapped(period, replace(period, gives_one=True))
+    if not join:
         return None
     if aggregate:
         project = pipeline.one(op.Project)

@@ -97,6 +97,8 @@ class PeriodTotals(Operator):
     period_ms: int
     # An instant at which a period begins, or the zone whose days the periods are.
     start: int | str
+    # A key has one group, whose result is passed on as a row.
+    gives_one: bool = False
     keeps_state = uses_time = multiplies_rows = True
 
 
@@ -113,7 +115,7 @@ class Lookup(Operator):
 
     name: str
     access: Access = None
-    # The aggregates of a key's rows are remembered until one of those rows changes.
+    # The aggregates of a key's rows are remembered, and revised or forgotten when one of those rows changes.
     remembers_totals: bool = False
 
 
