@@ -52,8 +52,11 @@ class Rejections:
         self.count = 0
 
     def __call__(self, file: str, line: int, error: RowError) -> None:
+        self.report(located(file, line, error))
+
+    def report(self, text: str) -> None:
         self.count += 1
-        print(located(file, line, error), file=sys.stderr)
+        print(text.replace("\n", "\\n"), file=sys.stderr)
 
     def exit_if_any(self) -> None:
         if self.count:

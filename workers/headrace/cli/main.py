@@ -13,6 +13,8 @@ from headrace.errors import HeadraceError
 # Each is the function `command` of the module of that name, with `_` for `-`.
 COMMANDS = (
     "init",
+    "topics",
+    "infer",
     "check",
     "explain",
     "run",

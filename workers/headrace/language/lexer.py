@@ -82,7 +82,7 @@ class Lexer:
                 found.append(Lexeme(kind, self.text[position + 1 : end - 1], position, end))
             elif kind in ("STRING", "NAME"):
                 # Filled in after the quotes are found, so no value can end its string.
-                found.append(Lexeme(kind, self._fill(value, position, end), position, end))
+                found.append(Lexeme(kind, self.fill(value, position, end), position, end))
             elif kind != "skip":
                 found.append(Lexeme(kind, value, position, end))
             if kind == "word" and value.lower() == "view":
@@ -104,15 +104,15 @@ class Lexer:
             if kind == "quoted":
                 # No value can end its string.
                 quote = text[0]
-                text = quote + self._fill(text[1:-1], begin, end).replace(quote, quote * 2) + quote
+                text = quote + self.fill(text[1:-1], begin, end).replace(quote, quote * 2) + quote
             elif kind == "variable":
-                text = self._fill(text, begin, end)
+                text = self.fill(text, begin, end)
             anchors.append((size, begin))
             parts.append(text)
             size += len(text)
         return Lexeme("SQL", "".join(parts), start, end)
 
-    def _fill(self, text: str, start: int, end: int) -> str:
+    def fill(self, text: str, start: int, end: int) -> str:
         environment = self.environment
         if environment is None:
             return text
@@ -137,7 +137,7 @@ class Lexer:
         return _VARIABLE.sub(value_of, text)
 
     def _lexemes_of_variable(self, start: int, end: int) -> Iterator[Lexeme]:
-        text = self._fill(self.text[start:end], start, end)
+        text = self.fill(self.text[start:end], start, end)
         position = 0
         while position < len(text):
             match = _LEXEME.match(text, position)

@@ -173,7 +173,7 @@ class KafkaAdmin:
         return self._offsets(partitions, _LATEST, isolation=IsolationLevel.READ_COMMITTED)
 
     def offsets_at(self, partitions: Collection[Partition], time_ms: int) -> dict[Partition, int]:
-        spec = OffsetSpec.for_timestamp(time_ms)  # type: ignore[no-untyped-call]
+        spec = OffsetSpec.for_timestamp(time_ms)
         return {one: at for one, at in self._offsets(partitions, spec, REQUEST_TIMEOUT_S).items() if at >= 0}
 
     def delete_before(self, offsets: Mapping[Partition, int]) -> None:

@@ -49,6 +49,20 @@ class SqlTables:
         options = replace(opened.options, first_rows=first_rows)
         return SqlTable(table, options, opened.database, is_written=False, clock=self._clock_seconds)
 
+    def open_unchanged(self, table: Table) -> tuple[ExternalTable | None, tuple[int, ...]]:
+        """For a preview: the table to read, and its key. None for a view's, and for one that a worker would create."""
+        from headrace.connectors.sql.schema import has_table
+        from headrace.connectors.sql.table import SqlTable
+
+        if table.name in map(database_table, self._topology.views):
+            return None, ()
+        shared = self._open(table)
+        if self._writers(table) and not has_table(shared.options, shared.database):
+            return None, table.unique[0] if table.unique else ()
+        opened = SqlTable(table, shared.options, shared.database, is_written=False, clock=self._clock_seconds)
+        self._tables[table.name] = opened
+        return opened, opened.connect().key
+
     def claim(self, app: str, slot: int) -> bool:
         """Shut the slot's earlier owners out of the tables that are written. Returns whether there is such a table."""
         written = [one for one in self._topology.tables.values() if one.external is not None and self._writers(one)]

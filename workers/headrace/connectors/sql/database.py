@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Final
 
 import sqlalchemy as sa
@@ -55,6 +56,12 @@ class Database:
         self._connection: sa.Connection | None = None
         # The last statement that ran out of time, with its values, and how often it has.
         self._cancelled: tuple[object, int] = None, 0
+
+    @property
+    def is_missing_file(self) -> bool:
+        """Connecting to SQLite would create it."""
+        file = self.address.database if self.dialect == "sqlite" and self._connection is None else None
+        return bool(file and not file.startswith("file:") and not Path(file).exists())
 
     @contextmanager
     def connection(self) -> Iterator[sa.Connection]:

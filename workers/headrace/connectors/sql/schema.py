@@ -48,7 +48,13 @@ def find_schema(declared: Table, options: Options, database: Database, may_creat
     return Schema(table, columns, tuple(positions[name] for name in stored_key) if is_visible else (), is_new)
 
 
+def has_table(options: Options, database: Database) -> bool:
+    return _existing(options.table, _table_names(database, options)) is not None
+
+
 def _table_names(database: Database, options: Options) -> list[str]:
+    if database.is_missing_file:
+        return []
     with database.connection() as connection:
         inspector = sa.inspect(connection)
         names = inspector.get_table_names(options.schema) + inspector.get_view_names(options.schema)

@@ -13,7 +13,7 @@ from headrace.formats.schemas import Schemas
 from headrace.plan.expressions import Field, Type
 
 # By `Encoding.name`, where Avro's own type says less.
-_COLUMN_TYPES: Final = {
+COLUMN_TYPES: Final = {
     **{f"{prefix}Timestamp": Type.TIMESTAMP for prefix in ("", "Micro", "Nano", "Zoned", "Iso")},
     **{f"{prefix}Time": Type.STRING for prefix in ("", "Micro", "Nano")},
     **dict.fromkeys(["Date", "IsoDate"], Type.DATE),
@@ -53,6 +53,6 @@ def avro_reader(options: Options) -> Callable[[bytes, str | None], tuple[Any, En
 def columns(options: Options) -> list[Field]:
     schema = _schemas(options).for_columns()
     return [
-        Field(own["name"], _COLUMN_TYPES.get(Encoding.of(own["type"]).name) or column_type(own["type"], schema.named))
+        Field(own["name"], COLUMN_TYPES.get(Encoding.of(own["type"]).name) or column_type(own["type"], schema.named))
         for own in _members(schema, "after")
     ]

@@ -12,14 +12,14 @@ from headrace.codegen.host import Failure, Host
 from headrace.codegen.task import Batch, Chunk, Origin
 from headrace.connectors.sql import SqlTables
 from headrace.errors import RowError
-from headrace.formats.events import Event, find_stream
+from headrace.formats.events import Event
 from headrace.plan.distribute.traits import inputs, queries, windows
 from headrace.plan.model import Stream, Topology
 from headrace.plan.secrets import concealed
 from headrace.plan.stages import whole
 from headrace.rows import Row
 from headrace.runtime.local.order import Order
-from headrace.runtime.local.taps import tap_name, with_taps
+from headrace.runtime.local.taps import outlet_name, with_taps
 from headrace.runtime.local.timeline import Timeline
 from headrace.state.memory import MemoryStore
 
@@ -48,7 +48,7 @@ class Runner:
         """
         self._runs_singly = bool(topology.views) and not merges_changes
         self.topology = topology = with_taps(topology, show or ())
-        outlets = None if show is None else tuple(dict.fromkeys(self._outlet_name(name) for name in show))
+        outlets = None if show is None else tuple(dict.fromkeys(outlet_name(topology, name) for name in show))
         self.plan = whole(topology, outlets)
         self.store = MemoryStore()
         self.skipped_nulls = 0
@@ -64,11 +64,6 @@ class Runner:
         self._databases = SqlTables(topology)
         self._databases.check()
         self._build(now_ms=0)
-
-    def _outlet_name(self, name: str) -> str:
-        if tap_name(name) in self.topology.streams:
-            return tap_name(name)
-        return find_stream(self.topology, name).name
 
     def _build(self, now_ms: int) -> None:
         stage = self.plan.stages[0]
@@ -149,15 +144,10 @@ class Runner:
         self._close_windows()
 
     def _close_windows(self) -> None:
-        # What one batch gives out may open another. A cycle of queries would do so for ever.
-        topology = self.topology
-        steps = sum(len(view.operators) for view in topology.views.values()) + len(topology.windows)
-        if topology.views:
+        if self.topology.views:
             # A total has a row even with no input.
             self.start(0)
-        every = [query for node in topology.nodes for query in queries(node)]
-        steps += sum(1 + sum(len(windows(source)) for source in inputs(query)) for query in every)
-        for _ in range(steps):
+        for _ in range(closing_steps(self.topology)):
             if not self._is_started or (closing_ms := self.task.closing_ms()) <= self.task.now_ms:
                 return
             self._advance(closing_ms)
@@ -207,6 +197,13 @@ class Runner:
 
     def close(self) -> None:
         self._databases.close()
+
+
+def closing_steps(topology: Topology) -> int:
+    """How often windows are closed at the end, since one's rows may open another. A cycle would go on for ever."""
+    steps = sum(len(view.operators) for view in topology.views.values()) + len(topology.windows)
+    every = [query for node in topology.nodes for query in queries(node)]
+    return steps + sum(1 + sum(len(windows(source)) for source in inputs(query)) for query in every)
 
 
 def _chunk(event: Event, time_ms: int) -> Chunk:

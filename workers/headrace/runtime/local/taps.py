@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from headrace.formats.events import find_stream
 from headrace.plan.expressions import Column
 from headrace.plan.model import Action, Input, Node, Partition, Query, Selector, Stream, Topology
 
@@ -10,6 +11,11 @@ from headrace.plan.model import Action, Input, Node, Partition, Query, Selector,
 def tap_name(inner_stream: str) -> str:
     """No program can define it, since a name can't hold a backtick."""
     return f"`{inner_stream}"
+
+
+def outlet_name(tapped: Topology, name: str) -> str:
+    """The stream that shows what a user calls `name`."""
+    return tap_name(name) if tap_name(name) in tapped.streams else find_stream(tapped, name).name
 
 
 def with_taps(topology: Topology, names: Collection[str]) -> Topology:

@@ -1,0 +1,1 @@
+"""Finds out what topics hold, for `headrace topics` and `headrace infer`."""
