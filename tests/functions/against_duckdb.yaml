@@ -25,6 +25,31 @@ scalars:
   - regexp_extract(s, '(\w+),', 1)
   - md5(s) || sha256(s)
   - s < p
+  - unicode(s) + length(strip_accents(s))
+  - strip_accents(s)
+  - regexp_extract_all(s, 'a(.)', 1) || regexp_extract_all(s, 'a+')
+  - regexp_split_to_array(s, '[, ]+')
+  - regexp_split_to_array(s, '')
+  - hex(s) || hex(abs(i)) || hex(i::bigint) || to_base64(encode(s)) || url_encode(s)
+  - decode(from_base64(base64(encode(s)))) || decode(unhex(hex(p))) || url_decode(url_encode(s))
+  - i & 255 | n + 1
+  - i & 4 = 4
+  - xor(i, n) + gcd(i, 12) + lcm(n, 12)
+  - cot(n + 0.5)
+  - ["(n, b) = (1, true)", "n = 1 AND b"]
+  - ["(n, p) <> (1, 'a')", "n <> 1 OR p <> 'a'"]
+  - ["(n, b) NOT IN ((1, true), (2, false))", "NOT (n = 1 AND b OR n = 2 AND NOT b)"]
+  - list_sum([i, n])
+  - list_sum([d, d, 0.05])
+  - list_sum([x, 0.25])
+  - list_reverse(list_prepend(n, [i, 2]))
+  - generate_series(0, n) || generate_series(4, n, -2)
+  - epoch_ns(t1 + to_weeks(n) + to_milliseconds(i))
+  - to_json(s)
+  - to_json([i, n])
+  - json_object('s', s, 'at', [n], 'b', b)
+  - json_array(i, p, b)
+  - json_valid(p)
   - abs(i) + sign(x) + mod(i, 7)
   - abs(d)
   - round(x)

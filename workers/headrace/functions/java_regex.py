@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from headrace.errors import RowError
-from headrace.functions.limits import MAX_REGEX_SECONDS, MAX_REGEX_SIZE, check_text
+from headrace.functions.limits import MAX_REGEX_SECONDS, MAX_REGEX_SIZE, MAX_SCATTER_ROWS, check_scatter, check_text
 
 _TOKEN = re.compile(
     r"\\Q(?P<quoted>.*?)(?:\\E|\Z)|\\[pP]\{[^{}]*\}|\\x\{(?P<hex>[0-9a-fA-F]{1,6})\}|\\0(?P<octal>[0-3]?[0-7]{1,2})"
@@ -134,6 +135,14 @@ class Regex:
         while text and pieces and not pieces[-1]:
             pieces.pop()
         return pieces
+
+    def every_match(self, text: str) -> list[Any]:
+        def find(timeout: float) -> list[Any]:
+            return list(islice(self._pattern.finditer(text, timeout=timeout), MAX_SCATTER_ROWS + 1))
+
+        matches: list[Any] = _timed(find)
+        check_scatter(len(matches))
+        return matches
 
     def replace(self, text: str, replacement: str, count: int = 0) -> str:
         """`$1` and `${name}` stand for groups, and a backslash takes the next character literally. Count 0 is all."""

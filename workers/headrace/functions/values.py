@@ -76,15 +76,15 @@ def text_writer(type: Type) -> Callable[[Any], str]:
     return to_text if write is None else lambda value: "null" if value is None else write(value, type)
 
 
-def _json_text(value: Any, type: Type) -> str:
+def json_text(value: Any, type: Type) -> str:
     if value is None:
         return "null"
     if type.kind == "array":
-        return f"[{','.join([_json_text(item, type.element) for item in value])}]"
+        return f"[{','.join([json_text(item, type.element) for item in value])}]"
     if type.is_nested:
         members = type.members or [(key, type.element) for key in value]
         held = zip(members, value if type.members else value.values(), strict=True)
-        return "{" + ",".join([f"{_quoted(name)}:{_json_text(item, inner)}" for (name, inner), item in held]) + "}"
+        return "{" + ",".join([f"{_quoted(name)}:{json_text(item, inner)}" for (name, inner), item in held]) + "}"
     if type is Type.OBJECT:
         return _quoted(value)
     text = text_writer(type)(value)
@@ -102,5 +102,5 @@ _TEXTS: dict[str, Callable[[Any, Type], str]] = {
     "interval": lambda value, _: instants.interval_text(value),
     "date": lambda value, _: instants.date_text(value),
     "bytes": lambda value, _: b64encode(value).decode(),
-    **dict.fromkeys(["struct", "array", "map"], _json_text),
+    **dict.fromkeys(["struct", "array", "map"], json_text),
 }

@@ -98,6 +98,9 @@ class CallBuilder(ExpressionBuilder):
     def concatenation(self, span: Span, left: Expression, right: Expression) -> Expression:
         return self.operation(span, left, right, lambda span, *sides: _call(span, "||", *sides))
 
+    def bitwise(self, span: Span, left: Expression, operator: str, right: Expression) -> Expression:
+        return self.operation(span, left, right, lambda span, *sides: _call(span, operator, *sides))
+
     def power(self, span: Span, base: Expression, exponent: Expression) -> Expression:
         return _call(span, "power", base, exponent)
 

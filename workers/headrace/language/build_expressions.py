@@ -18,6 +18,7 @@ _LARGEST_INT = 2**31 - 1
 _LARGEST_LONG = 2**63 - 1
 _LARGEST_FLOAT = 3.4028235e38
 _NOT = re.compile(r"(?i)not\b")
+_Row = tuple[Expression, ...]
 _SQL_OPERATORS = {"=": "==", "<>": "!=", "//": "/"}
 
 Builder = Callable[[Expression], Expression]
@@ -42,7 +43,7 @@ class ExpressionBuilder:
     def _words(self, span: Span, *words: Token) -> str:
         return " ".join(words).lower()
 
-    negation = equality_operator = comparison_operator = sum_operator = product_operator = _words
+    negation = equality_operator = comparison_operator = bit_operator = sum_operator = product_operator = _words
 
     def name(self, span: Span, word: Token) -> Name:
         if word.startswith(("#", "!")):
@@ -197,6 +198,19 @@ class ExpressionBuilder:
             return negated(balanced("or", [tree.Binary(span, "==", operand, value) for value in values]), negation)
 
         return self.under_not(span, operand, build)
+
+    def row(self, span: Span, *values: Expression) -> tuple[Expression, ...]:
+        return values
+
+    def row_comparison(self, span: Span, left: _Row, operator: str, right: _Row) -> Expression:
+        return self.row_in_list(span, left, "not" if _SQL_OPERATORS.get(operator, operator) == "!=" else None, right)
+
+    def row_in_list(self, span: Span, row: _Row, negation: str | None, *others: _Row) -> Expression:
+        if any(len(other) != len(row) for other in others):
+            raise ProgramError("these rows differ in length", f"give each {len(row)} values", span)
+        pairs = (zip(row, other, strict=True) for other in others)
+        tests = [balanced("and", [tree.Binary(span, "==", *pair) for pair in own]) for own in pairs]
+        return negated(balanced("or", tests), negation)
 
     def between(
         self, span: Span, operand: Expression, negation: str | None, low: Expression, high: Expression

@@ -31,7 +31,8 @@ _LEXEME = re.compile(
     | \"\"\" (?P<long_string> .*? ) \"\"\"
     | (?P<STRING>   '(?:[^'\n]|'')*+' | "(?!"")[^"\n]*" )
     | ` (?P<NAME>   [^`\n]+ ) `
-    | (?P<symbol>   \.\.\. | ->>? | [<>=!]= | <> | \|\| | :: | // | \*\* | !?~\*? | [-+*/%^<>=()\[\],;:.@\#!?] )
+    | (?P<symbol>   \.\.\. | ->>? | [<>=!]= | <> | \|\|? | &(?!&) | :: | // | \*\* | !?~\*?
+                  | [-+*/%^<>=()\[\],;:.@\#!?] )
     | (?P<SCRIPT>   \{ )
     """.replace(r"\s", r"\s\xa0\u2000-\u200a\u202f\u3000"),
     re.VERBOSE | re.DOTALL | re.ASCII,
@@ -41,7 +42,6 @@ _ADVICE = {
     "\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u00b4": "a word processor may have changed it; type ' or \" instead",
     "\u2013\u2014\u2212": "a word processor may have changed it; type - for minus, or -- to start a comment",
     "&": "write `and`",
-    "|": "write `or` between conditions, and `a || b` to join text",
     "$": "a variable is written ${NAME}, and a JSON path goes in quotes",
     "\\": "strings have no escapes; write a quote twice, or use the other kind of quotes",
     "}": "it closes no `{`",

@@ -22,6 +22,7 @@ _DESCRIPTIONS = {
 }
 _OPERATORS = {"+", "-", "*", "/", "%", "<", "<=", ">", ">=", "==", "!=", "=", "<>", "is", "in", "not", "like"}
 _OPERATORS |= {"between", "and", "or", "ilike", "||", "^", "::", "~", "~*", "!~", "!~*", "->", "->>", "at", "filter"}
+_OPERATORS |= {"&", "|", "**", "//", "similar"}
 _PHRASES = ("_IS_DISTINCT", "_WITHIN_GROUP")
 _AFTER_AN_INPUT = ("select", "window", "where", "group", "having", "insert", "join")
 _LIKELIEST = (";", "create", "define", "select", "from", "insert", "window", "join", "group", "having", "as", ",")

@@ -1,15 +1,18 @@
 """SQL's functions of arrays and maps."""
 
+import math
 from functools import partial
 from typing import Any
 
 from headrace.errors import ProgramError
+from headrace.functions import decimals
+from headrace.functions.conversion import fitted
 from headrace.functions.limits import check_scatter, check_text
 from headrace.functions.registry import Registry, call
 from headrace.functions.sql.casts import one_type
 from headrace.functions.values import text_writer
 from headrace.plan.check.operators import is_ordered, member, subscript
-from headrace.plan.coercion import widened
+from headrace.plan.coercion import decimal_of, is_number, widened
 from headrace.plan.expressions import Call, Expr, Type
 
 COLLECTIONS = Registry(title="SQL: arrays and maps", doc="A null argument gives null.", nulls="null")
@@ -77,6 +80,48 @@ def concatenated(items: Expr, more: Expr) -> Expr:
 def appended(items: Expr, value: Expr) -> Expr:
     """With one more item at its end."""
     return concatenated(items, list_value(value))
+
+
+@COLLECTIONS.binder("list_prepend(x any, items collection) -> any")
+def prepended(value: Expr, items: Expr) -> Expr:
+    """With one more item at its start."""
+    return concatenated(list_value(value), items)
+
+
+@COLLECTIONS.binder("list_reverse(items collection) -> any")
+def backwards(items: Expr) -> Expr:
+    """Back to front."""
+    _element("list_reverse", items, "array")
+    return call("list_reverse", lambda held: list(reversed(held)), [items], items.type)
+
+
+@COLLECTIONS.binder("list_sum(items collection) -> any")
+def total(items: Expr) -> Expr:
+    """The exact sum of the items that are not null, or null if there is none."""
+    if not is_number(element := _element("list_sum", items, "array")):
+        raise ProgramError(f"`list_sum` needs numbers, not {element.value}", "use `CAST`", items.span)
+    is_real = element in (Type.FLOAT, Type.DOUBLE)
+    type = (
+        decimal_of(38 - element.scale, element.scale) if element.is_decimal else Type.DOUBLE if is_real else Type.LONG
+    )
+
+    def add(held: list[Any]) -> Any:
+        if not (numbers := [item for item in held if item is not None]):
+            return None
+        if element.is_decimal:
+            return decimals.checked(sum(numbers), type)
+        return fitted(type, math.fsum(numbers) if is_real else sum(numbers))
+
+    return call("list_sum", add, [items], type)
+
+
+@COLLECTIONS.function("generate_series(first long, last long [, step long]) -> array<long>")
+def series(first: int, last: int, step: int = 1) -> list[int]:
+    """The numbers from `first` to `last`."""
+    if not step:
+        raise ValueError("the step must not be 0")
+    check_scatter((last - first) // step)
+    return list(range(first, last + (1 if step > 0 else -1), step))
 
 
 @COLLECTIONS.binder("list_distinct(items collection) -> any")
@@ -157,7 +202,16 @@ def map_values(entries: Expr) -> Expr:
     return call("map_values", lambda held: list(held.values()), [entries], Type.array(element))
 
 
+@COLLECTIONS.binder("map_contains(entries collection, key string) -> bool")
+def map_contains(entries: Expr, key: Expr) -> Expr:
+    """Whether the map has the key."""
+    _element("map_contains", entries, "map")
+    return call("map_contains", dict.__contains__, [entries, key], Type.BOOL)
+
+
 COLLECTIONS.aliases = {
+    "list_prepend": ("array_prepend",),
+    "list_reverse": ("array_reverse",),
     "list_contains": ("array_contains", "list_has"),
     "list_append": ("array_append",),
     "list_distinct": ("array_distinct",),

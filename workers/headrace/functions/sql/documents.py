@@ -1,13 +1,18 @@
 """SQL's functions of JSON text."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from headrace.errors import ProgramError
 from headrace.functions.json import JSON
+from headrace.functions.limits import check_text
 from headrace.functions.registry import Registry, call, entry
 from headrace.functions.signature import literal
+from headrace.functions.values import json_text
 from headrace.plan.expressions import Constant, Expr, Type
 
 DOCUMENTS = Registry(title="SQL: JSON", doc="A path starts with `$`. Any other text names one member.")
@@ -49,4 +54,50 @@ for _signature, _doc, _bind in (
     for _kind in ("string", "object"):
         DOCUMENTS.binder(_signature.format(_kind), _doc)(_bind)
 
-DOCUMENTS.aliases = {"json_extract_string": ("json_extract_path_text",)}
+
+@DOCUMENTS.binder("to_json(x any) -> string")
+def to_json(value: Expr) -> Expr:
+    """The value as JSON text."""
+    return call("to_json", partial(json_text, type=value.type), [value], Type.STRING)
+
+
+def _enclosed(name: str, values: Sequence[Expr], join: Callable[[list[str]], str]) -> Expr:
+    def write(*held: Any) -> str:
+        texts = [json_text(one, value.type) for one, value in zip(held, values, strict=True)]
+        check_text(sum(map(len, texts)))
+        return join(texts)
+
+    return call(name, write, values, Type.STRING, "pass")
+
+
+@DOCUMENTS.binder("json_array(x any, ...) -> string")
+def json_array(*values: Expr) -> Expr:
+    """The values as the text of a JSON array."""
+    return _enclosed("json_array", values, lambda texts: f"[{','.join(texts)}]")
+
+
+@DOCUMENTS.binder("json_object(name constant string, x any, ...) -> string")
+def json_object(*values: Expr) -> Expr:
+    """The text of a JSON object, from names and values in turn."""
+    if len(values) % 2 or not all(isinstance(literal(name), str) for name in values[::2]):
+        raise ProgramError("`json_object` takes names and values in turn", "write `json_object('id', id, 'at', at)`")
+    return _enclosed(
+        "json_object", values, lambda texts: "{" + ",".join(map("{}:{}".format, texts[::2], texts[1::2])) + "}"
+    )
+
+
+@DOCUMENTS.function("json_valid(s string) -> bool", nulls="null")
+def is_valid(text: str) -> bool:
+    """Whether it is JSON."""
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+DOCUMENTS.aliases = {
+    "json_extract_string": ("json_extract_path_text",),
+    "json_object": ("json_build_object",),
+    "json_array": ("json_build_array",),
+}

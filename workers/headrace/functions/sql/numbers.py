@@ -1,6 +1,7 @@
 """SQL's functions of numbers. Those that round keep a decimal exact."""
 
 import math
+import operator
 import random
 from collections.abc import Callable
 from fractions import Fraction
@@ -48,6 +49,28 @@ NUMBERS.function("isinf(x number) -> bool", "Whether `x` is infinite.")(math.isi
 NUMBERS.function("random() -> double", "A random number from 0 up to 1.", repeatable=False)(random.random)
 NUMBERS.binder("pi() -> double", "Half a turn, in radians.")(lambda: Constant(math.pi, type=Type.DOUBLE))
 NUMBERS.binder("mod(a any, b any) -> any", "`a % b`.")(partial(arithmetic, "%"))
+NUMBERS.function("cot(x number) -> double", "The cotangent.")(lambda x: 1 / math.tan(x) if x else math.inf)
+NUMBERS.function("gcd(a long, b long) -> long", "The greatest common divisor.")(
+    lambda a, b: fitted(Type.LONG, math.gcd(a, b))
+)
+NUMBERS.function("lcm(a long, b long) -> long", "The least common multiple.")(
+    lambda a, b: fitted(Type.LONG, math.lcm(a, b))
+)
+
+
+def _bitwise(name: str, function: Callable[[int, int], int], *sides: Expr) -> Expr:
+    if any(side.type not in BOUNDS for side in sides):
+        hint = "write `and` or `or` between conditions, and `a || b` to join text"
+        raise ProgramError(f"`{name}` works on the bits of whole numbers", hint)
+    return call(name, function, sides, Type.INT if all(side.type is Type.INT for side in sides) else Type.LONG)
+
+
+for _name, _bits, _doc in (
+    ("&", operator.and_, "Written `a & b`: the bits that both have."),
+    ("|", operator.or_, "Written `a | b`: the bits that either has."),
+    ("xor", operator.xor, "The bits that just one has."),
+):
+    NUMBERS.binder(f"{_name}(a any, b any) -> any", _doc)(partial(_bitwise, _name, _bits))
 
 
 def _number(name: str, value: Expr) -> Type:

@@ -4,6 +4,7 @@ import hashlib
 import re
 from functools import lru_cache, partial
 from typing import Any
+from unicodedata import combining, normalize
 
 from headrace.errors import RowError
 from headrace.functions.core import like
@@ -35,6 +36,10 @@ TEXT.function("contains(s string, part string) -> bool", "Whether `part` occurs 
 TEXT.binder("contains(items collection, x any) -> bool", "Or whether the array has the item.")(contains)
 TEXT.function("ascii(s string) -> int", "The first character's code; 0 for no text.")(
     lambda text: ord(text[:1] or "\0")
+)
+TEXT.function("unicode(s string) -> int", "The same, but -1 for no text.")(lambda text: ord(text[0]) if text else -1)
+TEXT.function("strip_accents(s string) -> string", "Without accents on its letters.")(
+    lambda text: normalize("NFC", "".join(one for one in normalize("NFD", text) if not combining(one)))
 )
 for _name, _strip, _where in (
     ("trim", str.strip, "either end"),
@@ -227,10 +232,27 @@ def is_similar(text: str, pattern: str) -> bool:
 @TEXT.function("regexp_extract(s string, re regex [, group long]) -> string")
 def extract(text: str, pattern: str, group: int = 0) -> Any:
     """The first match, or a group of it. Empty if there is none."""
-    compiled = compile_regex(pattern)
-    if not 0 <= group <= compiled.groups:
+    return ((match := _with_group(pattern, group).search(text)) and match[group]) or ""
+
+
+def _with_group(pattern: str, group: int) -> Regex:
+    if not 0 <= group <= (compiled := compile_regex(pattern)).groups:
         raise RowError(f"the expression has no group {group}")
-    return ((match := compiled.search(text)) and match[group]) or ""
+    return compiled
+
+
+@TEXT.function("regexp_extract_all(s string, re regex [, group long]) -> array<string>")
+def extract_all(text: str, pattern: str, group: int = 0) -> list[Any]:
+    """Every match, or a group of each."""
+    return [match[group] for match in _with_group(pattern, group).every_match(text)]
+
+
+@TEXT.function("regexp_split_to_array(s string, re regex) -> array<string>")
+def split_at_matches(text: str, pattern: str) -> list[str]:
+    """The pieces between the matches. An empty match at either end cuts nothing."""
+    spans = [match.span() for match in compile_regex(pattern).every_match(text)]
+    cuts = [at for start, end in spans if end and start < len(text) for at in (start, end)]
+    return [text[start:end] for start, end in zip([0, *cuts[1::2]], [*cuts[::2], len(text)], strict=True)]
 
 
 @TEXT.function("regexp_replace(s string, re regex, new string [, options string]) -> string")
@@ -247,7 +269,7 @@ TEXT.aliases = {
     "octet_length": ("strlen",),
     "starts_with": ("prefix",),
     "ends_with": ("suffix",),
-    "ascii": ("unicode",),
+    "regexp_split_to_array": ("string_split_regex",),
     "trim": ("btrim",),
     "substring": ("substr",),
     "strpos": ("instr",),

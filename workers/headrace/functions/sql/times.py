@@ -10,6 +10,7 @@ from typing import Any, Final
 
 from headrace.errors import ProgramError
 from headrace.functions import instants
+from headrace.functions.conversion import fitted
 from headrace.functions.instants import DAY_US, to_datetime
 from headrace.functions.registry import Registry, call
 from headrace.functions.signature import literal
@@ -205,7 +206,7 @@ def add_units(name: Expr, count: Expr, value: Expr) -> Expr:
     return intervals.time_arithmetic("+", value, _units(_unit(name, MICROSECONDS, MONTHS), count))
 
 
-for _name in ("year", "month", "day", "hour", "minute", "second"):
+for _name in ("year", "month", "week", "day", "hour", "minute", "second", "millisecond"):
     TIMES.binder(f"to_{_name}s(n long) -> interval", f"`INTERVAL (n) {_name.upper()}`.")(partial(_units, _name))
 
 
@@ -270,6 +271,7 @@ TIMES.function("to_timestamp(seconds number) -> timestamp", "From seconds since 
 TIMES.function("epoch_ms(at timestamp) -> long", "To milliseconds since 1970, or from them.")(lambda us: us // 1000)
 TIMES.function("epoch_ms(ms long) -> timestamp", " ")(lambda ms: instants.checked_timestamp(ms * 1000))
 TIMES.function("epoch_us(at timestamp) -> long", "To microseconds since 1970.")(int)
+TIMES.function("epoch_ns(at timestamp) -> long", "To nanoseconds since 1970.")(lambda us: fitted(Type.LONG, us * 1000))
 TIMES.binder("date(x any) -> date", "`CAST(x AS date)`.")(lambda value: cast(value, Type.DATE))
 TIMES.binder("date_add(at any, by any) -> any", "`at + by`.")(partial(intervals.time_arithmetic, "+"))
 TIMES.binder("date_add(unit constant string, n long, at timestamp) -> timestamp", "Or as `dateadd`.")(add_units)
