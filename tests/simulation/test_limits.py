@@ -17,7 +17,7 @@ from headrace.deployment.app import App
 from headrace.deployment.status import app_status
 from headrace.errors import Outage
 from headrace.runtime.dataflow.batch import PlacedBatch
-from headrace.runtime.dataflow.parcels import Parcel, decode_parcel, encode_parcel
+from headrace.runtime.dataflow.parcels import Claim, Parcel, decode_parcel, encode_parcel
 from headrace.runtime.settings import Services, Settings
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 from tests.simulation.memory_log import MemoryLog
@@ -173,8 +173,9 @@ def test_playback_increments_stop_at_the_wall_clock():
 @pytest.mark.parametrize("odd", [2**80, -(2**80), "\ud800", {"a\udfff": [2**64]}])
 def test_a_parcel_carries_values_that_msgpack_refuses(odd):
     batch = PlacedBatch([1, 1], [2, 2], [3, 4], [(), (5,)], [0, 1], ["key\ud800", None], [(odd, 1), [(odd, 1), (0, 1)]])
-    frontier, start_ms, found = decode_parcel(encode_parcel(Parcel((1, 2, 3), 1, batch)))
-    assert (frontier, start_ms, replace(found, chunk_bytes=batch.chunk_bytes)) == ((1, 2, 3), 1, batch)
+    claim = Claim(2**255 + 1, (1, 2, 3), 2**255, 1)
+    claimed, found = decode_parcel(encode_parcel(Parcel(claim, batch)))
+    assert (claimed, replace(found, chunk_bytes=batch.chunk_bytes)) == (claim, batch)
 
 
 def test_sources_and_sinks_that_a_worker_creates_keep_old_events_and_a_users_are_left_alone():

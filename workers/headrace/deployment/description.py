@@ -17,7 +17,6 @@ from headrace.runtime.checkpoint.stored import Format
 from headrace.runtime.layout import Layout
 from headrace.runtime.names import Names
 
-# A shuffle has a partition for each pair of slots.
 MOST_SLOTS: Final = 256
 
 # Version 1, of release 0.1.0, can't be computed any more.
@@ -29,7 +28,7 @@ _PATIENCE: Final = 500
 
 class StoredShuffle(Struct, frozen=True):
     receiver: str
-    # The slot that reads each partition.
+    # The slot that reads each partition. In a topic that release 0.1.0 made, they repeat for each sender.
     slots: tuple[int, ...]
     # The other stages that share it.
     followers: tuple[str, ...] = ()
@@ -72,7 +71,8 @@ class Description(Struct, frozen=True):
         other = describe(layout, 0)
         if self.fingerprint_version == other.fingerprint_version:
             return self.fingerprint == other.fingerprint
-        return (self.state_names, self.stages, self.shuffles) == (other.state_names, other.stages, other.shuffles)
+        own, others = ({topic: one.followers for topic, one in plan.shuffles.items()} for plan in (self, other))
+        return (self.state_names, self.stages, own) == (other.state_names, other.stages, others)
 
     # The source streams whose records with a null key take the detour, and the stages that they go to.
     detoured: tuple[tuple[str, str], ...] = ()
@@ -113,7 +113,7 @@ def layout_after(stored: Description | None, plan: Plan, names: Names, slot_coun
     homes = stored.homes if stored.slot_count == slot_count else {}
     followers = {topic: shuffle.followers for topic, shuffle in stored.shuffles.items()}
     names = replace(names, generation=stored.generation)
-    return Layout(plan, names, slot_count, stored.source_numbers, homes, followers)
+    return Layout(plan, names, slot_count, stored.source_numbers, homes, followers, stored.incarnations)
 
 
 def describe(layout: Layout, revision: int) -> Description:
@@ -121,7 +121,7 @@ def describe(layout: Layout, revision: int) -> Description:
     stages = [(stage.name, stage.mode, stage.nodes) for stage in plan.stages]
     states = sorted(plan.state_names.values())
     # Without their topics, whose names hold the app's and the generation.
-    shuffles = [(shuffle.sender, shuffle.receiver.name, len(shuffle.pairs)) for shuffle in layout.shuffles]
+    shuffles = [(one.sender, one.receiver.name, len(one.senders) * len(one.receivers)) for one in layout.shuffles]
     return Description(
         revision=revision,
         fingerprint=fingerprint(
@@ -132,7 +132,7 @@ def describe(layout: Layout, revision: int) -> Description:
         homes=layout.homes,
         source_numbers=layout.source_numbers,
         shuffles={
-            one.topic: StoredShuffle(one.receiver.name, tuple(to for _, to in one.pairs), tuple(one.receiver_names[1:]))
+            one.topic: StoredShuffle(one.receiver.name, one.receivers, tuple(one.receiver_names[1:]))
             for one in layout.shuffles
         },
         stages={node: stage.name for stage in plan.stages for node in (*stage.nodes, *stage.views)},

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 
-from headrace.connectors.kafka.log import Log
+from headrace.connectors.kafka.log import Log, Partition
 from headrace.deployment.description import Change, Description, StoredShuffle
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Position, Progress
 from headrace.runtime.checkpoint.recovery import Changelog, read_range, recover_now
+from headrace.runtime.dataflow.leftovers import leftover_partitions
 from headrace.runtime.dataflow.order import BEFORE_ALL
 from headrace.runtime.dataflow.parcels import decode_parcel
 from headrace.runtime.names import Names
@@ -39,11 +40,15 @@ def rows_in_shuffles(log: Log, shuffles: Mapping[str, StoredShuffle], progresses
     """How many chunks wait in these shuffles, by the stage that they are for. `progresses` has each slot's."""
     waiting = Counter[str]()
     with closing(log.reader()) as reader:
-        for topic in log.describe_topics(list(shuffles)):
-            shuffle = shuffles[topic]
-            partitions = [(topic, number) for number in range(len(shuffle.slots))]
-            starts, ends = log.start_offsets(partitions), log.end_offsets(partitions)
-            for partition, slot in zip(partitions, shuffle.slots, strict=True):
+        for topic, found in log.describe_topics(list(shuffles)).items():
+            shuffle, readers = shuffles[topic], dict[Partition, int]()
+            receivers = list(dict.fromkeys(shuffle.slots))
+            for number, slot in enumerate(receivers):
+                own, positions = (topic, number), progresses[slot].positions
+                leftovers = leftover_partitions(own, len(receivers), found.partitions, positions)
+                readers |= dict.fromkeys([own, *leftovers], slot)
+            starts, ends = log.start_offsets(readers), log.end_offsets(readers)
+            for partition, slot in readers.items():
                 saved = progresses[slot].positions.get(f"{topic}:{partition[1]}", Position(0))
                 frontiers = progresses[slot].frontiers
                 frontier = min(frontiers.get(stage, BEFORE_ALL) for stage in (shuffle.receiver, *shuffle.followers))

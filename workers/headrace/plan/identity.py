@@ -4,8 +4,8 @@ These are a stored format: a change to any of them cuts running apps off from th
 the classes, say what is written and in which order. tests/identity pins the results.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields, is_dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
 from hashlib import sha256
 from typing import Any, Final
 
@@ -86,6 +86,19 @@ _DECISIVE_OPTIONS: Final = (
 )
 
 
+@dataclass(frozen=True)
+class Pairs:
+    """In a fingerprint, the tuple of all pairs of these numbers, which is too long to build."""
+
+    firsts: Sequence[int]
+    seconds: Sequence[int]
+
+    def text(self) -> str:
+        ends = [f"{second})" for second in self.seconds]
+        items = ", ".join([f"({first}, " + f", ({first}, ".join(ends) for first in self.firsts])
+        return f"({items}{',' * (len(self.firsts) * len(ends) == 1)})"
+
+
 def digest(text: str, length: int = 10) -> str:
     return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:length]
 
@@ -142,6 +155,8 @@ def _text(value: Any, quote: Callable[[str], str]) -> str:
     if isinstance(value, list | tuple):
         items = ", ".join([_text(item, quote) for item in value])
         return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+    if isinstance(value, Pairs):
+        return value.text()
     if not is_dataclass(value):
         # The value of a constant, such as a decimal.
         return quote(str(value))

@@ -1,7 +1,6 @@
 """Writes what can't be used to the dead-letter topic, in the transaction of the work around it."""
 
 import json
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from headrace.runtime.checkpoint.recovery import read_range
 from headrace.runtime.dataflow.order import RecordId, source_of
 from headrace.runtime.dataflow.outputs import Outputs
 from headrace.runtime.layout import Layout
-from headrace.runtime.letter import FailedIn, header_bytes, set_aside
+from headrace.runtime.letter import FailedIn, Letter, header_bytes, set_aside
 from headrace.runtime.meter import Meter
 from headrace.runtime.status import Cause, DeadLetterNote
 from headrace.runtime.topics import Topics
@@ -27,7 +26,6 @@ _OVERHEAD_BYTES: Final = 1000
 _FETCH_PATIENCE_MS: Final = 10_000
 # Records further apart than this are quicker to fetch one by one.
 _LONGEST_STRIDE: Final = 20_000
-_MOST_REMEMBERED_LATE: Final = 50_000
 
 
 @dataclass
@@ -45,7 +43,8 @@ class _Letter:
 class DeadLetters:
     """A row that fails stands for the record that caused it, which is written once for each query that it failed in.
 
-    A late record is written once, however many queries refuse it. `record_at` finds a record that is still at hand.
+    A late record is written once, however many queries refuse it: see `late_letters`.
+    `record_at` finds a record that is still at hand.
     """
 
     def __init__(
@@ -61,10 +60,9 @@ class DeadLetters:
         self._log, self._topics, self._outputs, self._meter = log, topics, outputs, meter
         self._clock_ms, self._record_at = clock_ms, record_at
         self._topology, self._topic = layout.plan.topology, layout.names.dead_letters
+        self._late_topic = layout.late_letters_topic
         self._source_topics = {source.number: source.topic for source in layout.sources}
-        self._failed: set[tuple[RecordId, str]] = set()
-        # These outlast a commit, since a late record reaches the stages behind different shuffles at different times.
-        self._late: OrderedDict[RecordId, None] = OrderedDict()
+        self._failed: set[tuple[RecordId, str | None]] = set()
         self._without_record: list[_Letter] = []
 
     @property
@@ -88,7 +86,7 @@ class DeadLetters:
         if caused_by is None or (topic := self._source_topics.get(source_of(caused_by.lane)[0])) is None:
             for row in rows:
                 self._write(_Letter(failed_in, stream, cause, error, query, row))
-        elif self._is_first_late(caused_by) if cause == "late" else self._is_first_failure(caused_by, query or stream):
+        elif self._is_first_failure(caused_by, None if cause == "late" else query or stream):
             record = self._record_at(caused_by)
             origin = (topic, source_of(caused_by.lane)[1]), caused_by.offset
             letter = _Letter(failed_in, stream, cause, error, query, rows[0], origin, record)
@@ -96,6 +94,16 @@ class DeadLetters:
                 self._without_record.append(letter)
             else:
                 self._write(letter)
+
+    def pass_on(self, record: Record) -> None:
+        """Write a late record's letter, as it was read from the topic that such letters go to first."""
+        notes, headers, now_ms = Letter.read(record).notes, list(headers_of(record)), self._clock_ms()
+        key, value = record.key(), record.value()
+        size_bytes = len(key or b"") + len(value or b"") + sum(map(header_bytes, headers))
+        self._outputs.add(self._topic, Outgoing([value], [key], [0], [now_ms], [headers]), size_bytes)
+        origin = notes["topic"], int(notes["partition"]), int(notes["offset"])
+        note = DeadLetterNote(now_ms, "late", notes["error"], notes["stream"], *origin, _preview(value))
+        self._count(note, notes.get("query"))
 
     def flush(self) -> None:
         """Before a commit. A row that came through a shuffle has left its record behind, so that is read again."""
@@ -116,16 +124,9 @@ class DeadLetters:
             letter.record = found.get(letter.origin)
             self._write(letter)
 
-    def _is_first_failure(self, record: RecordId, where: str) -> bool:
+    def _is_first_failure(self, record: RecordId, where: str | None) -> bool:
         is_first = (record, where) not in self._failed
         self._failed.add((record, where))
-        return is_first
-
-    def _is_first_late(self, record: RecordId) -> bool:
-        is_first = record not in self._late
-        self._late[record] = None
-        if len(self._late) > _MOST_REMEMBERED_LATE:
-            self._late.popitem(last=False)
         return is_first
 
     def _fetch(self, reader: LogReader, partition: Partition, offsets: list[int]) -> list[Record]:
@@ -153,20 +154,25 @@ class DeadLetters:
             theirs = set_aside(headers_of(record))
         else:
             key, value, theirs = None, self._as_json(letter), []
-        preview = (value or b"")[:_PREVIEW_BYTES].decode(errors="replace")
+        preview = _preview(value)
         size_bytes = len(key or b"") + len(value or b"") + sum(map(header_bytes, theirs))
-        if size_bytes + 4 * len(error) + _OVERHEAD_BYTES > self._topics[self._topic].max_record_bytes:
+        first = self._late_topic if self._late_topic and letter.cause == "late" and letter.origin else self._topic
+        limit_bytes = min(self._topics[first].max_record_bytes, self._topics[self._topic].max_record_bytes)
+        if size_bytes + 4 * len(error) + _OVERHEAD_BYTES > limit_bytes:
             ours["omitted"] = f"{size_bytes} bytes, over this topic's limit"
             key, value, theirs, size_bytes = None, None, [], 0
         headers = [(name, str(text).encode(errors="replace")) for name, text in ours.items() if text is not None]
         # The wall time: retention would soon remove a letter that bore the time of an old event.
         now_ms = self._clock_ms()
-        self._outputs.add(
-            self._topic, Outgoing([value], [key], [0], [now_ms], [theirs + headers]), size_bytes + _OVERHEAD_BYTES
-        )
-        note = DeadLetterNote(now_ms, letter.cause, error, letter.stream, topic, partition, offset, preview)
+        record_out = Outgoing([value], [key], [0], [now_ms], [theirs + headers])
+        self._outputs.add(first, record_out, size_bytes + _OVERHEAD_BYTES)
+        if first == self._topic:
+            note = DeadLetterNote(now_ms, letter.cause, error, letter.stream, topic, partition, offset, preview)
+            self._count(note, letter.query)
+
+    def _count(self, note: DeadLetterNote, query: str | None) -> None:
         self._meter.note_dead_letter(note)
-        self._meter.count("rows_rejected", letter.query or letter.stream)
+        self._meter.count("rows_rejected", query or note.stream)
 
     def _as_json(self, letter: _Letter) -> bytes:
         stream = self._topology.streams.get(letter.stream)
@@ -174,6 +180,10 @@ class DeadLetters:
         names = [field.name for field in stream.fields] if stream else range(len(values))
         # Not the sinks' writer: this row may be here because that refused it.
         return json.dumps(dict(zip(names, values, strict=False)), default=repr, skipkeys=True).encode()
+
+
+def _preview(value: bytes | None) -> str:
+    return (value or b"")[:_PREVIEW_BYTES].decode(errors="replace")
 
 
 def _stretches(offsets: list[int]) -> list[list[int]]:

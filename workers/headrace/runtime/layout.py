@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from headrace.connectors.kafka.log import TopicSpec
 from headrace.plan import model
-from headrace.plan.identity import fingerprint
+from headrace.plan.identity import Pairs, fingerprint
 from headrace.plan.physical import shared_shuffles
 from headrace.plan.physical.sources import unread_by_views
 from headrace.plan.stages import Inlet, Plan, Stage
@@ -37,8 +37,9 @@ class Shuffle:
     receiver: Stage
     # Positions in the receiver's inlets.
     inlets: tuple[int, ...]
-    # The sending and the receiving slot of each partition.
-    pairs: tuple[tuple[int, int], ...]
+    # The slots that write to it, and the one that reads each partition.
+    senders: tuple[int, ...]
+    receivers: tuple[int, ...]
     # The other stages that take the same rows by the same keys, and so need no shuffle of their own.
     followers: tuple[Stage, ...] = ()
 
@@ -58,9 +59,9 @@ class Shuffle:
 
 
 class Layout:
-    """The last three arguments are those of the plan that ran before, which hold for what has not changed.
+    """The last four arguments are those of the plan that ran before, which hold for what has not changed.
 
-    `followers` has, for each of its shuffles' topics, the names of the stages that shared it.
+    `followers` has, for each of its shuffles' topics, the names of the stages that shared it. `topics` are its own.
     """
 
     def __init__(
@@ -71,6 +72,7 @@ class Layout:
         source_numbers: Mapping[str, int] | None = None,
         homes: Mapping[str, int] | None = None,
         followers: Mapping[str, Collection[str]] | None = None,
+        topics: Collection[str] = (),
     ) -> None:
         self.plan = plan
         self.names = names
@@ -97,6 +99,9 @@ class Layout:
         self.shuffles = _shared(shuffles, shared_shuffles(plan), followers or {})
         has_detour = any(self.trusts_key(stage, inlet) for stage in plan.stages for inlet in stage.inlets)
         self.detour_topic = names.detour if has_detour else None
+        # It outlasts the need for it, since letters may be in it.
+        has_late_letters = bool(self.shuffles) or has_detour or names.late_letters in topics
+        self.late_letters_topic = names.late_letters if has_late_letters else None
         streams = plan.topology.streams.values()
         self.sink_topics = tuple(
             dict.fromkeys(
@@ -156,7 +161,8 @@ class Layout:
 
     def _transit_specs(self) -> list[TopicSpec]:
         detours = [shuffle_spec(self.detour_topic, self.slot_count)] if self.detour_topic else []
-        return [*(shuffle_spec(shuffle.topic, len(shuffle.pairs)) for shuffle in self.shuffles), *detours]
+        letters = [shuffle_spec(self.late_letters_topic, 1)] if self.late_letters_topic else []
+        return [*(shuffle_spec(one.topic, len(one.receivers)) for one in self.shuffles), *detours, *letters]
 
     def _settle(self, stage: Stage, homes: Mapping[str, int]) -> None:
         state_names = self.plan.state_names
@@ -195,11 +201,13 @@ class Layout:
         for sender, positions in by_sender.items():
             inlets = [receiver.inlets[position] for position in positions]
             senders = range(self.slot_count) if sender is None else self.slots_of(stages[sender])
-            pairs = tuple((one, other) for one in senders for other in self.slots_of(receiver))
+            receivers = self.slots_of(receiver)
+            # The topics of release 0.1.0 had a partition for each of these, and keep their names.
+            pairs = Pairs(senders, receivers)
             # Rows that were packed for another shape or other keys must never be read as these.
             shape = [(p, i.stream, self._fields(i), i.routing, i.key) for p, i in zip(positions, inlets, strict=True)]
             topic = self.names.shuffle(receiver.name, fingerprint(sender, receiver.name, pairs, shape))
-            yield Shuffle(topic, sender, receiver, tuple(positions), pairs)
+            yield Shuffle(topic, sender, receiver, tuple(positions), tuple(senders), receivers)
 
     def _fields(self, inlet: Inlet) -> list[tuple[str, str]]:
         stream = self.plan.topology.streams[inlet.stream]

@@ -57,13 +57,17 @@ class Names:
     def detour(self) -> str:
         return self._of_generation(f"{self.app}.detour")
 
+    @property
+    def late_letters(self) -> str:
+        return self._of_generation(f"{self.app}.late-letters")
+
     def shuffle(self, receiver: str, fingerprint: str) -> str:
         readable = re.sub(r"[^A-Za-z0-9]+", "-", receiver)[:40]
         return self._of_generation(f"{self.app}.shuffle.{readable}.{fingerprint}")
 
     def holds_state(self, topic: str) -> bool:
-        """Whether it is a changelog, a detour or a shuffle of this app, of any generation."""
-        kinds = r"\.(changelog|detour|shuffle\.[A-Za-z0-9-]+\.[0-9a-f]{10})(\.\d+)?"
+        """Whether it is a changelog of this app or carries rows between its slots, of any generation."""
+        kinds = r"\.(changelog|detour|late-letters|shuffle\.[A-Za-z0-9-]+\.[0-9a-f]{10})(\.\d+)?"
         return re.fullmatch(re.escape(self.prefix + self.app) + kinds, topic) is not None
 
     def plans_spec(self) -> TopicSpec:

@@ -9,9 +9,11 @@ from headrace.runtime.checkpoint.checkpoint import Checkpoint, Progress
 from headrace.runtime.checkpoint.commit import SlotCommit
 from headrace.runtime.dataflow.feeds import Feed
 from headrace.runtime.dataflow.inputs import Input
+from headrace.runtime.dataflow.leftovers import Leftovers
 from headrace.runtime.dataflow.merge import Merge
 from headrace.runtime.dataflow.order import BEFORE_ALL, Place
-from headrace.runtime.dataflow.shuffle import Outbox, ShuffleInput
+from headrace.runtime.dataflow.shuffle import Outbox
+from headrace.runtime.dataflow.shuffle_input import ShuffleInput
 from headrace.runtime.dataflow.slot_clock import SlotClock
 from headrace.runtime.dataflow.sources import SourceInput
 from headrace.runtime.dataflow.spill import SpilledPages
@@ -52,6 +54,7 @@ class Dataflow:
     relays: list[Relay] = field(default_factory=list)
     stages: list[StageInputs] = field(default_factory=list)
     outboxes: list[Outbox] = field(default_factory=list)
+    leftovers: list[Leftovers] = field(default_factory=list)
     # What its tasks do once their state is committed.
     after_commit: list[Callable[[], None]] = field(default_factory=list)
 
@@ -74,13 +77,20 @@ class OwnedSlot:
         self.sources, self.inputs = flow.sources, flow.inputs
         # The progress that it was opened with.
         self.saved = checkpoint.progress if checkpoint else Progress()
+        # Those of inputs that a changed plan has dropped stay, so that adding one back does not read it twice.
+        self._former_positions = dict(self.saved.positions)
         # The end of the changelog partition as last told by the broker.
         self.changelog_end = checkpoint.replay_from if checkpoint else 0
 
     @property
     def has_work(self) -> bool:
-        """Whether it has something to commit, beside results and counts."""
-        return self.store.has_changes or any(outbox.has_news for outbox in self.flow.outboxes)
+        """Whether it has something to commit, beside results, shuffled rows and counts."""
+        return self.store.has_changes
+
+    @property
+    def held_back_by(self) -> int | None:
+        """The slowest sender into a shuffle, while this slot is too far ahead of it to send more."""
+        return next((one.held_back_by for one in self.flow.outboxes if one.held_back_by is not None), None)
 
     @property
     def held_rows(self) -> int:
@@ -105,13 +115,19 @@ class OwnedSlot:
             # What a changed plan adds begins now, and not at the app's first event.
             start_ms = max(start_ms, self.saved.sources_frontier[0])
             for merge, outbox in flow.relays:
-                outbox.add(merge.take(watermark, about_chunks))
+                until = watermark if outbox.held_back_by is None else BEFORE_ALL
+                outbox.add(merge.take(until, about_chunks))
                 outbox.advance(merge.frontier, start_ms)
-                more |= merge.frontier < watermark
+                more |= merge.frontier < until
+        for leftovers in flow.leftovers:
+            leftovers.find_ends()
         for runner, shuffles, follows_sources in flow.stages:
             inputs = [(one.watermark, one.start_ms) for one in shuffles] + [(watermark, start_ms)] * follows_sources
-            if len(starts_ms := [ms for _, ms in inputs if ms is not None]) == len(inputs):
-                more |= runner.run(min([place for place, _ in inputs]), min(starts_ms), about_chunks, most_timers)
+            # An input that has not begun holds the watermark, but late rows must run all the same.
+            if starts_ms := [ms for _, ms in inputs if ms is not None]:
+                is_held_back = any(outbox.held_back_by is not None for outbox in runner.outboxes)
+                until = BEFORE_ALL if is_held_back else min([place for place, _ in inputs])
+                more |= runner.run(until, min(starts_ms), about_chunks, most_timers)
         for one in flow.inputs:
             one.release()
         if self.clock:
@@ -122,11 +138,11 @@ class OwnedSlot:
     def prepare(
         self, state_names: Mapping[str, str], incarnation: str, worker: str, slot_count: int, now_ms: int
     ) -> SlotCommit | None:
-        """Hand the shuffles' last records to the outputs. Returns what to commit, unless nothing has changed."""
+        """Returns what to commit, unless nothing has changed. The shuffles' writers have been flushed."""
         before, names = self.checkpoint, dict(state_names)
-        sends = any(outbox.has_news for outbox in self.flow.outboxes)
+        sends = any(outbox.owes_commit for outbox in self.flow.outboxes)
         for outbox in self.flow.outboxes:
-            outbox.flush()
+            outbox.owes_commit = False
         for stage in self.flow.stages:
             stage.runner.count_queries()
         progress, changes = self._progress(), self.store.collect()
@@ -148,7 +164,23 @@ class OwnedSlot:
         self.checkpoint, self.stored = commit.checkpoint, commit.encoded
         self.store.apply(self.stored, commit.changes)
 
+    def drop_finished_leftovers(self) -> list[Input]:
+        """Returns the inputs that are no longer to be read."""
+        flow, dropped = self.flow, set[Input]()
+        for leftovers in [one for one in flow.leftovers if one.is_finished]:
+            flow.leftovers.remove(leftovers)
+            dropped.update(leftovers.inputs)
+        if dropped:
+            flow.inputs[:] = [one for one in flow.inputs if one not in dropped]
+            for stage in flow.stages:
+                stage.shuffles[:] = [one for one in stage.shuffles if one not in dropped]
+            for one in dropped:
+                self._former_positions.pop(one.name, None)
+        return list(dropped)
+
     def close(self) -> None:
+        for outbox in self.flow.outboxes:
+            outbox.close()
         self.flow.pages.close()
         self.store.close()
 
@@ -158,8 +190,7 @@ class OwnedSlot:
 
     def _progress(self) -> Progress:
         return Progress(
-            # Those of inputs that a changed plan has dropped stay, so that adding one back does not read it twice.
-            positions=self.saved.positions | {one.name: one.saved() for one in self.inputs},
+            positions=self._former_positions | {one.name: one.saved() for one in self.inputs},
             frontiers={name: merge.frontier for name, merge in self.flow.merges.items()},
             sources_frontier=min((merge.frontier for merge in self.flow.source_merges), default=BEFORE_ALL),
             clocks_ms=self._clocks_ms(),

@@ -31,8 +31,13 @@ class _LastRead(NamedTuple):
 
     partition: Partition
     stream: str | None
-    done: int
+    lag_records: int
     end: int
+    rows_an_offset: float
+
+    def until(self, end: int) -> "_LastRead":
+        grown = int((end - self.end) * self.rows_an_offset)
+        return self._replace(lag_records=self.lag_records + grown, end=end) if grown > 0 else self
 
 
 class Reporter:
@@ -109,7 +114,10 @@ class Reporter:
         """A slot that is paused or restoring falls behind, and an autoscaler must not read that as no lag."""
         last = self._last_read = {number: read for number, read in self._last_read.items() if number in grants}
         for number, slot in working.items():
-            last[number] = [_LastRead(i.partition, i.stream, i.done, max(i.end, i.position)) for i in slot.inputs]
+            last[number] = [
+                _LastRead(one.partition, one.stream, one.lag_records, max(one.end, one.position), one.rows_an_offset)
+                for one in slot.inputs
+            ]
         if not (halted := last.keys() - working.keys()):
             self._ask_ends_ms = now_ms + _ASK_ENDS_MS
         elif not 0 < self._ask_ends_ms - now_ms <= _ASK_ENDS_AGAIN_MS:
@@ -120,7 +128,7 @@ class Reporter:
                 return
             self._ask_ends_ms = self._clock_ms() + _ASK_ENDS_MS
             for number in halted:
-                last[number] = [one._replace(end=ends[one.partition]) for one in last[number]]
+                last[number] = [one.until(ends[one.partition]) for one in last[number]]
 
     def _working(self, session: Session, slot: OwnedSlot, now_ms: int) -> SlotStatus:
         held_rows = slot.held_rows
@@ -129,9 +137,10 @@ class Reporter:
             InputStatus(
                 *one.partition,
                 stream=one.stream,
-                lag_records=max(0, max(one.end, one.position) - one.done),
+                lag_records=one.lag_records,
                 paused=one.partition in session.intake.paused,
-                holds_time=is_waiting and one.is_awaited and not self._is_caught_up(one, now_ms),
+                holds_time=(holds_time := is_waiting and one.is_awaited and not self._is_caught_up(one, now_ms)),
+                waits_for=one.awaited_senders() if holds_time else (),
                 unread_records=max(0, one.end - one.position) if one.stream else 0,
                 latest_ms=one.time.latest[0] if isinstance(one, SourceInput) else 0,
             )
@@ -146,6 +155,7 @@ class Reporter:
             state_entries=entries,
             state_bytes=size_bytes,
             inputs=inputs,
+            held_back_by=slot.held_back_by,
         )
 
     def _is_caught_up(self, one: Input, now_ms: int) -> bool:
@@ -167,8 +177,7 @@ class Reporter:
 
 def _restoring(number: int, restore: Restore | None, last_read: Sequence[_LastRead]) -> SlotStatus:
     inputs = tuple(
-        InputStatus(*one.partition, one.stream, max(0, one.end - one.done), paused=False, holds_time=False)
-        for one in last_read
+        InputStatus(*one.partition, one.stream, one.lag_records, paused=False, holds_time=False) for one in last_read
     )
     if restore and (progress := restore.progress):
         return SlotStatus(number, True, progress.done_records, progress.total_records, state_bytes=None, inputs=inputs)

@@ -8,6 +8,7 @@ from typing import Final
 from headrace.connectors.kafka.log import Partition
 from headrace.errors import Outage
 from headrace.formats.records import Record
+from headrace.rows import NEVER
 from headrace.runtime.checkpoint.commit import SlotCommit, commit_to_log
 from headrace.runtime.checkpoint.pruning import recover_for
 from headrace.runtime.checkpoint.recovery import Changelog
@@ -31,8 +32,6 @@ from headrace.state.cache import Cache
 from headrace.state.slot import Slot
 
 _MOST_OUTPUT_BYTES: Final = 16 * 2**20
-# About how many rows a shuffle record stands for, when there is a backlog.
-_ROWS_A_PARCEL: Final = 100
 _BACKLOG_BATCHES: Final = 5
 # Well within the transaction's time-out.
 _LONGEST_OPEN_MS: Final = 2500
@@ -73,6 +72,7 @@ class Session:
             letters=self._letters,
             meter=meter,
         )
+        self._writers = list(self._builder.shuffle_writers.values())
         recover = partial(recover_for, layout, services, self._changelog)
         self._restores = Restores(recover, self._builder.build, meter, self._clock_ms)
         self.restores = self._restores.by_slot
@@ -94,6 +94,8 @@ class Session:
         """Whether anyone could be waiting for a commit."""
         if self._outputs.size_bytes or self._meter.has_pending or self._letters.has_pending:
             return True
+        if any(writer.has_news for writer in self._writers):
+            return True
         return self._opened_ms is not None or any(slot.has_work for slot in self.slots.values()) or bool(self.new_slots)
 
     @property
@@ -114,8 +116,7 @@ class Session:
 
     @property
     def has_backlog(self) -> bool:
-        unread = [(one.end - one.position) * (1 if one.stream else _ROWS_A_PARCEL) for one in self.inputs]
-        return sum([count for count in unread if count > 0]) > _BACKLOG_BATCHES * self._settings.batch_records
+        return sum([one.unread_rows for one in self.inputs]) > _BACKLOG_BATCHES * self._settings.batch_records
 
     @property
     def awaits_idleness(self) -> bool:
@@ -179,7 +180,10 @@ class Session:
             slot.clock.report(now_ms) if slot.clock else SlotReport(number, BEFORE_ALL, 0, False, None)
             for number, slot in self.slots.items()
         ]
-        self._peers.hear(heartbeat := Heartbeat(self._settings.worker_id, reports), now_ms)
+        slowest = {writer.shuffle.topic: one for writer in self._writers if (one := writer.slowest())}
+        detour = self._builder.sources.detour
+        detoured = (detour.ends, detour.uncommitted_ms < NEVER) if detour else ((), False)
+        self._peers.hear(heartbeat := Heartbeat(self._settings.worker_id, reports, slowest, *detoured), now_ms)
         return heartbeat
 
     def announce(self, heartbeat: Heartbeat) -> None:
@@ -200,12 +204,15 @@ class Session:
         for slot in self.slots.values() if slots is None else slots:
             watermark, start_ms = time_of(slot) if time_of else slot.time(now_ms)
             more |= slot.run(watermark, start_ms, settings.batch_records, settings.batch_timers)
+        for writer in self._writers:
+            more |= writer.align(self._peers, settings.held_bytes // 2 // len(self._writers))
         self._services.end_batch()
         self.intake.pace(self._outputs.size_bytes - before_bytes)
         self.intake.pause_those_ahead(settings.held_bytes)
-        if self._layout.may_spill:
+        if self._layout.may_spill or self._writers:
             merges = [merge for slot in self.slots.values() for merge in slot.flow.merges.values()]
-            spill_over_budget(merges, settings.held_bytes)
+            # Senders that hold back bound a shuffle's rows, unless most of them are for one worker.
+            spill_over_budget(merges, settings.held_bytes * (1 if self._layout.may_spill else 2))
         self._send_ahead(now_ms)
         return more
 
@@ -219,6 +226,8 @@ class Session:
     def commit(self) -> None:
         layout, started_ms, new_slots = self._layout, self._clock_ms(), self.new_slots
         about = layout.plan.state_names, self._changelog.incarnation, self._settings.worker_id, layout.slot_count
+        for writer in self._writers:
+            writer.flush()
         commits = [commit for slot in self.slots.values() if (commit := slot.prepare(*about, started_ms))]
         self.committed_entries = sum(len(commit.changes) for commit in commits)
         for sink in self._builder.compacted_sinks:
@@ -262,6 +271,8 @@ class Session:
             positions = slot.checkpoint.progress.positions if slot.checkpoint else {}
             own = (one for one in slot.inputs if one.stream is None and one.name in positions)
             consumed.update((one.partition, resume) for one in own if (resume := positions[one.name].resume))
+            if finished := slot.drop_finished_leftovers():
+                self.intake.remove(finished)
         # Each is asked for twice, since a request may be lost.
         self._log.delete_before(dict(consumed.items() - self._deleted[0].items()))
         self._deleted = self._deleted[1], consumed

@@ -11,12 +11,15 @@ from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Position
 from headrace.runtime.dataflow.codecs import Codecs
 from headrace.runtime.dataflow.feeds import Feed
 from headrace.runtime.dataflow.hashing import SlotsByKey
+from headrace.runtime.dataflow.late_letters import READING_SLOT, LateLetterInput
+from headrace.runtime.dataflow.leftovers import LeftoverInput, Leftovers, leftover_partitions
 from headrace.runtime.dataflow.merge import Merge, Passage
 from headrace.runtime.dataflow.order import BEFORE_ALL, Place
 from headrace.runtime.dataflow.outputs import Outputs
 from headrace.runtime.dataflow.peers import Peers
 from headrace.runtime.dataflow.positions import check_nothing_lost
-from headrace.runtime.dataflow.shuffle import Outbox, Receiver, ShuffleInput
+from headrace.runtime.dataflow.shuffle import Outbox, ShuffleWriter
+from headrace.runtime.dataflow.shuffle_input import Receiver, ShuffleInput, input_name
 from headrace.runtime.dataflow.silence import Silence
 from headrace.runtime.dataflow.sinks import LogSink, TopicSink
 from headrace.runtime.dataflow.slot_clock import SlotClock
@@ -57,6 +60,10 @@ class SlotBuilder:
         self._slots = SlotsByKey(layout.slot_count)
         self._sinks = {stream: list(self._sinks_of(stream, codecs)) for stream in codecs.encoders}
         self.compacted_sinks = [one for own in self._sinks.values() for one in own if isinstance(one, CompactedSink)]
+        self.shuffle_writers = {
+            one.topic: ShuffleWriter(one, self._slots, topics, outputs, letters, meter, services.clock_ms)
+            for one in layout.shuffles
+        }
         self.sources = SourceBuilder(
             layout,
             settings,
@@ -76,7 +83,7 @@ class SlotBuilder:
         flow = Dataflow(SpilledPages(hash.hashes, hash.held_rows_name))
         slot = OwnedSlot(hash, stored, checkpoint, self._cache.open(hash, stored), flow, None)
         try:
-            if self._layout.may_spill:
+            if self._layout.may_spill or self._layout.shuffles:
                 flow.pages.clear()
             if self._layout.is_ordered:
                 slot.clock = self._clock(slot)
@@ -105,10 +112,11 @@ class SlotBuilder:
         stages = {stage.name: self._stage(slot, stage) for stage in self._stages_in(slot)}
         flow.stages += stages.values()
         for shuffle in layout.shuffles:
-            for number, (_, receiver) in enumerate(shuffle.pairs):
-                if receiver == slot.number:
-                    self._receive(slot, shuffle, number, stages)
+            if slot.number in shuffle.receivers:
+                self._receive(slot, shuffle, stages)
         self.sources.add_detour(slot)
+        if layout.late_letters_topic and slot.number == READING_SLOT:
+            flow.inputs.append(LateLetterInput(layout.late_letters_topic, slot.saved.positions, self._letters))
         check_nothing_lost(flow.inputs, self._services.log)
         self.sources.add_new_partitions(slot)
         if slot.checkpoint and slot.checkpoint.state_names != layout.plan.state_names:
@@ -156,13 +164,25 @@ class SlotBuilder:
         )
         return StageInputs(runner, [], follows_sources)
 
-    def _receive(self, slot: OwnedSlot, shuffle: Shuffle, number: int, stages: dict[str, StageInputs]) -> None:
+    def _receive(self, slot: OwnedSlot, shuffle: Shuffle, stages: dict[str, StageInputs]) -> None:
         receivers = [Receiver(slot.flow.merges[shuffle.receiver.name])]
         receivers += [Receiver(slot.flow.merges[one.name], shuffle.inlets_of(one)) for one in shuffle.followers]
-        saved = slot.saved.positions.get(f"{shuffle.topic}:{number}", Position(0))
-        slot.inputs.append(shuffled := ShuffleInput(shuffle.topic, number, saved, receivers))
+        own, positions = (shuffle.topic, shuffle.receivers.index(slot.number)), slot.saved.positions
+        current = ShuffleInput(own, positions.get(input_name(own), Position(0)), shuffle.senders, receivers)
+        count = len(shuffle.receivers)
+        leftovers = [
+            LeftoverInput(one, positions.get(input_name(one), Position(0)), shuffle.senders[one[1] // count], receivers)
+            for one in leftover_partitions(own, count, self._partitions_in_use(shuffle), positions)
+        ]
+        if leftovers:
+            slot.flow.leftovers.append(Leftovers(current, leftovers, self._services.log))
+        slot.inputs += [current, *leftovers]
         for name in shuffle.receiver_names:
-            stages[name].shuffles.append(shuffled)
+            stages[name].shuffles.extend([current, *leftovers])
+
+    def _partitions_in_use(self, shuffle: Shuffle) -> int:
+        """Nothing has ever been written to those that a person has added."""
+        return min(self._topics[shuffle.topic].partitions, len(shuffle.senders) * len(shuffle.receivers))
 
     def _merge(self, slot: OwnedSlot, name: str, first_frontier: Place, *, follows_sources: bool) -> Merge:
         kind = Merge if self._layout.is_ordered else Passage
@@ -177,8 +197,7 @@ class SlotBuilder:
         flow.feeds.setdefault(selector.inlet.stream, []).append(feed)
 
     def _outbox(self, slot: OwnedSlot, shuffle: Shuffle) -> Outbox:
-        services = self._topics, self._outputs, self._letters, self._meter, self._services.clock_ms
-        slot.flow.outboxes.append(outbox := Outbox(shuffle, slot.number, self._slots, *services))
+        slot.flow.outboxes.append(outbox := self.shuffle_writers[shuffle.topic].open(slot.number))
         return outbox
 
     def _destinations(self, stream: str, outboxes: list[Outbox]) -> Destinations:

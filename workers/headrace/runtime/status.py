@@ -88,6 +88,7 @@ class InputStatus:
     partition: int
     # The stream that it feeds; None for a shuffle.
     stream: str | None
+    # A shuffle's is in rows, and estimated for the records that have not been read.
     lag_records: int
     paused: bool
     # Rows, or the slot's time, wait for this input.
@@ -95,6 +96,8 @@ class InputStatus:
     # Of a source: the records that have not been read, and the time of the latest event that has.
     unread_records: int = 0
     latest_ms: int = 0
+    # Of a shuffle that holds time: the sending slots that it waits for.
+    waits_for: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,8 @@ class SlotStatus:
     # In Redis. None if it does not tell, or is not up to date.
     state_bytes: int | None = 0
     inputs: tuple[InputStatus, ...] = ()
+    # The slowest sender into a shuffle, while this slot is too far ahead of it to send more.
+    held_back_by: int | None = None
 
 
 @dataclass(frozen=True)

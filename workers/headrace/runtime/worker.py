@@ -9,6 +9,7 @@ from headrace.connectors.kafka.log import Aborted, OutOfRange, Partition, Regrou
 from headrace.errors import HeadraceError, Outage
 from headrace.runtime.checkpoint.pace import CommitPace
 from headrace.runtime.dataflow.codecs import Codecs
+from headrace.runtime.dataflow.order import AFTER_ALL
 from headrace.runtime.dataflow.peers import Heartbeat, Peers
 from headrace.runtime.layout import Layout
 from headrace.runtime.meter import Meter
@@ -219,15 +220,19 @@ class Worker:
 
     def _announce(self, session: Session, heartbeat: Heartbeat, *, is_due: bool) -> None:
         # Only a shuffle or the detour makes one slot's rows wait for word of another's events.
-        shuffles = bool(self._layout.shuffles)
-        news = [
+        shuffles, detours = (
+            bool(self._layout.shuffles),
+            any(one.routed_through < AFTER_ALL for one in heartbeat.reports),
+        )
+        reports = [
             (
                 (one.slot, one.surveyed, one.first_ms),
                 shuffles and (one.latest, one.look_ahead_ms),
-                one.detour_ends and (one.latest, one.routed_through, one.detour_ends, one.detouring_ms),
+                detours and (one.latest, one.routed_through),
             )
             for one in heartbeat.reports
         ]
+        news = reports, heartbeat.slowest, detours and (heartbeat.detour_ends, heartbeat.is_detouring)
         if is_due or (news != self._announced and self._told.is_due(_ANNOUNCE_MS, self._clock_ms())):
             self._announced = news
             session.announce(heartbeat)

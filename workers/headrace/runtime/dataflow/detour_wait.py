@@ -6,9 +6,8 @@ and where the detour ended once all that they had found was committed to it.
 
 from collections import deque
 
-from headrace.rows import NEVER
 from headrace.runtime.dataflow.inputs import Input
-from headrace.runtime.dataflow.order import AFTER_ALL, BEFORE_ALL, Place
+from headrace.runtime.dataflow.order import BEFORE_ALL, Place
 from headrace.runtime.dataflow.peers import Peers
 
 
@@ -22,14 +21,13 @@ class DetourWait:
 
     def limit(self, read: Place, silence: Place) -> Place:
         """The slot's watermark, given where its own sources stand and where silence has moved time."""
-        reports = self._peers.reports_beside(self._slot)
-        if reports is None:
+        peers = self._peers.summary
+        if peers.routed_through is None:
             return min(max(read, silence), self._delivered)
-        end = max([one.detour_ends[self._slot] for one in reports if one.detour_ends], default=0)
-        self._expect(end, min([one.routed_through for one in reports], default=AFTER_ALL))
+        self._expect(self._peers.detour_ends[self._slot], peers.routed_through)
         while self._coming and self._coming[0][0] <= self._detour.position:
             self._delivered = max(self._delivered, self._coming.popleft()[1])
-        if self._coming or any(one.detouring_ms < NEVER for one in reports):
+        if self._coming or peers.is_detouring:
             return min(max(read, silence), self._delivered)
         # Silence has shown that no source has anything unread.
         return max(min(read, self._delivered), silence)

@@ -33,6 +33,8 @@ class Input(ABC):
         self.checked_to = saved.read_to
         # The memory of what has been read beyond the merges' frontiers. Pausing this input stops it from growing.
         self.lead_bytes = 0
+        # How many rows an offset that has not been read is taken to hold.
+        self.rows_an_offset = 1.0
         self._saved = saved
         self._merges = merges
         # For the reads with chunks that still wait: the first offset and the last place, both rising.
@@ -55,6 +57,15 @@ class Input(ABC):
         """Whether reading more of it is what lets its merges go on."""
         watermark = self.watermark
         return all(watermark <= merge.frontier for merge in self._merges)
+
+    @property
+    def unread_rows(self) -> int:
+        return int(max(0, self.end - self.position) * self.rows_an_offset)
+
+    @property
+    def lag_records(self) -> int:
+        """How many records are not yet committed as done."""
+        return max(0, max(self.end, self.position) - self.done)
 
     @property
     def resume(self) -> int:
@@ -82,6 +93,10 @@ class Input(ABC):
     def reach(self, offset: int) -> None:
         """Everything before this offset has been read."""
         self.position = max(self.position, offset)
+
+    def awaited_senders(self) -> tuple[int, ...]:
+        """For a shuffle, the slots that its watermark waits for."""
+        return ()
 
     def release(self) -> None:
         """Forget the reads whose chunks have all left their merges."""

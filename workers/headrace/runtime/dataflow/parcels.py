@@ -1,26 +1,42 @@
-"""A shuffle record: a batch of chunks for one receiver, with how far their sender has come."""
+"""A shuffle record: a batch of chunks for one receiver, with who sent it and how far they have come."""
 
+from collections.abc import Iterable
 from typing import Any, Final, NamedTuple
 
 from msgspec import Struct
 
 from headrace.runtime.checkpoint.stored import Format
-from headrace.runtime.dataflow.batch import PackedBatch, PlacedBatch, packed, unpacked
-from headrace.runtime.dataflow.order import Place
+from headrace.runtime.dataflow.batch import PackedBatch, PlacedBatch, empty_batch, packed, unpacked
+from headrace.runtime.dataflow.order import BEFORE_ALL, Place
+
+
+class Claim(NamedTuple):
+    """With its record, these slots have sent everything up to `frontier`. Only a late event can follow before that."""
+
+    # A bit for each slot.
+    senders: int
+    frontier: Place
+    # The bits of those that have come no further.
+    slowest: int
+    # When their time began. It can still move back while the frontier is short of it.
+    start_ms: int | None
+
+
+NO_CLAIM: Final = Claim(0, BEFORE_ALL, 0, None)
 
 
 class Parcel(NamedTuple):
-    # With this record, everything up to this place has been sent. Only a late event can follow and lie before it.
-    frontier: Place
-    # When the sender's time began. It can still move back while the frontier is short of it.
-    start_ms: int | None
+    claim: Claim
     batch: PlacedBatch
 
 
 class _Stored(Struct, array_like=True):
+    # The bits, in little-endian order.
+    senders: bytes
     frontier: Place
+    slowest: bytes
     start_ms: int | None
-    batch: PackedBatch
+    batch: PackedBatch | None
 
 
 class _ChunkOfVersion1(Struct, array_like=True):
@@ -42,19 +58,38 @@ class _StoredVersion1(Struct, array_like=True):
 
 _FORMAT: Final = Format("shuffle record", 2, _Stored)
 _FORMAT_1: Final = Format("shuffle record", 1, _StoredVersion1)
+_NO_CHUNKS: Final = empty_batch()
+
+
+def slot_bits(slots: Iterable[int]) -> int:
+    return sum([1 << slot for slot in slots])
+
+
+def slots_in(bits: int) -> tuple[int, ...]:
+    return tuple(slot for slot in range(bits.bit_length()) if bits >> slot & 1)
 
 
 def encode_parcel(parcel: Parcel) -> bytes:
-    return _FORMAT.encode(_Stored(parcel.frontier, parcel.start_ms, packed(parcel.batch)))
+    (senders, frontier, slowest, start_ms), batch = parcel
+    return _FORMAT.encode(
+        _Stored(_as_bytes(senders), frontier, _as_bytes(slowest), start_ms, packed(batch) if batch else None)
+    )
 
 
 def decode_parcel(value: bytes | None, where: str = "") -> Parcel:
     is_version_1 = value is not None and value[:1] == b"\x01"
     stored = _upgraded(_FORMAT_1.decode(value, where)) if is_version_1 else _FORMAT.decode(value, where)
-    return Parcel(stored.frontier, stored.start_ms, unpacked(stored.batch, len(value or b"")))
+    senders, slowest = int.from_bytes(stored.senders, "little"), int.from_bytes(stored.slowest, "little")
+    batch = unpacked(stored.batch, len(value or b"")) if stored.batch else _NO_CHUNKS
+    return Parcel(Claim(senders, stored.frontier, slowest, stored.start_ms), batch)
+
+
+def _as_bytes(bits: int) -> bytes:
+    return bits.to_bytes((bits.bit_length() + 7) // 8, "little")
 
 
 def _upgraded(old: _StoredVersion1) -> _Stored:
+    """It names no sender, since each had a partition of its own."""
     chunks = old.chunks
     batch = PackedBatch(
         times_ms=[chunk.time_ms for chunk in chunks],
@@ -66,4 +101,4 @@ def _upgraded(old: _StoredVersion1) -> _Stored:
         chunks=[chunk.payload for chunk in chunks],
         lists=[position for position, chunk in enumerate(chunks) if chunk.port % 2],
     )
-    return _Stored(old.frontier, old.start_ms, batch)
+    return _Stored(b"", old.frontier, b"", old.start_ms, batch)

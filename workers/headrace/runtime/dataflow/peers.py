@@ -5,7 +5,8 @@ transactions, and a silent app costs none.
 """
 
 from collections import deque
-from typing import Final
+from collections.abc import Collection, Mapping
+from typing import Final, NamedTuple
 
 from msgspec import Struct, field
 
@@ -30,16 +31,26 @@ class SlotReport(Struct, frozen=True):
     wake_ms: int = NEVER
     # The time of the earliest event in its partitions' look-ahead.
     look_ahead_ms: int = NEVER
-    # Its records with a null key up to this place are in the detour, before these offsets of each slot's partition.
+    # Its records with a null key up to this place are in the detour, before its heartbeat's `detour_ends`.
     routed_through: Place = AFTER_ALL
-    detour_ends: tuple[int, ...] = ()
-    # The time of the earliest event that its worker has sent on the detour and not yet committed.
-    detouring_ms: int = NEVER
+
+
+class Slowest(NamedTuple):
+    """Of some senders into a shuffle."""
+
+    frontier: Place
+    slot: int
 
 
 class Heartbeat(Struct, frozen=True):
     worker: str
     reports: list[SlotReport] = field(name="marks")
+    # By shuffle topic. It may not be committed yet, and only serves to hold other senders back.
+    slowest: dict[str, Slowest] = field(default_factory=dict)
+    # By slot: all that the worker has committed to the detour lies before these offsets.
+    detour_ends: tuple[int, ...] = ()
+    # Whether it has sent records on the detour and not yet committed them.
+    is_detouring: bool = False
 
 
 HEARTBEAT_FORMAT: Final = Format("clock record", 1, Heartbeat)
@@ -69,42 +80,68 @@ class RecentPlaces:
         return self._delayed
 
 
+class Summary(NamedTuple):
+    """Of all slots' reports. Each slot asks on every turn, so it is worked out once for them all."""
+
+    # The last wall time at which no source had anything unread.
+    all_idle_ms: int
+    wake_ms: int
+    look_ahead_ms: int
+    # The time of the app's first event, once that is known.
+    first_ms: int | None
+    # None until every slot has been heard.
+    routed_through: Place | None
+    is_detouring: bool
+
+
+class _Heard(NamedTuple):
+    heartbeat: Heartbeat
+    at_ms: int
+
+
 class Peers:
     """The latest report of every slot, this worker's too."""
 
     def __init__(self, slot_count: int, delay_ms: int) -> None:
         self.places = RecentPlaces(delay_ms)
+        # By slot: where its partition of the detour is known to have ended.
+        self.detour_ends = [0] * slot_count
         self._reports: dict[int, SlotReport] = {}
+        self._heard: dict[int, _Heard] = {}
         self._slot_count = slot_count
-        self._owners: dict[int, tuple[str, int]] = {}
+        self._summary: Summary | None = None
+
+    @property
+    def summary(self) -> Summary:
+        self._summary = self._summary or self._summarised(self._reports.values())
+        return self._summary
 
     def hear(self, heartbeat: Heartbeat, now_ms: int) -> None:
-        for report in heartbeat.reports:
-            if report.slot < self._slot_count:
-                self._reports[report.slot] = report
-                self._owners[report.slot] = heartbeat.worker, now_ms
-                self.places.note(report.latest, now_ms)
+        reports = {report.slot: report for report in heartbeat.reports if report.slot < self._slot_count}
+        self._reports |= reports
+        self._heard |= dict.fromkeys(reports, _Heard(heartbeat, now_ms))
+        self.places.note(max([report.latest for report in reports.values()], default=BEFORE_ALL), now_ms)
+        if len(heartbeat.detour_ends) == self._slot_count:
+            self.detour_ends = list(map(max, self.detour_ends, heartbeat.detour_ends))
+        self._summary = None
 
-    def reports_beside(self, slot: int) -> list[SlotReport] | None:
-        """Those of all other slots, once each has been heard."""
-        others = [one for one in self._reports.values() if one.slot != slot]
-        return others if len(others) == self._slot_count - 1 else None
-
-    def all_idle_ms(self) -> int:
-        """The last wall time at which no source had anything unread."""
-        return min([one.idle_ms for one in self._reports.values()]) if len(self._reports) == self._slot_count else 0
-
-    def wake_ms(self) -> int:
-        return min([one.wake_ms for one in self._reports.values()], default=NEVER)
-
-    def look_ahead_ms(self) -> int:
-        return min([one.look_ahead_ms for one in self._reports.values()], default=NEVER)
-
-    def first_ms(self) -> int | None:
-        """The time of the app's first event, once that is known."""
-        if sum(one.surveyed for one in self._reports.values()) < self._slot_count:
-            return None
-        return first_event_ms(one.first_ms for one in self._reports.values())
+    def slowest_with(self, slot: int, topic: str) -> Slowest:
+        """The slowest sender into this shuffle on the worker that has this slot."""
+        told: Mapping[str, Slowest] = self._heard[slot].heartbeat.slowest if slot in self._heard else {}
+        return told.get(topic) or Slowest(BEFORE_ALL, slot)
 
     def owners(self, now_ms: int) -> dict[int, str]:
-        return {slot: worker for slot, (worker, at_ms) in self._owners.items() if now_ms - at_ms < _OWNER_FRESH_MS}
+        heard = self._heard.items()
+        return {slot: heartbeat.worker for slot, (heartbeat, at_ms) in heard if now_ms - at_ms < _OWNER_FRESH_MS}
+
+    def _summarised(self, reports: Collection[SlotReport]) -> Summary:
+        is_whole = len(reports) == self._slot_count
+        is_surveyed = is_whole and all(one.surveyed for one in reports)
+        return Summary(
+            all_idle_ms=min([one.idle_ms for one in reports]) if is_whole else 0,
+            wake_ms=min([one.wake_ms for one in reports], default=NEVER),
+            look_ahead_ms=min([one.look_ahead_ms for one in reports], default=NEVER),
+            first_ms=first_event_ms([one.first_ms for one in reports]) if is_surveyed else None,
+            routed_through=min([one.routed_through for one in reports]) if is_whole else None,
+            is_detouring=any(one.heartbeat.is_detouring for one in self._heard.values()),
+        )

@@ -36,11 +36,11 @@ class Silence:
             self._wait_ms = rules.silence_ms(latest[0], now_ms)
             # The wait counts towards the lateness.
             self._from_ms = max(latest[0] - max(rules.lateness_ms - self._wait_ms, 0), reached_ms)
-        elif latest > BEFORE_ALL and (gap_ms := peers.all_idle_ms() - self._confirmed_ms) > 0:
+        elif latest > BEFORE_ALL and (gap_ms := peers.summary.all_idle_ms - self._confirmed_ms) > 0:
             self._confirmed_ms += gap_ms
             self._lasted_ms += gap_ms if gap_ms <= _LONGEST_GAP_MS else 0
             target = min(self._target(look_ahead_ms), before(min(now_ms, rules.limit_ms(now_ms))))
-            wake_ms = peers.wake_ms()
+            wake_ms = peers.summary.wake_ms
             if target[0] >= wake_ms or (wake_ms < NEVER and target[0] >= reached_ms + _LONGEST_STRIDE_MS):
                 self._watermark = max(self._watermark, target)
         return self._watermark

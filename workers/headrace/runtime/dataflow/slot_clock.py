@@ -62,13 +62,13 @@ class SlotClock:
             return report
         read = min([one.read_through for one in sources if one.may_detour], default=AFTER_ALL)
         routed = min(read, before(writer.uncommitted_ms))
-        return replace(report, routed_through=routed, detour_ends=writer.ends, detouring_ms=writer.uncommitted_ms)
+        return replace(report, routed_through=routed)
 
     def note_probe(self, asked_ms: int) -> Others:
         """The broker has told the ends as of this time. Returns what a partition that is at its end may follow."""
         rules, peers = self._rules, self._peers
         own = min(less_lateness(self._places.delayed(asked_ms), rules), before(self._look_ahead_ms()))
-        anyone = min(less_lateness(peers.places.delayed(asked_ms), rules), before(peers.look_ahead_ms()))
+        anyone = min(less_lateness(peers.places.delayed(asked_ms), rules), before(peers.summary.look_ahead_ms))
         watermark = min(max(own, anyone), before(rules.limit_ms(asked_ms)))
         self._idle_ms, self._followed = asked_ms, max(self._followed, watermark)
         return Others(watermark, rules.patience_ms(watermark[0] + rules.lateness_ms, asked_ms), peers.places.latest)
@@ -88,10 +88,13 @@ class SlotClock:
         return any(one.read_through < wanted for one in sources)
 
     def watermark(self, now_ms: int) -> Place:
-        if not self._has_begun and (first_ms := self._peers.first_ms()) is not None:
+        if not self._has_begun and (first_ms := self._peers.summary.first_ms) is not None:
             self.start_ms = first_ms
         if self.start_ms is None:
             return BEFORE_ALL
+        if not self._sources and not self._rules.waits:
+            # No event can come late here, and the receivers of its shuffles wait for it.
+            self._followed = max(self._followed, self._peers.places.latest)
         read = min([one.watermark for one in self._sources], default=self._followed)
         silence = self._silence.watermark(now_ms, self._reached_ms, self._look_ahead_ms())
         watermark = self._detour_wait.limit(read, silence) if self._detour_wait else max(read, silence)
