@@ -1,4 +1,4 @@
-"""Every program in docs/language.md and docs/types.md loads, and gives exactly the rows in the table under it."""
+"""Every program in the pages of the language loads, and gives exactly the rows in the table under it."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from headrace.plan.distribute import split
 from headrace.testing import TopologyTest
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGE = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("language.md", "types.md"))
+PAGE = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("language.md", "types.md", "recipes.md"))
 EXAMPLE = re.compile(r"```sql\n([^`]*)```\n\n(?:\| At \(ms\) .*\n.*\n((?:\|.*\n)+))?")
 EXAMPLES = list(EXAMPLE.finditer(PAGE))
 

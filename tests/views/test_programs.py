@@ -21,7 +21,8 @@ from tests.views.changes import PROGRAM
 
 REFUSALS = yaml.safe_load(Path(__file__).with_name("refusals.yaml").read_text())
 EXAMPLES = re.findall(
-    r"(?s)```sql\n([^`]*)```\s*```jsonl\n(.*?)```.*?```final\n(.*?)```", (ROOT / "docs/views.md").read_text()
+    r"(?s)```sql\n([^`]*)```\s*```jsonl\n(.*?)```.*?```final\n(.*?)```",
+    "".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md"))),
 )
 
 
