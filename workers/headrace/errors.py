@@ -19,6 +19,10 @@ def _starred(match: re.Match[str]) -> str:
     return match[0] if match[0][start:].startswith("${") else match[0][:start] + "*" * (end - start) + match[0][end:]
 
 
+def holds_secret(text: str) -> bool:
+    return _SECRET.sub(_starred, text) != text
+
+
 @dataclass(frozen=True, slots=True)
 class Span:
     """A stretch of a program's text, in characters."""

@@ -19,10 +19,14 @@ def load_file(path: str | os.PathLike[str], imports: Sequence[str] = (), topic_p
 
 
 def load_text(
-    text: str, name: str = "topology", imports: Sequence[str] = (), environment: Mapping[str, str] | None = None
+    text: str,
+    name: str = "topology",
+    imports: Sequence[str] = (),
+    environment: Mapping[str, str] | None = None,
+    topic_prefix: str | None = None,
 ) -> Topology:
     """`name` stands for the file's: errors show it, and it names a topology that has no `@App:name`."""
-    return with_batch_calls(check(parse(text, name, environment), _catalog(imports)))
+    return with_batch_calls(check(parse(text, name, environment), _catalog(imports, topic_prefix)))
 
 
 def load_on_demand(text: str, topology: Topology, imports: Sequence[str] = ()) -> OnDemand:

@@ -14,12 +14,17 @@ from headrace.plan.views.outputs import written_streams
 
 
 def load(file: Path, imports: Sequence[str] | None = None, topic_prefix: str | None = None) -> Topology:
-    topology = load_file(file, imports or (), topic_prefix)
+    topology = checked(load_file(file, imports or (), topic_prefix))
+    for warning in topology.warnings:
+        warn(warning)
+    return topology
+
+
+def checked(topology: Topology) -> Topology:
+    """Raises for the options of formats and databases, which the planner leaves to them."""
     with concealing(topology.variables):
         check_formats(written_streams(topology))
         check_external_tables(topology)
-    for warning in topology.warnings:
-        warn(warning)
     return topology
 
 

@@ -10,7 +10,7 @@ import typer
 
 from headrace.cli import cluster_options as options
 from headrace.cli.deployed import deployed
-from headrace.cli.shared import Imports, TopologyFile, load, warn
+from headrace.cli.shared import Imports, TopologyFile, load, size_text, warn
 from headrace.deployment.status import AppStatus, app_status
 from headrace.plan.distribute import split
 from headrace.runtime.settings import Settings
@@ -27,7 +27,7 @@ def command(
     kafka_options: options.KafkaOptions = None,
     imports: Imports = None,
 ) -> None:
-    """Show each slot's owner, lag and state size."""
+    """Show each slot's owner, lag and state size, and how far a backfill has come."""
     topology = load(file, imports, topic_prefix)
     settings = Settings(name or topology.name, topic_prefix)
     with deployed(topology, settings, options.connection(brokers, kafka_config, kafka_options), redis) as app:
@@ -36,20 +36,31 @@ def command(
         warn("this file is not the app's present plan, and lag is for this file's sources: see `headrace plan-change`")
     if status.unfinished:
         warn(f"`headrace {status.unfinished}` is under way or was interrupted, and no worker starts until it has ended")
-    print(json.dumps(asdict(status)) if as_json else "\n".join(_table(status)))
+    backfill = status.backfill
+    if as_json:
+        derived = (
+            {"backfill": asdict(backfill) | {"fraction": backfill.fraction, "left_s": backfill.left_s}}
+            if backfill
+            else {}
+        )
+        print(json.dumps(asdict(status) | derived))
+        return
+    print("\n".join(_table(status)))
+    if backfill:
+        print(f"\nbackfill: {backfill.sentence}")
 
 
 def _table(status: AppStatus) -> Iterator[str]:
     slots = status.slots
     rows = [("slot", "owner", "lag", "entries", "state", "event time", "last commit")]
     for one in slots:
-        counts = _count(one.lag_records), _count(one.entries), _size(one.state_bytes)
+        counts = _count(one.lag_records), _count(one.entries), size_text(one.state_bytes)
         rows.append((str(one.slot), one.owner or "-", *counts, _time(one.event_time_ms), _time(one.committed_ms)))
     lags = [one.lag_records for one in slots if one.lag_records is not None]
     workers = len({one.owner for one in slots if one.owner})
     totals = _count(sum(lags) if len(lags) == len(slots) else None), _count(sum(one.entries for one in slots))
     sizes = [one.state_bytes for one in slots if one.state_bytes is not None]
-    size = _size(sum(sizes) if len(sizes) == len(slots) else None)
+    size = size_text(sum(sizes) if len(sizes) == len(slots) else None)
     rows.append(("all", f"{workers} worker{'' if workers == 1 else 's'}", *totals, size, "", ""))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -59,12 +70,6 @@ def _table(status: AppStatus) -> Iterator[str]:
 
 def _count(count: int | None) -> str:
     return "-" if count is None else f"{count:,}"
-
-
-def _size(size_bytes: int | None) -> str:
-    if size_bytes is None:
-        return "-"
-    return f"{size_bytes / 2**20:,.1f} MB" if size_bytes >= 2**20 else f"{size_bytes / 1024:.1f} KB"
 
 
 def _time(time_ms: int | None) -> str:

@@ -60,6 +60,7 @@ def rescale(app: App, plan: Plan, slot_count: int) -> None:
     if slot_count != stored.slot_count:
         # No revision comes twice, so these topics are new, whatever an earlier run has left.
         layout = Layout(old.plan, replace_field(old.names, generation=locked.revision), slot_count, old.source_numbers)
+        layout.starts |= old.starts
         wanted = replace(describe(layout, 0), unfinished=_COMMAND, unfinished_by=locked.unfinished_by)
         with app.unlocking_on_refusal(locked, stored):
             checkpoints = _level(app, old, locked)

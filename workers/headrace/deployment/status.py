@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from headrace.deployment.app import App
+from headrace.deployment.backfill import measure_backfill, source_extents
 from headrace.deployment.description import layout_after
 from headrace.plan.stages import Plan
+from headrace.runtime.backfill import Backfill
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
-from headrace.runtime.layout import Layout
 from headrace.state.slot import Slot
 
 
@@ -33,31 +34,22 @@ class AppStatus:
     # The admin command that is under way, or was interrupted.
     unfinished: str | None
     slots: list[SlotStatus]
+    # None once the app has caught up with its sources.
+    backfill: Backfill | None
 
 
 def app_status(app: App, plan: Plan) -> AppStatus:
     stored = app.description()
     layout = layout_after(stored, plan, app.names, stored.slot_count)
-    owners, extents = app.log.owners(), _source_extents(app, layout)
+    owners = app.log.owners()
+    backfill = measure_backfill(app, layout, is_running=bool(owners))
+    extents = source_extents(app, layout)
     same_plan = stored.is_plan_of(layout)
     slots = []
     for number, slot in enumerate(app.slots(stored.slot_count)):
         stages = {stage.name for stage in plan.stages if same_plan and number in layout.slots_of(stage)}
         slots.append(_slot_status(slot, owners.get(number), extents[number], stages))
-    return AppStatus(app.settings.name, same_plan, stored.unfinished or None, slots)
-
-
-def _source_extents(app: App, layout: Layout) -> list[dict[str, range]]:
-    """For each slot: the offsets that its source partitions hold, by their names in a checkpoint."""
-    topics = app.log.describe_topics({source.topic for source in layout.sources})
-    partitions = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
-    starts, ends = app.log.start_offsets(partitions), app.log.end_offsets(partitions)
-    extents: list[dict[str, range]] = [{} for _ in range(layout.slot_count)]
-    for topic, number in partitions:
-        for source in (source for source in layout.sources if source.topic == topic):
-            held = range(starts[topic, number], ends[topic, number])
-            extents[number % layout.slot_count][f"{source.label}:{number}"] = held
-    return extents
+    return AppStatus(app.settings.name, same_plan, stored.unfinished or None, slots, backfill)
 
 
 def _slot_status(slot: Slot, owner: str | None, extents: dict[str, range], stages: set[str]) -> SlotStatus:

@@ -12,6 +12,7 @@ from headrace.plan.stages import Inlet, Plan, Stage
 from headrace.plan.views.outputs import is_compacted
 from headrace.runtime.dataflow.hashing import slot_of
 from headrace.runtime.names import Names, shuffle_spec, stream_spec, view_spec
+from headrace.runtime.starts import Start
 from headrace.runtime.time_rules import TimeRules
 
 
@@ -78,6 +79,8 @@ class Layout:
         self.names = names
         self.slot_count = slot_count
         self.source_numbers = dict(source_numbers or {})
+        # By source label: where `--start` has put those that are not read from their beginning.
+        self.starts: dict[str, Start] = {}
         # The slot of each single task, and of each state name in one.
         self._stage_homes: dict[str, int] = {}
         self.homes: dict[str, int] = {}

@@ -100,6 +100,11 @@ class OwnedSlot:
     def event_time_ms(self) -> int | None:
         return min(self._clocks_ms().values(), default=None) if self.clock else None
 
+    def source_progress(self) -> tuple[int, int]:
+        """How many records of its sources have been read since the app began, and how many are left."""
+        read = sum([max(0, one.position - one.first_offset) for one in self.sources])
+        return read, sum([max(0, one.end - one.position) for one in self.sources])
+
     def time(self, now_ms: int) -> tuple[Place, int | None]:
         """The sources' watermark, and the time of the app's first event once that is known."""
         if self.clock is None:

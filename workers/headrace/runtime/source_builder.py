@@ -24,6 +24,7 @@ from headrace.runtime.layout import Layout, Source
 from headrace.runtime.meter import Meter
 from headrace.runtime.owned_slot import OwnedSlot
 from headrace.runtime.settings import Services, Settings
+from headrace.runtime.starts import Start
 from headrace.runtime.time_rules import TimeRules
 from headrace.runtime.topics import Topics
 
@@ -91,7 +92,9 @@ class SourceBuilder:
 
     def _input(self, slot: OwnedSlot, source: Source, partition: Partition, start: int, end: int) -> SourceInput:
         layout, feeds = self._layout, slot.flow.feeds[source.stream.name]
-        position = self._position(slot, source, partition, start, end)
+        begins = layout.starts.get(source.label, Start())
+        first_offset = begins.offset(self._topics[source.topic].incarnation, partition[1])
+        position = self._position(slot, source, partition, range(start, end), first_offset)
         has_key = layout.slot_count > 1 and any(feed.has_declared_key for feed in feeds)
         partition_count = sum(self._topics[one.topic].partitions for one in layout.sources)
         made = SourceInput(
@@ -106,13 +109,17 @@ class SourceBuilder:
             records=RecentRecords(self._settings.held_bytes // partition_count),
             clock_ms=self._clock_ms,
         )
-        made.end = end
+        made.end, made.first_offset, made.begins_ms = end, max(start, first_offset or 0), begins.begins_ms
         return made
 
-    def _position(self, slot: OwnedSlot, source: Source, partition: Partition, start: int, end: int) -> Position:
-        incarnation = self._topics[source.topic].incarnation
+    def _position(
+        self, slot: OwnedSlot, source: Source, partition: Partition, held: range, first_offset: int | None
+    ) -> Position:
+        incarnation, start, end = self._topics[source.topic].incarnation, held.start, held.stop
         position = Position(start, incarnation=incarnation, preload_to=end if source.preload else 0)
-        if saved := slot.saved.positions.get(f"{source.label}:{partition[1]}"):
+        # As if all before it had been read, so that records which are deleted from there on are missed.
+        first = None if first_offset is None else Position(first_offset, first_offset, incarnation=incarnation)
+        if saved := slot.saved.positions.get(f"{source.label}:{partition[1]}", first):
             position = source_position(saved, position, partition, end, may_skip=self._settings.skip_missing_input)
         if position.splits_records != (splits := source.stream.name in self._split_streams):
             return replace(position, splits_records=splits, split_otherwise_to=position.read_to)

@@ -41,12 +41,12 @@ _OVERRULED_ON_SOURCES = {
 _REFUSED_ON_SOURCES = {
     "partition.no": "every partition of the topic is read",
     "partition.no.list": "every partition of the topic is read",
-    "topic.offsets.map": "a new topology starts from the earliest offset",
-    "subscription.initial.position": "a new topology starts from the earliest offset",
+    "topic.offsets.map": "the worker's `--start` says where a new topology begins",
+    "subscription.initial.position": "the worker's `--start` says where a new topology begins",
 }
 # Of `optional.configuration`, the settings that do more than tune a client, each with its cure.
 _DECISIVE_SETTINGS = {
-    r"auto\.offset\.reset:(?!earliest$)": "a new topology starts from the earliest offset, so filter old rows out",
+    r"auto\.offset\.reset:(?!earliest$)": "the worker's `--start` says where a new topology begins",
     r"isolation\.level:(?!read_committed$)": "only committed records are read",
     r"security\.protocol:(?!plaintext$)|sasl\.|ssl\.": "give it to the worker, for all its topics",
     r"partitioner\.": "choose the partition with the sink's `key` or `partition.no`",
