@@ -3,12 +3,13 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from headrace.runtime.status import DeadLetterNote, Histogram, InputStatus, SlotStatus
+from headrace.runtime.status import Histogram, InputStatus, SlotStatus
 from headrace.service.health import now_ms
 from stack.programs import find
 from tests.service.served import PROGRAM, app_for, running
 
 PRIVATE = ["/", "/console/main.js", "/api/status", "/api/topology", "/api/dead-letters", "/api/query", "/no-such-page"]
+PRIVATE += ["/api/figures", "/api/samples/n0", "/api/dead-letters/counts"]
 OPEN = ["/metrics", "/healthz", "/readyz"]
 
 
@@ -92,14 +93,6 @@ def test_status_names_every_owner_and_gives_figures_for_local_slots():
     slots = status.json["slots"]
     assert [(each["owner"], each["local"]) for each in slots] == [("w1", True), ("w2", False), (None, False)]
     assert slots[0]["state_entries"] == 9
-
-
-def test_dead_letters_of_all_processes_come_newest_first():
-    def notes(*times):
-        return tuple(DeadLetterNote(at, "query", "failed", "Clicks", "Clicks", 0, at, "{}") for at in times)
-
-    client = client_for(running(recent_dead_letters=notes(1, 3)), running(recent_dead_letters=notes(2)))
-    assert [note["offset"] for note in client.get("/api/dead-letters").json] == [3, 2, 1]
 
 
 def test_the_topology_shows_no_variable():

@@ -6,10 +6,10 @@ from itertools import combinations
 import pytest
 from playwright.sync_api import expect
 
-from headrace.runtime.status import DeadLetterNote, SlotStatus
+from headrace.runtime.status import SlotStatus
 from tests.harness import ROOT
 from tests.service.browser import chromium, opened
-from tests.service.served import app_for, running, serving
+from tests.service.served import add_letter, app_for, running, serving
 
 pytestmark = pytest.mark.services
 
@@ -62,9 +62,9 @@ def test_every_box_is_drawn_apart_and_inside_its_own_stage_alone(browser, name):
 def test_names_and_records_are_shown_as_text(browser):
     program = f"""@App:description('{MARKUP}') CREATE STREAM constructor (a int);
         @info(name = '{MARKUP}') INSERT INTO Out SELECT a, count() AS n FROM constructor GROUP BY a;"""
-    note = DeadLetterNote(0, "query", MARKUP, MARKUP, MARKUP, 0, 0, MARKUP)
-    status = running(recent_dead_letters=(note,), owners={0: MARKUP}, phase="paused", problem=MARKUP)
-    with serving(app_for([status], program)) as url, opened(browser, url) as page:
+    app = app_for([running(owners={0: MARKUP}, phase="paused", problem=MARKUP)], program)
+    add_letter(app, MARKUP, error=MARKUP, stream=MARKUP)
+    with serving(app) as url, opened(browser, url) as page:
         page.locator(".vertex.query").hover()
         for selector in ("#description", "#problem", ".vertex.query", "#detail", "#slots", "#dead-letters code"):
             expect(page.locator(selector)).to_contain_text(MARKUP)

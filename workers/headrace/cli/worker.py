@@ -130,4 +130,4 @@ def command(
         imports=imports or (),
     )
     with concealing(topology.variables):
-        serve(plan, make_worker, service)
+        serve(plan, make_worker, service, connection)

@@ -16,12 +16,11 @@ from headrace.runtime.dataflow.order import RecordId, source_of
 from headrace.runtime.dataflow.outputs import Outputs
 from headrace.runtime.layout import Layout
 from headrace.runtime.letter import FailedIn, Letter, header_bytes, set_aside
-from headrace.runtime.meter import Meter
-from headrace.runtime.status import Cause, DeadLetterNote
+from headrace.runtime.meter import DeadLetterNote, Meter
+from headrace.runtime.status import Cause
 from headrace.runtime.topics import Topics
 
 _LONGEST_ERROR: Final = 2000
-_PREVIEW_BYTES: Final = 200
 _OVERHEAD_BYTES: Final = 1000
 _FETCH_PATIENCE_MS: Final = 10_000
 # Records further apart than this are quicker to fetch one by one.
@@ -102,8 +101,8 @@ class DeadLetters:
         size_bytes = len(key or b"") + len(value or b"") + sum(map(header_bytes, headers))
         self._outputs.add(self._topic, Outgoing([value], [key], [0], [now_ms], [headers]), size_bytes)
         origin = notes["topic"], int(notes["partition"]), int(notes["offset"])
-        note = DeadLetterNote(now_ms, "late", notes["error"], notes["stream"], *origin, _preview(value))
-        self._count(note, notes.get("query"))
+        note = DeadLetterNote("late", notes["error"], notes["stream"], notes.get("query"), *origin)
+        self._meter.note_dead_letter(note)
 
     def flush(self) -> None:
         """Before a commit. A row that came through a shuffle has left its record behind, so that is read again."""
@@ -154,7 +153,6 @@ class DeadLetters:
             theirs = set_aside(headers_of(record))
         else:
             key, value, theirs = None, self._as_json(letter), []
-        preview = _preview(value)
         size_bytes = len(key or b"") + len(value or b"") + sum(map(header_bytes, theirs))
         first = self._late_topic if self._late_topic and letter.cause == "late" and letter.origin else self._topic
         limit_bytes = min(self._topics[first].max_record_bytes, self._topics[self._topic].max_record_bytes)
@@ -167,12 +165,8 @@ class DeadLetters:
         record_out = Outgoing([value], [key], [0], [now_ms], [theirs + headers])
         self._outputs.add(first, record_out, size_bytes + _OVERHEAD_BYTES)
         if first == self._topic:
-            note = DeadLetterNote(now_ms, letter.cause, error, letter.stream, topic, partition, offset, preview)
-            self._count(note, letter.query)
-
-    def _count(self, note: DeadLetterNote, query: str | None) -> None:
-        self._meter.note_dead_letter(note)
-        self._meter.count("rows_rejected", query or note.stream)
+            note = DeadLetterNote(letter.cause, error, letter.stream, letter.query, topic, partition, offset)
+            self._meter.note_dead_letter(note)
 
     def _as_json(self, letter: _Letter) -> bytes:
         stream = self._topology.streams.get(letter.stream)
@@ -180,10 +174,6 @@ class DeadLetters:
         names = [field.name for field in stream.fields] if stream else range(len(values))
         # Not the sinks' writer: this row may be here because that refused it.
         return json.dumps(dict(zip(names, values, strict=False)), default=repr, skipkeys=True).encode()
-
-
-def _preview(value: bytes | None) -> str:
-    return (value or b"")[:_PREVIEW_BYTES].decode(errors="replace")
 
 
 def _stretches(offsets: list[int]) -> list[list[int]]:

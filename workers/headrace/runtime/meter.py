@@ -1,11 +1,11 @@
 """Counts work as it is done, and shows it once it is committed."""
 
 import logging
-from collections import Counter, deque
-from typing import Final, Literal, get_args
+from collections import Counter
+from typing import Final, Literal, NamedTuple, get_args
 
 from headrace.runtime.samples import Samples
-from headrace.runtime.status import RECENT_DEAD_LETTERS, DeadLetterNote, Histogram
+from headrace.runtime.status import Cause, Histogram
 
 _log = logging.getLogger(__name__)
 
@@ -27,15 +27,26 @@ Tallied = Literal[
 _LOG_DEAD_LETTERS_MS: Final = 1000
 
 
+class DeadLetterNote(NamedTuple):
+    """`error` holds users' data. A row that a timer made has no topic, partition or offset."""
+
+    cause: Cause
+    error: str
+    stream: str
+    query: str | None
+    topic: str | None
+    partition: int | None
+    offset: int | None
+
+
 class Meter:
     def __init__(self) -> None:
         self.totals: dict[Tallied, Counter[str]] = {field: Counter() for field in get_args(Tallied)}
-        self.recent_dead_letters: deque[DeadLetterNote] = deque(maxlen=RECENT_DEAD_LETTERS)
         self.commits = self.rebalances = self.recoveries = self.rebuilds = 0
         self.commit_latency = self.end_to_end_latency = self.redis_latency = Histogram()
         self.samples = Samples()
         self._pending: Counter[tuple[Tallied, str]] = Counter()
-        self._notes: deque[DeadLetterNote] = deque(maxlen=RECENT_DEAD_LETTERS)
+        self._last_letter: DeadLetterNote | None = None
         self._oldest_result_ms: int | None = None
         self._letters_logged_ms = -_LOG_DEAD_LETTERS_MS
 
@@ -49,7 +60,8 @@ class Meter:
 
     def note_dead_letter(self, note: DeadLetterNote) -> None:
         self.count("dead_letters", note.cause)
-        self._notes.append(note)
+        self.count("rows_rejected", note.query or note.stream)
+        self._last_letter = note
 
     def note_result(self, time_ms: int) -> None:
         if self._oldest_result_ms is None or time_ms < self._oldest_result_ms:
@@ -65,18 +77,17 @@ class Meter:
             self.end_to_end_latency = self.end_to_end_latency.plus(max(0, now_ms - self._oldest_result_ms) / 1000)
         for (field, label), number in self._pending.items():
             self.totals[field][label] += number
-        self.recent_dead_letters += self._notes
         self._warn(now_ms)
         self.discard()
 
     def discard(self) -> None:
         self._pending.clear()
-        self._notes.clear()
+        self._last_letter = None
         self._oldest_result_ms = None
 
     def _warn(self, now_ms: int) -> None:
-        if self._notes and now_ms - self._letters_logged_ms >= _LOG_DEAD_LETTERS_MS:
-            self._letters_logged_ms, note = now_ms, self._notes[-1]
+        if (note := self._last_letter) and now_ms - self._letters_logged_ms >= _LOG_DEAD_LETTERS_MS:
+            self._letters_logged_ms = now_ms
             place = {"topic": note.topic, "partition": note.partition, "offset": note.offset} if note.topic else {}
             total = self.totals["dead_letters"].total()
             _log.warning("dead letter %d, from %s: %s", total, note.stream, note.error, extra=place)

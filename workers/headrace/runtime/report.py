@@ -92,7 +92,6 @@ class Reporter:
             slot_count=self._slot_count,
             slots=tuple(slots),
             owners=self._peers.owners(now_ms),
-            recent_dead_letters=tuple(meter.recent_dead_letters),
             samples=meter.samples.latest,
             commits=meter.commits,
             rebalances=meter.rebalances,

@@ -11,7 +11,6 @@ from headrace.formats.records import Cause as FormatCause
 from headrace.runtime.samples import Sample
 
 LATENCY_BOUNDS_S: Final = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0)
-RECENT_DEAD_LETTERS: Final = 50
 
 # Besides a record or result that its format refuses: a row raised in a query, came late, or lies far in the future.
 Cause = FormatCause | Literal["query", "late", "future"]
@@ -44,21 +43,6 @@ class Histogram:
         counts = list(self.counts)
         counts[bisect_left(LATENCY_BOUNDS_S, seconds)] += 1
         return Histogram(tuple(counts), self.sum_s + seconds)
-
-
-@dataclass(frozen=True)
-class DeadLetterNote:
-    """`error` and `preview` hold users' data. A row that a timer made has no topic, partition or offset."""
-
-    at_ms: int
-    cause: Cause
-    error: str
-    stream: str
-    topic: str | None
-    partition: int | None
-    offset: int | None
-    # The start of the record's value.
-    preview: str
 
 
 @dataclass(frozen=True)
@@ -160,8 +144,6 @@ class Status:
     shuffled_chunks: Mapping[str, int] = field(default_factory=dict)
     # By `Cause`.
     dead_letters: Mapping[str, int] = field(default_factory=dict)
-    # Oldest first.
-    recent_dead_letters: tuple[DeadLetterNote, ...] = ()
     # By the node that made them, oldest first. There are none unless a console has been open lately.
     samples: Mapping[str, tuple[Sample, ...]] = field(default_factory=dict)
 

@@ -1,5 +1,6 @@
 """Drives a worker on this process's main thread until it is told to stop."""
 
+import mmap
 import os
 import signal
 from collections.abc import Callable, Mapping
@@ -14,6 +15,8 @@ Statuses = Mapping[int, Status]
 
 
 class Steppable(Protocol):
+    is_watched: bool
+
     @property
     def status(self) -> Status: ...
     def start(self) -> object: ...
@@ -27,9 +30,14 @@ class Loop:
         self._worker: Steppable | None = None
         self._before_start = Status(name, worker="")
         self._stopping = False
+        # Shared memory, so that it reaches the processes that are forked from this one.
+        self._is_watched = mmap.mmap(-1, 1)
 
     def statuses(self) -> Statuses:
         return {os.getpid(): self._worker.status if self._worker else self._before_start}
+
+    def set_watched(self, is_watched: bool) -> None:
+        self._is_watched[0] = is_watched
 
     def ask_to_stop(self, *_: object) -> None:
         self._stopping = True
@@ -42,5 +50,6 @@ class Loop:
         self._worker = worker = self._make_worker()
         worker.start()
         while not self._stopping:
+            worker.is_watched = bool(self._is_watched[0])
             worker.step()
         worker.stop()

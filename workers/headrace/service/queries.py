@@ -1,11 +1,10 @@
 """`POST /api/query`: read-only statements over the committed state."""
 
-import threading
 from contextlib import closing
 from typing import Any, Final
 
 import msgspec
-from werkzeug.exceptions import BadRequest, TooManyRequests, UnsupportedMediaType
+from werkzeug.exceptions import BadRequest, UnsupportedMediaType
 from werkzeug.wrappers import Request
 
 from headrace.connectors.redis.hashes import RedisHashes
@@ -14,6 +13,7 @@ from headrace.load import load_on_demand
 from headrace.plan.secrets import concealing
 from headrace.plan.stages import Plan
 from headrace.service.settings import ServiceSettings
+from headrace.service.turns import Turns
 
 MOST_ROWS: Final = 1000
 _members: Final = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -26,8 +26,7 @@ class _Body(msgspec.Struct, forbid_unknown_fields=True):
 class Queries:
     def __init__(self, plan: Plan, settings: ServiceSettings) -> None:
         self._plan, self._settings = plan, settings
-        # One at a time, so that slow ones can't take every HTTP thread and fail the probes.
-        self._running = threading.Lock()
+        self._turns = Turns("this worker is answering another query: ask again, or use `headrace query`")
 
     def answer(self, request: Request) -> dict[str, Any]:
         # No other site's page can send this type without the worker's consent.
@@ -37,12 +36,8 @@ class Queries:
             statement = msgspec.json.decode(request.get_data(), type=_Body).query
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise BadRequest(f'{error}: send a JSON object such as {{"query": "select * from Rooms"}}') from None
-        if not self._running.acquire(blocking=False):
-            raise TooManyRequests("this worker is answering another query: ask again, or use `headrace query`")
-        try:
+        with self._turns.take():
             return self._run(statement)
-        finally:
-            self._running.release()
 
     def _run(self, statement: str) -> dict[str, Any]:
         topology, settings = self._plan.topology, self._settings

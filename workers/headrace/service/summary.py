@@ -1,11 +1,11 @@
-"""What `/api/status` and `/api/dead-letters` answer: the statuses of an endpoint's workers, merged."""
+"""What `/api/status` answers: the statuses of an endpoint's workers, merged."""
 
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
-from headrace.runtime.status import RECENT_DEAD_LETTERS, Status
+from headrace.runtime.status import Status
 from headrace.service.health import now_ms, why_unhealthy
 
 _COUNTS_BY_NAME = (
@@ -51,9 +51,3 @@ def _slots(statuses: Collection[Status]) -> list[dict[str, Any]]:
         {"slot": number, "owner": owners.get(number), "local": number in local, **local.get(number, {})}
         for number in range(max(status.slot_count for status in statuses))
     ]
-
-
-def recent_dead_letters(statuses: Collection[Status]) -> list[dict[str, Any]]:
-    """Newest first."""
-    notes = sorted((note for status in statuses for note in status.recent_dead_letters), key=lambda note: note.at_ms)
-    return [asdict(note) for note in reversed(notes[-RECENT_DEAD_LETTERS:])]
