@@ -9,6 +9,7 @@ from headrace.codegen.task import Batch, Counts, Task
 from headrace.plan.stages import Stage
 from headrace.rows import AFTER_TIMERS, NEVER
 from headrace.runtime.dataflow.batch import PlacedBatch, empty_batch
+from headrace.runtime.dataflow.columns import is_constant
 from headrace.runtime.dataflow.exchange import StepDealer
 from headrace.runtime.dataflow.key_selector import KeySelector
 from headrace.runtime.dataflow.merge import Merge, Passage
@@ -146,7 +147,8 @@ class StageRunner:
 
     def _for_task(self, batch: PlacedBatch) -> Batch:
         inlets = 0 if len(self.stage.inlets) == 1 else batch.inlets
-        ranks = [min(lane, AFTER_TIMERS) for lane in batch.lanes] if min(batch.lanes) < AFTER_TIMERS else None
+        least_lane = batch.lanes[0] if is_constant(batch.lanes) else min(set(batch.lanes))
+        ranks = [min(lane, AFTER_TIMERS) for lane in batch.lanes] if least_lane < AFTER_TIMERS else None
         return Batch(inlets, batch.chunks, batch.times_ms, batch.keys, ranks)
 
     def _write_results(self, before: Place) -> None:

@@ -10,6 +10,7 @@ from headrace.formats.protocol import History
 from headrace.formats.records import BadRecord, Record
 from headrace.operators.event_time import by_time
 from headrace.runtime.dataflow.batch import PlacedBatch, chunk_bytes_for, source_batch
+from headrace.runtime.dataflow.columns import extremes, times_of
 from headrace.runtime.dataflow.inputs import offset_of
 from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.meter import Meter
@@ -45,9 +46,11 @@ class EventDecoder:
                 self._meter.count("repeats_skipped", self._stream)
             refuse(records[place].offset())
         horizon_ms = now_ms + self._max_ahead_ms
-        if is_plain and min(times_ms := list(map(_time_of, decoded))) >= 0 and max(times_ms) <= horizon_ms:
-            self._meter.count("events_in", self._stream, len(decoded))
-            return source_batch(lane, times_ms, _offsets(records), decoded, _chunk_bytes(records))
+        if is_plain:
+            earliest_ms, latest_ms = extremes(times_ms := times_of(decoded))
+            if earliest_ms >= 0 and latest_ms <= horizon_ms:
+                self._meter.count("events_in", self._stream, len(decoded))
+                return source_batch(lane, times_ms, _offsets(records), decoded, _chunk_bytes(records))
 
         def is_usable(record: Record, found: Any, time_ms: int) -> bool:
             if found is None:

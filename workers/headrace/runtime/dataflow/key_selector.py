@@ -12,6 +12,7 @@ from headrace.plan.expressions import Column, Expr, Type
 from headrace.plan.stages import Inlet
 from headrace.rows import WHOLE, Key, Row
 from headrace.runtime.dataflow.batch import PlacedBatch
+from headrace.runtime.dataflow.columns import are_all
 
 
 class KeySelector:
@@ -19,17 +20,24 @@ class KeySelector:
         self.inlet = inlet
         self._position = position
         self._key_of = None if inlet.key is None else _key_reader(inlet.key)
+        is_number = isinstance(inlet.key, Column) and inlet.key.type in (Type.INT, Type.LONG)
+        self._number_of = itemgetter(inlet.key.index) if isinstance(inlet.key, Column) and is_number else None
 
     def select(self, batch: PlacedBatch) -> PlacedBatch:
         key_of = self._key_of
         chunks: list[Any] = batch.chunks
-        if key_of is not None and list in map(type, chunks):
+        if key_of is not None and not are_all(tuple, chunks):
             return self._cut(batch, key_of)
-        keys: list[Key] = [WHOLE] * len(chunks) if key_of is None else list(map(key_of, chunks))
+        keys: list[Key] = [WHOLE] * len(chunks) if key_of is None else self._keys(chunks, key_of)
         inlets = [self._position] * len(chunks)
         return PlacedBatch(
             batch.times_ms, batch.lanes, batch.offsets, batch.paths, inlets, keys, chunks, batch.chunk_bytes
         )
+
+    def _keys(self, rows: list[Row], key_of: Callable[[Row], Key]) -> list[Key]:
+        if self._number_of and are_all(int, numbers := list(map(self._number_of, rows))):
+            return list(map(repr, numbers))
+        return list(map(key_of, rows))
 
     def _cut(self, batch: PlacedBatch, key_of: Callable[[Row], Key]) -> PlacedBatch:
         positions, paths, keys = [], [], []

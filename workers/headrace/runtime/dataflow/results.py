@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, repeat
-from operator import eq
+from operator import add, eq
 from typing import Any
 
 from headrace.codegen.task import Chunk, Origin, Output
 from headrace.rows import AFTER_TIMERS, Key, Row
 from headrace.runtime.dataflow.batch import PlacedBatch
+from headrace.runtime.dataflow.columns import are_all, is_constant
 from headrace.runtime.dataflow.order import RecordId
 
 
@@ -50,6 +51,8 @@ class Results:
     def source_lanes(self) -> Sequence[int | None]:
         """For each chunk, the lane of the record that caused it."""
         if self._has_no_timer():
+            if is_constant(self.batch.lanes) and self.batch.lanes[0] > AFTER_TIMERS:
+                return self.batch.lanes[:1] * len(self.chunks)
             origins: list[Any] = self.origins
             lanes = list(map(self.batch.lanes.__getitem__, origins))
             if min(lanes) > AFTER_TIMERS:
@@ -61,17 +64,19 @@ class Results:
         origins: list[Any] = self.origins
         batch = self.batch
         if self._has_no_timer():
-            causes = batch.select(origins)
+            is_one_each = len(origins) == len(batch) and origins == list(range(len(batch)))
+            causes = batch if is_one_each else batch.select(origins)
         else:
             places = [batch.place(one) if isinstance(one, int) else (*one, 0) for one in origins]
             times_ms, lanes, offsets = map(list, zip(*places, strict=True))
             paths = [batch.paths[one] if isinstance(one, int) else () for one in origins]
             causes = PlacedBatch(times_ms, lanes, offsets, paths, [0] * len(paths), self.keys, self.chunks)
-        paths = list(map(tuple.__add__, causes.paths, zip(self.serials)))
+        steps = zip(self.serials)
+        paths = list(map(add, causes.paths, steps) if any(causes.paths) else steps)
         return replace(causes, paths=paths, chunks=self.chunks)
 
     def _has_no_timer(self) -> bool:
-        return set(map(type, self.origins)) == {int}
+        return are_all(int, self.origins)
 
 
 def rows_in(chunk: Chunk) -> Sequence[Row]:
@@ -79,7 +84,8 @@ def rows_in(chunk: Chunk) -> Sequence[Row]:
 
 
 def by_stream(output: Output, serials: Sequence[int], batch: PlacedBatch) -> Iterator[tuple[str, Results]]:
-    is_flat, streams = output.row_count == len(output.chunks), dict.fromkeys(output.streams)
+    is_flat = output.row_count == len(output.chunks)
+    streams = dict.fromkeys(output.streams[:1] if is_constant(output.streams) else output.streams)
     for stream in streams:
         columns: list[Any] = [output.chunks, output.keys, output.origins, serials]
         if len(streams) > 1:

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from operator import itemgetter
 from typing import Any, Final
 
 from headrace.connectors.kafka.log import BY_KEY, Outgoing, TopicInfo
 from headrace.errors import HeadraceError, Interruption
 from headrace.formats.encoder import Encoder
 from headrace.plan.model import Sink
+from headrace.runtime.dataflow.columns import extremes, is_constant, times_of
 from headrace.runtime.dataflow.hashing import key_bytes
 from headrace.runtime.dataflow.order import source_of
 from headrace.runtime.dataflow.outputs import Outputs
@@ -22,7 +22,6 @@ RECORD_OVERHEAD_BYTES: Final = 100
 _LEVELS: Final = {"trace": logging.DEBUG, "debug": logging.DEBUG, "warn": logging.WARNING, "error": logging.ERROR}
 # The broker judges a timestamp later than the worker does, and by another clock.
 _LONGEST_MARGIN_MS: Final = 60_000
-_time_of: Final = itemgetter(-1)
 
 
 class TopicSink:
@@ -63,10 +62,15 @@ class TopicSink:
             raise
         except Exception:
             return False
-        is_keyed = None not in keys
-        partitions = [BY_KEY] * len(rows) if is_keyed else _partitions(results, keys, slot, topic.partitions)
-        records = Outgoing(values, keys, partitions, list(map(_time_of, rows)))
-        size_bytes = sum(map(len, values)) + sum(map(len, filter(None, keys)))
+        try:
+            size_bytes, partitions = len(b"".join(keys)), [BY_KEY] * len(rows)  # type: ignore[arg-type]
+        except TypeError:
+            size_bytes, partitions = (
+                sum(map(len, filter(None, keys))),
+                _partitions(results, keys, slot, topic.partitions),
+            )
+        records = Outgoing(values, keys, partitions, times_of(rows))
+        size_bytes += len(b"".join(values))
         limit_bytes = topic.max_record_bytes - RECORD_OVERHEAD_BYTES
         if (
             size_bytes > limit_bytes
@@ -102,13 +106,14 @@ class TopicSink:
     def _refusal(self, records: Outgoing, topic: TopicInfo) -> str | None:
         """Why the broker would refuse one of these, and with it the transaction, or delete it unread."""
         after_ms, before_ms = _less_margin(topic.most_after_ms), _less_margin(topic.most_before_ms)
+        earliest_ms, latest_ms = extremes(records.times_ms)
         if topic.needs_key and None in records.keys:
             return f"the result has no key, and {self._topic} is compacted: give the sink a `key` that is never null"
-        if after_ms is not None and max(records.times_ms) > self._clock_ms() + after_ms:
+        if after_ms is not None and latest_ms > self._clock_ms() + after_ms:
             return f"the result's time is too far ahead for {self._topic}: raise its message.timestamp.after.max.ms"
-        if before_ms is not None and min(records.times_ms) < self._clock_ms() - before_ms:
+        if before_ms is not None and earliest_ms < self._clock_ms() - before_ms:
             return f"the result's time is too far back for {self._topic}: raise its message.timestamp.before.max.ms"
-        if (kept_ms := topic.retention_ms) is not None and min(records.times_ms) < self._clock_ms() - kept_ms:
+        if (kept_ms := topic.retention_ms) is not None and earliest_ms < self._clock_ms() - kept_ms:
             return f"the result is older than the retention.ms of {self._topic}, so Kafka would delete it: raise that"
         return None
 
@@ -136,11 +141,13 @@ def _stage_keys(keys: list[Any]) -> list[bytes | None]:
     try:
         return list(map(str.encode, keys))
     except (TypeError, UnicodeEncodeError):
-        return list(map(key_bytes, keys)) if str in map(type, keys) else [None] * len(keys)
+        return [key_bytes(keys[0])] * len(keys) if is_constant(keys) else list(map(key_bytes, keys))
 
 
 def _partitions(results: Results, keys: Sequence[bytes | None], slot: int | None, count: int) -> list[int]:
     lanes = results.source_lanes() if slot is None else [None] * len(keys)
+    if is_constant(lanes) and keys.count(None) == len(keys):
+        return [_keyless_partition(lanes[0], slot, count)] * len(keys)
     by_lane = {lane: _keyless_partition(lane, slot, count) for lane in set(lanes)}
     keyless = list(map(by_lane.__getitem__, lanes))
     if keys.count(None) == len(keys):

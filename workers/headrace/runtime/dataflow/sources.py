@@ -118,11 +118,12 @@ class SourceInput(Input):
         self._delivery.deliver(runs, self.records.at, replayed=replayed)
 
     def _in_order(self, events: PlacedBatch) -> PlacedBatch:
-        if self.first_ms is None or self.first_ms < YEAR_1971_MS or min(events.times_ms) < self.first_ms:
+        in_order = events.sorted_by_time()
+        if self.first_ms is None or self.first_ms < YEAR_1971_MS or in_order.times_ms[0] < self.first_ms:
             self.first_ms = max(first_event_ms([self.first_ms, *events.times_ms]) or 0, self.begins_ms)
         if preloaded := bisect_left(events.offsets, self._saved.preload_to):
-            events = replace(events, times_ms=[PRELOAD_MS] * preloaded + events.times_ms[preloaded:])
-        return events.sorted_by_time()
+            return replace(events, times_ms=[PRELOAD_MS] * preloaded + events.times_ms[preloaded:]).sorted_by_time()
+        return in_order
 
     def _refuse(self, offset: int) -> None:
         """A replay could not tell by itself that this record was left out."""
