@@ -18,6 +18,7 @@ from headrace.deployment.status import app_status
 from headrace.errors import Outage
 from headrace.runtime.dataflow.batch import PlacedBatch
 from headrace.runtime.dataflow.parcels import Claim, Parcel, decode_parcel, encode_parcel
+from headrace.runtime.dataflow.sealed import seal
 from headrace.runtime.settings import Services, Settings
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
 from tests.simulation.memory_log import MemoryLog
@@ -174,8 +175,8 @@ def test_playback_increments_stop_at_the_wall_clock():
 def test_a_parcel_carries_values_that_msgpack_refuses(odd):
     batch = PlacedBatch([1, 1], [2, 2], [3, 4], [(), (5,)], [0, 1], ["key\ud800", None], [(odd, 1), [(odd, 1), (0, 1)]])
     claim = Claim(2**255 + 1, (1, 2, 3), 2**255, 1)
-    claimed, found = decode_parcel(encode_parcel(Parcel(claim, batch)))
-    assert (claimed, replace(found, chunk_bytes=batch.chunk_bytes)) == (claim, batch)
+    found = decode_parcel(encode_parcel(Parcel(claim, seal(batch))))
+    assert (found.claim, replace(found.batch, chunk_bytes=batch.chunk_bytes)) == (claim, batch)
 
 
 def test_sources_and_sinks_that_a_worker_creates_keep_old_events_and_a_users_are_left_alone():

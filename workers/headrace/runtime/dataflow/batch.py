@@ -4,10 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from operator import itemgetter
+from operator import itemgetter, lt
 from typing import Any, Final
-
-from msgspec import Struct
 
 from headrace.codegen.task import Chunk
 from headrace.rows import AFTER_TIMERS, WHOLE, Key
@@ -75,7 +73,10 @@ class PlacedBatch:
         return PlacedBatch(times_ms, lanes, offsets, paths, inlets, keys, chunks, self.chunk_bytes)
 
     def sorted(self) -> "PlacedBatch":
-        if len(set(self.times_ms)) == len(self):
+        if len(self) < 2:
+            return self
+        is_one_partition = self.lanes.count(self.lanes[0]) == len(self) and all(map(lt, self.offsets, self.offsets[1:]))
+        if is_one_partition or len(set(self.times_ms)) == len(self):
             return self.sorted_by_time()
         ranks = list(zip(self.times_ms, self.lanes, self.offsets, self.paths, strict=True))
         return self._sorted_by(ranks)
@@ -143,31 +144,3 @@ def merged(runs: Sequence[PlacedBatch]) -> PlacedBatch:
     """Sorted batches, in the order of their first places, as one. Runs that don't overlap are joined end to end."""
     joined = concatenate(runs)
     return joined if all(one.place(-1) < other.place(0) for one, other in pairwise(runs)) else joined.sorted()
-
-
-class PackedBatch(Struct, array_like=True):
-    """A batch as msgpack holds it."""
-
-    times_ms: list[int]
-    lanes: list[int]
-    offsets: list[int]
-    paths: list[tuple[int, ...]]
-    inlets: list[int]
-    keys: list[Any]
-    chunks: list[tuple[Any, ...]]
-    # The positions of the chunks that are lists of rows, since msgpack has one kind of array.
-    lists: list[int]
-
-
-def packed(batch: PlacedBatch) -> PackedBatch:
-    chunks: list[Any] = batch.chunks
-    lists = [at for at, chunk in enumerate(chunks) if type(chunk) is list] if list in map(type, chunks) else []
-    return PackedBatch(batch.times_ms, batch.lanes, batch.offsets, batch.paths, batch.inlets, batch.keys, chunks, lists)
-
-
-def unpacked(stored: PackedBatch, encoded_bytes: int) -> PlacedBatch:
-    chunks: list[Any] = stored.chunks
-    for position in stored.lists:
-        chunks[position] = list(map(tuple, chunks[position]))
-    columns = stored.times_ms, stored.lanes, stored.offsets, stored.paths, stored.inlets, stored.keys, chunks
-    return _of_columns(columns, chunk_bytes_for(encoded_bytes, len(chunks)))

@@ -9,6 +9,7 @@ from typing import Final
 from headrace.rows import AFTER_TIMERS, NEVER
 from headrace.runtime.dataflow.batch import PlacedBatch, concatenate, merged
 from headrace.runtime.dataflow.order import AFTER_ALL, BEFORE_ALL, Place
+from headrace.runtime.dataflow.sealed import SealedBatch, seal, unseal
 from headrace.runtime.dataflow.spill import Page, SpilledPages
 from headrace.runtime.time_rules import restamped
 
@@ -33,7 +34,7 @@ class Merge:
         self.held_chunks = self.held_bytes = 0
         self._pages = pages
         # A heap of sorted runs, by their first places.
-        self._runs: list[tuple[Place, int, PlacedBatch | Page]] = []
+        self._runs: list[tuple[Place, int, PlacedBatch | SealedBatch | Page]] = []
         # What the next `take` gives first, whatever its watermark.
         self._ready: list[PlacedBatch] = []
         self._serial = count()
@@ -54,6 +55,12 @@ class Merge:
             self.held_chunks += len(run)
             self.held_bytes += run.size_bytes
             heappush(self._runs, (run.place(0), next(self._serial), run))
+
+    def add_sealed(self, run: SealedBatch) -> None:
+        """As `add`. It stays sealed until the watermark reaches it."""
+        self.held_chunks += len(run)
+        self.held_bytes += run.size_bytes
+        heappush(self._runs, (run.first, next(self._serial), run))
 
     def add_again(self, run: PlacedBatch) -> None:
         """Add a sorted batch that was first read before the checkpoint that gave the frontier."""
@@ -110,10 +117,11 @@ class Merge:
         held = merged([run for _, _, run in sorted(self._runs) if isinstance(run, PlacedBatch)])
         kept = max(keep_bytes // held.chunk_bytes, held.count_through(self.frontier))
         step = max(1, page_bytes // held.chunk_bytes)
-        parts = [held.part(start, start + step) for start in range(kept, len(held), step)]
+        parts = [seal(held.part(start, start + step)) for start in range(kept, len(held), step)]
+        parts += [run for _, _, run in sorted(self._runs) if isinstance(run, SealedBatch)]
         pages = self._pages.write(parts) if parts else []
         self._runs = [entry for entry in self._runs if isinstance(entry[2], Page)]
-        self._runs += [(part.place(0), next(self._serial), page) for part, page in zip(parts, pages, strict=True)]
+        self._runs += [(part.first, next(self._serial), page) for part, page in zip(parts, pages, strict=True)]
         heapify(self._runs)
         self.held_bytes, self.held_chunks = 0, self.held_chunks - min(kept, len(held))
         self.add(held.part(0, kept))
@@ -125,7 +133,7 @@ class Merge:
         else:
             self.held_bytes -= run.size_bytes
         self.held_chunks -= len(run)
-        return run
+        return unseal(run.data) if isinstance(run, SealedBatch) else run
 
     def _keep_after(self, run: PlacedBatch, place: Place) -> PlacedBatch:
         """Returns the rest: the chunks up to the place."""

@@ -6,8 +6,9 @@ from typing import Any, Final, NamedTuple
 from msgspec import Struct
 
 from headrace.runtime.checkpoint.stored import Format
-from headrace.runtime.dataflow.batch import PackedBatch, PlacedBatch, empty_batch, packed, unpacked
+from headrace.runtime.dataflow.batch import PlacedBatch, empty_batch
 from headrace.runtime.dataflow.order import BEFORE_ALL, Place
+from headrace.runtime.dataflow.sealed import SealedBatch, seal, unseal
 
 
 class Claim(NamedTuple):
@@ -27,7 +28,11 @@ NO_CLAIM: Final = Claim(0, BEFORE_ALL, 0, None)
 
 class Parcel(NamedTuple):
     claim: Claim
-    batch: PlacedBatch
+    rows: SealedBatch | None
+
+    @property
+    def batch(self) -> PlacedBatch:
+        return unseal(self.rows.data) if self.rows else empty_batch()
 
 
 class _Stored(Struct, array_like=True):
@@ -36,7 +41,7 @@ class _Stored(Struct, array_like=True):
     frontier: Place
     slowest: bytes
     start_ms: int | None
-    batch: PackedBatch | None
+    rows: SealedBatch | None
 
 
 class _ChunkOfVersion1(Struct, array_like=True):
@@ -58,7 +63,6 @@ class _StoredVersion1(Struct, array_like=True):
 
 _FORMAT: Final = Format("shuffle record", 2, _Stored)
 _FORMAT_1: Final = Format("shuffle record", 1, _StoredVersion1)
-_NO_CHUNKS: Final = empty_batch()
 
 
 def slot_bits(slots: Iterable[int]) -> int:
@@ -70,18 +74,15 @@ def slots_in(bits: int) -> tuple[int, ...]:
 
 
 def encode_parcel(parcel: Parcel) -> bytes:
-    (senders, frontier, slowest, start_ms), batch = parcel
-    return _FORMAT.encode(
-        _Stored(_as_bytes(senders), frontier, _as_bytes(slowest), start_ms, packed(batch) if batch else None)
-    )
+    (senders, frontier, slowest, start_ms), rows = parcel
+    return _FORMAT.encode(_Stored(_as_bytes(senders), frontier, _as_bytes(slowest), start_ms, rows))
 
 
 def decode_parcel(value: bytes | None, where: str = "") -> Parcel:
     is_version_1 = value is not None and value[:1] == b"\x01"
     stored = _upgraded(_FORMAT_1.decode(value, where)) if is_version_1 else _FORMAT.decode(value, where)
     senders, slowest = int.from_bytes(stored.senders, "little"), int.from_bytes(stored.slowest, "little")
-    batch = unpacked(stored.batch, len(value or b"")) if stored.batch else _NO_CHUNKS
-    return Parcel(Claim(senders, stored.frontier, slowest, stored.start_ms), batch)
+    return Parcel(Claim(senders, stored.frontier, slowest, stored.start_ms), stored.rows)
 
 
 def _as_bytes(bits: int) -> bytes:
@@ -91,14 +92,13 @@ def _as_bytes(bits: int) -> bytes:
 def _upgraded(old: _StoredVersion1) -> _Stored:
     """It names no sender, since each had a partition of its own."""
     chunks = old.chunks
-    batch = PackedBatch(
+    batch = PlacedBatch(
         times_ms=[chunk.time_ms for chunk in chunks],
         lanes=[chunk.lane for chunk in chunks],
         offsets=[chunk.offset for chunk in chunks],
         paths=[chunk.path for chunk in chunks],
         inlets=[chunk.port // 2 for chunk in chunks],
         keys=[chunk.key for chunk in chunks],
-        chunks=[chunk.payload for chunk in chunks],
-        lists=[position for position, chunk in enumerate(chunks) if chunk.port % 2],
+        chunks=[list(map(tuple, chunk.payload)) if chunk.port % 2 else chunk.payload for chunk in chunks],
     )
-    return _Stored(b"", old.frontier, b"", old.start_ms, batch)
+    return _Stored(b"", old.frontier, b"", old.start_ms, seal(batch.sorted()) if batch else None)

@@ -1,34 +1,36 @@
 """The sending end of a shuffle: an `Outbox` in each slot, and one `ShuffleWriter` that sends for all of a worker's."""
 
-from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import compress, pairwise
-from operator import not_
 from typing import Final
 
 from headrace.connectors.kafka.log import Outgoing
-from headrace.runtime.dataflow.batch import PlacedBatch, concatenate, empty_batch
+from headrace.runtime.dataflow.batch import PlacedBatch, concatenate
+from headrace.runtime.dataflow.dealing import Dealer
 from headrace.runtime.dataflow.hashing import SlotsByKey
 from headrace.runtime.dataflow.order import BEFORE_ALL, Place
 from headrace.runtime.dataflow.outputs import Outputs
 from headrace.runtime.dataflow.parcels import NO_CLAIM, Claim, Parcel, encode_parcel, slot_bits
 from headrace.runtime.dataflow.peers import Peers, Slowest
+from headrace.runtime.dataflow.sealed import SealedBatch, seal
 from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.layout import Shuffle
 from headrace.runtime.meter import Meter
 from headrace.runtime.topics import Topics
 
 _CHUNKS_A_RECORD: Final = 1000
+# A slot with fewer rows for each receiver shares its records with the worker's other slots.
+_FEWEST_CHUNKS_A_RECORD: Final = 50
 _MOST_WAITING_BYTES: Final = 8 * 2**20
 _RECORD_BYTES: Final = 512 * 1024
-_OVERHEAD_BYTES: Final = 200
+_OVERHEAD_BYTES: Final = 400
 
 
 class Outbox:
     def __init__(self, writer: "ShuffleWriter", slot: int) -> None:
         self.shuffle, self.slot = writer.shuffle, slot
         self.waiting: list[PlacedBatch] = []
+        self.waiting_chunks = 0
         self.frontier = BEFORE_ALL
         self.start_ms: int | None = None
         # The slowest sender, while this one is so far ahead of it that it must send no more.
@@ -37,24 +39,26 @@ class Outbox:
         self.owes_commit = False
         # The memory that receivers need for what it has sent beyond the slowest sender's frontier.
         self.lead_bytes = 0
-        # For the turns in `lead_bytes`: the frontier after each, and its size.
+        # For the flushes in `lead_bytes`: the frontier after each, and its size.
         self._lead: deque[tuple[Place, int]] = deque()
-        self._turn_bytes = 0
         self._writer = writer
 
     def add(self, batch: PlacedBatch) -> None:
         if batch:
             self.waiting.append(batch)
-            self._turn_bytes += batch.size_bytes
-            self._writer.note_waiting(batch)
+            self.waiting_chunks += len(batch)
+            self._writer.waiting_bytes += batch.size_bytes
 
     def advance(self, frontier: Place, start_ms: int) -> None:
         """Everything up to `frontier` has been added."""
         self.frontier, self.start_ms = frontier, start_ms
-        if self._turn_bytes:
-            self._lead.append((frontier, self._turn_bytes))
-            self.lead_bytes, self._turn_bytes = self.lead_bytes + self._turn_bytes, 0
-            self._writer.flush_if_full()
+        self._writer.flush_if_full(self)
+
+    def note_sent(self, size_bytes: int) -> None:
+        """What waited has been sent, and takes about so much memory until it runs."""
+        self.waiting, self.waiting_chunks = [], 0
+        self._lead.append((self.frontier, size_bytes))
+        self.lead_bytes += size_bytes
 
     def align(self, slowest: Slowest, most_bytes: int) -> None:
         while self._lead and self._lead[0][0] <= slowest.frontier:
@@ -66,7 +70,7 @@ class Outbox:
 
 
 class ShuffleWriter:
-    """Each flush is one record for each receiver, with the rows of all the worker's slots and one claim for them."""
+    """A flush sends each receiver one claim for all the worker's slots, in a record that also has its rows."""
 
     def __init__(
         self,
@@ -80,11 +84,11 @@ class ShuffleWriter:
     ) -> None:
         self.shuffle = shuffle
         self.outboxes: dict[int, Outbox] = {}
-        self._slots, self._topics, self._outputs = slots, topics, outputs
+        self.waiting_bytes = 0
+        self._dealer, self._topics, self._outputs = Dealer(shuffle, slots), topics, outputs
         self._letters, self._meter, self._clock_ms = letters, meter, clock_ms
-        self._keyed_inlets = {at for at in shuffle.inlets if shuffle.receiver.inlets[at].routing == "keyed"}
-        self._full_chunks = _CHUNKS_A_RECORD * (len(shuffle.receivers) if self._keyed_inlets else 1)
-        self._waiting_chunks = self._waiting_bytes = 0
+        self._share_count = len(shuffle.receivers) if self._dealer.spreads else 1
+        self._most_waiting_bytes = _MOST_WAITING_BYTES
         self._sent = NO_CLAIM
 
     @property
@@ -107,8 +111,8 @@ class ShuffleWriter:
         """
         shuffle, outboxes = self.shuffle, self.outboxes.values()
         # A worker receives about as large a share as it sends, unless a receiver gets every row.
-        is_spread = len(shuffle.receivers) > 1 and bool(self._keyed_inlets)
-        most_bytes = budget_bytes // (len(outboxes) or 1 if is_spread else len(shuffle.senders))
+        most_bytes = budget_bytes // (len(outboxes) or 1 if self._dealer.spreads else len(shuffle.senders))
+        self._most_waiting_bytes = min(budget_bytes, _MOST_WAITING_BYTES)
         if not (ahead := [one for one in outboxes if one.lead_bytes > most_bytes or one.held_back_by is not None]):
             return False
         others = (peers.slowest_with(slot, shuffle.topic) for slot in shuffle.senders if slot not in self.outboxes)
@@ -118,37 +122,28 @@ class ShuffleWriter:
             one.align(slowest, most_bytes)
         return any(one.held_back_by is None for one in held)
 
-    def note_waiting(self, batch: PlacedBatch) -> None:
-        self._waiting_chunks += len(batch)
-        self._waiting_bytes += batch.size_bytes
-
-    def flush_if_full(self) -> None:
-        if self._waiting_chunks >= self._full_chunks or self._waiting_bytes >= _MOST_WAITING_BYTES:
+    def flush_if_full(self, outbox: Outbox) -> None:
+        if (
+            outbox.waiting_chunks >= _CHUNKS_A_RECORD * self._share_count
+            or self.waiting_bytes > self._most_waiting_bytes
+        ):
             self.flush()
 
     def flush(self) -> None:
         """Send what waits, and how far the slots have come. A commit must follow this."""
-        claim, outboxes = self._claim(), self.outboxes.values()
-        is_new = self._is_new(claim)
-        batch = concatenate([batch for one in outboxes for batch in one.waiting])
-        if not batch and not is_new:
+        claim, waiting = self._claim(), [one for one in self.outboxes.values() if one.waiting]
+        is_new, self.waiting_bytes = self._is_new(claim), 0
+        if not waiting and not is_new:
             return
-        for one in outboxes:
-            one.waiting = []
-        next(iter(outboxes)).owes_commit = True
-        self._waiting_chunks, self._waiting_bytes, self._sent = 0, 0, claim
-        limit_bytes = self._topics[self.shuffle.topic].max_record_bytes - _OVERHEAD_BYTES
+        next(iter(self.outboxes.values())).owes_commit, self._sent = True, claim
         partitions: list[int] = []
         values: list[bytes] = []
-        last = None
-        for partition, share in enumerate(self._shares(batch)):
-            if share or is_new:
-                # Receivers with no rows, and those of a broadcast, get the same bytes.
-                if last is None or share is not last[0]:
-                    last = share, list(self._encoded(share, claim, limit_bytes))
-                self._meter.count("shuffled_chunks", self.shuffle.receiver.name, len(share))
-                partitions += [partition] * len(last[1])
-                values += last[1]
+        bare, unclaimed = encode_parcel(Parcel(claim, None)), claim._replace(senders=0, slowest=0)
+        for partition, parts in enumerate(self._sealed(waiting)):
+            # Only the last record may claim that all has been sent.
+            own = [encode_parcel(Parcel(claim if part is parts[-1] else unclaimed, part)) for part in parts]
+            values += own or [bare] * is_new
+            partitions += [partition] * (len(values) - len(partitions))
         records = Outgoing(values, [None] * len(values), partitions, [self._clock_ms()] * len(values))
         self._outputs.add(self.shuffle.topic, records, sum(map(len, values)))
 
@@ -164,39 +159,35 @@ class ShuffleWriter:
     def _is_new(self, claim: Claim) -> bool:
         return claim.frontier > self._sent.frontier or bool(claim.senders & ~self._sent.senders)
 
-    def _shares(self, batch: PlacedBatch) -> list[PlacedBatch]:
-        """For each receiver."""
-        count = len(self.shuffle.receivers)
-        if not self._keyed_inlets or not batch or count == 1:
-            return [batch] * count
-        positions, for_all = range(len(batch)), []
-        slots = self._slots.of_each(batch.keys)
-        order = sorted(positions, key=slots.__getitem__)
-        if len(self._keyed_inlets) < len(self.shuffle.inlets):
-            # The rows of the other inlets go to every slot.
-            is_keyed = list(map(self._keyed_inlets.__contains__, batch.inlets))
-            order, for_all = list(filter(is_keyed.__getitem__, order)), list(compress(positions, map(not_, is_keyed)))
-        bounds = [bisect_left(order, to, key=slots.__getitem__) for to in range(count + 1)]
-        dealt, rest = empty_batch() if for_all else batch.select(order), batch.select(for_all)
-        shares = []
-        for start, end in pairwise(bounds):
-            if start == end:
-                shares.append(rest)
-            else:
-                shares.append(batch.select(sorted(order[start:end] + for_all)) if for_all else dealt.part(start, end))
-        return shares
+    def _sealed(self, waiting: list[Outbox]) -> list[list[SealedBatch]]:
+        """What these outboxes hold, for each receiver."""
+        fewest = _FEWEST_CHUNKS_A_RECORD * self._share_count
+        groups = [[one] for one in waiting if one.waiting_chunks >= fewest]
+        groups.append([one for one in waiting if one.waiting_chunks < fewest])
+        limit_bytes = self._topics[self.shuffle.topic].max_record_bytes - _OVERHEAD_BYTES
+        sealed: list[list[SealedBatch]] = [[] for _ in self.shuffle.receivers]
+        for group in filter(None, groups):
+            shares = self._dealer.shares(concatenate([batch for one in group for batch in one.waiting]).sorted())
+            self._meter.count("shuffled_chunks", self.shuffle.receiver.name, sum(map(len, shares)))
+            distinct = {id(share): share for share in shares if share}
+            parts = {key: list(self._parts(share, limit_bytes)) for key, share in distinct.items()}
+            for own, share in zip(sealed, shares, strict=True):
+                own += parts.get(id(share), ())
+            sealed_bytes = sum([part.size_bytes for some in parts.values() for part in some])
+            for one in group:
+                # The slowest of a group has its records opened, and the others' rows then wait unsealed.
+                one.note_sent(sealed_bytes if len(group) == 1 else sum([batch.size_bytes for batch in one.waiting]))
+        return sealed
 
-    def _encoded(self, batch: PlacedBatch, claim: Claim, limit_bytes: int) -> Iterator[bytes]:
-        value = encode_parcel(Parcel(claim, batch))
-        if len(batch) > 1 and len(value) > min(_RECORD_BYTES, limit_bytes):
-            # Only the last part may claim that all has been sent.
-            yield from self._encoded(batch.part(0, len(batch) // 2), claim._replace(senders=0), limit_bytes)
-            yield from self._encoded(batch.part(len(batch) // 2), claim, limit_bytes)
-        elif len(value) > limit_bytes:
+    def _parts(self, batch: PlacedBatch, limit_bytes: int) -> Iterator[SealedBatch]:
+        size_bytes = len((sealed := seal(batch)).data)
+        if len(batch) > 1 and size_bytes > min(_RECORD_BYTES, limit_bytes):
+            yield from self._parts(batch.part(0, len(batch) // 2), limit_bytes)
+            yield from self._parts(batch.part(len(batch) // 2), limit_bytes)
+        elif size_bytes > limit_bytes:
             stream, [chunk] = self.shuffle.receiver.inlets[batch.inlets[0]].stream, batch.chunks
-            message = f"a chunk of `{stream}` has {len(value):,} bytes, and a shuffle takes at most {limit_bytes:,}"
+            message = f"a chunk of `{stream}` has {size_bytes:,} bytes, and a shuffle takes at most {limit_bytes:,}"
             rows = chunk if isinstance(chunk, list) else [chunk]
             self._letters.reject_rows(batch.record_id(0), rows, stream, "too-large", message)
-            yield encode_parcel(Parcel(claim, empty_batch()))
         else:
-            yield value
+            yield sealed

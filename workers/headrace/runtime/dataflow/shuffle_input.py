@@ -12,6 +12,7 @@ from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.merge import Merge
 from headrace.runtime.dataflow.order import Place
 from headrace.runtime.dataflow.parcels import Claim, decode_parcel
+from headrace.runtime.dataflow.sealed import SealedBatch, seal, unseal
 from headrace.runtime.dataflow.sender_frontiers import SenderFrontiers
 
 # About how many of the last offsets say what an unread one is likely to hold.
@@ -22,6 +23,15 @@ class Receiver(NamedTuple):
     merge: Merge
     # For a stage that shares another's shuffle: its own inlet for each of the other's.
     inlets: Mapping[int, int] | None = None
+
+    def add(self, rows: SealedBatch, *, replayed: bool) -> None:
+        if self.inlets and any(own != other for other, own in self.inlets.items()):
+            run = unseal(rows.data)
+            rows = seal(replace(run, inlets=list(map(self.inlets.__getitem__, run.inlets))))
+        if replayed and rows.first <= self.merge.frontier:
+            self.merge.add_again(unseal(rows.data))
+        else:
+            self.merge.add_sealed(rows)
 
 
 def input_name(partition: Partition) -> str:
@@ -65,19 +75,17 @@ class ShuffleInput(Input):
         self._forget_done()
         for record in records:
             offset = record.offset()
-            claim, batch = decode_parcel(record.value(), f"{where} at {offset}")
+            claim, rows = decode_parcel(record.value(), f"{where} at {offset}")
             if self.start_ms is None or (claim.start_ms is not None and claim.start_ms < self.start_ms):
                 self.start_ms = claim.start_ms
             self._note(claim, offset)
-            if batch:
-                run = batch.sorted()
-                chunk_count += len(run)
-                self._counts.append((offset, len(run)))
-                self._hold(offset, run.place(-1))
-                self._note_lead(run.place(-1), run.size_bytes)
-                for merge, inlets in self._receivers:
-                    own = run if inlets is None else replace(run, inlets=list(map(inlets.__getitem__, run.inlets)))
-                    (merge.add_again if replayed else merge.add)(own)
+            if rows:
+                chunk_count += len(rows)
+                self._counts.append((offset, len(rows)))
+                self._hold(offset, rows.last)
+                self._note_lead(rows.last, rows.size_bytes)
+                for receiver in self._receivers:
+                    receiver.add(rows, replayed=replayed)
         self._senders.settle()
         self._counted_chunks += chunk_count
         # With the commit marker that lies before a read, or after it.

@@ -10,13 +10,12 @@ from typing import Final, NamedTuple
 from uuid import uuid4
 
 from headrace.errors import Outage
-from headrace.runtime.checkpoint.stored import Format
-from headrace.runtime.dataflow.batch import PackedBatch, PlacedBatch, packed, unpacked
+from headrace.runtime.dataflow.batch import PlacedBatch
+from headrace.runtime.dataflow.sealed import SealedBatch, unseal
 from headrace.state.errors import StaleState
 from headrace.state.hashes import Hashes
 from headrace.state.records import Changes
 
-_PAGE_FORMAT: Final = Format("page of held rows", 1, PackedBatch)
 _PAGES_A_DELETION: Final = 64
 
 
@@ -40,9 +39,9 @@ class SpilledPages:
         self._hashes.drop(self._name)
         self._token, self._read = None, []
 
-    def write(self, batches: Sequence[PlacedBatch]) -> list[Page]:
+    def write(self, batches: Sequence[SealedBatch]) -> list[Page]:
         pages = [Page(self._new_name(), len(batch)) for batch in batches]
-        self._apply([page.key for page in pages], [_PAGE_FORMAT.encode(packed(batch)) for batch in batches])
+        self._apply([page.key for page in pages], [batch.data for batch in batches])
         self._unread += len(pages)
         return pages
 
@@ -56,7 +55,7 @@ class SpilledPages:
             self.clear()
         elif len(self._read) >= _PAGES_A_DELETION:
             self._apply([], [])
-        return unpacked(_PAGE_FORMAT.decode(data), len(data))
+        return unseal(data)
 
     def close(self) -> None:
         if self._token:
