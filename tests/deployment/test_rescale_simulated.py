@@ -31,6 +31,9 @@ class MemoryAdminLog(MemoryLog):
         super().commit(offsets, markers)
         self._broker.group.drop(self)
 
+    def delete_group(self):
+        self._broker.group.offsets.clear()
+
     def topic_names(self):
         return list(self._broker.topics)
 

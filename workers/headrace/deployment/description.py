@@ -9,9 +9,11 @@ from msgspec import Struct, field
 
 from headrace.connectors.kafka.log import Log
 from headrace.deployment.adoption import adopt
+from headrace.deployment.view_topics import changing_topics
 from headrace.errors import HeadraceError, Outage
-from headrace.plan.identity import fingerprint
+from headrace.plan.identity import fingerprint, module_digests
 from headrace.plan.stages import Plan
+from headrace.plan.views.circuit import View
 from headrace.runtime.checkpoint.recovery import read_range
 from headrace.runtime.checkpoint.stored import Format
 from headrace.runtime.layout import Layout
@@ -37,6 +39,12 @@ class StoredShuffle(Struct, frozen=True):
 class StoredView(Struct, frozen=True):
     state: str
     inputs: tuple[str, ...]
+    # Of its query, whichever stages run it.
+    definition: str = ""
+    # If it has a shuffle inside: the stage that is sent its changes.
+    receiver: str = ""
+    # Those that hold its rows, if they can change.
+    topics: tuple[str, ...] = ()
 
 
 class Description(Struct, frozen=True):
@@ -120,6 +128,7 @@ def describe(layout: Layout, revision: int) -> Description:
     plan = layout.plan
     stages = [(stage.name, stage.mode, stage.nodes) for stage in plan.stages]
     states = sorted(plan.state_names.values())
+    receivers = {name: stage.name for stage in plan.stages for name in stage.rests}
     # Without their topics, whose names hold the app's and the generation.
     shuffles = [(one.sender, one.receiver.name, len(one.senders) * len(one.receivers)) for one in layout.shuffles]
     return Description(
@@ -145,8 +154,22 @@ def describe(layout: Layout, revision: int) -> Description:
         ),
         fingerprint_version=_FINGERPRINT_VERSION,
         adopted=dict(plan.adopted),
-        views={name: StoredView(plan.state_names[name], view.inputs) for name, view in plan.topology.views.items()},
+        views={
+            name: StoredView(
+                plan.state_names[name],
+                view.inputs,
+                definition_of(view),
+                receivers.get(name, ""),
+                changing_topics(layout, name),
+            )
+            for name, view in plan.topology.views.items()
+        },
     )
+
+
+def definition_of(view: View) -> str:
+    circuit = view.operators, view.output
+    return fingerprint(*circuit, [field.name for field in view.fields], view.key, sorted(module_digests(circuit)))
 
 
 def compare(old: Description, new: Description) -> Change:

@@ -113,6 +113,8 @@ def _answer(plan: Plan, stage: Stage, request: OnDemand, views: Sequence[tuple[b
     checkpoints = [CHECKPOINT_FORMAT.decode(stored) for stored, _ in views]
     plan = adopt(plan, checkpoints[0].state_names, {}, from_first_release=True)
     _check_same_state(plan, request, checkpoints)
+    # The app may have kept its views in other stages than a new one would have.
+    stage = stage_holding(plan, request) or stage
     table = plan.topology.tables.get(request.source or "")
     # Every task has all of a replicated table. Only one slot has any entries of a single task.
     read = views[:1] if table and table.replicated and stage.mode != "single" else views

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any, Final, NamedTuple
 
 from headrace.deployment.moved_timers import Entry, GrowingQueue
-from headrace.deployment.view_keys import ViewKeys
+from headrace.deployment.view_keys import ViewKeys, view_keys
 from headrace.errors import HeadraceError
 from headrace.operators.timers import TIMER_PARTS, TimerQueue
 from headrace.plan.stages import Stage
@@ -37,8 +37,8 @@ class _Owner(NamedTuple):
     stage: Stage
     # Its state is not kept apart by key, so each of its new tasks gets all of it.
     is_whole: bool
-    # For a view that is split, whose addresses hold plain values.
-    view_keys: ViewKeys | None
+    # For a view, whose addresses hold plain values.
+    view_keys: ViewKeys | None = None
 
 
 def moved_entries(old: Layout, new: Layout, views: Sequence[View]) -> Iterator[Moved]:
@@ -73,15 +73,12 @@ class _Dealer:
         plan = old.plan
         replicated = {name for name, table in plan.topology.tables.items() if table.replicated}
         self._owners = {
-            f"{plan.state_names.get(name, name)}/": _Owner(
-                name,
-                stage,
-                stage.mode == "single" or name in replicated,
-                ViewKeys(plan.topology.views[name], stage) if name in stage.views and name in stage.keys else None,
-            )
+            f"{plan.state_names.get(name, name)}/": _Owner(name, stage, stage.mode == "single" or name in replicated)
             for stage in plan.stages
             for name in owners_in(plan, stage)
         }
+        for name, stage, keys in view_keys(plan):
+            self._owners[keys.prefix] = _Owner(name, stage, stage.mode == "single", keys)
         # The timer queues met so far, by their spaces' names up to the last slash.
         self._queues: dict[str, _Owner] = {}
 
@@ -98,7 +95,7 @@ class _Dealer:
         if owner.is_whole:
             if number == self._old.slots_of(owner.stage)[0]:
                 yield from (Moved(slot, space, entries) for slot in self._new.slots_of(owner.stage))
-        elif owner.view_keys and (own := self._part(queue, owner)) in ("begun", "wake"):
+        elif owner.view_keys and (own := queue.removeprefix(owner.view_keys.prefix)) in ("begun", "wake"):
             # Every task of a view has begun alike, and each sets its own timer again at its first step.
             yield from (Moved(slot, space, entries) for slot in range(self._new.slot_count) if own == "begun")
         elif part in TIMER_PARTS:
@@ -125,13 +122,10 @@ class _Dealer:
                 yield from _by_slot(one.take_finished() for one in queues)
         yield from _by_slot(one.take_rest() for one in queues)
 
-    def _part(self, name: str, owner: _Owner) -> str:
-        return name.removeprefix(f"{self._old.plan.state_names[owner.name]}/")
-
     def _slot_for(self, address: Any, name: str, number: int, owner: _Owner) -> int:
         """`name` is that of the address's space, up to the last slash."""
         if owner.view_keys:
-            return self._slots[owner.view_keys.key(self._part(name, owner), address)]
+            return self._slots[owner.view_keys.key(name.removeprefix(owner.view_keys.prefix), address)]
         key = address[0] if isinstance(address, tuple) else address
         if key is not None:
             assert isinstance(key, str), f"{owner.name} runs by key, and has an entry that belongs to none"

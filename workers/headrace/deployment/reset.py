@@ -9,7 +9,9 @@ from headrace.deployment.app import BATCH_BYTES, App
 from headrace.deployment.description import Description, read_description
 from headrace.deployment.incarnations import check_topics_kept
 from headrace.deployment.stored_slots import drop_slots, stored_checkpoints
-from headrace.deployment.views import with_dependents
+from headrace.deployment.unfinished_rows import changes_on_their_way
+from headrace.deployment.view_topics import take_rows_back
+from headrace.deployment.views import check_no_changes_lost, with_dependents
 from headrace.errors import HeadraceError, did_you_mean
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
 from headrace.runtime.checkpoint.pruning import VOID, prune
@@ -34,6 +36,8 @@ def reset_queries(app: App, names: Collection[str]) -> None:
     description = app.description()
     check_topics_kept(description, app.services)
     names = with_dependents(description, names)
+    # A view that starts anew would take them for its own.
+    check_no_changes_lost(description, changes_on_their_way(description, names, app.names, app.services), names)
     locked = app.lock(description, "reset --query")
     app.log.begin_session(BATCH_BYTES)
     changelog = app.changelog(locked)
@@ -48,9 +52,12 @@ def reset_queries(app: App, names: Collection[str]) -> None:
 
 
 def reset_app(app: App) -> None:
-    """The next worker is the app's first. Sources, sinks and dead letters stay."""
+    """The next worker is the app's first. Sources, sinks and dead letters stay, but views take their rows back."""
     if stored := _readable_description(app):
         app.lock(replace(stored, unfinished=""), "reset")
+        if topics := [topic for view in stored.views.values() for topic in view.topics]:
+            app.log.begin_session(BATCH_BYTES)
+            take_rows_back(app.log, topics, app.services.clock_ms())
     else:
         app.check_stopped()
     app.log.delete_topics([topic for topic in _own_topics(app) if topic != app.names.plans])

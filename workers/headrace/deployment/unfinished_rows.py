@@ -1,7 +1,7 @@
 """The rows that a stopped app has read and not finished, which a changed plan could lose or run twice."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 
 from headrace.connectors.kafka.log import Log, Partition
@@ -18,12 +18,8 @@ from headrace.state.slot import Slot
 
 def rows_at_risk(stored: Description, change: Change, names: Names, services: Services) -> dict[str, int]:
     """How many, by the old plan's stage that they are for."""
-    if not (change.rerouted or change.off_detour) or not (found := services.log.describe_topics([names.changelog])):
+    if not (change.rerouted or change.off_detour) or not (progresses := _progresses(stored, names, services)):
         return {}
-    changelog = Changelog(names.changelog, found[names.changelog].incarnation)
-    slots = (Slot(services.hashes, names.app, number, stored.slot_count) for number in range(stored.slot_count))
-    checkpoints = (recover_now(services.log, changelog, slot, services.clock_ms()) for slot in slots)
-    progresses = [CHECKPOINT_FORMAT.decode(one).progress if one else Progress() for one in checkpoints]
     # A query that joins another stage would meet the rows that are on their way there, though it has seen them.
     shuffles = stored.shuffles if change.moves_queries else change.abandoned
     counts = rows_in_shuffles(services.log, shuffles, progresses)
@@ -34,6 +30,24 @@ def rows_at_risk(stored: Description, change: Change, names: Names, services: Se
     if change.off_detour and (detoured := _records_in_detour(services.log, names.detour, progresses)):
         counts.update(dict.fromkeys(change.off_detour, detoured))
     return dict(counts)
+
+
+def changes_on_their_way(stored: Description, views: Collection[str], names: Names, services: Services) -> Counter[str]:
+    """How many chunks wait in the shuffles inside these views, by the stage that they are for."""
+    receivers = {view.receiver for name, view in stored.views.items() if name in views}
+    shuffles = {topic: shuffle for topic, shuffle in stored.shuffles.items() if shuffle.receiver in receivers}
+    progresses = _progresses(stored, names, services) if shuffles else []
+    return rows_in_shuffles(services.log, shuffles, progresses) if progresses else Counter()
+
+
+def _progresses(stored: Description, names: Names, services: Services) -> list[Progress]:
+    """Each slot's, or none if there is no changelog."""
+    if not (found := services.log.describe_topics([names.changelog])):
+        return []
+    changelog = Changelog(names.changelog, found[names.changelog].incarnation)
+    slots = (Slot(services.hashes, names.app, number, stored.slot_count) for number in range(stored.slot_count))
+    checkpoints = (recover_now(services.log, changelog, slot, services.clock_ms()) for slot in slots)
+    return [CHECKPOINT_FORMAT.decode(one).progress if one else Progress() for one in checkpoints]
 
 
 def rows_in_shuffles(log: Log, shuffles: Mapping[str, StoredShuffle], progresses: Sequence[Progress]) -> Counter[str]:

@@ -1,19 +1,24 @@
 """Refuses a change of plan that would leave a view without some of its input, or its topic with untrue rows."""
 
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from headrace.connectors.kafka.log import Log
-from headrace.deployment.description import Change, Description
+from headrace.deployment.description import Change, Description, definition_of
+from headrace.deployment.view_topics import check_no_rows_left
 from headrace.errors import HeadraceError
 from headrace.plan.distribute.flow import Flow
 from headrace.plan.views.circuit import View
-from headrace.plan.views.outputs import is_compacted, joined_table, keeps_all_rows
+from headrace.plan.views.outputs import joined_table, keeps_all_rows
 from headrace.runtime.layout import Layout
 
 
-def check_views(stored: Description, change: Change, layout: Layout, reset: Collection[str], log: Log) -> None:
-    """A view that starts empty is filled from the tables and views that it reads. A stream's past is not kept."""
+def check_views(stored: Description, change: Change, layout: Layout, reset: Collection[str], log: Log) -> set[str]:
+    """A view that starts empty is filled from the tables and views that it reads. A stream's past is not kept.
+
+    Returns the views that only move to other tasks, and are filled again with the rows that they had.
+    """
+    moved: set[str] = set()
     for name, view in layout.plan.topology.views.items():
         if name in change.kept:
             continue
@@ -22,12 +27,31 @@ def check_views(stored: Description, change: Change, layout: Layout, reset: Coll
         if missed and not (was_cleared or name in reset):
             raise HeadraceError(
                 f"the view `{name}` would lack {missed}",
-                hint="to compute it from the start of the topics, run it under another --name, or stop the app and run "
-                f"`headrace reset`. To count only what comes from now on, pass --reset {shlex.quote(name)}",
+                hint="to compute it from the start of the topics, run it in a file of its own under another --name. Or "
+                "stop the app and run `headrace reset`, which starts all of it again. "
+                f"To count only what comes from now on, pass --reset {shlex.quote(name)}",
             )
         is_same = name in stored.views and stored.views[name].state == layout.plan.state_names[name]
-        if missed or not is_same:
-            _check_topics_empty(view, layout, log)
+        if not missed and name in change.reset and _only_moves(view, stored, {*change.kept, *moved}):
+            moved.add(name)
+        elif missed or not is_same:
+            check_no_rows_left(layout, name, log)
+    return moved
+
+
+def check_no_changes_lost(stored: Description, on_their_way: Mapping[str, int], views: Collection[str]) -> None:
+    """`on_their_way` counts by stage. These views could not do without them, so nobody may accept the loss."""
+    for name, view in stored.views.items():
+        if name in views and on_their_way.get(view.receiver):
+            raise HeadraceError(
+                f"changes are on their way from one stage of the view `{name}` to the other",
+                hint="run the app as it was until its input is quiet, stop it, and try again",
+            )
+
+
+def _only_moves(view: View, stored: Description, kept: Collection[str]) -> bool:
+    is_same = view.name in stored.views and stored.views[view.name].definition == definition_of(view)
+    return is_same and keeps_all_rows(view) and all(name in kept for name in view.inputs)
 
 
 def with_dependents(stored: Description, names: Collection[str]) -> set[str]:
@@ -57,15 +81,3 @@ def _missed(view: str, stored: Description, change: Change, layout: Layout) -> I
             yield f"the earlier rows of `{name}`, which are not kept"
         for writer in (member for member in flow.members if name in (*member.writes, *member.changes)):
             pending += writer.view.inputs if writer.view else writer.reads
-
-
-def _check_topics_empty(view: View, layout: Layout, log: Log) -> None:
-    sinks = layout.plan.topology.streams[view.name].sinks
-    topics = [layout.names.topic(sink.topic) for sink in sinks if not view.adds_only and is_compacted(view, sink)]
-    for topic, found in log.describe_topics(topics).items() if topics else ():
-        partitions = [(topic, number) for number in range(found.partitions)]
-        if log.start_offsets(partitions) != log.end_offsets(partitions):
-            raise HeadraceError(
-                f"the view `{view.name}` starts anew, and the topic {topic} would keep rows that it no longer has",
-                hint="delete the topic, or give the view another with WITH (topic='...')",
-            )

@@ -9,6 +9,7 @@ from headrace.plan.stages import Stage
 from headrace.plan.views.outputs import is_compacted
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT, Position
 from headrace.runtime.dataflow.codecs import Codecs
+from headrace.runtime.dataflow.exchange import StepDealer
 from headrace.runtime.dataflow.feeds import Feed
 from headrace.runtime.dataflow.hashing import SlotsByKey
 from headrace.runtime.dataflow.late_letters import READING_SLOT, LateLetterInput
@@ -156,7 +157,7 @@ class SlotBuilder:
             merge,
             task,
             is_started=stage.name in saved.clocks_ms,
-            destinations={stream: self._destinations(stream, outboxes) for stream in stage.outlets},
+            destinations={stream: self._destinations(stream, outboxes, slot.number) for stream in stage.outlets},
             outboxes=outboxes,
             serials=Serials(slot.number, layout.slot_count, slot.checkpoint.number if slot.checkpoint else 0),
             letters=self._letters,
@@ -200,13 +201,16 @@ class SlotBuilder:
         slot.flow.outboxes.append(outbox := self.shuffle_writers[shuffle.topic].open(slot.number))
         return outbox
 
-    def _destinations(self, stream: str, outboxes: list[Outbox]) -> Destinations:
+    def _destinations(self, stream: str, outboxes: list[Outbox], slot: int) -> Destinations:
         shuffles = [
             (selector, outbox)
             for outbox in outboxes
             for position in outbox.shuffle.inlets
             if (selector := self._selectors[outbox.shuffle.receiver.name][position]).inlet.stream == stream
         ]
+        if shuffles and (receiver := shuffles[0][1].shuffle.receiver).rests:
+            dealer = StepDealer(slot, self._layout.slot_count, self._slots, is_keyed=receiver.mode == "keyed")
+            return Destinations((), shuffles, dealer)
         return Destinations(self._sinks.get(stream, ()), shuffles)
 
     def _sinks_of(self, stream: str, codecs: Codecs) -> Iterator[TopicSink | LogSink]:

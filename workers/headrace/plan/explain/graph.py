@@ -143,10 +143,15 @@ def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stag
         )
         for part, block in _parts(topology, stage)
     ]
-    own_views = [topology.views[name] for name in stage.views]
+    own_views = [stage.view(topology, name) for name in stage.views]
+    queries += [
+        Emitter(part.name, _line(part.circuit), None, part.stream, views.sends(part), views.operators(part.circuit), [])
+        for part in stage.parts
+    ]
     queries += [Emitter(v.name, _line(v), None, None, views.emits(v), views.operators(v), []) for v in own_views]
     growths = [*words.unbounded(topology, stage.nodes, stage.shared)]
-    growths += [(view.name, cause) for view in own_views for cause in views.growth(view)]
+    growths += [(view.name, cause) for view in own_views for cause in views.growth(view, views.endless(plan))]
+    growths += [(part.name, cause) for part in stage.parts for cause in views.growth(part.circuit)]
     searched = (view for view in own_views if view.adds_only and joined_table(view.name) in topology.tables)
     growths += [(view.name, "a join searches all its rows; give the view a window there") for view in searched]
     owners = dict.fromkeys([*stage.shared, *stage.nodes, *(query.name for query in queries)])
@@ -199,6 +204,7 @@ def _passed_within(topology: Topology, stage: Stage) -> set[str]:
     parts = [part for part, _ in _parts(topology, stage)]
     read = {source.name for part in parts for source in traits.inputs(part)}
     read.update(name for view in stage.views for name in topology.views[view].inputs)
+    read.update(name for part in stage.parts for name in part.circuit.inputs)
     return read & {*map(_target, parts), *stage.views, *(f"!{name}" for name in read)}
 
 
@@ -207,6 +213,10 @@ class _Drawing:
         self._topology = plan.topology
         self._between = {inlet.stream for stage in plan.stages for inlet in stage.inlets}
         self._inside = {name: stage.name for stage in plan.stages for name in _passed_within(plan.topology, stage)}
+        # The stage that reads an input of a view, where that is not the view's own.
+        self._senders = {
+            (one.view, name): stage for stage in plan.stages for one in stage.parts for name in one.circuit.inputs
+        }
         self._joined_views = {joined_table(name): name for name in plan.topology.views}
         self.vertices: dict[tuple[str, str | None], Vertex] = {}
         # As an ordered set.
@@ -216,7 +226,7 @@ class _Drawing:
                 self._draw(stage, part, block)
             for name in stage.views:
                 self._draw_view(stage, plan.topology.views[name])
-            for name in stage.outlets:
+            for name in (name for name in stage.outlets if all(name != part.stream for part in stage.parts)):
                 self._definition(name, stage, None)
 
     def _draw(self, stage: Stage, part: Query | Aggregation, block: str | None) -> None:
@@ -237,8 +247,9 @@ class _Drawing:
     def _draw_view(self, stage: Stage, view: View) -> None:
         """A view is one vertex: the stream of its changes."""
         for name in view.inputs:
-            inlet = next((inlet for inlet in stage.inlets if inlet.stream == name), None)
-            ends = self._definition(name, stage, None), self._definition(view.name, stage, None)
+            sender = self._senders.get((view.name, name))
+            inlet = stage.inlets[0] if sender else next((inlet for inlet in stage.inlets if inlet.stream == name), None)
+            ends = self._definition(name, sender or stage, None), self._definition(view.name, stage, None)
             self.edges[Edge(*ends, shuffle=self._shuffle(inlet) if inlet else None)] = None
 
     def _shuffle(self, inlet: Inlet) -> str | None:

@@ -1,9 +1,11 @@
 """What `explain` says of a view."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from headrace.plan.stages import Plan
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import View
+from headrace.plan.views.parts import MergedAggregate, Part
 
 _CURE = "bound it in time, with `EMIT FINAL` or `retention`"
 
@@ -17,6 +19,16 @@ def emits(view: View) -> str:
         return "changes to its rows, which can repeat"
     names = ", ".join(view.fields[position].name for position in view.key)
     return f"changes to its rows, by {names}" if names else "changes to its one row"
+
+
+def sends(part: Part) -> str:
+    return f"{'the totals' if part.totals else 'the changes'} of each step, to the rest of {part.view}"
+
+
+def endless(plan: Plan) -> set[str]:
+    """The parts of views that a stream reaches."""
+    parts = (part for stage in plan.stages for part in stage.parts)
+    return {part.name for part in parts if any(getattr(one, "is_stream", False) for one in part.circuit.operators)}
 
 
 def operators(view: View) -> list[str]:
@@ -44,16 +56,18 @@ def _kind(operator: circuit.Operator) -> str:
             return f"top {operator.limit}"
         case circuit.Aggregate(measures=()):
             return "distinct"
+        case MergedAggregate():
+            return "aggregate"
     names = {circuit.AsOf: "asof join", circuit.OneRow: "one row", circuit.Over: "window functions"}
     return names.get(type(operator), type(operator).__name__.lower())
 
 
-def growth(view: View) -> Iterator[str]:
+def growth(view: View, endless_parts: Collection[str] = ()) -> Iterator[str]:
     """State that follows from tables alone is bounded by them, so only what a stream can reach is listed."""
     endless: set[int] = set()
     for position, operator in enumerate(view.operators):
         fed = [feed.source in endless for feed in operator.feeds]
-        if isinstance(operator, circuit.Scan) and operator.is_stream:
+        if isinstance(operator, circuit.Scan) and (operator.is_stream or operator.name in endless_parts):
             endless.add(position)
         elif any(fed):
             if operator.feeds[0].key or not isinstance(operator, circuit.Aggregate | circuit.Top):
