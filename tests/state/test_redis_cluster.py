@@ -1,5 +1,6 @@
 """A real Redis Cluster of three shards, with a password and TLS. It keeps the contract of `test_slot` too."""
 
+import re
 from collections import Counter
 from contextlib import closing
 from uuid import uuid4
@@ -17,11 +18,14 @@ from headrace.state.records import Changes
 from headrace.state.slot import Slot
 from stack.redis_groups import RedisCluster
 from stack.server import free_port
+from tests.harness import ROOT
 from tests.redis_builds import BUILDS, make_tls, program_of
 from tests.state.test_slot import *  # noqa: F403
 from tests.state.test_slot import changes, scanned
 
 pytestmark = pytest.mark.services
+
+MANUAL = (ROOT / "docs/redis.md").read_text()
 
 
 @pytest.fixture(scope="module", params=BUILDS)
@@ -35,7 +39,11 @@ def cluster(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def hashes(cluster):
-    with closing(RedisHashes(cluster.url)) as hashes:
+    """As a user with just the rights that the manual lists."""
+    rights = re.search(r"(?s)```text\n~APP:\* (.*?)```", MANUAL)[1].split()
+    for node in cluster.nodes:
+        node.call("ACL", "SETUSER", "headrace", "on", ">hunter2", "~app-*", *rights)
+    with closing(RedisHashes(cluster.url.replace("//:", "//headrace:"))) as hashes:
         yield hashes
 
 
@@ -59,31 +67,31 @@ def test_no_shard_has_two_slots_more_than_another(shards):
 
 
 def test_the_names_are_those_of_the_manual_and_small_apps_begin_on_different_shards():
-    assert tagged_slot_name("shop", 0, 6) == "shop:{9918}:slot:0"
+    assert f"`{tagged_slot_name('shop', 0, 6)}`" in MANUAL
     assert {key_slot(tagged_slot_name(f"app{n}", 0, 3).encode()) * 3 // 16384 for n in range(20)} == {0, 1, 2}
 
 
 def test_any_node_leads_to_six_slots_on_three_shards(cluster, hashes):
     for number in range(6):
-        Slot(hashes, "six", number, 6).apply(None, b"%d" % number, changes(a="x"))
-    assert [len(node.call("KEYS", "six:*")) for node in cluster.nodes[:3]] == [2, 2, 2]
+        Slot(hashes, "app-six", number, 6).apply(None, b"%d" % number, changes(a="x"))
+    assert [len(node.call("KEYS", "app-six:*")) for node in cluster.nodes[:3]] == [2, 2, 2]
     dead_first = cluster.url.replace("@", f"@127.0.0.1:{free_port()},")
     for url in (cluster.nodes[2].url, dead_first):
         with closing(RedisHashes(url)) as other:
             other.check()
-            slots = [Slot(other, "six", number, 6) for number in range(6)]
+            slots = [Slot(other, "app-six", number, 6) for number in range(6)]
             assert [slot.checkpoint() for slot in slots] == [b"%d" % number for number in range(6)]
             assert [other.shard_of(one.name) for one in slots] == [cluster.primary_of(s.name).address for s in slots]
 
 
 def test_the_hashes_of_another_number_of_slots_are_dropped(hashes):
-    slots = [Slot(hashes, "grown", number, count) for count in (2, 5) for number in range(count)]
+    slots = [Slot(hashes, "app-grown", number, count) for count in (2, 5) for number in range(count)]
     for slot in slots:
         slot.apply(None, b"1", changes(a="x"))
-    drop_slots(hashes, "grown", 5)
-    assert hashes.slot_names("grown", 256) == sorted(slot.name for slot in slots[2:])
-    drop_slots(hashes, "grown")
-    assert hashes.slot_names("grown", 256) == []
+    drop_slots(hashes, "app-grown", 5)
+    assert hashes.slot_names("app-grown", 256) == sorted(slot.name for slot in slots[2:])
+    drop_slots(hashes, "app-grown")
+    assert hashes.slot_names("app-grown", 256) == []
 
 
 def test_a_wrong_password_certificate_or_database_is_named(cluster):
@@ -122,7 +130,8 @@ def test_a_scan_sees_every_record_though_its_hash_moves_between_two_pages(cluste
     assert set(keys) <= {*seen, *(key for page in pages for key in page)}
 
 
-def test_commits_and_snapshots_go_on_while_a_new_shard_gets_its_first_hash_slot(cluster, slot):
+def test_commits_and_snapshots_go_on_while_a_new_shard_gets_its_first_hash_slot(cluster):
+    slot = Slot(RedisHashes(cluster.url), "newcomer", 0, 1)
     slot.apply(None, b"1", changes(a="1"))
     with slot.snapshot() as (_, view):
         finish = cluster.begin_move(slot.name, newcomer := cluster.add_shard())

@@ -214,3 +214,19 @@ def test_a_commit_forgets_the_snapshot_of_a_reader_that_died():
         server.call("DEL", "app:slot:0:snapshot:dead")
         slot.apply(b"1", b"2", ONE)
         assert (server.call("DBSIZE"), slot.record_count()) == (1, 1)
+
+
+def test_variables_give_the_password_and_the_certificates_that_the_url_leaves_out(tmp_path, monkeypatch):
+    with Redis(password="p@ss/ #", tls=(tls := make_tls(tmp_path))) as server:
+        server.call("CONFIG", "SET", "tls-auth-clients", "yes")
+        monkeypatch.setenv("HEADRACE_REDIS_PASSWORD", "p@ss/ #\n")
+        monkeypatch.setenv("HEADRACE_REDIS_SSL_CA_CERTS", str(tls.certificate))
+        with pytest.raises(Outage):
+            RedisHashes(f"rediss://{server.address}").check()
+        monkeypatch.setenv("HEADRACE_REDIS_SSL_CERTFILE", str(tls.certificate))
+        monkeypatch.setenv("HEADRACE_REDIS_SSL_KEYFILE", str(tls.key))
+        RedisHashes(f"rediss://{server.address}").check()
+        with pytest.raises(RedisRefusal, match="password"):
+            RedisHashes(f"rediss://:another@{server.address}").check()
+        with pytest.raises(HeadraceError, match="asks for no TLS"):
+            RedisHashes(f"redis://{server.address}")

@@ -14,7 +14,13 @@ Brokers = Annotated[
 ]
 RedisUrl = Annotated[
     str,
-    typer.Option("--redis", metavar="URL", envvar="HEADRACE_REDIS", help="redis://HOST:PORT, or rediss:// for TLS."),
+    typer.Option(
+        "--redis",
+        metavar="URL",
+        envvar="HEADRACE_REDIS",
+        help="redis://HOST:PORT of a server or any node of a cluster, or redis+sentinel://HOST:PORT/PRIMARY. "
+        "rediss for TLS.",
+    ),
 ]
 AppName = Annotated[
     str | None,

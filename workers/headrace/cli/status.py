@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import repeat
 from typing import Annotated
 
 import typer
@@ -52,7 +53,7 @@ def command(
 
 def _table(status: AppStatus) -> Iterator[str]:
     slots = status.slots
-    rows = [("slot", "owner", "lag", "entries", "state", "event time", "last commit")]
+    rows: list[tuple[str, ...]] = [("slot", "owner", "lag", "entries", "state", "event time", "last commit")]
     for one in slots:
         counts = _count(one.lag_records), _count(one.entries), size_text(one.state_bytes)
         rows.append((str(one.slot), one.owner or "-", *counts, _time(one.event_time_ms), _time(one.committed_ms)))
@@ -62,9 +63,11 @@ def _table(status: AppStatus) -> Iterator[str]:
     sizes = [one.state_bytes for one in slots if one.state_bytes is not None]
     size = size_text(sum(sizes) if len(sizes) == len(slots) else None)
     rows.append(("all", f"{workers} worker{'' if workers == 1 else 's'}", *totals, size, "", ""))
+    shards = ["shard", *(one.shard or "" for one in slots), ""] if slots[0].shard else repeat("")
+    rows = [(*row, shard) for row, shard in zip(rows, shards, strict=False)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>><<", widths, strict=True))
+        cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>><<<", widths, strict=True))
         yield "  ".join(cells).rstrip()
 
 

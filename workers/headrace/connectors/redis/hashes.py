@@ -1,5 +1,6 @@
 """`Hashes` on a real Redis: one server, a primary under Sentinels, or a cluster."""
 
+import os
 import threading
 import time
 from bisect import bisect_right
@@ -36,7 +37,7 @@ class RedisHashes:
     def __init__(
         self, url: str, allow_eviction: bool = False, observe: Callable[[str, float], None] | None = None
     ) -> None:
-        self._url = read_url(url)
+        self._url = read_url(url, os.environ)
         # The first call connects.
         self._server: Server | None = None
         self._connecting = threading.Lock()

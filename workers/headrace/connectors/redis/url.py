@@ -1,5 +1,6 @@
 """Reads `--redis`: redis-py's URL, which here may list several hosts or name a primary that Sentinels watch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Final
 from urllib.parse import unquote, urlsplit
@@ -13,6 +14,15 @@ from headrace.errors import HeadraceError
 _TIMEOUT_SECONDS: Final = 5
 _DEFAULTS: Final = {"protocol": 2, "socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
 _LOGIN: Final = ("username", "password")
+# HEADRACE_REDIS_PASSWORD and so on give these, unless the URL does. A Secret can then hold a password as it is.
+_FROM_VARIABLES: Final = (
+    *_LOGIN,
+    "sentinel_username",
+    "sentinel_password",
+    "ssl_ca_certs",
+    "ssl_certfile",
+    "ssl_keyfile",
+)
 
 Options = dict[str, Any]
 
@@ -44,9 +54,11 @@ def address_of(node: Options) -> str:
     return node.get("path") or f"{node['host']}:{node['port']}"
 
 
-def read_url(text: str) -> RedisUrl:
+def read_url(text: str, environment: Mapping[str, str]) -> RedisUrl:
+    # A value that came from a file ends with a line break.
+    values = {name: environment.get(f"HEADRACE_REDIS_{name.upper()}", "").rstrip("\r\n") for name in _FROM_VARIABLES}
     try:
-        url = _parsed(text.strip())
+        url = _parsed(text.strip(), {name: value for name, value in values.items() if value})
         # An unknown option only shows when a connection is made.
         pool = redis.ConnectionPool(**url.options, **url.nodes[0])
         pool.connection_class(**pool.connection_kwargs)
@@ -60,7 +72,7 @@ def read_url(text: str) -> RedisUrl:
     return url
 
 
-def _parsed(text: str) -> RedisUrl:
+def _parsed(text: str, from_variables: Options) -> RedisUrl:
     parts = urlsplit(text)
     scheme, path, primary_name = parts.scheme.removesuffix("+sentinel"), parts.path, None
     if scheme != parts.scheme:
@@ -77,5 +89,8 @@ def _parsed(text: str) -> RedisUrl:
     for host in hosts:
         options: Options = parse_url(f"{scheme}://{login}{at}{host}{path}?{parts.query}")  # type: ignore[no-untyped-call]
         nodes.append({name: options.pop(name, default) for name, default in place.items()})
+    options = from_variables | options
+    if scheme != "rediss" and any(name.startswith("ssl_") for name in options):
+        raise HeadraceError("the Redis URL asks for no TLS, yet TLS settings are given", hint="begin it with rediss://")
     sentinel_login = {name: value for name in _LOGIN if (value := options.pop(f"sentinel_{name}", None))}
     return RedisUrl(nodes, _DEFAULTS | options, primary_name, sentinel_login)
