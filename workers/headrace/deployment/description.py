@@ -18,6 +18,7 @@ from headrace.runtime.checkpoint.recovery import read_range
 from headrace.runtime.checkpoint.stored import Format
 from headrace.runtime.layout import Layout
 from headrace.runtime.names import Names
+from headrace.runtime.starts import Start
 
 MOST_SLOTS: Final = 256
 
@@ -73,6 +74,8 @@ class Description(Struct, frozen=True):
     adopted: dict[str, str] = field(default_factory=dict)
     # Each after those that it reads. A view stays here when `headrace reset --query` has cleared it.
     views: dict[str, StoredView] = field(default_factory=dict)
+    # By source label.
+    starts: dict[str, Start] = field(default_factory=dict)
 
     def is_plan_of(self, layout: Layout) -> bool:
         """Of a plan that 0.1.0 stored, only its state, stages and shuffles can be compared."""
@@ -121,7 +124,9 @@ def layout_after(stored: Description | None, plan: Plan, names: Names, slot_coun
     homes = stored.homes if stored.slot_count == slot_count else {}
     followers = {topic: shuffle.followers for topic, shuffle in stored.shuffles.items()}
     names = replace(names, generation=stored.generation)
-    return Layout(plan, names, slot_count, stored.source_numbers, homes, followers, stored.incarnations)
+    layout = Layout(plan, names, slot_count, stored.source_numbers, homes, followers, stored.incarnations)
+    layout.starts |= stored.starts
+    return layout
 
 
 def describe(layout: Layout, revision: int) -> Description:
@@ -154,6 +159,7 @@ def describe(layout: Layout, revision: int) -> Description:
         ),
         fingerprint_version=_FINGERPRINT_VERSION,
         adopted=dict(plan.adopted),
+        starts=layout.starts,
         views={
             name: StoredView(
                 plan.state_names[name],

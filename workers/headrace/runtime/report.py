@@ -6,6 +6,7 @@ from typing import Any, Final, NamedTuple
 
 from headrace.connectors.kafka.log import Log, Partition
 from headrace.errors import HeadraceError
+from headrace.runtime.backfill import Backfill, BackfillTracker
 from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.peers import Peers
 from headrace.runtime.dataflow.sources import SourceInput
@@ -57,6 +58,7 @@ class Reporter:
         self._sizes: dict[int, tuple[int, bytes | None, int, int | None]] = {}
         self._last_read: dict[int, list[_LastRead]] = {}
         self._ask_ends_ms = 0
+        self._backfill = BackfillTracker()
         self._outside_ms = self._clock_ms()
 
     def status(
@@ -91,6 +93,7 @@ class Reporter:
             problem=problem,
             slot_count=self._slot_count,
             slots=tuple(slots),
+            backfill=self._backfill_of(working, now_ms),
             owners=self._peers.owners(now_ms),
             samples=meter.samples.latest,
             commits=meter.commits,
@@ -108,6 +111,12 @@ class Reporter:
 
     def stopped(self) -> Status:
         return replace(self.status(None, {}, None), phase="stopped")
+
+    def _backfill_of(self, working: Mapping[int, OwnedSlot], now_ms: int) -> Backfill | None:
+        counts = [slot.source_progress() for slot in working.values()]
+        return self._backfill.note(
+            set(working), sum(read for read, _ in counts), sum(left for _, left in counts), now_ms
+        )
 
     def _follow_inputs(self, working: Mapping[int, OwnedSlot], grants: Mapping[int, int], now_ms: int) -> None:
         """A slot that is paused or restoring falls behind, and an autoscaler must not read that as no lag."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, Protocol
 
 from headrace.codegen.host import Failure
 from headrace.codegen.task import Batch, Counts, Task
@@ -14,9 +14,8 @@ from headrace.runtime.dataflow.exchange import StepDealer
 from headrace.runtime.dataflow.key_selector import KeySelector
 from headrace.runtime.dataflow.merge import Merge, Passage
 from headrace.runtime.dataflow.order import PRELOAD_MS, Place, after_timers
-from headrace.runtime.dataflow.results import by_stream
+from headrace.runtime.dataflow.results import Results, by_stream
 from headrace.runtime.dataflow.shuffle import Outbox
-from headrace.runtime.dataflow.sinks import LogSink, TopicSink
 from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.meter import Meter
 from headrace.runtime.status import Cause
@@ -27,10 +26,14 @@ _SERIALS_A_COMMIT: Final = 2**21
 _ROWS_A_RECORD: Final = 10
 
 
+class Sink(Protocol):
+    def write(self, results: Results, slot: int | None) -> None: ...
+
+
 class Destinations(NamedTuple):
     """Where the rows of one stream go when they leave a stage."""
 
-    sinks: Sequence[TopicSink | LogSink]
+    sinks: Sequence[Sink]
     shuffles: Sequence[tuple[KeySelector, Outbox]]
     # For the stream that takes a view's steps to its second stage.
     dealer: StepDealer | None = None
@@ -67,7 +70,7 @@ class StageRunner:
     ) -> None:
         """`build_task` is given what to call for a row that fails."""
         self.stage, self.merge, self.outboxes = stage, merge, outboxes
-        self._slot, self._is_started, self._destinations, self._serials = slot, is_started, destinations, serials
+        self._slot, self._is_started, self._destinations, self._serials = slot, is_started, dict(destinations), serials
         self._letters, self._meter = letters, meter
         self._task = build_task(self._reject)
         # A stage that a changed plan adds begins where its merge does, and not at the app's first event.
@@ -83,6 +86,14 @@ class StageRunner:
     def next_timer_ms(self) -> int:
         """NEVER if there is none. A task that has not started waits for any time at all."""
         return self._task.next_timer[0] if self._is_started else 0
+
+    @property
+    def closing_ms(self) -> int:
+        return self._task.closing_ms()
+
+    def add_sink(self, stream: str, sink: Sink) -> None:
+        known = self._destinations[stream]
+        self._destinations[stream] = known._replace(sinks=[*known.sinks, sink])
 
     def start_additions(self) -> None:
         """Start the triggers and patterns that a changed plan has added to a task that was running."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Final, Literal
 
 from headrace.formats.records import Cause as FormatCause
+from headrace.runtime.backfill import Backfill
 from headrace.runtime.samples import Sample
 
 LATENCY_BOUNDS_S: Final = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0)
@@ -123,6 +124,8 @@ class Status:
     slot_count: int = 0
     # This worker's slots.
     slots: tuple[SlotStatus, ...] = ()
+    # None once this worker has caught up with its sources.
+    backfill: Backfill | None = None
     # Slot -> worker, for every slot whose owner was heard from lately.
     owners: Mapping[int, str] = field(default_factory=dict)
 
