@@ -3,7 +3,7 @@
 import pytest
 
 from headrace.errors import ProgramError
-from headrace.language import limits, parse, parse_condition, parse_file, parse_on_demand, parser
+from headrace.language import grammar, limits, parse, parse_condition, parse_file, parse_on_demand
 
 PROGRAM = 'CREATE STREAM S (a int); -- note\nINSERT INTO X\nSELECT """one\ntwo""" AS t FROM S;\n'
 
@@ -117,10 +117,23 @@ def test_size_past_the_limit_is_refused(tmp_path):
 
 def test_parse_tables_are_kept_only_where_no_other_user_can_write(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert parser._cache_file("a").startswith(str(tmp_path / "headrace" / "grammar"))
-    assert parser._cache_file("a") != parser._cache_file("b")
+    assert grammar.cache_file("a").parent == tmp_path / "headrace"
+    assert grammar.cache_file("a") != grammar.cache_file("b")
     (tmp_path / "headrace").chmod(0o777)
-    assert parser._cache_file("a") is False
+    assert grammar.cache_file("a") is None
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
-    assert parser._cache_file("a") is False
+    assert grammar.cache_file("a") is None
+
+
+def test_damaged_parse_tables_are_built_again(tmp_path, monkeypatch):
+    file, tables = tmp_path / "tables", grammar._Tables([], {"A": "a"}, [], {}, {}, {})
+    monkeypatch.setattr(grammar, "cache_file", lambda text: file)
+    monkeypatch.setattr(grammar, "_build", lambda text: tables)
+    load = grammar.grammar.__wrapped__
+    load()
+    whole = file.read_bytes()
+    file.write_bytes(whole.replace(b"A", b"B"))
+
+    assert load().spellings == {"A": "a"}
+    assert file.read_bytes() == whole

@@ -7,10 +7,10 @@ the start of an expression, both are tried on the next few lexemes and the one t
 from collections.abc import Sequence
 from functools import partial
 
-from lark import Lark
 from lark.parsers.lalr_analysis import Shift
 
 from headrace.language.durations import UNITS
+from headrace.language.grammar import Grammar
 from headrace.language.lexer import Lexeme
 
 END = "$END"
@@ -34,10 +34,9 @@ def _starts_alias(following: Sequence[Lexeme]) -> bool:
 class Terminals:
     """Reads Lark's parse table. A `stack` is a list of its states."""
 
-    def __init__(self, lark: Lark) -> None:
-        self.spellings = {terminal.name: terminal.pattern.value for terminal in lark.terminals}
+    def __init__(self, grammar: Grammar) -> None:
+        self.spellings, table = grammar.spellings, grammar.table
         self._by_spelling = {spelling: name for name, spelling in self.spellings.items()}
-        table = lark.parse_interactive(start="program").parser_state.parse_conf.parse_table
         self._states = table.states
         self._final_states = set(table.end_states.values())
 

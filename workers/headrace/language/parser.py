@@ -3,15 +3,14 @@
 import os
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
-from zlib import crc32
 
-from lark import Lark, Token, UnexpectedToken
+from lark import Token, UnexpectedToken
 
 from headrace.errors import ProgramError
 from headrace.language import limits, syntax_errors, tree
 from headrace.language.build_program import ProgramBuilder
+from headrace.language.grammar import grammar
 from headrace.language.keywords import END, Terminals
 from headrace.language.lexer import Lexer
 
@@ -53,9 +52,8 @@ def _parse(text: str, file: str, environment: Mapping[str, str] | None, start: s
         raise limits.too_large(file)
     lexer = Lexer(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), file, environment)
     lexemes = lexer.lexemes()
-    lark, terminals = _grammar()
-    parser = lark.parse_interactive(start=start)
-    stack = parser.parser_state.state_stack
+    parser, terminals = grammar().parser(start), _terminals()
+    stack = parser.state_stack
     for index in range(len(lexemes) + 1):
         if index < len(lexemes):
             _, value, begin, end = lexemes[index]
@@ -67,7 +65,7 @@ def _parse(text: str, file: str, environment: Mapping[str, str] | None, start: s
         # Lark may reduce before it finds the fault, and then forgets some of what could have come.
         before = stack.copy()
         try:
-            parsed = parser.feed_token(token)
+            parsed = parser.feed_token(token, is_end=index == len(lexemes))
         except UnexpectedToken:
             expected = terminals.expected(before)
             raise syntax_errors.unexpected(lexer, lexemes, index, expected, terminals.spellings) from None
@@ -77,31 +75,5 @@ def _parse(text: str, file: str, environment: Mapping[str, str] | None, start: s
 
 
 @cache
-def _grammar() -> tuple[Lark, Terminals]:
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    lark = Lark(
-        grammar,
-        parser="lalr",
-        lexer="basic",
-        start=["program", "on_demand", "condition"],
-        propagate_positions=True,
-        cache=_cache_file(grammar),
-    )
-    return lark, Terminals(lark)
-
-
-def _cache_file(grammar: str) -> str | bool:
-    """Where Lark keeps its tables, which take most of a second to build. It rebuilds a stale or damaged file.
-
-    The file is a pickle, so Lark's own choice, the shared temporary folder, would let other users plant code. So
-    would a folder that is not this user's alone.
-    """
-    try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "headrace")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = folder.stat()
-    except (OSError, RuntimeError):
-        return False
-    is_shared = os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022)
-    # Two releases on one machine would take turns to rebuild a file that they shared.
-    return False if is_shared else str(folder / f"grammar-{crc32(grammar.encode()):08x}")
+def _terminals() -> Terminals:
+    return Terminals(grammar())
