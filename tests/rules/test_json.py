@@ -86,6 +86,27 @@ def test_any_document_gives_what_the_functions_would(program):
         assert (causes, seen) == from_bytes(plan_of(topology, off, keyed=True), values)
 
 
+@pytest.mark.parametrize(
+    "program",
+    [
+        "insert into Out select sum(json:getLong(doc, '$.shop.no')) as s from In[json:getBool(doc, 'paid')]",
+        "insert into Out select avg(json:getDouble(doc, '$.shop.no')) as a from In#window.length(3);"
+        "insert into Too select id, json:getBool(doc, '$.paid') as paid from In",
+    ],
+)
+def test_paths_are_folded_for_queries_with_state_and_for_several_readers(program):
+    source = "create source In with (type='kafka', key='id') (id string, doc string, note string);"
+    topology, random = load_text(f"{source} partition with (id of In) begin {program} end"), Random(2)
+    values = [json.dumps({"id": "e", "doc": document(random), "note": ""}).encode() for _ in range(300)]
+    plan = plan_of(topology, keyed=True)
+
+    causes, seen = from_bytes(plan, values)
+
+    assert set(reading(plan, topology.streams["In"]).members) == {1}
+    assert seen.chunks
+    assert (causes, seen) == from_bytes(plan_of(topology, ["fold-json-paths"], keyed=True), values)
+
+
 @pytest.mark.parametrize("field", ["doc", "note"])
 @pytest.mark.parametrize(
     ("value", "cause"),

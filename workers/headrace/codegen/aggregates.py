@@ -175,6 +175,15 @@ class AggregateWriter:
             with guarded(code, True, "ignore(error)"):
                 code.line(f"{each.state} = {call}")
 
+    @property
+    def can_exchange(self) -> bool:
+        """Whether `step_totals` is all that a row needs to enter or leave, beside the count of rows."""
+        return isinstance(self.groups, OneGroupWriter) and not (self._called or self._reals)
+
+    def step_totals(self, code: Code, sign: str) -> None:
+        for total in self._totals:
+            total.step(code, sign)
+
     def drop_if_empty(self, code: Code, before: Callable[[], None] = lambda: None) -> None:
         if not self._layout.outlives_rows:
             with code.block("if not group[0]"):
@@ -189,8 +198,7 @@ class AggregateWriter:
 
     def _step(self, code: Code, sign: str) -> None:
         code.line(f"group[0] {sign}= 1")
-        for total in self._totals:
-            total.step(code, sign)
+        self.step_totals(code, sign)
 
     def _add(self, code: Code, called: Called, before: str, must_fit: bool) -> None:
         if not called.beats:

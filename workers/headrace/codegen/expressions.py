@@ -43,6 +43,8 @@ _RANGES = {
     Type.DATE: (instants.MIN_DAY, instants.MAX_DAY),
 }
 _LONGEST_QUOTE = 80
+# Python compares numbers up to this size with no call.
+_SMALL = 2**30 - 1
 # A longer chain of operators becomes a flat series of steps, because Python limits the nesting of brackets.
 NESTED_OPERATIONS = 4
 
@@ -169,6 +171,11 @@ class ExpressionWriter:
                         return f"({self.value(left, scope)} == {self.value(right, scope)})"
                     if all(isinstance(side, Column | TableColumn) for side in (left, right)):
                         return f"({self.value(left, scope)} == {self.value(right, scope)} is not None)"
+                if holds:
+                    nulls: list[str] = []
+                    first, second = (self._operand(side, scope, nulls) for side in (left, right))
+                    passes = [f"not {null}" for null in nulls]
+                    return f"({' and '.join([*passes, f'{first} {comparison.operator} {second}'])})"
         return self.value(expr, scope) if holds else f"({self.value(expr, scope)} is False)"
 
     def name(self, exprs: Sequence[Expr], scope: Scope = ROW) -> str:
@@ -287,7 +294,10 @@ class ExpressionWriter:
         else:
             return text
         value = self._module.name("t")
-        return f"({value} if {low} <= ({value} := {text}) <= {high} else {self._failure(expr)})"
+        fits = f"{low} <= ({value} := {text}) <= {high}"
+        if expr.type is Type.INT:
+            fits = f"(({value} := {text}) < {_SMALL} and {value} > -{_SMALL}) or {low} <= {value} <= {high}"
+        return f"({value} if {fits} else {self._failure(expr)})"
 
     def _failure(self, expr: Arithmetic) -> str:
         written = " ".join(expr.span.text[expr.span.start : expr.span.end].split()) if expr.span else expr.operator

@@ -15,6 +15,7 @@ from headrace.plan.stages import Inlet
 LOOP = "run_batch"
 # With more inlets than this, a table finds the right one sooner than a chain of tests.
 _TESTED_INLETS = 8
+_IS_FULL = "len(out_chunks) + extra_rows > most_rows"
 
 
 class LoopWriter:
@@ -71,10 +72,10 @@ class LoopWriter:
     def _loop_body(self) -> list[Statement]:
         physical, code = self._context.physical, Code()
         if physical.multiplies_rows:
-            with code.block("if len(out_chunks) + extra_rows > most_rows"):
+            with code.block(f"if {_IS_FULL}"):
                 code.line("return cause")
         if physical.sets_timers:
-            with code.block("if time_ms >= due_ms and not advance(time_ms, timer_rank, most_timers)"):
+            with code.block(f"if time_ms >= due_ms and ({_IS_FULL} or not advance(time_ms, timer_rank, most_timers))"):
                 code.line("return cause")
         if physical.reads_clock:
             with code.block("if time_ms > now"):

@@ -226,6 +226,9 @@ class SelectorWriter:
     def enter_directly(self, code: Code, scope: Scope, failed: Sequence[str] = ()) -> None:
         """The chunk's only wanted event, and its last. There is nothing to collapse, and no list is built."""
         having = self._selector.having
+        if self._window and self._steps and self._steps.can_exchange and not (self.can_fail or having):
+            self._exchange(code, scope, self._window, self._steps)
+            return
         if self._window:
             self._make_room(code, scope, in_chunk=False)
             failed = self._window.keep_failed
@@ -239,6 +242,16 @@ class SelectorWriter:
         if having or self.can_fail:
             with code.block("if out is None"):
                 code.line("return")
+        self.send(code, Form.ONE, "out")
+
+    def _exchange(self, code: Code, scope: Scope, window: ShortWindow, steps: AggregateWriter) -> None:
+        """`enter_directly` for a row that can't fail. If it pushes one out, the group's number of rows stays."""
+        with window.making_room(code, otherwise="group[0] += 1"):
+            steps.step_totals(code, "-")
+        self.row.prepare(code, scope)
+        steps.step_totals(code, "+")
+        self.projection.select_or_none(code, self.row.with_aggregates(scope), Origin())
+        code.line(*window.keep)
         self.send(code, Form.ONE, "out")
 
     def _unload(self, code: Code) -> None:

@@ -22,13 +22,15 @@ class ShortWindow:
         self.keep_failed = [f"{tail.items}.append([])"] * len(self._given)
 
     @contextmanager
-    def making_room(self, code: Code) -> Iterator[None]:
-        """The block runs with the values of the row that leaves, if one does."""
+    def making_room(self, code: Code, otherwise: str | None = None) -> Iterator[None]:
+        """The block runs with the values of the row that leaves, if one does. If none does, `otherwise` runs."""
         items, start = self._tail
         with code.block(f"if len({items}) >= {start + self._length * len(self._taken)}"):
             code.line(*(f"{value} = {items}.pop({start})" for value in self._taken))
             with code.block(f"if type({self._taken[0]}) is not list"):
                 yield
+            _write_else(code, otherwise)
+        _write_else(code, otherwise)
 
     @contextmanager
     def each(self, code: Code) -> Iterator[None]:
@@ -41,3 +43,9 @@ class ShortWindow:
                 guarded(code, True, "ignore(error)", f"{items}[at : at + {width}] = [[] for _ in range({width})]"),
             ):
                 yield
+
+
+def _write_else(code: Code, statement: str | None) -> None:
+    if statement:
+        with code.block("else"):
+            code.line(statement)

@@ -1,17 +1,20 @@
 """Calls a user's function for many rows at once: as one batch, or as awaited calls that overlap."""
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from threading import Thread
-from typing import Any, Final, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal
 
 from headrace.errors import RowError
 from headrace.functions.python import as_row_error, copied, result, run
 from headrace.functions.registry import Function, Nulls, guarded, taking_python
 from headrace.plan.expressions import Call, Expr, Type
+
+# Importing it would add a twentieth to the start of every command.
+if TYPE_CHECKING:
+    import asyncio
 
 Batch = Literal["lists", "numpy"]
 Values = Sequence[Any]
@@ -68,6 +71,8 @@ class ManyRows:
         if not rows:
             return []
         if inspect.iscoroutinefunction(self.code):
+            import asyncio
+
             values = asyncio.run_coroutine_threadsafe(self._overlapped(types, rows), _event_loop()).result()
         else:
             values = self._in_one_call(types, rows)
@@ -83,6 +88,8 @@ class ManyRows:
         return [outcome for half in _halves(rows) for outcome in self._in_one_call(types, half)]
 
     async def _overlapped(self, types: Sequence[Type], rows: Sequence[Values]) -> list[Outcome]:
+        import asyncio
+
         turns = asyncio.Semaphore(self.concurrency)
 
         async def call(part: Sequence[Values]) -> list[Outcome]:
@@ -102,6 +109,8 @@ class ManyRows:
         return await each([rows] if self.batch else [[row] for row in rows])
 
     async def _awaited(self, arguments: Values) -> Any:
+        import asyncio
+
         code: Callable[..., Awaitable[Any]] = self.code
         try:
             async with asyncio.timeout(self.timeout_s) as deadline:
@@ -155,8 +164,10 @@ def _one_for_each(given: Any, rows: Sequence[Values]) -> list[Any]:
 
 
 @cache
-def _event_loop() -> asyncio.AbstractEventLoop:
+def _event_loop() -> "asyncio.AbstractEventLoop":
     """One for the life of the process, since a client's connections belong to the loop that opened them."""
+    import asyncio
+
     loop = asyncio.new_event_loop()
     Thread(target=loop.run_forever, name="async-functions", daemon=True).start()
     return loop

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import msgspec
 
 from headrace.functions.limits import MAX_SCATTER_ROWS
 from headrace.functions.values import INT_MAX, INT_MIN, LONG_MAX, LONG_MIN
 from headrace.plan.expressions import Type
-from headrace.plan.physical.steps import ArrayShape, Shape
+from headrace.plan.physical.steps import ArrayShape, ObjectShape, Shape
 
 _SCALARS: dict[Type, Any] = {
     Type.STRING: str,
@@ -33,6 +33,13 @@ def python_type(shape: Shape) -> Any:
     members = [(f"m{place}", python_type(own), _absent(own)) for place, (_, own) in enumerate(shape.members)]
     names = {f"m{place}": name for place, (name, _) in enumerate(shape.members)}
     return msgspec.defstruct("Shaped", members, bases=(Shaped,), rename=names)
+
+
+def dict_type(shape: Shape) -> Any:
+    """Objects as dicts of just the members in the shape, which the `json:` functions read as they would the text."""
+    if not isinstance(shape, ObjectShape):
+        return python_type(shape)
+    return TypedDict("Members", {name: dict_type(own) for name, own in shape.members}, total=False)  # type: ignore[operator]
 
 
 def _absent(shape: Shape) -> Any:

@@ -20,8 +20,9 @@ from headrace.formats.printing import json_form
 from headrace.formats.protocol import Batching, DecodeBatch
 from headrace.formats.records import MAX_NESTING
 from headrace.formats.scalars import EXACT_UP_TO
-from headrace.functions.json_shapes import python_type
+from headrace.functions.json_shapes import dict_type, python_type
 from headrace.plan.expressions import Field, Type
+from headrace.plan.physical import Reading
 
 # msgspec checks these by itself. A value of any other type is parsed as it comes, and given to its converter.
 _TYPES: Final[dict[Type, Any]] = {
@@ -32,10 +33,11 @@ _TYPES: Final[dict[Type, Any]] = {
 }
 
 # A string field takes an object or an array too. Those of an unused one are skipped over, and not built.
-_SKIPPED_STRING: Final = str | msgspec.defstruct("Skipped", []) | list[msgspec.Raw]
+_SKIPPED: Final = msgspec.defstruct("Skipped", []) | list[msgspec.Raw]
 _STRINGS: Final = re.compile(rb'"(?:[^"\\]|\\.)*+"')
 _BRACKETS: Final = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _ALL_ELSE: Final = bytes(set(range(256)) - set(b"[{]}"))
+_NOT_OPENING: Final = _ALL_ELSE + b"]}"
 
 
 def _struct(fields: Sequence[Field], members: list[Any]) -> Any:
@@ -50,16 +52,17 @@ def has_plain_names(fields: Sequence[Field]) -> bool:
 
 def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) -> DecodeBatch:
     reading = batching.reading
-    names: dict[str, Any] = {"narrow": array("f", [0.0]), "depth": _depth}
+    names: dict[str, Any] = {"narrow": array("f", [0.0]), "depth": _depth, "not_opening": _NOT_OPENING}
     # msgspec does not check the UTF-8 of members that it skips, hence the `decode()`.
     statements = ["event = decode(data if data.isascii() else data.decode())"]
     types = [_TYPES.get(field.type) for field in fields]
     values = [f"event.f{i}" for i in range(len(fields))]
-    skips = False
+    # For each field whose nested parts may be skipped: the test for whether it has any.
+    skips: list[str] = []
     for i, field in enumerate(fields):
-        if field.type is Type.STRING and (i in reading.documents or i in reading.unused):
-            types[i] = str | python_type(reading.documents[i]) if i in reading.documents else _SKIPPED_STRING
-            skips = True
+        if field.type is Type.STRING and (nested := _nested_type(i, reading)):
+            types[i] = str | nested
+            skips.append(f"type(event.f{i}) is not str")
             continue
         if field.type is Type.FLOAT:
             statements.append(f"if (f{i} := event.f{i}) is not None: narrow[0] = f{i}; f{i} = narrow[0]")
@@ -72,10 +75,10 @@ def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) ->
         names[f"convert{i}"], values[i] = from_data(field), f"f{i}"
     if skips:
         # The length or the number of brackets mostly shows that there can't be too many levels.
-        may_be_deep = (
-            f"len(data) > {2 * MAX_NESTING} and data.count({ord('[')}) + data.count({ord('{')}) > {MAX_NESTING}"
+        statements.append(f"if len(data) > {2 * MAX_NESTING} and ({' or '.join(skips)}):")
+        statements.append(
+            f"    if len(data.translate(None, not_opening)) > {MAX_NESTING} < depth(data): raise ValueError"
         )
-        statements.append(f"if {may_be_deep} and depth(data) > {MAX_NESTING}: raise ValueError")
 
     default = () if required else (None,)
     members: list[Any] = [(f"f{i}", Any if type is None else type | None, *default) for i, type in enumerate(types)]
@@ -86,6 +89,15 @@ def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) ->
     keep_digits = msgspec.Raw if all(field.type in _TYPES for field in fields) else number
     names["decode"] = msgspec.json.Decoder(_struct(fields, members), float_hook=keep_digits).decode
     return batch_loop(statements, values, names, batching)
+
+
+def _nested_type(position: int, reading: Reading) -> Any:
+    """What a string field's object or array is decoded to, if it need not be printed again."""
+    if position in reading.documents:
+        return python_type(reading.documents[position])
+    if position in reading.members:
+        return dict_type(reading.members[position])
+    return _SKIPPED if position in reading.unused else None
 
 
 def _depth(text: bytes) -> int:
@@ -119,8 +131,11 @@ def objects_writer(fields: Sequence[Field]) -> Callable[[Sequence[Sequence[Any]]
     reals = [itemgetter(position) for position, field in enumerate(fields) if field.type in REALS]
 
     def write(rows: Sequence[Sequence[Any]]) -> list[bytes]:
-        if not all(math.isfinite(sum(filter(None, map(real, rows)))) for real in reals):
+        values: list[bytes] = write_all(rows)
+        # msgspec writes such a real as null.
+        may_have_one = reals and b"null" in b"".join(values)
+        if may_have_one and not all(math.isfinite(sum(filter(None, map(real, rows)))) for real in reals):
             raise ValueError("a real is not finite")
-        return write_all(rows)  # type: ignore[no-any-return]
+        return values
 
     return write

@@ -32,7 +32,7 @@ def inlet_rules(plan: Plan, stage: Stage, inlet: Inlet) -> list[str]:
     read, shared = reading(plan, plan.topology.streams[inlet.stream]), shared_shuffles(plan)
     applied = {
         READ_USED_FIELDS: bool(read.unused),
-        FOLD_JSON_PATHS: bool(read.documents),
+        FOLD_JSON_PATHS: bool(read.documents or read.members),
         SHARE_SHUFFLE: stage.name in (*shared, *shared.values()),
     }
     return [rule for rule, holds in applied.items() if holds]

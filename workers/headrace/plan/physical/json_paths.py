@@ -5,7 +5,7 @@ A document that does not fit its shape, such as one with a number in quotes, mak
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Final
 
@@ -73,6 +73,24 @@ def decoded_documents(fused: Fused) -> dict[int, ObjectShape]:
     return {index: shape for index, shape in shapes.items() if isinstance(shape, ObjectShape)}
 
 
+def members_read(parts: Sequence[Expr], position: int) -> ObjectShape | None:
+    """The shape of a field, if these expressions and their parts read it through constant paths alone."""
+    reads = list(_scalars(parts, position))
+    shape = _merged(reads) if len(reads) == _uses(parts, position) else None
+    return shape if isinstance(shape, ObjectShape) else None
+
+
+def _uses(parts: Sequence[Expr], variable: int) -> int:
+    return sum(isinstance(part, Column) and part.index == variable for part in parts)
+
+
+def _scalars(parts: Sequence[Expr], variable: int) -> Iterator[tuple[Path, Shape]]:
+    for part in parts:
+        found = _path(part.arguments) if isinstance(part, Call) and part.name in _GETTERS else None
+        if found and found[0] == variable:
+            yield found[1], part.type
+
+
 def _path(arguments: tuple[Expr, ...]) -> tuple[int, Path] | None:
     """The variable and the path, if the arguments are just those."""
     match arguments:
@@ -117,22 +135,16 @@ class _Shapes:
 
     def _shape(self, variable: int) -> ObjectShape | ArrayShape | None:
         reads: list[tuple[Path, Shape]] = [(path, shape) for _, path, shape in self._arrays(variable)]
-        shape = _merged([*reads, *self._scalars(variable)])
+        shape = _merged([*reads, *_scalars(self._parts, variable)])
         return None if isinstance(shape, Type) else shape
-
-    def _scalars(self, variable: int) -> Iterator[tuple[Path, Shape]]:
-        for part in self._parts:
-            found = _path(part.arguments) if isinstance(part, Call) and part.name in _GETTERS else None
-            if found and found[0] == variable:
-                yield found[1], part.type
 
     def _arrays(self, variable: int) -> Iterator[tuple[int, Path, ArrayShape]]:
         """The arrays whose elements are read only through paths, each with its elements' variable."""
         for step in self._tokenizers:
             if (found := _path(step.call.arguments)) and found[0] == variable:
                 element = step.variables[0].index
-                uses = sum(isinstance(part, Column) and part.index == element for part in self._parts)
-                reads = [*self._scalars(element), *((path, shape) for _, path, shape in self._arrays(element))]
+                uses = _uses(self._parts, element)
+                reads = [*_scalars(self._parts, element), *((path, shape) for _, path, shape in self._arrays(element))]
                 if uses == len(reads) and isinstance(shape := _merged(reads), ObjectShape):
                     yield element, found[1], ArrayShape(shape)
 

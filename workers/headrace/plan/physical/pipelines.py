@@ -126,4 +126,10 @@ class PhysicalStage:
 
     @property
     def multiplies_rows(self) -> bool:
-        return bool(self.cyclic) or any(operator.multiplies_rows for operator in self)
+        """Whether one chunk may give any number of results. A fused scatter that is gathered again gives one."""
+        fusions = [pipeline.fused for pipeline in self.pipelines.values() if pipeline.fused]
+        gathered = {name for fused in fusions if fused.aggregates for name in fused.queries}
+        others = [
+            operator for name, pipeline in self.pipelines.items() if name not in gathered for operator in pipeline
+        ]
+        return bool(self.cyclic) or any(operator.multiplies_rows for operator in (*self.shared.values(), *others))

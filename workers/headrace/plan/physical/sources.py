@@ -7,9 +7,9 @@ from headrace.plan.distribute.traits import expressions
 from headrace.plan.expressions import Column, Expr, Type, walk
 from headrace.plan.model import Stream
 from headrace.plan.physical import operators as op
-from headrace.plan.physical.json_paths import decoded_documents
+from headrace.plan.physical.json_paths import decoded_documents, members_read
 from headrace.plan.physical.pipelines import Pipeline
-from headrace.plan.physical.rules import READ_USED_FIELDS, physical_stage
+from headrace.plan.physical.rules import FOLD_JSON_PATHS, READ_USED_FIELDS, physical_stage
 from headrace.plan.physical.steps import ObjectShape
 from headrace.plan.stages import Plan
 from headrace.plan.views.circuit import Scan, View
@@ -23,6 +23,8 @@ class Reading:
     unused: frozenset[int] = frozenset()
     # These strings may stay parsed, in this shape. One that is packed comes back as a dict, which reads the same.
     documents: Mapping[int, ObjectShape] = field(default_factory=dict)
+    # These may stay parsed too, as dicts of just the members in this shape.
+    members: Mapping[int, ObjectShape] = field(default_factory=dict)
 
 
 def reading(plan: Plan, stream: Stream) -> Reading:
@@ -37,24 +39,24 @@ def reading(plan: Plan, stream: Stream) -> Reading:
     routed_by |= {i for one in stream.sources for i in (one.key, one.time, *one.deletes_by) if i is not None}
     nodes = {node.name: node for node in plan.topology.nodes}
     used: list[set[int]] = []
+    parts: list[Expr] = []
     documents: dict[int, ObjectShape] = {}
     for stage, inlet in inlets:
         pipelines = physical_stage(plan, stage).pipelines
         if not nodes.keys() >= set(inlet.readers) or any(_keeps_rows(one, stream.name) for one in pipelines.values()):
             return Reading()
         for name in inlet.readers:
-            used.append({part.index for part in expressions(nodes[name]) if isinstance(part, Column)})
+            parts += (own := list(expressions(nodes[name])))
+            used.append({part.index for part in own if isinstance(part, Column)})
             if name in pipelines and (fused := pipelines[name].fused):
                 documents |= decoded_documents(fused)
     unused = frozenset(range(len(stream.fields))).difference(routed_by, *used)
-    return Reading(
-        frozenset() if READ_USED_FIELDS in plan.topology.rules_off else unused,
-        {
-            position: shape
-            for position, shape in documents.items()
-            if stream.fields[position].type is Type.STRING and sum(position in one for one in (routed_by, *used)) == 1
-        },
-    )
+    texts = {position for position, one in enumerate(stream.fields) if one.type is Type.STRING} - routed_by
+    documents = {at: shape for at, shape in documents.items() if at in texts and sum(at in one for one in used) == 1}
+    off = plan.topology.rules_off
+    unfolded = () if FOLD_JSON_PATHS in off else sorted(texts - documents.keys())
+    members = {position: shape for position in unfolded if (shape := members_read(parts, position))}
+    return Reading(frozenset() if READ_USED_FIELDS in off else unused, documents, members)
 
 
 def unread_by_views(plan: Plan, stream: Stream) -> frozenset[int]:

@@ -99,7 +99,7 @@ class PeriodTotals(Operator):
     start: int | str
     # A key has one group, whose result is passed on as a row.
     gives_one: bool = False
-    keeps_state = uses_time = multiplies_rows = True
+    keeps_state = uses_time = True
 
 
 @dataclass(frozen=True)
