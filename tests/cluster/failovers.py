@@ -5,7 +5,7 @@ from itertools import count
 
 from headrace.connectors.redis.hashes import RedisHashes
 from headrace.deployment.description import MOST_SLOTS
-from tests.harness import eventually
+from tests.cluster.faults import wait_until_paused
 
 _turns = count()
 
@@ -19,10 +19,12 @@ def kill_a_primary(rig, group, *, behind=False):
         group.cut_off(replica, primary)
         rig.wait_for_commits()
         assert replica.call("ROLE")[3] != "connected"
-    recoveries = rig.total("headrace_recoveries_total")
+    recoveries = rig.recoveries()
+    # Then the workers have sessions to lose, even if the brokers were away just now.
+    rig.wait_for_commits(1)
     primary.kill()
     group.wait_until_primary(replica, key)
-    eventually(lambda: rig.total("headrace_recoveries_total") > recoveries, what="a recovery")
+    rig.wait_for(lambda: rig.recoveries() > recoveries, "a recovery")
     rig.wait_for_commits()
     group.mend()
 
@@ -46,6 +48,23 @@ def reshard(rig, cluster):
     finish()
     rig.wait_for_commits()
     assert target.call("EXISTS", key)
+
+
+def flush_a_shard(rig, cluster):
+    key = _a_slot(rig, cluster)
+    primary = cluster.primary_of(key)
+    rig.wait_for(lambda: primary.call("EXISTS", key), "the shard to hold the slot")
+    primary.call("FLUSHALL")
+    rig.wait_for(lambda: all(rig.checkpoints()), "its slots to be rebuilt")
+
+
+def fill_a_shard(rig, cluster):
+    primary = cluster.primary_of(_a_slot(rig, cluster))
+    primary.call("CONFIG", "SET", "maxmemory", 1)
+    try:
+        wait_until_paused(rig, "is full", any)
+    finally:
+        primary.call("CONFIG", "SET", "maxmemory", 0)
 
 
 def _a_slot(rig, group):

@@ -26,7 +26,7 @@ class Payments:
         self._deployment, self._random, self._pause_s = deployment, random.Random(seed), pause_s
         self._time_ms, self.count = time.time_ns() // 1_000_000 - YEAR_MS, 0
         self._producer = self._thread = None
-        self._stopping = threading.Event()
+        self._stopping, self._hurried = threading.Event(), threading.Event()
         deployment.create_topic("Payments", PARTITIONS)
 
     def start(self):
@@ -36,18 +36,26 @@ class Payments:
 
     def stop(self):
         self._stopping.set()
+        self.hurry()
         if self._thread:
             self._thread.join()
+
+    def hurry(self):
+        """The next burst does not wait for its time."""
+        self._hurried.set()
 
     def close_windows(self):
         """Moves time on with a payment that the queries filter out."""
         assert any(self._send([self._payment(amount=0)]) for _ in range(20)), "the broker takes no transaction"
 
     def _run(self):
-        while not self._stopping.wait(self._pause_s):
+        while not self._stopping.is_set():
+            self._hurried.clear()
             burst = [self._payment(self._random.randint(1, 999)) for _ in range(_PAYMENTS_A_BURST)]
             burst += [f"torn {self.count}"] * (self._random.random() < 0.7)
-            self._send(burst, abort=self._random.random() < 0.05)
+            aborts = self._random.random() < 0.05
+            if self._send(burst, abort=aborts) and not aborts:
+                self._hurried.wait(self._pause_s)
 
     def _payment(self, amount):
         self.count += 1

@@ -36,7 +36,7 @@ class Rig:
         self.redis = Redis.from_url(deployment.redis_url)
         self._hashes = RedisHashes(deployment.redis_url)
         self.slots = [Slot(self._hashes, deployment.name, number, SLOTS) for number in range(SLOTS)]
-        self._payments = Payments(deployment, seed, pause_s)
+        self.payments = Payments(deployment, seed, pause_s)
         for topic in (*KEYS, deployment.dead_letters):
             deployment.create_topic(topic, SLOTS if topic == "Credits" else 1)
         # The audit reads every row that the view publishes, so the cleaner must leave them alone.
@@ -85,6 +85,7 @@ class Rig:
 
     def wait_for_commits(self, count=3):
         before = self.checkpoints()
+        self.payments.hurry()
 
         def committed():
             return all(now >= then + count for now, then in zip(self.checkpoints(), before, strict=True))
@@ -93,7 +94,8 @@ class Rig:
 
     def wait_for_output(self):
         """Until payments that are yet to be made have given their results."""
-        latest = self._payments.count
+        latest = self.payments.count
+        self.payments.hurry()
         self.wait_for(lambda: self.audit.has_credited_after(latest), "new results")
 
     def wait_for(self, condition, what):
@@ -107,15 +109,15 @@ class Rig:
     @contextmanager
     def under_load(self):
         """Payments flow before, during and after the block. Then each result so far must be there, once."""
-        self._payments.start()
+        self.payments.start()
         try:
             self.wait_for_output()
             yield
             self.wait_until_shared(self.workers)
             self.wait_for_output()
         finally:
-            self._payments.stop()
-        self._payments.close_windows()
+            self.payments.stop()
+        self.payments.close_windows()
         self.audit.check()
         self.wait_until_shared(self.workers)
 

@@ -17,7 +17,8 @@ import pytest
 
 from stack.kafka_cluster import KafkaCluster
 from stack.redis import Redis
-from tests.cluster import broker_faults, faults
+from stack.redis_groups import RedisCluster
+from tests.cluster import broker_faults, failovers, faults
 from tests.cluster.proxy import LossyProxy
 from tests.cluster.rig import rigged
 from tests.cluster.tally import Tally, deck
@@ -26,7 +27,9 @@ from tests.harness import ROOT
 _FIRST_ROUND, _ROUND = 30, 100
 # The apps meet about so many faults of their own between two of the brokers'.
 _BETWEEN_BROKER_FAULTS = 20
-_BURST_PAUSE_S = 1
+# Each fault asks for bursts of its own too. Replicated commits are what the soak spends its time on.
+_BURST_PAUSE_S = 2
+_BURST_TAKES_S = 0.4
 
 # Each fault, and how many of it are in a deck. Starting a process is what makes one dear.
 WORKER_FAULTS = {
@@ -63,9 +66,26 @@ def on_one_redis(held, keep_log):
     }
 
 
+def on_a_redis_cluster(held, keep_log):
+    cluster = held.enter_context(RedisCluster())
+    for node in cluster.nodes:
+        keep_log(node)
+    return cluster.url, {
+        "kill a shard's primary": (3, partial(failovers.kill_a_primary, group=cluster)),
+        "fail over to a stale replica": (3, partial(failovers.kill_a_primary, group=cluster, behind=True)),
+        "hand a shard over": (6, partial(failovers.hand_over, group=cluster)),
+        "move a slot to another shard": (8, partial(failovers.reshard, cluster=cluster)),
+        "flush a shard": (6, partial(failovers.flush_a_shard, cluster=cluster)),
+        "fill a shard": (8, partial(failovers.fill_a_shard, cluster=cluster)),
+    }
+
+
 def afflict_an_app(rig, cards, tally):
     while tally.wants_more():
         name, fault = next(cards)
+        # The blow falls at any point of this burst's way through the stages.
+        rig.payments.hurry()
+        time.sleep(random.random() * _BURST_TAKES_S)
         with tally.counting(name, rig.deployment.name):
             fault(rig)
             rig.wait_for_output()
@@ -110,7 +130,7 @@ def test_nothing_is_lost_or_repeated_under_any_run_of_faults():
         for broker in cluster.brokers.values():
             keep_log(broker)
         apps = []
-        for number, storage in enumerate([on_one_redis, on_one_redis, on_one_redis], seed):
+        for number, storage in enumerate([on_one_redis, on_one_redis, on_a_redis_cluster], seed):
             url, own_faults = storage(held, keep_log)
             rig = held.enter_context(rigged(cluster.address, url, logs, number, size=2, pause_s=_BURST_PAUSE_S))
             apps.append((rig, deck(WORKER_FAULTS | own_faults, number)))
