@@ -35,7 +35,7 @@ SETTINGS = {
 # Results bear their events' times, which in tests are old, so the usual week's retention would delete them mid-test.
 KEEP_RECORDS = {"log.retention.ms": "-1"}
 
-_QUICK_START_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms256m"]
+QUICK_START_FLAGS = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms256m"]
 _LOG_FLAGS = [
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
@@ -65,7 +65,7 @@ class Kafka(Server):
     ) -> None:
         super().__init__(port)
         self.address = f"{HOST}:{self.port}"
-        self.java_flags = ["-Xmx1g", *_LOG_FLAGS, *(_QUICK_START_FLAGS if quick_start else [])]
+        self.java_flags = ["-Xmx1g", *_LOG_FLAGS, *(QUICK_START_FLAGS if quick_start else [])]
         if quick_start and _CLASS_ARCHIVE.exists():
             self.java_flags.append(f"-XX:SharedArchiveFile={_CLASS_ARCHIVE}")
         self.controller, internal = f"{HOST}:{free_port()}", f"{HOST}:{free_port()}"
@@ -86,22 +86,30 @@ class Kafka(Server):
             **(settings or {}),
         }
 
+    def listen(self, name: str, protocol: str, settings: Mapping[str, str]) -> str:
+        """Adds a listener with these settings of its own, and returns its address. Call it before the start."""
+        address = f"{HOST}:{free_port()}"
+        self.settings["listeners"] += f",{name}://{address}"
+        self.settings["listener.security.protocol.map"] += f",{name}:{protocol}"
+        self.settings |= {f"listener.name.{name.lower()}.{key}": value for key, value in settings.items()}
+        return address
+
     def prepare(self) -> list[str]:
         java = [find("java"), *self.java_flags, "-cp", str(fetch_jars() / "*")]
         properties = self.folder / "server.properties"
-        _write(self.settings, properties)
+        write_properties(self.settings, properties)
         if not _BLANK_DATA.exists():
             self._format_blank_data(java)
         if not (self.folder / "data").exists():
             shutil.copytree(_BLANK_DATA, self.folder / "data")
             identity = {"version": "1", "cluster.id": _CLUSTER_ID, "node.id": self.settings["node.id"]}
-            _write(identity, self.folder / "data" / "meta.properties")
+            write_properties(identity, self.folder / "data" / "meta.properties")
         return [*java, "kafka.Kafka", str(properties)]
 
     def _format_blank_data(self, java: list[str]) -> None:
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             data, properties = Path(scratch, "data"), Path(scratch, "server.properties")
-            _write({**self.settings, "log.dirs": str(data)}, properties)
+            write_properties({**self.settings, "log.dirs": str(data)}, properties)
             command = [*java, "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(properties)]
             formatted = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
             if formatted.returncode:
@@ -124,7 +132,7 @@ def archive_classes() -> None:
                 Path(shutil.move(archive, _CLASS_ARCHIVE.with_suffix(".part"))).rename(_CLASS_ARCHIVE)
 
 
-def _write(settings: Mapping[str, str], path: Path) -> None:
+def write_properties(settings: Mapping[str, str], path: Path) -> None:
     path.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
 
 

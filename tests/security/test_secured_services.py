@@ -1,25 +1,37 @@
 """A private broker with SASL, TLS and ACLs, a Redis with TLS and a password, and a registry with both."""
 
+import os
 import ssl
 import subprocess
+import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from confluent_kafka.admin import AclBinding
 
-from stack.kafka import Kafka
-from stack.programs import find
+from headrace.connectors.kafka.admin_log import AdminLog
+from headrace.connectors.kafka.client import KafkaLog
+from headrace.connectors.kafka.config import Connection
+from headrace.deployment.admission import PlanAdmission
+from headrace.errors import HeadraceError
+from headrace.load import load_file
+from headrace.plan.distribute import split
+from headrace.runtime.settings import Services, Settings
+from headrace.state.memory_hashes import MemoryHashes
+from stack import kafka
+from stack.programs import find, maven_jars
 from stack.redis import Redis
 from stack.server import HOST, free_port
 from tests.cli.commands import beside, headrace
+from tests.cluster.programs import COUNT
 from tests.formats.registry_server import RegistryServer
 from tests.harness import Deployment, eventually
+from tests.security.broker import MARK, PRINCIPAL, SecuredBroker, grant, secured_broker, set_up, setup_flags, without
+from tests.security.credentials import TOKEN_LIFE_S
 
 pytestmark = pytest.mark.services
 
-# Every secret, right or wrong, holds this word, so one search finds any of them.
-MARK = "hush"
 PROGRAM = """
 CREATE SOURCE Orders WITH (type='kafka', map.type='avro', schema.registry='${REGISTRY_URL}',
     schema.registry.basic.auth.user.info='${REGISTRY_LOGIN}', schema.registry.ssl.ca.location='${CA}')
@@ -33,61 +45,51 @@ class Secured:
     deployment: Deployment
     file: Path
     environment: dict
+    broker: SecuredBroker
 
 
-def make_certificate(folder):
-    """Self-signed, so it is its own authority. Returns it and its key."""
-    certificate, key = folder / "certificate.pem", folder / "key.pem"
-    subject = ["-subj", "/CN=headrace-test", "-addext", f"subjectAltName=IP:{HOST}"]
-    command = [find("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", *subject]
-    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    return certificate, key
-
-
-def grant(deployment):
-    """Exactly the rights that docs/security.md lists."""
-    any_topic = ["describe_configs", "create"]
+def grant_by_prefix(deployment):
+    """The wider rights of docs/security.md, for a user who creates the topics and runs the commands too."""
+    any_topic = ["DescribeConfigs", "Create"]
     rights = [
-        ("topic", f"{deployment.prefix}Orders", "literal", ["read", "write", *any_topic]),
-        ("topic", f"{deployment.prefix}Totals", "literal", ["write", *any_topic]),
-        ("topic", f"{deployment.prefix}{deployment.name}.", "prefixed", ["read", "write", "delete", *any_topic]),
-        ("group", deployment.name, "literal", ["read"]),
-        ("transactional_id", f"{deployment.name}-", "prefixed", ["write"]),
+        ("topic", f"{deployment.prefix}Orders", "literal", ["Read", "Write", *any_topic]),
+        ("topic", f"{deployment.prefix}Totals", "literal", ["Write", *any_topic]),
+        ("topic", f"{deployment.prefix}{deployment.name}.", "prefixed", ["Read", "Write", "Delete", *any_topic]),
+        ("group", deployment.name, "literal", ["Read"]),
+        ("transactional-id", f"{deployment.name}-", "prefixed", ["Write"]),
     ]
-    bindings = [AclBinding(*resource, "User:worker", "*", one, "allow") for *resource, all in rights for one in all]
-    for created in deployment.admin.create_acls(bindings).values():
-        created.result(60)
+    fields = ("resource_type", "name", "pattern_type", "operation", "principal")
+    acls = [(*resource, one, PRINCIPAL) for *resource, operations in rights for one in operations]
+    grant(deployment, [dict(zip(fields, acl, strict=True)) for acl in acls])
+
+
+def write_settings(path, settings):
+    path.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    return path
 
 
 @pytest.fixture(scope="module")
-def secured(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("secured")
-    certificate, key = make_certificate(folder)
-    (keystore := folder / "keystore.pem").write_text(key.read_text() + certificate.read_text())
-    broker = {
-        "listener.security.protocol.map": "CLIENT:SASL_SSL,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
-        "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": str(keystore),
-        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users": "User:ANONYMOUS;User:admin",
-    }
-    users = {"admin": "admin", "worker": f"{MARK}-kafka", "stranger": f"{MARK}-kafka"}
-    port = free_port()
+def broker(tmp_path_factory):
+    with secured_broker(tmp_path_factory.mktemp("broker")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="module")
+def secured(broker, tmp_path_factory):
+    folder, certificate, port = tmp_path_factory.mktemp("secured"), broker.certificate, free_port()
     tls = {"port": "0", "tls-port": str(port), "tls-auth-clients": "no"}
-    tls |= {"tls-cert-file": str(certificate), "tls-key-file": str(key)}
+    tls |= {"tls-cert-file": str(certificate), "tls-key-file": str(broker.key)}
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
+    context.load_cert_chain(certificate, broker.key)
     client = {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN", "ssl.ca.location": str(certificate)}
-    (settings := folder / "kafka.properties").write_text("".join(f"{name}={v}\n" for name, v in client.items()))
+    settings = write_settings(folder / "kafka.properties", client)
     redis_url = f"rediss://:{MARK}%40redis@{HOST}:{port}?ssl_ca_certs={certificate}"
-    as_admin = {**client, "sasl.username": "admin", "sasl.password": "admin"}
     with (
-        Kafka(users=users, settings=broker) as kafka,
         Redis(port, password=f"{MARK}@redis", settings=tls),
         RegistryServer(f"ada:{MARK}-registry", context) as registry,
-        Deployment(kafka.address, redis_url, folder, as_admin) as deployment,
+        Deployment(broker.kafka.address, redis_url, folder, broker.as_admin) as deployment,
     ):
-        grant(deployment)
+        grant_by_prefix(deployment)
         environment = {
             "HEADRACE_KAFKA_CONFIG": str(settings),
             "HEADRACE_KAFKA_SASL_USERNAME": "worker",
@@ -97,10 +99,10 @@ def secured(tmp_path_factory):
             "REGISTRY_LOGIN": f"ada:{MARK}-registry",
             "CA": str(certificate),
         }
-        yield Secured(deployment, deployment.topology(PROGRAM), environment)
+        yield Secured(deployment, deployment.topology(PROGRAM), environment, broker)
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def environment(secured, monkeypatch):
     for name, value in secured.environment.items():
         monkeypatch.setenv(name, value)
@@ -113,7 +115,7 @@ def pages(worker):
     return "".join(text for _, text in answers)
 
 
-def test_a_worker_and_the_commands_run_on_secured_services_and_show_no_secret(secured):
+def test_a_worker_and_the_commands_run_on_secured_services_and_show_no_secret(secured, environment):
     deployment, file = secured.deployment, secured.file
     assert beside(deployment, "send", file, "Orders", '["quay", 2]', '["quay", 3]', "--partitions", 2).status == 0
     assert beside(deployment, "send", file, "Orders", "not Avro", "--raw").status == 0
@@ -190,7 +192,7 @@ def test_a_wrong_setting_is_named_without_its_secret(secured, monkeypatch, varia
     assert MARK not in outcome.err
 
 
-def test_a_registry_whose_certificate_is_not_trusted_is_named_without_its_password(secured):
+def test_a_registry_whose_certificate_is_not_trusted_is_named_without_its_password(secured, environment):
     url = secured.environment["REGISTRY_URL"].replace("//", f"//ada:{MARK}-registry@")
     file = secured.deployment.topology(f"CREATE SOURCE S WITH (map.type='avro', schema.registry='{url}') (n int);")
     outcome = beside(secured.deployment, "send", file, "S", "[1]")
@@ -199,7 +201,7 @@ def test_a_registry_whose_certificate_is_not_trusted_is_named_without_its_passwo
     assert MARK not in f"{outcome}{headrace('explain', file, '--json')}"
 
 
-def test_tail_needs_no_right_to_a_group(secured):
+def test_tail_needs_no_right_to_a_group(secured, environment):
     deployment = secured.deployment
     # Under the prefix of the app's own topics, which this user may read and write.
     file = deployment.topology(f"CREATE SOURCE Notes WITH (topic='{deployment.name}.notes') (n int);")
@@ -209,3 +211,120 @@ def test_tail_needs_no_right_to_a_group(secured):
     eventually(lambda: '"n":1' in tail.log.replace(" ", "") or "error" in tail.log, what="the first row")
     assert beside(deployment, "send", file, "Notes", "[2]").status == 0
     assert tail.wait() == 0, tail.log
+
+
+@pytest.fixture
+def app(secured, tmp_path):
+    """A new name on the secured broker, with no topic and no right."""
+    with Deployment(secured.deployment.brokers, secured.deployment.redis_url, tmp_path, secured.broker.as_admin) as app:
+        yield app
+
+
+def start_as(way, broker, app, file, *flags):
+    address, settings = broker.logins[way]
+    config = write_settings(app.folder / f"{way}.properties", settings)
+    return app.start_worker(file, "--partitions", 2, "--brokers", address, "--kafka-config", config, *flags)
+
+
+def count_a_visit(app, number):
+    app.send("Visits", {"who": "ada"})
+    assert app.rows("Counts", number, linger_s=0) == [{"who": "ada", "n": n + 1} for n in range(number)]
+
+
+def test_workers_run_on_just_the_printed_topics_and_rights_however_they_log_in(broker, app):
+    file = app.topology(COUNT)
+    acls = set_up(app, file)
+    for number, way in enumerate(["SCRAM-SHA-512", "certificate", "OAuth"], 1):
+        worker = start_as(way, broker, app, file, "--log-level", "debug", "-X", "debug=security,conf")
+        count_a_visit(app, number)
+        if way != "OAuth":
+            assert worker.stop() == 0
+    expires_s = time.time() + TOKEN_LIFE_S
+    app.send("Visits", b"no JSON")
+    assert len(app.records(app.dead_letters, 1, linger_s=0)) == 1
+    [shuffle] = [acl["name"] for acl in acls if acl["operation"] == "Delete" and ".shuffle." in acl["name"]]
+    with closing(KafkaLog(Connection(app.brokers, broker.as_admin), "admin", "admin")) as log:
+        eventually(lambda: any(log.start_offsets([(shuffle, 0), (shuffle, 1)]).values()), what="a trimmed shuffle")
+    eventually(lambda: time.time() > expires_s, what="the first tokens to expire")
+    count_a_visit(app, 4)
+    assert worker.stop() == 0
+    logs = "".join(worker.log for worker in app.workers)
+    assert not [secret for secret in (MARK, *broker.tokens.issued) if secret in logs]
+
+
+def begin_as_a_worker(broker, app, file):
+    address, login = broker.logins["SCRAM-SHA-256"]
+    settings = Settings(app.name, app.prefix, slots=2)
+    with closing(KafkaLog(Connection(address, login), app.name, settings.worker_id)) as log:
+        PlanAdmission(split(load_file(file)), settings, Services(log, MemoryHashes())).admit()
+        log.begin_session(100_000)
+
+
+def test_each_right_that_is_missing_is_named_at_the_start(broker, app):
+    file = app.topology(COUNT)
+    acls = set_up(app, file)
+    begin_as_a_worker(broker, app, file)
+    for acl in acls:
+        with without(app, acl), pytest.raises(HeadraceError) as refusal:
+            begin_as_a_worker(broker, app, file)
+        refusal.match(f"(lacks|needs) {acl['operation']} on the [a-z ]+ {acl['name']}$")
+        assert "kafka-setup" in refusal.value.hint
+
+
+def test_a_topic_that_is_missing_and_may_not_be_created_is_named(broker, app):
+    file = app.topology(COUNT)
+    set_up(app, file)
+    with closing(AdminLog(Connection(app.brokers, broker.as_admin), "admin", "admin")) as log:
+        log.delete_topics([f"{app.prefix}Counts"])
+    with pytest.raises(HeadraceError, match=f"It needs Create on the topic {app.prefix}Counts"):
+        begin_as_a_worker(broker, app, file)
+
+
+@pytest.mark.parametrize(
+    ("way", "wrong", "words"),
+    [
+        ("SCRAM-SHA-512", {"sasl.password": f"{MARK}-typo"}, "invalid credentials"),
+        ("certificate", {"ssl.certificate.location": None, "ssl.key.location": None}, "certificate"),
+        ("OAuth", {"sasl.oauthbearer.client.secret": f"{MARK}-typo"}, "invalid_client"),
+    ],
+)
+def test_a_login_that_fails_is_explained(broker, app, way, wrong, words):
+    address, settings = broker.logins[way]
+    config = write_settings(app.folder / "wrong", {name: v for name, v in (settings | wrong).items() if v})
+    outcome = headrace("kafka-setup", app.topology(COUNT), "--deployed", "--brokers", address, "--kafka-config", config)
+    assert outcome.status == 1
+    assert words in outcome.err
+    assert MARK not in outcome.err
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(("resource", "operation"), [("Visits", "Read"), ("Counts", "Write"), ("", "Read")])
+def test_a_right_that_is_taken_from_a_running_worker_is_named(broker, app, resource, operation):
+    file = app.topology(COUNT)
+    name = app.prefix + resource if resource else app.name
+    [acl] = [acl for acl in set_up(app, file) if (acl["name"], acl["operation"]) == (name, operation)]
+    # Without this, the topic would vanish from the worker's sight, and it would ask for Describe.
+    grant(app, [{**acl, "operation": "Describe"}])
+    worker = start_as("PLAIN", broker, app, file)
+    count_a_visit(app, 1)
+    with without(app, acl):
+        app.send("Visits", {"who": "ada"})
+        assert f"needs {operation} on the {acl['resource_type']} {name}" in worker.complaint()
+
+
+@pytest.mark.soak
+def test_the_printed_commands_work_in_kafkas_own_tools(broker, app, tmp_path):
+    jars = os.pathsep.join(str(one / "*") for one in (kafka.fetch_jars(), maven_jars("kafka-tools", kafka.VERSION)))
+    for script, tool in {"kafka-topics.sh": "TopicCommand", "kafka-acls.sh": "AclCommand"}.items():
+        java = f'"{find("java")}" {" ".join(kafka.QUICK_START_FLAGS)} -cp "{jars}" org.apache.kafka.tools.{tool}'
+        (tmp_path / script).write_text(f'#!/bin/sh\nexec {java} "$@"\n')
+        (tmp_path / script).chmod(0o755)
+    login = 'org.apache.kafka.common.security.plain.PlainLoginModule required username="admin" password="admin";'
+    settings = {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN", "sasl.jaas.config": login}
+    settings |= {"ssl.truststore.type": "PEM", "ssl.truststore.location": broker.certificate}
+    config, file = write_settings(tmp_path / "the admin's settings", settings), app.topology(COUNT)
+    commands = headrace("kafka-setup", file, *setup_flags(app), "--command-config", config).out
+    variables = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", "HEADRACE_BROKERS": app.brokers}
+    subprocess.run(["sh", "-e"], input=commands, text=True, env=variables, check=True)
+    start_as("PLAIN", broker, app, file)
+    count_a_visit(app, 1)

@@ -131,6 +131,9 @@ class MemoryLog:
         for spec in specs:
             self._broker.create(spec.name, spec.partitions, spec.config)
 
+    def missing_rights(self, rights):
+        return []
+
     def alter_topic(self, name, config):
         self._broker.topics[name].config |= config
 

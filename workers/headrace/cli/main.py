@@ -19,6 +19,7 @@ COMMANDS = (
     "explain",
     "run",
     "test",
+    "kafka-setup",
     "worker",
     "send",
     "tail",

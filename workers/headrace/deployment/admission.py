@@ -22,6 +22,7 @@ from headrace.deployment.incarnations import (
     check_topics_kept,
     incarnations_of,
 )
+from headrace.deployment.rights import check_rights, first_rights, rights_of
 from headrace.deployment.topic_settings import enforce_settings
 from headrace.deployment.unfinished_rows import rows_at_risk
 from headrace.deployment.views import check_views
@@ -45,6 +46,7 @@ class PlanAdmission:
         """Returns once the plan is the stored one and its topics exist."""
         plan, settings, services = self.plan, self.settings, self.services
         log, names = services.log, Names(settings.name, settings.topic_prefix)
+        check_rights(log, first_rights(names))
         log.create_topics([names.plans_spec()])
         enforce_settings(log, [names.plans_spec()])
         while True:
@@ -53,6 +55,7 @@ class PlanAdmission:
                 stored.check_finished(names.app)
                 check_topics_kept(stored, services)
             layout = layout_after(stored, plan, names, _slot_count(stored, settings))
+            check_rights(log, rights_of(layout))
             known = stored.incarnations if stored else {}
             if layout.names.changelog not in known:
                 check_no_earlier_run(layout, services)

@@ -36,11 +36,14 @@ def enforce_settings(admin: Admin, specs: Collection[TopicSpec]) -> None:
         _log.warning("%s had %s, which could lose records, and now has %s", name, found, wanted)
 
 
+def safe_settings(replicas: int) -> dict[str, str]:
+    """What keeps a topic's acknowledged records when a broker is lost."""
+    return _NO_STALE_LEADER | (REPLICATED if replicas >= REPLICAS else {})
+
+
 def _mends(spec: TopicSpec, topic: TopicInfo) -> dict[str, str]:
     wanted = {key: spec.config[key] for key in (*spec.required, *topic.inherited.intersection(spec.not_inherited))}
-    wanted |= _NO_STALE_LEADER
-    if topic.replicas >= REPLICAS:
-        wanted |= REPLICATED
+    wanted |= safe_settings(topic.replicas)
     return {
         key: value for key, value in sorted(wanted.items()) if not _will_do(key, topic.config.get(key, value), value)
     }

@@ -27,7 +27,8 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import REPLICAS, REPLICATED, Partition, TopicInfo, TopicSpec
-from headrace.errors import Outage
+from headrace.connectors.kafka.rights import Right, missing_rights
+from headrace.errors import HeadraceError, Outage
 
 _LEADERS_TIMEOUT_S: Final = 0.1
 REQUEST_TIMEOUT_S: Final = 10
@@ -131,9 +132,17 @@ class KafkaAdmin:
                 raise Outage(f"Kafka at {self._connection.brokers} does not show the topics that it has created")
             time.sleep(ASK_AGAIN_S)
             topics = self._describe(names)
+        if unnamed := [name for name, topic in topics.items() if not topic.topic_id.get_least_significant_bits()]:
+            raise HeadraceError(
+                f"Kafka at {self._connection.brokers} gives {unnamed[0]} no id, so a deleted topic would go unnoticed",
+                hint="use Kafka 2.8 or later. With ZooKeeper, inter.broker.protocol.version must be 2.8 or later too",
+            )
         # Only a leader tells its partition's end. Another worker may have made the topics just now, so ask for all.
         partitions = [(name, partition.id) for name, topic in topics.items() for partition in topic.partitions]
         self._offsets(partitions, _LATEST, _CREATE_TIMEOUT_S)
+
+    def missing_rights(self, rights: Collection[Right]) -> list[Right]:
+        return missing_rights(self._admin, rights, REQUEST_TIMEOUT_S)
 
     def alter_topic(self, name: str, config: Mapping[str, str]) -> None:
         entries = [
@@ -141,7 +150,7 @@ class KafkaAdmin:
         ]
         resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=entries)
         [asked] = self._admin.incremental_alter_configs([resource], request_timeout=REQUEST_TIMEOUT_S).values()
-        self._result(asked, f"change the settings of {name}")
+        self._result(asked, f"change the settings of {name}", Right("topic", name, "AlterConfigs"))
         # The brokers hear of it a moment after the controller, so asking them now could bring the old ones back.
         if known := self._limits.get(name):
             inherited = [key for key in known.inherited if key not in config]
@@ -153,7 +162,8 @@ class KafkaAdmin:
         fresh = {(name, known.incarnation) for name, known in self._limits.items() if known.fresh_until_s >= now}
         if stale := [ConfigResource(ResourceType.TOPIC, name) for name, _ in ids.items() - fresh]:
             for resource, config in self._admin.describe_configs(stale, request_timeout=REQUEST_TIMEOUT_S).items():
-                entries = self._result(config, f"read the settings of {resource.name}").values()
+                needs = Right("topic", resource.name, "DescribeConfigs")
+                entries = self._result(config, f"read the settings of {resource.name}", needs).values()
                 values = {entry.name: entry.value for entry in entries if entry.value}
                 inherited = [e.name for e in entries if ConfigSource(e.source) != ConfigSource.DYNAMIC_TOPIC_CONFIG]
                 self._limits[resource.name] = _Settings(ids[resource.name], now + _LIMITS_FRESH_S, values, inherited)
@@ -182,7 +192,8 @@ class KafkaAdmin:
 
     def group_size(self) -> int:
         [group] = self._admin.describe_consumer_groups([self._group], request_timeout=REQUEST_TIMEOUT_S).values()
-        found = self._result(group, f"describe the group {self._group}", unless=KafkaError.GROUP_ID_NOT_FOUND)
+        needs = Right("group", self._group, "Describe")
+        found = self._result(group, f"describe the group {self._group}", needs, unless=KafkaError.GROUP_ID_NOT_FOUND)
         return len(found.members) if found else 0
 
     def announce(self, topic: str, value: bytes, *, wait: bool) -> None:
@@ -195,7 +206,7 @@ class KafkaAdmin:
         self._announcer.flush(REQUEST_TIMEOUT_S + 1 if wait else 0)
         if wait and outcomes != [None]:
             error = outcomes[0] if outcomes else KafkaError(KafkaError._TIMED_OUT)
-            raise explained(self._connection, error, f"write to {topic}")
+            raise explained(self._connection, error, f"write to {topic}", Right("topic", topic, "Write"))
 
     def close(self) -> None:
         if self._announcer is not None:
@@ -211,7 +222,8 @@ class KafkaAdmin:
         if plain := [NewTopic(s.name, s.partitions, config=dict(s.config)) for s in refused]:
             asked |= self._admin.create_topics(plain, request_timeout=_CREATE_TIMEOUT_S)
         for name, created in asked.items():
-            self._result(created, f"create the topic {name}", unless=KafkaError.TOPIC_ALREADY_EXISTS)
+            needs = Right("topic", name, "Create")
+            self._result(created, f"create the topic {name}", needs, unless=KafkaError.TOPIC_ALREADY_EXISTS)
 
     def _note(self, error: Any) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -221,11 +233,12 @@ class KafkaAdmin:
         if not names:
             return {}
         asked = self._admin.describe_topics(TopicCollection(list(names)), request_timeout=REQUEST_TIMEOUT_S)
-        found = {
-            name: self._result(topic, f"describe the topic {name}", unless=KafkaError.UNKNOWN_TOPIC_OR_PART)
-            for name, topic in asked.items()
-        }
-        return {name: topic for name, topic in found.items() if topic}
+        found = {}
+        for name, answer in asked.items():
+            doing, needs = f"describe the topic {name}", Right("topic", name, "Describe")
+            if topic := self._result(answer, doing, needs, unless=KafkaError.UNKNOWN_TOPIC_OR_PART):
+                found[name] = topic
+        return found
 
     def _offsets(
         self,
@@ -259,13 +272,13 @@ class KafkaAdmin:
             for topic in topics:
                 self._admin.list_topics(topic, _OFFSETS_TIMEOUT_S)
 
-    def _result(self, future: Any, doing: str, unless: int | None = None) -> Any:
+    def _result(self, future: Any, doing: str, *needs: Right, unless: int | None = None) -> Any:
         try:
             return future.result()
         except KafkaException as error:
             if error.args[0].code() == unless:
                 return None
-            raise explained(self._connection, error.args[0], doing) from None
+            raise explained(self._connection, error.args[0], doing, *needs) from None
         finally:
             # Its log lines and errors queue up until they are served.
             self._admin.poll(0)

@@ -16,6 +16,7 @@ from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import Aborted, Outgoing, Partition, Regrouped
 from headrace.connectors.kafka.reader import KafkaReader
+from headrace.connectors.kafka.rights import Right, transaction_right
 from headrace.connectors.kafka.timeout import USUAL_MS, TransactionTimeout
 from headrace.errors import HeadraceError, Outage
 
@@ -95,7 +96,7 @@ class KafkaLog(KafkaAdmin):
             if message is not None:
                 self._rebalanced = True
                 if error := message.error():
-                    problem = explained(self._connection, error, f"admit this worker to the group {self._group}")
+                    problem = self._explained(error, f"admit this worker to the group {self._group}")
                     if error.fatal() or not isinstance(problem, Outage):
                         raise HeadraceError(problem.message, problem.hint)
         return dict(self._grants)
@@ -109,7 +110,7 @@ class KafkaLog(KafkaAdmin):
             if found.error:
                 raise KafkaException(found.error)
         except KafkaException as error:
-            problem = explained(self._connection, error.args[0], f"settle the last commit of slot {slot} yet")
+            problem = self._explained(error.args[0], f"settle the last commit of slot {slot} yet")
             problem.hint = problem.hint or "if this lasts, a transaction hangs in the broker: see docs/guarantees.md"
             raise problem from None
         number = (found.metadata or "").removeprefix(_MARKER_PREFIX)
@@ -138,7 +139,7 @@ class KafkaLog(KafkaAdmin):
             # The id is the same as before, so this also settles the last producer's transaction.
             producer.init_transactions(REQUEST_TIMEOUT_S)
         except KafkaException as error:
-            raise explained(self._connection, error.args[0], "start transactions") from None
+            raise self._explained(error.args[0], "start transactions") from None
         self._producer, self._undelivered = producer, None
 
     def send(self, topic: str, records: Outgoing) -> None:
@@ -200,7 +201,8 @@ class KafkaLog(KafkaAdmin):
             with suppress(*_PRODUCER_ERRORS):
                 self._producer.poll(0)
         cause, topic = self._undelivered or (error, None)
-        problem = explained(self._connection, cause, f"write to {topic}" if topic else "commit")
+        needs = [Right("topic", topic, "Write")] if topic else []
+        problem = self._explained(cause, f"write to {topic}" if topic else "commit", *needs)
         # Readers wait behind the open transaction, and this worker may not get as far as a new session.
         was_open = self._in_transaction
         self._drop_producer()
@@ -209,6 +211,10 @@ class KafkaLog(KafkaAdmin):
         if cause.code() in _GROUP_CHANGED:
             return Regrouped("the group changed during a commit")
         return Aborted(problem.message) if isinstance(problem, Outage) else problem
+
+    def _explained(self, error: Any, doing: str, *needs: Right) -> HeadraceError:
+        always = Right("group", self._group, "Read"), transaction_right(self._group)
+        return explained(self._connection, error, doing, *needs, *always)
 
     def _drop_producer(self) -> None:
         if self._producer is not None and self._in_transaction:

@@ -66,7 +66,8 @@ def read_options(file: Path | None, environment: Mapping[str, str], pairs: Itera
         setting = name.removeprefix(_VARIABLE_PREFIX).lower().replace("_", ".")
         ours = name.startswith(_VARIABLE_PREFIX) and name not in _VARIABLES_OF_FLAGS
         if ours and setting.partition(".")[0] not in ("port", "service"):
-            options[setting] = value
+            # A Kubernetes Secret that is made from a file ends with that file's line break.
+            options[setting] = value.rstrip("\r\n")
     options.update(_split(pair, "each --kafka-option") for pair in pairs)
     if reserved := sorted(_RESERVED.intersection(options)):
         raise HeadraceError(

@@ -5,13 +5,16 @@ from typing import Any, Final
 from confluent_kafka import KafkaError
 
 from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.rights import Right
 from headrace.errors import HeadraceError, Outage
 
+RIGHTS_HINT: Final = "`headrace kafka-setup` prints the topics and the rights that a worker needs: see docs/security.md"
+
 _DENIED: Final = {
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "topic",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "group",
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "cluster",
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "transactional-id",
 }
 _CURES: Final = {
     KafkaError.INVALID_RECORD: "if the topic is compacted, give the sink a `key` or set cleanup.policy=delete. "
@@ -46,9 +49,10 @@ _REFUSED: Final = {
 }
 
 
-def explained(connection: Connection, error: Any, doing: str) -> HeadraceError:
-    """An `Outage`, unless trying again can't help."""
+def explained(connection: Connection, error: Any, doing: str, *needs: Right) -> HeadraceError:
+    """An `Outage`, unless trying again can't help. `needs` are the rights that the request may have lacked."""
     message = f"Kafka at {connection.brokers} could not {doing}: {connection.hide_secrets(error.str())}"
     if error.code() in _DENIED:
-        return HeadraceError(message, hint="docs/security.md lists the rights that a worker needs")
+        lacking = "".join(f". It needs {right}" for right in needs if right.resource == _DENIED[error.code()])
+        return HeadraceError(message.rstrip(".") + lacking, RIGHTS_HINT)
     return HeadraceError(message, _CURES.get(error.code())) if error.code() in _REFUSED else Outage(message)

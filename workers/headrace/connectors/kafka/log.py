@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final, Protocol, Self
 
+from headrace.connectors.kafka.rights import Right
 from headrace.errors import HeadraceError, Interruption
 from headrace.formats.records import Record
 
@@ -100,6 +101,9 @@ class Admin(Protocol):
 
         A cluster of three brokers or more keeps three replicas of each, and takes a write once two have it.
         """
+
+    def missing_rights(self, rights: Collection[Right]) -> list[Right]:
+        """Those that the brokers say this client lacks. Others may still show when they are used."""
 
     def alter_topic(self, name: str, config: Mapping[str, str]) -> None:
         """Change these settings and no others."""

@@ -12,6 +12,7 @@ from headrace.connectors.kafka.admin import ask_for_leaders, topic_partitions
 from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import BYTES_A_READ, Batch, OutOfRange, Partition
+from headrace.connectors.kafka.rights import Right
 from headrace.errors import HeadraceError, Outage
 
 _DEFAULTS: Final = {
@@ -170,6 +171,7 @@ class KafkaReader:
         """librdkafka goes on by itself after the errors that are not raised here."""
         error, partition = event.error(), (event.topic(), event.partition())
         doing = f"read {partition[0]} partition {partition[1]}" if partition[0] else "read"
+        needs = [Right("topic", partition[0], "Read")] if partition[0] else []
         if error.code() == KafkaError._PARTITION_EOF:
             self._reach(partition, event.offset())
         elif error.code() == KafkaError._AUTO_OFFSET_RESET:
@@ -179,7 +181,7 @@ class KafkaReader:
             pass
         elif error.code() in _UNREADABLE or error.fatal():
             raise HeadraceError(f"can't {doing} at offset {event.offset()}: {error.str()}")
-        elif not isinstance(problem := explained(self._connection, error, doing), Outage):
+        elif not isinstance(problem := explained(self._connection, error, doing, *needs), Outage):
             raise problem
         return True
 
