@@ -19,6 +19,8 @@ COMMANDS = (
     "explain",
     "run",
     "test",
+    "preview",
+    "shell",
     "kafka-setup",
     "worker",
     "send",
