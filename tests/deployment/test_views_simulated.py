@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from headrace.connectors.sql import SqlTables
 from headrace.deployment.app import App
 from headrace.deployment.rescale import rescale
-from headrace.deployment.reset import reset_queries
+from headrace.deployment.reset import reset_app, reset_queries
 from headrace.errors import HeadraceError
 from headrace.load import load_text
 from headrace.plan.distribute import split
@@ -117,6 +117,35 @@ def test_an_added_view_is_filled_from_tables_views_and_unread_topics(running, ad
     scenario.compare(asks=True)
 
 
+def test_an_app_that_runs_its_views_as_one_task_keeps_them_there():
+    scenario = at_work("SELECT u.k, count(*) AS n FROM T t JOIN U u ON t.g = u.id GROUP BY u.k")
+    assert len(scenario.cluster.plan.stages) == 1
+    scenario.change(Added="SELECT id, v FROM T WHERE v > 3")
+    assert len(scenario.cluster.plan.stages) == 2
+    scenario.send(40, 300)
+    scenario.compare(asks=True)
+
+
+def test_a_view_with_changes_on_their_way_can_be_joined_by_another_but_not_reset():
+    scenario = Operated(1, [BY_KEY])
+    scenario.settings |= {"slots": 3, "commit_ms": 200}
+    cluster = scenario.begin().cluster
+    scenario.send(50, 1000)
+    [shuffle] = [topic for topic in cluster.broker.topics if ".shuffle.V0." in topic]
+    scenario.compare()
+    before = len(cluster.records(shuffle))
+    scenario.send(100, 10)
+    assert cluster.run_until(lambda: sum(len(one.value) for one in cluster.records(shuffle)[before:]) > 500)
+    scenario.halt()
+    with pytest.raises(HeadraceError, match="on their way from one stage of the view `V0`"):
+        scenario.administer(lambda app: reset_queries(app, ["V0"]))
+
+    scenario.views["Added"] = BY_GROUP
+    scenario.cluster.plan = split(load_text(scenario.text))
+    scenario.cluster.add_worker()
+    scenario.compare(asks=True)
+
+
 def test_a_view_of_a_stream_that_has_been_read_is_refused_unless_a_person_accepts_the_gap():
     scenario = at_work(OF_STREAM)
     with pytest.raises(HeadraceError, match="`Added` would lack the records of `A`") as refusal:
@@ -129,6 +158,27 @@ def test_a_view_of_a_stream_that_has_been_read_is_refused_unless_a_person_accept
     scenario.send(5, 100)
     scenario.cluster.run(3000)
     assert sum(n for _, n in scenario.published("Added").elements()) == 5
+
+
+def test_the_cure_for_a_view_of_a_stream_that_has_been_read_computes_it_from_the_start():
+    scenario = at_work("SELECT id FROM A ORDER BY id DESC LIMIT 2")
+    with pytest.raises(HeadraceError, match="would lack the records"):
+        scenario.change(Added="SELECT g, count(*) AS n FROM A GROUP BY g")
+
+    scenario.halt()
+    # The rows that the topic has are in none of the answers that the next run will publish.
+    scenario.send(30, 100)
+    scenario.administer(reset_app)
+    scenario.cluster.add_worker()
+    scenario.compare(asks=True)
+
+
+def test_a_new_app_is_refused_a_topic_that_has_the_rows_of_another():
+    cluster = Cluster("CREATE SOURCE S (k text); CREATE VIEW V AS SELECT k, count(*) AS n FROM S GROUP BY k;")
+    cluster.broker.create("V", 1)
+    cluster.broker.partition(("V", 0)).append(b'{"k":"a"}', b'{"k":"a","n":1}', cluster.now_ms, None, None)
+    with pytest.raises(HeadraceError, match="would keep rows that it no longer has"):
+        cluster.add_worker().turn()
 
 
 def test_a_changed_view_is_filled_anew_but_not_into_a_topic_that_has_its_old_rows():

@@ -41,6 +41,14 @@ SELECTS = (
     "SELECT t.id, t.v + u.v AS v FROM T t JOIN U u ON t.id = u.id",
     "SELECT t.id, u.k FROM T t LEFT JOIN U u ON t.g = u.id",
     "SELECT t.id, t.k, count(*) AS n FROM T t JOIN A a ON a.v = t.id GROUP BY t.id, t.k",
+    # These have a shuffle inside.
+    "SELECT count(*) AS n, sum(v) AS total FROM T",
+    "SELECT g + 1 AS h, min(v) AS least, max(k) AS last, count(v) AS n FROM A GROUP BY g + 1",
+    "SELECT b.g, sum(a.v) AS total, median(b.v) AS middle FROM A a JOIN B b ON a.k = b.k GROUP BY b.g",
+    "SELECT a.id, b.v FROM A a JOIN B b ON a.v % 3 = b.g AND a.k = b.k || ''",
+    "SELECT t.k, count(DISTINCT u.g) AS kinds FROM T t JOIN U u ON t.id = u.id GROUP BY t.k",
+    "SELECT k, sum(v) AS total FROM A GROUP BY k ORDER BY total DESC, k LIMIT 2",
+    "SELECT k, n FROM (SELECT k, count(*) AS n FROM A GROUP BY k) WHERE n > (SELECT avg(v) FROM T )",
 )
 
 

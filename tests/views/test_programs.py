@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from headrace.testing import TopologyTest
 from tests.cli.commands import headrace
 from tests.harness import ROOT
 from tests.views.changes import PROGRAM
+from tests.views.rig import Rig, comparable
 
 REFUSALS = yaml.safe_load(Path(__file__).with_name("refusals.yaml").read_text())
 EXAMPLES = re.findall(
@@ -107,6 +109,57 @@ def test_nested_values_and_python_functions():
     test.send("Carts", {"id": 1, "shop": {"town": "rome"}, "lines": [], "tags": "z"})
     assert test.view("Sold") == [{"town": "ROME", "sku": None, "n": None, "place": None}]
     assert test.view("Tags") == [{"tag": "Z", "shop": {"town": "rome"}}]
+
+
+FICKLE = """
+    CREATE TABLE T WITH (type='kafka', primary.key='id') (id int, v int);
+    CREATE FUNCTION fickle[python] return long {
+        import random
+        return data[0] + random.choice([100, 200, 300, None])
+    };
+"""
+
+
+@pytest.mark.parametrize(
+    "select",
+    [
+        "SELECT fickle(v) AS x FROM T",
+        "SELECT max(fickle(v)) AS x FROM T GROUP BY id % 2",
+        "SELECT id FROM T WHERE fickle(v) > 200",
+        "SELECT fickle(sum(v)) AS x, fickle(count(*)) AS y FROM T GROUP BY v",
+        "SELECT x FROM T, UNNEST([fickle(v), 1]) AS u(x)",
+        "SELECT a.id FROM T a JOIN T b ON a.v = b.v AND fickle(a.id + b.id) > 200",
+    ],
+)
+def test_a_row_is_taken_back_as_it_was_added_whatever_a_function_answers_or_raises_later(select):
+    rig = Rig(f"{FICKLE} CREATE VIEW V AS {select};")
+    for step in range(40):
+        rig.send([rig.row("T", [key, (key + step) % 5]) for key in range(step % 3, 10)])
+    rig.restart()
+    rig.send([rig.row("T", [key, 0], deleted=True) for key in range(10)])
+
+    assert rig.task.counts()["V"].rows_out
+    assert not rig.contents["V"]
+    assert not [space for space in rig.store.contents() if space.endswith("/results")]
+
+
+def test_a_function_that_an_outer_join_would_call_again_is_refused():
+    with pytest.raises(ProgramError, match="your own function"):
+        load_text(f"{FICKLE} CREATE VIEW V AS SELECT b.id FROM T a LEFT JOIN T b ON fickle(a.id + b.id) > 200")
+
+
+def test_a_functions_stored_results_go_with_the_retention():
+    rig = Rig("""
+        CREATE SOURCE S WITH (type='kafka', time='at') (at timestamp);
+        CREATE FUNCTION twice[python] return long { return data[0] * 2 };
+        CREATE VIEW V WITH (retention='1 sec') AS
+        SELECT twice(count(*)) AS n FROM TUMBLE(S, at, INTERVAL '1' SECOND) GROUP BY window_start;""")
+    rig.send([rig.row("S", [datetime(1970, 1, 1)])] * 2)
+    assert [space for space in rig.store.contents() if space.endswith("/results")]
+    rig.advance(5000)
+
+    assert list(rig.contents["V"]) == [comparable([4])]
+    assert not [space for space in rig.store.contents() if space.endswith("/results")]
 
 
 def test_a_python_aggregator_takes_rows_back(tmp_path):

@@ -1,6 +1,9 @@
 """Forms of SQL that the random queries do not write, each against DuckDB under random changes."""
 
+from pathlib import Path
 from random import Random
+
+import pytest
 
 from tests.views.changes import PROGRAM, History
 from tests.views.queries import STREAMS, TABLES
@@ -77,14 +80,16 @@ SELECT s NOT ILIKE 'A!%' ESCAPE '!', nullif(v, 1), greatest(v, d), round(d, 1), 
 SELECT CAST(d AS int), TRY_CAST(s AS int), v::text, v::double / 3, d::decimal(5,1), v IN (0, 1, 2, 4), s IN ('a', 'b', 'c', '') FROM A
 SELECT k, sum(CASE WHEN v > 1 THEN d ELSE 0 END) / nullif(sum(d), 0), round(100.0 * count(v) / count(*), 2) FROM A GROUP BY k
 """.strip().splitlines()  # noqa: E501
+AS_TYPED = Path(__file__).with_name("as_typed.sql").read_text().splitlines()[1:]
 
 
-def test_each_equals_duckdb(database, small_pages):
+@pytest.mark.parametrize("queries", [QUERIES, AS_TYPED], ids=["forms", "as typed"])
+def test_each_equals_duckdb(queries, database, small_pages):
     random, history = Random(0), History(TABLES | STREAMS)
-    rig = Rig(PROGRAM + "".join(f"CREATE VIEW V{n} AS {ours(query)};\n" for n, query in enumerate(QUERIES)))
+    rig = Rig(PROGRAM + "".join(f"CREATE VIEW V{n} AS {ours(query)};\n" for n, query in enumerate(queries)))
     for size in 0, 12, 40, 5, 40:
         rig.send([history.change(random, rig) for _ in range(size)])
         history.load(database)
-        expected = [as_bag(database.execute(theirs(query)).fetchall()) for query in QUERIES]
-        assert [query for n, query in enumerate(QUERIES) if rig.contents[f"V{n}"] != expected[n]] == []
+        expected = [as_bag(database.execute(theirs(query)).fetchall()) for query in queries]
+        assert [query for n, query in enumerate(queries) if rig.contents[f"V{n}"] != expected[n]] == []
     assert rig.failures == []

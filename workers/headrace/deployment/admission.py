@@ -24,8 +24,9 @@ from headrace.deployment.incarnations import (
 )
 from headrace.deployment.rights import check_rights, first_rights, rights_of
 from headrace.deployment.topic_settings import enforce_settings
-from headrace.deployment.unfinished_rows import rows_at_risk
-from headrace.deployment.views import check_views
+from headrace.deployment.unfinished_rows import changes_on_their_way, rows_at_risk
+from headrace.deployment.view_topics import check_no_rows_left
+from headrace.deployment.views import check_no_changes_lost, check_views
 from headrace.deployment.watch import Watch
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Plan
@@ -61,6 +62,7 @@ class PlanAdmission:
                 check_no_earlier_run(layout, services)
             if stored is None:
                 check_no_stray_state(layout, services)
+                _check_view_topics(layout, services)
             wanted, topics = describe(layout, stored.revision + 1 if stored else 1), layout.state_topics()
             if stored and stored.fingerprint == wanted.fingerprint:
                 log.create_topics(layout.topic_specs())
@@ -104,12 +106,22 @@ def _slot_count(stored: Description | None, settings: Settings) -> int:
     return stored.slot_count if stored else settings.slots or DEFAULT_SLOTS
 
 
+def _check_view_topics(layout: Layout, services: Services) -> None:
+    try:
+        for view in layout.plan.topology.views:
+            check_no_rows_left(layout, view, services.log)
+    except HeadraceError:
+        # The rows may be those of another first worker, which was quicker.
+        if read_description(services.log, layout.names) is None:
+            raise
+
+
 def _check_change(
     stored: Description, wanted: Description, layout: Layout, settings: Settings, services: Services
 ) -> None:
     change, names = compare(stored, wanted), layout.names
-    check_views(stored, change, layout, settings.reset, services.log)
-    if refused := [name for name in change.reset if name not in settings.reset]:
+    moved = check_views(stored, change, layout, settings.reset, services.log)
+    if refused := [name for name in change.reset if name not in (*settings.reset, *moved)]:
         raise HeadraceError(
             f"{_listed(refused)} changed in a way that would misread the stored state",
             hint=f"to start with that state empty, pass {reset_flags(refused)}. "
@@ -123,7 +135,10 @@ def _check_change(
         )
     if not _await_empty_group(stored, names, settings, services):
         return
-    for stage, count in rows_at_risk(stored, change, names, services).items():
+    at_risk = rows_at_risk(stored, change, names, services)
+    check_no_changes_lost(stored, at_risk, change.kept)
+    check_no_changes_lost(stored, changes_on_their_way(stored, moved, names, services), moved)
+    for stage, count in at_risk.items():
         if stage not in settings.reset:
             raise HeadraceError(
                 f"{count:,} rows are on their way to `{stage}`, and the changed plan could lose or repeat them",

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Final
 
+from headrace.plan.distribute import fitted
 from headrace.plan.stages import Plan
 
 _MADE_UP: Final = re.compile(r"(.+-to-.+?|partition-.+?)(-query|-[0-9a-f]{6}(-\d+)?)?@([0-9a-f]{10})")
@@ -17,6 +18,7 @@ _MADE_UP: Final = re.compile(r"(.+-to-.+?|partition-.+?)(-query|-[0-9a-f]{6}(-\d
 
 def adopt(plan: Plan, stored: Mapping[str, str], adopted: Mapping[str, str], *, from_first_release: bool) -> Plan:
     """The plan with the names that its state is stored under. `stored` and `adopted` are the last description's."""
+    plan = fitted(plan, stored.values())
     names = dict(plan.state_names)
     own_names = {state: own for own, state in adopted.items()}
     held = {own_names.get(state, state): state for state in stored.values()}

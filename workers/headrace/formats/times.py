@@ -73,8 +73,10 @@ def time_reader(source: Source, fields: Sequence[Field], given: TimeReader = eve
     if kind is Type.DATE:
         in_ms = TimeReader(unit="milliseconds")
         return lambda days: in_ms(None if days is None else days * 86_400_000)
-    unit = "microseconds" if kind is Type.TIMESTAMP else source.options.get("time.unit", given.unit)
-    return TimeReader(given.order, given.zone, unit)
+    if kind is Type.TIMESTAMP:
+        in_us = TimeReader(given.order, given.zone, "microseconds")
+        return lambda us: us // 1000 if type(us) is int and 0 <= us <= LAST_MS * 1000 else in_us(us)
+    return TimeReader(given.order, given.zone, source.options.get("time.unit", given.unit))
 
 
 def _unit_of(number: Decimal) -> str:

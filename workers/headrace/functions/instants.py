@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import Final
 
 DAY_US: Final = 86_400_000_000
@@ -14,6 +15,9 @@ _NAIVE_EPOCH: Final = _EPOCH.replace(tzinfo=None)
 _EPOCH_ORDINAL: Final = _EPOCH.toordinal()
 _MICROSECOND: Final = timedelta(microseconds=1)
 _DATE: Final = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_USUAL_TIMESTAMP: Final = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,6})?Z", re.ASCII)
+_SECONDS: Final = [f":{second:02}" for second in range(60)]
+_MILLISECONDS: Final = ["Z", *(f".{ms:03}Z" for ms in range(1, 1000))]
 # Java prints a zone's name after the offset, which already settles the instant.
 _TIMESTAMP: Final = re.compile(
     r"""(\d{4}-\d\d-\d\d)
@@ -25,6 +29,8 @@ _TIMESTAMP: Final = re.compile(
 
 def parse_timestamp(text: str) -> int:
     """ISO 8601. With no zone it is UTC, and with no time it is midnight."""
+    if _USUAL_TIMESTAMP.fullmatch(text):
+        return (datetime.fromisoformat(text) - _EPOCH) // _MICROSECOND
     match = _TIMESTAMP.fullmatch(text.strip())
     if match is None:
         raise ValueError("it is not a time such as 2026-03-01T09:30:00Z")
@@ -37,8 +43,13 @@ def parse_timestamp(text: str) -> int:
 
 def timestamp_text(us: int) -> str:
     """ISO 8601 in UTC, with no fraction of a second, or one of 3 or 6 digits."""
-    digits = "microseconds" if us % 1000 else "milliseconds" if us % 1_000_000 else "seconds"
-    return f"{(_NAIVE_EPOCH + timedelta(microseconds=us)).isoformat(timespec=digits)}Z"
+    fraction = f".{us % 1_000_000:06}Z" if us % 1000 else _MILLISECONDS[us // 1000 % 1000]
+    return f"{_minute_text(us // 60_000_000)}{_SECONDS[us // 1_000_000 % 60]}{fraction}"
+
+
+@lru_cache(maxsize=4096)
+def _minute_text(minutes: int) -> str:
+    return (_NAIVE_EPOCH + timedelta(minutes=minutes)).isoformat(timespec="minutes")
 
 
 def from_datetime(moment: datetime) -> int:
@@ -74,6 +85,7 @@ def parse_date(text: str) -> int:
     return from_date(date.fromisoformat(text))
 
 
+@lru_cache(maxsize=4096)
 def date_text(days: int) -> str:
     return to_date(days).isoformat()
 

@@ -19,6 +19,7 @@ from headrace.codegen.views.view import CompiledView
 from headrace.operators.views.changes import Change, State, consolidate
 from headrace.operators.views.exchange import CLOSE, OPEN, Inbox, Sent, Step
 from headrace.operators.views.groups import StepTotals
+from headrace.plan.expressions import Column, Type
 from headrace.plan.views.parts import Part, receives
 from headrace.rows import WHOLE
 from headrace.state.memory import MemoryStore
@@ -48,7 +49,7 @@ class _RunningPart:
         compiled = CompiledView(stage, circuit, fail, part.prefix, "keyed" if part.totals else "changes")
         self.dataflow, self._inputs = compiled.dataflow, Inputs(stage, routes, tables, compiled)
         self._begun = view_state(stage, circuit, f"{part.prefix}begun").space("sent", list)
-        self._key_of = compile_key(part.route) if part.route else None
+        self._key_of = compile_key(Column(0, 0, type=part.route.type if part.route else Type.STRING))
         self._merge: Callable[[list[Any]], list[Change]] = list if feed.adds_only else consolidate
         if part.totals:
             writer = TotalsWriter(
@@ -64,8 +65,11 @@ class _RunningPart:
 
     def step(self, now_ms: int) -> Sent:
         changes = self._merge(self.dataflow.step(now_ms))
-        keys = list(map(self._key_of, map(_row_of, changes))) if self._key_of else None
-        return Sent(self.view_state, self.part.name, changes, keys)
+        if not self.part.route:
+            return Sent(self.view_state, self.part.name, changes, None)
+        values = list(map(itemgetter(self.part.route.index), map(_row_of, changes)))
+        keys = {value: self._key_of((value,)) for value in set(values)}
+        return Sent(self.view_state, self.part.name, changes, list(map(keys.__getitem__, values)))
 
 
 class Senders:

@@ -1,6 +1,11 @@
 """Chooses and builds what runs each operator of a view."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
 from headrace.codegen.views.context import ViewContext
+from headrace.codegen.views.feeds import FeedWriter
 from headrace.codegen.views.joins import SIDES, JoinWriter
 from headrace.codegen.views.totals import TotalsWriter
 from headrace.operators.structures.sorted import PAGE_ITEMS
@@ -9,9 +14,11 @@ from headrace.operators.views.dataflow import Concatenation, FirstRow
 from headrace.operators.views.groups import ExpiringGroups, Groups
 from headrace.operators.views.joins import AsOfJoin, ThresholdJoin
 from headrace.operators.views.over import WindowFunctions
+from headrace.operators.views.recall import Results
 from headrace.operators.views.sessions import SessionWindows
 from headrace.operators.views.sides import Ordered
 from headrace.operators.views.top import Best, Limit, OrderOf, RankedTop, ShortTop
+from headrace.plan.expressions import Column, Type
 from headrace.plan.views import circuit
 from headrace.plan.views.parts import MergedAggregate
 
@@ -32,6 +39,8 @@ def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -
             if horizon is None:
                 return Groups(totals, is_global=not feed.key)
             return ExpiringGroups(totals, plan.final, horizon, len(feed.key))
+        case circuit.Recall(feeds=(feed,)):
+            return Results(state, _computer(context, plan), len(feed.key), deadlines(plan.horizon))
         case circuit.Join():
             return JoinWriter(context, state, plan).write()
         case circuit.Threshold():
@@ -51,6 +60,15 @@ def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -
         return SessionWindows(state, plan, None, deadlines(plan.horizon))
     writer = TotalsWriter(context, state.part("totals"), plan.feeds[0], plan.measures, plan.in_order)
     return SessionWindows(state, plan, writer.write(key="key[0]"), deadlines(plan.horizon))
+
+
+def _computer(context: ViewContext, plan: circuit.Recall) -> Callable[[list[Any]], list[Any]]:
+    """As `Results` takes it."""
+    *types, type = plan.types
+    number, result = Column(0, len(types), type=Type.LONG), Column(0, len(types) + 1, type=type)
+    feed = circuit.Feed(0, (circuit.Compute(plan.value),), (), (number, result), False)
+    unnumbered = replace(context, fail=lambda error, row, *rest: context.fail(error, row[:-1], *rest))
+    return FeedWriter(unnumbered, feed, circuit.Operator((), (*types, Type.LONG))).write("changes")
 
 
 def _top_kind(plan: circuit.Top) -> type[Best | ShortTop | Limit | RankedTop]:

@@ -19,7 +19,7 @@ from headrace.formats.json_text import number
 from headrace.formats.printing import json_form
 from headrace.formats.protocol import Batching, DecodeBatch
 from headrace.formats.records import MAX_NESTING
-from headrace.formats.scalars import EXACT_UP_TO
+from headrace.formats.scalars import EXACT_UP_TO, SURELY_MS
 from headrace.functions.json_shapes import dict_type, python_type
 from headrace.plan.expressions import Field, Type
 from headrace.plan.physical import Reading
@@ -68,6 +68,9 @@ def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) ->
             statements.append(f"if (f{i} := event.f{i}) is not None: narrow[0] = f{i}; f{i} = narrow[0]")
         elif field.type is Type.STRING:
             statements.append(f"if type(f{i} := event.f{i}) is not str: f{i} = convert{i}(f{i})")
+        elif field.type is Type.TIMESTAMP:
+            is_ms = f"type(f{i} := event.f{i}) is int and {SURELY_MS.start} <= f{i} < {SURELY_MS.stop}"
+            statements.append(f"f{i} = f{i} * 1000 if {is_ms} else convert{i}(f{i})")
         elif types[i] is None:
             statements.append(f"f{i} = convert{i}(event.f{i})")
         else:

@@ -103,7 +103,7 @@ def _holders(operator: circuit.Operator, split: Split) -> frozenset[int]:
     match operator:
         case circuit.Union():
             return frozenset.intersection(*rows)
-        case circuit.Aggregate() | circuit.Sessions(measures=tuple()):
+        case circuit.Aggregate() | circuit.Recall() | circuit.Sessions(measures=tuple()):
             return split.held(first, first.key)
         case circuit.Join():
             # A padded row has null where its missing side would have the value.

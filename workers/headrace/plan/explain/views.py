@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from headrace.plan.stages import Plan
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import View
-from headrace.plan.views.parts import MergedAggregate, Part
+from headrace.plan.views.parts import MergedAggregate, Part, Received
 
 _CURE = "bound it in time, with `EMIT FINAL` or `retention`"
 
@@ -45,6 +45,8 @@ def _feed(view: View, feed: circuit.Feed) -> str:
     source = view.operators[feed.source]
     steps = {circuit.Where: "filtered", circuit.Expand: "unnested", circuit.Assign: "windowed"}
     done = dict.fromkeys(steps[type(step)] for step in feed.steps if type(step) in steps)
+    if isinstance(source, Received) and source.origin:
+        return f"{source.origin} through {source.name}"
     return " ".join([source.name if isinstance(source, circuit.Scan) else f"#{feed.source}", *done])
 
 
@@ -93,4 +95,6 @@ def _kept(view: View, operator: circuit.Operator, fed: list[bool]) -> str | None
             return "the best rows of every key" if feed.key else None
         case circuit.Top(horizon=None) | circuit.Over(horizon=None) | circuit.Sessions(horizon=None):
             return "every row"
+        case circuit.Recall(horizon=None):
+            return "your function's result for every row"
     return "every row" if isinstance(operator, circuit.Threshold) and fed[0] else None

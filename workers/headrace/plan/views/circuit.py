@@ -151,6 +151,14 @@ class Aggregate(Operator):
 
 
 @dataclass(frozen=True)
+class Recall(Operator):
+    """Gives the key, and a value of it that calls a user's function. That is computed once, and stored."""
+
+    value: Expr
+    horizon: Horizon | None
+
+
+@dataclass(frozen=True)
 class Band:
     """One side of a join is sorted by `column`, and searched between bounds: a column of the other, and an offset."""
 

@@ -9,7 +9,7 @@ from headrace.plan.expressions import Column, Comparison, Expr, Type
 from headrace.plan.views import circuit
 from headrace.plan.views import relations as rel
 from headrace.plan.views.circuit import Band, Feed, Horizon, Measure, SortKey
-from headrace.plan.views.terms import MIRRORED, TRUE, substituted, used
+from headrace.plan.views.terms import MIRRORED, TRUE, all_of, calls_user, parts_of, substituted, used
 from headrace.plan.views.timing import Timing
 from headrace.plan.views.uniqueness import is_unique_on
 
@@ -71,17 +71,45 @@ class Lowering:
                 return self._keyed(replace(node, measures=tuple(m for m in node.measures if m[0] in needed)), needed)
             case rel.Map():
                 values = [(column, value) for column, value in node.values if column in needed]
-                pipe = self._pipe(node.input, needed.difference(node.added) | used(*(value for _, value in values)))
+                wanted = needed.difference(node.added) | used(*(value for _, value in values))
+                pipe = self._pipe(node.input, wanted | self._expiring(node, *(value for _, value in values)))
+                live = needed | used(*(value for _, value in values))
                 for column, value in values:
                     if isinstance(value, Column):
                         pipe.layout[column] = pipe.layout[value]
+                    elif self._must_recall(node, value):
+                        pipe = self._recall(pipe, node, live, value, column)
                     else:
                         pipe.add(circuit.Compute(substituted(value, pipe.layout)), column)
                 return pipe
+            case rel.Filter(condition=value) | rel.Unnest(items=value) if self._must_recall(node, value):
+                live, result = needed.difference(node.added) | node.reads, Column(0, -1, type=value.type)
+                pipe = self._recall(
+                    self._pipe(node.input, live | self._expiring(node, value)), node, live, value, result
+                )
+                stored = (
+                    replace(node, condition=result) if isinstance(node, rel.Filter) else replace(node, items=result)
+                )
+                return pipe.add(_step(stored, pipe.layout), *node.added)
             case rel.Unary():
                 pipe = self._pipe(node.input, needed.difference(node.added) | node.reads)
                 return pipe.add(_step(node, pipe.layout), *node.added)
         return self._start(circuit.OneRow((), ()), ())
+
+    def _must_recall(self, node: rel.Unary, value: Expr) -> bool:
+        return calls_user(value) and not self._timing.adds_only(node.input)
+
+    def _expiring(self, node: rel.Unary, *values: Expr) -> set[Column]:
+        """The column, if any, that says when the stored results of these values can go."""
+        is_stored = any(self._must_recall(node, value) for value in values)
+        horizon = self._timing.earliest(self._timing.lags(node.input)) if is_stored else None
+        return {horizon.column} if horizon else set()
+
+    def _recall(self, pipe: _Pipe, node: rel.Unary, live: set[Column], value: Expr, result: Column) -> _Pipe:
+        key = _in_order((live | self._expiring(node, value)) & pipe.layout.keys())
+        feed = Feed(pipe.source, pipe.steps, tuple(pipe.layout[column] for column in key), (), False)
+        horizon = _horizon(self._timing.earliest(self._timing.lags(node.input)), key, ())
+        return self._start(circuit.Recall((feed,), (), substituted(value, _layout(key)), horizon), [*key, result])
 
     def _keyed(self, node: rel.Keyed, needed: set[Column]) -> _Pipe:
         if isinstance(node, rel.Over) and not node.measures:
@@ -113,6 +141,8 @@ class Lowering:
         return self._start(operator, [*(node.keys if is_grouped else row), *added])
 
     def _join(self, join: rel.Join, needed: set[Column]) -> _Pipe:
+        if calls_user(join.condition) and not all(map(self._timing.adds_only, join.inputs)):
+            return self._pipe(_tested_after(join), needed)
         horizons = self._timing.of_join(join).horizons
         keys = [[pair[side] for pair in join.keys] for side in range(2)]
         if join.is_asof:
@@ -160,6 +190,18 @@ class Lowering:
         left, right = map(_horizon, horizons, keys, rows)
         operator = circuit.AsOf(feeds, (), join.condition.operator == ">", join.kind == "left", (left, right))
         return self._start(operator, rows[0] + rows[1])
+
+
+def _tested_after(join: rel.Join) -> rel.Filter:
+    """A join tests a pair again to take it back, so a user's function moves to where its results can be stored."""
+    parts = parts_of(join.condition)
+    if join.kind != "inner" or join.is_asof:
+        message = (
+            "a view can't use your own function on both sides of this join or subquery, since their rows can change"
+        )
+        raise ProgramError(message, "call it in the select list of a subquery, or in `WHERE` after an inner join")
+    plain = replace(join, condition=all_of(part for part in parts if not calls_user(part)))
+    return rel.Filter(plain, all_of(filter(calls_user, parts)))
 
 
 def _in_order(columns: Iterable[Column]) -> list[Column]:

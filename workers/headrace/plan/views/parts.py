@@ -14,6 +14,9 @@ Edge = tuple[int, int]
 class Received(Scan):
     """The changes that a part sends. Nested values are packed, as between any two operators."""
 
+    # The input whose rows the part only passes on, if it does.
+    origin: str = ""
+
 
 @dataclass(frozen=True)
 class MergedAggregate(Aggregate):
@@ -91,7 +94,10 @@ def part_at(view: View, edge: Edge, number: int) -> Part:
 
 def rest_of(view: View, parts: Mapping[Edge, Part]) -> View:
     """The view with what it receives from each part in the place of that part."""
-    first = [Received((), part.types, part.name, False) for part in parts.values()]
+    first = [
+        Received((), part.types, part.name, False, part.circuit.inputs[0] if part.is_raw else "")
+        for part in parts.values()
+    ]
     received = {edge: _from_part(feed_at(view, edge), part, at) for at, (edge, part) in enumerate(parts.items())}
     last = output_edge(view)
     positions = _renumbering(() if last in parts else _reached(view, view.output.source, parts), len(first))

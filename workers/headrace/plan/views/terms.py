@@ -107,6 +107,11 @@ def used(*exprs: Expr | None) -> set[Column]:
     return {part for expr in exprs if expr for part in walk(expr) if isinstance(part, Column)}
 
 
+def calls_user(expr: Expr) -> bool:
+    """Such a function may not give the same answer twice."""
+    return any(isinstance(part, Call) and (part.module_digest or part.body) for part in walk(expr))
+
+
 def substituted(expr: Expr, values: Mapping[Any, Expr]) -> Expr:
     if not values or expr in values:
         return values.get(expr, expr)

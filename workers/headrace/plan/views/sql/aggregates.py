@@ -46,6 +46,11 @@ _INSTEAD: Final = {
     **dict.fromkeys(["and", "or"], "bool_and(x)` or `bool_or(x)"),
     "sum_distinct": "sum(DISTINCT x)",
     "avg_distinct": "avg(DISTINCT x)",
+    "product": "exp(sum(ln(x)))",
+    "regr_slope": "covar_pop(y, x) / var_pop(x)",
+    "regr_intercept": "avg(y) - avg(x) * covar_pop(y, x) / var_pop(x)",
+    **dict.fromkeys(["bit_or", "bit_and"], "max(x & 1) + max(x & 2)` or `min(x & 1) + min(x & 2)"),
+    **dict.fromkeys(["json_agg", "jsonb_agg", "json_group_array"], "array_agg(x ORDER BY at)"),
     "frequency": "count(*) OVER (PARTITION BY x)",
 }
 _PAIRED: Final = ("covar_samp", "covar_pop", "corr", "arg_min", "arg_max")
@@ -208,6 +213,8 @@ class AggregateBinder:
         return Call("summable", (value,), _summable, type=Type.DOUBLE) if value.type is Type.DOUBLE else value
 
     def _sum(self, value: Expr) -> Column:
+        if value.type is Type.BOOL and self._written.name.lower() == "sum":
+            value = typing.call("counted", int, Type.INT, value)
         value = self._number(value)
         exact = Type.decimal(38, value.type.scale) if value.type.is_decimal else Type.LONG
         exact = value.type if value.type is Type.INTERVAL else exact

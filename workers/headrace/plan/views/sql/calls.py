@@ -1,5 +1,6 @@
 """Binds a call, or an operator that stands for one, through the catalog that event queries use."""
 
+import operator
 from dataclasses import replace
 from typing import Any, Final
 
@@ -9,7 +10,7 @@ from headrace.errors import ProgramError, Span, did_you_mean
 from headrace.plan.check.context import entry_named
 from headrace.plan.expressions import Call, Constant, Expr, Type, walk
 from headrace.plan.views import terms
-from headrace.plan.views.sql import aggregates, intervals, typing, windows
+from headrace.plan.views.sql import aggregates, grouping_sets, intervals, series, typing, windows
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block
 
@@ -19,8 +20,8 @@ _OPERATORS: Final = {
     exp.Like: "like",
     exp.ILike: "ilike",
     exp.RegexpLike: "regexp_matches",
-    exp.RegexpFullMatch: "regexp_full_match",
-    exp.SimilarTo: "regexp_full_match",
+    exp.RegexpFullMatch: "similar_to",
+    exp.SimilarTo: "similar_to",
     exp.Pow: "power",
     exp.DPipe: "||",
 }
@@ -28,11 +29,14 @@ _CLOCKS: Final = ("now", "today", "current_timestamp", "transaction_timestamp", 
 _RANDOM: Final = ("uuid", "gen_random_uuid", "random", "rand", "math:rand")
 _CLOCK_NODES: Final = (exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp, exp.Localtime, exp.Localtimestamp)
 _TYPE_NAMES: Final = {"tinyint": "int", "timestampntz": "timestamp", "datetime": "timestamp", "varbinary": "bytes"}
-_ALTERNATIVES: Final = {
+_ALTERNATIVES: Final[dict[type, tuple[str, str]]] = {
     exp.Collate: ("`COLLATE`", "compare `lower(x)` instead"),
     exp.Star: ("`*` here", "name a column"),
     exp.Column: ("`*` here", "name a column"),
     exp.Tuple: ("a row as a value", "select its parts as columns"),
+    exp.Bracket: ("a slice", "write `substring(x, 2, 3)` or `array_slice(x, 2, 4)`"),
+    **dict.fromkeys([exp.BitwiseLeftShift, exp.BitwiseRightShift], ("a shift", "multiply or divide by a power of 2")),
+    exp.Any: ("`ANY` here", "join the tests with `OR`"),
     exp.Lambda: ("a lambda", "use `UNNEST`, or a Python function"),
     exp.JSONExtract: ("`->`", "write `json:getObject(x, '$.a')`, or declare the column as a struct"),
     exp.JSONExtractScalar: ("`->>`", "write `json:getString(x, '$.a')`, or declare the column as a struct"),
@@ -52,6 +56,14 @@ def bind_call(block: Block, node: Any) -> Expr:
         case exp.Extract():
             part = Constant(node.this.name.lower(), type=Type.STRING)
             return function(block, "date_part", part, bind(node.expression))
+        case exp.RegexpILike():
+            return function(
+                block, "regexp_matches", bind(node.this), bind(node.expression), Constant("i", type=Type.STRING)
+            )
+        case exp.DayOfWeek():
+            return function(block, "dayofweek", bind(node.this))
+        case exp.BitwiseAnd() | exp.BitwiseOr():
+            return _bitwise(node, bind(node.this), bind(node.expression))
         case exp.AtTimeZone():
             return function(block, "timezone", bind(node.args["zone"]), bind(node.this))
         case exp.Substring():
@@ -66,6 +78,8 @@ def bind_call(block: Block, node: Any) -> Expr:
             return function(block, name, *_given(block, node, "this", "expression"))
         case exp.Array() if not node.find(exp.Query):
             return function(block, "list_value", *map(bind, node.expressions))
+        case exp.Struct() if node.expressions and all(isinstance(one, exp.PropertyEQ) for one in node.expressions):
+            return _struct({one.name: bind(one.expression) for one in node.expressions})
         case exp.Window():
             hint = "put it in the select list or `QUALIFY`, or compute it in a subquery"
             raise ProgramError("a window function can't be used here", hint)
@@ -78,6 +92,21 @@ def bind_call(block: Block, node: Any) -> Expr:
         raise _reads_clock(node.sql().lower())
     what, alternative = _ALTERNATIVES.get(type(node), (None, "docs/views.md lists what it can use"))
     raise unsupported(what or f"`{node.key.upper()}` here", alternative)
+
+
+def _bitwise(node: Any, *sides: Expr) -> Expr:
+    sign, apply = ("&", operator.and_) if isinstance(node, exp.BitwiseAnd) else ("|", operator.or_)
+    left, right = typing.unified(list(sides), f"the sides of `{sign}`")
+    if left.type not in (Type.INT, Type.LONG):
+        raise ProgramError(f"`{sign}` needs whole numbers", "join conditions with `AND` and `OR`, and text with `||`")
+    return typing.call(sign, apply, left.type, left, right)
+
+
+def _struct(members: dict[str, Expr]) -> Expr:
+    if any(value.type.kind == "interval" for value in members.values()):
+        raise ProgramError("a struct can't hold an interval", "take its seconds with `epoch(x)`")
+    type = Type.struct((name, value.type) for name, value in members.items())
+    return Call("struct", tuple(members.values()), lambda *values: list(values), type=type)
 
 
 def _given(block: Block, node: Any, *parts: str) -> list[Expr]:
@@ -95,6 +124,14 @@ def _named_call(block: Block, node: Any) -> Expr:
             raise ProgramError(f"`{name}` needs `OVER`", f"write `{name}(...) OVER (PARTITION BY k ORDER BY at)`")
         if lowered == "unnest":
             raise unsupported("`UNNEST` here", "put it in `FROM`, as in `FROM T, UNNEST(T.items) AS u(item)`")
+        if series.is_series(node):
+            if not isinstance(node.parent, exp.Unnest) and node.parent.name.lower() != "unnest":
+                raise unsupported(f"`{name}` here", f"put it in `FROM`, as in `FROM T, {name}(1, T.n) AS s(i)`")
+            return series.series(block, node)
+        if grouping_sets.is_grouping(node):
+            raise ProgramError(f"`{name}` can't be used here", "use it in the select list or `HAVING`, with `GROUP BY`")
+        if lowered == "array" and node.find(exp.Query):
+            raise unsupported("`ARRAY(SELECT ...)`", "write `(SELECT array_agg(x ORDER BY y) FROM ...)`")
         if lowered == "eventtimestamp":
             return _event_time(block, node)
     arguments = [block.raw_value(argument) for argument in node.expressions]

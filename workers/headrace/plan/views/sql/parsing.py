@@ -16,9 +16,8 @@ _SPECIAL_CALLS = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM"
 _TREE_CALLS = ("EXISTS",)
 
 _ALTERNATIVES = {
-    "rollup": "write a `GROUP BY` for each level, with `UNION ALL` between them",
-    "cube": "write a `GROUP BY` for each level, with `UNION ALL` between them",
-    "grouping_sets": "write a `GROUP BY` for each set, with `UNION ALL` between them",
+    "rollup": "write `GROUP BY ROLLUP (a, b)`",
+    "cube": "write `GROUP BY CUBE (a, b)`",
     "pivots": "write an aggregate for each column, as in `sum(x) FILTER (WHERE kind = 'a')`",
     "sample": "filter on a key, as in `WHERE id % 10 = 0`",
     "match": "write an event query with a pattern",

@@ -1,24 +1,19 @@
 """Binds an expression of a view."""
 
-import re
-from decimal import Decimal
 from typing import Any, Final
 
 from sqlglot import exp
 
 from headrace.errors import ProgramError
-from headrace.language.types import MAX_PRECISION
 from headrace.plan.check import operators
-from headrace.plan.expressions import Call, Constant, Expr, Type
+from headrace.plan.expressions import Constant, Expr, Type
 from headrace.plan.views import terms
-from headrace.plan.views.sql import calls, intervals, subqueries, typing
-from headrace.plan.views.sql.parsing import only_with, unsupported
+from headrace.plan.views.sql import calls, comparisons, intervals, subqueries, typing
+from headrace.plan.views.sql.parsing import unsupported
 from headrace.plan.views.sql.scope import Block, matching
 
 _OPERATORS: Final = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.IntDiv: "/", exp.Mod: "%"}
 SIGNS: Final = {exp.EQ: "==", exp.NEQ: "!=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-# From this many constants on, a look-up in a set is quicker than comparing with each.
-_LONG_LIST: Final = 4
 
 
 def bind_value(block: Block, node: Any) -> Expr:
@@ -39,7 +34,9 @@ def _value(block: Block, node: Any) -> Expr:
         case exp.Column() if not isinstance(node.this, exp.Star):
             return _column(block, node)
         case exp.Literal():
-            return Constant(node.name, type=Type.STRING) if node.is_string else _number(node.name)
+            return Constant(node.name, type=Type.STRING) if node.is_string else typing.number(node.name)
+        case exp.ByteString() | exp.RawString():
+            return Constant(node.name, type=Type.STRING)
         case exp.Boolean():
             return Constant(bool(node.this), type=Type.BOOL)
         case exp.Null():
@@ -56,23 +53,16 @@ def _value(block: Block, node: Any) -> Expr:
         case exp.Neg():
             return _negative(block, bind(node.this))
         case exp.EQ() | exp.NEQ() | exp.LT() | exp.LTE() | exp.GT() | exp.GTE():
-            return _comparison(block, SIGNS[type(node)], node.this, node.expression)
+            return comparisons.comparison(block, SIGNS[type(node)], node.this, node.expression)
         case exp.NullSafeEQ() | exp.NullSafeNEQ():
             equal = terms.same(*typing.unified([bind(node.this), bind(node.expression)], "the two sides"))
             return equal if isinstance(node, exp.NullSafeEQ) else terms.negation(equal)
         case exp.Is():
             return _negated_if(node, _is(block, node))
         case exp.Between():
-            only_with(node, ("this", "low", "high"))
-            value, low, high = (bind(node.args[part]) for part in ("this", "low", "high"))
-            return terms.all_of(
-                intervals.comparison(block, *test) for test in ((">=", value, low), ("<=", value, high))
-            )
+            return comparisons.between(block, node)
         case exp.In():
-            only_with(node, ("this", "expressions", "query"))
-            if query := node.args.get("query"):
-                return subqueries.any_row(block, "==", node.this, query, node)
-            return _in_list(block, node)
+            return comparisons.membership(block, node)
         case exp.Exists():
             return subqueries.exists(block, node.this, node)
         case exp.Subquery() | exp.Select():
@@ -98,20 +88,6 @@ def _negated_if(node: Any, value: Expr) -> Expr:
 def _condition(block: Block, node: Any, place: str) -> Expr:
     with block.binding.at(node):
         return typing.as_condition(block.raw_value(node), place)
-
-
-def _number(text: str) -> Expr:
-    text = text.replace("_", "")
-    whole, point, fraction = text.partition(".")
-    digits = max(len((whole + fraction).lstrip("0")), len(fraction), 1)
-    if not re.fullmatch(r"\d*\.?\d*", text) or digits > MAX_PRECISION:
-        if abs(real := float(Decimal(text))) == float("inf"):
-            raise ProgramError("this number is too large for a double", "write a smaller one")
-        return Constant(real, type=Type.DOUBLE)
-    number = int(whole + fraction)
-    if point or number >= 2**63:
-        return Constant(number, type=Type.decimal(digits, len(fraction)))
-    return Constant(number, type=Type.INT if number < 2**31 else Type.LONG)
 
 
 def _negative(block: Block, value: Expr) -> Expr:
@@ -157,21 +133,6 @@ def _member(value: Expr, name: str) -> Expr:
     return operators.member(value, matching(name, {member: member for member, _ in value.type.members}) or name)
 
 
-def _comparison(block: Block, sign: str, left: Any, right: Any) -> Expr:
-    if isinstance(right, exp.Any | exp.All):
-        if isinstance(right, exp.Any):
-            return subqueries.any_row(block, sign, left, right.this, right)
-        opposite = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}[sign]
-        return terms.negation(subqueries.any_row(block, opposite, left, right.this, right))
-    if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple):
-        if sign not in ("==", "!=") or len(left.expressions) != len(right.expressions):
-            raise unsupported("this comparison of rows", "compare their columns one by one")
-        pairs = zip(left.expressions, right.expressions, strict=True)
-        equal = terms.all_of(_comparison(block, "==", *pair) for pair in pairs)
-        return equal if sign == "==" else terms.negation(equal)
-    return intervals.comparison(block, sign, block.raw_value(left), block.raw_value(right))
-
-
 def _is(block: Block, node: Any) -> Expr:
     if isinstance(node.expression, exp.Null):
         return terms.is_absent(block.raw_value(node.this))
@@ -179,19 +140,6 @@ def _is(block: Block, node: Any) -> Expr:
         raise unsupported("this form of `IS`", "write `IS NULL`, `IS TRUE` or `IS DISTINCT FROM`")
     condition = _condition(block, node.this, "`IS`")
     return terms.choose(condition if node.expression.this else terms.negation(condition), terms.TRUE, terms.FALSE)
-
-
-def _in_list(block: Block, node: Any) -> Expr:
-    if isinstance(node.this, exp.Tuple):
-        return terms.any_of(_comparison(block, "==", node.this, item) for item in node.expressions)
-    value = block.raw_value(node.this)
-    tests = [typing.comparison("==", value, block.raw_value(item)) for item in node.expressions]
-    pairs = [terms.equated(test) for test in tests]
-    items = [pair[1].value for pair in pairs if pair and pair[0] == value and isinstance(pair[1], Constant)]
-    if len(items) < max(len(tests), _LONG_LIST) or value.type is Type.FLOAT or not terms.is_scalar(value.type):
-        return terms.any_of(tests)
-    wanted, listed = frozenset(items), Constant(tuple(items), type=Type.array(value.type))
-    return Call("in", (value, listed), lambda one, _: None if one is None else one in wanted, type=Type.BOOL)
 
 
 def _case(block: Block, node: Any) -> Expr:

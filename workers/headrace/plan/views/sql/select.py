@@ -11,7 +11,7 @@ from headrace.plan.expressions import Column, Expr, Member, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import Measure, SortKey
-from headrace.plan.views.sql import aggregates, joins, sources, typing
+from headrace.plan.views.sql import aggregates, grouping_sets, joins, sources, typing
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block, Named, Result, matching
 from headrace.plan.views.sql.windows import WindowBinder
@@ -132,8 +132,14 @@ def _group(block: Block, node: Any, items: list[Item], later: list[Any]) -> None
     group, calls = node.args.get("group"), _aggregates_in(block, later)
     if not (group or calls or node.args.get("having")):
         return
-    values = _group_values(block, group, items, node) if group else []
-    keys = block.columns_for(values)
+    sets = _key_sets(block, group, items, node) if group else [()]
+    if len(sets) == 1:
+        sets = [(*sets[0], *_dependents(block, sets[0], items, later))]
+    values = list(dict.fromkeys(value for own in sets for value in own))
+    keys, marks = block.columns_for(values), {}
+    for call in _own(later, grouping_sets.is_grouping):
+        with block.binding.at(call):
+            marks[id(call)] = grouping_sets.absences(block, call, sets)
     measures: dict[Measure, Column] = {}
     results = {}
     for call in calls:
@@ -142,8 +148,15 @@ def _group(block: Block, node: Any, items: list[Item], later: list[Any]) -> None
         with block.binding.at(call):
             results[id(call)] = aggregates.AggregateBinder(block, written, aggregates.keeper(block, measures)).bind()
             _check_not_outer(block, written)
-    rows = block.relation.columns
-    block.relation = grouped_by(block, tuple(keys), tuple((column, measure) for measure, column in measures.items()))
+    rows, totals = block.relation.columns, tuple((column, measure) for measure, column in measures.items())
+    if len(sets) == 1:
+        block.relation = grouped_by(block, tuple(keys), totals)
+        results |= {id_: mark[0] for id_, mark in marks.items()}
+    else:
+        by_value = dict(zip(values, keys, strict=True))
+        block.relation, columns = grouping_sets.united(block, sets, by_value, totals, list(marks.values()))
+        keys = columns[: len(keys)]
+        results |= zip(marks, columns[len(keys) :], strict=True)
     block.group_keys = dict(zip(values, keys, strict=True))
     block.ungrouped = rows - set(keys)
     block.known = {id_: value for id_, value in block.known.items() if value in block.group_keys} | results
@@ -157,22 +170,33 @@ def _check_not_outer(block: Block, written: aggregates.Written) -> None:
             raise unsupported("an aggregate of only the enclosing query's columns", "compute it in that query")
 
 
-def _group_values(block: Block, group: Any, items: list[Item], node: Any) -> list[Expr]:
+def _key_sets(block: Block, group: Any, items: list[Item], node: Any) -> list[grouping_sets.Keys]:
+    def bind(key: Any) -> Expr:
+        with block.binding.at(key):
+            return _value(block, items[_position(key, len(items))][1] if key.is_int else key, node)
+
     with block.binding.at(group):
         only_with(group, ("expressions", "all"))
-    if group.args.get("all"):
-        plain = [item for _, item in items if isinstance(item, Expr) or not _aggregates_in(block, [item])]
-        values = [_value(block, item, node) for item in plain if isinstance(item, Expr) or not item.find(exp.Window)]
-        return [value for value in values if terms.used(value)]
-    values = []
-    for part in group.expressions:
-        with block.binding.at(part):
-            if isinstance(part, exp.Rollup | exp.Cube | exp.GroupingSets):
-                name = "GROUPING SETS" if isinstance(part, exp.GroupingSets) else part.key.upper()
-                raise unsupported(f"`{name}`", "write a `GROUP BY` for each level, with `UNION ALL` between them")
-            for key in part.expressions if isinstance(part, exp.Tuple) else [part]:
-                values.append(_value(block, items[_position(key, len(items))][1] if key.is_int else key, node))
-    return values
+        if not group.args.get("all"):
+            return grouping_sets.sets_of(group.expressions, bind)
+    plain = [item for _, item in items if isinstance(item, Expr) or not _aggregates_in(block, [item])]
+    values = [_value(block, item, node) for item in plain if isinstance(item, Expr) or not item.find(exp.Window)]
+    return [tuple(value for value in values if terms.used(value))]
+
+
+def _dependents(block: Block, keys: grouping_sets.Keys, items: list[Item], later: list[Any]) -> list[Expr]:
+    """The columns that are read outside aggregates, of the tables whose primary key is among the keys."""
+    fixed = {
+        field
+        for scan in block.binding.scans
+        if scan.kind == "table" and scan.unique and set(scan.unique[0]) <= set(keys)
+        for field in scan.fields
+    }
+    calls = set(map(id, _aggregates_in(block, later)))
+    nodes = (one for one in _own(later, lambda n: id(n) in calls or isinstance(n, exp.Column)) if id(one) not in calls)
+    named = (block.find(one.table or None, one.name) for one in nodes) if fixed else ()
+    read = [*(one.value for one in named if one), *(item for _, item in items if isinstance(item, Expr))]
+    return [value for value in read if value in fixed]
 
 
 def grouped_by(block: Block, keys: tuple[Column, ...], measures: rel.Measures) -> rel.Aggregate:

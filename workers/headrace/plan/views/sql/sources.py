@@ -14,7 +14,7 @@ from headrace.plan.expressions import Call, Column, Constant, Expr, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import DAY_US, UNIT_US, Grid
-from headrace.plan.views.sql import calls, intervals
+from headrace.plan.views.sql import calls, intervals, series
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Binding, Block, Named, Result, matching
 
@@ -174,6 +174,9 @@ def expanded(block: Block, node: Any, alias: Any, keeps_empty: bool) -> list[Nam
         if len(node.expressions) != 1:
             raise unsupported("`UNNEST` of several arrays", "unnest one `WITH ORDINALITY`, and index the others")
         item, position = unnested(block, block.value(node.expressions[0]), keeps_empty)
+    elif series.is_series(node):
+        item, position = unnested(block, series.series(block, node), keeps_empty)
+        given = given or [table or node.name.lower()]
     else:
         item, position = unnested(block, _stream_function(block, node), keeps_empty)
     members = [Named(table, name, operators.member(item, name)) for name, _ in item.type.members]
@@ -191,7 +194,9 @@ def expanded(block: Block, node: Any, alias: Any, keeps_empty: bool) -> list[Nam
 def _stream_function(block: Block, call: Any) -> Expr:
     entry = entry_named(call.name, block.binding.context.catalog.stream_functions)
     if entry is None:
-        raise unsupported(f"`{call.name}` in `FROM`", "it has `TUMBLE`, `HOP`, `SESSION`, `UNNEST` and `VALUES`")
+        raise unsupported(
+            f"`{call.name}` in `FROM`", "it has `TUMBLE`, `HOP`, `SESSION`, `UNNEST`, `VALUES` and series"
+        )
     arguments = tuple(block.value(argument) for argument in call.expressions)
     bound = entry.bind(arguments)
     if bound.takes_row or not bound.adds:

@@ -98,8 +98,6 @@ def _only_row(count: int | None, value: Any) -> Any:
 
 def any_row(block: Block, sign: str, left: Any, query: Any, node: Any) -> Expr:
     """`left sign ANY (query)`: true if some row compares so, and else null if for some row that is unknown."""
-    if not isinstance(query.unnest(), exp.Query | exp.Values):
-        raise unsupported("`ANY` or `ALL` over an array", "write `IN (SELECT ... FROM UNNEST(...))`")
     values = [block.value(part) for part in (left.expressions if isinstance(left, exp.Tuple) else [left])]
     if len(values) > 1 and sign != "==":
         raise unsupported("this comparison of rows", "write it with `EXISTS`")

@@ -1,8 +1,11 @@
 """SQL's rules for comparing and combining values, on top of those that event queries have."""
 
+import re
+from decimal import Decimal
 from typing import Any
 
 from headrace.errors import ProgramError
+from headrace.language.types import MAX_PRECISION
 from headrace.plan import coercion
 from headrace.plan.check import operators
 from headrace.plan.check.hints import a
@@ -12,8 +15,24 @@ from headrace.plan.views import terms
 _REALS = (Type.FLOAT, Type.DOUBLE)
 
 
+def number(text: str) -> Expr:
+    text = text.replace("_", "")
+    whole, point, fraction = text.partition(".")
+    digits = max(len((whole + fraction).lstrip("0")), len(fraction), 1)
+    if not re.fullmatch(r"\d*\.?\d*", text) or digits > MAX_PRECISION:
+        if abs(real := float(Decimal(text))) == float("inf"):
+            raise ProgramError("this number is too large for a double", "write a smaller one")
+        return Constant(real, type=Type.DOUBLE)
+    value = int(whole + fraction)
+    if point or value >= 2**63:
+        return Constant(value, type=Type.decimal(digits, len(fraction)))
+    return Constant(value, type=Type.INT if value < 2**31 else Type.LONG)
+
+
 def beside(value: Expr, other: Type) -> Expr:
-    """`0.1` is exact, except beside a real."""
+    """`0.1` is exact, except beside a real. `'12'` beside a number is one."""
+    if isinstance(value, Constant) and value.type is Type.STRING and coercion.is_number(other):
+        value = number(value.value) if re.fullmatch(r"[0-9]+", value.value or "") else value
     if isinstance(value, Constant) and value.type.is_decimal and other in _REALS and value.value is not None:
         return Constant(value.value / 10**value.type.scale, type=Type.DOUBLE)
     return value
@@ -71,8 +90,8 @@ def whole_constant(value: Expr, what: str, least: int = 0) -> int:
         raise ProgramError(f"{what} must be a whole number of at least {least}", "write the number itself")
     if value.value is None:
         raise ProgramError(f"{what} can't be null", "write a number")
-    number: int = value.value
-    return number
+    whole: int = value.value
+    return whole
 
 
 def call(name: str, function: Any, type: Type, *arguments: Expr) -> Expr:

@@ -197,6 +197,8 @@ class WindowBinder:
             return self._keep(replace(measure, parameter=typing.whole_constant(values[1], "the position", 1)), frame)
         if name not in ("lag", "lead"):
             return self._keep(measure, frame)
+        if values[1:] and isinstance(given := values[1], Constant) and type(given.value) is int and given.value < 0:
+            name, values[1] = "lead" if name == "lag" else "lag", replace(given, value=-given.value)
         offset = typing.whole_constant(values[1], "the offset") if values[1:] else 1
         if ignores_nulls and offset != 1:
             raise unsupported("`IGNORE NULLS` with an offset other than 1", "filter the nulls out in a subquery")

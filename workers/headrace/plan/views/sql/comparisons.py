@@ -1,0 +1,104 @@
+"""Binds comparisons: of values, of rows, and with the items of a list, an array or a subquery."""
+
+import operator
+from typing import Any, Final
+
+from sqlglot import exp
+
+from headrace.errors import ProgramError
+from headrace.plan.check.hints import a
+from headrace.plan.expressions import Call, Constant, Expr, Type
+from headrace.plan.views import terms
+from headrace.plan.views.sql import intervals, subqueries, typing
+from headrace.plan.views.sql.parsing import only_with
+from headrace.plan.views.sql.scope import Block
+
+_TESTS: Final = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_OPPOSITES: Final = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+# From this many constants on, a look-up in a set is quicker than comparing with each.
+_LONG_LIST: Final = 4
+
+
+def comparison(block: Block, sign: str, left: Any, right: Any) -> Expr:
+    # Before an array, SQLGlot takes `ALL` and `SOME` for functions.
+    word = right.name.lower() if isinstance(right, exp.Anonymous) and len(right.expressions) == 1 else ""
+    if isinstance(right, exp.Any) or word == "some":
+        return _any(block, sign, left, right)
+    if isinstance(right, exp.All) or word == "all":
+        return terms.negation(_any(block, _OPPOSITES[sign], left, right))
+    if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple):
+        return _of_rows(block, sign, left.expressions, right.expressions)
+    return intervals.comparison(block, sign, block.raw_value(left), block.raw_value(right))
+
+
+def between(block: Block, node: Any) -> Expr:
+    only_with(node, ("this", "low", "high", "symmetric"))
+    value, low, high = (block.raw_value(node.args[part]) for part in ("this", "low", "high"))
+    return terms.any_of(
+        terms.all_of([intervals.comparison(block, ">=", value, one), intervals.comparison(block, "<=", value, other)])
+        for one, other in [(low, high), (high, low)][: 1 + bool(node.args.get("symmetric"))]
+    )
+
+
+def membership(block: Block, node: Any) -> Expr:
+    only_with(node, ("this", "expressions", "query"))
+    rows = next((one for one in node.expressions if isinstance(one, exp.Values)), None)
+    if query := node.args.get("query") or rows:
+        return subqueries.any_row(block, "==", node.this, query, node)
+    if isinstance(node.this, exp.Tuple):
+        return terms.any_of(comparison(block, "==", node.this, item) for item in node.expressions)
+    value = block.raw_value(node.this)
+    tests = [typing.comparison("==", value, block.raw_value(item)) for item in node.expressions]
+    pairs = [terms.equated(test) for test in tests]
+    items = [pair[1].value for pair in pairs if pair and pair[0] == value and isinstance(pair[1], Constant)]
+    if len(items) < max(len(tests), _LONG_LIST) or value.type is Type.FLOAT or not terms.is_scalar(value.type):
+        return terms.any_of(tests)
+    wanted, listed = frozenset(items), Constant(tuple(items), type=Type.array(value.type))
+    return Call("in", (value, listed), lambda one, _: None if one is None else one in wanted, type=Type.BOOL)
+
+
+def _of_rows(block: Block, sign: str, left: list[Any], right: list[Any]) -> Expr:
+    if len(left) != len(right) or not left:
+        raise ProgramError("these rows have different numbers of columns", "give both as many")
+    if sign in ("==", "!="):
+        equal = terms.all_of(comparison(block, "==", *pair) for pair in zip(left, right, strict=True))
+        return equal if sign == "==" else terms.negation(equal)
+    # The first pair that differs decides.
+    result = comparison(block, sign, left[-1], right[-1])
+    for one, other in zip(left[-2::-1], right[-2::-1], strict=True):
+        tie = terms.all_of([comparison(block, "==", one, other), result])
+        result = terms.any_of([comparison(block, sign[0], one, other), tie])
+    return result
+
+
+def _any(block: Block, sign: str, left: Any, node: Any) -> Expr:
+    """`left sign ANY (...)`: true if some item compares so, and else null if for some item that is unknown."""
+    given = (node.expressions[0] if isinstance(node, exp.Anonymous) else node.this).unnest()
+    if isinstance(given, exp.Query | exp.Values):
+        return subqueries.any_row(block, sign, left, node.this, node)
+    if isinstance(given, exp.Array) and not given.find(exp.Query):
+        return terms.any_of(comparison(block, sign, left, item) for item in given.expressions)
+    if (items := block.raw_value(given)).type.kind != "array":
+        raise ProgramError(f"`ANY` and `ALL` need an array or a subquery, not {a(items.type)}", "write `ARRAY[1, 2]`")
+    item = typing.sortable(terms.null(items.type.element), "`ANY` or `ALL`")
+    value, _ = typing.unified(
+        [block.raw_value(left), Call("item", (), list, type=item.type)], "the value and the items"
+    )
+    if value.type.scale != item.type.scale:
+        raise ProgramError("the value and the items must have as many decimal places", "`CAST` the value")
+    test = _TESTS[sign]
+
+    def some(one: Any, others: list[Any] | None) -> bool | None:
+        if not others:
+            return None if others is None else False
+        found = one is not None and any(other is not None and test(one, other) for other in others)
+        return found or (None if one is None or None in others else False)
+
+    return Call(f"{sign} any", (value, items), some, type=Type.BOOL)
