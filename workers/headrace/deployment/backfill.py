@@ -30,7 +30,7 @@ def source_extents(app: App, layout: Layout) -> list[dict[str, range]]:
         for source in (source for source in layout.sources if source.topic == topic):
             first = layout.starts.get(source.label, Start()).offset(topics[topic].incarnation, number)
             held = range(max(starts[topic, number], first or 0), ends[topic, number])
-            extents[number % layout.slot_count][f"{source.label}:{number}"] = held
+            extents[layout.slot_reading(source.label, number)][f"{source.label}:{number}"] = held
     return extents
 
 
