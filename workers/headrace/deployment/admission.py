@@ -33,6 +33,7 @@ from headrace.plan.stages import Plan
 from headrace.runtime.layout import Layout
 from headrace.runtime.names import Names
 from headrace.runtime.settings import DEFAULT_SLOTS, Services, Settings
+from headrace.runtime.starts import find_starts
 
 _log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class PlanAdmission:
         check_rights(log, first_rights(names))
         log.create_topics([names.plans_spec()])
         enforce_settings(log, [names.plans_spec()])
+        has_new_source = False
         while True:
             stored = read_description(log, names)
             if stored:
@@ -63,16 +65,25 @@ class PlanAdmission:
             if stored is None:
                 check_no_stray_state(layout, services)
                 _check_view_topics(layout, services)
+            has_new_source |= self._start_new_sources(layout, stored)
             wanted, topics = describe(layout, stored.revision + 1 if stored else 1), layout.state_topics()
             if stored and stored.fingerprint == wanted.fingerprint:
                 log.create_topics(layout.topic_specs())
                 enforce_settings(log, layout.topic_specs())
                 if known.keys() >= set(topics):
+                    if settings.start != "earliest" and not has_new_source:
+                        _log.info("--start has no effect, since `%s` has read all its sources before", names.app)
                     return layout
                 wanted, known = replace(stored, revision=wanted.revision), incarnations_of(log, topics) | known
             elif stored:
                 _check_change(stored, wanted, layout, settings, services)
             write_description(log, names, replace(wanted, incarnations={t: known[t] for t in topics if t in known}))
+
+    def _start_new_sources(self, layout: Layout, stored: Description | None) -> bool:
+        """Returns whether there are any. The starts hold only once they are stored, so all workers have the same."""
+        new = [one for one in layout.sources if not stored or one.label not in stored.source_numbers]
+        layout.starts |= find_starts(new, self.settings.start, self.services.log, self.services.clock_ms())
+        return bool(new)
 
     def watch(self, layout: Layout) -> Callable[[], tuple[Partition, ...]]:
         return Watch(layout, self.services).look

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Final, Protocol
 
 from headrace.connectors.kafka.log import Batch, LogReader, Outgoing, Partition, TopicInfo, TopicSpec
+from headrace.connectors.kafka.rights import Right
 from headrace.runtime.names import MAX_INTERNAL_RECORD_BYTES
 
 
@@ -67,6 +68,9 @@ class PreviewLog:
 
     def poll_group(self, before_revoke: Callable[[], None]) -> Mapping[int, int]:
         return {0: 1}
+
+    def missing_rights(self, rights: Collection[Right]) -> list[Right]:
+        return []
 
     def has_joined(self) -> bool:
         return True
