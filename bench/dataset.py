@@ -10,7 +10,7 @@ from confluent_kafka import Producer
 from bench.agreement import Digest
 from bench.errors import BenchError
 from bench.rig import Rig
-from bench.workload import Event, Workload
+from bench.workload import PARTITIONS, Event, Workload
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Dataset:
 
 
 @contextmanager
-def scratch(rig: Rig, workload: Workload) -> Iterator[Dataset]:
+def scratch(rig: Rig, workload: Workload, partitions: int = PARTITIONS) -> Iterator[Dataset]:
     """Empty topics, for a measurement that sends its own events."""
     prefix = f"bench.{workload.name}.{uuid4().hex[:8]}."
     dataset = Dataset(workload, 0, prefix, Digest(workload.compares_key_and_time))
-    rig.create_topics(dataset.topics)
+    rig.create_topics(dataset.topics, partitions=partitions)
     try:
         yield dataset
     finally:

@@ -34,8 +34,8 @@ class Rig:
     def topics(self) -> set[str]:
         return set(self.admin.list_topics(timeout=_TIMEOUT_S).topics)
 
-    def create_topics(self, names: Iterable[str], policy: str = "delete") -> None:
-        topics = [NewTopic(name, PARTITIONS, config={"retention.ms": "-1", "cleanup.policy": policy}) for name in names]
+    def create_topics(self, names: Iterable[str], policy: str = "delete", partitions: int = PARTITIONS) -> None:
+        topics = [NewTopic(name, partitions, config={"retention.ms": "-1", "cleanup.policy": policy}) for name in names]
         for created in self.admin.create_topics(topics).values():
             created.result(_TIMEOUT_S)
 

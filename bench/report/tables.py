@@ -6,6 +6,7 @@ from typing import Final
 from bench.nexmark.views import VIEWS, View
 from bench.report.targets import PROCESSORS, against_flink, ratio, targets
 from bench.results import Results, Series
+from bench.sections import slots
 from bench.sections.growth import GROWTHS
 from bench.workloads import COMPARED
 
@@ -76,6 +77,10 @@ def _details(results: Results) -> str:
     rows = [
         ["Median latency: Headrace against Kafka Streams", *latencies("p50")],
         ["p99 latency: Headrace against Kafka Streams", *latencies("p99")],
+        [
+            "Median latency through a shuffle: 48 slots against 6",
+            *(figure(f"slots.{count}.p50_ms", unit=" ms") for count in (slots.MANY, slots.FEW)),
+        ],
         *([growth.title, *(rate(workload.name) for workload in reversed(growth.pair()))] for growth in GROWTHS),
         ["A view over 100,000 rows against 10,000", *view_rates("large", "small")],
         ["That view with a cache of 8 MB against all cached", *view_rates("overflowing", "large")],

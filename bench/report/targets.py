@@ -8,7 +8,7 @@ from typing import Final
 
 from bench.nexmark.views import COMPARED_VIEWS, View
 from bench.results import Results
-from bench.sections import idle
+from bench.sections import idle, slots
 from bench.sections.growth import GROWTHS
 from bench.workloads import COMPARED, CORE
 
@@ -76,6 +76,9 @@ def targets(results: Results) -> Iterator[Target]:
 
     ours, theirs = (results.figure(f"latency.{name}.p99_ms") for name in ("headrace", "kafka-streams"))
     yield Target("1,000 events a second", "p99 latency against Kafka Streams", ratio(ours, theirs), "under", 1)
+
+    many, few = (results.figure(f"slots.{count}.p50_ms") for count in (slots.MANY, slots.FEW))
+    yield Target("A shuffle", "Median latency with 48 slots against 6", ratio(many, few), "at most", 2)
 
     for growth in GROWTHS:
         small, large = (results.of(workload.name).rate for workload in growth.pair())

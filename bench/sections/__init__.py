@@ -11,6 +11,7 @@ from bench.sections import (
     nexmark,
     overflow,
     scoring,
+    slots,
     takeover,
     throughput,
     view_growth,
@@ -21,6 +22,7 @@ from bench.session import Session
 SECTIONS: Final[dict[str, Callable[[Session], None]]] = {
     "throughput": throughput.measure,
     "latency": latency.measure,
+    "slots": slots.measure,
     "growth": growth.measure,
     "overflow": overflow.measure,
     "idle": idle.measure,

@@ -14,13 +14,13 @@ from bench.rig import Rig
 from bench.sections.throughput import warm_up_jvm
 from bench.session import Session
 from bench.timing import check_output
-from bench.workload import Event
+from bench.workload import PARTITIONS, Event, Workload
 from bench.workloads.logins import KEYED
 
 _EVENTS_A_SECOND: Final = 1000
 # Every login fails, so after each user's first two, every event gives an alert.
 _USERS: Final = 100
-_SPAN_MS: Final = 5000
+SPAN_MS: Final = 5000
 
 
 def measure(session: Session) -> None:
@@ -30,17 +30,24 @@ def measure(session: Session) -> None:
         session.discard(f"latency.{processor.name}.")
         if processor is session.kafka_streams:
             warm_up_jvm(session, fill(session.rig, KEYED, session.size(KEYED.events // 4)))
-        spans = _latencies_ms(session.rig, processor, 1 + session.runs, max(1000, session.scaled(_SPAN_MS)))
+        spans = latencies_ms(session.rig, processor, 1 + session.runs, max(1000, session.scaled(SPAN_MS)))
         percentiles = [quantiles(span, n=100) for span in spans[1:]]
         session.record(f"latency.{processor.name}.p50_ms", [cuts[49] for cuts in percentiles])
         session.record(f"latency.{processor.name}.p99_ms", [cuts[98] for cuts in percentiles])
 
 
-def _latencies_ms(rig: Rig, processor: Processor, span_count: int, span_ms: int) -> list[list[float]]:
+def latencies_ms(
+    rig: Rig,
+    processor: Processor,
+    span_count: int,
+    span_ms: int,
+    workload: Workload = KEYED,
+    partitions: int = PARTITIONS,
+) -> list[list[float]]:
     """Grouped by the span in which the event was sent. The processor keeps its default commit interval."""
-    with scratch(rig, KEYED) as dataset, opened(rig, Job(dataset, commit_ms=None)) as job:
+    with scratch(rig, workload, partitions) as dataset, opened(rig, Job(dataset, commit_ms=None)) as job:
         with processor.running(rig, job) as process, closing(OutputReader(rig.brokers, job.output)) as reader:
-            feed = _Feed(rig, dataset, reader, process)
+            feed = _Feed(rig, dataset, reader, process, partitions if workload.repartitions else None)
             feed.run(3 * _USERS)
             start_ms = int(time.time() * 1000)
             delays = feed.run(span_count * span_ms * _EVENTS_A_SECOND // 1000)
@@ -53,7 +60,11 @@ def _latencies_ms(rig: Rig, processor: Processor, span_count: int, span_ms: int)
 
 
 class _Feed:
-    def __init__(self, rig: Rig, dataset: Dataset, reader: OutputReader, process: Pinned) -> None:
+    def __init__(
+        self, rig: Rig, dataset: Dataset, reader: OutputReader, process: Pinned, partitions: int | None
+    ) -> None:
+        """With `partitions`, the events have no key and take so many partitions in turn."""
+        self._partitions = partitions
         self.sent: list[Event] = []
         self._producer, self._topic = new_producer(rig, linger_ms=0), dataset.topics[0]
         self._reader, self._process = reader, process
@@ -81,5 +92,9 @@ class _Feed:
     def _send(self, time_ms: int) -> None:
         user = f"user-{len(self.sent) % _USERS}"
         data = {"userID": user, "succeeded": False}
-        self._producer.produce(self._topic, KEYED.encode(data), user, timestamp=time_ms)
+        if self._partitions:
+            partition = len(self.sent) % self._partitions
+            self._producer.produce(self._topic, KEYED.encode(data), partition=partition, timestamp=time_ms)
+        else:
+            self._producer.produce(self._topic, KEYED.encode(data), user, timestamp=time_ms)
         self.sent.append(("Logins", time_ms, user, data))
