@@ -51,6 +51,26 @@ def test_each_key_has_one_running_total_under_accidents(seed):
     assert {k: max(n for key, n in totals(cluster) if key == k) for k in keys} == keys
 
 
+@pytest.mark.parametrize("workers", [1, 3])
+def test_with_no_lateness_a_record_with_a_null_key_runs_in_its_turn(workers):
+    sql = "@source(type='kafka', key='k') define stream A (k string, v long);"
+    cluster = Cluster(sql + "from A select v, sum(v) as total group by k insert into Out;", slots=3)
+    cluster.broker.create("A", 3)
+    for _ in range(workers):
+        cluster.add_worker()
+    cluster.run(1000)
+    own = SlotsByKey(3)["a"]
+    for v in range(30):
+        key, partition = (b"a", own) if v % 4 else (None, v % 3)
+        value = json.dumps({"k": "a", "v": v}).encode()
+        cluster.broker.partition(("A", partition)).append(key, value, cluster.now_ms, None, None)
+        cluster.run(5)
+
+    cluster.run_until(lambda: len(cluster.rows("Out")) >= 30)
+    assert cluster.rows("Out") == [{"v": v, "total": v * (v + 1) // 2} for v in range(30)]
+    assert cluster.records(f"{APP}.detour") and not cluster.total("late_events")
+
+
 def stopped_with_rows_held():
     cluster, keys = scattered(WINDOWS, Random(1))
     cluster.run(2000)

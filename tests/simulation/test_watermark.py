@@ -195,3 +195,19 @@ def test_a_few_stragglers_do_not_bring_all_spilled_rows_back_at_once():
     batch = merge.take(AFTER_ALL, 100)
     assert batch.times_ms[:3] == [0, 1, 2]
     assert len(batch) + merge.held_bytes // 100 < 2000
+
+
+def test_a_fast_clock_whose_time_has_come_makes_no_unread_event_late():
+    cluster = started(COUNTS.format("1 sec"), partitions=1, slots=1)
+    events = [("a", cluster.now_ms), ("fast", cluster.now_ms + 8000)]
+    for k, time_ms in events:
+        cluster.produce("A", 0, {"k": k}, time_ms)
+    cluster.run(3000)
+    cluster.fetch_size = lambda partition, at_most: 0
+    cluster.produce("A", 0, {"k": "b"}, cluster.now_ms)
+    events.append(("b", cluster.now_ms))
+    cluster.run(8000)
+    cluster.fetch_size = lambda partition, at_most: at_most
+
+    cluster.run_until(lambda: len(cluster.rows("Out")) == 3)
+    assert counts(cluster, 1000) == expected(events, 1000) and not letters(cluster)

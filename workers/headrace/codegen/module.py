@@ -5,13 +5,21 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
+from types import CodeType
 from typing import Any
 
 from headrace.codegen.statements import Code, Function
 from headrace.errors import ProgramError
 
 __all__ = ["Code", "Module"]
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> CodeType:
+    """Every slot generates the same text. Each gets a copy of the code, which Python specialises to its globals."""
+    return compile(text, "<generated>", "exec")
 
 
 class Module:
@@ -67,7 +75,7 @@ class Module:
         text = "\n".join(map(str, islice(self.functions.values(), self._linked, None)))
         self._linked = len(self.functions)
         try:
-            exec(compile(text, "<generated>", "exec"), self.namespace)
+            exec(_compiled(text), self.namespace)
         except (SyntaxError, RecursionError, MemoryError) as error:
             if isinstance(error, SyntaxError) and "too many" not in error.msg:
                 raise

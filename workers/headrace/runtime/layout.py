@@ -124,6 +124,12 @@ class Layout:
         """For a partition of a source."""
         return self._source_homes.get(label, partition % self.slot_count)
 
+    def partitions_read(self, label: str, partition_count: int, slot: int) -> range:
+        """Those of a source for which `slot_reading` gives this slot."""
+        if label in self._source_homes:
+            return range(partition_count if slot == self._source_homes[label] else 0)
+        return range(slot, partition_count, self.slot_count)
+
     def reads_directly(self, inlet: Inlet) -> bool:
         """Whether a source's rows stay in the slot that read them."""
         return inlet.from_source and (inlet.routing == "local" or self.slot_count == 1)

@@ -68,7 +68,8 @@ class SourceBuilder:
             # The slot's earlier owners have written to the detour too.
             self.detour.ask_ends()
             slot.flow.detour.end = self.detour.ends[slot.number]
-            if slot.clock and self._rules.lateness_ms:
+            # Without time, a view's rows are the same in any order.
+            if slot.clock and (self._rules.waits or any(one.nodes for one in self._layout.plan.stages)):
                 slot.clock.wait_for_detour(slot.flow.detour, self.detour)
 
     def add_new_partitions(self, slot: OwnedSlot) -> list[Input]:
@@ -77,9 +78,8 @@ class SourceBuilder:
         missing = [
             (source, (source.topic, number))
             for source in self._layout.sources
-            for number in range(self._topics[source.topic].partitions)
-            if self._layout.slot_reading(source.label, number) == slot.number
-            and f"{source.label}:{number}" not in known
+            for number in self._layout.partitions_read(source.label, self._topics[source.topic].partitions, slot.number)
+            if f"{source.label}:{number}" not in known
         ]
         if not missing:
             return []

@@ -176,6 +176,9 @@ class Worker:
             session.keep_house()
 
         now_ms = self._clock_ms()
+        if count and not more:
+            # What has just been read may wait for word that other partitions are empty.
+            probe_ms = self._probe_period_ms(session, backlog)
         self._wait_ms = 0 if more else min(_LONGEST_WAIT_MS, self._probed.left_ms(probe_ms, now_ms))
         if has_work and not commits:
             self._wait_ms = min(self._wait_ms, self._committed.left_ms(commit_ms, now_ms))

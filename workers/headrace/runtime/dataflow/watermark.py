@@ -58,6 +58,8 @@ class PartitionWatermark:
         self._look_ahead: deque[_Read] = deque()
         self._count = 0
         self._followed = BEFORE_ALL
+        # When the broker last confirmed that nothing was unread.
+        self._empty_ms = 0
         # When it was first and last found empty while others were ahead of it.
         self._behind_from_ms: int | None = None
         self._behind_until_ms = 0
@@ -75,7 +77,8 @@ class PartitionWatermark:
 
     def unhindered(self, now_ms: int) -> Place:
         """Where it would stand but for the look-ahead and the wall clock."""
-        return max(less_lateness(self.latest_due(now_ms), self._rules), self._followed)
+        # The wall clock says nothing of the records that were written meanwhile and have not been read.
+        return max(less_lateness(self.latest_due(min(now_ms, self._empty_ms)), self._rules), self._followed)
 
     def place(self, now_ms: int) -> Place:
         return min(self.unhindered(now_ms), before(min(self.look_ahead_ms, self._rules.limit_ms(now_ms))))
@@ -94,6 +97,7 @@ class PartitionWatermark:
 
     def confirm_empty(self, asked_ms: int, others: Others) -> None:
         """The broker has confirmed that nothing was unread at this time. Silence alone would prove nothing."""
+        self._empty_ms = asked_ms
         while self._look_ahead and self._look_ahead[0].until_ms <= asked_ms:
             self._look_ahead.popleft()
         if others.watermark <= self.unhindered(asked_ms):
