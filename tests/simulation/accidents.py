@@ -25,7 +25,7 @@ RECOVERY_STEPS = (
 )
 OTHER_STEPS = ("before get", "after get", "before end_offsets", "after end_offsets", "after finish_rebuild")
 HARMS = ("kill", "kill", "fail", "freeze", "freeze")
-UPSETS = ("flush", "roll back", "compact", "join", "leave", "restart")
+UPSETS = ("flush", "roll back", "compact", "join", "leave", "restart", "slow sender", "silent sender")
 
 
 class Accidents:
@@ -64,7 +64,7 @@ class Accidents:
 
     def _harm(self, process, harm, point):
         cluster, random = self._cluster, self._random
-        self.happened[f"{harm} {point}"] += 1
+        self.happened[f"{harm}: {point}"] += 1
         if harm == "fail":
             process.fail(point)
         if harm == "kill":
@@ -78,21 +78,28 @@ class Accidents:
         self._snapshot = deepcopy(self._cluster.hashes.hashes)
 
     def _upset(self, upset):
-        cluster = self._cluster
-        self.happened[upset] += 1
+        """It counts only if it could happen."""
+        cluster, random = self._cluster, self._random
+        free = [process for process in cluster.living if process.is_started and not process.is_running]
         if upset in ("flush", "roll back"):
             cluster.hashes.hashes.clear()
             cluster.hashes.hashes.update(deepcopy(self._snapshot) if upset == "roll back" else {})
         elif upset == "compact" and (changelog := cluster.broker.topics.get(f"{APP}.changelog")):
             for log in changelog.partitions:
-                log.compact(self._random.randint(0, log.end))
-        elif upset in ("leave", "restart"):
-            free = [process for process in cluster.living if process.is_started and not process.is_running]
-            if free and (upset == "restart" or len(free) > 1):
-                self._random.choice(free).stop()
-                cluster.at(cluster.now_ms + 50, cluster.add_worker if upset == "restart" else self._replace_if_none)
+                log.compact(random.randint(0, log.end))
+        elif (upset == "restart" and free) or (upset == "leave" and len(free) > 1):
+            random.choice(free).stop()
+            cluster.at(cluster.now_ms + 50, cluster.add_worker if upset == "restart" else self._replace_if_none)
+        elif upset in ("slow sender", "silent sender") and free:
+            # Its client keeps it in the group, so the others can only wait.
+            process = random.choice(free)
+            process.slow_until_ms = cluster.now_ms + random.choice([300, 1500])
+            process.wake_ms = process.slow_until_ms if upset == "silent sender" else process.wake_ms
         elif upset == "join" and len(cluster.living) < 4:
             cluster.add_worker()
+        else:
+            return
+        self.happened[upset] += 1
 
     def _replace_if_none(self):
         if not self._cluster.living:

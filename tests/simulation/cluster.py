@@ -27,6 +27,7 @@ TRANSACTION_TIMEOUT_MS = 1200
 _WAITS_A_TURN = 3
 # The longest that a commit is on its way to Redis, while its worker goes on.
 _REDIS_WRITE_MS = 8
+_SLOW_TURN_MS = 150
 # These never raise.
 _SAFE_CALLS = {"reader", "join", "poll_group", "delete_before", "announce", "close"}
 
@@ -63,6 +64,8 @@ class Process(Network):
         self.is_running = self.is_started = self.is_gone = False
         # Since when it has been dead or frozen.
         self.silent_ms = None
+        # Until this time it takes few turns.
+        self.slow_until_ms = 0
         self._cluster = cluster
         self._waits = 0
         services = Services(
@@ -72,7 +75,8 @@ class Process(Network):
         self.worker = Worker(PlanAdmission(cluster.plan, settings, services), settings, services, self.meter)
 
     def turn(self):
-        self.wake_ms, self._waits = self._cluster.now_ms + 1, 0
+        now_ms = self._cluster.now_ms
+        self.wake_ms, self._waits = now_ms + (_SLOW_TURN_MS if now_ms < self.slow_until_ms else 1), 0
         self._run(self.worker.step if self.is_started else self.worker.start)
         self.is_started = True
 
@@ -130,6 +134,8 @@ class Cluster:
         self.broker, self.hashes = Broker(), MemoryHashes()
         self.now_ms = EPOCH_MS
         self.processes = []
+        # A worker that waits may wake this many times later than it asked to, as on a busy machine.
+        self.oversleep = 1
         self._agenda = []
         self._serial = count()
 
@@ -143,7 +149,7 @@ class Cluster:
         return at_most
 
     def patience_ms(self, timeout_ms):
-        return self.random.randint(timeout_ms // 2, timeout_ms)
+        return self.random.randint(timeout_ms // 2, timeout_ms * self.oversleep)
 
     @property
     def living(self):

@@ -24,6 +24,8 @@ class Sent:
     # When it is produced. Never later than the app's lateness allows.
     arrival_ms: int
     rows: list
+    # Whether its source declares a key, and it is not in that key's partition.
+    is_stray: bool = False
     offset: int = -1
 
     @property
@@ -41,6 +43,7 @@ def random_records(random, topology, partitions, start_ms, spread, lateness_ms, 
     keys = [*"abcdef"[: random.choice([2, 2, 3, 6])], *[None] * (random.random() < 0.4)]
     used = {topic: random.sample(range(count), random.randint(1, count)) for topic, count in partitions.items()}
     chunk_chance, records, time_ms = random.choice([0, 0.1, 0.4]), [], start_ms
+    unkeyed_chance = random.choice([0, 0, 0.2])
     for _ in range(random.randint(15, 60)):
         time_ms += random.choice(_GAPS_MS) if random.random() < 0.98 else 1500
         topic = random.choice(list(partitions))
@@ -52,14 +55,17 @@ def random_records(random, topology, partitions, start_ms, spread, lateness_ms, 
         # A record's time is that of its latest row.
         for row in random.sample(rows, len(rows))[1:]:
             row[3] -= spread * random.choice([0, 0, 40, 250])
-        partition = random.choice(used[topic])
+        partition, is_stray = random.choice(used[topic]), False
         if source.key is not None and rows:
             for row in rows:
                 row[source.key] = key = rows[0][source.key]
-            partition = 0 if key is None else partition_of(str(key).encode(), partitions[topic])
+            # A producer puts a record with a null key anywhere.
+            is_stray = key is not None and random.random() < unkeyed_chance
+            if key is not None and not is_stray:
+                partition = partition_of(str(key).encode(), partitions[topic])
         slack_ms = lateness_ms - time_ms + min([time_ms, *(row[3] for row in rows)])
         delay_ms = random.randrange(max(slack_ms, 1)) if random.random() < 0.95 else -random.randint(0, ahead_ms)
-        records.append(Sent(topic, partition, time_ms, time_ms + delay_ms, rows))
+        records.append(Sent(topic, partition, time_ms, time_ms + delay_ms, rows, is_stray))
     return sorted(records, key=lambda record: record.arrival_ms)
 
 

@@ -1,12 +1,6 @@
-"""One seed's run: a topology, its input and accidents, and the comparison with one process.
-
-`python -m tests.simulation.scenario FIRST [COUNT]` runs seeds and prints those that fail.
-"""
+"""One seed's run: a topology, its input and accidents, and the comparison with one process."""
 
 import json
-import logging
-import sys
-import traceback
 from collections import Counter, defaultdict
 from random import Random
 
@@ -29,11 +23,11 @@ class Mismatch(AssertionError):
 class Scenario:
     """`text` replaces the random program, and `accidents` are passed on to `Accidents`."""
 
-    def __init__(self, seed, text=None, **accidents):
+    def __init__(self, seed, text=None, slots=None, **accidents):
         self.seed, random = seed, Random(seed)
         self.text = text or Program(random, playback=random.random() < 0.3).text
         self.settings = {
-            "slots": random.choice([1, 2, 2, 3, 3, 4]),
+            "slots": slots or random.choice([1, 2, 2, 3, 3, 4]),
             "cache_bytes": random.choice([1, 3000, 2**26]),
             "batch_records": random.choice([2, 7, 5000]),
             "send_ahead_bytes": random.choice([0, 128 * 1024]),
@@ -54,17 +48,21 @@ class Scenario:
         except Exception as error:
             live = "live" if self.is_live else "a backlog"
             error.add_note(f"seed {self.seed}, {live}, {self.settings}\n{self.text}")
-            error.add_note(f"run it again: python -m tests.simulation.scenario {self.seed}")
             raise
         return self
+
+    @property
+    def row_count(self):
+        return sum(len(self.cluster.records(topic)) for topic in self._sinks.values())
 
     def _prepare(self):
         random, slots = self._random, self.settings["slots"]
         self.cluster = cluster = Cluster(self.text, random, **self.settings)
+        cluster.oversleep = random.choice([1, 4, 4, 4])
         self._topology = topology = cluster.plan.topology
         self._sources = {name: stream.sources[0] for name, stream in topology.streams.items() if stream.sources}
         partitions = {
-            name: random.randint(1, 4) if source.key is None else slots * random.randint(1, 2)
+            name: random.randint(1, max(4, slots)) if source.key is None else slots * random.randint(1, 2)
             for name, source in self._sources.items()
         }
         self._sinks = {name: stream.sinks[0].topic for name, stream in topology.streams.items() if stream.sinks}
@@ -105,6 +103,8 @@ class Scenario:
     def _play(self):
         cluster = self.cluster
         cluster.run(self._span_ms)
+        # Most of what is left is waiting.
+        cluster.oversleep = self._random.choice([1, 8, 8, 8])
         self._reference = OneProcess(self._topology, self.records)
         last_ms = max(sent.time_ms for sent in self.records if sent.rows)
         # Everything that one process emits by this time is owed. The workers' time may go further.
@@ -156,6 +156,8 @@ class Scenario:
         [stage] = (stage for stage in self.cluster.plan.stages if name in stage.outlets)
         if stage.mode == "free" and len(stage.inlets) > 1:
             return  # Rows with no key keep the order of their own source partition only.
+        if stage.mode == "free" and any(sent.is_stray for sent in self.records):
+            return  # So do those of a record with a null key, where no state makes it take the detour.
         by_key = defaultdict(list)
         for partition, records in enumerate(self.cluster.broker.committed(self._sinks[name])):
             for record in records:
@@ -172,20 +174,3 @@ def _row(record):
 
 def _some(rows_by_stream):
     return {name: (len(rows), list(rows)[:4]) for name, rows in rows_by_stream.items()}
-
-
-def main(first, count=1):
-    logging.disable(logging.WARNING)
-    failed = []
-    for seed in range(first, first + count):
-        try:
-            Scenario(seed).run()
-        except Exception as error:
-            failed.append(seed)
-            traceback.print_exception(error, limit=0 if isinstance(error, Mismatch) else -4, file=sys.stdout)
-    print(f"{len(failed)} of {count} seeds failed: {failed}")
-    return bool(failed)
-
-
-if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))

@@ -30,7 +30,7 @@ CALM = {"harms": (), "upsets": ()}
 def test_no_accident_at_a_step_of_the_commit_changes_the_answer(step, harm):
     runs = (Scenario(seed, TWO_STAGES, harms=[harm], steps=[step], upsets=()).run() for seed in range(1, 20))
 
-    assert any(run.accidents.happened[f"{harm} {step}"] for run in runs)
+    assert any(run.accidents.happened[f"{harm}: {step}"] for run in runs)
 
 
 def assert_needed(monkeypatch, remove, text, **accidents):

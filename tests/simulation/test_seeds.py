@@ -1,4 +1,4 @@
-"""Random topologies under random accidents. SIM_SEEDS=FIRST:COUNT chooses other seeds, or more."""
+"""Random topologies under random accidents. SIM_SEEDS and SOAK_SIM_SEEDS, as FIRST:COUNT, choose other seeds."""
 
 import os
 
@@ -6,14 +6,15 @@ import pytest
 
 from headrace.catalog import default_catalog
 from tests.simulation import programs
-from tests.simulation.scenario import Scenario
+from tests.simulation.soak import run_seeds, scenario_of
 
 FIRST, COUNT = map(int, os.environ.get("SIM_SEEDS", "0:120").split(":"))
+SOAK_FIRST, SOAK_COUNT = map(int, os.environ.get("SOAK_SIM_SEEDS", "0:10000").split(":"))
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
 def test_a_cluster_gives_the_rows_of_one_process(seed):
-    Scenario(seed).run()
+    scenario_of(seed).run()
 
 
 def test_the_random_programs_draw_on_every_window():
@@ -25,7 +26,9 @@ def test_the_random_programs_draw_on_every_window():
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("first", [120, *range(10_000, 15_000, 100)])
-def test_a_cluster_gives_the_rows_of_one_process_for_many_more_seeds(first):
-    for seed in range(first, first + 100):
-        Scenario(seed).run()
+def test_a_cluster_gives_the_rows_of_one_process_for_many_more_seeds(capsys):
+    tally = run_seeds(SOAK_FIRST, SOAK_COUNT, os.cpu_count())
+
+    with capsys.disabled():
+        print(f"\n{tally}")
+    assert not tally.failures

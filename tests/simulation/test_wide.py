@@ -9,6 +9,7 @@ from headrace.runtime.dataflow.parcels import Claim, slot_bits
 from headrace.runtime.dataflow.sender_frontiers import SenderFrontiers
 from headrace.state.records import CHECKPOINT
 from tests.simulation.cluster import APP, EPOCH_MS, SESSION_TIMEOUT_MS, Cluster
+from tests.simulation.views import ViewScenario
 
 SOURCE = "define stream A (k string, v long);"
 TOTALS = SOURCE + "from A select k, sum(v) as total group by k insert into Out;"
@@ -145,3 +146,14 @@ def test_the_watermark_is_the_least_of_each_senders_best_claim(seed):
 
         assert heard.watermark[0] == min(best.values())
         assert heard.awaited() == tuple(sender for sender in senders if best[sender] == heard.watermark[0])
+
+
+@pytest.mark.parametrize(
+    ("seed", "slots"), [(0, 12), *(pytest.param(seed, 96, marks=pytest.mark.soak) for seed in range(1, 5))]
+)
+def test_views_on_many_slots_equal_their_queries_after_any_accidents(seed, slots):
+    scenario = ViewScenario(seed)
+    scenario.settings["slots"] = slots
+    scenario._declared = dict.fromkeys("AB")
+
+    scenario.run()
