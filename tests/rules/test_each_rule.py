@@ -143,6 +143,16 @@ def test_rules_for_state_that_is_kept_by_key_change_no_row(rule, program):
     assert store.entry_count() == 0 or rule == "remember-totals"
 
 
+def test_a_number_that_routes_a_row_is_made_into_its_key_once():
+    topology = load_text(f"{STREAMS} insert into Out select v, count() as n from A#window.time(60) group by v")
+    sent, end_ms = events(3)
+    single_rows = [event for event in sent if type(event[1]) is tuple]
+
+    seen, _ = assert_rules_change_nothing(topology, single_rows, end_ms, keyed=True, off=["fuse-queries"])
+
+    assert len({chunk.rsplit(",", 1)[1] for chunk in seen.chunks}) == 10
+
+
 def test_stages_that_read_a_source_by_one_key_share_a_shuffle():
     topology = load_text(
         f"{STREAMS} insert into X select k, count() as n from A group by k;"

@@ -1,22 +1,19 @@
 """The input of a named aggregation."""
 
-from headrace.codegen.context import Form, StageContext, guarded
+from headrace.codegen.context import Form, guarded
 from headrace.codegen.expressions import Scope, compile_key
-from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
 from headrace.codegen.module import Code
+from headrace.codegen.query_context import QueryContext
 from headrace.codegen.reader import NodeWriter
-from headrace.codegen.routes import Routes
-from headrace.codegen.shared import Shared
 from headrace.plan.model import Aggregation, Filter
 from headrace.rows import CURRENT, WHOLE
 
 
 class AggregationWriter(NodeWriter):
-    def __init__(
-        self, context: StageContext, routes: Routes, failures: Failures, shared: Shared, aggregation: Aggregation
-    ) -> None:
-        super().__init__(context, routes, failures, aggregation, [aggregation.input])
+    def __init__(self, within: QueryContext, aggregation: Aggregation) -> None:
+        super().__init__(within, aggregation, [aggregation.input])
+        context, shared = self.context, within.shared
         self._chain = HandlerChain(context, self.name, 0, self.pipeline.inputs[0][1:], self.reject, self._finish)
         self._add = context.module.bind(shared.rollup(self.name).add, "add")
         # A stream function would add fields that the coming rows lack.

@@ -15,6 +15,7 @@ from headrace.codegen.partition import PartitionWriter, needs_start
 from headrace.codegen.pattern import PatternWriter
 from headrace.codegen.prefetch import prefetch
 from headrace.codegen.query import QueryWriter
+from headrace.codegen.query_context import QueryContext
 from headrace.codegen.reader import NodeWriter
 from headrace.codegen.routes import Routes
 from headrace.codegen.shared import Shared
@@ -158,29 +159,28 @@ class CompiledTask:
         self._starts.append((trigger.name, start))
 
     def _add(self, node: Node) -> None:
-        context, routes = self._context, self._routes
+        within = QueryContext(self._context, self._routes, self._failures, self._shared)
         writer: NodeWriter | PartitionWriter
         if isinstance(node, Partition):
-            writer = PartitionWriter(context, routes, self._failures, node, self._query)
+            writer = PartitionWriter(within, node, self._query)
         elif isinstance(node, Aggregation):
-            self._counted.append(writer := AggregationWriter(context, routes, self._failures, self._shared, node))
+            self._counted.append(writer := AggregationWriter(within, node))
         else:
-            writer = self._query(node, routes)
+            writer = self._query(within, node)
         if not isinstance(node, Partition):
             self._start_once(node.name)
         for stream in writer.streams():
-            routes.subscribe(stream, writer)
+            self._routes.subscribe(stream, writer)
 
-    def _query(self, query: Query, routes: Routes) -> QueryWriter:
-        common = self._context, routes, self._failures, self._shared, query
+    def _query(self, within: QueryContext, query: Query) -> QueryWriter:
         writer: QueryWriter
         if isinstance(query.input, Input):
             kind = TumblingWriter if self._context.physical.pipelines[query.name].find(PeriodTotals) else SingleWriter
-            writer = kind(*common, query.input)
+            writer = kind(within, query, query.input)
         elif isinstance(query.input, Join):
-            writer = JoinWriter(*common, query.input)
+            writer = JoinWriter(within, query, query.input)
         else:
-            writer = PatternWriter(*common, query.input)
+            writer = PatternWriter(within, query, query.input)
         self._counted.append(writer)
         return writer
 

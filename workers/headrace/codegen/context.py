@@ -16,7 +16,7 @@ from headrace.operators.clock import Alarm, Clock
 from headrace.operators.contracts import Compiled, Context, Operator
 from headrace.operators.timers import TimerQueue
 from headrace.plan.distribute.traits import inputs, queries
-from headrace.plan.expressions import Expr, Field
+from headrace.plan.expressions import Column, Expr, Field, Type
 from headrace.plan.model import Aggregation, Located, Partition, Query, Topology
 from headrace.plan.physical import physical_stage
 from headrace.plan.physical.timing import held_streams, reorders
@@ -107,6 +107,15 @@ class StageContext:
         table = self.topology.tables.get(name)
         return "key" if self.stage.mode == "keyed" and not (table and table.replicated) else str(WHOLE)
 
+    def arrives_by(self, stream: str, key: Expr) -> bool:
+        """Whether every row of the stream comes from the batch with this number as its key, already made into text."""
+        is_number = isinstance(key, Column) and key.type in (Type.INT, Type.LONG)
+        routed_by = [inlet.key for inlet in self.stage.inlets if inlet.stream == stream]
+        written = [query.action.target for query in self.queries if query.name in self.physical.pipelines]
+        is_written = stream.startswith("!") or stream in (*written, *self.stage.shared, *self.stage.views)
+        is_routed = self.stage.mode == "keyed" and routed_by == [key] and not is_written
+        return self.physical.fuses_queries and is_number and is_routed
+
     def bind_operator(
         self,
         name: str,
@@ -140,7 +149,7 @@ class StageContext:
             reject=reject,
             wants_expired=wants_expired,
             removes=removes,
-            unhurried=None if punctual else partial(self.clock.passed_ms, alarm.rank),
+            lazy_clock=None if punctual else partial(self.clock.passed_ms, alarm.rank),
             apart_by=apart_by,
             searched=searched,
             indexes=indexes or {},

@@ -39,7 +39,7 @@ class _EntryWriter:
                 code.line(f"{self._upgrade}(key)")
 
     def reset(self, code: Code) -> None:
-        code.line(f"{self._bound('reset')}(key, {self.variable})")
+        code.line(f"{self._method('reset')}(key, {self.variable})")
 
     def _fetch(self, code: Code) -> None:
         code.line(f"{self.variable} = {self._context.module.bind(self._operator.space.edit, 'groups')}[key]")
@@ -47,11 +47,11 @@ class _EntryWriter:
     def _write_upgrade(self, name: str) -> None:
         with self._context.module.function(name, "key", "goes on from an entry of release 0.1.0") as code:
             self._fetch(code)
-            code.line(f"{self._bound('migrate')}(key, {self.variable})")
+            code.line(f"{self._method('migrate')}(key, {self.variable})")
             if self._layout.rebuilds and self._restore:
                 self._restore(code)
 
-    def _bound(self, method: str) -> str:
+    def _method(self, method: str) -> str:
         return self._context.module.bind(getattr(self._operator, method), method)
 
 
@@ -65,13 +65,13 @@ class OneGroupWriter(_EntryWriter):
 
     def begin_afresh(self, code: Code) -> None:
         if self._layout.aggregators:
-            code.line(f"group = {self._bound('new_group')}()")
+            code.line(f"group = {self._method('new_group')}()")
         else:
             code.line(f"group = [{', '.join(map(self._context.module.literal, self._layout.blank))}]")
 
     def end_afresh(self, code: Code) -> None:
         if any(type(each).release is not Aggregator.release for each in self._layout.aggregators.values()):
-            code.line(f"{self._bound('release')}(key, group)")
+            code.line(f"{self._method('release')}(key, group)")
 
     def find(self, code: Code) -> None:
         """It is at hand already."""
@@ -104,24 +104,24 @@ class GroupsWriter(_EntryWriter):
         self._context.prefetch_for(stream, name, lambda names: [self._groups.wanted(WHOLE, names)])
 
     def begin_afresh(self, code: Code) -> None:
-        code.line(f"state = {self._bound('new_state')}()")
+        code.line(f"state = {self._method('new_state')}()")
 
     def end_afresh(self, code: Code) -> None:
         with code.block("if state[0] or state[1]" if self._layout.aggregators else "if state[1]"):
             self.reset(code)
 
     def find(self, code: Code) -> None:
-        code.line(f"group = state[0].get(name) or {self._bound('find')}(key, state, name)")
+        code.line(f"group = state[0].get(name) or {self._method('find')}(key, state, name)")
         if self._expires:
-            code.line(f"{self._bound('touch')}(key, state, name, group, now)")
+            code.line(f"{self._method('touch')}(key, state, name, group, now)")
 
     @contextmanager
     def each(self, code: Code) -> Iterator[None]:
-        with code.block(f"for _, group in {self._bound('items')}(key, state)"):
+        with code.block(f"for _, group in {self._method('items')}(key, state)"):
             yield
 
     def drop(self, code: Code) -> None:
-        drop = f"{self._bound('drop')}(key, state, name)"
+        drop = f"{self._method('drop')}(key, state, name)"
         if self._layout.aggregators or self._expires:
             code.line(drop)
         else:

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from headrace.codegen.context import Form, StageContext, guarded
+from headrace.codegen.context import Form, guarded
 from headrace.codegen.expressions import Scope, can_raise
-from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
 from headrace.codegen.indexes import candidates, index_definitions
 from headrace.codegen.module import Code
@@ -13,9 +12,8 @@ from headrace.codegen.one_result import OneResultWriter
 from headrace.codegen.only_row import has_row_text
 from headrace.codegen.pairs import BothSidesTracked, Tracking, TriggerTracked, Untracked, pair_scope
 from headrace.codegen.query import QueryWriter
+from headrace.codegen.query_context import QueryContext
 from headrace.codegen.reader import JOIN_MISSES
-from headrace.codegen.routes import Routes
-from headrace.codegen.shared import Shared
 from headrace.errors import LateRow
 from headrace.operators.contracts import Window
 from headrace.operators.windows.only_row import OnlyRow
@@ -36,16 +34,8 @@ TRACKINGS: dict[op.Tracking, type[Tracking]] = {
 
 
 class JoinWriter(QueryWriter):
-    def __init__(
-        self,
-        context: StageContext,
-        routes: Routes,
-        failures: Failures,
-        shared: Shared,
-        query: Query,
-        join: Join,
-    ) -> None:
-        super().__init__(context, routes, failures, shared, query, join.sides)
+    def __init__(self, within: QueryContext, query: Query, join: Join) -> None:
+        super().__init__(within, query, join.sides)
         self.join, self._operator = join, self.pipeline.one(op.Join)
         self.bare, self.probes = self._operator.bare, self._operator.probes
         self.same_period, self.fleeting = self._operator.same_period, self._operator.fleeting

@@ -57,7 +57,7 @@ class Tracking:
             else:
                 (selector.enter if kind == CURRENT else selector.pass_through)(code, scope, origin)
 
-    def _bound(self, method: Callable[..., object]) -> str:
+    def _method(self, method: Callable[..., object]) -> str:
         return self._query.context.module.bind(method, method.__name__)
 
 
@@ -92,13 +92,13 @@ class TriggerTracked(Tracking):
             flow.through(code, kind, partial(self._come_and_go, side))
         elif kind == RESET:
             self._query.reset(code)
-            code.line(*[f"{self._bound(self._ledger.purge)}(key)"] * self._aggregates)
+            code.line(*[f"{self._method(self._ledger.purge)}(key)"] * self._aggregates)
         elif kind == PASSING:
             flow.through(code, kind, partial(self._each_match, side))
         elif kind == CURRENT:
             self._keep(code, flow, quietly=False)
         else:
-            code.line(f"receipts = {self._bound(self._ledger.take)}(key, {side}, row)")
+            code.line(f"receipts = {self._method(self._ledger.take)}(key, {side}, row)")
             self._leave(code, side, "row[-1]")
             if not self._aggregates:
                 # Release 0.1.0 put this row in the window.
@@ -115,7 +115,7 @@ class TriggerTracked(Tracking):
         assert self._ledger
         code.line("receipts = []")
         flow.through(code, CURRENT, partial(self._enter, self._side, quietly))
-        code.line(f"{self._bound(self._ledger.keep)}(key, {self._side}, row, receipts)")
+        code.line(f"{self._method(self._ledger.keep)}(key, {self._side}, row, receipts)")
 
     def _enter(self, side: int, quietly: bool, code: Code, kind: int, piece: Scope) -> None:
         query, selector = self._query, self._query.selector
@@ -164,7 +164,7 @@ class BothSidesTracked(Tracking):
         # Windows may hold rows of release 0.1.0 with no aggregates stored, since nothing has matched yet. A partition's
         # instance would have to read all of a shared window to find out.
         if not any(side.name in query.context.topology.windows and partition_key(query, side) for side in query.inputs):
-            with code.block(f"if {self._bound(self._ledger.is_empty)}(key)"):
+            with code.block(f"if {self._method(self._ledger.is_empty)}(key)"):
                 code.line(f"{self._restore_name}(key)")
 
     def other_kinds(self, code: Code, side: int) -> list[int]:
@@ -185,9 +185,11 @@ class BothSidesTracked(Tracking):
 
     def _enter(self, side: int, quietly: bool, code: Code, kind: int, piece: Scope) -> None:
         query, selector, row = self._query, self._query.selector, piece.rows[0]
-        code.line(f"own = {f'{self._bound(self._ledger.enter)}(key, {side}, {row})' if self._followed[side] else None}")
+        code.line(
+            f"own = {f'{self._method(self._ledger.enter)}(key, {side}, {row})' if self._followed[side] else None}"
+        )
         scope = query.probe(code, side, kind, row, quietly=quietly)
-        code.line(f"partners = {self._bound(self._ledger.partners)}(key, {1 - side}, matches or ())")
+        code.line(f"partners = {self._method(self._ledger.partners)}(key, {1 - side}, matches or ())")
         if quietly and self._followed[1 - side]:
             # A row that is yet to be restored makes the pair in its turn.
             code.line("partners = [pair for pair in partners if pair[0] is not None]")
@@ -201,7 +203,7 @@ class BothSidesTracked(Tracking):
             code.block("for partner, match in partners"),
         ):
             if query.join.preserved[1 - side]:
-                with code.block(f"if (receipt := {self._bound(self._ledger.unpad)}(key, partner)) is not None"):
+                with code.block(f"if (receipt := {self._method(self._ledger.unpad)}(key, partner)) is not None"):
                     padded = pair_scope(side, query.nulls(side))
                     selector.leave(code, padded, _origin(side), by_receipt=True, quietly=quietly or self._pads_quietly)
             self._link(
@@ -214,11 +216,11 @@ class BothSidesTracked(Tracking):
         selector = self._query.selector
         code.line("counted = None")
         selector.enter(code, scope, _origin(side), then=[f"counted = {selector.receipt}"], quietly=quietly)
-        code.line(f"{self._bound(self._ledger.link)}(key, {pair}, counted)")
+        code.line(f"{self._method(self._ledger.link)}(key, {pair}, counted)")
 
     def _leave(self, code: Code, side: int, row: str, time: str, padding_only: bool = False) -> None:
         query, scope = self._query, pair_scope(side, row, time=time)
-        end = self._bound(self._ledger.end_padding if padding_only else self._ledger.leave)
+        end = self._method(self._ledger.end_padding if padding_only else self._ledger.leave)
         with (
             code.block(f"if ended := {end}(key, {side}, {row})"),
             query.selector.chunk(code, scope),

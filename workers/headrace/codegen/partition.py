@@ -1,13 +1,14 @@
 """A `partition with` block: cuts chunks by key, and hands each run to the queries inside."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from headrace.codegen.context import Form, StageContext, about, guarded
+from headrace.codegen.context import Form, about, guarded
 from headrace.codegen.expressions import can_raise, compile_key
-from headrace.codegen.failures import Failures
 from headrace.codegen.module import Code
 from headrace.codegen.query import QueryWriter
+from headrace.codegen.query_context import QueryContext
 from headrace.codegen.routes import Routes
 from headrace.errors import RowError
 from headrace.operators import chunks
@@ -28,31 +29,29 @@ def needs_start(operator: Operator) -> bool:
 class PartitionWriter:
     def __init__(
         self,
-        context: StageContext,
-        routes: Routes,
-        failures: Failures,
+        within: QueryContext,
         partition: Partition,
-        write_query: Callable[[Query, Routes], QueryWriter],
+        write_query: Callable[[QueryContext, Query], QueryWriter],
     ) -> None:
-        self._context = context
+        self._context = context = within.stage
         self.name = partition.name
         self._partition = partition
         self._keys = {key.stream: key for key in partition.keys}
-        self._inner = Routes(context, routes, dict(partition.inner_streams))
+        self._inner = Routes(context, within.routes, dict(partition.inner_streams))
         values = {key.stream: key.value for key in partition.keys if key.value}
-        self.queries = [write_query(query, self._inner) for query in partition.queries]
+        self.queries = [write_query(replace(within, routes=self._inner), query) for query in partition.queries]
         for query in self.queries:
             for stream in query.streams():
                 self._inner.subscribe(stream, query)
         read = (stream for query in self.queries for stream in query.streams())
         self._streams = [name for name in dict.fromkeys([*read, *self._keys]) if name not in partition.inner_streams]
-        reject = failures.rejecter(self.name, [(name, routes.stream(name)) for name in self._streams])
+        reject = within.failures.rejecter(self.name, [(name, within.routes.stream(name)) for name in self._streams])
         self._reject = context.module.bind(reject, "reject")
         self._instances = self._track_instances()
         self._entries: dict[tuple[str, Form], str] = {}
         if context.stage.mode != "keyed":
             for stream, value in values.items():
-                self._foresee(stream, value)
+                self._prefetch_by(stream, value)
 
     def streams(self) -> list[str]:
         return self._streams
@@ -81,7 +80,7 @@ class PartitionWriter:
         names = [self.name, *(query.name for query in self.queries)]
         return [space for name in names for space in self._context.owners[name].spaces]
 
-    def _foresee(self, stream: str, value: Expr) -> None:
+    def _prefetch_by(self, stream: str, value: Expr) -> None:
         key_of, spaces = compile_key(value), self._spaces()
 
         def prefetcher(rows: Sequence[Row]) -> Iterable[tuple[Space, Iterable[Any]]]:

@@ -1,13 +1,12 @@
 """A query over a pattern or sequence."""
 
-from headrace.codegen.context import Form, StageContext
+from headrace.codegen.context import Form
 from headrace.codegen.expressions import Scope
-from headrace.codegen.failures import MATCH, Failures
+from headrace.codegen.failures import MATCH
 from headrace.codegen.module import Code
 from headrace.codegen.project import Origin
 from headrace.codegen.query import QueryWriter
-from headrace.codegen.routes import Routes
-from headrace.codegen.shared import Shared
+from headrace.codegen.query_context import QueryContext
 from headrace.plan.model import Pattern, Query
 from headrace.rows import CURRENT
 
@@ -15,12 +14,11 @@ MATCHED = Scope(rows=(), time="steps[-1]")
 
 
 class PatternWriter(QueryWriter):
-    def __init__(
-        self, context: StageContext, routes: Routes, failures: Failures, shared: Shared, query: Query, pattern: Pattern
-    ) -> None:
+    def __init__(self, within: QueryContext, query: Query, pattern: Pattern) -> None:
         from headrace.operators.patterns import build_matcher
 
-        super().__init__(context, routes, failures, shared, query, [step.input for step in pattern.steps])
+        super().__init__(within, query, [step.input for step in pattern.steps])
+        context = self.context
         binding = context.bind_operator(self.name, "pattern", self.reject)
         matcher = build_matcher(pattern, binding.context)
         context.owners[self.name].operators.append(matcher)

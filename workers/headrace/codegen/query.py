@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
-from headrace.codegen.context import Form, StageContext, guarded
-from headrace.codegen.failures import Failures
+from headrace.codegen.context import Form, guarded
 from headrace.codegen.fused import FusedWriter
 from headrace.codegen.module import Code
+from headrace.codegen.query_context import QueryContext
 from headrace.codegen.reader import ROWS_OUT, NodeWriter
-from headrace.codegen.routes import Routes
 from headrace.codegen.selector import SelectorWriter
-from headrace.codegen.shared import Shared
 from headrace.operators.rates import build_rate
 from headrace.plan.model import Input, Query
 from headrace.plan.physical.operators import TableWrite
@@ -20,18 +18,10 @@ from headrace.plan.physical.steps import Fused
 class QueryWriter(NodeWriter):
     selector: SelectorWriter
 
-    def __init__(
-        self,
-        context: StageContext,
-        routes: Routes,
-        failures: Failures,
-        shared: Shared,
-        query: Query,
-        inputs: Sequence[Input],
-    ) -> None:
-        super().__init__(context, routes, failures, query, inputs)
+    def __init__(self, within: QueryContext, query: Query, inputs: Sequence[Input]) -> None:
+        super().__init__(within, query, inputs)
         self.query = query
-        self.shared = shared
+        self.shared = within.shared
         self.wants_expired = self.pipeline.wants_expired
         self._limit: str | None = None
         self._fused_entry: str | None = None

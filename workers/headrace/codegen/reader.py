@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from headrace.codegen.context import Form, StageContext, about, guarded
+from headrace.codegen.context import Form, about, guarded
 from headrace.codegen.expressions import can_raise
-from headrace.codegen.failures import Failures
 from headrace.codegen.module import Code
-from headrace.codegen.routes import Routes
+from headrace.codegen.query_context import QueryContext
 from headrace.codegen.statements import Increment
 from headrace.codegen.task import Counts
 from headrace.operators import chunks
@@ -18,22 +17,15 @@ ROWS_IN, ROWS_OUT, JOIN_MISSES = range(3)
 
 
 class NodeWriter:
-    def __init__(
-        self,
-        context: StageContext,
-        routes: Routes,
-        failures: Failures,
-        node: Query | Aggregation,
-        inputs: Sequence[Input],
-    ) -> None:
-        self.context = context
-        self.routes = routes
+    def __init__(self, within: QueryContext, node: Query | Aggregation, inputs: Sequence[Input]) -> None:
+        self.context = context = within.stage
+        self.routes = within.routes
         self.name = node.name
         self.inputs = inputs
         self.pipeline = context.physical.pipelines[node.name]
         # The key of each input, if the planner runs this apart for each key.
         self.keys: Sequence[Expr | None] = context.stage.keys.get(node.name) or [None] * len(inputs)
-        self.reject = failures.rejecter(node.name, [(input.name, routes.stream(input.name)) for input in inputs])
+        self.reject = within.failures.rejecter(node.name, [(one.name, self.routes.stream(one.name)) for one in inputs])
         self.reject_name = context.module.bind(self.reject, "reject")
         # It keeps all its state under one key.
         self.is_whole = context.stage.mode == "single" and node.name in context.stage.nodes
@@ -89,8 +81,9 @@ class NodeWriter:
         module, text = self.context.module, self.context.expressions.key(key)
         report = f"{self.reject_name}(key, row, error, {number})"
         if form is Form.ONE:
-            with guarded(code, can_raise(key), report, "return"):
-                code.line(f"key = {text}")
+            if not self.context.arrives_by(self.inputs[number].name, key):
+                with guarded(code, can_raise(key), report, "return"):
+                    code.line(f"key = {text}")
             self.process(code, number, form)
             return
         part = module.name("one_key")

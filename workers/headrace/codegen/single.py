@@ -8,16 +8,14 @@ all else there is a ledger.
 from dataclasses import replace
 from functools import partial
 
-from headrace.codegen.context import Form, StageContext, guarded
+from headrace.codegen.context import Form, guarded
 from headrace.codegen.expressions import Scope, can_raise
-from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
 from headrace.codegen.module import Code
 from headrace.codegen.project import Origin
 from headrace.codegen.query import QueryWriter
+from headrace.codegen.query_context import QueryContext
 from headrace.codegen.receipts import added_fields, each_covered, find_passing_rows, open_ledger
-from headrace.codegen.routes import Routes
-from headrace.codegen.shared import Shared
 from headrace.operators.contracts import Window
 from headrace.operators.ledger import Ledger, push_markable, unmarked
 from headrace.plan.model import Input, Query
@@ -30,16 +28,9 @@ MARK_FAILED = "row.insert(-1, None)"
 
 
 class SingleWriter(QueryWriter):
-    def __init__(
-        self,
-        context: StageContext,
-        routes: Routes,
-        failures: Failures,
-        shared: Shared,
-        query: Query,
-        input: Input,
-    ) -> None:
-        super().__init__(context, routes, failures, shared, query, [input])
+    def __init__(self, within: QueryContext, query: Query, input: Input) -> None:
+        super().__init__(within, query, [input])
+        context = self.context
         pipeline, aggregate = self.pipeline, self.pipeline.find(op.Aggregate)
         handlers = [one for one in pipeline.inputs[0][1:] if not isinstance(one, op.ShortWindow)]
         self._chain = HandlerChain(context, self.name, 0, handlers, self.reject, self._finish, self._finish_one)
@@ -74,9 +65,9 @@ class SingleWriter(QueryWriter):
         """A row that fails only when its batch closes would be blamed on the record that closes it."""
         window = self.pipeline.window(0)
         filters = [handler.condition for handler in self._after if isinstance(handler, op.Filter)]
-        is_foreseeable = len(filters) == len(self._after) and all(map(is_repeatable, filters))
+        can_test_early = len(filters) == len(self._after) and all(map(is_repeatable, filters))
         can_fail = self.selector.can_check or can_raise(*filters)
-        return window is not None and window.holds_rows_back and is_foreseeable and can_fail
+        return window is not None and window.holds_rows_back and can_test_early and can_fail
 
     def _write_check(self, name: str) -> None:
         failed = f"{self.reject_name}(key, row, error); row = (*row[:-1], None, row[-1])"

@@ -1,13 +1,11 @@
 """A `timeBatch` whose rows only feed aggregates. They are totalled as they come, so a group costs one row of state."""
 
-from headrace.codegen.context import Form, StageContext
+from headrace.codegen.context import Form
 from headrace.codegen.expressions import Scope
-from headrace.codegen.failures import Failures
 from headrace.codegen.handlers import Flow, HandlerChain
 from headrace.codegen.module import Code
 from headrace.codegen.query import QueryWriter
-from headrace.codegen.routes import Routes
-from headrace.codegen.shared import Shared
+from headrace.codegen.query_context import QueryContext
 from headrace.operators.windows.periods import Periods, boundaries
 from headrace.plan.model import Input, Query
 from headrace.plan.physical.operators import PeriodTotals
@@ -15,16 +13,9 @@ from headrace.rows import CURRENT
 
 
 class TumblingWriter(QueryWriter):
-    def __init__(
-        self,
-        context: StageContext,
-        routes: Routes,
-        failures: Failures,
-        shared: Shared,
-        query: Query,
-        input: Input,
-    ) -> None:
-        super().__init__(context, routes, failures, shared, query, [input])
+    def __init__(self, within: QueryContext, query: Query, input: Input) -> None:
+        super().__init__(within, query, [input])
+        context = self.context
         self._chain = HandlerChain(context, self.name, 0, self.pipeline.inputs[0][1:-1], self.reject, self._finish)
         binding = context.bind_operator(self.name, "window0", self.reject)
         self.select()

@@ -37,7 +37,7 @@ class Context:
     removes: bool = True
     # Given where nothing depends on the instant at which a row expires, so that it may stay until its key is next
     # used. It tells the last instant for which a timer would have fired.
-    unhurried: Callable[[], int] | None = None
+    lazy_clock: Callable[[], int] | None = None
     # What the rows of one key have in common, if that is known.
     apart_by: Expr | None = None
     # Whether a join or an on-demand query reads the window's contents, and the indexes that joins probe, by name.

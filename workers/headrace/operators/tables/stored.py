@@ -85,7 +85,9 @@ class StoredTable(Operator):
 
     def insert(self, key: Key, row: Row, now: int) -> int:
         """Gives the row's number."""
-        self._check_unique(key, (), [row])
+        check_primary_key(self._table, row)
+        if self._other_unique or (self._primary and self.get(key, self._primary(row))):
+            self._check_unique(key, (), [row])
         root = self.space.edit[key]
         number: int = root[NEXT_NUMBER]
         root[NEXT_NUMBER] = number + 1

@@ -26,7 +26,7 @@ class OnlyRow(Window):
         self._schedule, self.duration_ms = context.schedule, duration_ms
         self._context = context
         self._refuses_late = context.refuses_late and duration_ms < NEVER
-        self.lazy_clock = context.unhurried if duration_ms < NEVER else None
+        self.lazy_clock = context.lazy_clock if duration_ms < NEVER else None
         self._sweep_ms = max(1, min(duration_ms, _LONGEST_STAY_MS) // 2)
         self.space = context.space("row", lambda: [None, None])
         self._read, self._edit = self.space.read, self.space.edit

@@ -53,7 +53,7 @@ class Time(StoredWindow):
     def __init__(self, context: Context, duration_ms: int) -> None:
         super().__init__(context)
         self.duration_ms = duration_ms
-        self._lazy_clock = context.unhurried if self.leaves_as == EXPIRED else None
+        self._lazy_clock = context.lazy_clock if self.leaves_as == EXPIRED else None
         self._refuses_late = context.refuses_late
         self._stragglers = Stragglers(self, -1)
         self._usual_length = self._stragglers.usual_length

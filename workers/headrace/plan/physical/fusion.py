@@ -60,7 +60,7 @@ def fuse(chain: Sequence[Pipeline]) -> Fused:
         builder.project(selector)
         return Fused(names, inputs, tuple(builder.steps), tuple(builder.row))
     aggregates = tuple(
-        replace(call, arguments=(*map(builder.let, map(builder.bound, call.arguments[:1])), *call.arguments[1:]))
+        replace(call, arguments=(*map(builder.let, map(builder.resolved, call.arguments[:1])), *call.arguments[1:]))
         for call in selector.aggregates
     )
     values = tuple(map(builder.of_last_row, selector.values))
@@ -78,23 +78,23 @@ class _Builder:
     def handle(self, pipeline: Pipeline) -> None:
         for operator in pipeline.inputs[0]:
             if isinstance(operator, op.Filter):
-                self.steps.append(op.Filter(self.bound(operator.condition)))
+                self.steps.append(op.Filter(self.resolved(operator.condition)))
             elif isinstance(operator, op.Expand):
                 added = tuple(self._variable(field.type) for field in operator.call.bound.adds)
-                arguments = tuple(map(self.bound, operator.call.arguments))
+                arguments = tuple(map(self.resolved, operator.call.arguments))
                 self.steps.append(Scatter(added, replace(operator.call, arguments=arguments)))
                 self.row += added
 
     def project(self, selector: model.Selector) -> None:
-        selected = [self.let(self.bound(value)) for value in selector.values]
+        selected = [self.let(self.resolved(value)) for value in selector.values]
         if selector.having:
-            having = self.bound(selector.having)
+            having = self.resolved(selector.having)
             having = rewrite(having, lambda part: selected[part.index] if isinstance(part, OutputColumn) else None)
             self.steps.append(op.Filter(having))
         self.row = selected
 
-    def bound(self, expr: Expr) -> Expr:
-        """The expression over variables."""
+    def resolved(self, expr: Expr) -> Expr:
+        """The expression, with each field replaced by the variable that holds it."""
         return rewrite(
             expr, lambda part: replace(part, index=self.row[part.index].index) if isinstance(part, Column) else None
         )
@@ -113,7 +113,7 @@ class _Builder:
             # A copy, since a later row that a filter drops overwrites the variable itself.
             return self._copy(part)
 
-        return rewrite(self.bound(expr), kept)
+        return rewrite(self.resolved(expr), kept)
 
     @property
     def _scattered_from(self) -> int:
