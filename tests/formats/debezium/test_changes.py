@@ -118,6 +118,12 @@ def test_a_change_that_is_sent_again_never_moves_a_row_back():
     assert rows_of("id int, n int", [old, change("d", 3, before={"id": 1}), old, new]) == {}
 
 
+def test_a_placeholder_keeps_its_value_when_a_replay_begins_with_an_old_tombstone():
+    born, changed = change("c", 3, {"id": 1, "n": 1, "s": "long"}), change("u", 4, {"id": 1, "n": 2, "s": UNSENT})
+    records = [born, changed, record(None, key=b'{"id":1}'), born, changed]
+    assert rows_of("id int, n int, s string", records) == {1: {"id": 1, "n": 2, "s": "long"}}
+
+
 def test_a_transaction_that_was_open_during_the_snapshot_counts():
     snapshot = change("r", 100, {"id": 1, "n": 1})
     assert rows_of("id int, n int", [snapshot, change("u", 90, {"id": 1, "n": 2}), snapshot])[1]["n"] == 2
@@ -179,9 +185,23 @@ def test_logical_types_arrive_as_ours(is_wrapped, described, sent, type, expecte
     assert found == (expected if isinstance(expected, str) else [(expected,)])
 
 
-@pytest.mark.parametrize(("type", "sent"), [("decimal", "AJ4="), ("decimal(5,0)", "123"), ("timestamp", 1500)])
+@pytest.mark.parametrize(
+    ("type", "sent"), [("decimal", "AJ4="), ("decimal(5,0)", "123"), ("decimal(9,0)", "1234"), ("timestamp", 1500)]
+)
 def test_a_bare_value_that_is_in_doubt_is_refused(type, sent):
     assert read(source(f"x {type}", DEBEZIUM), json.dumps({"op": "c", "after": {"x": sent}})) == "wrong-type"
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("string", 1234), ("precise", -2_658_824)])
+def test_the_connectors_mode_tells_digits_from_base64(mode, expected):
+    reader = source("x decimal(9,0)", f"{DEBEZIUM}, map.decimal.handling.mode='{mode}'")
+    assert read(reader, json.dumps({"op": "c", "after": {"x": "1234"}})) == [(expected,)]
+
+
+@pytest.mark.parametrize("type", ["decimal", "decimal(2,1)", "double", "long"])
+def test_a_bare_decimal_that_does_not_fit_asks_for_the_databases_scale(type):
+    with pytest.raises(BadRecord, match="declare exactly the database's"):
+        source(f"x {type}", DEBEZIUM).decode(record(json.dumps({"op": "c", "after": {"x": "AJ4="}})))
 
 
 def test_avro(registry):

@@ -1,5 +1,6 @@
 """Debezium's values as ours. A schema says how one is encoded. Without a schema, the column's type must."""
 
+import re
 from base64 import b64encode
 from binascii import a2b_base64
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from hashlib import md5
 from typing import Any, Final, NamedTuple
 from uuid import UUID
 
-from headrace.formats.fields import BOUNDS, from_anything, from_native, shown
+from headrace.formats.fields import BOUNDS, REALS, from_anything, from_native, shown
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
 from headrace.formats.scalars import Converter, wrong_type
@@ -25,6 +26,11 @@ _LIKELY_UNITS: Final = {
     "nanos": range(26 * 10**16, 2**63),
 }
 _LONGEST_DECIMAL_BYTES: Final = 1000
+_DECLARE_THE_SCALE: Final = (
+    "a record with no schema does not hold a decimal's scale, so declare exactly the database's, as in decimal(12,2): "
+    "any other scale moves the point"
+)
+_BASE64: Final = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,8}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}")
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -88,11 +94,28 @@ def is_as_it_is(field: Field, encoding: Encoding | None) -> bool:
     return name not in _LOGICAL or (field.type in BOUNDS and "Decimal" not in name)
 
 
+def _hinting_at_decimals(checked: Converter) -> Converter:
+    """For a column of another numeric type, which a decimal's base64 does not fit."""
+
+    def convert(value: Any) -> Any:
+        try:
+            return checked(value)
+        except BadRecord as error:
+            if isinstance(value, str) and _BASE64.fullmatch(value):
+                raise BadRecord(
+                    error.cause, f"{error.message}. It looks like a decimal: {_DECLARE_THE_SCALE}"
+                ) from None
+            raise
+
+    return convert
+
+
 class Values:
     def __init__(self, options: Options) -> None:
         self._is_precise = (
             options.choice("decimal.handling.mode", ("precise", "string", "double"), "precise") == "precise"
         )
+        self._is_mode_given = options.get("decimal.handling.mode") is not None
         self._unit = options.get("timestamp.unit") and options.choice("timestamp.unit", _UNITS_NS, "")
         self.placeholder = text = options.get("unavailable.value.placeholder") or "__debezium_unavailable_value"
         data = text.encode()
@@ -106,7 +129,11 @@ class Values:
         """Whether a value's base64 holds the very digits that a row does."""
         if encoding:
             return encoding.name == "Decimal" and encoding.scale == type.scale
-        return self._is_precise and type is not Type("decimal")
+        return self._is_precise and type is not Type("decimal") and not self._may_be_digits(type)
+
+    def _may_be_digits(self, type: Type) -> bool:
+        """In the mode `string` a whole number has no point, and one of four or eight digits is valid base64 too."""
+        return not self._is_mode_given and not type.scale
 
     def converter(self, field: Field, encoding: Encoding | None) -> Converter:
         type = field.type
@@ -114,7 +141,7 @@ class Values:
         checked = from_anything(field) if type.is_nested or type is Type.TIMESTAMP else from_native(field)
         read = self._reader(field, encoding)
         if read is None:
-            return checked
+            return _hinting_at_decimals(checked) if encoding is None and type in (*BOUNDS, *REALS) else checked
 
         def convert(value: Any) -> Any:
             try:
@@ -162,13 +189,17 @@ class Values:
             if value.__class__ is not str or not self._is_precise or "." in value:
                 return checked(_decimal(value["value"], value["scale"]) if isinstance(value, dict) else value)
             if not has_own_scale:
-                raise ValueError("the record does not hold the scale, so declare the database's, as in decimal(12,2)")
+                raise ValueError(_DECLARE_THE_SCALE)
+            if value.isdecimal() and self._may_be_digits(type):
+                raise ValueError("it may be digits or base64, so give the connector's `map.decimal.handling.mode`")
             try:
                 unscaled = int.from_bytes(a2b_base64(value, strict_mode=True), signed=True)
             except ValueError:
                 raise ValueError("it is not base64, so give the connector's `map.decimal.handling.mode`") from None
-            if not value or abs(unscaled) > largest:
-                raise ValueError("it is empty or too large")
+            if not value:
+                raise ValueError("it is empty")
+            if abs(unscaled) > largest:
+                raise ValueError(f"its digits are {shown(unscaled)}, which are too many; {_DECLARE_THE_SCALE}")
             return unscaled
 
         return read
