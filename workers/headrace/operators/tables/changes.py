@@ -20,13 +20,15 @@ from headrace.operators.contracts import Context, Window
 from headrace.plan.catalog import BoundWindow, Catalog, Entry
 from headrace.plan.expressions import Column, Constant, Expr, Type
 from headrace.rows import CURRENT, WHOLE, Event, Key, Row
+from headrace.state.packing import pack, unpack
 from headrace.state.store import Space
 
 NAME: Final = "debezium changes"
 
 # A primary key's history has the versions of its last change and last snapshot, its fate, and whether its last record
 # was a delete, whose tombstone adds nothing. It outlives the row, so that an old change can't bring that back. Then
-# come the row's values that may be large, or None; and in their place, while some are still to come, its content.
+# come the row's values that may be large, packed since they are seldom read, or None; and in their place, while
+# some are still to come, its content.
 CHANGED, SNAPSHOT, FATE, TOMBSTONE_DUE, LARGE, INCOMPLETE = range(6)
 # A BURIED row was deleted by a tombstone alone, which has no version and so may be an old one.
 LIVE, DELETED, BURIED = range(3)
@@ -77,7 +79,7 @@ class Changes(Window):
         history = self._edit[self._name_of(row)]
         if version <= history[CHANGED] or version < self._truncated[WHOLE][0]:
             return None
-        history[:] = version, history[SNAPSHOT], LIVE, False, self._large_of(row), None
+        history[:] = version, history[SNAPSHOT], LIVE, False, pack(self._large_of(row)), None
         return row
 
     def _pass_other(self, row: Row, change: list[Any]) -> Row | None:
@@ -91,7 +93,7 @@ class Changes(Window):
         if op == "d":
             history[:] = version, history[SNAPSHOT], DELETED, True, None, None
             return (*row[:-2], None, row[-1])
-        history[SNAPSHOT:] = version, LIVE, False, self._large_of(row), None
+        history[SNAPSHOT:] = version, LIVE, False, pack(self._large_of(row)), None
         return row
 
     def _apply(self, values: Row, change: Any) -> Iterable[Write]:
@@ -144,10 +146,10 @@ class Changes(Window):
         """None for a row that is not known. Of a complete one, only the values that may be large are there."""
         if history[LARGE] is None:
             return history[INCOMPLETE]
-        return self._row_with(self._large, history[LARGE]), (), None
+        return self._row_with(self._large, unpack(history[LARGE])), (), None
 
     def _stored(self, content: Any) -> tuple[Any, Any]:
-        return (None, content) if content[HOLES] else (self._large_of(content[VALUES]), None)
+        return (None, content) if content[HOLES] else (pack(self._large_of(content[VALUES])), None)
 
     def _row_with(self, positions: Sequence[int], values: Sequence[Any]) -> Row:
         return tuple(map(dict(zip(positions, values, strict=True)).get, range(self._width)))

@@ -9,6 +9,7 @@ from typing import Any, Final
 
 from headrace.codegen.task import Chunk
 from headrace.rows import AFTER_TIMERS, WHOLE, Key
+from headrace.runtime.dataflow.columns import is_constant
 from headrace.runtime.dataflow.order import Path, Place, RecordId
 
 # Estimates of memory: a batch's own lists, a chunk with its place, and a byte of the record that it was read from.
@@ -75,7 +76,7 @@ class PlacedBatch:
     def sorted(self) -> "PlacedBatch":
         if len(self) < 2:
             return self
-        is_one_partition = self.lanes.count(self.lanes[0]) == len(self) and all(map(lt, self.offsets, self.offsets[1:]))
+        is_one_partition = is_constant(self.lanes) and all(map(lt, self.offsets, self.offsets[1:]))
         if is_one_partition or len(set(self.times_ms)) == len(self):
             return self.sorted_by_time()
         ranks = list(zip(self.times_ms, self.lanes, self.offsets, self.paths, strict=True))
@@ -102,8 +103,7 @@ class PlacedBatch:
 
 
 def _picked(column: list[Any], pick: Callable[[list[Any]], Any], count: int) -> list[Any]:
-    is_constant = column[0] == column[-1] and column.count(column[0]) == len(column)
-    return [column[0]] * count if is_constant else list(pick(column))
+    return [column[0]] * count if is_constant(column) else list(pick(column))
 
 
 def _of_columns(columns: Sequence[list[Any]], chunk_bytes: int) -> PlacedBatch:
@@ -142,5 +142,12 @@ def concatenate(batches: Sequence[PlacedBatch]) -> PlacedBatch:
 
 def merged(runs: Sequence[PlacedBatch]) -> PlacedBatch:
     """Sorted batches, in the order of their first places, as one. Runs that don't overlap are joined end to end."""
-    joined = concatenate(runs)
-    return joined if all(one.place(-1) < other.place(0) for one, other in pairwise(runs)) else joined.sorted()
+    if all(one.place(-1) < other.place(0) for one, other in pairwise(runs)):
+        return concatenate(runs)
+    if all(is_constant(run.lanes) for run in runs):
+        # A stable sort by time then breaks ties by lane and offset, with no tuple built for each chunk.
+        by_lane = sorted(runs, key=lambda run: run.lanes[0])
+        if all(one.lanes[0] < other.lanes[0] or one.place(-1) < other.place(0) for one, other in pairwise(by_lane)):
+            joined = concatenate(by_lane)
+            return joined.select(sorted(range(len(joined)), key=joined.times_ms.__getitem__))
+    return concatenate(runs).sorted()

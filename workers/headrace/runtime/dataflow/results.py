@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, repeat
-from operator import add, eq
+from operator import add, eq, lt
 from typing import Any
 
 from headrace.codegen.task import Chunk, Origin, Output
@@ -60,12 +60,15 @@ class Results:
         return [record.lane if record else None for record in map(self.record_id, range(len(self.chunks)))]
 
     def placed(self) -> PlacedBatch:
-        """For a shuffle: each chunk at the place of its cause, and a step further along its path."""
+        """For a shuffle: each chunk at the place of its cause, and a step further along its path if need be."""
         origins: list[Any] = self.origins
         batch = self.batch
         if self._has_no_timer():
             is_one_each = len(origins) == len(batch) and origins == list(range(len(batch)))
             causes = batch if is_one_each else batch.select(origins)
+            if is_one_each or all(map(lt, origins, origins[1:])):
+                # No cause has two chunks, so its own place and path order them.
+                return replace(causes, chunks=self.chunks)
         else:
             places = [batch.place(one) if isinstance(one, int) else (*one, 0) for one in origins]
             times_ms, lanes, offsets = map(list, zip(*places, strict=True))
