@@ -43,6 +43,8 @@ def _run(arguments: list[str]) -> None:
             from headrace.cli.loading import validate
 
             validate(Path(file))
+            # Python would look for garbage among all that was imported, on its way out.
+            gc.freeze()
         case _:
             from headrace.cli.app import app_with
 
