@@ -1,6 +1,7 @@
 """`headrace worker`."""
 
 import gc
+import sys
 from enum import StrEnum
 from typing import Annotated, Any, Final
 
@@ -73,6 +74,9 @@ def command(
         list[str] | None,
         _flag("reset", "Let a changed file empty this query, table or view. May be repeated.", metavar="NAME"),
     ] = None,
+    dry_run: Annotated[
+        bool, _flag("dry-run", "Only tell whether this worker could replace the running ones, and change nothing.")
+    ] = False,
     allow_redis_eviction: Annotated[
         bool, _flag("allow-redis-eviction", "Start although Redis may evict keys, or hides its policy.")
     ] = False,
@@ -92,7 +96,7 @@ def command(
     connection = options.connection(brokers, kafka_config, kafka_options)
     configure_logs(log_format.value, log_level.value)
 
-    def make_worker() -> Worker:
+    def connect(meter: Meter) -> PlanAdmission:
         settings = Settings(
             name=app,
             topic_prefix=topic_prefix,
@@ -106,7 +110,6 @@ def command(
             skip_missing_input=skip_missing_input,
             reset=frozenset(reset or ()),
         )
-        meter = Meter()
         hashes = RedisHashes(redis, allow_redis_eviction, meter.observe_redis)
         hashes.check()
         tables = SqlTables(topology)
@@ -114,10 +117,14 @@ def command(
         tables.check_writes()
         log = KafkaLog(connection, app, settings.worker_id, settings.session_timeout_ms)
         log.check()
+        services = Services(log, hashes, external=tables.open, claim_databases=tables.claim, end_batch=tables.flush)
+        return PlanAdmission(plan, settings, services)
+
+    def make_worker() -> Worker:
+        admission = connect(meter := Meter())
         gc.freeze()
         gc.set_threshold(_COLLECT_AFTER_OBJECTS)
-        services = Services(log, hashes, external=tables.open, claim_databases=tables.claim, end_batch=tables.flush)
-        return Worker(PlanAdmission(plan, settings, services), settings, services, meter)
+        return Worker(admission, admission.settings, admission.services, meter)
 
     service = ServiceSettings(
         name=app,
@@ -130,4 +137,8 @@ def command(
         imports=imports or (),
     )
     with concealing(topology.variables):
-        serve(plan, make_worker, service, connection)
+        if dry_run:
+            connect(Meter()).dry_run()
+            print(f"a worker with this file and these settings can run `{app}`", file=sys.stderr)
+        else:
+            serve(plan, make_worker, service, connection)

@@ -2,13 +2,14 @@
 
 import logging
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from headrace.connectors.kafka.log import Partition
 from headrace.deployment.description import (
+    Change,
     Description,
     compare,
     describe,
@@ -34,6 +35,7 @@ from headrace.runtime.layout import Layout
 from headrace.runtime.names import Names
 from headrace.runtime.settings import DEFAULT_SLOTS, Services, Settings
 from headrace.runtime.starts import find_starts
+from headrace.runtime.topics import check_declared_keys
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +48,7 @@ class PlanAdmission:
 
     def admit(self) -> Layout:
         """Returns once the plan is the stored one and its topics exist."""
-        plan, settings, services = self.plan, self.settings, self.services
+        settings, services = self.settings, self.services
         log, names = services.log, Names(settings.name, settings.topic_prefix)
         check_rights(log, first_rights(names))
         log.create_topics([names.plans_spec()])
@@ -54,17 +56,7 @@ class PlanAdmission:
         has_new_source = False
         while True:
             stored = read_description(log, names)
-            if stored:
-                stored.check_finished(names.app)
-                check_topics_kept(stored, services)
-            layout = layout_after(stored, plan, names, _slot_count(stored, settings))
-            check_rights(log, rights_of(layout))
-            known = stored.incarnations if stored else {}
-            if layout.names.changelog not in known:
-                check_no_earlier_run(layout, services)
-            if stored is None:
-                check_no_stray_state(layout, services)
-                _check_view_topics(layout, services)
+            layout, known = self._checked_layout(stored, names), stored.incarnations if stored else {}
             has_new_source |= self._start_new_sources(layout, stored)
             wanted, topics = describe(layout, stored.revision + 1 if stored else 1), layout.state_topics()
             if stored and stored.fingerprint == wanted.fingerprint:
@@ -78,6 +70,36 @@ class PlanAdmission:
             elif stored:
                 _check_change(stored, wanted, layout, settings, services)
             write_description(log, names, replace(wanted, incarnations={t: known[t] for t in topics if t in known}))
+
+    def dry_run(self) -> None:
+        """Raises what `admit` might once the app's present workers have stopped. It changes nothing for them."""
+        settings, services = self.settings, self.services
+        names = Names(settings.name, settings.topic_prefix)
+        check_rights(services.log, first_rights(names))
+        stored = read_description(services.log, names)
+        layout = self._checked_layout(stored, names)
+        check_declared_keys(layout, services.log.describe_topics({source.topic for source in layout.sources}))
+        if stored and not stored.is_plan_of(layout):
+            change = compare(stored, describe(layout, 0))
+            moved = _check_state(stored, change, layout, settings, services)
+            if services.log.group_size():
+                _check_same_routes(change, moved, settings)
+            else:
+                _check_rows(stored, change, moved, layout.names, settings, services)
+
+    def _checked_layout(self, stored: Description | None, names: Names) -> Layout:
+        services = self.services
+        if stored:
+            stored.check_finished(names.app)
+            check_topics_kept(stored, services)
+        layout = layout_after(stored, self.plan, names, _slot_count(stored, self.settings))
+        check_rights(services.log, rights_of(layout))
+        if stored is None or layout.names.changelog not in stored.incarnations:
+            check_no_earlier_run(layout, services)
+        if stored is None:
+            check_no_stray_state(layout, services)
+            _check_view_topics(layout, services)
+        return layout
 
     def _start_new_sources(self, layout: Layout, stored: Description | None) -> bool:
         """Returns whether there are any. The starts hold only once they are stored, so all workers have the same."""
@@ -130,7 +152,20 @@ def _check_view_topics(layout: Layout, services: Services) -> None:
 def _check_change(
     stored: Description, wanted: Description, layout: Layout, settings: Settings, services: Services
 ) -> None:
-    change, names = compare(stored, wanted), layout.names
+    change = compare(stored, wanted)
+    moved = _check_state(stored, change, layout, settings, services)
+    if not _await_empty_group(stored, layout.names, settings, services):
+        return
+    _check_rows(stored, change, moved, layout.names, settings, services)
+    _log.info("the plan has changed: %d pieces of state are kept", len(change.kept))
+    if lost := [*change.reset, *change.dropped]:
+        _log.warning("the state of %s is dropped", ", ".join(lost))
+
+
+def _check_state(
+    stored: Description, change: Change, layout: Layout, settings: Settings, services: Services
+) -> Collection[str]:
+    """Returns the views that only move, and are filled again."""
     moved = check_views(stored, change, layout, settings.reset, services.log)
     if refused := [name for name in change.reset if name not in (*settings.reset, *moved)]:
         raise HeadraceError(
@@ -144,8 +179,13 @@ def _check_change(
             hint=f"if this is another topology, give it another --name. To keep the state of a renamed query, give it "
             f"its old name with @info(name='...'). To delete the state, pass {reset_flags(refused)}",
         )
-    if not _await_empty_group(stored, names, settings, services):
-        return
+    return moved
+
+
+def _check_rows(
+    stored: Description, change: Change, moved: Collection[str], names: Names, settings: Settings, services: Services
+) -> None:
+    """For a stopped app."""
     at_risk = rows_at_risk(stored, change, names, services)
     check_no_changes_lost(stored, at_risk, change.kept)
     check_no_changes_lost(stored, changes_on_their_way(stored, moved, names, services), moved)
@@ -155,9 +195,16 @@ def _check_change(
                 f"{count:,} rows are on their way to `{stage}`, and the changed plan could lose or repeat them",
                 hint=f"run the old plan until its input is quiet, or pass {reset_flags([stage])} to accept that",
             )
-    _log.info("the plan has changed: %d pieces of state are kept", len(change.kept))
-    if lost := [*change.reset, *change.dropped]:
-        _log.warning("the state of %s is dropped", ", ".join(lost))
+
+
+def _check_same_routes(change: Change, moved: Collection[str], settings: Settings) -> None:
+    """For a running app, of which nobody can tell what will be on its way when it stops."""
+    stages = [stage for stage in (*change.rerouted, *change.off_detour) if stage not in settings.reset]
+    if at_risk := dict.fromkeys([*stages, *moved]):
+        raise HeadraceError(
+            f"the changed plan could lose or repeat rows that are on their way to {_listed(at_risk)} as the app stops",
+            hint="stop the app while its input is quiet, and then try again",
+        )
 
 
 def _await_empty_group(stored: Description, names: Names, settings: Settings, services: Services) -> bool:

@@ -46,12 +46,15 @@ class Topics:
                 f"{layout.names.changelog} has {found} partitions, and the app has {layout.slot_count} slots",
                 hint="only `headrace rescale` may change them. If one was interrupted, run it again",
             )
-        for source in layout.sources:
-            found = topics[source.topic].partitions
-            if source.options.placed_by is not None and found % layout.slot_count:
-                raise HeadraceError(
-                    f"`{source.stream.name}` declares a key, but the {found} partitions of {source.topic} are not a "
-                    f"multiple of the {layout.slot_count} slots",
-                    hint="remove `key=` and the rows are shuffled. Or give the topic a multiple, or change the slots "
-                    "with `headrace rescale`",
-                )
+        check_declared_keys(layout, topics)
+
+
+def check_declared_keys(layout: Layout, topics: Mapping[str, TopicInfo]) -> None:
+    for source in (one for one in layout.sources if one.options.placed_by is not None and one.topic in topics):
+        if (found := topics[source.topic].partitions) % layout.slot_count:
+            raise HeadraceError(
+                f"`{source.stream.name}` declares a key, but the {found} partitions of {source.topic} are not a "
+                f"multiple of the {layout.slot_count} slots",
+                hint="remove `key=` and the rows are shuffled. Or give the topic a multiple, or change the slots "
+                "with `headrace rescale`",
+            )
