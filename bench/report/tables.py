@@ -1,9 +1,10 @@
 """The tables of docs/performance.md, each by the name in its markers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Final
 
 from bench.nexmark.views import VIEWS, View
+from bench.report.markdown import number, table
 from bench.report.targets import PROCESSORS, against_flink, ratio, targets
 from bench.results import Results, Series
 from bench.sections import slots
@@ -11,38 +12,30 @@ from bench.sections.growth import GROWTHS
 from bench.workloads import COMPARED
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join("| " + " | ".join(cells) + " |" for cells in (head, ["---"] * len(head), *rows))
-
-
-def _number(value: float | None, decimals: int = 0, unit: str = "") -> str:
-    return "" if value is None else f"{value:,.{decimals}f}{unit}"
-
-
 def _rate(series: Series) -> str:
     rates = [run.events_per_s / 1000 for run in series.runs if run.events_per_s]
     spread = f" ({min(rates):.0f} to {max(rates):.0f})" if len(rates) > 1 else ""
-    return _number(ratio(series.rate, 1000), 1) + spread
+    return number(ratio(series.rate, 1000), 1) + spread
 
 
 def _setting(results: Results) -> str:
-    return _table(["Measured with", ""], list(results.setting.items()))
+    return table(["Measured with", ""], list(results.setting.items()))
 
 
 def _rates(results: Results) -> str:
     def row(name: str) -> list[str]:
         against = ratio(results.of(name).rate, results.of(name, "kafka-streams").rate)
-        return [COMPARED[name].title, *(_rate(results.of(name, one)) for one in PROCESSORS), _number(against, 2)]
+        return [COMPARED[name].title, *(_rate(results.of(name, one)) for one in PROCESSORS), number(against, 2)]
 
-    return _table(["Work", *PROCESSORS.values(), "Headrace / Kafka Streams"], map(row, COMPARED))
+    return table(["Work", *PROCESSORS.values(), "Headrace / Kafka Streams"], map(row, COMPARED))
 
 
 def _cpu(results: Results) -> str:
     def row(name: str) -> list[str]:
-        sizes = (_number(results.of(name, one).events or None) for one in ("headrace", "quix"))
-        return [COMPARED[name].title, *(_number(results.of(name, one).cpu_us, 1) for one in PROCESSORS), *sizes]
+        sizes = (number(results.of(name, one).events or None) for one in ("headrace", "quix"))
+        return [COMPARED[name].title, *(number(results.of(name, one).cpu_us, 1) for one in PROCESSORS), *sizes]
 
-    return _table(["Work", *PROCESSORS.values(), "Events", "Events for Quix Streams"], map(row, COMPARED))
+    return table(["Work", *PROCESSORS.values(), "Events", "Events for Quix Streams"], map(row, COMPARED))
 
 
 def _targets(results: Results) -> str:
@@ -51,20 +44,20 @@ def _targets(results: Results) -> str:
             one.work,
             one.measure,
             f"{one.test} {one.bound:g}{one.unit}",
-            _number(one.reached, 0 if one.unit == " MB" else 2),
+            number(one.reached, 0 if one.unit == " MB" else 2),
             one.verdict,
         ]
         for one in targets(results)
     )
-    return _table(["Work", "Measure", "Target", "Reached", "Verdict"], rows)
+    return table(["Work", "Measure", "Target", "Reached", "Verdict"], rows)
 
 
 def _details(results: Results) -> str:
     def figure(name: str, decimals: int = 0, unit: str = "") -> str:
-        return _number(results.figure(name), decimals, unit)
+        return number(results.figure(name), decimals, unit)
 
     def rate(name: str) -> str:
-        return _number(results.of(name).rate, unit=" events/s")
+        return number(results.of(name).rate, unit=" events/s")
 
     def view_rates(*cases: str) -> list[str]:
         return [figure(f"view-growth.{case}", unit=" changes/s") for case in cases]
@@ -96,7 +89,7 @@ def _details(results: Results) -> str:
             *(figure(f"scoring.{form}", unit=" events/s") for form in ("batch", "rows")),
         ],
     ]
-    return _table(["Comparison", "Measured", "Against"], [row for row in rows if row[1]])
+    return table(["Comparison", "Measured", "Against"], [row for row in rows if row[1]])
 
 
 def _nexmark(results: Results) -> str:
@@ -104,10 +97,10 @@ def _nexmark(results: Results) -> str:
         name = view.query.name
         events, time_s = (results.figure(f"nexmark.{name}.{one}") for one in ("events", "kafka_s"))
         as_views = (results.figure(f"views.{name}.{one}") for one in ("headrace", "flink"))
-        rates = (_number(ratio(rate, 1000)) for rate in (ratio(events, time_s), *as_views))
-        return [name, view.query.title, _number(events), *rates, _number(against_flink(results, view), 2)]
+        rates = (number(ratio(rate, 1000)) for rate in (ratio(events, time_s), *as_views))
+        return [name, view.query.title, number(events), *rates, number(against_flink(results, view), 2)]
 
-    return _table(["Query", "Name", "Events read", "Event query", "View", "Flink SQL", "View / Flink"], map(row, VIEWS))
+    return table(["Query", "Name", "Events read", "Event query", "View", "Flink SQL", "View / Flink"], map(row, VIEWS))
 
 
 TABLES: Final[dict[str, Callable[[Results], str]]] = {
