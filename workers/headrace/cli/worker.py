@@ -9,6 +9,7 @@ import typer
 
 from headrace.cli import cluster_options as options
 from headrace.cli.shared import Imports, TopologyFile, load
+from headrace.cli.start_option import StartOption, start_choice
 from headrace.connectors.kafka.client import KafkaLog
 from headrace.connectors.redis.hashes import RedisHashes
 from headrace.connectors.sql import SqlTables
@@ -49,6 +50,7 @@ def command(
     redis: options.RedisUrl,
     name: options.AppName = None,
     topic_prefix: options.TopicPrefix = "",
+    start: StartOption = "earliest",
     partitions: Annotated[
         int | None,
         _flag("partitions", f"Slots. By default the app's own, or {DEFAULT_SLOTS} if new.", min=1, max=MOST_SLOTS),
@@ -109,6 +111,7 @@ def command(
             history_wait_ms=round(history_wait * 1000),
             skip_missing_input=skip_missing_input,
             reset=frozenset(reset or ()),
+            start=start_choice(start),
         )
         hashes = RedisHashes(redis, allow_redis_eviction, meter.observe_redis)
         hashes.check()
