@@ -7,10 +7,13 @@ from contextlib import closing
 
 import pytest
 
+from headrace.load import load_text
+from headrace.plan.model import Source
 from tests.cli.commands import headrace
 from tests.harness import ROOT
 from tests.simulation.broker import Broker
 from tests.simulation.memory_log import MemoryLog, Network
+from tests.test_cases import CASES
 
 AT_MS = 1_700_000_000_000
 
@@ -60,6 +63,38 @@ def test_it_prints_what_run_does_for_the_same_events(kafka, tmp_path):
         assert (previewed.status, previewed.err) == (0, "")
         assert previewed.out == headrace("run", kafka.file, "--input", file, *shown).out != ""
     assert list(kafka.broker.topics) == ["Sales"] and not kafka.broker.group.offsets
+
+
+def _is_sent_to_plain_sources(case):
+    """Only then are a case's rows the same as JSON records."""
+    streams = load_text(case["sql"]).streams
+    sources = [
+        streams[name].sources if name in streams else () for step in case["steps"] for name in step.get("send", ())
+    ]
+    times = [step["at"] for step in case["steps"] if "at" in step]
+    return (
+        times == sorted(times) and sources and all(len(own) == 1 and own[0] == Source(own[0].topics) for own in sources)
+    )
+
+
+@pytest.mark.parametrize("cases", [CASES[::40], pytest.param(CASES, marks=pytest.mark.soak)], ids=["some", "all"])
+def test_it_prints_what_run_does_for_the_behaviour_cases(kafka, tmp_path, cases):
+    for case in filter(_is_sent_to_plain_sources, (one.values[0] for one in cases)):
+        kafka.broker.topics.clear()
+        streams, events, at = load_text(case["sql"]).streams, [], 0
+        for step in case["steps"]:
+            at = step.get("at", at)
+            for name, data in step.get("send", {}).items():
+                rows = data if isinstance(data[0], list) else [data]
+                records = [dict(zip((field.name for field in streams[name].fields), row, strict=True)) for row in rows]
+                # A time of its own for each, since a file breaks ties by its lines, and Kafka by its topics.
+                events.append({"stream": name, "time": AT_MS + at + len(events), "data": records})
+                kafka.send(streams[name].sources[0].topics[0], records, events[-1]["time"])
+        (file := tmp_path / "events.jsonl").write_text("".join(f"{json.dumps(event)}\n" for event in events))
+
+        previewed, ran = kafka.preview(case["sql"], "--no-follow"), headrace("run", kafka.file, "--input", file)
+
+        assert (previewed.status, previewed.out) == (ran.status, ran.out), case["name"]
 
 
 def test_it_prints_the_readmes_alerts(kafka):

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from headrace.errors import HeadraceError
+from headrace.testing import TopologyTest
 from tests.discovery.trial import exact, tried
 
 
@@ -75,6 +76,23 @@ def test_awkward_names():
         "nested": dict.fromkeys(kept, 1)
     }
     assert trial.text.replace("\n", "").isprintable()
+
+
+def test_queries_and_views_can_name_what_is_inferred():
+    record = {"select": 1, "ID": 2, "id": 3, "a.b": {"from": 4}}
+    text = (
+        tried([record], topic="shop.order-lines").text
+        + """
+        INSERT INTO Out SELECT `select`, ID, id, `a.b`.`from` AS f FROM `shop.order-lines`;
+        CREATE VIEW Quoted AS SELECT "select", "ID" AS a, "id" AS b, "a.b"."from" FROM "shop.order-lines";
+        CREATE VIEW Ticked AS SELECT `select`, `ID` AS a, `id` AS b, `a.b`.`from` FROM `shop.order-lines`;
+    """
+    )
+
+    with TopologyTest.from_text(text) as test:
+        test.send("shop.order-lines", record)
+
+        assert test.view("Quoted") == test.view("Ticked") == [{"select": 1, "a": 2, "b": 3, "from": 4}]
 
 
 @pytest.mark.parametrize("topic", ["select", "global", "with", "shop.public.orders", "page-views", "9lives", "source"])
