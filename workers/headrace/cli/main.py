@@ -48,8 +48,8 @@ def _run(arguments: list[str]) -> None:
         case _:
             from headrace.cli.app import app_with
 
-            # Importing every command would cost each of them the start-up time of all.
-            app_with([name for name in arguments[:1] if name in COMMANDS] or COMMANDS)(prog_name="headrace")
+            chosen = next((word for word in arguments if word in COMMANDS), None)
+            app_with([chosen] if chosen and chosen == arguments[0] else COMMANDS, chosen)(prog_name="headrace")
 
 
 def main() -> int:
