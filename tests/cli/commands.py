@@ -25,8 +25,9 @@ class Outcome:
         return [[event["time"], *event["data"].values()] for event in self.events]
 
 
-def headrace(*arguments):
+def headrace(*arguments, at_terminal=False):
     out, err = io.StringIO(), io.StringIO()
+    out.isatty = lambda: at_terminal
     with (
         mock.patch.object(sys, "argv", ["headrace", *map(str, arguments)]),
         contextlib.redirect_stdout(out),
