@@ -30,6 +30,7 @@ PROGRAMS = {
     "prometheus": Packages("prometheus", "prometheus"),
     "promtool": Packages("prometheus", "prometheus"),
     "chromium": Packages("chromium", None),
+    "firefox": Packages("firefox-esr", "firefox"),
     "openssl": Packages("openssl", "openssl"),
     "helm": Packages(None, "kubernetes-helm"),
     "docker-compose": Packages(None, "docker-compose"),

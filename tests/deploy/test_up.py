@@ -20,7 +20,7 @@ from playwright.sync_api import expect
 from stack.programs import find
 from stack.server import port_is_free
 from tests.harness import HEADRACE, ROOT, eventually, http
-from tests.service.browser import chromium, opened
+from tests.service.browser import box, launched, open_tab, opened
 
 pytestmark = pytest.mark.services
 
@@ -81,18 +81,19 @@ def test_the_console_shows_live_figures_dead_letters_and_stored_rows_as_text(up)
     up.send("StockCounts", markup)
     (url,) = up.addresses["stock"]
     eventually(lambda: ask(url, "select * from Stock on product == 'pole'")["rows"], what="the row to be stored")
-    with chromium() as browser, opened(browser, url) as page:
+    eventually(lambda: "bold" in http(f"{url}/api/dead-letters?text=bold")[1], what="the dead letter")
+    with launched() as browser, opened(browser, url) as page:
         expect(page.locator("#phase")).to_have_text("running")
-        flowing = re.compile(r"[1-9][\d.,]*/s")
         for name in ("StockCounts", "Enquiries", "availability", "Availability"):
-            box = page.locator(".vertex", has=page.get_by_text(name, exact=True))
-            expect(box.locator(".figure")).to_contain_text(flowing)
+            expect(box(page, name).locator(".figure")).to_contain_text(re.compile(r"[1-9][\d.,]*/s"))
         expect(page.locator(".vertex.source").first).to_contain_text(re.compile(r"lag \d"))
-        expect(page.locator("g.shuffle").first).to_have_text("by product")
-        expect(page.locator("#slots-note")).to_contain_text("2 owners")
-        expect(page.locator("#slots .owner:not(.unknown)")).to_have_count(2)
+        expect(page.locator(".shuffle").first).to_have_text("by product")
+        expect(page.locator("#share")).to_have_text("Whole app · 2 workers · 2 slots")
+        open_tab(page, "Dead letters")
+        page.get_by_label("Text", exact=True).fill(markup)
         expect(page.locator("#dead-letters li", has_text=markup)).to_contain_text("StockCounts · partition")
 
+        open_tab(page, "Data")
         page.get_by_label("A read-only query").fill("select depot, units from Stock on product == 'pole'")
         page.get_by_role("button", name="Run").click()
         expect(page.locator("#answer td")).to_have_text([markup, "7"])
@@ -129,7 +130,7 @@ def test_the_commands_of_the_operations_page_print_what_it_shows(up):
         else:
             assert run(command).returncode == 0
     (url,) = up.addresses["stock"]
-    eventually(lambda: "seven oars" in http(f"{url}/api/dead-letters")[1], what="the dead letter")
+    eventually(lambda: "seven oars" in http(f"{url}/api/dead-letters?text=seven")[1], what="the dead letter")
 
 
 def test_prometheus_finds_every_worker_and_every_topology_gives_results(up):

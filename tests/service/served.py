@@ -8,7 +8,7 @@ from werkzeug.serving import make_server
 
 from headrace.load import load_text
 from headrace.plan.distribute import split
-from headrace.runtime.status import Status
+from headrace.runtime.status import SlotStatus, Status
 from headrace.service.access import Access
 from headrace.service.api import create_app
 from headrace.service.figures.board import Board
@@ -30,6 +30,11 @@ LETTERS = "app.dead-letters"
 def running(**changes):
     usual = {"app": "app", "worker": "w1", "phase": "running", "ready": True, "slot_count": 3}
     return Status(**{**usual, "heartbeat_ms": now_ms(), **changes})
+
+
+def alone(**changes):
+    """A worker that runs all of its app."""
+    return running(**{"slot_count": 1, "slots": (SlotStatus(0),), **changes})
 
 
 def app_for(statuses, program=PROGRAM, address="127.0.0.1", token=None, environment=None, redis_url=None, hashes=None):

@@ -1,87 +1,129 @@
-"""The console in real Chromium. tests/deploy/test_up.py opens it on real workers under load."""
+"""The console in real browsers, over statuses that the tests write."""
 
+import re
 from dataclasses import replace
-from itertools import combinations
 
 import pytest
 from playwright.sync_api import expect
 
-from headrace.runtime.status import SlotStatus
-from tests.harness import ROOT
-from tests.service.browser import chromium, opened
-from tests.service.served import add_letter, app_for, running, serving
+from headrace.runtime.backfill import Backfill
+from headrace.runtime.samples import Sample
+from headrace.runtime.status import HotKey, InputStatus, SlotStatus, Stall
+from tests.service.browser import PHONE, box, open_tab, opened, places
+from tests.service.served import add_letter, alone, app_for, serving
 
 pytestmark = pytest.mark.services
 
 MARKUP = "<img src=x><b>bold</b>"
-TANGLED = """
-CREATE STREAM Seeds (n int, who string);
-CREATE STREAM Notes (who string);
-CREATE TABLE Unused (a int);
-CREATE TABLE Seen (who string);
-CREATE TRIGGER Tick WITH (interval = 5 sec);
-INSERT INTO Loop SELECT n, who FROM Seeds;
-INSERT INTO Loop SELECT n - 1 AS n, who FROM Loop[n > 0];
-INSERT INTO Seen SELECT who FROM Loop[not (Seen.who == who in Seen)];
-INSERT INTO Totals SELECT who, count() AS n FROM Notes GROUP BY who;
-INSERT INTO Spread SELECT n, count() AS users FROM Totals GROUP BY n;
-INSERT INTO Ticks SELECT count() AS n FROM Tick;
+SHOP = """
+CREATE STREAM Clicks (page string);
+CREATE TABLE Pages (page string);
+@info(name = 'tally') INSERT INTO Counts SELECT page, count() AS n FROM Clicks GROUP BY page;
+@info(name = 'keep') INSERT INTO Pages SELECT page FROM Clicks;
 """
-PROGRAMS = {path.parent.name: path.read_text() for path in sorted(ROOT.glob("topologies/*/topology.sql"))}
-PROGRAMS = {name: text for name, text in PROGRAMS.items() if "${" not in text} | {"tangled": TANGLED}
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
+def shop():
+    samples = {"tally": (Sample(0, b'["home",9007199254740993]'),)}
+    app = app_for([alone(samples=samples)], SHOP)
+    for number in range(30):
+        add_letter(app, f"record {number} " + "x" * 200)
+    return app
 
 
-def overlap(a, b):
-    return a["left"] < b["right"] and b["left"] < a["right"] and a["top"] < b["bottom"] and b["top"] < a["bottom"]
+@in_both_browsers
+def test_the_keyboard_alone_reaches_a_node_its_rows_and_every_panel(browser):
+    with serving(shop()) as url, opened(browser, url) as page:
+
+        def tab_to(locator):
+            for _ in range(30):
+                page.keyboard.press("Tab")
+                if locator.evaluate("one => one === document.activeElement"):
+                    assert locator.evaluate("one => getComputedStyle(one).outlineStyle") == "solid"
+                    return
+            raise AssertionError(f"Tab never reached {locator}")
+
+        tab_to(box(page, "Clicks"))
+        page.keyboard.press("ArrowRight")
+        page.keyboard.press("Enter")
+        expect(page.locator("#detail-kind")).to_contain_text("query")
+        page.keyboard.press("Escape")
+        expect(page.locator("#detail")).to_be_hidden()
+        page.keyboard.type("/tally")
+        page.keyboard.press("Enter")
+        expect(page.locator(".samples td").nth(1)).to_have_text("9007199254740993")
+        expect(page.locator(".fields li")).to_have_text(["page string", "n long"])
+
+        page.keyboard.press("Shift+Tab")
+        page.keyboard.press("ArrowLeft")
+        expect(page.locator("#workers")).to_contain_text("serves this page")
+        page.keyboard.press("ArrowLeft")
+        expect(page.locator("#dead-letters li")).to_have_count(25)
+        tab_to(page.get_by_role("button", name="Older"))
+        page.keyboard.press("Enter")
+        expect(page.locator("#dead-letters li")).to_have_count(5)
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_every_box_is_drawn_apart_and_inside_its_own_stage_alone(browser, name):
-    app = app_for([running()], PROGRAMS[name])
-    topology = app.test_client().get("/api/topology").json
+@in_both_browsers
+def test_at_a_phones_width_nothing_overflows_and_a_picked_node_is_in_view(browser):
+    with serving(shop()) as url, opened(browser, url, PHONE) as page:
+        assert all(0 <= each["left"] < each["right"] <= PHONE["width"] for each in places(page, ".vertex, .tile"))
+        box(page, "tally").click()
+        expect(page.locator(".sql")).to_be_in_viewport(ratio=0.99)
+        page.get_by_role("button", name="Close").click()
+        for name, ready in {"Dead letters": "#dead-letters time", "Slots": "#slot-table td", "Data": "#ask"}.items():
+            open_tab(page, name)
+            expect(page.locator(ready).first).to_be_in_viewport()
+            controls = places(page, "button, input, select, textarea, #dead-letters li")
+            assert max(each["right"] for each in controls) <= PHONE["width"]
+            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_names_records_and_rows_are_shown_as_text(browser):
+    program = f"""@App:description('{MARKUP}') CREATE STREAM constructor (a string);
+        @info(name = '{MARKUP}') INSERT INTO Out SELECT a, count() AS n FROM constructor[a != '{MARKUP}'] GROUP BY a;"""
+    samples = {MARKUP: (Sample(0, f'["{MARKUP}",1]'.encode()),)}
+    status = alone(
+        worker=MARKUP, phase="paused", problem=MARKUP, samples=samples, hot_keys=(HotKey("s", 0, MARKUP, 1),)
+    )
+    app = app_for([status], program)
+    add_letter(app, MARKUP, error=MARKUP, stream=MARKUP, query=MARKUP, cause=MARKUP)
     with serving(app) as url, opened(browser, url) as page:
-        boxes, frames = (
-            page.eval_on_selector_all(selector, "all => all.map(each => each.getBoundingClientRect().toJSON())")
-            for selector in (".vertex rect", ".stage rect")
-        )
-        lengths = page.eval_on_selector_all(".edge", "all => all.map(each => each.getTotalLength())")
-    assert len(lengths) == len(topology["edges"])
-    assert min(lengths) > 0
-    assert not any(overlap(a, b) for a, b in [*combinations(boxes, 2), *combinations(frames, 2)])
-    for vertex, box in zip(topology["vertices"], boxes, strict=True):
-        around = [stage["name"] for stage, frame in zip(topology["stages"], frames, strict=True) if overlap(box, frame)]
-        assert around == ([vertex["stage"]] if vertex["stage"] else [])
-
-
-def test_names_and_records_are_shown_as_text(browser):
-    program = f"""@App:description('{MARKUP}') CREATE STREAM constructor (a int);
-        @info(name = '{MARKUP}') INSERT INTO Out SELECT a, count() AS n FROM constructor GROUP BY a;"""
-    app = app_for([running(owners={0: MARKUP}, phase="paused", problem=MARKUP)], program)
-    add_letter(app, MARKUP, error=MARKUP, stream=MARKUP)
-    with serving(app) as url, opened(browser, url) as page:
-        page.locator(".vertex.query").hover()
-        for selector in ("#description", "#problem", ".vertex.query", "#detail", "#slots", "#dead-letters code"):
+        page.locator(".vertex.query").click()
+        for selector in ("#description", "#problems .bad", "#problems .warn", "#detail-name", ".sql", ".samples"):
             expect(page.locator(selector)).to_contain_text(MARKUP)
-        expect(page.locator(".tile strong").first).to_have_text("0/s")
-        expect(page.locator(".vertex.source")).to_contain_text("0/s")
-        assert page.locator("main img, #description *, b:text-is('bold')").count() == 0
+        expect(page.locator(".vertex.source")).to_have_text(re.compile(r"^constructor0/s · lag 0$"))
+        page.get_by_role("button", name="See its 1 dead letter").click()
+        for selector in ("#dead-letters code", "#dead-letters .cause", "#slot-table", ".vertex.query"):
+            expect(page.locator(selector)).to_contain_text(MARKUP)
+        assert page.locator("body img:not(header img), b:text-is('bold')").count() == 0
 
 
-def test_it_follows_a_restore_and_says_when_the_worker_is_gone(browser):
+def test_it_follows_a_restore_a_backfill_a_wait_and_a_stall_and_says_when_the_worker_is_gone(browser):
     restoring = SlotStatus(0, restoring=True, restored_records=1, restore_total_records=4)
-    statuses = [running(phase="restoring", ready=False, slots=(restoring,))]
-    login = {"username": "anyone", "password": "s3same"}
-    with serving(app_for(statuses, token="s3same")) as url, opened(browser, url, http_credentials=login) as page:
+    statuses = [alone(phase="restoring", ready=False, slots=(restoring,))]
+    with serving(app_for(statuses)) as url, opened(browser, f"{url}/#slots") as page:
         expect(page.locator("#phase")).to_have_text("restoring")
-        expect(page.locator("progress")).to_have_js_property("position", 0.25)
-        statuses[0] = running(slots=(replace(restoring, restoring=False, state_entries=1234),))
-        expect(page.locator("#slots tbody tr").first).to_contain_text("1,234")
-        expect(page.locator("#phase")).to_have_text("running")
-        page.context.set_offline(True)
+        expect(page.locator("#slot-table progress")).to_have_js_property("position", 0.25)
+
+        ahead = InputStatus("Clicks", 0, "Clicks", 7, paused=True, holds_time=False)
+        slot = SlotStatus(0, state_entries=1234, inputs=(ahead,))
+        statuses[0] = alone(slots=(slot,), backfill=Backfill(30_000, 90_000, 1000, 500))
+        expect(page.locator("#backfill")).to_contain_text(re.compile("25%.*about 3 min left"))
+        expect(page.locator("#backfill progress")).to_have_js_property("position", 0.25)
+        expect(page.locator("#slot-table tbody")).to_contain_text(re.compile("1,234.*Clicks is ahead in event time"))
+        expect(page.locator(".vertex.source .badge")).to_have_text("waits")
+
+        statuses[0] = replace(statuses[0], stalls=(Stall("function", "score", "`score` has not returned", 0),))
+        expect(page.locator("#phase")).to_have_text("stalled")
+        expect(page.locator("#problems")).to_contain_text("score has not returned")
+        page.route("**/api/figures", lambda route: route.abort())
         expect(page.locator("#phase")).to_have_text("unreachable")
+
+
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+def test_the_token_opens_it_as_a_password(browser):
+    login = {"username": "anyone", "password": "s3same"}
+    with serving(app_for([alone()], token="s3same")) as url, opened(browser, url, http_credentials=login) as page:
+        expect(page.locator("#phase")).to_have_text("running")

@@ -1,144 +1,95 @@
-// Draws the topology once, and then keeps its figures up to date.
-import { byId, html, svg, withCode } from "./dom.js";
-import { place } from "./layout.js";
-import { count, perSecond } from "./numbers.js";
+// The topology: draws it, keeps its figures up to date, and lets a node be found and picked.
+import { arrange, boxWidth, drawBox, drawEdge, drawStage, showFigures, textWidth } from "./boxes.js";
+import { byId, html, styled, svg } from "./dom.js";
+import { BOX_HEIGHT, place } from "./layout.js";
+import { setUpArrows, setUpSearch } from "./navigation.js";
+import { Viewport } from "./viewport.js";
 
-const MARGIN = 30;
-const LONGEST_NAME = 30;
-// Below this the graph scrolls, since its text could not be read.
-const SMALLEST_SCALE = 0.7;
-const FAMILIES = { table: "state", view: "state", window: "state", aggregation: "state", trigger: "source" };
+// Below these scales there is no room for stages' headings, for a second line in a box, or for shuffles' labels.
+const LOW_SCALE = 0.78;
+const THIN_SCALE = 0.46;
+const NARROW_SCALE = 0.8;
+// Above this one, a narrow box has the height for a name on two lines.
+const WRAPPING_SCALE = 0.6;
+const [FONT_PX, SMALL_FONT_PX] = [13, 11];
+const WIDEST_LABEL = 140;
+const ARROW = { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 4.5, markerHeight: 4.5, orient: "auto" };
+// On a phone, rows flow down.
+const phone = matchMedia("(width < 700px)");
 
-const ruler = document.createElement("canvas").getContext("2d");
+// `onPick` is called with a node, a stage or null.
+export function drawGraph(nodes, edges, stages, onPick) {
+  const [canvas, sheet] = [byId("canvas"), html("div", { class: "sheet" })];
+  let [picked, known] = [null, null];
 
-function textWidth(text, font) {
-  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
-  return Math.ceil(ruler.measureText(text).width);
-}
-
-const shortened = (name) => (name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name);
-
-function stageMode(stage) {
-  if (stage.mode === "keyed") return `split by ${shortened(stage.key ?? "key")}`;
-  return stage.mode === "single" ? "one task" : "needs no key";
-}
-
-function linePath({ points, from, to }) {
-  if (!points) {
-    const [x1, y1, x2, y2] = [from.x + from.width / 2, from.y + from.height / 2, to.x + to.width / 2, to.y + to.height / 2];
-    const low = Math.max(y1, y2) + 30;
-    return `M${x1},${y1} C${x1},${low} ${x2},${low} ${x2},${y2}`;
+  function layOut() {
+    for (const node of nodes) node.width = boxWidth(node);
+    for (const edge of edges) edge.labelWidth = edge.shuffle ? Math.min(WIDEST_LABEL, textWidth(edge.shuffle, "11px") + 16) : 0;
+    return place(nodes, edges, stages, phone.matches);
   }
-  const curves = points.slice(1).map(([x, y], i) => {
-    const [lastX, lastY] = points[i];
-    return `C${(lastX + x) / 2},${lastY} ${(lastX + x) / 2},${y} ${x},${y}`;
+
+  const size = layOut();
+  const frames = stages.map((stage) => [stage, drawStage(stage)]);
+  for (const node of nodes) node.element = drawBox(node);
+  edges.forEach(drawEdge);
+  const lines = [svg("marker", ARROW, svg("path", { d: "M0,0 L8,4 L0,8 z" })), ...edges.flatMap((edge) => [edge.line, edge.current])];
+  sheet.append(...frames.map(([, frame]) => frame), svg("svg", { "aria-hidden": true }, ...lines));
+  sheet.append(...edges.map((edge) => edge.tag).filter(Boolean), ...nodes.map((node) => node.element));
+  canvas.replaceChildren(sheet);
+
+  const viewport = new Viewport(canvas, sheet, (scaleX, scaleY) => {
+    const [isLow, isThin] = [scaleY < LOW_SCALE, scaleY < THIN_SCALE];
+    sheet.classList.toggle("low", isLow);
+    sheet.classList.toggle("thin", isThin);
+    sheet.classList.toggle("narrow", scaleX < NARROW_SCALE);
+    sheet.classList.toggle("wraps", scaleX < NARROW_SCALE && scaleY > WRAPPING_SCALE);
+    const roomPx = Math.min(Math.max(SMALL_FONT_PX, FONT_PX * Math.min(scaleX, scaleY)), BOX_HEIGHT * scaleY);
+    styled(sheet, { "font-size": `${roomPx}px`, "--scale-x": scaleX });
+    arrange({ nodes, frames, edges }, [scaleX, scaleY], isLow, phone.matches);
+    if (known) update(known);
   });
-  return `M${points[0]} ${curves.join(" ")}`;
-}
+  viewport.resize(size);
+  new ResizeObserver(() => {
+    viewport.resize();
+    picked?.element.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }).observe(canvas, { box: "border-box" });
+  phone.addEventListener("change", () => viewport.resize(layOut()));
 
-function explains(element, title, text) {
-  const tell = () => byId("detail").replaceChildren(html("b", {}, title), " ", ...withCode(text));
-  element.setAttribute("tabindex", 0);
-  element.addEventListener("mouseenter", tell);
-  element.addEventListener("focus", tell);
-  return tell;
-}
-
-function drawStage(stage) {
-  const top = stage.y - stage.height / 2;
-  const heading = [svg("tspan", { class: "name" }, shortened(stage.name)), svg("tspan", { dx: 10 }, stageMode(stage))];
-  const element = svg(
-    "g",
-    { class: "stage" },
-    svg("rect", { x: stage.x, y: top, width: stage.width, height: stage.height, rx: 14 }),
-    svg("text", { x: stage.x + 18, y: top + 27 }, "Stage", ...heading),
-  );
-  heading[0].setAttribute("dx", 5);
-  const growth = stage.unbounded.map(({ name, cause }) => ` ${name} grows without bound: ${cause}.`).join("");
-  stage.tell = explains(element, `Stage ${stage.name}`, `${stageMode(stage)}: ${stage.reason.replace(/\.$/, "")}.${growth}`);
-  return element;
-}
-
-const shuffleWidth = (shuffle) => textWidth(shortened(shuffle), "500 11px") + 18;
-
-function drawShuffle({ label, shuffle }) {
-  const width = shuffleWidth(shuffle);
-  return svg(
-    "g",
-    { class: "shuffle", transform: `translate(${label.x - width / 2},${label.y - 10})` },
-    svg("rect", { width, height: 20, rx: 10 }),
-    svg("text", { x: width / 2, y: 14 }, shortened(shuffle)),
-  );
-}
-
-function drawBox(box, about) {
-  box.figure = svg("text", { class: "figure", x: 26, y: 42 }, box.kind);
-  const element = svg(
-    "g",
-    { class: `vertex ${FAMILIES[box.kind] ?? box.kind}`, transform: `translate(${box.x},${box.y - box.height / 2})` },
-    svg("rect", { width: box.width, height: box.height, rx: 10 }),
-    svg("circle", { cx: 14, cy: 19.5, r: 4 }),
-    svg("text", { class: "name", x: 26, y: 24 }, shortened(box.name)),
-    box.figure,
-  );
-  explains(element, box.name, about);
-  return element;
-}
-
-function describe(box, stages) {
-  const query = stages.flatMap((stage) => stage.queries).find((query) => query.name === box.name);
-  if (query && box.stage) return `${query.line ? `Line ${query.line}. ` : ""}Emits ${query.emits}.`;
-  const ends = stages.flatMap((stage) => [...stage.inputs, ...stage.outputs]).filter((end) => end.stream === box.name);
-  const topics = [...new Set(ends.flatMap((end) => end.topics))];
-  return topics.length ? `Topic ${topics.join(", ")}.` : `${box.kind}${box.partition ? ` in ${box.partition}` : ""}.`;
-}
-
-// What a box gives out each second, and its caption. Only sources, sinks and queries are counted.
-function measure(box, history) {
-  const rate = (counter) => history.rate(counter, box.name) ?? 0;
-  if (box.kind === "source") {
-    return [rate("events_in"), `${perSecond(rate("events_in"))} · lag ${count(history.lag(box.name))}`];
+  function pick(item) {
+    picked = item;
+    for (const each of [...nodes, ...stages]) each.element.setAttribute("aria-pressed", each === item);
+    for (const edge of edges) edge.line.classList.toggle("near", edge.from === item || edge.to === item);
+    onPick(item);
   }
-  if (box.kind === "sink") return [rate("events_out"), perSecond(rate("events_out"))];
-  if (box.kind !== "query") return [null, box.kind];
-  return [rate("query_rows_out"), `${perSecond(rate("query_rows_in"))} → ${perSecond(rate("query_rows_out"))}`];
-}
 
-// Returns the function that takes each new poll.
-export function drawGraph({ vertices, edges, stages }) {
-  for (const box of vertices) {
-    const least = { source: 150, query: 140 }[box.kind] ?? 96;
-    Object.assign(box, { height: 56, width: Math.max(least, textWidth(shortened(box.name), "600 14px") + 42) });
+  function unpick() {
+    picked?.element.focus();
+    pick(null);
   }
-  for (const stage of stages) {
-    stage.width = textWidth(`Stage ${shortened(stage.name)} ${stageMode(stage)}`, "600 12px") + 50;
+
+  function update(latest) {
+    known = latest;
+    const figures = known.figures.nodes;
+    for (const node of nodes) showFigures(node, figures[node.id], known.letters, sheet.matches(".thin, .narrow"));
+    for (const { kind, from, current } of edges) current.classList.toggle("flowing", kind === "rows" && figures[from.id].out_per_s > 0);
   }
-  for (const edge of edges) edge.labelWidth = edge.shuffle ? shuffleWidth(edge.shuffle) : 0;
-  const size = place(vertices, edges, stages);
-  const [width, height] = [size.width + 2 * MARGIN, size.height + 2 * MARGIN];
 
-  const arrow = { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" };
-  const lines = edges.map((edge) => svg("path", { class: `edge ${edge.kind}`, d: linePath(edge) }));
-  const currents = edges.map((edge) => svg("path", { class: "current", d: linePath(edge) }));
-  const drawing = svg(
-    "svg",
-    { viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}`, "aria-label": "The topology" },
-    svg("marker", arrow, svg("path", { d: "M0,0 L8,4 L0,8 z" })),
-    ...stages.map(drawStage),
-    ...lines,
-    ...currents,
-    ...edges.filter((edge) => edge.shuffle && edge.label).map(drawShuffle),
-    ...vertices.map((box) => drawBox(box, describe(box, stages))),
-  );
-  Object.assign(drawing.style, { maxWidth: `${width * 1.15}px`, minWidth: `${width * SMALLEST_SCALE}px` });
-  byId("canvas").replaceChildren(drawing);
-  stages[0]?.tell();
-
-  return (history) => {
-    for (const box of vertices) [box.rate, box.figure.textContent] = measure(box, history);
-    edges.forEach(({ kind, from, to }, i) => {
-      const rate = from.rate ?? history.rate("query_rows_in", to.name);
-      currents[i].classList.toggle("flowing", kind === "rows" && rate > 0);
-    });
-  };
+  for (const item of [...nodes, ...stages]) item.element.addEventListener("click", () => pick(item));
+  const zooms = { "zoom-in": () => viewport.zoomBy(1), "zoom-out": () => viewport.zoomBy(-1), fit: () => viewport.fit() };
+  for (const [id, zoom] of Object.entries(zooms)) byId(id).addEventListener("click", zoom);
+  const keys = { "+": zooms["zoom-in"], "=": zooms["zoom-in"], "-": zooms["zoom-out"], 0: zooms.fit, "/": () => byId("search").focus() };
+  addEventListener("keydown", (event) => {
+    if (byId("topology-panel").hidden || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "Escape") return unpick();
+    if (event.target.matches("input") || !Object.hasOwn(keys, event.key)) return;
+    event.preventDefault();
+    keys[event.key]();
+  });
+  setUpArrows(canvas, [...nodes, ...stages].map((item) => item.element));
+  setUpSearch(nodes, sheet, (node) => {
+    pick(node);
+    viewport.zoomToRead();
+    node.element.scrollIntoView({ block: "center", inline: "center" });
+  });
+  return { update, unpick };
 }

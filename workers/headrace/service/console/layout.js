@@ -1,47 +1,73 @@
-// Places a topology from left to right, with dagre. Each stage is a cluster, so its frame covers only what is its own.
+// Places a topology with dagre. Each stage is a cluster, so its frame covers only what is its own.
 
-const SPACING = { rankdir: "LR", ranksep: 44, nodesep: 12, edgesep: 14 };
-// Dagre leaves no room for a cluster's heading, so each box takes this much more above it, and lines move down too.
-const HEADING = 30;
+// Dagre leaves no room for a cluster's heading, so each box has this much above it.
+export const HEADING = 22;
+export const BOX_HEIGHT = 48;
+export const FRAME_PADDING = 8;
+// With more boxes than this, room is scarce.
+const FEW_BOXES = 20;
 
 // Stages and boxes may have any name, and dagre keeps its nodes in plain objects.
 const keyed = (items, kind, name) => new Map(items.map((item, i) => [item[name], { key: `${kind}${i}`, item }]));
 
-// `boxes` are {id, stage, width, height}, `stages` are {name, width}, and `edges` are {start, end, labelWidth}.
-// A box or stage is given `x`, its left side, and `y`, its middle. An edge gets `from`, `to`, the middle of its `label`,
-// and the `points` that it passes, which are null if it runs backwards. Returns the size of the whole.
-export function place(boxes, edges, stages) {
-  const graph = new dagre.graphlib.Graph({ compound: true, multigraph: true }).setGraph({ ...SPACING });
-  const [frames, nodes] = [keyed(stages, "stage", "name"), keyed(boxes, "box", "id")];
-  for (const { key, item } of frames.values()) graph.setNode(key, { width: item.width, height: 2 * HEADING });
-  for (const { key, item: box } of nodes.values()) {
-    const frame = frames.get(box.stage);
-    // A stage's first box is as wide as its heading.
-    const least = frame && !graph.children(frame.key).length ? frame.item.width - SPACING.ranksep : 0;
-    graph.setNode(key, { width: Math.max(box.width, least), height: box.height + HEADING });
-    if (frame) graph.setParent(key, frame.key);
+// Marks as `isBack` the edges that close a cycle. Searches are tried last, so that rows keep the one direction.
+function markCycles(edges) {
+  const onward = new Map();
+  const reaches = (id, goal, seen = new Set()) =>
+    id === goal || (!seen.has(id) && seen.add(id) && (onward.get(id) ?? []).some((next) => reaches(next, goal, seen)));
+  for (const edge of edges.toSorted((a, b) => (a.kind === "search") - (b.kind === "search"))) {
+    edge.isBack = reaches(edge.end, edge.start);
+    if (!edge.isBack) onward.set(edge.start, [...(onward.get(edge.start) ?? []), edge.end]);
   }
+}
+
+// Tighter than dagre's own, which spans every line that passes.
+function frameAround(boxes) {
+  if (!boxes.length) return null;
+  const left = Math.min(...boxes.map((box) => box.left)) - FRAME_PADDING;
+  const top = Math.min(...boxes.map((box) => box.top));
+  const width = Math.max(...boxes.map((box) => box.left + box.width)) + FRAME_PADDING - left;
+  return { left, top, width, height: Math.max(...boxes.map((box) => box.top + box.height)) + FRAME_PADDING - top };
+}
+
+// `boxes` are {id, stage, width}, `stages` are {name}, and `edges` are {start, end, kind, labelWidth}.
+// A box or stage is given its `left`, `top` and size. An edge gets `from`, `to`, the points that it passes `between`
+// them, and how far along the flow its label is. Returns the size of the whole.
+export function place(boxes, edges, stages, isDownward) {
+  const spacing = isDownward ? { rankdir: "TB", ranksep: 12, nodesep: 12 } : { rankdir: "LR", ...(boxes.length > FEW_BOXES ? { ranksep: 20, nodesep: 2 } : { ranksep: 32, nodesep: 20 }) };
+  const graph = new dagre.graphlib.Graph({ compound: true, multigraph: true }).setGraph({ ...spacing, edgesep: 10 });
+  const [frames, nodes] = [keyed(stages, "stage", "name"), keyed(boxes, "box", "id")];
+  for (const { key } of frames.values()) graph.setNode(key, { width: 100, height: BOX_HEIGHT });
+  for (const { key, item: box } of nodes.values()) {
+    graph.setNode(key, { width: box.width, height: BOX_HEIGHT + HEADING });
+    if (frames.has(box.stage)) graph.setParent(key, frames.get(box.stage).key);
+  }
+  markCycles(edges);
   const links = edges.map((edge, i) => {
     const link = { width: edge.labelWidth, height: edge.labelWidth && 20, labelpos: "c" };
-    if (edge.start !== edge.end) graph.setEdge(nodes.get(edge.start).key, nodes.get(edge.end).key, link, `edge${i}`);
+    const ends = [nodes.get(edge.start).key, nodes.get(edge.end).key];
+    if (edge.start !== edge.end) graph.setEdge(...(edge.isBack ? ends.reverse() : ends), link, `edge${i}`);
     return link;
   });
 
   dagre.layout(graph);
 
-  for (const { key, item: stage } of frames.values()) {
-    const { x, y, width, height } = graph.node(key);
-    Object.assign(stage, { x: x - width / 2, y, width, height });
+  const placed = [...nodes.values()].map(({ key, item }) => [item, graph.node(key)]);
+  for (const [box, { x, y, width: own, height }] of placed) {
+    // Dagre keeps a whole column free for its widest box, so the others may as well fill it.
+    const width = isDownward ? own : Math.max(...placed.filter(([, other]) => other.x === x).map(([, other]) => other.width));
+    Object.assign(box, { left: x - width / 2, top: y - height / 2, width, height });
   }
-  for (const { key, item: box } of nodes.values()) {
-    const { x, y } = graph.node(key);
-    Object.assign(box, { x: x - box.width / 2, y: y + HEADING / 2 });
-  }
+  for (const stage of stages) Object.assign(stage, frameAround(boxes.filter((box) => box.stage === stage.name)) ?? { width: 0 });
+  const axis = Number(isDownward);
+  const ranks = new Map(placed.map(([box, { x, y }]) => (isDownward ? [y, box.height] : [x, box.width])));
   edges.forEach((edge, i) => {
-    const [from, to, link] = [nodes.get(edge.start).item, nodes.get(edge.end).item, links[i]];
-    const between = link.points?.slice(1, -1).map(({ x, y }) => [x, y + HEADING / 2]);
-    const points = from.x < to.x ? [[from.x + from.width, from.y], ...between, [to.x, to.y]] : null;
-    Object.assign(edge, { from, to, points, label: link.x === undefined ? null : { x: link.x, y: link.y + HEADING / 2 } });
+    const passed = (links[i].points ?? []).slice(1, -1).map(({ x, y }) => [x, y]);
+    // A line runs straight past each rank of boxes, and bends only in the gaps.
+    const past = (point) => (ranks.has(point[axis]) ? [-1, 1].map((side) => point.with(axis, point[axis] + (side * ranks.get(point[axis])) / 2)) : []);
+    const between = edge.isBack ? passed.reverse() : passed.flatMap(past);
+    const labelAt = isDownward ? links[i].y : links[i].x;
+    Object.assign(edge, { from: nodes.get(edge.start).item, to: nodes.get(edge.end).item, between, labelAt });
   });
   return graph.graph();
 }

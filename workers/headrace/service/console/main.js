@@ -1,56 +1,62 @@
-import { call } from "./api.js";
-import { byId } from "./dom.js";
+import { get, repeat } from "./api.js";
+import { setUpData } from "./data.js";
+import { byId, setText } from "./dom.js";
 import { drawGraph } from "./graph.js";
-import { History } from "./history.js";
-import { showDeadLetters, showSlots } from "./lists.js";
-import { setUpQuery } from "./query.js";
+import { setUpInspector } from "./inspector.js";
+import { setUpLetters } from "./letters.js";
+import { showNotices, showUnreachable } from "./notices.js";
+import { showSlots } from "./slots.js";
+import { setUpTabs } from "./tabs.js";
 import { drawTiles } from "./tiles.js";
 
-const POLL_MS = 1000;
+const FIGURES_MS = 1000;
+const LETTERS_MS = 2000;
 
-function showPhase(phase, problem) {
-  Object.assign(byId("phase"), { textContent: phase, className: `pill ${phase}` });
-  Object.assign(byId("problem"), { textContent: problem ?? "", hidden: !problem });
-  document.body.classList.toggle("stale", phase === "unreachable");
-}
+// The latest answers. `letters` is null until the topic has been read, and has `error` if it can't be.
+const known = { figures: null, letters: null };
 
-function showWorkers({ workers, slots }) {
-  const worst = workers.find((worker) => worker.problem) ?? workers.find((worker) => !worker.ready) ?? workers[0];
-  showPhase(worst.problem && worst.phase === "running" ? "stalled" : worst.phase, worst.problem);
-  const here = slots.filter((slot) => slot.local).length;
-  byId("share").textContent = `Figures are for this worker: ${here} of ${slots.length} slots`;
-}
-
-function drawTopology(topology) {
+// Returns the function that shows what is known.
+function setUp(topology) {
   document.title = `${topology.name} · Headrace`;
-  byId("name").textContent = topology.name;
-  byId("description").textContent = topology.description;
-  setUpQuery(topology);
-  return drawGraph(topology);
+  setText(byId("name"), topology.name);
+  setText(byId("description"), topology.description);
+  const nodes = topology.vertices.map((vertex) => ({ ...vertex, ...topology.nodes[vertex.id] }));
+  const [data, letters, tiles] = [setUpData(nodes), setUpLetters(), drawTiles()];
+  const openTab = setUpTabs({ data: data.open, letters: letters.open });
+  const inspector = setUpInspector(topology.stages, known, {
+    close: () => graph.unpick(),
+    openRows: (node) => (data.choose(node), openTab("data")),
+    openLetters: (node) => (letters.choose(node), openTab("letters")),
+  });
+  const graph = drawGraph(nodes, topology.edges, topology.stages, inspector.show);
+  openTab(location.hash.slice(1));
+
+  return () => {
+    if (known.letters) letters.update(known.letters);
+    if (!known.figures) return;
+    showNotices(known.figures, nodes);
+    tiles(known);
+    graph.update(known);
+    inspector.update();
+    showSlots(known.figures);
+  };
 }
 
-const history = new History();
-const updateTiles = drawTiles();
-let updateGraph;
-let drawnPlan;
+let topology, update;
 
-async function poll() {
-  const [status, deadLetters] = await Promise.all([call("status"), call("dead-letters")]);
-  if (!updateGraph) {
-    const topology = await call("topology");
-    [drawnPlan, updateGraph] = [topology.digest, drawTopology(topology)];
+repeat(FIGURES_MS, async () => {
+  try {
+    topology ??= await get("topology");
+    update ??= setUp(topology);
+    known.figures = await get("figures");
+  } catch (error) {
+    return showUnreachable(error);
   }
   // The worker has come back with another topology.
-  if (status.topology_digest !== drawnPlan) return location.reload();
-  history.add(status);
-  showWorkers(status);
-  updateTiles(history);
-  updateGraph(history);
-  showSlots(status);
-  showDeadLetters(deadLetters, status.dead_letters);
-}
+  if (known.figures.topology_digest !== topology.digest) return location.reload();
+  update();
+});
 
-for (;;) {
-  await poll().catch((error) => showPhase("unreachable", `The worker does not answer: ${error.message}`));
-  await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-}
+repeat(LETTERS_MS, async () => {
+  known.letters = await get("dead-letters/counts").catch((error) => ({ error: error.message }));
+});

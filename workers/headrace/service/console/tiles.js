@@ -1,31 +1,48 @@
-// The row of figures, each over a line of its last minute.
-import { byId, html, svg } from "./dom.js";
-import { bytes, count, duration, perSecond, sum } from "./numbers.js";
+// The row of figures for the whole app, each over a line of its last minute.
+import { byId, html, setText, svg } from "./dom.js";
+import { bytes, count, duration, rate } from "./numbers.js";
 
-const POINTS = 60;
-const [WIDTH, HEIGHT] = [200, 30];
+const [WIDTH, HEIGHT] = [200, 24];
+
+const latest = (name, write) => ({ figures }) => {
+  const value = figures.trends[name].at(-1);
+  return { text: value == null ? "–" : write(value) };
+};
+
+function state(known) {
+  const why = known.figures.state_unknown;
+  return why ? { text: "Unknown", why } : latest("state_bytes", bytes)(known);
+}
+
+function deadLetters({ letters }) {
+  if (!letters) return { text: "–" };
+  return letters.error ? { text: "Unknown", why: letters.error } : { text: lettersCount(letters) };
+}
+
+export const lettersCount = (letters) => `${count(letters.count)}${letters.is_partial ? "+" : ""}`;
 
 const TILES = [
-  ["Events in", perSecond, (history) => history.rate("events_in")],
-  ["Rows out", perSecond, (history) => history.rate("events_out")],
-  ["Lag", count, (history) => history.lag()],
-  ["End-to-end latency", duration, (history) => history.meanMs("end_to_end_latency")],
-  ["State in Redis", bytes, ({ latest }) => sum(latest.slots.map((slot) => slot.state_bytes ?? 0))],
-  ["Dead letters", count, ({ latest }) => sum(Object.values(latest.dead_letters))],
+  ["Events in", "in_per_s", latest("in_per_s", rate)],
+  ["Rows out", "out_per_s", latest("out_per_s", rate)],
+  ["Lag", "lag_records", latest("lag_records", count)],
+  ["Latency", "latency_ms", latest("latency_ms", duration)],
+  ["State", "state_bytes", state],
+  ["Dead letters", "rejected_per_s", deadLetters],
 ];
 
-function drawTile([label, write, read]) {
-  const figure = html("strong", {}, "–");
+function drawTile([label, trend, read]) {
+  const [figure, reason] = [html("strong", {}, "–"), html("p")];
   const [area, line] = [svg("polygon"), svg("polyline")];
-  const chart = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none" }, area, line);
-  byId("tiles").append(html("div", { class: "card tile" }, html("h2", {}, label), figure, chart));
-  let values = [];
+  const chart = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": true }, area, line);
+  const tile = html("div", { class: `card tile ${trend}` }, html("h2", {}, label), figure, reason, chart);
+  byId("tiles").append(tile);
 
-  return (history) => {
-    const value = read(history);
-    figure.textContent = value == null ? "–" : write(value);
-    if (value == null) return;
-    values = [...values.slice(1 - POINTS), value];
+  return (known) => {
+    const { text, why = "" } = read(known);
+    setText(figure, text);
+    setText(reason, (reason.title = why));
+    tile.classList.toggle("unknown", Boolean(why));
+    const values = known.figures.trends[trend].filter((value) => value != null);
     if (values.length < 2) return;
     const highest = Math.max(...values) || 1;
     const points = values.map((each, i) => [(WIDTH * i) / (values.length - 1), HEIGHT - 1 - ((HEIGHT - 4) * each) / highest]);
@@ -34,8 +51,8 @@ function drawTile([label, write, read]) {
   };
 }
 
-// Returns the function that takes each new poll.
+// Returns the function that takes what is known.
 export function drawTiles() {
   const tiles = TILES.map(drawTile);
-  return (history) => tiles.forEach((update) => update(history));
+  return (known) => tiles.forEach((update) => update(known));
 }

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any, Final, NamedTuple
 
+from headrace.runtime.backfill import combined
 from headrace.runtime.status import SlotStatus
 from headrace.runtime.time_rules import TimeRules
 from headrace.service.figures.board import Sight
@@ -50,6 +51,7 @@ def overview(sight: Sight, nodes: Iterable[Node], rules: TimeRules) -> dict[str,
         "trends": _trends(reports),
         "state_unknown": _why_state_is_unknown(sight, [slot.status for slot in slots.values()]),
         "nodes": {node.id: _node(node, reports, slots.values()) for node in nodes},
+        "backfill": _backfill(reports),
         "stalls": [{"worker": r.status.worker, **asdict(stall)} for r in reports for stall in r.status.stalls],
         "hot_keys": [asdict(key) for report in reports for key in report.status.hot_keys],
     }
@@ -128,3 +130,9 @@ def _node(node: Node, reports: Sequence[Report], slots: Iterable[_Slot]) -> dict
         facts["waits"] = list(dict.fromkeys(why for _, why in own))
         facts["held"] = any(slot.is_held for slot, _ in own)
     return facts
+
+
+def _backfill(reports: Sequence[Report]) -> dict[str, Any] | None:
+    if (backfill := combined([report.status.backfill for report in reports])) is None:
+        return None
+    return {**asdict(backfill), "fraction": backfill.fraction, "left_s": backfill.left_s, "sentence": backfill.sentence}
