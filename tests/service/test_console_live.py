@@ -196,7 +196,7 @@ def test_a_slow_stream_has_its_rate_and_has_it_at_once_after_a_reload(live):
     expect(box(page, "Slow")).to_contain_text(re.compile(r"0\.[34]\d?/s"))
     page.reload()
     figure = box(page, "Slow").locator(".figure")
-    first = eventually(lambda: "lag" in (text := figure.inner_text()) and text)
+    first = eventually(lambda: "/" in (text := figure.inner_text()) and text)
     assert not first.startswith("0/s")
 
 
