@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 from headrace.plan.expressions import Expr
 from headrace.plan.model import Topology
@@ -84,6 +85,11 @@ class Plan:
     former_state_names: Mapping[str, str] = field(default_factory=dict)
     # In a deployed app: the earlier names that are in `state_names`, by the name that a new app would use.
     adopted: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def physical_stages(self) -> dict[str, tuple[Stage, Any]]:
+        """Where `physical_stage` keeps its results, since every slot asks for the same. `replace` does not copy it."""
+        return {}
 
 
 def whole(topology: Topology, outlets: tuple[str, ...] | None = None) -> Plan:

@@ -54,6 +54,13 @@ RULES: Final = (
 
 
 def physical_stage(plan: Plan, stage: Stage) -> PhysicalStage:
+    known: dict[str, tuple[Stage, PhysicalStage]] = plan.physical_stages
+    if stage.name not in known or known[stage.name][0] is not stage:
+        known[stage.name] = stage, _planned(plan, stage)
+    return known[stage.name][1]
+
+
+def _planned(plan: Plan, stage: Stage) -> PhysicalStage:
     topology, off, lowered = plan.topology, plan.topology.rules_off, lower_stage(plan, stage)
     after_indexes: dict[str, Callable[[Pipeline], Pipeline | None]] = {
         SKIP_KEY_EQUALITY: partial(searches.skip_key_equality, topology, stage),
