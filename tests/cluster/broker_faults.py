@@ -1,6 +1,8 @@
-"""What can go wrong with a `KafkaCluster`. `rigs` are the apps that run on it. Each fault ends with all in sync."""
+"""What can go wrong with brokers. `rigs` are the apps that run on them. Each fault ends with all up and in sync."""
 
+import random
 import signal
+import time
 from collections import Counter
 from contextlib import suppress
 
@@ -55,6 +57,20 @@ def kill_every_broker(cluster, rigs):
     for broker in cluster.brokers.values():
         broker.kill()
     _bring_back(cluster.brokers, cluster)
+
+
+def kill_the_only_broker(broker, rigs):
+    broker.kill()
+    broker.start()
+
+
+def freeze_the_only_broker(broker, rigs):
+    """For longer than the workers' sessions last, and at times longer than their transactions may."""
+    broker.signal(signal.SIGSTOP)
+    try:
+        time.sleep(random.uniform(3.5, 7))
+    finally:
+        broker.signal(signal.SIGCONT)
 
 
 def _admin(cluster, without=None):

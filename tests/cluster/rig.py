@@ -19,7 +19,7 @@ SLOTS = 3
 PATIENCE_S = 180
 _FLAGS = ["--partitions", SLOTS, "--session-timeout", 3, "--history-wait", 0.2, "-X", "transaction.timeout.ms=5000"]
 # Empty fetches would take much of the brokers' time.
-_FLAGS += ["-X", "fetch.wait.max.ms=200"]
+_FLAGS += ["-X", "fetch.wait.max.ms=400"]
 
 
 @contextmanager

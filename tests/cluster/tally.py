@@ -19,11 +19,11 @@ def deck(faults, seed):
 class Tally:
     """Threads share one. Leaving its `with` block prints the counts by kind."""
 
-    def __init__(self, path):
+    def __init__(self, path, limit_s):
         self.counts, self.goal = Counter(), 0
         self._seconds, self._has_failed = Counter(), False
         self._changed, self._began_s = threading.Condition(), time.monotonic()
-        self._path, self._terminal = path, sys.stdout
+        self._path, self._terminal, self._limit_s = path, sys.stdout, limit_s
 
     def __enter__(self):
         return self
@@ -37,14 +37,19 @@ class Tally:
         print(line, file=self._terminal, flush=True)
         self._note(line)
 
+    def has_time(self):
+        return time.monotonic() - self._began_s < self._limit_s
+
     def wants_more(self):
-        return self.counts.total() < self.goal and not self._has_failed
+        return self.counts.total() < self.goal and self.has_time() and not self._has_failed
 
     def wait_for(self, count):
         """Until so many more have been counted. Returns whether the round goes on."""
         with self._changed:
             due = self.counts.total() + count
-            self._changed.wait_for(lambda: self.counts.total() >= due or not self.wants_more())
+            # Nobody gives notice when time runs out.
+            while self.counts.total() < due and self.wants_more():
+                self._changed.wait(1)
             return self.wants_more()
 
     @contextmanager

@@ -1,7 +1,7 @@
-"""Apps side by side on three brokers, under one fault after another. Run it with `-s` to watch.
+"""Apps side by side under one fault after another, on three brokers and on one. Run it with `-s` to watch.
 
-SOAK_FAULTS (1000) says how many faults, SOAK_SEED repeats each app's order of them, and SOAK_LOGS names the folder
-that keeps the logs.
+SOAK_FAULTS (500) says how many faults each of the two runs has, and SOAK_MINUTES ends a run sooner. SOAK_SEED repeats
+each app's order of faults, and SOAK_LOGS names the folder that keeps the logs.
 """
 
 import os
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from stack.kafka import Kafka
 from stack.kafka_cluster import KafkaCluster
 from stack.redis import Redis
 from stack.redis_groups import RedisCluster
@@ -24,10 +25,10 @@ from tests.cluster.rig import rigged
 from tests.cluster.tally import Tally, deck
 from tests.harness import ROOT
 
-_FIRST_ROUND, _ROUND = 30, 100
+_ROUND = 50
 # The apps meet about so many faults of their own between two of the brokers'.
-_BETWEEN_BROKER_FAULTS = 20
-# Each fault asks for bursts of its own too. Replicated commits are what the soak spends its time on.
+_BETWEEN_BROKER_FAULTS = 15
+# Each fault asks for bursts of its own too. Commits are what the soak spends its time on.
 _BURST_PAUSE_S = 2
 _BURST_TAKES_S = 0.4
 
@@ -39,13 +40,29 @@ WORKER_FAULTS = {
     "replace a worker in good order": (1, faults.replace_a_worker),
     "fence a worker's producer": (8, faults.fence_a_producer),
 }
-BROKER_FAULTS = {
-    "kill a leader": (3, broker_faults.kill_a_leader),
-    "kill a group's coordinator": (2, broker_faults.kill_a_coordinator),
-    "freeze a leader": (5, broker_faults.freeze_a_leader),
-    "restart each broker in turn": (1, broker_faults.restart_each_broker),
-    "kill every broker": (1, broker_faults.kill_every_broker),
-}
+
+
+def three_brokers(held, keep_log):
+    """The address of the brokers that all apps share, and what can go wrong with them."""
+    cluster = held.enter_context(KafkaCluster())
+    for broker in cluster.brokers.values():
+        keep_log(broker)
+    return cluster.address, {
+        "kill a leader": (2, partial(broker_faults.kill_a_leader, cluster)),
+        "kill a group's coordinator": (1, partial(broker_faults.kill_a_coordinator, cluster)),
+        "freeze a leader": (3, partial(broker_faults.freeze_a_leader, cluster)),
+        "restart each broker in turn": (1, partial(broker_faults.restart_each_broker, cluster)),
+        "kill every broker": (1, partial(broker_faults.kill_every_broker, cluster)),
+    }
+
+
+def one_broker(held, keep_log):
+    broker = held.enter_context(Kafka())
+    keep_log(broker)
+    return broker.address, {
+        "kill the only broker": (1, partial(broker_faults.kill_the_only_broker, broker)),
+        "freeze the only broker": (5, partial(broker_faults.freeze_the_only_broker, broker)),
+    }
 
 
 def on_one_redis(held, keep_log):
@@ -91,34 +108,36 @@ def afflict_an_app(rig, cards, tally):
             rig.wait_for_output()
 
 
-def afflict_the_brokers(cluster, rigs, cards, tally):
+def afflict_the_brokers(rigs, cards, tally):
     while tally.wait_for(_BETWEEN_BROKER_FAULTS):
         name, fault = next(cards)
         with tally.counting(name, "brokers"):
-            fault(cluster, rigs)
+            fault(rigs)
             for rig in rigs:
                 rig.wait_for_output()
 
 
-def run_round(cluster, apps, broker_cards, tally):
+def run_round(apps, broker_cards, tally):
     rigs = [rig for rig, _ in apps]
     with ExitStack() as loads, ThreadPoolExecutor(len(apps) + 1) as threads:
         for rig in rigs:
             loads.enter_context(rig.under_load())
         lanes = [threads.submit(afflict_an_app, rig, cards, tally) for rig, cards in apps]
-        lanes.append(threads.submit(afflict_the_brokers, cluster, rigs, broker_cards, tally))
+        lanes.append(threads.submit(afflict_the_brokers, rigs, broker_cards, tally))
         for lane in lanes:
             lane.result()
 
 
 @pytest.mark.soak
-def test_nothing_is_lost_or_repeated_under_any_run_of_faults():
+@pytest.mark.parametrize("kafka", [three_brokers, one_broker])
+def test_nothing_is_lost_or_repeated_under_any_run_of_faults(kafka):
     seed = int(os.environ.get("SOAK_SEED") or random.randrange(10**6))
-    wanted = int(os.environ.get("SOAK_FAULTS", "1000"))
+    wanted = int(os.environ.get("SOAK_FAULTS", "500"))
+    limit_s = 60 * float(os.environ.get("SOAK_MINUTES", "inf"))
     logs = Path(os.environ.get("SOAK_LOGS") or ROOT / "target" / "soak" / time.strftime("%Y%m%d-%H%M%S"))
     logs.mkdir(parents=True, exist_ok=True)
     with ExitStack() as held:
-        tally = held.enter_context(Tally(logs / "faults.log"))
+        tally = held.enter_context(Tally(logs / "faults.log", limit_s))
         tally.say(f"SOAK_SEED={seed} SOAK_LOGS={logs}")
         # A deployment ends by printing its workers' logs, which are in the folder already.
         held.enter_context(redirect_stdout(None))
@@ -126,19 +145,17 @@ def test_nothing_is_lost_or_repeated_under_any_run_of_faults():
         def keep_log(server):
             held.callback(shutil.copy, server.log, logs / f"{server.name}-{server.port}.log")
 
-        cluster = held.enter_context(KafkaCluster())
-        for broker in cluster.brokers.values():
-            keep_log(broker)
+        brokers, kafka_faults = kafka(held, keep_log)
         apps = []
         for number, storage in enumerate([on_one_redis, on_one_redis, on_a_redis_cluster], seed):
             url, own_faults = storage(held, keep_log)
-            rig = held.enter_context(rigged(cluster.address, url, logs, number, size=2, pause_s=_BURST_PAUSE_S))
+            rig = held.enter_context(rigged(brokers, url, logs, number, size=2, pause_s=_BURST_PAUSE_S))
             apps.append((rig, deck(WORKER_FAULTS | own_faults, number)))
-        broker_cards = deck(BROKER_FAULTS, seed)
+        broker_cards = deck(kafka_faults, seed)
 
-        while (done := tally.counts.total()) < wanted:
-            tally.goal = min(wanted, done + (_ROUND if done else _FIRST_ROUND))
-            run_round(cluster, apps, broker_cards, tally)
+        while (done := tally.counts.total()) < wanted and tally.has_time():
+            tally.goal = min(wanted, done + _ROUND)
+            run_round(apps, broker_cards, tally)
             tally.say(f"checked after {tally.counts.total()} faults: {_checked(apps)}")
         for rig, _ in apps:
             rig.finish()
