@@ -10,14 +10,61 @@ kafka:
   # HOST:PORT, or several with commas between.
   brokers: kafka:9092
   topicPrefix: ""
-  # A Secret with librdkafka settings (TLS, SASL), one `name=value` a line.
+  # When empty: SASL_SSL with `sasl`, SSL with only certificates, and otherwise as `existingSecret` says, or PLAINTEXT.
+  securityProtocol: ""
+  # The authority that signed the brokers' certificates, if it is your own.
+  ca:
+    existingSecret: ""
+    secretKey: ca.crt
+  # PEM files, as in a Secret of type kubernetes.io/tls.
+  clientCertificate:
+    existingSecret: ""
+    certificateKey: tls.crt
+    privateKeyKey: tls.key
+    # For a private key that is encrypted.
+    passwordKey: ""
+  sasl:
+    # SCRAM-SHA-256, SCRAM-SHA-512, PLAIN or OAUTHBEARER.
+    mechanism: ""
+    # It holds the user's name and password, or for OAUTHBEARER the client's id and secret.
+    existingSecret: ""
+    usernameKey: username
+    passwordKey: password
+    # For a Secret that holds only the password.
+    username: ""
+    oauth:
+      tokenEndpointUrl: ""
+      scope: ""
+      clientIdKey: client-id
+      clientSecretKey: client-secret
+  # A Secret with any librdkafka settings, one `name=value` a line. The values above override them.
   existingSecret: ""
   secretKey: client.properties
 
 redis:
-  # For a Redis with no password.
+  # One server:   redis://redis:6379, or rediss:// for TLS
+  # A cluster:    redis://redis-0.redis:6379,redis-1.redis:6379     any of its nodes, or a Service for them
+  # Sentinels:    redis+sentinel://sentinel-0.sentinel:26379,sentinel-1.sentinel:26379/PRIMARY
   url: redis://redis:6379
-  # A Secret that holds the whole URL. It takes the place of `url`.
+  auth:
+    existingSecret: ""
+    passwordKey: password
+    # For an ACL user.
+    username: ""
+  # For Sentinels with a password of their own.
+  sentinelAuth:
+    existingSecret: ""
+    passwordKey: password
+    username: ""
+  # The next two are as for Kafka, and need a URL that begins with `rediss`.
+  ca:
+    existingSecret: ""
+    secretKey: ca.crt
+  clientCertificate:
+    existingSecret: ""
+    certificateKey: tls.crt
+    privateKeyKey: tls.key
+  # A Secret that holds the whole URL, with its password. It takes the place of `url`.
   existingSecret: ""
   secretKey: url
 
@@ -35,12 +82,16 @@ topologies: {}
 #  rooms:
 #    configMap: {name: rooms-v3, key: topology.sql}
 #    replicas: 3
+#    # For one upgrade: the queries, tables and views whose state the changed file may delete.
+#    reset: [peak]
+#    # For one upgrade of a stopped topology: move its state to the number of `slots` first.
+#    rescale: true
 
 worker:
   replicas: 2
   # Worker processes in each pod. Each uses up to one core and has a cache of its own.
   processes: 1
-  # At most this many processes get work. After a topology's first start, only `headrace rescale` changes it.
+  # At most this many processes get work. After a topology's first start, only a `rescale` changes it.
   slots: 6
   cacheMb: 256
   logFormat: json

@@ -5,9 +5,12 @@ image:
 kafka:
   brokers: kafka-0.messaging:9093,kafka-1.messaging:9093
   topicPrefix: plant.
-  existingSecret: headrace-kafka
+  ca: {existingSecret: kafka-ca}
+  sasl: {mechanism: SCRAM-SHA-512, existingSecret: headrace-kafka}
 redis:
-  existingSecret: headrace-redis
+  url: rediss://redis-0.redis.messaging:6379,redis-1.redis.messaging:6379
+  ca: {existingSecret: redis-ca}
+  auth: {existingSecret: headrace-redis}
 console:
   existingSecret: headrace-console
 

@@ -1,5 +1,5 @@
 {{/*
-Every topology's settings by name, as JSON: `worker` with the topology's own entry laid over it, and its names.
+Every topology's settings by name, as JSON: `worker` with the topology's own entry laid over it, its names and its flags.
 */}}
 {{- define "headrace.topologies" -}}
 {{- $all := dict }}
@@ -13,6 +13,11 @@ Every topology's settings by name, as JSON: `worker` with the topology's own ent
 {{- $_ := set $topology "fullname" $fullname }}
 {{- $_ = set $topology "selector" $selector }}
 {{- $_ = set $topology "labels" (merge (include "headrace.labels" $ | fromYaml) $selector) }}
+{{- $flags := $topology.args }}
+{{- range $topology.reset }}
+{{- $flags = concat $flags (list "--reset" .) }}
+{{- end }}
+{{- $_ = set $topology "flags" $flags }}
 {{- $_ = set $all $name $topology }}
 {{- end }}
 {{- toJson $all }}

@@ -17,9 +17,11 @@ def compose():
     return json.loads(subprocess.check_output(command, cwd=ROOT, env=clean))["services"]
 
 
-def helm(*arguments, values=None):
-    command = [find("helm"), *arguments, "--values", "-"]
-    return subprocess.run(command, cwd=ROOT, input=json.dumps(values or {}), capture_output=True, text=True)
+def helm(*arguments, values=None, kubeconfig=os.devnull):
+    """Never with the kubeconfig, or the settings for Helm, of whoever runs the tests."""
+    clean = {name: value for name, value in os.environ.items() if not name.startswith(("HELM_", "KUBE"))}
+    command = [find("helm"), *arguments, "--kubeconfig", kubeconfig, *(["--values", "-"] if values else [])]
+    return subprocess.run(command, cwd=ROOT, env=clean, input=json.dumps(values), capture_output=True, text=True)
 
 
 def chart(*arguments, values=None):

@@ -3,13 +3,18 @@ import json
 import pytest
 import yaml
 
-from stack.server import free_port
 from tests.deploy import rendered
+from tests.deploy.kubelet import launch
 from tests.harness import ROOT
 
 EXAMPLES = sorted(ROOT.glob("helm/examples/*.yaml"))
 MINIMAL = yaml.safe_load((ROOT / "helm/examples/minimal.yaml").read_text())
 SQL = MINIMAL["topologies"]["heat"]["sql"]
+OAUTH = {
+    "mechanism": "OAUTHBEARER",
+    "existingSecret": "s",
+    "oauth": {"tokenEndpointUrl": "https://login.example.com/token"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +32,10 @@ def variables(template):
     return {each["name"]: each.get("value", each.get("valueFrom")) for each in container["env"]}
 
 
+def from_secret(name, key):
+    return {"secretKeyRef": {"name": name, "key": key}}
+
+
 @pytest.mark.parametrize("example", [None, *EXAMPLES])
 def test_lint_passes(example):
     done = rendered.helm("lint", "--strict", "helm", values=example and yaml.safe_load(example.read_text()))
@@ -35,7 +44,7 @@ def test_lint_passes(example):
 
 def test_by_default_no_resource_needs_an_operator():
     kinds = [kind for kind, _ in rendered.chart(values=MINIMAL)]
-    assert sorted(kinds) == ["ConfigMap", "Deployment", "PodDisruptionBudget", "Service"]
+    assert sorted(kinds) == ["ConfigMap", "ConfigMap", "Deployment", "Job", "PodDisruptionBudget", "Service"]
 
 
 def test_pods_are_hardened_probed_and_bounded(production):
@@ -66,11 +75,81 @@ def test_each_topology_has_its_own_pods_service_and_budget(production):
 
 def test_secrets_and_config_maps_are_taken_by_reference(production):
     template = pod(production, "rooms")
-    assert variables(template)["HEADRACE_REDIS"] == {"secretKeyRef": {"name": "headrace-redis", "key": "url"}}
+    assert variables(template)["HEADRACE_REDIS_PASSWORD"] == from_secret("headrace-redis", "password")
     volumes = {volume["name"]: volume for volume in template["spec"]["volumes"]}
-    assert volumes["kafka"]["secret"] == {"secretName": "headrace-kafka"}
+    assert volumes["kafka-ca"]["secret"] == {"secretName": "kafka-ca"}
     assert volumes["topology"]["configMap"] == {"name": "rooms-v1"}
     assert ("ConfigMap", "plant-rooms") not in production
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (
+            {"kafka": {"sasl": {"mechanism": "SCRAM-SHA-512", "existingSecret": "s", "username": "me"}}},
+            {
+                "KAFKA_SECURITY_PROTOCOL": "SASL_SSL",
+                "KAFKA_SASL_MECHANISM": "SCRAM-SHA-512",
+                "KAFKA_SASL_USERNAME": "me",
+                "KAFKA_SASL_PASSWORD": from_secret("s", "password"),
+            },
+        ),
+        (
+            {
+                "kafka": {
+                    "ca": {"existingSecret": "a"},
+                    "clientCertificate": {"existingSecret": "s", "passwordKey": "p"},
+                }
+            },
+            {
+                "KAFKA_SECURITY_PROTOCOL": "SSL",
+                "KAFKA_SSL_CA_LOCATION": "/etc/headrace/kafka-ca/ca.crt",
+                "KAFKA_SSL_CERTIFICATE_LOCATION": "/etc/headrace/kafka-client/tls.crt",
+                "KAFKA_SSL_KEY_LOCATION": "/etc/headrace/kafka-client/tls.key",
+                "KAFKA_SSL_KEY_PASSWORD": from_secret("s", "p"),
+            },
+        ),
+        (
+            {"kafka": {"securityProtocol": "SASL_PLAINTEXT", "sasl": OAUTH}},
+            {
+                "KAFKA_SECURITY_PROTOCOL": "SASL_PLAINTEXT",
+                "KAFKA_SASL_MECHANISM": "OAUTHBEARER",
+                "KAFKA_SASL_OAUTHBEARER_METHOD": "oidc",
+                "KAFKA_SASL_OAUTHBEARER_TOKEN_ENDPOINT_URL": "https://login.example.com/token",
+                "KAFKA_SASL_OAUTHBEARER_CLIENT_ID": from_secret("s", "client-id"),
+                "KAFKA_SASL_OAUTHBEARER_CLIENT_SECRET": from_secret("s", "client-secret"),
+            },
+        ),
+        (
+            {"redis": {"url": "redis+sentinel://a:26379,b:26379/state", "sentinelAuth": {"existingSecret": "s"}}},
+            {
+                "REDIS": "redis+sentinel://a:26379,b:26379/state",
+                "REDIS_SENTINEL_PASSWORD": from_secret("s", "password"),
+            },
+        ),
+    ],
+)
+def test_each_kind_of_credential_gives_its_settings_and_no_others(values, expected):
+    found = variables(pod(rendered.chart(values=MINIMAL | values), "heat"))
+    found = {name.removeprefix("HEADRACE_"): value for name, value in found.items()}
+    assert {
+        name: found[name] for name in found if name.startswith(("KAFKA_", "REDIS_")) or name in expected
+    } == expected
+
+
+def test_an_upgrade_first_tries_the_new_file_as_the_workers_would_start_it():
+    resources = rendered.chart(values={"topologies": {"heat": {"sql": SQL, "reset": ["a b"], "args": ["-X", "a=b"]}}})
+    job, workers = resources["Job", "plant-heat-upgrade"], pod(resources, "heat")
+    trial = job["spec"]["template"]
+    assert job["metadata"]["annotations"]["helm.sh/hook"] == "pre-upgrade,pre-rollback"
+    arguments = workers["spec"]["containers"][0]["args"]
+    assert arguments[2:] == ["-X", "a=b", "--reset", "a b"]
+    assert trial["spec"]["containers"][0]["args"] == [*arguments, "--dry-run"]
+    assert variables(trial) == variables(workers)
+    # The workers' own ConfigMap still holds the old file then.
+    new_file = resources["ConfigMap", trial["spec"]["volumes"][0]["configMap"]["name"]]
+    assert (new_file["data"], "helm.sh/hook" in new_file["metadata"]["annotations"]) == ({"topology.sql": SQL}, True)
+    assert not workers["metadata"]["labels"].items() <= trial["metadata"]["labels"].items()
 
 
 def test_a_changed_topology_replaces_all_its_pods_at_once_and_no_others():
@@ -128,6 +207,9 @@ def test_monitoring_gets_the_rules_dashboards_and_labels_of_compose(production):
         ({"topologies": {"h" * 60: {"sql": SQL}}}, "63 characters"),
         ({"topologies": {"heat": {"sql": SQL, "replica": 3}}}, "replica"),
         ({"redis": {"url": "redis://:password@redis"}}, "url"),
+        ({"redis": {"url": "redis+sentinel://redis/state?sentinel_password=x"}}, "url"),
+        (MINIMAL | {"kafka": {"sasl": {"mechanism": "PLAIN"}}}, "existingSecret"),
+        (MINIMAL | {"kafka": {"sasl": OAUTH | {"oauth": {}}}}, "tokenEndpointUrl"),
         ({"topologies": {"heat": {"sql": SQL, "autoscaling": {"enabled": True}}}, "worker": {"slots": 0}}, "slots"),
     ],
 )
@@ -150,27 +232,14 @@ def test_a_worker_runs_with_the_rendered_command_and_environment(deployment, tmp
         "console": {"token": "s3same\n"},
     }
     resources = rendered.chart(values=values)
-    template, port = pod(resources, deployment.name), free_port()
+    template = pod(resources, deployment.name)
     (container,) = template["spec"]["containers"]
+    assert variables(template)["HEADRACE_HTTP_PORT"] == str(container["ports"][0]["containerPort"])
 
-    def mounted(text):
-        return text.replace("/etc/headrace", f"{tmp_path}/etc/headrace")
+    def read(kind, name):
+        return secrets[name] if kind == "secrets" else resources["ConfigMap", name]["data"]
 
-    for mount, volume in zip(container["volumeMounts"], template["spec"]["volumes"], strict=True):
-        assert mount["name"] == volume["name"]
-        files = secrets[volume["secret"]["secretName"]] if "secret" in volume else {}
-        files = resources["ConfigMap", volume["configMap"]["name"]]["data"] if "configMap" in volume else files
-        folder = tmp_path / mount["mountPath"].lstrip("/")
-        folder.mkdir(parents=True)
-        for name, text in files.items():
-            (folder / name).write_text(text)
-    environment = {
-        name: mounted(v) if isinstance(v, str) else secrets[v["secretKeyRef"]["name"]][v["secretKeyRef"]["key"]]
-        for name, v in variables(template).items()
-    }
-    assert environment["HEADRACE_HTTP_PORT"] == str(container["ports"][0]["containerPort"])
-
-    worker = deployment.launch(map(mounted, container["args"]), port, {**environment, "HEADRACE_HTTP_PORT": str(port)})
+    worker = launch(deployment, template["spec"], tmp_path / "pod", read)
     rendered.assert_it_serves(worker, "s3same")
     deployment.send("Temperatures", b"not JSON", partition=0)
     deployment.send("Temperatures", {"roomNo": "Z1", "celsius": 35.0}, partition=0)
