@@ -1,10 +1,32 @@
 # `namespace` keeps topologies of one name apart on Kubernetes. Elsewhere it is absent, which does no harm.
 groups:
   - name: headrace
+    # A stall is to be told within a minute, and a worker takes a good part of that to be sure of one.
+    interval: 5s
     rules:
+      - alert: HeadraceOutputStalled
+        expr: max by (namespace, topology, cause, subject) (headrace_stalls) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Output of {{ $labels.topology }} is stalled: {{ $labels.cause }}{{ with $labels.subject }} ({{ . }}){{ end }}.
+          runbook_url: docs/runbook.md#headraceoutputstalled
+
+      - alert: HeadraceHotKey
+        expr: |
+          max by (namespace, topology, stage, slot) (headrace_hot_key_share_ratio)
+          and on (namespace, topology, slot) sum by (namespace, topology, slot) (headrace_input_lag_records) > 10000
+        for: 30s
+        labels:
+          severity: warning
+        annotations:
+          summary: "Slot {{ $labels.slot }} of {{ $labels.topology }} is behind, with a hot key in {{ $labels.stage }}."
+          runbook_url: docs/runbook.md#headracehotkey
+
       - alert: HeadraceWorkerDown
         expr: up{job="headrace"} == 0
-        for: 2m
+        for: 30s
         labels:
           severity: warning
         annotations:
@@ -15,7 +37,7 @@ groups:
         expr: |
           count by (namespace, topology) (max_over_time(up{job="headrace"}[1h]))
           unless count by (namespace, topology) (up{job="headrace"} == 1)
-        for: 2m
+        for: 30s
         labels:
           severity: critical
         annotations:

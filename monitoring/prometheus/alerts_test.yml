@@ -2,15 +2,51 @@
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
+  - name: a stall alerts at once, with its cause
+    interval: 1m
+    input_series:
+      - {series: 'headrace_stalls{topology="rooms", cause="redis-full", subject=""}', values: 0 1}
+      - {series: 'headrace_stalls{topology="rooms", cause="function", subject="score"}', values: _ 2}
+    alert_rule_test:
+      - {alertname: HeadraceOutputStalled, eval_time: 0m, exp_alerts: []}
+      - alertname: HeadraceOutputStalled
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, topology: rooms, cause: redis-full}
+            exp_annotations:
+              summary: "Output of rooms is stalled: redis-full."
+              runbook_url: docs/runbook.md#headraceoutputstalled
+          - exp_labels: {severity: critical, topology: rooms, cause: function, subject: score}
+            exp_annotations:
+              summary: "Output of rooms is stalled: function (score)."
+              runbook_url: docs/runbook.md#headraceoutputstalled
+
+  - name: a hot key alerts only where its slot falls behind
+    interval: 1m
+    input_series:
+      - {series: 'headrace_hot_key_share_ratio{topology="rooms", stage="s", slot="0"}', values: 0.9x3}
+      - {series: 'headrace_hot_key_share_ratio{topology="rooms", stage="s", slot="1"}', values: 0.9x3}
+      - {series: 'headrace_input_lag_records{topology="rooms", slot="0", topic="a"}', values: 0 0 20000 40000}
+      - {series: 'headrace_input_lag_records{topology="rooms", slot="1", topic="a"}', values: 0x3}
+    alert_rule_test:
+      - {alertname: HeadraceHotKey, eval_time: 1m, exp_alerts: []}
+      - alertname: HeadraceHotKey
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, topology: rooms, stage: s, slot: "0"}
+            exp_annotations:
+              summary: Slot 0 of rooms is behind, with a hot key in s.
+              runbook_url: docs/runbook.md#headracehotkey
+
   - name: a worker that stays down alerts, and a restart does not
     interval: 1m
     input_series:
       - {series: 'up{topology="rooms", job="headrace", instance="a"}', values: 1 0x9}
       - {series: 'up{topology="rooms", job="headrace", instance="b"}', values: 1 1 1 0 1x6}
     alert_rule_test:
-      - {alertname: HeadraceWorkerDown, eval_time: 2m, exp_alerts: []}
+      - {alertname: HeadraceWorkerDown, eval_time: 1m, exp_alerts: []}
       - alertname: HeadraceWorkerDown
-        eval_time: 3m
+        eval_time: 2m
         exp_alerts:
           - exp_labels: {severity: warning, topology: rooms, job: headrace, instance: a}
             exp_annotations:
@@ -24,9 +60,9 @@ tests:
       - {series: 'up{topology="logins", job="headrace", instance="b"}', values: 1 1 stale}
       - {series: 'up{topology="logins", job="headrace", instance="c"}', values: 1x9}
     alert_rule_test:
-      - {alertname: HeadraceNoWorkers, eval_time: 3m, exp_alerts: []}
+      - {alertname: HeadraceNoWorkers, eval_time: 2m, exp_alerts: []}
       - alertname: HeadraceNoWorkers
-        eval_time: 5m
+        eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, topology: rooms}
             exp_annotations:

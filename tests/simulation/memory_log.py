@@ -165,8 +165,8 @@ class MemoryLog:
     def group_size(self):
         return len(self._broker.group.members)
 
-    def announce(self, topic, value, *, wait):
-        self._broker.partition((topic, 0)).append(None, value, 0)
+    def announce(self, topic, value, *, wait, key=None):
+        self._broker.partition((topic, 0)).append(key, value, 0)
 
     def reader(self):
         return MemoryReader(self._broker, self._network)

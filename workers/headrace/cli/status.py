@@ -28,7 +28,7 @@ def command(
     kafka_options: options.KafkaOptions = None,
     imports: Imports = None,
 ) -> None:
-    """Show each slot's owner, lag and state size, and how far a backfill has come."""
+    """Show each slot's owner, lag and state size, how far a backfill has come, and what stalls output."""
     topology = load(file, imports, topic_prefix)
     settings = Settings(name or topology.name, topic_prefix)
     with deployed(topology, settings, options.connection(brokers, kafka_config, kafka_options), redis) as app:
@@ -49,6 +49,18 @@ def command(
     print("\n".join(_table(status)))
     if backfill:
         print(f"\nbackfill: {backfill.sentence}")
+    if troubles := list(_troubles(status)):
+        print("", *troubles, sep="\n")
+
+
+def _troubles(status: AppStatus) -> Iterator[str]:
+    for stall in status.stalls:
+        since = f" since {_time(stall.since_ms)}" if stall.since_ms else ""
+        workers = f" [{stall.workers[0]}{' and others' * (len(stall.workers) > 1)}]" if stall.workers else ""
+        yield f"stalled{since} ({stall.cause}): {stall.message}{workers}"
+    for one in status.hot_keys:
+        key = json.dumps(one.key, ensure_ascii=False)
+        yield f"hot key: {key} has {one.share:.0%} of the rows of `{one.stage}` in slot {one.slot}"
 
 
 def _table(status: AppStatus) -> Iterator[str]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from headrace.deployment.app import App
 from headrace.deployment.backfill import measure_backfill, source_extents
 from headrace.deployment.description import layout_after
+from headrace.deployment.trouble import AppStall, reported_trouble, unreported_stalls
 from headrace.plan.stages import Plan
 from headrace.runtime.backfill import Backfill
 from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
+from headrace.runtime.status import HotKey
 from headrace.state.slot import Slot
 
 
@@ -36,6 +38,8 @@ class AppStatus:
     slots: list[SlotStatus]
     # None once the app has caught up with its sources.
     backfill: Backfill | None
+    stalls: list[AppStall]
+    hot_keys: list[HotKey]
 
 
 def app_status(app: App, plan: Plan) -> AppStatus:
@@ -49,7 +53,9 @@ def app_status(app: App, plan: Plan) -> AppStatus:
     for number, slot in enumerate(app.slots(stored.slot_count)):
         stages = {stage.name for stage in plan.stages if same_plan and number in layout.slots_of(stage)}
         slots.append(_slot_status(slot, owners.get(number), extents[number], stages))
-    return AppStatus(app.settings.name, same_plan, stored.unfinished or None, slots, backfill)
+    stalls, hot_keys = reported_trouble(app, owners.values())
+    stalls = stalls or unreported_stalls(app, layout, owners, [one.slot for one in slots if one.lag_records])
+    return AppStatus(app.settings.name, same_plan, stored.unfinished or None, slots, backfill, stalls, hot_keys)
 
 
 def _slot_status(slot: Slot, owner: str | None, extents: dict[str, range], stages: set[str]) -> SlotStatus:

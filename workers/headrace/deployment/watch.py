@@ -1,18 +1,15 @@
 """What a running worker keeps an eye on: its topics' settings, its changelog's head, and transactions that hang."""
 
 import logging
-from typing import Final
 
 from headrace.connectors.kafka.log import Partition
 from headrace.deployment.topic_settings import enforce_settings
 from headrace.runtime.layout import Layout
 from headrace.runtime.settings import Services
+from headrace.runtime.status import STUCK_AFTER_MS
 from headrace.state.errors import StaleState
 
 _log = logging.getLogger(__name__)
-
-# Longer than a dead worker's transaction stays open: its time-out, and the broker's next sweep.
-STUCK_AFTER_MS: Final = 30_000
 
 
 class Watch:

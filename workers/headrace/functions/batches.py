@@ -24,6 +24,8 @@ Outcome = Any
 CONCURRENCY: Final = 32
 TIMEOUT_S: Final = 10.0
 LONGEST_TIMEOUT_S: Final = 60
+# However slow a batch function is, a worker does not cut its batches below this.
+_SMALLEST_BATCH: Final = 256
 
 _DTYPES: Final = {
     Type.INT: "int64",
@@ -55,7 +57,7 @@ class ManyRows:
             outcomes = [outcome_of(prepare, row) for row in rows]
             # The others were settled by the rule for nulls.
             places = [at for at, values in enumerate(outcomes) if type(values) is tuple]
-            for at, outcome in zip(places, self._call(types, [outcomes[at] for at in places]), strict=True):
+            for at, outcome in zip(places, self.call(types, [outcomes[at] for at in places]), strict=True):
                 failed = isinstance(outcome, RowError)
                 outcomes[at] = RowError(f"{name}: {outcome.message}", outcome.hint) if failed else outcome
             return outcomes
@@ -65,9 +67,10 @@ class ManyRows:
                 raise outcome
             return outcome
 
-        return Call(name, tuple(arguments), one, batch=many, type=self.returns)
+        at_once = _SMALLEST_BATCH if self.batch else self.concurrency
+        return Call(name, tuple(arguments), one, batch=many, rows_at_once=at_once, type=self.returns)
 
-    def _call(self, types: Sequence[Type], rows: Sequence[Values]) -> list[Outcome]:
+    def call(self, types: Sequence[Type], rows: Sequence[Values]) -> list[Outcome]:
         if not rows:
             return []
         if inspect.iscoroutinefunction(self.code):

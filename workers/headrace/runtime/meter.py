@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Final, Literal, NamedTuple, get_args
 
 from headrace.runtime.samples import Samples
+from headrace.runtime.stalls.hot_keys import HotKeys
 from headrace.runtime.status import Cause, Histogram
 
 _log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ class Meter:
         self.totals: dict[Tallied, Counter[str]] = {field: Counter() for field in get_args(Tallied)}
         self.commits = self.rebalances = self.recoveries = self.rebuilds = 0
         self.commit_latency = self.end_to_end_latency = self.redis_latency = Histogram()
-        self.samples = Samples()
+        self.samples, self.hot_keys = Samples(), HotKeys()
         self._pending: Counter[tuple[Tallied, str]] = Counter()
         self._last_letter: DeadLetterNote | None = None
         self._oldest_result_ms: int | None = None

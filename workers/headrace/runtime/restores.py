@@ -10,6 +10,8 @@ from headrace.errors import HeadraceError, Outage
 from headrace.runtime.checkpoint.recovery import Restoring
 from headrace.runtime.meter import Meter
 from headrace.runtime.owned_slot import OwnedSlot
+from headrace.runtime.stalls.causes import cause_of
+from headrace.runtime.status import StallCause
 from headrace.state.errors import StaleState
 from headrace.state.slot import Slot
 
@@ -27,6 +29,7 @@ class Restore:
     steps: Steps | None = None
     progress: Restoring | None = None
     problem: str | None = None
+    cause: StallCause = "retries"
     retry_ms: int = 0
     logged_ms: int = 0
 
@@ -64,7 +67,8 @@ class Restores:
             problem = in_a_line(error)
             if not any(other.problem == problem for other in self.by_slot.values()):
                 _log.warning("slot %d waits: %s", number, problem, extra={"slot": number})
-            self.by_slot[number] = Restore(restore.hash, problem=problem, retry_ms=self._clock_ms() + _RETRY_MS)
+            retry_ms = self._clock_ms() + _RETRY_MS
+            self.by_slot[number] = Restore(restore.hash, problem=problem, cause=cause_of(error), retry_ms=retry_ms)
             return None
         if restore.progress and restore.progress.rebuilding:
             self._meter.rebuilds += 1

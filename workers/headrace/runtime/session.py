@@ -73,6 +73,7 @@ class Session:
             meter=meter,
         )
         self._writers = list(self._builder.shuffle_writers.values())
+        self.pace = self._builder.pace
         recover = partial(recover_for, layout, services, self._changelog)
         self._restores = Restores(recover, self._builder.build, meter, self._clock_ms)
         self.restores = self._restores.by_slot
@@ -84,6 +85,7 @@ class Session:
         self._log.begin_session(min(topics[name].max_record_bytes for name in layout.written_topics()))
         is_paced = not layout.is_ordered
         self.intake = Intake(self._log, layout.names.clock, self._hear, settings.batch_records, is_paced=is_paced)
+        self.intake.pace(0, self.pace.most_chunks)
 
     @property
     def inputs(self) -> list[Input]:
@@ -207,7 +209,8 @@ class Session:
         for writer in self._writers:
             more |= writer.align(self._peers, settings.held_bytes // 2 // len(self._writers))
         self._services.end_batch()
-        self.intake.pace(self._outputs.size_bytes - before_bytes)
+        self.pace.note_turn(self._clock_ms() - now_ms)
+        self.intake.pace(self._outputs.size_bytes - before_bytes, self.pace.most_chunks)
         self.intake.pause_those_ahead(settings.held_bytes)
         if self._layout.may_spill or self._writers:
             merges = [merge for slot in self.slots.values() for merge in slot.flow.merges.values()]

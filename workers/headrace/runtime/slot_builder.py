@@ -35,6 +35,7 @@ from headrace.runtime.source_builder import SourceBuilder
 from headrace.runtime.stage_runner import Destinations, Serials, StageRunner
 from headrace.runtime.time_rules import TimeRules
 from headrace.runtime.topics import Topics
+from headrace.runtime.turn_pace import TurnPace
 from headrace.state.cache import Cache
 from headrace.state.slot import Slot
 
@@ -59,6 +60,7 @@ class SlotBuilder:
         self._outputs, self._letters, self._meter = outputs, letters, meter
         self._rules = TimeRules.of(layout.plan, settings.live_wait_ms, settings.history_wait_ms)
         self._slots = SlotsByKey(layout.slot_count)
+        self.pace = TurnPace(layout.plan.topology, settings.batch_records)
         self._sinks = {stream: list(self._sinks_of(stream, codecs)) for stream in codecs.encoders}
         self.compacted_sinks = [one for own in self._sinks.values() for one in own if isinstance(one, CompactedSink)]
         self.shuffle_writers = {
@@ -162,6 +164,7 @@ class SlotBuilder:
             serials=Serials(slot.number, layout.slot_count, slot.checkpoint.number if slot.checkpoint else 0),
             letters=self._letters,
             meter=self._meter,
+            pace=self.pace,
         )
         return StageInputs(runner, [], follows_sources)
 

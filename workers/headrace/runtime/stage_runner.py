@@ -19,6 +19,7 @@ from headrace.runtime.dataflow.shuffle import Outbox
 from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.meter import Meter
 from headrace.runtime.status import Cause
+from headrace.runtime.turn_pace import TurnPace
 
 # More than the chunks that fit in a transaction.
 _SERIALS_A_COMMIT: Final = 2**21
@@ -67,11 +68,12 @@ class StageRunner:
         serials: Serials,
         letters: DeadLetters,
         meter: Meter,
+        pace: TurnPace,
     ) -> None:
         """`build_task` is given what to call for a row that fails."""
         self.stage, self.merge, self.outboxes = stage, merge, outboxes
         self._slot, self._is_started, self._destinations, self._serials = slot, is_started, dict(destinations), serials
-        self._letters, self._meter = letters, meter
+        self._letters, self._meter, self._pace = letters, meter, pace
         self._task = build_task(self._reject)
         # A stage that a changed plan adds begins where its merge does, and not at the app's first event.
         self._earliest_start_ms = merge.frontier[0]
@@ -139,7 +141,12 @@ class StageRunner:
         task, merge, count = self._task, self.merge, len(batch)
         if count:
             chunks = self._for_task(batch)
-            at = task.run(chunks, most_rows=most_rows, most_timers=most_timers)
+            # A passage takes nothing back, so there the reads are paced.
+            end = count if isinstance(merge, Passage) else min(count, self._pace.most_chunks)
+            at = task.run(chunks, 0, end, most_rows, most_timers)
+            self._pace.note_run(at)
+            if self.stage.mode == "keyed":
+                self._meter.hot_keys.note(self.stage.name, self._slot, batch.keys if at == count else batch.keys[:at])
             while at < count:
                 done = max(before, batch.place(at - 1)) if at else before
                 if task.next_timer < (batch.times_ms[at], min(batch.lanes[at], AFTER_TIMERS)):

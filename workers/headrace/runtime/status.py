@@ -12,6 +12,10 @@ from headrace.runtime.backfill import Backfill
 from headrace.runtime.samples import Sample
 
 LATENCY_BOUNDS_S: Final = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0)
+# Longer than a takeover needs, and short enough for an alert within the minute.
+STALL_AFTER_MS: Final = 20_000
+# Longer than a dead worker's transaction stays open: its time-out, and the broker's next sweep.
+STUCK_AFTER_MS: Final = 25_000
 
 # Besides a record or result that its format refuses: a row raised in a query, came late, or lies far in the future.
 Cause = FormatCause | Literal["query", "late", "future"]

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Final, Protocol
 
 from headrace.connectors.kafka.log import Aborted, OutOfRange, Partition, Regrouped
@@ -17,6 +18,8 @@ from headrace.runtime.report import Reporter
 from headrace.runtime.restores import in_a_line
 from headrace.runtime.session import Session
 from headrace.runtime.settings import Services, Settings
+from headrace.runtime.stalls.causes import cause_of
+from headrace.runtime.stalls.finder import StallFinder
 from headrace.runtime.status import Status
 from headrace.runtime.topics import Topics
 from headrace.state.cache import Cache
@@ -111,6 +114,7 @@ class Worker:
         self._reporter = Reporter(
             settings, layout.slot_count, services.log, self._clock_ms, self._meter, self._cache, self._peers
         )
+        self._stalls = StallFinder(slots_wait_for_each_other=layout.is_ordered)
         self._find_stuck = self._admission.watch(layout)
         self._kept_house.last_ms = self._clock_ms()
         self._services.log.join(layout.names.changelog)
@@ -131,7 +135,10 @@ class Worker:
             raise
         if self._reported.is_due(_STATUS_MS, self._clock_ms()):
             self._meter.samples.refresh(self._clock_ms(), is_watched=self.is_watched)
-            self.status = self._reporter.status(self._session, self._grants, self._problem, self._stuck)
+            status = self._reporter.status(self._session, self._grants, self._problem, self._stuck)
+            stalls = self._stalls.find(status, self._session, has_joined=self._services.log.has_joined())
+            hot_keys = self._meter.hot_keys.find(self._grants, status.heartbeat_ms)
+            self.status = replace(status, stalls=stalls, hot_keys=hot_keys)
 
     def stop(self) -> None:
         """Commit and leave the group."""
@@ -302,10 +309,10 @@ class Worker:
 
     def _fail(self, error: HeadraceError) -> None:
         """The one failure path: drop all that is uncommitted. The next session recovers each slot."""
+        self._note_problem(error)
         if self._session:
             self._meter.recoveries += 1
             self._end_session()
-        self._note_problem(error)
         self._pause_ms = min(max(2 * self._pause_ms, _FIRST_PAUSE_MS), _LONGEST_PAUSE_MS)
         self._paused.last_ms = self._clock_ms()
 
@@ -314,6 +321,7 @@ class Worker:
             level = logging.INFO if isinstance(error, Regrouped) else logging.WARNING
             _log.log(level, "pausing, to go on from the last commit: %s", problem)
         self._problem = problem
+        self._stalls.note_failure(cause_of(error), problem, self._session, self._clock_ms())
 
     def _note_healthy(self, session: Session) -> None:
         if self._problem and not session.restores:

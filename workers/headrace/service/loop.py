@@ -4,9 +4,11 @@ import mmap
 import os
 import signal
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from headrace.runtime.status import Status
+from headrace.service.watchdog import Tell, Watchdog
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
@@ -25,16 +27,19 @@ class Steppable(Protocol):
 
 
 class Loop:
-    def __init__(self, name: str, make_worker: Callable[[], Steppable]) -> None:
-        self._make_worker = make_worker
-        self._worker: Steppable | None = None
+    def __init__(
+        self, name: str, make_worker: Callable[[], Steppable], telling: Callable[[], AbstractContextManager[Tell]]
+    ) -> None:
+        """`telling` opens the way by which the worker's troubles reach `headrace status`."""
+        self._make_worker, self._telling = make_worker, telling
+        self._watchdog: Watchdog | None = None
         self._before_start = Status(name, worker="")
         self._stopping = False
         # Shared memory, so that it reaches the processes that are forked from this one.
         self._is_watched = mmap.mmap(-1, 1)
 
     def statuses(self) -> Statuses:
-        return {os.getpid(): self._worker.status if self._worker else self._before_start}
+        return {os.getpid(): self._watchdog.status() if self._watchdog else self._before_start}
 
     def set_watched(self, is_watched: bool) -> None:
         self._is_watched[0] = is_watched
@@ -47,9 +52,10 @@ class Loop:
             signal.signal(number, self.ask_to_stop)
         # A forked process starts with them blocked, so that none arrives before its handler is set.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        self._worker = worker = self._make_worker()
-        worker.start()
-        while not self._stopping:
-            worker.is_watched = bool(self._is_watched[0])
-            worker.step()
-        worker.stop()
+        worker = self._make_worker()
+        with self._telling() as tell, Watchdog(lambda: worker.status, tell) as self._watchdog:
+            worker.start()
+            while not self._stopping:
+                worker.is_watched = bool(self._is_watched[0])
+                worker.step()
+            worker.stop()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Final, Literal, get_args
 
-from headrace.runtime.status import Cause, Histogram, Phase, SlotStatus, Status
+from headrace.runtime.status import Cause, Histogram, Phase, SlotStatus, StallCause, Status
 from headrace.service.health import now_ms, why_unhealthy, why_unready
 
 # Label values and a number. Samples with the same label values are added up, over slots and processes alike.
@@ -122,6 +122,23 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
         ),
     ),
     "Keeping up": (
+        Metric(
+            "headrace_stalls",
+            ("cause", "subject"),
+            "Worker processes whose output has been held up for 20 s, by [cause](runbook.md#headraceoutputstalled). "
+            "The subject is the topic, slot or function at fault, if there is one.",
+            lambda status: [
+                *(((cause, ""), 0) for cause in get_args(StallCause)),
+                *(((stall.cause, stall.subject), 1) for stall in status.stalls),
+            ],
+        ),
+        Metric(
+            "headrace_hot_key_share_ratio",
+            ("stage", "slot"),
+            "The share of the stage's recent rows in this slot that had one key. Absent below a third. "
+            "`headrace status` and the console name the key.",
+            lambda status: [((one.stage, one.slot), one.share) for one in status.hot_keys],
+        ),
         Metric(
             "headrace_lag_records",
             (),
@@ -244,7 +261,7 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
         Metric(
             "headrace_stuck_partitions",
             ("topic",),
-            "Partitions whose last stable offset has stood behind an undecided transaction for 30 s, counted by each "
+            "Partitions whose last stable offset has stood behind an undecided transaction for 25 s, counted by each "
             "process. If there is none, it is 0 with no topic. Any makes `/readyz` fail.",
             lambda status: [((topic,), 1) for topic, _ in status.stuck] or [(("",), 0)],
         ),

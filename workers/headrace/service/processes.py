@@ -16,6 +16,7 @@ from multiprocessing.process import BaseProcess
 from headrace.errors import HeadraceError
 from headrace.runtime.status import Status
 from headrace.service.loop import STOP_SIGNALS, Loop, Statuses
+from headrace.service.watchdog import seen_from_outside
 
 _REPORT_INTERVAL_S = 0.25
 # Longer than a call to a service that is down can hold a worker, and shorter than the chart's grace period.
@@ -46,7 +47,7 @@ class Processes:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
     def statuses(self) -> Statuses:
-        return dict(self._statuses)
+        return {pid: seen_from_outside(status) for pid, status in self._statuses.copy().items()}
 
     def run(self) -> None:
         while self._children:

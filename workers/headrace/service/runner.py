@@ -4,9 +4,9 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import closing
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
 
 from headrace.connectors.kafka.admin import KafkaAdmin
 from headrace.connectors.kafka.config import Connection
@@ -14,10 +14,13 @@ from headrace.connectors.kafka.reader import KafkaReader
 from headrace.connectors.redis.hashes import RedisHashes
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Plan
+from headrace.runtime.names import Names
+from headrace.runtime.stalls.notes import NOTE_FORMAT, NOTE_KEY
 from headrace.service.figures.board import Board
 from headrace.service.loop import Loop, Statuses, Steppable
 from headrace.service.processes import Processes
 from headrace.service.settings import ServiceSettings
+from headrace.service.watchdog import Tell
 
 __all__ = ["ServiceSettings", "serve"]
 
@@ -31,7 +34,7 @@ def serve(plan: Plan, make_worker: Callable[[], Steppable], settings: ServiceSet
     """Returns after SIGTERM or SIGINT. `make_worker` is called once in each process, and opens its clients there."""
     # First, so that a worker that can't listen never joins the group.
     listener = _listen(settings.http_host, settings.http_port) if settings.http_port else None
-    loop = Loop(settings.name, make_worker)
+    loop = Loop(settings.name, make_worker, partial(_telling, kafka, Names(settings.name, settings.topic_prefix)))
     workers = loop if settings.processes == 1 else Processes(loop, settings.processes, listener)
     # Even with no port of its own, since other workers' consoles show its figures.
     with closing(Board(settings.name, RedisHashes(settings.redis_url), workers.statuses, loop.set_watched)) as board:
@@ -39,6 +42,14 @@ def serve(plan: Plan, make_worker: Callable[[], Steppable], settings: ServiceSet
         if listener:
             _answer_requests(listener, plan, settings, workers.statuses, board, kafka)
         workers.run()
+
+
+@contextmanager
+def _telling(kafka: Connection, names: Names) -> Iterator[Tell]:
+    """Through a client of its own, since the loop's may be stuck. It connects when there is something to tell."""
+    with ExitStack() as held:
+        admin = cache(lambda: held.enter_context(closing(KafkaAdmin(kafka, names.app))))
+        yield lambda note: admin().announce(names.clock, NOTE_FORMAT.encode(note), wait=False, key=NOTE_KEY)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -26,6 +26,8 @@ def summarise(statuses: Collection[Status]) -> dict[str, Any]:
         "now_ms": now_ms(),
         "workers": [_worker(status) for status in statuses],
         "slots": _slots(statuses),
+        "stalls": [{"worker": status.worker, **asdict(one)} for status in statuses for one in status.stalls],
+        "hot_keys": [{"worker": status.worker, **asdict(one)} for status in statuses for one in status.hot_keys],
         **{name: sum((Counter(getattr(s, name)) for s in statuses), Counter()) for name in _COUNTS_BY_NAME},
         **{name: sum(getattr(status, name) for status in statuses) for name in _COUNTS},
         **{

@@ -196,13 +196,13 @@ class KafkaAdmin:
         found = self._result(group, f"describe the group {self._group}", needs, unless=KafkaError.GROUP_ID_NOT_FOUND)
         return len(found.members) if found else 0
 
-    def announce(self, topic: str, value: bytes, *, wait: bool) -> None:
+    def announce(self, topic: str, value: bytes, *, wait: bool, key: bytes | None = None) -> None:
         if self._announcer is None:
             fixed = {"linger.ms": 0, "message.timeout.ms": 1000 * REQUEST_TIMEOUT_S}
             self._announcer = self._connection.client(Producer, {}, fixed)
         outcomes: list[Any] = []
         with suppress(KafkaException, BufferError):
-            self._announcer.produce(topic, value, partition=0, on_delivery=lambda error, _: outcomes.append(error))
+            self._announcer.produce(topic, value, key, 0, on_delivery=lambda error, _: outcomes.append(error))
         self._announcer.flush(REQUEST_TIMEOUT_S + 1 if wait else 0)
         if wait and outcomes != [None]:
             error = outcomes[0] if outcomes else KafkaError(KafkaError._TIMED_OUT)

@@ -128,7 +128,7 @@ class Admin(Protocol):
     def group_size(self) -> int:
         """How many members the app's group has."""
 
-    def announce(self, topic: str, value: bytes, *, wait: bool) -> None:
+    def announce(self, topic: str, value: bytes, *, wait: bool, key: bytes | None = None) -> None:
         """Append to partition 0, outside any transaction. Without `wait` it may be lost, and never raises."""
 
 

@@ -54,21 +54,25 @@ class Intake:
             count += len(batch.records)
             self.fed.add(batch.partition)
             if batch.partition == self._clock:
-                for record in batch.records:
+                # Those with a key are for `headrace status`.
+                for record in (record for record in batch.records if record.key() is None):
                     self._hear(HEARTBEAT_FORMAT.decode(record.value(), f"in {self._clock[0]} at {record.offset()}"))
             for one in self._inputs.get(batch.partition, ()):
                 one.accept(batch.records)
         self._last_count = count
         return count
 
-    def pace(self, output_bytes: int) -> None:
-        """Size the next read by the results that the last one gave."""
-        if not self._is_paced or not self._last_count:
+    def pace(self, output_bytes: int, most_records: int) -> None:
+        """Size the next read by the results that the last one gave, and by what a turn has time for."""
+        if not self._is_paced:
+            return
+        self._read_records = min(self._read_records, most_records)
+        if not self._last_count:
             return
         # Only a full read has shown that this size is safe.
         grown = self._read_records * (2 if self._last_count >= self._read_records else 1)
         fitting = self._last_count * _OUTPUT_BYTES_A_TURN // max(output_bytes, 1)
-        self._read_records = max(1, min(grown, fitting, self._batch_records))
+        self._read_records = max(1, min(grown, fitting, self._batch_records, most_records))
 
     def pass_markers(self, inputs: Collection[Input]) -> None:
         """Move positions past the commit markers and aborted records that the reader has skipped."""

@@ -1,0 +1,183 @@
+"""Whatever stops output is named in time, a slow function is paced, and a hot key is named."""
+
+from functools import partial
+
+import pytest
+
+from headrace.errors import Outage
+from headrace.runtime.stalls.hot_keys import HotKeys
+from headrace.state.errors import RedisFull
+from tests.simulation.cluster import Cluster
+
+# What is left of the minute goes to a scrape and to the alert's evaluation.
+IN_TIME_MS = 40_000
+TOTALS = "CREATE STREAM A (k string, n long); INSERT INTO Out SELECT k, sum(n) AS n FROM A GROUP BY k;"
+SLOW = """
+    CREATE FUNCTION slow[python] RETURN long { import time; time.sleep(data[0] / 1000); return data[0] };
+    CREATE STREAM A (k string, n long);
+"""
+
+
+def started(text=TOTALS, workers=1, **settings):
+    cluster = Cluster(text, **{"slots": 2, **settings})
+    cluster.broker.create("A", 2)
+    for _ in range(workers):
+        cluster.add_worker()
+    assert cluster.run_until(lambda: all(one.worker.status.slots and one.worker.status.ready for one in cluster.living))
+    return cluster
+
+
+def send(cluster, count=1, n=1, key_of="k{}".format):
+    for number in range(count):
+        cluster.produce("A", number % 2, {"k": key_of(number), "n": n}, cluster.now_ms)
+
+
+def stalls(cluster):
+    return cluster.processes[0].worker.status.stalls
+
+
+def await_stall(cluster):
+    assert cluster.run_until(partial(stalls, cluster), IN_TIME_MS)
+    [stall] = stalls(cluster)
+    return stall
+
+
+def await_all_clear(cluster, row_count):
+    assert cluster.run_until(lambda: len(cluster.rows("Out")) == row_count and not stalls(cluster), 10_000)
+
+
+def fail_at(cluster, point, error):
+    def accident(process, passed):
+        if passed.startswith(point):
+            raise error
+
+    cluster.accident = accident
+
+
+def test_a_transaction_that_a_producer_leaves_open():
+    cluster = started()
+    left_open = cluster.broker.begin()
+    cluster.produce("A", 1, {"k": "a", "n": 1}, cluster.now_ms, left_open)
+    send(cluster, 2)
+    stall = await_stall(cluster)
+    assert (stall.cause, stall.subject) == ("transaction", "A")
+    assert "A partition 1" in stall.message
+    cluster.broker.finish(left_open, "aborted")
+    await_all_clear(cluster, 2)
+
+
+def test_a_sender_that_hangs_and_stays_in_the_group():
+    cluster = started(workers=2)
+    hung = cluster.processes[1]
+    hung.is_running = True
+    send(cluster, 4)
+    stall = await_stall(cluster)
+    assert (stall.cause, stall.subject) == ("sender", f"slot {hung.worker.status.slots[0].slot}")
+    assert hung.name in stall.message
+    hung.is_running = False
+    await_all_clear(cluster, 4)
+
+
+def test_a_full_redis():
+    cluster = started()
+    fail_at(cluster, ("before apply", "before begin_apply", "before begin_rebuild"), RedisFull("Redis is full"))
+    send(cluster)
+    stall = await_stall(cluster)
+    assert (stall.cause, stall.message) == ("redis-full", "Redis is full")
+    del cluster.accident
+    await_all_clear(cluster, 1)
+
+
+def test_a_failure_that_comes_back_though_the_worker_looks_well_in_between():
+    cluster = started()
+    fail_at(cluster, "before commit", Outage("no commit gets through"))
+    send(cluster)
+    assert await_stall(cluster).message == "no commit gets through"
+    for _ in range(50):
+        cluster.run(200)
+        assert stalls(cluster)
+    del cluster.accident
+    await_all_clear(cluster, 1)
+
+
+def test_a_long_restore():
+    cluster = started()
+    send(cluster, 4)
+    await_all_clear(cluster, 4)
+    cluster.fetch_size = lambda partition, at_most: 0 if "changelog" in partition[0] else at_most
+    cluster.hashes.drop("sim:slot:0")
+    assert await_stall(cluster).cause == "restore"
+
+
+def test_rows_that_wait_for_their_time_and_short_outages_are_no_stall():
+    cluster = started(TOTALS.replace("STREAM A", "SOURCE A WITH (type='kafka', lateness='1 hour')"), workers=2)
+    send(cluster, 4)
+    for second in range(60):
+        if second % 30 == 5:
+            fail_at(cluster, "before end_offsets", Outage("away"))
+        elif second % 30 == 15:
+            del cluster.accident
+        cluster.run(1000)
+        assert not any(process.worker.status.stalls for process in cluster.living)
+
+
+@pytest.mark.parametrize("select", ["k, slow(n) AS n FROM A", "k, sum(slow(n)) AS n FROM A GROUP BY k"])
+def test_a_slow_function_is_run_and_committed_a_few_rows_at_a_time(monkeypatch, select):
+    cluster = started(f"{SLOW} INSERT INTO Out SELECT {select};")
+    unseen = []
+
+    def sleep(seconds):
+        cluster.now_ms += round(seconds * 1000)
+        unseen.append(len(unseen) - cluster.total("events_out")["Out"])
+
+    monkeypatch.setattr("time.sleep", sleep)
+    send(cluster, 200, n=200)
+    assert cluster.run_until(lambda: len(cluster.rows("Out")) == 200, 100_000)
+    assert len(unseen) == 200
+    assert max(unseen) * 200 <= 5000, "seconds of work went uncommitted"
+
+    commits = cluster.processes[0].meter.commits
+    send(cluster, 3000, n=0)
+    assert cluster.run_until(lambda: len(cluster.rows("Out")) == 3200)
+    assert cluster.processes[0].meter.commits - commits < 30
+
+
+def test_a_hot_key_is_named_and_its_rows_and_state_stay_within_the_budgets():
+    text = """
+        CREATE STREAM A (k string, n long);
+        PARTITION WITH (k OF A) BEGIN INSERT INTO Out SELECT k, max(n) AS n FROM A WINDOW sliding_time(1 day); END;
+    """
+    budget_bytes, count = 100_000, 12_000
+    cluster = started(text, workers=2, slots=4, cache_bytes=budget_bytes, held_bytes=budget_bytes, batch_records=100)
+    send(cluster, count, key_of=lambda number: "whale" if number % 10 else f"k{number % 70}")
+    peak = {"held": 0, "cached": 0}
+
+    def measure(process, point):
+        if (session := process.worker._session) and point == "after commit":
+            held = sum(merge.held_bytes for slot in session.slots.values() for merge in slot.flow.merges.values())
+            peak["held"] = max(peak["held"], held)
+            peak["cached"] = max(peak["cached"], process.worker._cache.resident_bytes())
+
+    cluster.accident = measure
+    assert cluster.run_until(lambda: cluster.total("events_out")["Out"] == count)
+    cluster.run(3000)
+    hottest = max((key for one in cluster.living for key in one.worker.status.hot_keys), key=lambda key: key.share)
+    assert (hottest.key, hottest.share > 0.8) == ("whale", True)
+    # The key's rows alone would take thirty times the budget.
+    assert 0 < peak["held"] <= 4 * budget_bytes
+    assert 0 < peak["cached"] <= 4 * budget_bytes
+
+
+@pytest.mark.parametrize("key_count", [5, 16, 250, 1000])
+def test_keys_that_come_in_turn_are_not_hot(key_count):
+    hot_keys = HotKeys()
+    for _ in range(300):
+        hot_keys.note("stage", 0, [str(number % key_count) for number in range(1000)])
+    assert hot_keys.find([0], 10_000) == ()
+
+
+def test_a_hot_key_is_forgotten_once_it_has_been_quiet():
+    hot_keys = HotKeys()
+    hot_keys.note("stage", 0, [None] * 1000)
+    assert [(one.key, one.share) for one in hot_keys.find([0], 10_000)] == [("null", 1)]
+    assert hot_keys.find([0], 100_000) == ()
