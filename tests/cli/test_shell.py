@@ -76,6 +76,14 @@ def test_tables_and_views_are_read_once_and_streams_to_their_limit(script):
     assert "there is no topic" not in outcome.err
 
 
+def test_a_top_list_of_a_stream_ranks_all_its_rows_unless_it_has_a_window(script):
+    top = "SELECT item, sum(units) AS units FROM sales {} GROUP BY item ORDER BY units DESC LIMIT 1;"
+
+    outcome = script(f"INFER sales\nSET FOLLOW off\n{top.format('')}{top.format('WINDOW TUMBLING_LENGTH(3)')}")
+
+    assert rows(outcome) == [["rope", 5], ["rope", 5]]
+
+
 def test_what_is_saved_opens_again_and_replaces_no_other_file(script, tmp_path):
     file, other = tmp_path / "my job.sql", tmp_path / "other.sql"
     other.write_text("mine")

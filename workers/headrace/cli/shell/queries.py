@@ -23,6 +23,7 @@ from headrace.plan.secrets import concealing
 from headrace.runtime.settings import Settings
 
 _EMIT_CHANGES: Final = re.compile(r"\s+emit\s+changes\b(?=\s*(limit\s+\d+)?\Z)", re.IGNORECASE)
+_ORDER_BY: Final = re.compile(r"\border\s+by\b", re.IGNORECASE)
 _LIMIT: Final = re.compile(r"\s+limit\s+([1-9]\d{0,11})\Z", re.IGNORECASE)
 
 # Gives the statement that keeps a query's rows under a name.
@@ -60,11 +61,14 @@ class Queries:
         elif is_of_state and not changes:
             self._watch(text, [_as_view(text)], is_final=True)
         else:
-            # Nobody types a LIMIT at a prompt to cut each chunk of a stream.
-            limit = None if "order" in named else _LIMIT.search(text)
+            # Nobody types a LIMIT or an ORDER BY at a prompt to cut or sort each chunk of a stream.
+            is_ordered = bool(_ORDER_BY.search(text))
+            limit = None if is_ordered else _LIMIT.search(text)
             text = text[: limit.start()] if limit else text
             ways = [_as_view(text), _as_query(text)]
-            self._watch(text, ways if is_of_state else ways[::-1], most_rows=int(limit[1]) if limit else None)
+            if not (is_of_state or is_ordered):
+                ways.reverse()
+            self._watch(text, ways, most_rows=int(limit[1]) if limit else None)
 
     def _watch(self, text: str, ways: list[Keeping], *, is_final: bool = False, most_rows: int | None = None) -> None:
         """It runs in the first of the ways that is valid."""
