@@ -9,7 +9,7 @@ from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
 from headrace.runtime.layout import Layout
 from headrace.runtime.starts import Start
 
-# The rate is taken between two commits of each slot.
+# The rate is taken between two commits of each worker.
 _MEASURE_MS: Final = 1500
 _LONGEST_MEASURE_MS: Final = 4500
 
@@ -34,16 +34,16 @@ def source_extents(app: App, layout: Layout) -> list[dict[str, range]]:
     return extents
 
 
-def measure_backfill(app: App, layout: Layout, *, is_running: bool) -> Backfill | None:
+def measure_backfill(app: App, layout: Layout, owners: Mapping[int, str]) -> Backfill | None:
     """None if the app has caught up, or Redis lacks a slot. If workers are behind, this watches them for a moment."""
-    if (first := _readings(app, layout)) is None or sum(one.left_records for one in first) < FEWEST_RECORDS:
+    if (first := _readings(app, layout, owners)) is None or sum(one.left_records for one in first) < FEWEST_RECORDS:
         return None
-    if not is_running:
+    if not owners:
         return combined(Backfill(one.read_records, one.left_records) for one in first)
     began_ms, last = app.services.clock_ms(), first
     for _ in range(_LONGEST_MEASURE_MS // _MEASURE_MS):
         app.services.sleep_ms(_MEASURE_MS)
-        last = _readings(app, layout) or first
+        last = _readings(app, layout, owners) or first
         if all(
             now.read_records > then.read_records or not then.left_records for then, now in zip(first, last, strict=True)
         ):
@@ -55,17 +55,22 @@ def measure_backfill(app: App, layout: Layout, *, is_running: bool) -> Backfill 
 
 def _between(then: _Reading, now: _Reading, span_ms: int) -> Backfill:
     read = now.read_records - then.read_records
-    # A slot that was idle has committed long before it began to read.
+    # A worker that was idle has committed long before it began to read.
     read_per_s = 1000 * read / min(max(1, now.committed_ms - then.committed_ms), 2 * span_ms)
     added_per_s = 1000 * (read + now.left_records - then.left_records) / span_ms
     return Backfill(now.read_records, now.left_records, read_per_s, read_per_s - added_per_s)
 
 
-def _readings(app: App, layout: Layout) -> list[_Reading] | None:
+def _readings(app: App, layout: Layout, owners: Mapping[int, str]) -> list[_Reading] | None:
+    """One for each worker. It reads its slots by turns, so a slot's own rate says little."""
     checkpoints = [stored for slot in app.slots(layout.slot_count) if (stored := slot.checkpoint())]
     if len(checkpoints) < layout.slot_count:
         return None
-    return list(map(_reading, checkpoints, source_extents(app, layout)))
+    by_owner: dict[str | None, list[_Reading]] = {}
+    for number, reading in enumerate(map(_reading, checkpoints, source_extents(app, layout))):
+        by_owner.setdefault(owners.get(number), []).append(reading)
+    columns = (zip(*own, strict=True) for own in by_owner.values())
+    return [_Reading(sum(read), sum(left), max(committed_ms)) for read, left, committed_ms in columns]
 
 
 def _reading(stored: bytes, extents: Mapping[str, range]) -> _Reading:

@@ -46,7 +46,7 @@ def app_status(app: App, plan: Plan) -> AppStatus:
     stored = app.description()
     layout = layout_after(stored, plan, app.names, stored.slot_count)
     owners = app.log.owners()
-    backfill = measure_backfill(app, layout, is_running=bool(owners))
+    backfill = measure_backfill(app, layout, owners)
     extents = source_extents(app, layout)
     same_plan = stored.is_plan_of(layout)
     slots = []

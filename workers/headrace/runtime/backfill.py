@@ -60,7 +60,7 @@ def _duration(seconds: float) -> str:
 
 
 def combined(backfills: Iterable[Backfill | None]) -> Backfill | None:
-    """Of several workers or slots. They don't share their work, so the slowest sets the time left."""
+    """Of several workers. They don't share their work, so the slowest sets the time left."""
     if not (parts := [one for one in backfills if one]):
         return None
     read, left = sum(one.read_records for one in parts), sum(one.left_records for one in parts)
