@@ -49,7 +49,7 @@ def opened(browser, url, viewport=DESKTOP, **options):
     with browser.new_context(viewport=viewport, **options) as context:
         context.set_default_timeout(60_000)
         page = context.new_page()
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error.message))
         page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.goto(url)
