@@ -48,7 +48,10 @@ class Rig:
         self._hashes.close()
 
     def start_worker(self):
-        self.workers.append(self.deployment.start_worker(LEDGER, *_FLAGS))
+        self.workers.append(self._new_worker())
+
+    def _new_worker(self):
+        return self.deployment.start_worker(LEDGER, *_FLAGS)
 
     def scale_to(self, count):
         while len(self.workers) < count:
@@ -62,6 +65,8 @@ class Rig:
         """Until these workers are ready, and own every slot between them."""
 
         def shared():
+            # As a supervisor does.
+            self.workers[:] = [self._new_worker() if _found_no_broker(one) else one for one in self.workers]
             statuses = [status_of(worker) for worker in workers]
             owned = [status and status["workers"][0]["ready"] and _owned(status) for status in statuses]
             return all(owned) and sum(owned) == SLOTS
@@ -101,7 +106,8 @@ class Rig:
     def wait_for(self, condition, what):
         def holds():
             for worker in list(self.workers):
-                assert worker.process.poll() is None or worker not in self.workers, worker.log[-3000:]
+                if worker.process.poll() is not None and worker in self.workers:
+                    assert _found_no_broker(worker), worker.log[-3000:]
             return condition()
 
         return eventually(holds, PATIENCE_S, f"{what}, in {self.deployment.name}")
@@ -131,6 +137,11 @@ def status_of(worker):
     """None while it does not listen yet."""
     code, text = worker.get("/api/status")
     return json.loads(text) if code == 200 else None
+
+
+def _found_no_broker(worker):
+    """Whether it gave up at its start. Once it has joined the app, it must wait out any outage."""
+    return worker.process.poll() == 1 and " joins " not in worker.log and "Kafka at " in worker.complaint()
 
 
 def _owned(status):

@@ -26,10 +26,10 @@ from tests.cluster.tally import Tally, deck
 from tests.harness import ROOT
 
 _ROUND = 50
-# The apps meet about so many faults of their own between two of the brokers'.
-_BETWEEN_BROKER_FAULTS = 15
+# They are spread over the run, so that a short one meets every kind too.
+_MOST_BROKER_FAULTS = 30
 # Each fault asks for bursts of its own too. Commits are what the soak spends its time on.
-_BURST_PAUSE_S = 2
+_BURST_PAUSE_S = 5
 _BURST_TAKES_S = 0.4
 
 # Each fault, and how many of it are in a deck. Starting a process is what makes one dear.
@@ -108,8 +108,8 @@ def afflict_an_app(rig, cards, tally):
             rig.wait_for_output()
 
 
-def afflict_the_brokers(rigs, cards, tally):
-    while tally.wait_for(_BETWEEN_BROKER_FAULTS):
+def afflict_the_brokers(rigs, cards, tally, faults_between):
+    while tally.wait_for(faults_between):
         name, fault = next(cards)
         with tally.counting(name, "brokers"):
             fault(rigs)
@@ -117,13 +117,13 @@ def afflict_the_brokers(rigs, cards, tally):
                 rig.wait_for_output()
 
 
-def run_round(apps, broker_cards, tally):
+def run_round(apps, broker_cards, tally, faults_between):
     rigs = [rig for rig, _ in apps]
     with ExitStack() as loads, ThreadPoolExecutor(len(apps) + 1) as threads:
         for rig in rigs:
             loads.enter_context(rig.under_load())
         lanes = [threads.submit(afflict_an_app, rig, cards, tally) for rig, cards in apps]
-        lanes.append(threads.submit(afflict_the_brokers, rigs, broker_cards, tally))
+        lanes.append(threads.submit(afflict_the_brokers, rigs, broker_cards, tally, faults_between))
         for lane in lanes:
             lane.result()
 
@@ -155,7 +155,7 @@ def test_nothing_is_lost_or_repeated_under_any_run_of_faults(kafka):
 
         while (done := tally.counts.total()) < wanted and tally.has_time():
             tally.goal = min(wanted, done + _ROUND)
-            run_round(apps, broker_cards, tally)
+            run_round(apps, broker_cards, tally, wanted // _MOST_BROKER_FAULTS)
             tally.say(f"checked after {tally.counts.total()} faults: {_checked(apps)}")
         for rig, _ in apps:
             rig.finish()
