@@ -287,7 +287,9 @@ class Deployment:
     def ends_if_led(self, topic):
         """`ends`, or False while a partition has no leader."""
         with suppress(KafkaException):
-            return self.partitions(topic) and self.ends(topic)
+            ends = self.partitions(topic) and self.ends(topic)
+            # A leader that has not answered gives a negative offset, and no error.
+            return ends and min(ends.values()) >= 0 and ends
         return False
 
     def _consumer(self, topic, timeout_s):

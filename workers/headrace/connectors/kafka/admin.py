@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 from confluent_kafka import (
+    OFFSET_INVALID,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -261,10 +262,16 @@ class KafkaAdmin:
             if time.monotonic() > deadline or _LEADERLESS.isdisjoint(failed.values()):
                 break
             time.sleep(ASK_AGAIN_S)
-        return {
+        offsets = {
             (one.topic, one.partition): self._result(answer, f"tell the offsets of {one.topic}").offset
             for one, answer in asked.items()
         }
+        # librdkafka gives this, and no error, for a leader that has not answered. It would pass for an empty partition.
+        if unanswered := {topic for (topic, _), offset in offsets.items() if offset == OFFSET_INVALID}:
+            self._look_up_leaders(unanswered)
+            doing = f"tell the offsets of {min(unanswered)}"
+            raise explained(self._connection, KafkaError(KafkaError._TIMED_OUT), doing)
+        return offsets
 
     def _look_up_leaders(self, topics: Collection[str]) -> None:
         """By itself, librdkafka would go on asking a former leader for offsets until its cache expires."""
