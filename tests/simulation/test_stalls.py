@@ -1,13 +1,17 @@
 """Whatever stops output is named in time, a slow function is paced, and a hot key is named."""
 
 from functools import partial
+from random import Random
 
 import pytest
 
 from headrace.errors import Outage
+from headrace.load import load_text
 from headrace.runtime.stalls.hot_keys import HotKeys
+from headrace.runtime.turn_pace import TurnPace, pace_ceiling
 from headrace.state.errors import RedisFull
 from tests.simulation.cluster import Cluster
+from tests.simulation.soak import scenario_of
 
 # What is left of the minute goes to a scrape and to the alert's evaluation.
 IN_TIME_MS = 40_000
@@ -140,6 +144,93 @@ def test_a_slow_function_is_run_and_committed_a_few_rows_at_a_time(monkeypatch, 
     send(cluster, 3000, n=0)
     assert cluster.run_until(lambda: len(cluster.rows("Out")) == 3200)
     assert cluster.processes[0].meter.commits - commits < 30
+
+
+def slow_turns_ms(monkeypatch, cluster, row_count):
+    """Runs until the rows have come. Returns how long each turn took, on a clock that a function's sleep moves."""
+    monkeypatch.setattr(
+        "time.sleep", lambda seconds: setattr(cluster, "now_ms", cluster.now_ms + round(seconds * 1000))
+    )
+    worker, turns_ms = cluster.processes[0].worker, []
+    step = worker.step
+
+    def timed():
+        began_ms = cluster.now_ms
+        step()
+        turns_ms.append(cluster.now_ms - began_ms)
+
+    monkeypatch.setattr(worker, "step", timed)
+    assert cluster.run_until(lambda: len(cluster.rows("Out")) == row_count, 300_000)
+    return turns_ms
+
+
+@pytest.mark.parametrize(
+    ("queries", "slots"),
+    [
+        ("INSERT INTO Out SELECT k, sum(slow(n)) AS n FROM A GROUP BY k;", 16),
+        (
+            """INSERT INTO Quick SELECT k, max(n) AS n FROM A GROUP BY k;
+            INSERT INTO Out SELECT n, sum(slow(n)) AS total FROM Quick GROUP BY n;""",
+            2,
+        ),
+        (
+            """PARTITION WITH (k OF A) BEGIN
+                INSERT EXPIRED EVENTS INTO #Ended SELECT k, n FROM A WINDOW session(1 sec);
+                INSERT INTO Out SELECT k, slow(n) AS n FROM #Ended;
+            END;""",
+            2,
+        ),
+    ],
+    ids=["many slots", "after a quick stage", "called by timers"],
+)
+def test_a_slow_function_never_makes_a_turn_long(monkeypatch, queries, slots):
+    cluster = started(SLOW + queries, slots=slots)
+    send(cluster, 100, n=500)
+    assert max(slow_turns_ms(monkeypatch, cluster, 100)) <= 3000
+    assert cluster.processes[0].meter.recoveries == 0
+
+
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(4, 80))])
+def test_the_pace_changes_no_row(monkeypatch, seed):
+    random, limits = Random(seed), [(0, 1), (1, 1), (3, 2), (50, 50)]
+    monkeypatch.setattr("headrace.runtime.slot_builder.pace_ceiling", lambda topology: 50)
+    monkeypatch.setattr(TurnPace, "begin_run", lambda pace: random.choice(limits))
+    scenario_of(seed).run()
+
+
+def runs_at_pace(cost_ms, ceiling=100_000):
+    """The sizes of thirty runs under a backlog, where `cost_ms` gives the time for a number of rows."""
+    now_ms, sizes = 0, []
+    pace = TurnPace(lambda: now_ms, ceiling)
+    for _ in range(30):
+        pace.begin_turn()
+        sizes.append(pace.begin_run()[0])
+        now_ms += cost_ms(sizes[-1])
+        pace.end_run(sizes[-1])
+    return sizes
+
+
+@pytest.mark.parametrize(
+    ("cost_ms", "fewest", "most"),
+    [
+        (lambda rows: 2000 * rows, 1, 2),
+        (lambda rows: 3000 + rows, 1000, 3002),
+        (lambda rows: 10_000 * -(-rows // 32), 32, 64),
+        (lambda rows: 200_000 * rows, 1, 1),
+    ],
+    ids=["slow for each row", "slow for each batch", "calls that overlap", "minutes for a row"],
+)
+def test_a_batch_is_cut_only_as_far_as_that_saves_time(cost_ms, fewest, most):
+    sizes = runs_at_pace(cost_ms)
+    assert fewest <= sizes[-1] <= max(sizes) <= most
+
+
+def test_a_turn_of_async_calls_ends_in_time_even_if_their_service_stops_answering():
+    text = SLOW.replace("import time; time.sleep", "import asyncio; await asyncio.sleep")
+    ceiling = pace_ceiling(load_text(f"{text} INSERT INTO Out SELECT slow(n) AS n FROM A;"))
+    # By default 32 calls overlap, and each is given 10 s.
+    assert max(runs_at_pace(lambda rows: 1, ceiling)) / 32 * 10 == 120
+    assert pace_ceiling(load_text(TOTALS)) is None
 
 
 def test_a_hot_key_is_named_and_its_rows_and_state_stay_within_the_budgets():

@@ -24,8 +24,6 @@ Outcome = Any
 CONCURRENCY: Final = 32
 TIMEOUT_S: Final = 10.0
 LONGEST_TIMEOUT_S: Final = 60
-# However slow a batch function is, a worker does not cut its batches below this.
-_SMALLEST_BATCH: Final = 256
 
 _DTYPES: Final = {
     Type.INT: "int64",
@@ -67,8 +65,8 @@ class ManyRows:
                 raise outcome
             return outcome
 
-        at_once = _SMALLEST_BATCH if self.batch else self.concurrency
-        return Call(name, tuple(arguments), one, batch=many, rows_at_once=at_once, type=self.returns)
+        row_ms = 0 if self.batch else 1000 * self.timeout_s / self.concurrency
+        return Call(name, tuple(arguments), one, batch=many, longest_row_ms=row_ms, type=self.returns)
 
     def call(self, types: Sequence[Type], rows: Sequence[Values]) -> list[Outcome]:
         if not rows:

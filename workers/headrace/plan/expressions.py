@@ -171,8 +171,8 @@ class Call(Expr):
     module_digest: str = field(default="", compare=False, repr=False)
     # For a batch or `async` function: takes many rows' values, and gives each one's result or `RowError`.
     batch: Callable[..., list[Any]] | None = field(default=None, compare=False, repr=False)
-    # So many rows take little longer than one.
-    rows_at_once: int = field(default=1, compare=False, repr=False)
+    # For calls that overlap: what each row adds to the time of a batch if all run into their time-out.
+    longest_row_ms: float = field(default=0, compare=False, repr=False)
 
 
 def children(expr: Expr) -> Iterator[Expr]:

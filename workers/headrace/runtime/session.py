@@ -73,7 +73,8 @@ class Session:
             meter=meter,
         )
         self._writers = list(self._builder.shuffle_writers.values())
-        self.pace = self._builder.pace
+        self._read_pace, self._stage_paces = self._builder.read_pace, list(self._builder.stage_paces.values())
+        self._turn_count = 0
         recover = partial(recover_for, layout, services, self._changelog)
         self._restores = Restores(recover, self._builder.build, meter, self._clock_ms)
         self.restores = self._restores.by_slot
@@ -85,7 +86,8 @@ class Session:
         self._log.begin_session(min(topics[name].max_record_bytes for name in layout.written_topics()))
         is_paced = not layout.is_ordered
         self.intake = Intake(self._log, layout.names.clock, self._hear, settings.batch_records, is_paced=is_paced)
-        self.intake.pace(0, self.pace.most_chunks)
+        if self._read_pace:
+            self.intake.pace(0, self._read_pace.most_chunks)
 
     @property
     def inputs(self) -> list[Input]:
@@ -119,6 +121,11 @@ class Session:
     @property
     def has_backlog(self) -> bool:
         return sum([one.unread_rows for one in self.inputs]) > _BACKLOG_BATCHES * self._settings.batch_records
+
+    @property
+    def is_slowed(self) -> bool:
+        """Whether users' Python holds the reads back, so that the worker may be far behind on the clock topic."""
+        return bool(self._read_pace or self._stage_paces) and self.intake.is_full
 
     @property
     def awaits_idleness(self) -> bool:
@@ -203,14 +210,17 @@ class Session:
         # The offsets of the detour that slots wait for lie beyond commit markers.
         if detours := [one for slot in self.slots.values() if (one := slot.flow.detour) and one.position]:
             self.intake.pass_markers(detours)
-        for slot in self.slots.values() if slots is None else slots:
+        for slot in self._begin_turn(list(self.slots.values() if slots is None else slots)):
             watermark, start_ms = time_of(slot) if time_of else slot.time(now_ms)
             more |= slot.run(watermark, start_ms, settings.batch_records, settings.batch_timers)
         for writer in self._writers:
             more |= writer.align(self._peers, settings.held_bytes // 2 // len(self._writers))
         self._services.end_batch()
-        self.pace.note_turn(self._clock_ms() - now_ms)
-        self.intake.pace(self._outputs.size_bytes - before_bytes, self.pace.most_chunks)
+        if self._read_pace:
+            self._read_pace.end_run(self.intake.input_count)
+            self.intake.input_count = 0
+        most_records = self._read_pace.most_chunks if self._read_pace else NEVER
+        self.intake.pace(self._outputs.size_bytes - before_bytes, most_records)
         self.intake.pause_those_ahead(settings.held_bytes)
         if self._layout.may_spill or self._writers:
             merges = [merge for slot in self.slots.values() for merge in slot.flow.merges.values()]
@@ -288,6 +298,19 @@ class Session:
         self.intake.close()
         self._meter.discard()
         self._services.end_batch()
+
+    def _begin_turn(self, slots: list[OwnedSlot]) -> list[OwnedSlot]:
+        """Returns the slots in the order to run them. Where time may run out, each goes first in turn."""
+        if self._read_pace:
+            self._read_pace.begin_turn()
+            self._read_pace.begin_run()
+        if not (self._stage_paces and slots):
+            return slots
+        for pace in self._stage_paces:
+            pace.begin_turn()
+        self._turn_count += 1
+        first = self._turn_count % len(slots)
+        return slots[first:] + slots[:first]
 
     def _hear(self, heartbeat: Heartbeat) -> None:
         if heartbeat.worker != self._settings.worker_id:

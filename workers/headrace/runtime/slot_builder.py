@@ -35,7 +35,7 @@ from headrace.runtime.source_builder import SourceBuilder
 from headrace.runtime.stage_runner import Destinations, Serials, StageRunner
 from headrace.runtime.time_rules import TimeRules
 from headrace.runtime.topics import Topics
-from headrace.runtime.turn_pace import TurnPace
+from headrace.runtime.turn_pace import TurnPace, pace_ceiling
 from headrace.state.cache import Cache
 from headrace.state.slot import Slot
 
@@ -60,7 +60,14 @@ class SlotBuilder:
         self._outputs, self._letters, self._meter = outputs, letters, meter
         self._rules = TimeRules.of(layout.plan, settings.live_wait_ms, settings.history_wait_ms)
         self._slots = SlotsByKey(layout.slot_count)
-        self.pace = TurnPace(layout.plan.topology, settings.batch_records)
+        # Without order, a stage can't put chunks back, so the reads are paced in its place.
+        ceiling = pace_ceiling(layout.plan.topology)
+        self.read_pace = TurnPace(services.clock_ms, ceiling) if ceiling is not None and not layout.is_ordered else None
+        self.stage_paces = {
+            stage.name: TurnPace(services.clock_ms, ceiling)
+            for stage in layout.plan.stages
+            if ceiling is not None and layout.is_ordered
+        }
         self._sinks = {stream: list(self._sinks_of(stream, codecs)) for stream in codecs.encoders}
         self.compacted_sinks = [one for own in self._sinks.values() for one in own if isinstance(one, CompactedSink)]
         self.shuffle_writers = {
@@ -164,7 +171,7 @@ class SlotBuilder:
             serials=Serials(slot.number, layout.slot_count, slot.checkpoint.number if slot.checkpoint else 0),
             letters=self._letters,
             meter=self._meter,
-            pace=self.pace,
+            pace=self.stage_paces.get(stage.name),
         )
         return StageInputs(runner, [], follows_sources)
 

@@ -68,7 +68,7 @@ class StageRunner:
         serials: Serials,
         letters: DeadLetters,
         meter: Meter,
-        pace: TurnPace,
+        pace: TurnPace | None,
     ) -> None:
         """`build_task` is given what to call for a row that fails."""
         self.stage, self.merge, self.outboxes = stage, merge, outboxes
@@ -115,7 +115,7 @@ class StageRunner:
         if self._is_started:
             # A batch that fans out must leave room for commits, or its transaction would grow without bound.
             most_rows = NEVER if isinstance(merge, Passage) else about_chunks * _ROWS_A_RECORD
-            self._run_task(batch, before, most_rows, most_timers)
+            self._run_at_pace(batch, before, most_rows, most_timers)
             self._write_results(before)
         self._batch = empty_batch()
         for outbox in self.outboxes:
@@ -136,29 +136,42 @@ class StageRunner:
             self._meter.count("rows_made", name, now.rows_made - before.rows_made)
         self._counted = counts
 
-    def _run_task(self, batch: PlacedBatch, before: Place, most_rows: int, most_timers: int) -> None:
-        """If the task stops early, the merge takes the rest back, and its frontier says what has run."""
+    def _run_at_pace(self, batch: PlacedBatch, before: Place, most_rows: int, most_timers: int) -> None:
+        if self._pace is None:
+            self._run_task(batch, before, len(batch), most_rows, most_timers)
+            return
+        most_chunks, paced_timers = self._pace.begin_run()
+        # Late chunks lie behind the frontier, so they can't be put back.
+        end = min(len(batch), max(most_chunks, batch.count_through(before)))
+        ran, has_more_timers = self._run_task(batch, before, end, most_rows, min(most_timers, paced_timers))
+        self._pace.end_run(ran, has_more_timers=has_more_timers)
+
+    def _run_task(
+        self, batch: PlacedBatch, before: Place, end: int, most_rows: int, most_timers: int
+    ) -> tuple[int, bool]:
+        """Returns how many chunks ran, and whether it stopped among timers.
+
+        If the task stops early, the merge takes the rest back, and its frontier says what has run.
+        """
         task, merge, count = self._task, self.merge, len(batch)
         if count:
             chunks = self._for_task(batch)
-            # A passage takes nothing back, so there the reads are paced.
-            end = count if isinstance(merge, Passage) else min(count, self._pace.most_chunks)
             at = task.run(chunks, 0, end, most_rows, most_timers)
-            self._pace.note_run(at)
             if self.stage.mode == "keyed":
                 self._meter.hot_keys.note(self.stage.name, self._slot, batch.keys if at == count else batch.keys[:at])
             while at < count:
                 done = max(before, batch.place(at - 1)) if at else before
                 if task.next_timer < (batch.times_ms[at], min(batch.lanes[at], AFTER_TIMERS)):
                     self._stop_among_timers(batch.part(at), done)
-                    return
+                    return at, at < end
                 if done < batch.place(at):
                     merge.put_back(batch.part(at), done)
-                    return
+                    return at, False
                 # A frontier can't stand between two chunks of one place.
                 at = task.run(chunks, at, at + 1, most_timers=most_timers)
-        if not task.advance(merge.frontier[0], merge.frontier[1], most_timers):
+        if has_more_timers := not task.advance(merge.frontier[0], merge.frontier[1], most_timers):
             self._stop_among_timers(empty_batch(), max(before, batch.place(-1)) if count else before)
+        return count, has_more_timers
 
     def _stop_among_timers(self, rest: PlacedBatch, done: Place) -> None:
         self.merge.put_back(rest, max(done, after_timers(self._task.next_timer[0] - 1)))

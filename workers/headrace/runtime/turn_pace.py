@@ -1,40 +1,67 @@
-"""How many chunks a stage runs in one turn, where users' Python may take any time over a row."""
+"""How much runs in one turn, where users' Python may take any time over a row."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any, Final
 
 from headrace.plan.expressions import Call
 from headrace.plan.model import Topology
-from headrace.rows import NEVER
 
+# Results are then committed as they come, and a rebalance does not wait for this worker.
 _TURN_MS: Final = 1000
+# Well within the five minutes after which the group drops a worker that has not polled it.
+_LONGEST_TURN_MS: Final = 120_000
 _GROWTH: Final = 4
+# More than a turn takes anyway.
+_MOST_AT_ONCE: Final = 100_000
 
 
 class TurnPace:
-    """It aims at turns of a second, so that results are committed as they come and the group keeps the worker."""
+    """The limits of one stage, or of the reads where all that is read runs at once.
 
-    def __init__(self, topology: Topology, batch_records: int) -> None:
-        self._batch_records, self._ran = batch_records, 0
-        calls = list(_python_calls(topology))
-        self._is_paced = bool(calls)
-        self._fewest = max((call.rows_at_once for call in calls if isinstance(call, Call)), default=1)
-        self.most_chunks = self._fewest if calls else NEVER
-        # Whether the last turn had more to do than it had time for.
-        self.is_slow = False
+    They begin at one and follow the time that work has taken. So work that failed for taking too long is done again in
+    smaller parts.
+    """
 
-    def note_run(self, chunk_count: int) -> None:
-        self._ran += chunk_count
+    def __init__(self, clock_ms: Callable[[], int], ceiling: int) -> None:
+        self._clock_ms, self._ceiling = clock_ms, ceiling
+        self.most_chunks = self._most_timers = 1
+        self._began_ms = self._spent_ms = 0
+        # What a run takes however little it has to do, such as a service's latency.
+        self._overhead_ms = 0
 
-    def note_turn(self, duration_ms: int) -> None:
-        ran, self._ran = self._ran, 0
-        self.is_slow = self._is_paced and (ran >= self.most_chunks or duration_ms > _TURN_MS)
-        if not (self.is_slow and ran):
+    def begin_turn(self) -> None:
+        self._spent_ms = 0
+
+    def begin_run(self) -> tuple[int, int]:
+        """The most chunks and timers to run. Once the turn's time is spent, the other slots wait for the next."""
+        self._began_ms = self._clock_ms()
+        return (0, 1) if self._spent_ms >= _TURN_MS else (self.most_chunks, self._most_timers)
+
+    def end_run(self, chunk_count: int, *, has_more_timers: bool = False) -> None:
+        duration_ms, spent_ms = max(0, self._clock_ms() - self._began_ms), self._spent_ms
+        self._spent_ms += duration_ms
+        if spent_ms >= _TURN_MS:
             return
-        fitting = min(ran, self.most_chunks) * _TURN_MS // max(duration_ms, 1)
-        most_chunks = max(self._fewest, min(fitting, _GROWTH * ran))
-        self.most_chunks = most_chunks if most_chunks < _GROWTH * self._batch_records else NEVER
+        if done := max(chunk_count, self._most_timers * has_more_timers):
+            self._overhead_ms = duration_ms if done == 1 else min(self._overhead_ms, duration_ms)
+        # Fewer rows would not shorten a run that is mostly overhead, as when calls overlap or take a batch.
+        headroom = min(max(_TURN_MS, 2 * self._overhead_ms), _LONGEST_TURN_MS) / max(duration_ms, 1)
+        if chunk_count and (headroom < 1 or chunk_count >= self.most_chunks):
+            self.most_chunks = self._scaled(min(chunk_count, self.most_chunks), headroom)
+        if has_more_timers or (headroom < 1 and not chunk_count):
+            self._most_timers = self._scaled(self._most_timers, headroom)
+
+    def _scaled(self, limit: int, headroom: float) -> int:
+        return max(1, min(int(limit * min(headroom, _GROWTH)), self._ceiling))
+
+
+def pace_ceiling(topology: Topology) -> int | None:
+    """The most chunks for a turn, even if every `async` call runs into its time-out. None if no Python is called."""
+    if not (calls := list(_python_calls(topology))):
+        return None
+    row_ms = sum(call.longest_row_ms for call in calls if isinstance(call, Call))
+    return min(int(_LONGEST_TURN_MS / row_ms), _MOST_AT_ONCE) if row_ms else _MOST_AT_ONCE
 
 
 def _python_calls(topology: Topology) -> Iterator[Any]:

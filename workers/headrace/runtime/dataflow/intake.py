@@ -25,6 +25,8 @@ class Intake:
         self._inputs: dict[Partition, list[Input]] = {}
         self._read_records = min(batch_records, _FIRST_READ_RECORDS) if is_paced else batch_records
         self._last_count = 0
+        # Whether the last read brought all that it asked for, and how much of that was for the inputs.
+        self.is_full, self.input_count = False, 0
         # Old heartbeats say nothing that the next ones don't.
         self._clock = (clock_topic, 0)
         ends = log.end_offsets([self._clock])
@@ -48,7 +50,7 @@ class Intake:
 
     def read(self, timeout_ms: int) -> int:
         """Returns how many records came."""
-        count = 0
+        count = self.input_count = 0
         self.fed.clear()
         for batch in self._reader.read(self._read_records, timeout_ms):
             count += len(batch.records)
@@ -57,9 +59,11 @@ class Intake:
                 # Those with a key are for `headrace status`.
                 for record in (record for record in batch.records if record.key() is None):
                     self._hear(HEARTBEAT_FORMAT.decode(record.value(), f"in {self._clock[0]} at {record.offset()}"))
+            else:
+                self.input_count += len(batch.records)
             for one in self._inputs.get(batch.partition, ()):
                 one.accept(batch.records)
-        self._last_count = count
+        self._last_count, self.is_full = count, count >= self._read_records
         return count
 
     def pace(self, output_bytes: int, most_records: int) -> None:

@@ -48,8 +48,7 @@ class StallFinder:
         stalls += [] if stalls else self._restores(status)
         if not has_joined:
             stalls += self._lasting("kafka", "", "the consumer group has not admitted the worker", status)
-        # A worker that reads few records at a time may be far behind on the clock topic.
-        elif session and not session.restores and not status.problem and not session.pace.is_slow:
+        elif session and not session.restores and not status.problem and not session.is_slowed:
             stalls += self._silent_slots(status)
         self._since_ms = {key: self._since_ms[key] for key in self._seen}
         return tuple(stalls)
