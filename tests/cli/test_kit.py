@@ -33,20 +33,6 @@ def test_a_difference_that_cannot_be_seen_is_spelt_out(project):
     assert r'- {"shop": "mill\u00a0e\u0301"' in headrace("test", project).out
 
 
-def test_a_wrong_row_is_shown_as_a_diff(project):
-    edit(project / "expected.jsonl", "4.0", "4.5")
-    outcome = headrace("test", project)
-    assert outcome.status == 1
-    assert [line.removeprefix("     ") for line in outcome.out.splitlines()[1:]] == [
-        "Revenue: 2 rows expected (-), 2 came (+)",
-        "from row 1:",
-        '  {"shop": "quay", "orders": 2, "total": 20.0}',
-        '- {"shop": "mill", "orders": 1, "total": 4.5}',
-        '+ {"shop": "mill", "orders": 1, "total": 4.0}',
-        "0 of 1 cases passed",
-    ]
-
-
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [
@@ -114,3 +100,21 @@ def test_a_case_that_cannot_start_does_not_show_a_variables_value(tmp_path, monk
     assert outcome.status == 1
     assert "${PLACE}" in outcome.out
     assert "hunter2" not in outcome.out + outcome.err
+
+
+def test_what_run_prints_of_a_view_is_an_expected_file_and_no_input(project):
+    file, expected = project / "topology.sql", project / "expected.jsonl"
+    orders = "CREATE STREAM Orders (shop string, amount double);"
+    file.write_text(f"{orders} CREATE VIEW Shops AS SELECT shop, count(*) AS n FROM Orders GROUP BY shop;")
+    changes = headrace("run", file, "--input", project / "events.jsonl").out.splitlines(keepends=True)
+
+    def tested(lines):
+        expected.write_text("".join(lines))
+        return headrace("test", project).out
+
+    assert "line 2 takes back a row that no line before it adds" in tested(changes[1:])
+    assert '+ {"shop": "quay", "n": 2}' in tested(changes[:-1])
+    assert "1 of 1 cases passed" in tested(changes)
+    file.write_text("CREATE STREAM Shops (shop string, n long); INSERT INTO Out SELECT n FROM Shops;")
+    fed = headrace("run", file, "--input", expected)
+    assert (fed.status, [n for _, n in fed.rows]) == (3, [1, 1, 2]) and "takes a view's row back" in fed.err

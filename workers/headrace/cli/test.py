@@ -11,7 +11,7 @@ import typer
 
 from headrace.cli.inputs import located
 from headrace.cli.shared import Imports, load, warn
-from headrace.connectors.files.expected import differences
+from headrace.connectors.files.expected import differences, view_differences
 from headrace.connectors.files.inputs import Inputs
 from headrace.connectors.files.reading import Reading
 from headrace.errors import HeadraceError, RowError
@@ -82,10 +82,11 @@ def _faults(case: Path, topology: Topology) -> list[str]:
 
     reading = Reading(reject, warn)
     expected: dict[str, list[Event]] = {name: [] for name, stream in topology.streams.items() if stream.sinks}
-    # A case may well expect nothing, so this file earns no warning.
     views = topology.views
     streams = {**topology.streams, **{name: Stream(name, view.fields) for name, view in views.items()}}
-    with Inputs([str(case)], replace(topology, streams=streams), Reading(reject, lambda warning: None)) as file:
+    # A case may well expect nothing, so this file earns no warning.
+    as_results = Reading(reject, lambda warning: None, has_weights=True)
+    with Inputs([str(case)], replace(topology, streams=streams), as_results) as file:
         for event in file.events():
             if event.stream:
                 expected.setdefault(event.stream, []).append(event)
@@ -100,7 +101,7 @@ def _faults(case: Path, topology: Topology) -> list[str]:
     for name, events in expected.items():
         if name in views:
             (contents := ViewContents(views[name])).apply(got[name])
-            faults += differences(streams[name], events, contents.rows(), in_any_order=True)
+            faults += view_differences(streams[name], events, contents.rows())
         else:
             faults += differences(streams[name], events, got[name])
     return faults

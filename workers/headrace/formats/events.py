@@ -33,6 +33,8 @@ class Event(msgspec.Struct, gc=False):
     line: int = 0
     # Each row's own time, where a field holds it.
     times_ms: Sequence[int] | None = None
+    # In a file of a view's changes: how often its rows are added, or below 0 taken back.
+    weight: int = 1
 
 
 class Shape:

@@ -52,13 +52,28 @@ def _line(stream: Stream, row: Row, time_ms: int | None) -> _Line:
     return _Line(time_ms, {field.name: to_plain(row[i], field.type) for i, field in enumerate(stream.fields)})
 
 
-def differences(stream: Stream, expected: Iterable[Event], got: Sequence[Row], in_any_order: bool = False) -> list[str]:
+def differences(stream: Stream, expected: Iterable[Event], got: Sequence[Row]) -> list[str]:
     """A diff, empty if they agree. A time counts where the expected row in that place has one."""
     wanted = [_line(stream, row, event.time_ms) for event in expected for row in event.rows or ()]
     timed = [line.time_ms is not None for line in wanted] or [True]
     found = [_line(stream, row, row[-1] if timed[min(i, len(timed) - 1)] else None) for i, row in enumerate(got)]
-    if in_any_order:
-        wanted, found = (sorted((_Line(None, line.data) for line in side), key=_Line.key) for side in (wanted, found))
+    return _diff(stream, wanted, found)
+
+
+def view_differences(view: Stream, expected: Iterable[Event], got: Sequence[Row]) -> list[str]:
+    """The same for a view's last rows, in any order. The file may list them, or changes that lead to them."""
+    standing: dict[bytes, list[_Line]] = {}
+    for event in expected:
+        for line in (_line(view, row, None) for row in event.rows or ()):
+            copies = standing.setdefault(line.key(), [])
+            if len(copies) + event.weight < 0:
+                return [f"{event.file}, line {event.line} takes back a row that no line before it adds"]
+            copies[:] = [line] * (len(copies) + event.weight)
+    wanted = [line for key in sorted(standing) for line in standing[key]]
+    return _diff(view, wanted, sorted((_line(view, row, None) for row in got), key=_Line.key))
+
+
+def _diff(stream: Stream, wanted: Sequence[_Line], found: Sequence[_Line]) -> list[str]:
     wanted_keys, found_keys = ([line.key() for line in side] for side in (wanted, found))
     if wanted_keys == found_keys:
         return []

@@ -74,4 +74,11 @@ def _enveloped(line: Any, shapes: Shapes, reading: Reading) -> Event:
         return Event(None, reading.time_ms(line["time"]))
     if not isinstance(line.get("stream"), str) or "data" not in line:
         raise BadRecord("missing-field", "the line needs `stream` and `data`", _EXAMPLE)
-    return shapes[line["stream"]].event(line["data"], line.get("time"), line.get("key"), reading.time_ms)
+    event = shapes[line["stream"]].event(line["data"], line.get("time"), line.get("key"), reading.time_ms)
+    if type(weight := line.get("weight")) is int:
+        if reading.has_weights:
+            event.weight = weight
+        elif weight < 0:
+            hint = "`headrace run --final` prints a view's rows, and not its changes"
+            raise BadRecord("wrong-type", "the line takes a view's row back, which an input can't", hint)
+    return event

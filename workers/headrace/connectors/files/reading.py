@@ -19,6 +19,8 @@ class Reading:
     time_column: str | None = None
     time_ms: TimeReader = event_time_ms
     decimal: Literal["point", "comma"] | None = None
+    # Whether lines may be a view's changes, as in an expected file. No input can take a row back.
+    has_weights: bool = False
 
     def fail(self, file: str, line: int, error: RowError) -> None:
         # Skipping the first twelve days of each month would be worse than stopping.
