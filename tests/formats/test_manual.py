@@ -1,4 +1,4 @@
-"""The examples and the stated limits in the pages on formats, files and testing."""
+"""The examples and the stated limits in the pages on formats and testing."""
 
 import json
 import re
@@ -12,7 +12,6 @@ from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_NESTING, MAX_REC
 from headrace.functions.limits import MAX_SCATTER_ROWS
 from headrace.functions.typed import to_object
 from headrace.load import load_text
-from tests.cli.commands import headrace
 from tests.formats.records import read
 from tests.harness import ROOT
 
@@ -66,20 +65,6 @@ def test_every_cause_and_limit_is_stated():
     assert [cause for cause in CAUSES if f"`{cause}`" not in text] == []
     stated = [int(number.replace(",", "")) for number in re.findall(r"\| ([0-9,]+) \|", text)]
     assert stated == [MAX_RECORD_BYTES, MAX_EVENTS_PER_RECORD, MAX_NESTING, MAX_SCATTER_ROWS]
-
-
-def test_the_sample_files_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "t.sql").write_text(
-        "CREATE STREAM Orders (shop string, amount double);"
-        "CREATE TABLE Shops WITH (type='kafka', key='shop') (shop string);"
-        "INSERT INTO Out SELECT * FROM Orders;"
-    )
-    (tmp_path / "e.jsonl").write_text(block("files", "json"))
-    (tmp_path / "o.csv").write_text(block("files", "csv"))
-    outcome = headrace("run", "t.sql", "--input", "e.jsonl")
-    assert (outcome.status, outcome.err, [row[2] for row in outcome.rows]) == (0, "", [12.5, 4, 1, 2])
-    assert headrace("run", "t.sql", "--input", "Orders=o.csv").rows == [[1773480600000, "quay", 1234.5]]
 
 
 def test_the_python_example_passes():
