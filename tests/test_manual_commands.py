@@ -19,7 +19,7 @@ _CHANGING = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b\d{13}\b|(?<=KB) +[\d.]+")
 
 
 def blocks(page, section=None):
-    text = (ROOT / page).read_text(encoding="utf-8")
+    text = (ROOT / page).read_text(encoding="utf-8").replace("\\\n", "")
     if section:
         text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
     return re.findall(r"(?s)```(\w+)\n(.*?)```", text)
@@ -146,6 +146,15 @@ def test_the_sample_files_run(folder):
 
     assert (from_json.status, from_json.err, [row[2] for row in from_json.rows]) == (0, "", [12.5, 4, 1, 2])
     assert from_csv.rows == [[1773480600000, "quay", 1234.5]]
+
+
+def test_the_security_pages_set_up_script_has_its_flags_values(folder):
+    run("headrace init")
+
+    follow("docs/security.md", "Kafka")
+
+    script = (folder / "setup.sh").read_text()
+    assert all(text in script for text in ("--partitions 12", "User:headrace", "--command-config admin.properties"))
 
 
 @pytest.mark.parametrize("place", [("docs/planning.md", "Reading a plan"), ("topologies/README.md", "From files")])
