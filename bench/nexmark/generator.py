@@ -9,6 +9,7 @@ from bench.workload import START_MS, Data, Event
 
 STREAMS: Final = ("People", "Auctions", "Bids", "Labels")
 LABELS: Final = 10_000
+BID_SHARE: Final = 46 / 50
 # Shortly before midnight, so that even a small input has two dates.
 _FIRST_MS: Final = START_MS - 15_000
 # Past the end of every auction, session and period.
@@ -63,14 +64,15 @@ class _Site:
         return {"dateTime": time_ms, "extra": self.text(padding)}
 
 
-def events(count: int, gap_ms: int = 1) -> Iterator[Event]:
+def events(count: int, gap_ms: int = 1, *, with_bids: bool = True) -> Iterator[Event]:
     """First the labels that the bids can need, and last late events for every partition, to close what is open."""
     site = _Site()
     for number in range(min(LABELS, count // 16 + _CLOSING_ROUNDS + 10)):
         yield "Labels", _FIRST_MS - LABELS + number, str(number), {"id": number, "label": site.text(10)}
     for index in range(count):
-        make = site.person if index % 50 == 0 else site.auction if index % 50 <= 3 else site.bid
-        yield make(_FIRST_MS + index * gap_ms)
+        if with_bids or index % 50 <= 3:
+            make = site.person if index % 50 == 0 else site.auction if index % 50 <= 3 else site.bid
+            yield make(_FIRST_MS + index * gap_ms)
     closing_ms = end_ms(count, gap_ms) + CLOSING_AFTER_MS
     for offset, make in enumerate((site.person, site.auction, site.bid) * _CLOSING_ROUNDS):
         yield make(closing_ms + offset)

@@ -1,8 +1,9 @@
 """Nexmark's queries as views. Their topologies are in topologies/nexmark/views."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import Any, Final
+from datetime import datetime
+from functools import cache
+from typing import Final
 
 from bench.nexmark import FOLDER, QUERIES, Query
 from bench.workload import Data, Workload
@@ -43,18 +44,16 @@ VIEWS: Final = tuple(View(query, _KEYS.get(query.name, "")) for query in QUERIES
 COMPARED_VIEWS: Final = tuple(view for view in VIEWS if view.query.name != "q6")
 
 
+@cache
 def is_time(column: str) -> bool:
     return column.endswith(("At", "Time"))
 
 
 def comparable(row: Data) -> Data:
     """The row with times as epoch milliseconds and reals cut to 13 digits, since processors print both differently."""
-    return {name: _epoch_ms(value) if is_time(name) else _rounded(value) for name, value in row.items()}
+    times = {name: _epoch_ms(row[name]) for name in filter(is_time, row)}
+    return row | times | {name: float(f"{value:.13g}") for name, value in row.items() if type(value) is float}
 
 
 def _epoch_ms(text: str) -> int:
-    return round(datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp() * 1000)
-
-
-def _rounded(value: Any) -> Any:
-    return float(f"{value:.13g}") if isinstance(value, float) else value
+    return round(datetime.fromisoformat(text.removesuffix("Z") + "Z").timestamp() * 1000)
