@@ -37,7 +37,7 @@ class Flink(WarmJvm):
         """Returns the seconds from handing the query over until its last results are committed."""
         connector = (
             f"'connector' = 'kafka', 'properties.bootstrap.servers' = '{rig.brokers}', 'format' = 'json', "
-            f"'properties.group.id' = '{job.name}', "
+            f"'properties.group.id' = '{job.name}', 'properties.max.poll.records' = '5000', "
             "'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset'"
         )
         script = rig.folder / "flink.sql"

@@ -20,12 +20,11 @@ from bench.nexmark.views import COMPARED_VIEWS, View, comparable, is_time
 from bench.peers.flink_sql import Flink
 from bench.processor import Job, opened
 from bench.rig import Rig
-from bench.sections.nexmark import IMPATIENT
+from bench.sections.nexmark import EVENTS, IMPATIENT
 from bench.session import Session
 from bench.timing import committed_output, seconds_to_settle
 
-_EVENTS: Final = 500_000
-_SHORT_INPUT_SHARE: Final = 0.15
+_SHORT_INPUT_SHARE: Final = 0.1
 _COLD_JVM_WARM_UP_S: Final = 30
 
 
@@ -52,7 +51,7 @@ def measure(session: Session) -> None:
 @contextmanager
 def _filled(session: Session, with_bids: bool) -> Iterator[_Inputs]:
     """A query that reads no bids gets as many events as the others, over a longer time."""
-    count = round(session.size(_EVENTS) / (1 if with_bids else 1 - generator.BID_SHARE))
+    count = round(session.size(EVENTS) / (1 if with_bids else 1 - generator.BID_SHARE))
     with ExitStack() as held:
         short, long = (
             held.enter_context(filled(session.rig, generator.events(round(count * share), with_bids=with_bids)))
@@ -74,7 +73,7 @@ def _warm_up(session: Session, flink: Flink, views: list[View], topics: Topics) 
 def _compare(session: Session, flink: Flink, view: View, inputs: _Inputs) -> None:
     rig, name = session.rig, f"views.{view.query.name}."
     short, long = (topics.dataset(view.workload) for topics in (inputs.short, inputs.long))
-    digests, rates = [], {}
+    digests, extra_s = [], {}
 
     def run_headrace(job: Job) -> float:
         with session.headrace(*IMPATIENT).running(rig, job) as process:
@@ -89,18 +88,16 @@ def _compare(session: Session, flink: Flink, view: View, inputs: _Inputs) -> Non
         with opened(rig, Job(long, sink=sink), compacted=bool(view.key)) as job:
             long_s = runs[processor](job)
             digests.append(_final_rows(rig, job, view, inputs.end_ms))
-        print(
-            f"{view.name:16} {processor:14} {short_s:.2f} s on the short input, {long_s:.2f} s on the long", flush=True
-        )
-        if long_s <= short_s:
-            raise BenchError(f"on {view.name}, the input is too short to time {processor}")
-        rates[processor] = (long.events - short.events) / (long_s - short_s)
+        print(f"{view.name:16} {processor:14} short {short_s:.2f} s, long {long_s:.2f} s", flush=True)
+        extra_s[processor] = long_s - short_s
     if not digests[0].rows:
         raise BenchError(f"{view.name} gave no rows")
     digests[-1].require(digests[0], f"on {view.name}, Headrace", "Flink")
     session.record(name + "events", [long.events])
-    for processor, rate in rates.items():
-        session.record(name + processor, [rate])
+    for processor, seconds in extra_s.items():
+        if seconds <= 0:
+            raise BenchError(f"on {view.name}, the input is too short to time {processor}")
+        session.record(name + processor, [(long.events - short.events) / seconds])
 
 
 def _final_rows(rig: Rig, job: Job, view: View, end_ms: int) -> Digest:

@@ -57,7 +57,7 @@ public final class FlinkHost {
         return settings;
     }
 
-    /** Rows that change go to an upsert topic, by their key. */
+    /** Rows that change go to an upsert topic. As in Headrace, a key's changes are merged and records are batched. */
     private static TableDescriptor sink(Table result, List<String> keys, String name, String brokers, String output) {
         var schema = Schema.newBuilder();
         for (var column : result.getResolvedSchema().getColumns()) {
@@ -68,11 +68,15 @@ public final class FlinkHost {
         var sink = keys.isEmpty()
             ? TableDescriptor.forConnector("kafka").schema(schema.build())
             : TableDescriptor.forConnector("upsert-kafka").schema(schema.primaryKey(keys).build())
-                .option("key.format", "json");
+                .option("key.format", "json")
+                .option("sink.buffer-flush.max-rows", "50000")
+                .option("sink.buffer-flush.interval", "2 s");
         return sink
             .option("topic", output)
             .option("properties.bootstrap.servers", brokers)
             .option("properties.transaction.timeout.ms", "600000")
+            .option("properties.batch.size", "1000000")
+            .option("properties.linger.ms", "20")
             .option("value.format", "json")
             .option("value.json.timestamp-format.standard", "ISO-8601")
             .option("sink.delivery-guarantee", "exactly-once")
