@@ -6,6 +6,8 @@ from random import Random
 
 import pytest
 
+from headrace.errors import HeadraceError
+from headrace.state.records import EntryLoader
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import Cluster
 from tests.simulation.scenario import Scenario
@@ -120,6 +122,41 @@ def test_an_event_query_joins_to_a_view_that_reads_another_event_query():
 
     assert cluster.rows("Answers") == [{"k": "a", "total": 6}, {"k": "a", "total": 12}]
     assert ask(cluster, "select k from Totals where total > 12") == [("b",)]
+
+
+def test_in_searches_a_view_as_it_stood_before_each_event():
+    cluster = started(
+        """
+        INSERT INTO Firsts SELECT k, v FROM S[(Heavy.k == k) NOT IN Heavy];
+        CREATE SOURCE S (k text, v int);
+        CREATE VIEW Heavy AS SELECT k FROM S GROUP BY k HAVING sum(v) > 2;
+        """,
+        "S",
+    )
+    send(cluster, "S", *({"k": "a", "v": v} for v in (1, 2, 3, -5, 0)))
+
+    assert [row["v"] for row in cluster.rows("Firsts")] == [1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("select", "condition", "rows"),
+    [
+        ("SELECT sum(v) AS v, n, k FROM S GROUP BY k, n", "k = 'b' and n = 1", [(4, 1, "b")]),
+        ("SELECT n, sum(v) AS v FROM S GROUP BY n HAVING sum(v) > 5", "n = 1", []),
+        ("SELECT v, k FROM S QUALIFY row_number() OVER (PARTITION BY k ORDER BY v) = 1", "k = 'a'", [(1, "a")]),
+        ("SELECT v, k FROM S QUALIFY row_number() OVER (PARTITION BY k ORDER BY v) = 1", "k = 'z'", []),
+        ("SELECT a.k, b.v FROM S a LEFT JOIN S b ON a.k = b.k AND b.v > 3", "k = 'b' and v = 4", [("b", 4)]),
+        ("SELECT k, rank() OVER (ORDER BY sum(v)) AS place FROM S GROUP BY k", "'b' = k", [("b", 2)]),
+    ],
+)
+def test_a_query_by_a_views_key_lists_no_addresses(select, condition, rows, monkeypatch):
+    cluster = started(f"CREATE SOURCE S (k text, n bigint, v int); CREATE VIEW V AS {select};", "S")
+    send(cluster, "S", {"k": "a", "n": 1, "v": 1}, {"k": "a", "n": 2, "v": 2}, {"k": "b", "n": 1, "v": 4})
+    monkeypatch.delattr(EntryLoader, "address")
+
+    assert ask(cluster, f"select * from V where {condition}") == rows
+    with pytest.raises(HeadraceError, match="address"):
+        ask(cluster, "select * from V")
 
 
 def test_windows_close_in_every_task_and_a_retention_frees_the_stored_rows():

@@ -76,6 +76,9 @@ class ProgramWithViews(Program):
     def _table(self, options=()):
         name, totals = self._name("V"), "k, max(g) AS g, CAST(sum(v) AS bigint) AS v, max(ts) AS ts"
         self._add(f"CREATE VIEW {name} AS SELECT {totals} FROM {self._stream()} GROUP BY k")
+        if self._chance(0.3):
+            self._add(self._plain_text(f"{self._stream()}[({name}.k == k and {name}.v > v) in {name}]", self._target()))
+            return
         join = f"{self._stream()} as l join {name} as r on l.k == r.k"
         self._add(f"from {join} {self._select(('l.', 'r.'))} insert into {self._target()}")
 

@@ -1,6 +1,6 @@
 """Takes a view's changes to all that keeps them: its contents, its sinks, its readers and its tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from operator import itemgetter
 from typing import Any
 
@@ -13,11 +13,11 @@ from headrace.codegen.tables import Tables
 from headrace.errors import RowError
 from headrace.operators.tables.stored import StoredTable
 from headrace.operators.views.changes import Change, State, consolidate, thaw
-from headrace.operators.views.contents import Contents, JoinedRows
+from headrace.operators.views.contents import Contents, JoinedRows, identity
 from headrace.operators.views.dataflow import Dataflow
 from headrace.operators.views.outbox import Outbox
 from headrace.plan.views.circuit import View
-from headrace.plan.views.outputs import database_table, joined_table
+from headrace.plan.views.outputs import database_table, joined_table, last_key
 from headrace.plan.views.terms import is_scalar
 from headrace.rows import NEVER, WHOLE, Row
 
@@ -39,11 +39,19 @@ class ViewRows:
         is_derived = view.key is not None and dataflow.has_rows
         is_stored = is_wanted and not view.adds_only and not is_derived
         self.contents = Contents(view_state(stage, view, "contents"), view) if is_stored else None
+        self._stored_by = identity(view) if self.contents else last_key(view)
 
     def all(self) -> list[Change]:
+        return self.candidates({})
+
+    def candidates(self, pinned: Mapping[int, Any]) -> list[Change]:
+        """At least the rows with these values, by position. If they make up an address, only that entry is read."""
+        addresses = None
+        if self._stored_by and pinned.keys() >= set(self._stored_by):
+            addresses = [itemgetter(*self._stored_by)(pinned)]
         if self.contents:
-            return self.thawed(self.contents.rows())
-        return self.thawed(self._dataflow.rows()) if self._dataflow.has_rows else []
+            return self.thawed(self.contents.rows(addresses))
+        return self.thawed(self._dataflow.rows(addresses)) if self._dataflow.has_rows else []
 
     def thawed(self, changes: list[Change]) -> list[Change]:
         if not (packed := self._packed):

@@ -15,6 +15,7 @@ from headrace.codegen.views.exchange import Receivers, Senders, step_ends
 from headrace.codegen.views.running import RunningView
 from headrace.operators.clock import Firing
 from headrace.operators.views.changes import Change
+from headrace.plan.distribute.traits import searched
 from headrace.plan.views.outputs import joined_table
 from headrace.rows import AFTER_TIMERS, Key, Row
 
@@ -36,9 +37,9 @@ class StageViews:
                 view.wake_up.alarm.closing_ms = partial(self._closing_ms, view)
                 context.call_on_timer(view.wake_up, context.module.bind(self._wake, "wake"))
         # Merging the changes of several events would alter what an event query sees, or what a row was when final.
+        read = context.streams_read.union(*(searched(topology, node) for node in topology.nodes))
         self._steps_each_event = any(
-            not context.streams_read.isdisjoint([view.name, joined_table(view.name)])
-            or (view.final and view.reads_changes)
+            not read.isdisjoint([view.name, joined_table(view.name)]) or (view.final and view.reads_changes)
             for view in plans
         )
         # The chunks whose changes are in the coming step, and on a failure the position of each of their rows.

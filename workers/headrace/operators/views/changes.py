@@ -86,9 +86,9 @@ class State:
     def pages(self) -> Pages:
         return Pages(self.space)
 
-    def entries(self, space: Space) -> Iterator[tuple[Any, Any]]:
-        """Every (address, entry). Slow: it reads all of a slot's addresses."""
-        addresses = iter(list(space.addresses()))
+    def entries(self, space: Space, only: Sequence[Any] | None = None) -> Iterator[tuple[Any, Any]]:
+        """(address, entry) for those addresses, or else for all of a slot's, which is slow."""
+        addresses = iter(list(space.addresses()) if only is None else only)
         while some := list(islice(addresses, _PREFETCHED)):
             self.store.prefetch([(space, some)])
             yield from ((address, space.read[address]) for address in some)
@@ -154,6 +154,6 @@ class ViewOperator:
 class RemembersRows(ViewOperator):
     """An operator whose state holds its own output, so a view that ends in it need not store its rows again."""
 
-    def rows(self) -> list[Change]:
-        """All that it has given and not taken back. Slow: it reads all of a slot's addresses."""
+    def rows(self, keys: Sequence[Any] | None) -> list[Change]:
+        """All that it has given and not taken back, for those keys or else for all."""
         raise NotImplementedError

@@ -60,8 +60,8 @@ class Contents:
                 if entry and (time := entry[0][self._time]) is not None and deadlines.due_ms(time) <= now_ms:
                     self._space.delete(address)
 
-    def rows(self) -> list[Change]:
-        return [(hashable(row), count) for _, (row, count) in self._state.entries(self._space)]
+    def rows(self, addresses: Sequence[Any] | None) -> list[Change]:
+        return [(hashable(entry[0]), entry[1]) for _, entry in self._state.entries(self._space, addresses) if entry]
 
 
 class JoinedRows:

@@ -70,9 +70,9 @@ class Dataflow:
         """Whether `rows` can give the whole view."""
         return self._remembering is not None
 
-    def rows(self) -> list[Change]:
+    def rows(self, keys: Sequence[Any] | None) -> list[Change]:
         assert self._remembering
-        return self._output.apply(self._remembering.rows())
+        return self._output.apply(self._remembering.rows(keys))
 
     def step(self, now_ms: int) -> list[Any]:
         """The view's changes or, if it only adds rows, those of its stream."""

@@ -61,9 +61,9 @@ class Groups(RemembersRows):
         self._totals = totals
         self._is_global = is_global
 
-    def rows(self) -> list[Change]:
+    def rows(self, keys: Sequence[Any] | None) -> list[Change]:
         totals = self._totals
-        return [(totals.row(key, entry), 1) for key, entry in totals.state.entries(totals.space) if entry[0]]
+        return [(totals.row(key, entry), 1) for key, entry in totals.state.entries(totals.space, keys) if entry[0]]
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
         totals = self._totals

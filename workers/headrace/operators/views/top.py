@@ -80,8 +80,8 @@ class Best(Partitioned, RemembersRows):
         out += news.values()
         return out
 
-    def rows(self) -> list[Change]:
-        return [((*unpack(rank[-1]), *self._number), 1) for _, rank in self._state.entries(self._space)]
+    def rows(self, keys: Sequence[Any] | None) -> list[Change]:
+        return [((*unpack(rank[-1]), *self._number), 1) for _, rank in self._state.entries(self._space, keys) if rank]
 
 
 class ShortTop(Partitioned, RemembersRows):
@@ -117,9 +117,9 @@ class ShortTop(Partitioned, RemembersRows):
                 out.append(((*unpack(rank[-1]), *number), 1))
         return out if is_numbered else consolidate(out)
 
-    def rows(self) -> list[Change]:
+    def rows(self, keys: Sequence[Any] | None) -> list[Change]:
         offset, is_numbered = self._plan.offset, self._plan.numbered
-        places = (enumerate(best[offset:], offset + 1) for _, best in self._state.entries(self._space))
+        places = (enumerate(best[offset:], offset + 1) for _, best in self._state.entries(self._space, keys))
         return [((*unpack(rank[-1]), *(place,) * is_numbered), 1) for own in places for place, rank in own]
 
 

@@ -51,7 +51,7 @@ def check_action(context: Context, action: tree.Action, selector: model.Selector
         assignments = _assignments_by_name(context, table, action, selector)
     on = typer.condition(action.on, "`on`") if action.on else None
     if on and action.on:
-        refuse_ignored_table(table, action.on, on)
+        refuse_ignored_table(table, action.on, on, table.name)
     return model.Action(action.verb, table.name, kinds, on, assignments, span=action.span)
 
 

@@ -10,6 +10,7 @@ from headrace.plan.catalog import Catalog, Entry
 from headrace.plan.check.hints import choices
 from headrace.plan.expressions import Expr
 from headrace.plan.views.circuit import View
+from headrace.plan.views.outputs import joined_table
 
 Bound = TypeVar("Bound")
 
@@ -72,6 +73,12 @@ class Context:
         message = f"`{name.text}` is {a_kind(found)}, not a table" if found else f"there is no table `{name.text}`"
         hint = choices(name.text, tables, "tables") if tables else "define one with `CREATE TABLE`"
         raise ProgramError(message, hint, name.span)
+
+    def rows_of(self, view: View) -> model.Table:
+        """Defines the table in which event queries search the view's rows."""
+        table = model.Table(joined_table(view.name), view.fields, span=view.span)
+        self.definitions[table.name] = table
+        return table
 
 
 def kind(definition: model.Definition) -> str:

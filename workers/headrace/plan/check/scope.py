@@ -72,8 +72,8 @@ class Scope:
     def of(*rows: Row) -> Scope:
         return Scope([rows], rows)
 
-    def with_table(self, table: model.Table) -> Scope:
-        return replace(self, labelled=[table_row(table), *self.labelled])
+    def with_table(self, table: model.Table, label: str) -> Scope:
+        return replace(self, labelled=[replace(table_row(table), label=label, origin=label), *self.labelled])
 
     def has(self, name: str) -> bool:
         return any(name in row.positions for tier in self.bare for row in tier)

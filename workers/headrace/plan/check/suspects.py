@@ -47,14 +47,14 @@ def _is_written_text(value: Expr) -> bool:
     return "${" not in value.span.text[value.span.start : value.span.end]
 
 
-def refuse_ignored_table(table: model.Table, written: tree.Expression, condition: Expr) -> None:
+def refuse_ignored_table(table: model.Table, written: tree.Expression, condition: Expr, label: str) -> None:
     """`DELETE T ON id == 5` tests the selected `id`, and would empty the table."""
     if any(isinstance(part, TableColumn) and part.table == table.name for part in walk(condition)):
         return
     names = {field.name for field in table.fields}
     if field := next((field for field in bare_fields(written) if field.name in names), None):
-        message = f"this condition never looks at `{table.name}`, so it holds for all of its rows or for none"
-        hint = f"write `{table.name}.{field.name}` for the table's field, or test the event's in a filter"
+        message = f"this condition never looks at `{label}`, so it holds for all of its rows or for none"
+        hint = f"write `{label}.{field.name}` for the table's field, or test the event's in a filter"
         raise ProgramError(message, hint, field.span)
 
 

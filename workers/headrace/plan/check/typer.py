@@ -72,14 +72,15 @@ class Typer:
             case tree.Choice():
                 return self._choice(node)
             case tree.InTable():
-                table = self.context.table(node.table)
-                inner = replace(self, scope=self.scope.with_table(table))
+                view, label = self.context.views.get(node.table.text), node.table.text
+                table = self.context.rows_of(view) if view else self.context.table(node.table)
+                inner = replace(self, scope=self.scope.with_table(table, label))
                 if isinstance(node.condition, tree.Field) and inner.value(node.condition).type != Type.BOOL:
-                    hint = f"write a comparison, as in `({table.name}.key == {node.condition.name}) in {table.name}`"
+                    hint = f"write a comparison, as in `({label}.key == {node.condition.name}) in {label}`"
                     raise ProgramError("`in` takes a condition on the table's row", hint, node.condition.span)
                 suspects.refuse_not_before_in(node)
                 condition = inner.condition(node.condition, "`in`")
-                suspects.refuse_ignored_table(table, node.condition, condition)
+                suspects.refuse_ignored_table(table, node.condition, condition, label)
                 return typed.InTable(table.name, condition, type=Type.BOOL, span=node.span)
             case tree.PickedEvent():
                 if item := self.scope.nested(node):

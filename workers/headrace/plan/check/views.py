@@ -10,8 +10,9 @@ from headrace.plan.check.connectors import Endpoint, check_sink
 from headrace.plan.check.context import Context
 from headrace.plan.check.options import Annotations, Options
 from headrace.plan.check.ordering import PendingQuery
+from headrace.plan.check.suspects import parts_of
 from headrace.plan.views.circuit import WEIGHT, View
-from headrace.plan.views.outputs import arranging_options, database_table, joined_table
+from headrace.plan.views.outputs import arranging_options, database_table
 from headrace.plan.views.terms import is_scalar
 
 _INDEXED_COLUMNS = 4
@@ -33,6 +34,11 @@ class ViewChecker:
         if writer := next((other for other in others if other.writes in own), None):
             message = f"`{writer.writes}` is a view, so nothing can write to it"
             raise ProgramError(message, "write to a stream or a table that it reads", writer.statement.span)
+        for other in others:
+            tested = (part.table for part in parts_of(other.statement) if isinstance(part, tree.InTable))
+            searched = [name for name in tested if name.text in own]
+            other.reads += searched
+            self._searched.update(name.span for name in searched)
         known = dict.fromkeys([*self._context.definitions, *(other.writes or "" for other in others), *own])
 
         def as_defined(name: tree.Name) -> tree.Name:
@@ -89,8 +95,7 @@ class ViewChecker:
                 has_nothing_to_search = _is_bare(other) and not self._is_searchable(other)
                 if not view.adds_only or has_nothing_to_search:
                     self._searched.add(side.stream.span)
-                    table = replace(side.stream, text=joined_table(view.name))
-                    self._context.definitions[table.text] = model.Table(table.text, view.fields, span=view.span)
+                    table = replace(side.stream, text=self._context.rows_of(view).name)
                     sides[at] = replace(side, stream=table, alias=side.alias or side.stream)
         return replace(query, input=replace(join, left=sides[0], right=sides[1]))
 
@@ -105,7 +110,7 @@ class ViewChecker:
             for name in query.reads:
                 if name.text in views and not views[name.text].adds_only and name.span not in self._searched:
                     message = f"the rows of the view `{name.text}` can change, so it is no stream of events"
-                    hint = "join a stream to it with no window on the view, read it in a view, or give it `EMIT FINAL`"
+                    hint = "search it with `in` or a join with no window on it, read it in a view, or give it `EMIT FINAL`"
                     raise ProgramError(message, hint, name.span)
         self._refuse_cycles(readers)
 

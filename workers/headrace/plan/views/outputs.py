@@ -5,7 +5,7 @@ from typing import Final
 
 from headrace.plan.expressions import Field, Type
 from headrace.plan.model import Sink, Stream, Topology
-from headrace.plan.views.circuit import View
+from headrace.plan.views.circuit import Aggregate, Top, View
 
 # In the key of a row that can repeat: which of the equal rows it is, from 1.
 COPY: Final = Field("_copy", Type.LONG)
@@ -42,6 +42,17 @@ def written_streams(topology: Topology) -> list[Stream]:
         else stream
         for name, stream in topology.streams.items()
     ]
+
+
+def last_key(view: View) -> list[int]:
+    """The positions of the fields that hold the key of its last groups or top list. Empty if it leaves any out."""
+    last = view.operators[view.output.source]
+    if not isinstance(last, Aggregate | Top):
+        return []
+    feed = last.feeds[0]
+    given = feed.key if isinstance(last, Aggregate) else feed.row
+    fields = {given[column.index]: at for at, column in enumerate(view.output.row) if column.index < len(given)}
+    return [fields[column] for column in feed.key] if fields.keys() >= set(feed.key) else []
 
 
 def keeps_all_rows(view: View) -> bool:
