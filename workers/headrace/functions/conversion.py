@@ -60,6 +60,8 @@ _OTHERS: dict[tuple[Type, Type], Converter] = {
     (Type.STRING, Type.BOOL): lambda text: _TRUTHS.get(text.strip().lower()),
     (Type.STRING, Type.TIMESTAMP): instants.parse_timestamp,
     (Type.STRING, Type.DATE): _parse_date,
+    (Type.INT, Type.DOUBLE): float,
+    (Type.LONG, Type.DOUBLE): float,
     (Type.STRING, Type.BYTES): str.encode,
     (Type.BYTES, Type.STRING): bytes.decode,
     (Type.TIMESTAMP, Type.DATE): lambda us: us // instants.DAY_US,

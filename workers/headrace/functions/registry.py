@@ -219,11 +219,27 @@ def guarded(name: str, function: Function, count: int, nulls: Nulls) -> Function
 
     checks = nulls != "pass"
 
-    # Packing arguments into a tuple would cost as much as most functions do, so the usual count is written out.
+    # Packing arguments into a tuple would cost as much as most functions do, so the usual counts are written out.
     def one(a: Any) -> Any:
         try:
             if a is not None or not checks:
                 return function(a)
+        except (RowError, ValueError, OverflowError) as error:
+            raise named(error) from None
+        return on_null()
+
+    def two(a: Any, b: Any) -> Any:
+        try:
+            if (a is not None and b is not None) or not checks:
+                return function(a, b)
+        except (RowError, ValueError, OverflowError) as error:
+            raise named(error) from None
+        return on_null()
+
+    def three(a: Any, b: Any, c: Any) -> Any:
+        try:
+            if (a is not None and b is not None and c is not None) or not checks:
+                return function(a, b, c)
         except (RowError, ValueError, OverflowError) as error:
             raise named(error) from None
         return on_null()
@@ -236,7 +252,8 @@ def guarded(name: str, function: Function, count: int, nulls: Nulls) -> Function
             raise named(error) from None
         return on_null()
 
-    return one if count == 1 else many
+    by_count: dict[int, Function] = {1: one, 2: two, 3: three}
+    return by_count.get(count, many)
 
 
 def call(name: str, function: Function, arguments: Sequence[Expr], type: Type, nulls: Nulls = "null") -> Call:

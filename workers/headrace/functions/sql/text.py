@@ -176,6 +176,9 @@ def split(text: str, separator: str) -> list[str]:
 @TEXT.function("split_part(s string, separator string, n long) -> string")
 def split_part(text: str, separator: str, place: int) -> str:
     """Piece `n`, counted from the end if it is negative. Empty if there is none."""
+    if separator and place > 0:
+        pieces = text.split(separator, place)
+        return pieces[place - 1] if place <= len(pieces) else ""
     pieces = split(text, separator)
     return pieces[place - (place > 0)] if 0 < abs(place) <= len(pieces) else ""
 

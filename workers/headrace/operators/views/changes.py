@@ -4,6 +4,7 @@ Between operators a row holds only scalars, so that it can be hashed: a nested v
 row before it was added, but a row's replacement may come before its removal.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -64,9 +65,9 @@ def consolidate_keyed(changes: list[KeyedChange]) -> list[KeyedChange]:
 
 
 def by_key(changes: Iterable[KeyedChange]) -> dict[Any, list[Change]]:
-    groups: dict[Any, list[Change]] = {}
+    groups: dict[Any, list[Change]] = defaultdict(list)
     for key, row, weight in changes:
-        groups.setdefault(key, []).append((row, weight))
+        groups[key].append((row, weight))
     return groups
 
 
@@ -106,6 +107,8 @@ class Deadlines:
         self._store = state.store
         self._unit_us, self._lag_us = UNIT_US[horizon.column.type], horizon.lag_us
         self._position = horizon.column.index if key_width > 1 else None
+        # By due time: the keys that are new in this step.
+        self._new: dict[int, list[Any]] = {}
 
     def due_ms(self, time: int) -> int:
         return (time * self._unit_us + self._lag_us) // 1000 + 1
@@ -124,18 +127,35 @@ class Deadlines:
     def add_new_keys(self, space: Space, keys: Iterable[Any], blank: Any) -> None:
         """For a horizon in the key. Call it before the entries are changed."""
         read = space.read
-        for key in dict.fromkeys(keys):
-            if read[key] == blank:
-                self.add(key, self.time_of(key))
+        self.add_keys([key for key in dict.fromkeys(keys) if read[key] == blank])
+
+    def add_keys(self, keys: Iterable[Any]) -> None:
+        """They wait for this step's `take`, so that the rows of a window that has just closed are never queued."""
+        by_time: dict[int, list[Any]] = defaultdict(list)
+        for key in keys:
+            by_time[key if self._position is None else key[self._position]].append(key)
+        for time, own in by_time.items():
+            self._new.setdefault(self.due_ms(time), []).extend(own)
 
     def take(self, now_ms: int, space: Space | None = None) -> list[Any]:
         """The addresses that are due, with their entries in `space` loaded."""
-        queue, due = self.queue, dict[Any, None]()
-        while queue.due_ms <= now_ms:
-            due[hashable(queue.pop())] = None
+        new, self._new, due = self._new, {}, []
+        for due_ms in sorted(new):
+            if due_ms <= now_ms:
+                due += self._pop(due_ms) + new[due_ms]
+            else:
+                for key in new[due_ms]:
+                    self.queue.add(key, due_ms)
+        due = list(dict.fromkeys(due + self._pop(now_ms)))
         if space and due and not self._store.all_cached:
             self._store.prefetch([(space, due)])
-        return list(due)
+        return due
+
+    def _pop(self, until_ms: int) -> list[Any]:
+        addresses: list[Any] = []
+        while self.queue.due_ms <= until_ms:
+            addresses += map(hashable, self.queue.pop_some(NEVER))
+        return addresses
 
 
 class ViewOperator:

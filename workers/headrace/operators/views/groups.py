@@ -110,11 +110,13 @@ class ExpiringGroups(Groups):
         out: list[Change] = []
         if self._is_final:
             entries, olds = totals.update(changes)
+            new = []
             for (key, entry), old in zip(entries.items(), olds, strict=True):
                 if not entry[0]:
                     entry[:] = totals.blank
                 elif old is None:
-                    self._keys.add(key, self._keys.time_of(key))
+                    new.append(key)
+            self._keys.add_keys(new)
         else:
             self._keys.add_new_keys(totals.space, map(key_of, changes), totals.blank)
             out = super().step(now_ms, feeds)

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any, Final
 
 from headrace.operators.structures import Sorted
-from headrace.operators.structures.sorted import COUNT, PAGE_ITEMS
+from headrace.operators.structures.sorted import COUNT, HEIGHT, PAGE_ITEMS, RANKS, VALUES
 from headrace.operators.views.changes import Change, Deadlines, KeyedChange, State, key_of
 from headrace.operators.views.tree import Tree
 from headrace.state.packing import pack, unpack
@@ -145,8 +145,15 @@ class Ordered(Side):
     def change(self, key: Any, row: Any, weight: int) -> None:
         if (value := row[self._position]) is None:
             return
-        root, rank = self._edit[key], [value, pack(row)]
-        self.tree.add(key, root, rank, weight)
+        root = self._edit[key]
+        ranks, counts, height, size, _ = root
+        # Rows mostly come in order of time.
+        if not height and size < PAGE_ITEMS and weight > 0 and (not size or value > ranks[-1][0]):
+            ranks.append([value, pack(row)])
+            counts.append(weight)
+            root[COUNT] = size + 1
+        else:
+            self.tree.add(key, root, [value, pack(row)], weight)
 
     def candidates(self, key: Any, low: Any, high: Any) -> Iterable[Change]:
         """At least the rows between the bounds."""
@@ -159,6 +166,8 @@ class Ordered(Side):
     def find(self, key: Any, low: Any = None, high: Any = None) -> list[Change]:
         """Both bounds count as inside. None is no bound."""
         root, found = self._read[key], []
+        if not root[HEIGHT] and low is None and high is None:
+            return [(unpack(rank[1]), count) for rank, count in zip(root[RANKS], root[VALUES], strict=True)]
         for (value, packed), count in self.tree.items(key, root, None if low is None else [low]) if root[COUNT] else ():
             if high is not None and value > high:
                 break
