@@ -25,7 +25,7 @@ from bench.session import Session
 from bench.timing import committed_output, seconds_to_settle
 
 _SHORT_INPUT_SHARE: Final = 0.1
-_COLD_JVM_WARM_UP_S: Final = 30
+_COLD_JVM_WARM_UP_S: Final = 40
 
 
 @dataclass(frozen=True)
