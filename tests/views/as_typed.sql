@@ -117,3 +117,6 @@ SELECT list_contains([k, v], 1), array_length([k]), [k, v] || [1] FROM A
 SELECT {'a': k, 'b': s} AS o FROM A
 SELECT k, max(v) - min(v), sum(d * v) / sum(v), avg(d)::numeric(10,4), round(avg(v)), ceil(avg(v)), floor(sum(d)) FROM A GROUP BY k
 SELECT replace(s, 'a', 'x'), regexp_replace(s, '[ab]', 'z', 'g'), regexp_matches(s, 'b$'), starts_with(s, 'a'), contains(s, 'b'), «s !~ 'a', s ~* 'A', s SIMILAR TO 'a%'¦NOT contains(s, 'a'), contains(s, 'a'), s LIKE 'a%'» FROM A
+SELECT time_bucket(INTERVAL 5 MONTH, t + INTERVAL 70 DAY * id), time_bucket(INTERVAL 1 YEAR, t), time_bucket(INTERVAL 1 WEEK, t) FROM B
+SELECT TRY_CAST('2020-1-' || (id + 1) AS date), ('2020-10-2 ' || id || ':5:7.5')::timestamp, split_part(s || '/q/r', '/', v), split_part(s, '', 1) FROM A
+SELECT id, v IN (SELECT v FROM B WHERE B.k = A.k), v NOT IN (SELECT v FROM B WHERE B.id > A.id), NULL IN (SELECT v FROM B) FROM A

@@ -1,5 +1,6 @@
 """`CAST`, and the functions that choose among values of any type."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,6 +22,8 @@ _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "on", "1"], True),
     **dict.fromkeys(["false", "f", "no", "n", "off", "0"], False),
 }
+# SQL takes `2026-3-1 9:30` for `2026-03-01 09:30`.
+_LONE_DIGIT = re.compile(r"(?<=[-+T :])[0-9](?![0-9])")
 _WHOLE = Type.decimal(38, 0)
 
 
@@ -55,6 +58,9 @@ def _converter(source: Type, target: Type) -> Converter:
         return partial(_from_object, target)
     if source is Type.STRING and (is_number(target) or target is Type.BOOL):
         return partial(_parse, target)
+    if source is Type.STRING and target in (Type.DATE, Type.TIMESTAMP):
+        parse = converter(source, target)
+        return lambda text: parse(_LONE_DIGIT.sub(r"0\g<0>", text))
     if target is Type.BOOL and is_number(source):
         return bool
     if target in BOUNDS and source in REALS:

@@ -219,6 +219,19 @@ def time_bucket(size_us: int, us: int, origin_us: int = 10_959 * DAY_US) -> int:
     return instants.checked_timestamp(us - (us - origin_us) % size_us)
 
 
+@TIMES.binder("time_bucket(months span, at timestamp) -> timestamp")
+def month_bucket(months: Expr, at: Expr) -> Expr:
+    """Buckets of whole months count from January 2000."""
+
+    def start(size: Any, us: int) -> int:
+        if size[0] <= 0 or size[1]:
+            raise ValueError("the size must be above zero, and can't mix months with shorter units")
+        month = _months(us)
+        return _month_start(month - (month - 2000 * 12) % size[0])
+
+    return call("time_bucket of months", start, [months, at], Type.TIMESTAMP)
+
+
 def _is_wall_clock(value: Expr) -> bool:
     """Whether the time is what a clock somewhere shows, and not an instant. No type tells these apart."""
     if isinstance(value, Constant):

@@ -110,7 +110,9 @@ class ViewChecker:
             for name in query.reads:
                 if name.text in views and not views[name.text].adds_only and name.span not in self._searched:
                     message = f"the rows of the view `{name.text}` can change, so it is no stream of events"
-                    hint = "search it with `in` or a join with no window on it, read it in a view, or give it `EMIT FINAL`"
+                    hint = (
+                        "search it with `in` or a join with no window on it, read it in a view, or give it `EMIT FINAL`"
+                    )
                     raise ProgramError(message, hint, name.span)
         self._refuse_cycles(readers)
 
