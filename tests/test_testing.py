@@ -66,6 +66,13 @@ def test_two_rows_of_two_strings_are_a_chunk_and_not_one_row_of_json():
         assert test.rows("Out") == [{"b": "b"}, {"b": "d"}, {"b": '{"n":2}'}]
 
 
+def test_a_chunk_of_one_row_of_one_string_is_not_json_text():
+    with TopologyTest.from_text("CREATE STREAM In (a string); INSERT INTO Out SELECT a FROM In;") as test:
+        for item in {"a": "x"}, {"a": "x", "b": 1}, ["x"]:
+            test.send("In", [item])
+        assert [row["a"] for row in test.rows("Out")] == ["x", '{"a":"x","b":1}', '["x"]']
+
+
 def test_a_store_that_cannot_open_does_not_show_a_variables_value(tmp_path, monkeypatch):
     monkeypatch.setenv("PLACE", "hunter2-secret")
     store = f"CREATE STORE T WITH (type='sql', url='sqlite:///{tmp_path}/${{PLACE}}/x.db') (k string);"

@@ -61,7 +61,7 @@ class Shape:
         )
         self._converters = [from_data(field) for field in self.fields]
         self._all_may_nest = all(f.type in (Type.OBJECT, Type.STRING) or f.type.is_nested for f in self.fields)
-        self._has_text = len(self.fields) > 1 and any(field.type is Type.STRING for field in self.fields)
+        self._has_text = any(field.type is Type.STRING for field in self.fields)
 
     def event(self, data: Any, time: Any, key: Any = None, read_time: TimeReader = event_time_ms) -> Event:
         """`data` is one row, a list of rows, or None for a tombstone. A field that `time=` names outranks `time`."""
@@ -101,6 +101,9 @@ class Shape:
         return [self._row(data)]
 
     def _is_whole_row(self, item: Any) -> bool:
+        if len(self.fields) == 1:
+            # A stream of one string is mostly sent whole documents, which may have a member of the field's name.
+            return isinstance(item, dict) and item.keys() == {self.fields[0].name}
         if isinstance(item, dict):
             return all(field.name in item for field in self.fields)
         return len(item) == len(self.fields)
