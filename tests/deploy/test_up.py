@@ -132,6 +132,9 @@ def test_the_commands_of_the_operations_page_print_what_it_shows(up):
     (url,) = up.addresses["stock"]
     eventually(lambda: "seven oars" in http(f"{url}/api/dead-letters?text=seven")[1], what="the dead letter")
 
+    body, shown = re.search(r"-d '(.*)'\n(.*)", (ROOT / "docs/console.md").read_text()).groups()
+    assert ask(url, json.loads(body)["query"]) == json.loads(shown)
+
 
 def test_prometheus_finds_every_worker_and_every_topology_gives_results(up):
     workers = sum(len(up.addresses[name]) for name in TOPOLOGIES)

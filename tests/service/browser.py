@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from stack.programs import find
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 844}

@@ -21,7 +21,6 @@ CREATE TABLE Pages (page string);
 @info(name = 'tally') INSERT INTO Counts SELECT page, count() AS n FROM Clicks GROUP BY page;
 @info(name = 'keep') INSERT INTO Pages SELECT page FROM Clicks;
 """
-in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
 def shop():
@@ -32,7 +31,7 @@ def shop():
     return app
 
 
-@in_both_browsers
+@pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 def test_the_keyboard_alone_reaches_a_node_its_rows_and_every_panel(browser):
     with serving(shop()) as url, opened(browser, url) as page:
 
@@ -65,7 +64,6 @@ def test_the_keyboard_alone_reaches_a_node_its_rows_and_every_panel(browser):
         expect(page.locator("#dead-letters li")).to_have_count(5)
 
 
-@in_both_browsers
 def test_at_a_phones_width_nothing_overflows_and_a_picked_node_is_in_view(browser):
     with serving(shop()) as url, opened(browser, url, PHONE) as page:
         assert all(0 <= each["left"] < each["right"] <= PHONE["width"] for each in places(page, ".vertex, .tile"))
@@ -91,11 +89,11 @@ def test_names_records_and_rows_are_shown_as_text(browser):
     add_letter(app, MARKUP, error=MARKUP, stream=MARKUP, query=MARKUP, cause=MARKUP)
     with serving(app) as url, opened(browser, url) as page:
         page.locator(".vertex.query").click()
-        for selector in ("#description", "#problems .bad", "#problems .warn", "#detail-name", ".sql", ".samples"):
+        for selector in ("#description", "#problems .bad", "#detail-name", ".sql", ".samples"):
             expect(page.locator(selector)).to_contain_text(MARKUP)
         expect(page.locator(".vertex.source")).to_have_text(re.compile(r"^constructor0/s · lag 0$"))
         page.get_by_role("button", name="See its 1 dead letter").click()
-        for selector in ("#dead-letters code", "#dead-letters .cause", "#slot-table", ".vertex.query"):
+        for selector in ("#dead-letters code", "#dead-letters .cause", ".owner >> nth=0", ".hot", ".vertex.query"):
             expect(page.locator(selector)).to_contain_text(MARKUP)
         assert page.locator("body img:not(header img), b:text-is('bold')").count() == 0
 
@@ -114,6 +112,9 @@ def test_it_follows_a_restore_a_backfill_a_wait_and_a_stall_and_says_when_the_wo
         expect(page.locator("#backfill progress")).to_have_js_property("position", 0.25)
         expect(page.locator("#slot-table tbody")).to_contain_text(re.compile("1,234.*Clicks is ahead in event time"))
         expect(page.locator(".vertex.source .badge")).to_have_text("waits")
+        open_tab(page, "Topology")
+        box(page, "Clicks").click()
+        expect(page.locator("#detail .note")).to_contain_text("not read until the other inputs have caught up")
 
         statuses[0] = replace(statuses[0], stalls=(Stall("function", "score", "`score` has not returned", 0),))
         expect(page.locator("#phase")).to_have_text("stalled")

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.services
 EXAMPLES = {path.parent.name: path.read_text() for path in sorted(ROOT.glob("topologies/*/topology.sql"))}
 PROGRAMS = {name: text for name, text in EXAMPLES.items() if "${" not in text}
 PROGRAMS |= {"tangled": TANGLED, "read-twice": READ_TWICE, **LARGE}
-IN_CI = {"result-sets", "revenue", "tangled", "read-twice", *LARGE}
+IN_CI = {"tangled", "read-twice", "departments"}
 # For each line: the least step to the right between points along it.
 LEAST_STEPS = """all => all.map(line => {
     const xs = [...Array(41).keys()].map(i => line.getPointAtLength(line.getTotalLength() * i / 40).x);

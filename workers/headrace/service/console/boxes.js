@@ -3,7 +3,7 @@ import { counted, html, setText, styled, svg } from "./dom.js";
 import { BOX_HEIGHT, FRAME_PADDING, HEADING } from "./layout.js";
 import { count, rate } from "./numbers.js";
 
-const [NARROWEST_BOX, WIDEST_BOX] = [120, 240];
+const [NARROWEST_BOX, NARROWEST_BRIEF_BOX, WIDEST_BOX] = [120, 80, 240];
 const FAMILIES = { table: "state", view: "state", window: "state", aggregation: "state", trigger: "source" };
 
 const ruler = document.createElement("canvas").getContext("2d");
@@ -20,10 +20,11 @@ export function stageMode(stage) {
   return stage.mode === "single" ? "one task" : "needs no key";
 }
 
-export function boxWidth(node) {
+// A brief box has only the rate of the rows that leave it.
+export function boxWidth(node, isBrief) {
   const figures = { source: "9,999/s · lag 999", query: "9,999/s → 9,999/s", view: "9,999/s → 9,999/s" }[node.kind];
-  const widest = Math.max(textWidth(node.name, "600 13px"), textWidth(figures ?? "9,999/s", "11px"));
-  return Math.min(WIDEST_BOX, Math.max(NARROWEST_BOX, widest + 26));
+  const widest = Math.max(textWidth(node.name, "600 13px"), textWidth((!isBrief && figures) || "9,999/s", "11px"));
+  return Math.min(WIDEST_BOX, Math.max(isBrief ? NARROWEST_BRIEF_BOX : NARROWEST_BOX, widest + 26));
 }
 
 export function drawBox(node) {

@@ -23,7 +23,7 @@ export function drawGraph(nodes, edges, stages, onPick) {
   let [picked, known] = [null, null];
 
   function layOut() {
-    for (const node of nodes) node.width = boxWidth(node);
+    for (const node of nodes) node.width = boxWidth(node, phone.matches);
     for (const edge of edges) edge.labelWidth = edge.shuffle ? Math.min(WIDEST_LABEL, textWidth(edge.shuffle, "11px") + 16) : 0;
     return place(nodes, edges, stages, phone.matches);
   }
@@ -39,6 +39,7 @@ export function drawGraph(nodes, edges, stages, onPick) {
 
   const viewport = new Viewport(canvas, sheet, (scaleX, scaleY) => {
     const [isLow, isThin] = [scaleY < LOW_SCALE, scaleY < THIN_SCALE];
+    sheet.classList.toggle("downward", phone.matches);
     sheet.classList.toggle("low", isLow);
     sheet.classList.toggle("thin", isThin);
     sheet.classList.toggle("narrow", scaleX < NARROW_SCALE);
@@ -70,7 +71,7 @@ export function drawGraph(nodes, edges, stages, onPick) {
   function update(latest) {
     known = latest;
     const figures = known.figures.nodes;
-    for (const node of nodes) showFigures(node, figures[node.id], known.letters, sheet.matches(".thin, .narrow"));
+    for (const node of nodes) showFigures(node, figures[node.id], known.letters, sheet.matches(".thin, .narrow, .downward"));
     for (const { kind, from, current } of edges) current.classList.toggle("flowing", kind === "rows" && figures[from.id].out_per_s > 0);
   }
 

@@ -46,13 +46,10 @@ export function showNotices(figures, nodes) {
   const explained = new Set(stalls.map((stall) => stall.worker));
   const problems = new Set(workers.filter((worker) => !explained.has(worker.worker)).map((worker) => worker.problem));
   const since = (stall) => html("span", { class: "since", "aria-hidden": true }, `for ${duration(figures.now_ms - stall.since_ms)}`);
-  const hot = ({ stage, slot, key, share }) =>
-    note("warn", "Hot key: ", html("kbd", {}, key), ` has ${Math.round(100 * share)}% of the rows of stage ${stage} in slot ${slot}.`);
   show(byId("problems"), [
     ...[...stalled.values()].map((stall) => note("bad", stall.message, since(stall))),
     ...[...problems, failing(nodes, figures)].map((text) => text && note("bad", text)),
     missing && note("warn", missing),
-    ...figures.hot_keys.slice(0, MOST_NAMED).map(hot),
   ]);
   showBackfill(figures.backfill);
 }

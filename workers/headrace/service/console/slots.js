@@ -6,21 +6,25 @@ const OWNER_COLOURS = 5;
 
 const number = (text) => html("td", { class: "number" }, text);
 
-function slotFigures(slot, nowMs) {
-  if (!slot.waits) return [html("td", { class: "faint", colspan: 4 }, "no figures")];
+const hotKey = ({ stage, key, share }) => html("p", { class: "hot" }, html("kbd", {}, key), ` has ${Math.round(100 * share)}% of stage ${stage}`);
+
+function slotFigures(slot, hotKeys, nowMs) {
+  if (!slot.waits) return [html("td", { class: "faint", colspan: 5 }, "no figures")];
   const waits =
     slot.restored == null
       ? slot.waits.map((why) => html("p", {}, ...withCode(why)))
       : ["Its state is being restored ", html("progress", { value: slot.restored })];
+  const hot = hotKeys.filter((each) => each.slot === slot.slot).map(hotKey);
   return [
     number(count(slot.lag_records)),
     number(slot.event_time_ms == null ? "–" : duration(nowMs - slot.event_time_ms)),
     number(slot.state_entries == null ? "unknown" : count(slot.state_entries)),
+    html("td", { class: "faint" }, ...(hot.length ? hot : ["–"])),
     html("td", { class: "prose faint" }, ...(waits.length ? waits : ["–"])),
   ];
 }
 
-export function showSlots({ workers, slots, now_ms: nowMs }) {
+export function showSlots({ workers, slots, hot_keys: hotKeys, now_ms: nowMs }) {
   const names = [...new Set([...workers.map((each) => each.worker), ...slots.map((slot) => slot.owner)])].filter(Boolean).sort();
   const owner = (name, ...more) => {
     const colour = name ? `owner-${names.indexOf(name) % OWNER_COLOURS}` : "unknown";
@@ -36,7 +40,7 @@ export function showSlots({ workers, slots, now_ms: nowMs }) {
       number(rate(each.in_per_s)),
       number(count(each.rebalances)),
     );
-  const slot = (each) => html("tr", {}, html("td", {}, String(each.slot)), owner(each.owner), ...slotFigures(each, nowMs));
+  const slot = (each) => html("tr", {}, html("td", {}, String(each.slot)), owner(each.owner), ...slotFigures(each, hotKeys, nowMs));
   show(byId("workers").tBodies[0], workers.toSorted((a, b) => a.worker.localeCompare(b.worker)).map(worker));
   show(byId("slot-table").tBodies[0], slots.map(slot));
 }

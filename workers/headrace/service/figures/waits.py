@@ -32,7 +32,7 @@ def _reasons(one: InputStatus, slot: SlotStatus, rules: TimeRules, now_ms: int) 
         if one.holds_time:
             senders = ", ".join(map(str, one.waits_for))
             whom = f"slot{'s' * (len(one.waits_for) > 1)} {senders}" if senders else "other slots"
-            yield f"Rows wait for {whom} to send what comes before them."
+            yield f"Shuffled rows wait for {whom} to send what comes before them."
     elif rules.waits and one.lag_records and one.latest_ms > now_ms + _AHEAD_MS:
         yield f"`{one.stream}` has events from a clock that is ahead, and they wait for their time."
     elif one.holds_time and one.unread_records:
