@@ -1,7 +1,7 @@
 """One suite for real Kafka and for the log in memory, so that what the simulation shows holds on a broker."""
 
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from uuid import uuid4
 
 import pytest
@@ -230,6 +230,29 @@ def test_a_pause_that_outlasts_the_room_for_parked_records_loses_and_repeats_non
     assert reader.positions([world.first]) == {world.first: 1}
     reader.resume([world.first])
     assert [record.value() for record in [*batch.records, *read_to(reader, world.first, 101)]] == values
+
+
+@pytest.mark.services
+def test_records_that_are_read_ahead_stay_within_their_room_and_come_once_in_order(brokers, monkeypatch):
+    monkeypatch.setattr("headrace.connectors.kafka.reader._READ_AHEAD_BYTES", 1000)
+    with closing(OnKafka(brokers)) as world:
+        log, values = world.open(), [b"%d" % number for number in range(3000)]
+        send(log, world.topic, *values)
+        log.commit({}, {})
+        reader = world.reader(log, {world.first: 0})
+
+        def is_full_after_a_commit():
+            log.send(world.changelog, Outgoing.to_partition(0, [b"key"], [b"value"], AT_MS))
+            log.commit({}, {})
+            return reader._surplus.size_bytes >= 1000
+
+        until(is_full_after_a_commit)
+        assert not reader.read_ahead() and len(reader._surplus.messages) < 1000
+        assert reader.positions([world.first]) == {world.first: 0}
+        reader.unassign([world.first])
+        reader.assign({world.first: 7})
+        until(is_full_after_a_commit)
+        assert [record.value() for record in read_to(reader, world.first, 3001)] == values[7:]
 
 
 def test_large_records_come_a_megabyte_at_a_time_and_a_pause_between_them_loses_none(world):

@@ -1,7 +1,7 @@
 """Topics, offsets and the group on a real broker."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
@@ -279,7 +279,11 @@ class KafkaAdmin:
             for topic in topics:
                 self._admin.list_topics(topic, _OFFSETS_TIMEOUT_S)
 
+    def _work_until(self, is_answered: Callable[[], bool]) -> None:
+        """Use the time in which a broker answers, if there is something to do."""
+
     def _result(self, future: Any, doing: str, *needs: Right, unless: int | None = None) -> Any:
+        self._work_until(future.done)
         try:
             return future.result()
         except KafkaException as error:

@@ -4,6 +4,7 @@ import gc
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import count, repeat
 from operator import length_hint
 from threading import Thread
@@ -14,7 +15,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 from headrace.connectors.kafka.admin import REQUEST_TIMEOUT_S, KafkaAdmin, ask_for_leaders
 from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.errors import explained
-from headrace.connectors.kafka.log import Aborted, Outgoing, Partition, Regrouped
+from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, Aborted, Outgoing, Partition, Regrouped
 from headrace.connectors.kafka.reader import KafkaReader
 from headrace.connectors.kafka.rights import Right, transaction_right
 from headrace.connectors.kafka.timeout import USUAL_MS, TransactionTimeout
@@ -45,6 +46,7 @@ class KafkaLog(KafkaAdmin):
         super().__init__(connection, group)
         self._worker_id = worker_id
         self._changelog = ""
+        self._readers: list[KafkaReader] = []
         self._member = connection.client(
             Consumer,
             {"heartbeat.interval.ms": min(500, session_timeout_ms // 4), "client.id": worker_id},
@@ -73,7 +75,9 @@ class KafkaLog(KafkaAdmin):
         self._timeout = TransactionTimeout(int(usual_ms))
 
     def reader(self) -> KafkaReader:
-        return KafkaReader(self._connection, self._group)
+        reader = KafkaReader(self._connection, self._group)
+        self._readers = [*(one for one in self._readers if not one.is_closed), reader]
+        return reader
 
     def join(self, changelog: str) -> None:
         self._changelog = changelog
@@ -129,7 +133,10 @@ class KafkaLog(KafkaAdmin):
         self._queue_bytes = max(
             [_QUEUE_BYTES, *(int(known.config["max.message.bytes"]) for known in self._limits.values())]
         )
-        sizes = {"batch.size": min(batch_bytes, 1_000_000), "queue.buffering.max.kbytes": self._queue_bytes // 1024}
+        sizes = {
+            "batch.size": min(batch_bytes, BYTES_A_PARTITION_FETCH),
+            "queue.buffering.max.kbytes": self._queue_bytes // 1024,
+        }
         producer = self._connection.client(Producer, _PRODUCER_DEFAULTS | sizes, _PRODUCER_FIXED | fixed)
         if self._changelog:
             # The first answer may leave the client with no connection, as it moves from the bootstrap address.
@@ -145,7 +152,7 @@ class KafkaLog(KafkaAdmin):
     def send(self, topic: str, records: Outgoing) -> None:
         total = len(records.values)
         # librdkafka takes 0 for "now".
-        times_ms = [time_ms or 1 for time_ms in records.times_ms] if 0 in records.times_ms else records.times_ms
+        times_ms = records.times_ms if all(records.times_ms) else [time_ms or 1 for time_ms in records.times_ms]
         columns = records.values, records.keys, records.partitions, times_ms, records.headers or [None] * total
         try:
             producer, done = self._open(), 0
@@ -155,6 +162,8 @@ class KafkaLog(KafkaAdmin):
                 arguments = repeat(topic), values, keys, partitions, repeat(None), repeat(None), times, headers
                 try:
                     deque(map(producer.produce, *arguments), maxlen=0)
+                    # This frees the records that have been delivered, while their memory is in the CPU's cache.
+                    producer.poll(0)
                     return
                 except BufferError:
                     done = total - length_hint(values) - 1
@@ -173,8 +182,11 @@ class KafkaLog(KafkaAdmin):
             producer = self._open()
             patience_s = max(REQUEST_TIMEOUT_S, self._timeout.current_ms / 1000)
             if positions:
-                _send_offsets(producer, positions, self._credentials, patience_s)
-            producer.commit_transaction(patience_s)
+                # librdkafka ignores this call's time-out while the group's coordinator is down. A call that is left
+                # behind does no harm: it never commits, and the next producer fences its own.
+                send_offsets = partial(producer.send_offsets_to_transaction, positions, self._credentials, patience_s)
+                self._call_beside(send_offsets, patience_s)
+            self._call_beside(partial(producer.commit_transaction, patience_s), None)
         except _PRODUCER_ERRORS as error:
             raise self._failed(error) from None
         self._in_transaction = False
@@ -185,6 +197,34 @@ class KafkaLog(KafkaAdmin):
         self._drop_producer()
         self._member.close()
         super().close()
+
+    def _work_until(self, is_answered: Callable[[], bool]) -> None:
+        for reader in self._readers:
+            while not (reader.is_closed or is_answered()) and reader.read_ahead():
+                pass
+
+    def _call_beside(self, call: Callable[[], None], patience_s: float | None) -> None:
+        """Make one of the producer's blocking calls in a thread, and read ahead meanwhile."""
+        # Not the exception, whose traceback would keep a dropped producer alive.
+        outcome = [KafkaError(KafkaError._TIMED_OUT)]
+
+        def make_call() -> None:
+            try:
+                call()
+                outcome.clear()
+            except KafkaException as error:
+                outcome[:] = error.args[:1]
+            except SystemError:
+                outcome[:] = [KafkaError(KafkaError._FATAL)]
+
+        thread = Thread(target=make_call, name="commit", daemon=True)
+        thread.start()
+        try:
+            self._work_until(lambda: not thread.is_alive())
+        finally:
+            thread.join(patience_s)
+        if errors := outcome.copy():
+            raise KafkaException(errors[0])
 
     def _open(self) -> Producer:
         if self._producer is None:
@@ -245,27 +285,3 @@ class KafkaLog(KafkaAdmin):
         for partition in partitions:
             self._grants.pop(partition.partition, None)
         self._rebalanced = True
-
-
-def _send_offsets(producer: Producer, positions: list[TopicPartition], credentials: Any, patience_s: float) -> None:
-    """librdkafka ignores this call's time-out while the group's coordinator is down, so a thread makes it.
-
-    One that is left behind does no harm: it never commits, and the next producer fences its own.
-    """
-    # Not the exception, whose traceback would keep a dropped producer alive.
-    outcome = [KafkaError(KafkaError._TIMED_OUT)]
-
-    def send() -> None:
-        try:
-            producer.send_offsets_to_transaction(positions, credentials, patience_s)
-            outcome.clear()
-        except KafkaException as error:
-            outcome[:] = error.args[:1]
-        except SystemError:
-            outcome[:] = [KafkaError(KafkaError._FATAL)]
-
-    thread = Thread(target=send, name="offsets", daemon=True)
-    thread.start()
-    thread.join(patience_s)
-    if errors := outcome.copy():
-        raise KafkaException(errors[0])

@@ -20,6 +20,9 @@ Headers = Sequence[tuple[str, bytes | None]]
 BY_KEY: Final = -1
 # A shuffle record holds a thousand rows, which take ten times its size once decoded. So a count is not limit enough.
 BYTES_A_READ: Final = 2**20
+# Rows wait for the slowest partition, so a fetch takes only this much of each. It takes a larger batch only from the
+# partition whose turn it is to be first, so a worker writes none where it can choose.
+BYTES_A_PARTITION_FETCH: Final = 2**17
 # What topics get where there are brokers enough.
 REPLICAS: Final = 3
 REPLICATED: Final = {"min.insync.replicas": "2"}

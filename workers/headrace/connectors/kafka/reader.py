@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 from typing import Any, Final
 
@@ -11,17 +10,18 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from headrace.connectors.kafka.admin import ask_for_leaders, topic_partitions
 from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.errors import explained
-from headrace.connectors.kafka.log import BYTES_A_READ, Batch, OutOfRange, Partition
+from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, BYTES_A_READ, Batch, OutOfRange, Partition
 from headrace.connectors.kafka.rights import Right
 from headrace.errors import HeadraceError, Outage
 
 _DEFAULTS: Final = {
     # A partition that is assigned or resumed waits for the fetch in flight.
     "fetch.wait.max.ms": 50,
-    "fetch.queue.backoff.ms": 2,
+    "fetch.queue.backoff.ms": 5,
     "fetch.error.backoff.ms": 100,
     # Each queued record costs a few hundred bytes beside its own, and a long queue leaves the CPU's cache.
     "fetch.max.bytes": 2**20,
+    "max.partition.fetch.bytes": BYTES_A_PARTITION_FETCH,
     "queued.max.messages.kbytes": 8 * 1024,
     "queued.min.messages": 20_000,
 }
@@ -36,29 +36,46 @@ _FIXED: Final = {
 }
 _UNREADABLE: Final = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED)
 _PARKED_BYTES: Final = 24 * 2**20
+_READ_AHEAD_BYTES: Final = 8 * 2**20
+_READ_AHEAD_RECORDS_A_STEP: Final = 500
 _OVERHEAD_BYTES_A_RECORD: Final = 200
 # Enough to work on while a partition that was stopped starts again.
 _REFETCH_BELOW_RECORDS: Final = 10_000
 
 
-@dataclass(slots=True)
-class _Parked:
+class _Waiting:
+    """Messages that librdkafka has given, and no read has returned."""
+
+    def __init__(self) -> None:
+        self.messages: list[Any] = []
+        self.value_bytes = 0
+
+    @property
+    def size_bytes(self) -> int:
+        return self.value_bytes + _OVERHEAD_BYTES_A_RECORD * len(self.messages)
+
+    def add(self, messages: list[Any]) -> None:
+        self.messages += messages
+        self.value_bytes += sum(map(len, messages))
+
+    def take(self, at_most: int) -> list[Any]:
+        """The first of them, as many as one read may return."""
+        taken = self.messages[:at_most]
+        value_bytes = self.value_bytes if len(taken) == len(self.messages) else sum(map(len, taken))
+        if value_bytes > BYTES_A_READ:
+            del taken[bisect_left(list(accumulate(map(len, taken))), BYTES_A_READ) + 1 :]
+            value_bytes = sum(map(len, taken))
+        del self.messages[: len(taken)]
+        self.value_bytes -= value_bytes
+        return taken
+
+
+class _Parked(_Waiting):
     """What was fetched for a partition while it was paused."""
 
-    fetched_to: int
-    records: list[Any] = field(default_factory=list)
-    size_bytes: int = 0
-
-
-def _size_bytes(messages: list[Any]) -> int:
-    return sum(map(len, messages)) + _OVERHEAD_BYTES_A_RECORD * len(messages)
-
-
-def _fitting(messages: list[Any], at_most: int) -> int:
-    """How many of these one read may return."""
-    if sum(map(len, messages)) <= BYTES_A_READ:
-        return at_most
-    return min(at_most, bisect_left(list(accumulate(map(len, messages))), BYTES_A_READ) + 1)
+    def __init__(self, fetched_to: int) -> None:
+        super().__init__()
+        self.fetched_to = fetched_to
 
 
 class KafkaReader:
@@ -77,8 +94,9 @@ class KafkaReader:
         # throws away what was on its way. Most pauses are over sooner.
         self._parked: dict[Partition, _Parked] = {}
         self._stopped: set[Partition] = set()
-        # What librdkafka has given, and the last read had no room for.
-        self._surplus: list[Any] = []
+        # What was read ahead, or the last read had no room for.
+        self._surplus = _Waiting()
+        self.is_closed = False
 
     def assign(self, offsets: Mapping[Partition, int]) -> None:
         new_topics = {topic for topic, _ in offsets} - {topic for topic, _ in self._positions}
@@ -107,9 +125,10 @@ class KafkaReader:
         while partition := next((one for one in self._parked if one not in self._paused), None):
             if records := self._unpark(partition, at_most):
                 return [Batch(partition, records)]
-        messages = self._surplus or self._consume(at_most, timeout_ms)
-        count = _fitting(messages, at_most)
-        messages, self._surplus = messages[:count], messages[count:]
+        surplus = self._surplus
+        if (room := at_most - len(surplus.messages)) > 0 and surplus.value_bytes < BYTES_A_READ:
+            surplus.add(self._consume(room, 0 if surplus.messages else timeout_ms))
+        messages = surplus.take(at_most)
         if any(map(Message.error, messages)):
             messages = [message for message in messages if not (message.error() and self._heed(message))]
         runs: dict[Any, list[Any]] = {}
@@ -122,10 +141,18 @@ class KafkaReader:
             self._park({partition: runs.pop(partition) for partition in parked})
         return [Batch(partition, records) for partition, records in runs.items()]
 
+    def read_ahead(self) -> bool:
+        """Take a few records from librdkafka for later reads, in time that would be idle. Returns whether it did."""
+        if self._surplus.size_bytes >= _READ_AHEAD_BYTES:
+            return False
+        self._surplus.add(messages := self._consumer.consume(_READ_AHEAD_RECORDS_A_STEP, 0))
+        return bool(messages)
+
     def positions(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         return {partition: self._positions[partition] for partition in partitions}
 
     def close(self) -> None:
+        self.is_closed, self._surplus = True, _Waiting()
         self._consumer.close()
 
     def _consume(self, at_most: int, timeout_ms: int) -> list[Any]:
@@ -138,28 +165,26 @@ class KafkaReader:
 
     def _park(self, runs: Mapping[Partition, list[Any]]) -> None:
         for partition, records in runs.items():
-            self._parked[partition].records += records
-            self._parked[partition].size_bytes += _size_bytes(records)
+            self._parked[partition].add(records)
         if sum([parked.size_bytes for parked in self._parked.values()]) > _PARKED_BYTES:
             self._stop(runs)
 
     def _unpark(self, partition: Partition, at_most: int) -> list[Any]:
         parked = self._parked[partition]
-        records = parked.records[: _fitting(parked.records[:at_most], at_most)]
-        del parked.records[: len(records)]
-        parked.size_bytes -= _size_bytes(records)
-        if partition in self._stopped and len(parked.records) < _REFETCH_BELOW_RECORDS:
+        records = parked.take(at_most)
+        if partition in self._stopped and len(parked.messages) < _REFETCH_BELOW_RECORDS:
             self._stopped.remove(partition)
             self._call(self._consumer.incremental_assign, [partition])
-        if not parked.records:
+        if not parked.messages:
             del self._parked[partition]
-        self._positions[partition] = records[-1].offset() + 1 if parked.records else parked.fetched_to
+        self._positions[partition] = records[-1].offset() + 1 if parked.messages else parked.fetched_to
         return records
 
     def _stop(self, partitions: Collection[Partition]) -> None:
         self._call(self._consumer.incremental_unassign, [one for one in partitions if one not in self._stopped])
         self._stopped.update(partitions)
-        self._surplus = [one for one in self._surplus if (one.topic(), one.partition()) not in self._stopped]
+        before, self._surplus = self._surplus.messages, _Waiting()
+        self._surplus.add([one for one in before if (one.topic(), one.partition()) not in self._stopped])
 
     def _reach(self, partition: Partition, offset: int) -> None:
         if parked := self._parked.get(partition):

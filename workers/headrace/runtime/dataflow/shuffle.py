@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Final
 
-from headrace.connectors.kafka.log import Outgoing
+from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, Outgoing
 from headrace.runtime.dataflow.batch import PlacedBatch, concatenate
 from headrace.runtime.dataflow.dealing import Dealer
 from headrace.runtime.dataflow.hashing import SlotsByKey
@@ -22,8 +22,8 @@ _CHUNKS_A_RECORD: Final = 1000
 # A slot with fewer rows for each receiver shares its records with the worker's other slots.
 _FEWEST_CHUNKS_A_RECORD: Final = 50
 _MOST_WAITING_BYTES: Final = 8 * 2**20
-_RECORD_BYTES: Final = 512 * 1024
 _OVERHEAD_BYTES: Final = 400
+_RECORD_BYTES: Final = BYTES_A_PARTITION_FETCH - _OVERHEAD_BYTES
 
 
 class Outbox:
@@ -181,9 +181,11 @@ class ShuffleWriter:
 
     def _parts(self, batch: PlacedBatch, limit_bytes: int) -> Iterator[SealedBatch]:
         size_bytes = len((sealed := seal(batch)).data)
-        if len(batch) > 1 and size_bytes > min(_RECORD_BYTES, limit_bytes):
-            yield from self._parts(batch.part(0, len(batch) // 2), limit_bytes)
-            yield from self._parts(batch.part(len(batch) // 2), limit_bytes)
+        if len(batch) > 1 and size_bytes > (most_bytes := min(_RECORD_BYTES, limit_bytes)):
+            # With room to spare, so that few parts are too large and must be sealed a third time.
+            step = max(1, len(batch) * most_bytes * 3 // 4 // size_bytes)
+            for start in range(0, len(batch), step):
+                yield from self._parts(batch.part(start, start + step), limit_bytes)
         elif size_bytes > limit_bytes:
             stream, [chunk] = self.shuffle.receiver.inlets[batch.inlets[0]].stream, batch.chunks
             message = f"a chunk of `{stream}` has {size_bytes:,} bytes, and a shuffle takes at most {limit_bytes:,}"
