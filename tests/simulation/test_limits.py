@@ -130,6 +130,20 @@ def test_the_limits_on_timestamps_are_read_from_a_topics_settings(config, limits
     assert (topic.most_before_ms, topic.most_after_ms) == limits_ms
 
 
+def test_rows_that_fail_under_a_backlog_have_their_records_in_their_letters():
+    cluster = cluster_of("from A select sum(cast(k as int)) as total insert into Out;")
+    cluster.add_worker()
+    # The first record is fetched again, and the second is at hand.
+    for text in ("one", "two"):
+        send(cluster, 500, "1")
+        cluster.produce("A", 0, {"k": text, "undeclared": 1}, cluster.now_ms)
+        send(cluster, 500, "1")
+        cluster.run(3000)
+    letters = cluster.records(f"{APP}.dead-letters")
+    assert [dict(letter.headers)["offset"] for letter in letters] == [b"500", b"1501"]
+    assert [letter.value for letter in letters] == [b'{"k": "one", "undeclared": 1}', b'{"k": "two", "undeclared": 1}']
+
+
 def test_a_refusal_by_the_broker_names_a_cure():
     for code, cure in [(KafkaError.INVALID_RECORD, "`key`"), (KafkaError.INVALID_TIMESTAMP, "after.max.ms")]:
         error = explained(Connection("broker"), KafkaError(code), "write to Out")

@@ -230,11 +230,10 @@ class Session:
         return more
 
     def run_fed(self) -> bool:
-        """`run`, for just the slots that the last read brought records for."""
+        """`run`, for just the slots that the last read brought records for, and that need no heartbeat to run them."""
         fed = self.intake.fed
-        return self.run(
-            slots=[slot for slot in self.slots.values() if any(one.partition in fed for one in slot.inputs)]
-        )
+        free = (slot for slot in self.slots.values() if not (slot.clock and slot.clock.waits_for_reports))
+        return self.run(slots=[slot for slot in free if any(one.partition in fed for one in slot.inputs)])
 
     def commit(self) -> None:
         layout, started_ms, new_slots = self._layout, self._clock_ms(), self.new_slots

@@ -43,6 +43,11 @@ class SlotClock:
     def wait_for_detour(self, detour: Input, writer: DetourWriter) -> None:
         self._detour_wait, self._detour_writer = DetourWait(self._slot, detour, self._peers), writer
 
+    @property
+    def waits_for_reports(self) -> bool:
+        """Whether it moves only as far as the slots last reported that they had read."""
+        return self._detour_wait is not None
+
     def start_at(self, now_ms: int) -> None:
         """For an app with no source, which has no first event."""
         self.start_ms = self.start_ms or now_ms

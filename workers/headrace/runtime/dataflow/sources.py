@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 
 from msgspec import structs
@@ -17,7 +18,7 @@ from headrace.runtime.dataflow.feeds import Delivery, Feed
 from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.merge import Passage
 from headrace.runtime.dataflow.order import BEFORE_ALL, PRELOAD_MS, Place, lane_of
-from headrace.runtime.dataflow.recent_records import RecentRecords
+from headrace.runtime.dataflow.recent_records import RecentRecords, record_in
 from headrace.runtime.dataflow.watermark import Others, PartitionWatermark
 from headrace.runtime.layout import Source
 from headrace.runtime.time_rules import first_event_ms
@@ -108,14 +109,16 @@ class SourceInput(Input):
         if self._is_ordered:
             events = self._in_order(events)
             self.time.observe(events, min([merge.frontier for merge in self._merges]), now_ms)
+        last, size_bytes = events.place(-1), events.size_bytes
+        keeps_records = self.records.add(records, last, size_bytes)
+        if self._is_ordered:
             # The records take about as much again as their rows.
-            self._note_lead(min(events.place(-1), self.watermark), 2 * events.size_bytes)
-        self._hold(records[0].offset(), events.place(-1))
-        self.records.add(records, events.place(-1), events.size_bytes)
+            self._note_lead(min(last, self.watermark), 2 * size_bytes if keeps_records else size_bytes)
+        self._hold(records[0].offset(), last)
         runs = [(feed, feed.selector.select(events)) for feed in self._feeds]
         if self._keys:
             runs = self._keys.route(runs, records, self._saved.detoured_to, self._was_split, replayed=replayed)
-        self._delivery.deliver(runs, self.records.at, replayed=replayed)
+        self._delivery.deliver(runs, partial(record_in, records), replayed=replayed)
 
     def _in_order(self, events: PlacedBatch) -> PlacedBatch:
         in_order = events.sorted_by_time()
