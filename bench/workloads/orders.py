@@ -64,7 +64,8 @@ DEBEZIUM: Final = Workload(
     ("Orders", "Enquiries"),
     traffic,
     answers,
-    360_000,
+    # Enquiries are sparse, so the look-ahead at their end spans about 100,000 events, which must be a small share.
+    900_000,
     warm_events=_ORDERS,
     repartitions=True,
     compares_key_and_time=False,
