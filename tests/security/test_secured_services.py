@@ -223,7 +223,9 @@ def app(secured, tmp_path):
 def start_as(way, broker, app, file, *flags):
     address, settings = broker.logins[way]
     config = write_settings(app.folder / f"{way}.properties", settings)
-    return app.start_worker(file, "--partitions", 2, "--brokers", address, "--kafka-config", config, *flags)
+    worker = app.start_worker(file, "--partitions", 2, "--brokers", address, "--kafka-config", config, *flags)
+    # Each of its clients has a TLS handshake and a login to make, which adds up on a busy machine.
+    return worker.wait_ready(180)
 
 
 def count_a_visit(app, number):

@@ -23,7 +23,7 @@ BEHIND = (SlotStatus(0, inputs=(InputStatus("A", 0, "A", 5000, paused=False, hol
 
 class HeldLoop:
     def __init__(self):
-        self.status, self.notes = Status("app", "w", heartbeat_ms=1000, slots=BEHIND), []
+        self.status, self.notes = Status("app", "w", heartbeat_ms=1000, slot_count=1, slots=BEHIND), []
         self._held, self._freed = threading.Event(), threading.Event()
 
     def hold(self):
@@ -85,6 +85,14 @@ def test_a_function_is_slow_if_it_takes_the_time_and_few_rows_run(rows_a_second,
             loop.status = replace(loop.status, heartbeat_ms=1000 * second, query_rows_in={"q": rows_a_second * second})
             found = loop.stalls_at(1000 * second)
     assert found == stalls
+
+
+def test_a_slow_start_is_told_as_such():
+    loop = HeldLoop()
+    loop.status = Status("app", "w", heartbeat_ms=1000)
+    with loop.inside(lambda hold: hold()):
+        loop.watchdog.look(31_000)
+    assert [stall.message for stall in loop.watchdog.status().stalls] == ["the worker is still starting after 30 s"]
 
 
 def test_a_process_that_has_long_said_nothing_is_stalled():

@@ -127,7 +127,13 @@ def _stuck(status: Status, frames: Sequence[FrameType], function: str | None, at
     held = f"has held the worker's loop for {silent_ms // 1000} s"
     if function:
         return Stall("function", function, f"the function `{function}` {held}", status.heartbeat_ms)
-    if service := service_in(frames):
+    service = service_in(frames)
+    # A start is many calls with no report between them, so no one of them is to blame.
+    if not status.slot_count:
+        waits = f", and waits for {_SERVICES[service]}" if service else ""
+        message = f"the worker is still starting after {silent_ms // 1000} s{waits}"
+        return Stall(service or "loop", "", message, status.heartbeat_ms)
+    if service:
         message = f"a call to {_SERVICES[service]} {held}" + (f", after: {status.problem}" if status.problem else "")
         return Stall(service, "", message, status.heartbeat_ms)
     place = f"{frames[0].f_code.co_qualname} in {frames[0].f_code.co_filename}"
