@@ -69,6 +69,7 @@ class KafkaLog(KafkaAdmin):
         self._queue_bytes = _QUEUE_BYTES
         self._in_transaction = False
         self._undelivered: Any = None
+        self._written_topics: set[str] = set()
         usual_ms = str(connection.options.get("transaction.timeout.ms", USUAL_MS))
         if not usual_ms.isdecimal():
             raise HeadraceError(f"transaction.timeout.ms is a number of milliseconds, not '{usual_ms}'")
@@ -150,6 +151,7 @@ class KafkaLog(KafkaAdmin):
         self._producer, self._undelivered = producer, None
 
     def send(self, topic: str, records: Outgoing) -> None:
+        self._written_topics.add(topic)
         total = len(records.values)
         # librdkafka takes 0 for "now".
         times_ms = records.times_ms if all(records.times_ms) else [time_ms or 1 for time_ms in records.times_ms]
@@ -242,6 +244,9 @@ class KafkaLog(KafkaAdmin):
                 self._producer.poll(0)
         cause, topic = self._undelivered or (error, None)
         needs = [Right("topic", topic, "Write")] if topic else []
+        if not topic and cause.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            # A transaction's error does not say which topic was refused.
+            needs = self.missing_rights([Right("topic", one, "Write") for one in sorted(self._written_topics)])
         problem = self._explained(cause, f"write to {topic}" if topic else "commit", *needs)
         # Readers wait behind the open transaction, and this worker may not get as far as a new session.
         was_open = self._in_transaction
