@@ -97,6 +97,8 @@ def test_the_tutorial_and_the_pages_that_go_on_with_its_job(deployment, folder, 
     [(status, shown)] = steps("docs/state.md", "Sizing")
     assert steady(run(status))[0] == steady(shown)[0]
     assert worker.stop() == 0
+    follow("docs/changing-a-topology.md", "Rescale")
+    follow("docs/changing-a-topology.md", "Run a changed file")
 
     run(reset)
     topics = {row["topic"] for row in headrace("topics", "--all").events}

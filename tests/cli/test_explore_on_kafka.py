@@ -66,7 +66,8 @@ class Shop:
         admin = self.deployment.admin
         topics = [name for name in admin.list_topics(timeout=30).topics if name.startswith(self.deployment.prefix)]
         groups = {group.group_id for group in admin.list_consumer_groups().result(30).valid}
-        return sorted(topics), [one for one in groups if one.startswith(("headrace", "preview", "topology"))]
+        # Other tests make groups meanwhile. A preview's would have its client's name, or its file's.
+        return sorted(topics), groups & {"headrace", *(file.stem for file in self.deployment.folder.glob("*.sql"))}
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,8 @@ from tests.simulation.memory_log import MemoryLog, Network
 from tests.test_cases import CASES
 
 AT_MS = 1_700_000_000_000
+# Counted from AT_MS, a later time in a case could be ahead of the wall clock.
+_LATEST_MS = 365 * 86_400_000
 
 
 class _Waiting(Network):
@@ -71,13 +73,15 @@ def _is_sent_to_plain_sources(case):
     sources = [
         streams[name].sources if name in streams else () for step in case["steps"] for name in step.get("send", ())
     ]
-    times = [step["at"] for step in case["steps"] if "at" in step]
-    return (
-        times == sorted(times) and sources and all(len(own) == 1 and own[0] == Source(own[0].topics) for own in sources)
-    )
+    times = [0, *(step["at"] for step in case["steps"] if "at" in step), _LATEST_MS]
+    are_plain = sources and all(len(own) == 1 and own[0] == Source(own[0].topics) for own in sources)
+    # With no sink, a preview shows the sources and `run` shows nothing.
+    return are_plain and times == sorted(times) and any(stream.sinks for stream in streams.values())
 
 
-@pytest.mark.parametrize("cases", [CASES[::40], pytest.param(CASES, marks=pytest.mark.soak)], ids=["some", "all"])
+@pytest.mark.parametrize(
+    "cases", [CASES[::40], pytest.param(CASES, marks=[pytest.mark.soak, pytest.mark.timeout(900)])], ids=["some", "all"]
+)
 def test_it_prints_what_run_does_for_the_behaviour_cases(kafka, tmp_path, cases):
     for case in filter(_is_sent_to_plain_sources, (one.values[0] for one in cases)):
         kafka.broker.topics.clear()
@@ -88,7 +92,7 @@ def test_it_prints_what_run_does_for_the_behaviour_cases(kafka, tmp_path, cases)
                 rows = data if isinstance(data[0], list) else [data]
                 records = [dict(zip((field.name for field in streams[name].fields), row, strict=True)) for row in rows]
                 # A time of its own for each, since a file breaks ties by its lines, and Kafka by its topics.
-                events.append({"stream": name, "time": AT_MS + at + len(events), "data": records})
+                events.append({"stream": name, "time": AT_MS + at + len(events), "data": data})
                 kafka.send(streams[name].sources[0].topics[0], records, events[-1]["time"])
         (file := tmp_path / "events.jsonl").write_text("".join(f"{json.dumps(event)}\n" for event in events))
 
