@@ -61,7 +61,12 @@ def test_sorted_agrees_with_a_dict(seed):
 def test_values_of_one_rank_leave_in_the_order_that_they_came(seed):
     draw, stored, model = random.Random(seed), Stored(Sorted), []
     for number, adding in enumerate(stored.steps(draw)):
-        if adding or not model:
+        if adding and draw.random() < 0.1:
+            rank, values = draw.randrange(6), [number + place / 20 for place in range(draw.randrange(1, 12))]
+            model += [(rank, value) for value in values]
+            model.sort()
+            stored.enqueue_all(rank, values)
+        elif adding or not model:
             model.append((draw.randrange(6), number))
             model.sort()
             stored.enqueue(*max(model, key=lambda item: item[1]))

@@ -59,3 +59,24 @@ def test_a_long_run_of_timers_stops_the_batch_before_its_next_row():
 
     assert stops == [1, 1, 2]
     assert [row[0] for row in task.take_output().chunks] == [10, 20, 30, 40, 50]
+
+
+def test_an_output_that_was_taken_stays_as_it_was():
+    task = task_of("insert into Out select v from In")
+    task.run(batch_of(("a", 1, 1)))
+    first = task.take_output()
+
+    task.run(batch_of(("a", 2, 2)))
+
+    assert (first.chunks, task.take_output().chunks) == ([(1, 1)], [(2, 2)])
+
+
+def test_an_operand_that_is_never_null_may_still_be_a_zero_divisor():
+    task = task_of(
+        "insert into Out select v * ifThenElse(k is null, 2, 3) / ifThenElse(not (k is null) and v > 5, 0, 2) as r "
+        "from In"
+    )
+
+    task.run(batch_of(("a", 5, 1), ("a", 6, 2), (None, 6, 3), ("a", None, 4)))
+
+    assert task.take_output().chunks == [(7, 1), (None, 2), (6, 3), (None, 4)]

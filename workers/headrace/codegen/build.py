@@ -98,9 +98,9 @@ class CompiledTask:
         for rank, first, last in _runs_of_one_rank(batch.ranks if self._sets_timers else None, start, end):
             if not self.advance(batch.times_ms[first], rank, most_timers):
                 return first
-            inlets = repeat(batch.inlets) if isinstance(batch.inlets, int) else batch.inlets[first:last]
-            keys = repeat(WHOLE) if batch.keys is None else batch.keys[first:last]
-            times_ms, chunks = batch.times_ms[first:last], batch.chunks[first:last]
+            inlets = repeat(batch.inlets) if isinstance(batch.inlets, int) else _part(batch.inlets, first, last)
+            keys = repeat(WHOLE) if batch.keys is None else _part(batch.keys, first, last)
+            times_ms, chunks = _part(batch.times_ms, first, last), _part(batch.chunks, first, last)
             stopped_at: int | None = self._loop(
                 range(first, last), inlets, times_ms, keys, chunks, rank, most_rows, most_timers
             )
@@ -188,6 +188,11 @@ class CompiledTask:
         if self._context.stage.mode == "single":
             operators = self._context.owners[name].operators
             self._starts += [(name, operator.start) for operator in operators if needs_start(operator)]
+
+
+def _part(column: Sequence[object], start: int, end: int) -> Sequence[object]:
+    """A copy would touch every item, and most runs take the whole batch."""
+    return column[start:end] if start or end < len(column) else column
 
 
 def _runs_of_one_rank(ranks: Sequence[int] | None, start: int, end: int) -> Iterator[tuple[int, int, int]]:

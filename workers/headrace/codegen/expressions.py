@@ -67,6 +67,12 @@ class Scope:
 
 ROW = Scope()
 
+
+def row_time(field_count: int) -> str:
+    """Text for the time of a `row` that has just these fields. A negative index takes Python several times as long."""
+    return f"row[{field_count}]"
+
+
 # (table, condition, scope) -> text for at least those rows of the table that satisfy the condition
 TableSearch = Callable[[str, Expr, Scope], str]
 
@@ -164,6 +170,8 @@ class ExpressionWriter:
             case Logical(operator=operator) as logical:
                 joiner = " and " if (operator == "and") == holds else " or "
                 return f"({joiner.join(self.test(operand, scope, holds) for operand in _operands(logical))})"
+            case IsNull(operand=operand) if not isinstance(operand, Constant):
+                return f"({self.value(operand, scope)} is {'' if holds else 'not '}None)"
             case Comparison() as comparison:
                 left, right = compared(comparison)
                 if (comparison.operator if holds else _OPPOSITES.get(comparison.operator)) == "==":
@@ -209,7 +217,7 @@ class ExpressionWriter:
     def _operand(self, expr: Expr, scope: Scope, nulls: list[str], text: str | None = None) -> str:
         """Text for a value that is not null, given that none of the tests added to `nulls` held."""
         text = text or self.value(expr, scope)
-        if isinstance(expr, Constant) and expr.value is not None:
+        if never_null(expr) and not can_raise(expr):
             return text
         if text.isidentifier() and not isinstance(expr, Constant) and text not in ("None", "True", "False"):
             nulls.append(f"{text} is None")
@@ -267,7 +275,9 @@ class ExpressionWriter:
         helper, operator = self._module.helper, expr.operator
         constant = expr.right.value if isinstance(expr.right, Constant) else None
         if operator in "/%" and not constant:
-            nulls.append(f"not {right}")
+            divisor = right if right.isidentifier() else self._module.name("t")
+            nulls.append(f"not {right}" if divisor == right else f"not ({divisor} := {right})")
+            right = divisor
         if expr.type not in values.REALS:
             if operator in "/%" and isinstance(constant, int) and constant > 0:
                 value, rest = self._module.name("t"), f"{operator.replace('/', '//')} {right}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from headrace.codegen.columns import ColumnsWriter
 from headrace.codegen.context import Form, StageContext
-from headrace.codegen.expressions import Scope
+from headrace.codegen.expressions import Scope, row_time
 from headrace.codegen.reader import ROWS_IN, ROWS_OUT, NodeWriter
 from headrace.codegen.statements import Code
 from headrace.functions import json_shapes
@@ -22,7 +22,7 @@ class FusedWriter:
 
     def __init__(self, context: StageContext, fused: Fused, queries: Sequence[NodeWriter]) -> None:
         self._context, self._fused, self._queries = context, fused, queries
-        self._scope = Scope(known=_variables(fused))
+        self._scope = Scope(time=row_time(len(fused.inputs)), known=_variables(fused))
         # For each query after the first, the variable that counts the rows that enter it.
         self._entered: list[str] = []
         self._counter: str | None = None

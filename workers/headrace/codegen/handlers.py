@@ -193,6 +193,8 @@ class HandlerChain:
         self._links[place] = context.module.bind(window.push, "push"), take
         timer = context.module.name("timer")
         context.call_on_timer(binding, timer, window)
+        if isinstance(window, OnlyRow) and window.lazy_clock:
+            binding.alarm.postpone = window.postpone
 
         def write_take() -> None:
             with context.module.function(timer, "key") as code:

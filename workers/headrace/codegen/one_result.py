@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from headrace.codegen.columns import ColumnsWriter
 from headrace.codegen.context import Form
+from headrace.codegen.expressions import row_time
 from headrace.codegen.module import Code
 from headrace.codegen.pairs import pair_scope
 from headrace.codegen.project import Origin
@@ -18,7 +19,8 @@ class OneResultWriter:
     def __init__(self, query: QueryWriter, side: int, padding: str | None) -> None:
         """For the `row` of that side. `padding` is the text for the match that an outer join makes up."""
         self._query, self._padding = query, padding
-        self._scope, self._origin = pair_scope(side, "row"), Origin("row", str(side))
+        self._scope = pair_scope(side, "row", time=row_time(len(query.inputs[side].fields)))
+        self._origin = Origin("row", str(side))
         self._selector, self._select = query.selector, query.query.selector
         self._memo: Memo | None = None
         searched = query.pipeline.inputs[1 - side][0]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from headrace.codegen.context import Form, guarded
-from headrace.codegen.expressions import Scope, can_raise
+from headrace.codegen.expressions import Scope, can_raise, row_time
 from headrace.codegen.handlers import Flow, HandlerChain
 from headrace.codegen.module import Code
 from headrace.codegen.project import Origin
@@ -41,6 +41,7 @@ class SingleWriter(QueryWriter):
         added = sum(len(each.call.bound.adds) for each in self._after if isinstance(each, op.Expand))
         # The length of a row in the window, unless it is marked as failed.
         self._width = len(input.fields) - added + 1
+        self._one_row = Scope(time=row_time(self._width - 1))
         self._subtracts = aggregate is not None and aggregate.subtracts
         self.select(self._restore if self._subtracts else None)
         self._ledger = open_ledger(self, Ledger) if pipeline.find(op.Ledger) else None
@@ -84,7 +85,7 @@ class SingleWriter(QueryWriter):
         selector = self.selector
         if flow.is_one_row and self.pipeline.gives_rows_at_once and CURRENT in self.pipeline.wanted:
             selector.load(code)
-            selector.enter_directly(code, Scope())
+            selector.enter_directly(code, self._one_row)
             return
         leaves = self._subtracts or (self.wants_expired and not self.query.selector.aggregates)
         with selector.output(code), flow.chunks(code), selector.chunk(code, Scope()):
@@ -101,7 +102,7 @@ class SingleWriter(QueryWriter):
                 self.selector.leave(code, LEAVING, Origin(), by_receipt=False, quietly=True)
         else:
             self.selector.load(code)
-        self.selector.enter_directly(code, Scope(), [MARK_FAILED] * self._marks)
+        self.selector.enter_directly(code, self._one_row, [MARK_FAILED] * self._marks)
 
     def _event(self, flow: Flow, code: Code, kind: int, _: Scope) -> None:
         if kind == RESET:

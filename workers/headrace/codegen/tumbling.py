@@ -21,7 +21,7 @@ class TumblingWriter(QueryWriter):
         self.select()
         # While a batch is open, the tail of the aggregates' entry holds the time at which it ends.
         self._tail, start = self.selector.tail
-        self._is_open = f"len({self._tail}) > {start}"
+        self._is_open, self._open_until = f"len({self._tail}) > {start}", f"{self._tail}[{start}]"
         period = self.pipeline.one(PeriodTotals)
         periods = Periods(binding.context, boundaries(period.period_ms, period.start))
         self._end_of = context.module.bind(periods.end_ms, "end_of_period")
@@ -40,7 +40,7 @@ class TumblingWriter(QueryWriter):
     def _gather(self, code: Code, kind: int, scope: Scope) -> None:
         self.selector.load(code)
         code.line("end_ms = 0")
-        with code.block(f"if not ({self._is_open} and {self._tail}[-1] > now <= row[-1])"):
+        with code.block(f"if not ({self._is_open} and {self._open_until} > now <= row[-1])"):
             code.line(f"end_ms = {self._end_of}(key, row, now)")
             with code.block("if end_ms is not None"):
                 # An earlier query's timer can deliver rows of the next period before this one's has fired.
@@ -54,6 +54,6 @@ class TumblingWriter(QueryWriter):
     def _write_close(self) -> None:
         with self.context.module.function(self._close, "key") as code:
             self.selector.load(code)
-            with code.block(f"if {self._is_open} and {self._tail}[-1] <= now"):
+            with code.block(f"if {self._is_open} and {self._open_until} <= now"):
                 code.line(f"{self._tail}.pop()")
                 self.selector.flush(code)

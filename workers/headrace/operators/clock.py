@@ -7,6 +7,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from headrace.operators.contracts import Postponed
 from headrace.operators.event_time import YEAR_2000_MS, is_stray
 from headrace.operators.timers import TimerQueue
 from headrace.rows import AFTER_TIMERS, NEVER, Key
@@ -40,6 +41,8 @@ class Alarm:
     # Those of `Operator`.
     closing_ms: Callable[[int], int] = lambda now: now
     reports_silence: bool = False
+    # (keys, now): where it is given, it sees the keys of one instant together, before any of them fires.
+    postpone: Callable[[list[Key], int], Postponed] | None = None
 
     def last_due_ms(self, now: int) -> int:
         return max((due_ms for _, due_ms in self.queue.pending()), default=now)
@@ -131,6 +134,10 @@ class Clock:
                 alarm.prefetched -= len(keys)
                 if alarm.prefetched < 0:
                     self._prefetch(alarm, keys)
+                if alarm.postpone:
+                    keys, later = alarm.postpone(keys, namespace["now"])
+                    for later_ms, waiting in later.items():
+                        alarm.queue.add_all(waiting, later_ms)
                 for key in keys:
                     fire(key)
             namespace["due_ms"] = min(map(_due_ms_of, alarms))

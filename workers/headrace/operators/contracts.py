@@ -5,7 +5,7 @@ One operator object serves every key, and keeps all its state in its spaces. `no
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from headrace.errors import LateRow
 from headrace.plan.expressions import Expr
@@ -54,6 +54,13 @@ class Context:
 
     def reject_late(self, key: Key, row: Row, late_by_ms: int, step: int = 0) -> None:
         self.reject(key, row, LateRow(late_by_ms), step)
+
+
+class Postponed(NamedTuple):
+    """Of some timers that are due: those that are to fire, and the others by the later times at which they will."""
+
+    firing: list[Key]
+    later: Mapping[int, Sequence[Key]]
 
 
 class Operator:

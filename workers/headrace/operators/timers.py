@@ -1,6 +1,6 @@
 """The pending timers of one operator, kept in the store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from headrace.operators.structures import Pages, Sorted
 from headrace.operators.structures.sorted import COUNT, RANKS
@@ -27,6 +27,11 @@ class TimerQueue:
             self._timers.enqueue(WHOLE, self._root.edit[WHOLE], due_ms, key)
             if due_ms < self.due_ms:
                 self.due_ms = due_ms
+
+    def add_all(self, keys: Sequence[Key], due_ms: int) -> None:
+        self._last_added = keys[-1], due_ms
+        self._timers.enqueue_all(WHOLE, self._root.edit[WHOLE], due_ms, keys)
+        self.due_ms = min(self.due_ms, due_ms)
 
     def pending(self) -> Iterator[tuple[Key, int]]:
         """(key, due_ms) in firing order."""

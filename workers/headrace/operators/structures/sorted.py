@@ -1,7 +1,7 @@
 """An ordered map, which also serves as a queue."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -69,6 +69,18 @@ class Sorted:
         root[COUNT] += 1
         if len(ranks) > PAGE_ITEMS:
             self._split(key, root, leaf, self._descend(key, root, rank)[1], at)
+
+    def enqueue_all(self, key: Key, root: Root, rank: Any, values: Sequence[Any]) -> None:
+        """`enqueue` for each of the values, a page at a time."""
+        done = 0
+        while done < len(values):
+            leaf, path = self._descend(key, root, rank)
+            at = bisect_right(ranks := leaf[RANKS], rank)
+            some = values[done : done + max(1, PAGE_ITEMS + 1 - len(ranks))]
+            ranks[at:at], leaf[VALUES][at:at] = [rank] * len(some), some
+            root[COUNT] += len(some)
+            done += len(some)
+            self._split(key, root, leaf, path, at + len(some) - 1)
 
     def put(self, key: Key, root: Root, rank: Any, value: Any) -> None:
         """Add the value, or replace the one of that rank."""

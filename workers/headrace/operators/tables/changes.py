@@ -55,9 +55,10 @@ class Changes(Window):
         self._name_of, self._large_of = itemgetter(*primary_key), _tuple_getter(large)
         self._histories = context.space("histories", lambda: [NEVER, NEVER, DELETED, False, None, None])
         self._moves = context.space("moves", list)
-        # Its one entry holds the version of the last truncate.
+        # Its one entry holds the version of the last truncate. Every change is compared with that, so a copy is kept.
         self._truncates = context.space("truncates", lambda: [NEVER])
-        self._edit, self._truncated = self._histories.edit, self._truncates.read
+        self._edit = self._histories.edit
+        self._truncated: int = self._truncates.read[WHOLE][0]
 
     def wanted(self, rows: Sequence[Row]) -> Iterable[tuple[Space, Iterable[Hashable]]]:
         return [(self._histories, map(self._name_of, rows))]
@@ -77,7 +78,7 @@ class Changes(Window):
         if (version := row[-2]).__class__ is not int:
             return self._pass_other(row, version) if version.__class__ is list else None
         history = self._edit[self._name_of(row)]
-        if version <= history[CHANGED] or version < self._truncated[WHOLE][0]:
+        if version <= history[CHANGED] or version < self._truncated:
             return None
         history[:] = version, history[SNAPSHOT], LIVE, False, pack(self._large_of(row)), None
         return row
@@ -85,7 +86,7 @@ class Changes(Window):
     def _pass_other(self, row: Row, change: list[Any]) -> Row | None:
         """A snapshot's row, or a delete that is no part of a move."""
         op, version = change[:2]
-        if op not in "rd" or version is None or any(change[2:]) or version < self._truncated[WHOLE][0]:
+        if op not in "rd" or version is None or any(change[2:]) or version < self._truncated:
             return None
         history = self._edit[self._name_of(row)]
         if version <= history[CHANGED] or version <= history[SNAPSHOT]:
@@ -116,7 +117,7 @@ class Changes(Window):
         if version is not None:
             # A transaction that was open during a snapshot has changes from before it, so those are not compared.
             is_old = version <= snapshot or version < changed if op == "r" else version <= changed
-            if is_old or version < self._truncated[WHOLE][0]:
+            if is_old or version < self._truncated:
                 return self._repeat(history, op, version, (values, holes, None))
             changed, snapshot = (changed, version) if op == "r" else (version, snapshot)
         old = self._content(history)
@@ -185,9 +186,9 @@ class Changes(Window):
     def _truncate(self, version: int | None) -> Iterator[Write]:
         """It lies in one partition, so later changes in the others may have come already, and earlier ones not yet."""
         if version is not None:
-            if version <= self._truncated[WHOLE][0]:
+            if version <= self._truncated:
                 return
-            self._truncates.edit[WHOLE][0] = version
+            self._truncates.edit[WHOLE][0] = self._truncated = version
         end = inf if version is None else version
         for move in [move for move in self._moves.addresses() if move[0] < end]:
             self._moves.delete(move)

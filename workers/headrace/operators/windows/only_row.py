@@ -1,10 +1,11 @@
 """`unique:ever` and `unique:time`, where rows are kept apart by that very key already."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Final
 
-from headrace.operators.contracts import Context, Window
-from headrace.operators.windows.base import Chunks, Entry, expired, next_boundary
+from headrace.operators.contracts import Context, Postponed, Window
+from headrace.operators.windows.base import Chunks, Entry, expired
 from headrace.rows import CURRENT, NEVER, Event, Key, Row
 
 # An entry is [the row, the time that its timer is set for]. With lazy expiry, a row that came in overdue adds the
@@ -63,6 +64,20 @@ class OnlyRow(Window):
         row, entry[:] = entry[ROW], (None, None)
         return ([expired(row, now)],)
 
+    def postpone(self, keys: list[Key], now: int) -> Postponed:
+        """For lazy expiry, where the order of timers is never seen. A key that is in use only needs a later one."""
+        firing: list[Key] = []
+        later: defaultdict[int, list[Key]] = defaultdict(list)
+        read, edit, sweep_ms = self._read, self._edit, self._sweep_ms
+        for key in keys:
+            entry = read[key]
+            if entry[ALARM] == now and len(entry) == _LEAVES and (due_ms := entry[ROW][-1] + self.duration_ms) > now:
+                edit[key][ALARM] = alarm_ms = _sweep_after(due_ms, sweep_ms)
+                later[alarm_ms].append(key)
+            else:
+                firing.append(key)
+        return Postponed(firing, later)
+
     def purge(self, key: Key) -> None:
         self.space.delete(key)
 
@@ -82,8 +97,13 @@ class OnlyRow(Window):
         return max(due_ms, entry[_LEAVES]) if len(entry) > _LEAVES else due_ms
 
     def _alarm_ms(self, due_ms: int) -> int:
-        return next_boundary(due_ms + self._sweep_ms, self._sweep_ms) if self.lazy_clock else due_ms
+        return _sweep_after(due_ms, self._sweep_ms) if self.lazy_clock else due_ms
 
     def _wake(self, key: Key, entry: Entry, due_ms: int) -> None:
         entry[ALARM] = alarm_ms = self._alarm_ms(due_ms)
         self._schedule(key, alarm_ms)
+
+
+def _sweep_after(due_ms: int, sweep_ms: int) -> int:
+    """The second sweep after that time, so that a key that is in use seldom meets its timer."""
+    return (due_ms // sweep_ms + 2) * sweep_ms

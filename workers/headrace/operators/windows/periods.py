@@ -35,6 +35,8 @@ class Periods:
     def __init__(self, context: Context, end_after: Callable[[int], int]) -> None:
         self._context = context
         self._end_after = end_after
+        # The last answer, and the time that it was for. Every key asks for it again as its own period opens.
+        self._asked_ms = self._end_ms = 0
 
     def end_ms(self, key: Key, row: Row, now: int) -> int | None:
         """The end of the row's period, or None if that has closed and the row was rejected.
@@ -48,4 +50,6 @@ class Periods:
             if self._context.refuses_late:
                 self._context.reject_late(key, row, now - row[-1])
                 return None
-        return self._end_after(now)
+        if not self._asked_ms <= now < self._end_ms:
+            self._asked_ms, self._end_ms = now, self._end_after(now)
+        return self._end_ms
