@@ -98,6 +98,14 @@ class Batching(StoredWindow):
         batch = self.close(key, entry)
         return self.framed(leaving, all_current((stamped(row, now) for row in batch) if self.unique else batch))
 
+    def fill(self, key: Key, rows: Sequence[Row], now: int, length: int) -> Chunks:
+        """Collect the rows, and flush each batch that reaches the length."""
+        entry = self.edit[key]
+        for row in rows:
+            self.collect(key, entry, (row,))
+            if self.rows.count(entry[OPEN]) >= length:
+                yield self.flush(key, entry, now)
+
 
 class Batch(Batching):
     """Each chunk is a batch, or with `length` several."""
@@ -134,11 +142,7 @@ class LengthBatch(Batching):
             for row in rows:
                 yield (CURRENT, row), *([expired(row, now)] if self.wants_expired else []), RESET_EVENT
             return
-        entry = self.edit[key]
-        for row in rows:
-            self.collect(key, entry, (row,))
-            if self.rows.count(entry[OPEN]) >= self._length:
-                yield self.flush(key, entry, now)
+        yield from self.fill(key, rows, now, self._length)
 
 
 class StreamingLengthBatch(Batching):

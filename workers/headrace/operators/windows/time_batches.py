@@ -90,11 +90,7 @@ class TimeLengthBatch(TimeBatch):
         self._length = length
 
     def admit(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
-        entry = self.edit[key]
-        for row in rows:
-            self.collect(key, entry, (row,))
-            if self.rows.count(entry[OPEN]) >= self._length:
-                yield self.flush(key, entry, now)
+        return self.fill(key, rows, now, self._length)
 
 
 class Cron(Timed):
