@@ -10,7 +10,7 @@ from tests.cluster.programs import COPY
 from tests.cluster.rig import rigged
 from tests.harness import Deployment
 
-pytestmark = pytest.mark.soak
+pytestmark = [pytest.mark.soak, pytest.mark.timeout(900)]
 
 
 @contextmanager
@@ -26,7 +26,8 @@ def test_every_row_comes_once_on_the_oldest_kafka(redis_url, tmp_path):
                 fault(rig)
                 rig.wait_for_output()
             broker.restart()
-        rig.deployment.admin.delete_topics([f"{rig.deployment.prefix}Payments"]).popitem()[1].result()
+        topic = f"{rig.deployment.prefix}Payments"
+        rig.deployment.admin.delete_topics([topic])[topic].result(60)
         assert all("Payments was deleted" in worker.complaint() for worker in rig.workers)
 
 

@@ -315,6 +315,7 @@ def test_a_right_that_is_taken_from_a_running_worker_is_named(broker, app, resou
 
 
 @pytest.mark.soak
+@pytest.mark.timeout(900)
 def test_the_printed_commands_work_in_kafkas_own_tools(broker, app, tmp_path):
     jars = os.pathsep.join(str(one / "*") for one in (kafka.fetch_jars(), maven_jars("kafka-tools", kafka.VERSION)))
     for script, tool in {"kafka-topics.sh": "TopicCommand", "kafka-acls.sh": "AclCommand"}.items():
