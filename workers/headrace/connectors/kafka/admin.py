@@ -104,8 +104,9 @@ class KafkaAdmin:
         self._connection = connection
         self._group = group
         self._last_error: Any = None
-        self._admin = connection.client(AdminClient, {}, {"error_cb": self._note})
+        self._connect()
         self._announcer: Producer | None = None
+        self._has_announcer_timed_out = False
         self._limits: dict[str, _Settings] = {}
 
     def check(self) -> None:
@@ -198,21 +199,33 @@ class KafkaAdmin:
         return len(found.members) if found else 0
 
     def announce(self, topic: str, value: bytes, *, wait: bool, key: bytes | None = None) -> None:
+        if self._has_announcer_timed_out:
+            # It may have lost its brokers for good: see `contact`.
+            self._drop_announcer()
         if self._announcer is None:
             fixed = {"linger.ms": 0, "message.timeout.ms": 1000 * REQUEST_TIMEOUT_S}
             self._announcer = self._connection.client(Producer, {}, fixed)
         outcomes: list[Any] = []
+
+        def note_outcome(error: Any, _message: Any) -> None:
+            outcomes.append(error)
+            self._has_announcer_timed_out = bool(error) and error.code() == KafkaError._MSG_TIMED_OUT
+
         with suppress(KafkaException, BufferError):
-            self._announcer.produce(topic, value, key, 0, on_delivery=lambda error, _: outcomes.append(error))
+            self._announcer.produce(topic, value, key, 0, on_delivery=note_outcome)
         self._announcer.flush(REQUEST_TIMEOUT_S + 1 if wait else 0)
         if wait and outcomes != [None]:
             error = outcomes[0] if outcomes else KafkaError(KafkaError._TIMED_OUT)
             raise explained(self._connection, error, f"write to {topic}", Right("topic", topic, "Write"))
 
     def close(self) -> None:
+        self._drop_announcer()
+
+    def _drop_announcer(self) -> None:
         if self._announcer is not None:
             self._announcer.purge(blocking=False)
             self._announcer.flush(0)
+        self._announcer, self._has_announcer_timed_out = None, False
 
     def _create(self, specs: Collection[TopicSpec]) -> None:
         """The controller is asked for the replicas first, since only it counts the brokers that are down for now."""
@@ -225,6 +238,10 @@ class KafkaAdmin:
         for name, created in asked.items():
             needs = Right("topic", name, "Create")
             self._result(created, f"create the topic {name}", needs, unless=KafkaError.TOPIC_ALREADY_EXISTS)
+
+    def _connect(self) -> None:
+        """Also after a request that nobody answered: see `contact`."""
+        self._admin = self._connection.client(AdminClient, {}, {"error_cb": self._note})
 
     def _note(self, error: Any) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -275,9 +292,11 @@ class KafkaAdmin:
 
     def _look_up_leaders(self, topics: Collection[str]) -> None:
         """By itself, librdkafka would go on asking a former leader for offsets until its cache expires."""
-        with suppress(KafkaException):
+        try:
             for topic in topics:
                 self._admin.list_topics(topic, _OFFSETS_TIMEOUT_S)
+        except KafkaException:
+            self._connect()
 
     def _work_until(self, is_answered: Callable[[], bool]) -> None:
         """Use the time in which a broker answers, if there is something to do."""
@@ -289,6 +308,8 @@ class KafkaAdmin:
         except KafkaException as error:
             if error.args[0].code() == unless:
                 return None
+            if error.args[0].code() == KafkaError._TIMED_OUT:
+                self._connect()
             raise explained(self._connection, error.args[0], doing, *needs) from None
         finally:
             # Its log lines and errors queue up until they are served.

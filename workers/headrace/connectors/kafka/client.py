@@ -14,6 +14,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from headrace.connectors.kafka.admin import REQUEST_TIMEOUT_S, KafkaAdmin, ask_for_leaders
 from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.contact import Contact, answers
 from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, Aborted, Outgoing, Partition, Regrouped
 from headrace.connectors.kafka.reader import KafkaReader
@@ -47,7 +48,8 @@ class KafkaLog(KafkaAdmin):
         self._worker_id = worker_id
         self._changelog = ""
         self._readers: list[KafkaReader] = []
-        self._member = connection.client(
+        self._new_member = partial(
+            connection.client,
             Consumer,
             {"heartbeat.interval.ms": min(500, session_timeout_ms // 4), "client.id": worker_id},
             {
@@ -60,6 +62,7 @@ class KafkaLog(KafkaAdmin):
                 "isolation.level": "read_committed",
             },
         )
+        self._member, self._contact = self._new_member(), Contact()
         self._grants: dict[int, int] = {}
         self._grant_numbers = count(1)
         self._before_revoke: Callable[[], None] = lambda: None
@@ -90,6 +93,9 @@ class KafkaLog(KafkaAdmin):
         self._credentials = self._member.consumer_group_metadata()
 
     def poll_group(self, before_revoke: Callable[[], None]) -> Mapping[int, int]:
+        # While no client gets an answer, the brokers are away, and the group may yet keep this member.
+        if self._contact.is_lost(self._member, self._changelog) and answers(self._admin, self._changelog):
+            self._join_anew()
         self._before_revoke = before_revoke
         self._rebalanced = True
         # A dropped member's credentials go blank, and the broker does not check blank ones. So they are taken before
@@ -227,6 +233,14 @@ class KafkaLog(KafkaAdmin):
             thread.join(patience_s)
         if errors := outcome.copy():
             raise KafkaException(errors[0])
+
+    def _join_anew(self) -> None:
+        """The slots count as lost, so nothing is committed for them."""
+        self._before_revoke = lambda: None
+        self._member.close()
+        self._grants.clear()
+        self._member = self._new_member()
+        self.join(self._changelog)
 
     def _open(self) -> Producer:
         if self._producer is None:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from itertools import accumulate, groupby
 from typing import Any, Final
 
@@ -9,6 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from headrace.connectors.kafka.admin import ask_for_leaders, topic_partitions
 from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.contact import Contact
 from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, BYTES_A_READ, Batch, OutOfRange, Partition
 from headrace.connectors.kafka.rights import Right
@@ -87,7 +89,8 @@ class KafkaReader:
 
     def __init__(self, connection: Connection, group: str) -> None:
         self._connection = connection
-        self._consumer = connection.client(Consumer, _DEFAULTS, {**_FIXED, "group.id": group})
+        self._new_consumer = partial(connection.client, Consumer, _DEFAULTS, {**_FIXED, "group.id": group})
+        self._consumer, self._contact = self._new_consumer(), Contact()
         self._positions: dict[Partition, int] = {}
         self._paused: set[Partition] = set()
         # Fetching goes on for a paused partition until too much is parked, since starting it again takes a while and
@@ -161,7 +164,19 @@ class KafkaReader:
         # With a time-out, `consume` waits for the whole number.
         if not messages and timeout_ms and (messages := consumer.consume(1, timeout_ms / 1000)):
             messages += consumer.consume(at_most - 1, 0)
+        if messages:
+            self._contact.note_answer()
+        else:
+            self._keep_contact()
         return messages
+
+    def _keep_contact(self) -> None:
+        """A new consumer goes on from the positions, so it may come only once all that was fetched has been read."""
+        partition = next(iter(self._positions), None)
+        if partition and not self._surplus.messages and self._contact.is_lost(self._consumer, partition[0]):
+            self._consumer.close()
+            self._consumer = self._new_consumer()
+            self._call(self._consumer.incremental_assign, self._positions.keys() - self._stopped)
 
     def _park(self, runs: Mapping[Partition, list[Any]]) -> None:
         for partition, records in runs.items():
