@@ -2,15 +2,19 @@
 
 import json
 import threading
+import time
 from collections import Counter, defaultdict
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from tests.cluster.books import Books
 from tests.harness import eventually
 
 KEYS = {"Debits": "payer", "Credits": "payee", "Statements": "payee"}
 _PATIENCE_S = 180
+# librdkafka can lose its brokers for good when all of them pause, so a client that hears nothing is replaced.
+_LONGEST_SILENCE_S = 30
 
 
 class Audit:
@@ -24,11 +28,17 @@ class Audit:
         self._torn, self._published = Counter(), Counter()
         # By partition of Credits: the id of its latest payment.
         self._credited = dict.fromkeys(deployment.partitions("Credits"), 0)
+        partitions = [(deployment.prefix + topic, n) for topic in self._topics for n in deployment.partitions(topic)]
+        self._positions = dict.fromkeys(partitions, OFFSET_BEGINNING)
+        self._connect()
+
+    def _connect(self):
+        deployment = self._deployment
         settings = {"group.id": f"{deployment.name}-audit", "enable.auto.commit": False, "log_level": 0}
         settings |= {"isolation.level": "read_committed", "enable.partition.eof": True, "auto.offset.reset": "error"}
         self._consumer = Consumer({**deployment.client, **settings, "reconnect.backoff.max.ms": 1000})
-        partitions = [(deployment.prefix + topic, n) for topic in self._topics for n in deployment.partitions(topic)]
-        self._consumer.assign([TopicPartition(*partition, OFFSET_BEGINNING) for partition in partitions])
+        self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in self._positions.items()])
+        self._heard_s = time.monotonic()
 
     def close(self):
         self._consumer.close()
@@ -87,7 +97,12 @@ class Audit:
             assert (record.timestamp()[1], row) == wanted, f"{place} of {record.timestamp()[1]}, and {wanted} is due"
 
     def _read_to_end(self, topic):
-        ends = eventually(lambda: self._deployment.ends_if_led(topic), _PATIENCE_S, f"leaders of {topic}")
+        def ask_for_ends():
+            if not (ends := self._deployment.ends_if_led(topic)):
+                self._deployment.admin = AdminClient(self._deployment.client)
+            return ends
+
+        ends = eventually(ask_for_ends, _PATIENCE_S, f"leaders of {topic}")
 
         def is_read():
             self._read()
@@ -97,10 +112,16 @@ class Audit:
 
     def _read(self):
         with self._lock:
-            for record in self._consumer.consume(100_000, 0):
+            if records := self._consumer.consume(100_000, 0):
+                self._heard_s = time.monotonic()
+            elif time.monotonic() > self._heard_s + _LONGEST_SILENCE_S:
+                self._consumer.close()
+                self._connect()
+            for record in records:
                 topic, error = (record.topic() or "").removeprefix(self._deployment.prefix), record.error()
                 if not error:
                     self._unchecked[topic].append(record)
+                    self._positions[record.topic(), record.partition()] = record.offset() + 1
                     if topic == "Credits":
                         self._credited[record.partition()] = json.loads(record.value())["id"]
                 elif error.code() == KafkaError._PARTITION_EOF:

@@ -23,18 +23,22 @@ class Books:
         if time_ms // _MINUTE_MS != self._minute:
             self._close_minute()
             self._minute = time_ms // _MINUTE_MS
+        self._purge_if_idle(time_ms, payment["payer"])
         if payment["amount"] > 0:
             debit = self._debit(time_ms, payment)
             self._credit(time_ms, debit)
             self._statements.setdefault(payment["payee"], []).append((time_ms, debit["lastThree"]))
             self._receive(payment)
 
-    def _debit(self, time_ms, payment):
-        payer = payment["payer"]
+    def _purge_if_idle(self, time_ms, payer):
+        """The filter stands inside the partition, so a payment that it drops is a sign of life too."""
         last_purge_ms = time_ms - time_ms % _PURGE_EVERY_MS
         if last_purge_ms - self._last_paid_ms.get(payer, time_ms) > _IDLE_MS:
-            del self._amounts[payer]
+            self._amounts.pop(payer, None)
         self._last_paid_ms[payer] = time_ms
+
+    def _debit(self, time_ms, payment):
+        payer = payment["payer"]
         (amounts := self._amounts[payer]).append(payment["amount"])
         debit = {name: payment[name] for name in ("id", "payer", "payee")}
         debit |= {"spent": sum(amounts), "lastThree": sum(amounts[-3:])}
