@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from redis import Redis
@@ -33,7 +34,6 @@ def rigged(brokers, redis_url, folder, seed=1, size=3, pause_s=0.1):
 class Rig:
     def __init__(self, deployment, seed, size, pause_s):
         self.deployment, self.size, self.workers = deployment, size, []
-        self.redis = Redis.from_url(deployment.redis_url)
         self._hashes = RedisHashes(deployment.redis_url)
         self.slots = [Slot(self._hashes, deployment.name, number, SLOTS) for number in range(SLOTS)]
         self.payments = Payments(deployment, seed, pause_s)
@@ -42,6 +42,11 @@ class Rig:
         # The audit reads every row that the view publishes, so the cleaner must leave them alone.
         deployment.create_topic("Receipts", 1, {"cleanup.policy": "compact", "segment.ms": str(10**12)})
         self.audit = Audit(deployment)
+
+    @cached_property
+    def redis(self):
+        """A client of a single server. It can't read a URL that names Sentinels."""
+        return Redis.from_url(self.deployment.redis_url)
 
     def close(self):
         self.audit.close()

@@ -9,7 +9,8 @@ from tests.redis_builds import BUILDS, make_tls, program_of
 
 
 def test_two_workers_on_three_shards_give_every_row_once_while_a_primary_is_killed(brokers, tmp_path):
-    with RedisCluster(shards=3) as cluster, rigged(brokers, cluster.url, tmp_path, size=2) as rig, rig.under_load():
+    """The workers are given a replica, and the one that takes over lacks the last commits."""
+    with RedisCluster() as cluster, rigged(brokers, cluster.nodes[-1].url, tmp_path, size=2) as rig, rig.under_load():
         assert len({cluster.primary_of(slot.name) for slot in rig.slots}) == 3
         failovers.kill_a_primary(rig, cluster, behind=True)
 

@@ -94,6 +94,15 @@ def test_the_hashes_of_another_number_of_slots_are_dropped(hashes):
     assert hashes.slot_names("app-grown", 256) == []
 
 
+@pytest.mark.parametrize("name", ["app-*", "app-ke?t", "app-[k]ept", "app-\\kept", "app-kep"])
+def test_a_name_is_never_taken_for_a_pattern(hashes, name):
+    kept = Slot(hashes, "app-kept", 0, 1)
+    kept.apply(None, b"1", changes(a="x"))
+    assert hashes.slot_names(name, 256) == []
+    drop_slots(hashes, name)
+    assert kept.checkpoint() == b"1"
+
+
 def test_a_wrong_password_certificate_or_database_is_named(cluster):
     with pytest.raises(RedisRefusal, match="password") as raised:
         RedisHashes(cluster.url.replace("hunter2", "hunter3")).check()
