@@ -55,14 +55,14 @@ def reckon(case: Case, costs: Costs) -> dict[str, str]:
     least = max(needed, _LEAST_SHARDS) if needed > 1 else 1
     shards = next((count for count in range(least, slots) if slots % count == 0), slots)
     return {
-        "Busy worker cores | Events × CPU for each": number(worker_cores, 1),
+        "Busy worker cores | Events times the CPU for each": number(worker_cores, 1),
         f"**Worker processes** | A core each, {_BUSY_SHARE:.0%} busy": number(processes),
         f"**Worker memory** | {_PROCESS_MB} MB for each": number(processes * _PROCESS_MB / 1000, 1, " GB"),
         f"**Slots** | The next multiple of {_SLOTS_MULTIPLE}": number(slots),
         f"**Partitions** | One for each slot in {case.topics} topics": number(slots * case.topics),
         f"Changes a second | One for each event, but at most {_COMMITS_PER_S} for each user": number(changes_per_s),
-        "Busy Redis cores | Changes × CPU for each": number(redis_cores, 1),
-        "**State in Redis** | Users × bytes for each": number(state_gb, 2, " GB"),
+        "Busy Redis cores | Changes times the CPU for each": number(redis_cores, 1),
+        "**State in Redis** | Users times the bytes for each": number(state_gb, 2, " GB"),
         f"**Redis primaries** | At most {_BUSY_SHARE:.0%} busy and {_SHARD_GB} GB each. One, or {_LEAST_SHARDS} or "
         "more that divide the slots": number(shards),
     }
