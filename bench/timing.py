@@ -16,7 +16,8 @@ from bench.workload import Result
 
 _SAMPLE_S: Final = 0.02
 _SETTLE_SAMPLE_S: Final = 0.05
-_IDLE_S: Final = 1.0
+# Longer than a worker can be silent between its last input and the results of a later stage.
+_IDLE_S: Final = 2.0
 # More than the look-aheads of all partitions, whose rows wait for stragglers at the end of the input.
 _TAIL_EVENTS: Final = 30_000
 

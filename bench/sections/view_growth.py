@@ -5,6 +5,7 @@ from typing import Final
 from bench.agreement import Digest, latest_by_key
 from bench.dataset import fill
 from bench.processor import Job, opened
+from bench.sections.nexmark import IMPATIENT
 from bench.session import Session
 from bench.timing import committed_output, seconds_to_settle
 from bench.workloads import stock
@@ -21,7 +22,7 @@ def measure(session: Session) -> None:
         dataset, rates = fill(rig, stock.view_over(session.scaled(rows)), changes), []
         for _ in range(session.runs):
             with opened(rig, Job(dataset), compacted=True) as job:
-                with session.headrace(*flags).running(rig, job) as process:
+                with session.headrace(*IMPATIENT, *flags).running(rig, job) as process:
                     rates.append(changes / seconds_to_settle(rig, job, process))
                 written = Digest(with_key_and_time=False)
                 written.add(latest_by_key(committed_output(rig, job)))
