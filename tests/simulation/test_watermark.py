@@ -211,3 +211,16 @@ def test_a_fast_clock_whose_time_has_come_makes_no_unread_event_late():
 
     cluster.run_until(lambda: len(cluster.rows("Out")) == 3)
     assert counts(cluster, 1000) == expected(events, 1000) and not letters(cluster)
+
+
+def test_a_fast_clock_at_the_head_of_a_backlog_makes_none_of_it_late():
+    cluster = started(COUNTS.format("1 sec"), partitions=1, slots=1)
+    cluster.fetch_size = lambda partition, at_most: 0
+    events = [("fast", cluster.now_ms + 5000), ("a", cluster.now_ms), ("b", cluster.now_ms)]
+    for k, time_ms in events:
+        cluster.produce("A", 0, {"k": k}, time_ms)
+    cluster.run(8000)
+    cluster.fetch_size = lambda partition, at_most: 1
+
+    cluster.run_until(lambda: len(cluster.rows("Out")) == 3)
+    assert counts(cluster, 1000) == expected(events, 1000) and not letters(cluster)

@@ -90,7 +90,7 @@ class SourceInput(Input):
         )
 
     def _watermark(self) -> Place:
-        return self.time.place(self._clock_ms())
+        return self.time.place(self._clock_ms(), has_unread=self.position < self.end or not self.idle_ms)
 
     def _release_through(self, place: Place) -> None:
         super()._release_through(place)

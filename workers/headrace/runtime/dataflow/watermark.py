@@ -57,6 +57,8 @@ class PartitionWatermark:
         # Only the reads that no later one undercuts, so the first has the earliest event.
         self._look_ahead: deque[_Read] = deque()
         self._count = 0
+        # The count at which the look-ahead is full, and where the watermark stood when it began to fill.
+        self._full_count, self._before_filling = 0, BEFORE_ALL
         self._followed = BEFORE_ALL
         # When the broker last confirmed that nothing was unread.
         self._empty_ms = 0
@@ -80,12 +82,17 @@ class PartitionWatermark:
         # The wall clock says nothing of the records that were written meanwhile and have not been read.
         return max(less_lateness(self.latest_due(min(now_ms, self._empty_ms)), self._rules), self._followed)
 
-    def place(self, now_ms: int) -> Place:
-        return min(self.unhindered(now_ms), before(min(self.look_ahead_ms, self._rules.limit_ms(now_ms))))
+    def place(self, now_ms: int, *, has_unread: bool = False) -> Place:
+        place = min(self.unhindered(now_ms), before(min(self.look_ahead_ms, self._rules.limit_ms(now_ms))))
+        # The first few records of a backlog may all be from a fast clock, whose time has come by now.
+        return min(place, self._before_filling) if has_unread and self._count < self._full_count else place
 
     def observe(self, events: PlacedBatch, frontier: Place, now_ms: int) -> None:
         """`events` are sorted. Those at or before `frontier` are late, and holding time for them would mend nothing."""
         self._behind_from_ms = None
+        if self._rules.lateness_ms and not self._look_ahead and self._count >= self._full_count:
+            self._full_count = self._count + LOOK_AHEAD_RECORDS
+            self._before_filling = self.place(now_ms) if self._count else frontier
         self._note_latest(events, now_ms)
         if self._rules.lateness_ms:
             self._count += len(events)
@@ -97,7 +104,7 @@ class PartitionWatermark:
 
     def confirm_empty(self, asked_ms: int, others: Others) -> None:
         """The broker has confirmed that nothing was unread at this time. Silence alone would prove nothing."""
-        self._empty_ms = asked_ms
+        self._empty_ms, self._full_count = asked_ms, 0
         while self._look_ahead and self._look_ahead[0].until_ms <= asked_ms:
             self._look_ahead.popleft()
         if others.watermark <= self.unhindered(asked_ms):
