@@ -64,3 +64,23 @@ def test_after_the_preload_a_change_counts_from_its_own_time():
     cluster.run(1500)
     assert prices(cluster)[4:] == [(10, 2), (11, 7)]
     assert (cluster.total("late_events"), cluster.total("join_misses")) == ({}, {"priced": 2})
+
+
+def test_a_lone_slot_searches_a_replicated_table_as_of_each_events_time():
+    text = """
+        CREATE STREAM Prices (item string, price long);
+        CREATE STREAM Orders (item string);
+        CREATE TABLE Price WITH (primary.key='item', replicated='true') (item string, price long);
+        from Prices select item, price update or insert into Price on Price.item == item;
+        from Orders as o join Price as p on o.item == p.item select p.price insert into Priced;
+    """
+    cluster = Cluster(text, slots=1)
+    for topic in ("Prices", "Orders"):
+        cluster.broker.create(topic, 1)
+    for price in (1, 2):
+        cluster.produce("Prices", 0, {"item": "tea", "price": price}, cluster.now_ms - 1000 + 100 * price)
+        cluster.produce("Orders", 0, {"item": "tea"}, cluster.now_ms - 950 + 100 * price)
+    cluster.add_worker()
+
+    cluster.run_until(lambda: len(cluster.rows("Priced")) == 2)
+    assert cluster.rows("Priced") == [{"price": 1}, {"price": 2}]

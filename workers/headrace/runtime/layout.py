@@ -113,7 +113,9 @@ class Layout:
         )
         waits = TimeRules.of(plan).waits
         # Without state, the order of events changes no result.
-        self.is_ordered = waits or bool(self.shuffles) or any(stage.mode != "free" for stage in plan.stages)
+        has_copies = any(inlet.routing == "broadcast" for stage in plan.stages for inlet in stage.inlets)
+        has_state = has_copies or any(stage.mode != "free" for stage in plan.stages)
+        self.is_ordered = waits or bool(self.shuffles) or has_state
         # In other plans, pausing the inputs that are ahead is enough to bound the held rows.
         self.may_spill = waits or has_detour
 
