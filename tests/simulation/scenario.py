@@ -6,6 +6,7 @@ from random import Random
 
 from headrace.formats.events import Event
 from headrace.plan.distribute.traits import QUEUES
+from headrace.plan.physical.timing import split_streams
 from headrace.runtime.time_rules import TimeRules
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
@@ -67,7 +68,7 @@ class Scenario:
         }
         self._sinks = {name: stream.sinks[0].topic for name, stream in topology.streams.items() if stream.sinks}
         # A sink has room for each source partition's keyless rows to lie apart.
-        for name, count in (partitions | dict.fromkeys(self._sinks.values(), 8)).items():
+        for name, count in (partitions | dict.fromkeys(self._sinks.values(), max(8, *partitions.values()))).items():
             cluster.broker.create(name, count)
         # Live or not, the events may be of any age.
         self._age_ms = random.choice([0, 86_400_000])
@@ -75,6 +76,8 @@ class Scenario:
         # In a queue, a row that is older than its record is as good as late. docs/time.md has this limit.
         spread = not any(f"{name}(" in self.text for name in QUEUES)
         lateness_ms = TimeRules.of(cluster.plan, self.settings["live_wait_ms"]).lateness_ms
+        # So is one that runs at its own time, where nothing waits.
+        spread = spread and bool(lateness_ms or not split_streams(topology))
         # Only the wall clock can tell that a clock is fast.
         ahead_ms = 3000 if lateness_ms and not self._age_ms else 0
         start_ms = first_ms - self._age_ms
