@@ -52,7 +52,8 @@ def test_the_manuals_examples_run(program, events, rows, tmp_path):
 
 
 def test_run_prints_the_changes_of_each_event(tmp_path):
-    events = headrace("run", *files(tmp_path, *EXAMPLES[0][:2])).events
+    [example] = [example for example in EXAMPLES if "CREATE VIEW Revenue" in example[0]]
+    events = headrace("run", *files(tmp_path, *example[:2])).events
     changes = [(event["time"], event["weight"], event["data"]["revenue"]) for event in events]
     assert changes == [(2, 1, 20), (3, -1, 20), (3, 1, 25.5), (4, -1, 25.5), (4, 1, 5.5)]
 
