@@ -133,8 +133,6 @@ class FeedWriter:
             code.line(f"out.append({event})" if weight == "1" else f"out += [{event}] * {weight}")
             return
         row, key = tuple_of(map(self._hashable, feed.row)), list(map(self._hashable, feed.key))
-        if not self._scan and [column.index for column in feed.row] == list(range(self._stored)):
-            row = "row"
         address = tuple_of(key) if len(key) > 1 else key[0] if key else str(WHOLE)
         code.line(f"out.append(({f'{address}, ' * (shape == 'keyed')}{row}, {weight}))")
 
