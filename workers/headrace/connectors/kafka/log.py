@@ -22,7 +22,7 @@ BY_KEY: Final = -1
 BYTES_A_READ: Final = 2**20
 # Rows wait for the slowest partition, so a fetch takes only this much of each. It takes a larger batch only from the
 # partition whose turn it is to be first, so a worker writes none where it can choose.
-BYTES_A_PARTITION_FETCH: Final = 2**18
+BYTES_A_PARTITION_FETCH: Final = 2**17
 # What topics get where there are brokers enough.
 REPLICAS: Final = 3
 REPLICATED: Final = {"min.insync.replicas": "2"}

@@ -22,7 +22,7 @@ _DEFAULTS: Final = {
     "fetch.queue.backoff.ms": 5,
     "fetch.error.backoff.ms": 100,
     # Each queued record costs a few hundred bytes beside its own, and a long queue leaves the CPU's cache.
-    "fetch.max.bytes": 8 * BYTES_A_PARTITION_FETCH,
+    "fetch.max.bytes": 2**20,
     "max.partition.fetch.bytes": BYTES_A_PARTITION_FETCH,
     "queued.max.messages.kbytes": 8 * 1024,
     "queued.min.messages": 20_000,
