@@ -182,3 +182,16 @@ def test_windows_close_in_every_task_and_a_retention_frees_the_stored_rows():
     assert ask(cluster, "select k, n from Recent") == []
     modes = {name: stage.mode for stage in cluster.plan.stages for name in stage.views}
     assert modes == {"Closed": "keyed", "Counted": "single", "Recent": "keyed"}
+
+
+def test_an_event_query_sees_a_view_as_it_stood_before_all_that_one_event_caused():
+    text = """
+        @source(type='kafka') define stream A (k string, g int, v long, ts long);
+        from A select k, g, v, ts insert into Loop;
+        from Loop[v > 4] select k, g, v - 2 as v, ts insert into Loop;
+        from Loop select k, g, v, ts insert into Turns;
+        CREATE VIEW Totals AS SELECT k, CAST(sum(v) AS bigint) AS v FROM Turns GROUP BY k;
+        from Turns as l join Totals as r on l.k == r.k select l.k as k, l.g as g, r.v as v, l.ts as ts insert into Out;
+    """
+
+    assert Scenario(1, text, slots=3, harms=(), upsets=()).run().row_count

@@ -71,6 +71,21 @@ class Flow:
     def successors(self, member: Member) -> Iterator[Member]:
         return (reader for name in member.writes for reader in self.readers[name])
 
+    def upstream(self, member: Member) -> set[Member]:
+        """Those whose rows reach it, through streams or through the tables that it searches."""
+        found, pending = set[Member](), [member]
+        while pending:
+            reader = pending.pop()
+            writers = {writer for name in reader.reads for writer in self.writers[name]}
+            writers.update(one for one in self.members if one.changes & reader.searches)
+            pending += writers - found
+            found |= writers
+        return found
+
+    def shows_steps(self, view: Member) -> bool:
+        """Whether an event query reads or searches this view."""
+        return joined_table(view.name) in self.topology.tables or any(one.node for one in self.successors(view))
+
     def has_source(self, name: str) -> bool:
         return name in self.topology.streams and bool(self.topology.streams[name].sources)
 

@@ -88,4 +88,7 @@ def _ties(flow: Flow) -> Iterator[set[Member]]:
         # Views that read each other take their steps together, so that none publishes half of a change.
         if member.view:
             yield {member, *(writer for name in member.reads for writer in flow.writers[name] if writer.view)}
+            # It takes a step for each event or timer, and a later stage can't tell which chunks one of those caused.
+            if flow.shows_steps(member):
+                yield {member, *flow.upstream(member)}
     yield from users.values()

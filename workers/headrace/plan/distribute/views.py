@@ -46,7 +46,7 @@ def check_splittable(flow: Flow, member: Member, view: View) -> None:
     tables, name = flow.topology.tables, view.name
     if database_table(name) in tables:
         raise Unsplittable(f"the view `{name}` changes its table in the database in one transaction")
-    if joined_table(name) in tables or any(reader.node for reader in flow.successors(member)):
+    if flow.shows_steps(member):
         raise Unsplittable(f"an event query reads the view `{name}`, and must see each of its steps in order")
     if copied := next((table for table in sorted(member.searches) if tables[table].replicated), None):
         raise Unsplittable(f"the view `{name}` would count the rows of replicated table `{copied}` in every task")
