@@ -76,6 +76,10 @@ def test_a_topology_is_installed_changed_and_rescaled_and_a_bad_change_stops_not
             assert words in list(kubelet.processes.values())[-1].complaint()
             assert kubelet.running() == before
 
+        def stop(sql):
+            accepted(upgrade(sql=sql, replicas=0))
+            eventually(lambda: not kubelet.running(), what="the workers to stop")
+
         accepted(upgrade(sql=TOTALS))
         first = kubelet.running()
         assert len(first) == 2
@@ -97,14 +101,16 @@ def test_a_topology_is_installed_changed_and_rescaled_and_a_bad_change_stops_not
         second = kubelet.running()
         accepted(helm(api, namespace, "rollback", "plant", "--wait"))
         assert kubelet.running() == second
+        # The two queries share a shuffle, so one can go only once the app has stopped with nothing in it.
+        refused(lambda: upgrade(sql=TOTALS, reset=["peaks"]), "on their way")
+        stop(WITH_PEAKS)
         accepted(upgrade(sql=TOTALS, reset=["peaks"]))
         totals_go_on()
 
-        accepted(upgrade(sql=TOTALS, replicas=0))
-        eventually(lambda: not kubelet.running(), what="the workers to stop")
+        stop(TOTALS)
         accepted(upgrade(sql=TOTALS, slots=6, rescale=True))
         totals_go_on()
-        assert [node.call("DBSIZE") for node in cluster.nodes] == [2, 2, 2]
+        assert [len(node.call("KEYS", "*:slot:?")) for node in cluster.nodes] == [2, 2, 2]
 
         accepted(helm(api, namespace, "uninstall", "plant"))
         eventually(lambda: not kubelet.running(), what="the workers to stop")
