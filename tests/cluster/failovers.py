@@ -1,5 +1,6 @@
 """What can go wrong in a group of Redis servers under a `Rig`. Each fault leaves the group whole again."""
 
+import signal
 from contextlib import closing
 from itertools import count
 
@@ -26,6 +27,20 @@ def kill_a_primary(rig, group, *, behind=False):
     group.wait_until_primary(replica, key)
     rig.wait_for(lambda: rig.recoveries() > recoveries, "a recovery")
     rig.wait_for_commits()
+    group.mend()
+
+
+def freeze_a_primary(rig, group):
+    """It answers nobody until it has been replaced, and then wakes in the belief that it is still the primary."""
+    key = _a_slot(rig, group)
+    primary = group.primary_of(key)
+    replica = group.replica_of(primary)
+    primary.signal(signal.SIGSTOP)
+    try:
+        rig.wait_for(lambda: replica.call("ROLE")[0] == "master", "a failover")
+        rig.wait_for_commits()
+    finally:
+        primary.signal(signal.SIGCONT)
     group.mend()
 
 
