@@ -101,5 +101,7 @@ def test_the_readmes_topology_gives_the_alerts_of_the_shipped_one(tmp_path):
 def test_the_readmes_view_follows_an_edit():
     with TopologyTest.from_text(programs(PAGES[0])[1]) as test:
         for number, amount, status in [(1, 20, "paid"), (2, 5, "paid"), (1, 20, "cancelled")]:
-            test.send("Orders", {"id": number, "region": "north", "amount": amount, "status": status})
+            order = {"id": number, "region": "north", "amount": amount, "status": status}
+            test.send("Orders", order | {"placed": f"2026-03-01T09:30:0{number}Z"})
+        assert [row["orders"] for row in test.view("PerMinute")] == [2]
         assert test.view("Revenue") == [{"region": "north", "revenue": 5}]
