@@ -128,3 +128,13 @@ def test_the_token_opens_it_as_a_password(browser):
     login = {"username": "anyone", "password": "s3same"}
     with serving(app_for([alone()], token="s3same")) as url, opened(browser, url, http_credentials=login) as page:
         expect(page.locator("#phase")).to_have_text("running")
+
+
+def test_rows_say_what_they_answer_while_another_statement_is_typed(browser):
+    with serving(shop()) as url, opened(browser, url) as page:
+        open_tab(page, "Data")
+        expect(page.get_by_role("button", name="Run")).to_contain_text("Ctrl+Enter")
+        page.get_by_label("A read-only query").fill("select count() as n from Pages")
+        expect(page.locator("#answered")).to_have_text(re.compile(r"Not run yet.* Answer to select \* from Pages"))
+        page.keyboard.press("Control+Enter")
+        expect(page.locator("#answered")).to_have_text("Answer to select count() as n from Pages")

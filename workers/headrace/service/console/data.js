@@ -14,6 +14,12 @@ export function setUpData(nodes) {
   // The statement that was last run, its latest answer, and its earlier answers of one row.
   let running = null;
 
+  // The rows below go on refreshing while another statement is typed, and must not pass for its answer.
+  function labelAnswer() {
+    const isEdited = running && statement.value.trim() !== running.text.trim();
+    setText(byId("edited"), isEdited ? "Not run yet: press Ctrl+Enter." : "");
+  }
+
   function showAnswer() {
     const { answer, history } = running;
     const { numbers } = roles(answer);
@@ -48,6 +54,10 @@ export function setUpData(nodes) {
     let isFirst = true;
     for (const [i, button] of [...byId("stores").children].entries()) button.setAttribute("aria-pressed", stores[i].statement === mine.text);
     setText(byId("answer-note"), "Running…");
+    setText(byId("answered-statement"), mine.text);
+    byId("answered").hidden = false;
+    labelAnswer();
+    show(shown, []);
     repeat(LIVE_MS, async () => {
       if (mine !== running) return false;
       if (isFirst || (byId("live").checked && !byId("data-panel").hidden)) await refresh(mine);
@@ -70,6 +80,7 @@ export function setUpData(nodes) {
   statement.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
+  statement.addEventListener("input", labelAnswer);
   form.addEventListener("submit", (event) => (event.preventDefault(), run()));
   byId("answer-options").addEventListener("change", () => running?.answer && showAnswer());
   return { choose, open: () => running ?? choose(stores[0]) };
