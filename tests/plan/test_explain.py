@@ -61,7 +61,7 @@ def test_the_text_gives_each_stage_its_key_topics_and_timing():
         "skip-key-equality, single-result",
         "  writes Short to topic eu.Short",
         "  rules  fuse-queries",
-        "  grows  Shelf: keeps each row until a query deletes it; give the table a `ttl`",
+        "  grows  Shelf: keeps each row until a query deletes it; give the table `WITH (ttl='7 days')`",
     ]
 
 
@@ -84,7 +84,7 @@ def test_the_graph_marks_shuffles_and_searches():
 @pytest.mark.parametrize(
     ("sql", "cure"),
     [
-        ("from A select k, count() as n group by k insert into Out;", "add a window or @ttl"),
+        ("from A select k, count() as n group by k insert into Out;", "add a window or @ttl('1 day')"),
         ("@ttl('1 day') from A select k, count() as n group by k insert into Out;", None),
         ("from A#window.time(1 min) select k, count() as n group by k insert into Out;", None),
         ("from A select count() as n insert into Out;", None),
@@ -93,9 +93,15 @@ def test_the_graph_marks_shuffles_and_searches():
         ("from every a=A -> b=A[k == a.k] select a.k insert into Out;", "add `within`"),
         ("from every a=A -> b=A[k == a.k] within 1 min select a.k insert into Out;", None),
         ("from every a=A -> not A[k == a.k] for 1 min select a.k insert into Out;", None),
-        ("partition with (k of A) begin from A#window.length(2) select k insert into Out; end;", "add @purge"),
+        (
+            "partition with (k of A) begin from A#window.length(2) select k insert into Out; end;",
+            "add @purge(enable='true', idle.period='1 day')",
+        ),
         ("partition with (k of A) begin from A#window.time(1 min) select count() as n insert into Out; end;", None),
-        ("define aggregation R from A select count() as n aggregate every day ... year;", "set a retention"),
+        (
+            "define aggregation R from A select count() as n aggregate every day ... year;",
+            "set a retention, as in `WITH (purge.retentionPeriod.day='2 years')`",
+        ),
         ("CREATE TABLE T WITH (ttl='1 day') (k string); from A insert into T;", None),
     ],
 )
@@ -165,3 +171,15 @@ def test_the_code_of_every_stage_is_python(tmp_path):
 
 def test_two_forms_at_once_are_wrong_usage(tmp_path):
     assert headrace_explain(tmp_path, ORDERS, "--code", "--json").returncode == 2
+
+
+def test_a_shuffle_inside_a_view_names_its_column():
+    program = """
+        CREATE STREAM Trips (driver long, fare long);
+        CREATE TABLE Drivers WITH (type='kafka', topic='drivers', primary.key='id') (id long, tier string);
+        CREATE VIEW Tiers AS SELECT tier, sum(fare) AS total FROM Trips JOIN Drivers ON driver = id GROUP BY tier;
+    """
+
+    text = as_text(explained(program))
+
+    assert "split by tier" in text and "shuffled by tier" in text

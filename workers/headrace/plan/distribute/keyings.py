@@ -123,7 +123,8 @@ def _of_view(flow: Flow, member: Member, view: View) -> list[Keying]:
     usable = [keying for keying in found if all(keys for _, keys in keying.needs)]
     if member.remembers and not usable:
         raise Unsplittable(
-            f"the view `{view.name}` has no input column that is in the key of all its joins, groups and tables"
+            f"the view `{view.name}` has no input column that is in the key of all its joins, groups and tables; "
+            "to spread it, join and group by one plain column (not a nested field or an expression) of each input"
         )
     return usable
 

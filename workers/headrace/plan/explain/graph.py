@@ -117,7 +117,7 @@ def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stag
             [prefix + topic for source in topology.streams[inlet.stream].sources for topic in source.topics],
             list(inlet.senders),
             inlet.routing,
-            _key_text(topology, inlet),
+            _key_text(plan, inlet),
             shuffle_topics(stage, inlet),
             physical_words.inlet_rules(plan, stage, inlet),
         )
@@ -188,8 +188,11 @@ def _target(part: Query | Aggregation) -> str | None:
     return part.action.target if isinstance(part, Query) else None
 
 
-def _key_text(topology: Topology, inlet: Inlet) -> str | None:
-    return _expression_text(topology.streams[inlet.stream], inlet.key) if inlet.key else None
+def _key_text(plan: Plan, inlet: Inlet) -> str | None:
+    if inlet.key is None:
+        return None
+    routed = (name for stage in plan.stages if inlet in stage.inlets for name in views.routed_fields(stage))
+    return " = ".join(dict.fromkeys(routed)) or _expression_text(plan.topology.streams[inlet.stream], inlet.key)
 
 
 def _expression_text(stream: Stream, key: Expr) -> str:
@@ -210,7 +213,7 @@ def _passed_within(topology: Topology, stage: Stage) -> set[str]:
 
 class _Drawing:
     def __init__(self, plan: Plan) -> None:
-        self._topology = plan.topology
+        self._plan, self._topology = plan, plan.topology
         self._between = {inlet.stream for stage in plan.stages for inlet in stage.inlets}
         self._inside = {name: stage.name for stage in plan.stages for name in _passed_within(plan.topology, stage)}
         # The stage that reads an input of a view, where that is not the view's own.
@@ -253,7 +256,7 @@ class _Drawing:
             self.edges[Edge(*ends, shuffle=self._shuffle(inlet) if inlet else None)] = None
 
     def _shuffle(self, inlet: Inlet) -> str | None:
-        routes = {"keyed": f"by {_key_text(self._topology, inlet)}", "single": "to one task", "broadcast": "to all"}
+        routes = {"keyed": f"by {_key_text(self._plan, inlet)}", "single": "to one task", "broadcast": "to all"}
         return routes.get(inlet.routing)
 
     def _definition(self, name: str, stage: Stage, block: str | None) -> str:

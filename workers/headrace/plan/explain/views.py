@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
-from headrace.plan.stages import Plan
+from headrace.plan.distribute.views import splits
+from headrace.plan.stages import Plan, Stage
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import View
 from headrace.plan.views.parts import MergedAggregate, Part, Received
 
-_CURE = "bound it in time, with `EMIT FINAL` or `retention`"
+_CURE = "bound it in time, with `EMIT FINAL` last or `WITH (retention='7 days')` after its name"
 
 
 def emits(view: View) -> str:
@@ -23,6 +24,17 @@ def emits(view: View) -> str:
 
 def sends(part: Part) -> str:
     return f"{'the totals' if part.totals else 'the changes'} of each step, to the rest of {part.view}"
+
+
+def routed_fields(stage: Stage) -> list[str]:
+    """The fields of a receiver's views that hold what it is split by."""
+    return [
+        rest.fields[at].name
+        for name, rest in stage.rests.items()
+        for split in splits(rest)
+        if split.input_keys == stage.keys.get(name)
+        for at in sorted(split.held(rest.output, rest.output.row))[:1]
+    ]
 
 
 def endless(plan: Plan) -> set[str]:

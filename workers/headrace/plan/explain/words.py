@@ -88,15 +88,16 @@ def unbounded(topology: Topology, nodes: tuple[str, ...], shared: tuple[str, ...
     }
     for name in shared:
         if (table := topology.tables.get(name)) and name in inserted and table.external is None and not table.ttl_ms:
-            yield name, "keeps each row until a query deletes it; give the table a `ttl`"
+            yield name, "keeps each row until a query deletes it; give the table `WITH (ttl='7 days')`"
         elif (window := topology.windows.get(name)) and window.window.bound.unbounded:
             yield name, "keeps an event for every key it has seen; use a window with a time"
     for node in (node for node in topology.nodes if node.name in nodes):
         if isinstance(node, Aggregation):
             if forever := [unit for unit, kept_ms in node.retention_ms.items() if kept_ms is None]:
-                yield node.name, f"keeps its {' and '.join(forever)} buckets for ever; set a retention"
+                cure = f"set a retention, as in `WITH (purge.retentionPeriod.{forever[0]}='2 years')`"
+                yield node.name, f"keeps its {' and '.join(forever)} buckets for ever; {cure}"
         elif isinstance(node, Partition) and not node.purge and _keeps_idle_keys(topology, node):
-            yield node.name, "keeps state for every key it has seen; add @purge"
+            yield node.name, "keeps state for every key it has seen; add @purge(enable='true', idle.period='1 day')"
         for query in traits.queries(node):
             yield from ((query.name, cause) for cause in _growth(topology, query))
 
@@ -128,7 +129,7 @@ def _growth(topology: Topology, query: Query) -> Iterator[str]:
         yield "keeps each partial match until it completes; add `within`"
     if query.selector.aggregates and not query.ttl_ms and _only_adds(topology, query):
         if query.selector.group_by:
-            yield "keeps aggregates for every group it has seen; add a window or @ttl"
+            yield "keeps aggregates for every group it has seen; add a window or @ttl('1 day')"
         for name in dict.fromkeys(call.name for call in query.selector.aggregates if call.bound.grows):
             yield f"`{name}` keeps the values it has seen; add a window"
 
