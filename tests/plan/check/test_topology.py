@@ -156,6 +156,28 @@ def test_what_is_accepted_with_a_difference_is_warned_of(program, warning):
     assert warning in found
 
 
+@pytest.mark.parametrize(
+    ("rest", "is_warned"),
+    [
+        ("JOIN T ON T.a = S.a AND T.b = S.b", True),
+        ("LEFT JOIN T ON T.a = S.a WHERE T.b = 1", True),
+        ("JOIN V ON V.a = S.a", True),
+        ("JOIN T ON T.a = S.a", False),
+        ("JOIN T ON T.a = S.a AND T.b > S.b", False),
+        ("WINDOW SLIDING_LENGTH(9) JOIN T ON T.a = S.a AND T.b = S.b", False),
+    ],
+)
+def test_an_aggregate_over_at_most_one_match_is_warned_of(rest, is_warned):
+    topology = load_text(f"""
+        CREATE STREAM S (a int, b int);
+        CREATE TABLE T WITH (type='kafka', topic='t', primary.key='a,b') (a int, b int);
+        CREATE VIEW V AS SELECT a, count(*) AS n FROM T GROUP BY a;
+        INSERT INTO Totals SELECT sum(S.b) AS total FROM S {rest};
+    """)
+
+    assert ["CREATE VIEW" in warning for warning in topology.warnings] == [True] * is_warned
+
+
 def test_on_demand_where_filters_stored_rows_unless_it_tests_an_aggregate():
     topology = load_text("define table T (k string, v int)")
     before = load_on_demand("select count() as n from T where v > 1", topology)

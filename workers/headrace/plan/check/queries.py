@@ -18,7 +18,9 @@ from headrace.plan.check.selectors import check_rate, check_selection
 from headrace.plan.check.shorthands import distinct_as_groups
 from headrace.plan.check.typer import Typer
 from headrace.plan.check.where import filtered
-from headrace.plan.expressions import Type
+from headrace.plan.expressions import Column, Type
+from headrace.plan.physical.conditions import equalities, of_side
+from headrace.plan.views.outputs import joined_table
 
 _DEFAULT_PURGE_INTERVAL_MS = 5 * 60 * 1000
 
@@ -55,6 +57,8 @@ def check_query(context: Context, written: tree.Query, name: str) -> model.Query
         raise ProgramError("this query has no window, so no event ever expires", hint, written.action.span)
     if selector.aggregates:
         _refuse_only_expired(context, source)
+        if isinstance(source, model.Join):
+            _warn_of_one_match(context, source, selector)
     rate = check_rate(written.selection.rate)
     if rate and rate.keep == "snapshot":
         action = for_snapshot(action, written.action)
@@ -80,6 +84,27 @@ def _refuse_only_expired(context: Context, source: model.Input | model.Join | mo
             message = f"`{each.name}` outputs only expired events, so these aggregates would cover no row"
             hint = "remove `output expired events` from the window, or insert its expired events into a stream first"
             raise ProgramError(message, hint, each.span)
+
+
+def _warn_of_one_match(context: Context, join: model.Join, selector: model.Selector) -> None:
+    """With no window, aggregates cover one event's matches. By a unique key that is one row, so they total nothing."""
+    if _has_window(context, join):
+        return
+    for at, side in enumerate(join.sides):
+        if not isinstance(table := context.find(side.name), model.Table):
+            continue
+        views = (view for view in context.views.values() if joined_table(view.name) == table.name)
+        view = next(views, None)
+        keys = (view.key,) if view and view.key is not None else table.unique
+        equal = (own for condition in (join.on, selector.where) for own in equalities(condition, of_side(at)))
+        pinned = {own.index for own in equal if isinstance(own, Column)}
+        if (span := selector.aggregates[0].span) and any(map(pinned.issuperset, keys)):
+            context.warn(
+                f"`{selector.aggregates[0].name}` covers one event's matches, and the key of `{(view or table).name}` "
+                "allows at most one, so it never adds up. For a total over the events, write `CREATE VIEW V AS "
+                "SELECT ...`, or insert the joined rows into a stream and aggregate that",
+                span,
+            )
 
 
 def _ttl_ms(
