@@ -20,7 +20,7 @@ AT_MS = 1_700_000_000_000
 _LATEST_MS = 365 * 86_400_000
 
 
-class _Waiting(Network):
+class Waiting(Network):
     def wait(self, timeout_ms):
         time.sleep(timeout_ms / 1000)
 
@@ -42,7 +42,7 @@ class Kafka:
 @pytest.fixture
 def kafka(tmp_path, monkeypatch):
     kafka = Kafka(tmp_path)
-    monkeypatch.setattr("headrace.cli.preview.Browser", lambda _: MemoryLog(kafka.broker, _Waiting()))
+    monkeypatch.setattr("headrace.cli.preview.Browser", lambda _: MemoryLog(kafka.broker, Waiting()))
     return kafka
 
 

@@ -169,4 +169,4 @@ def test_at_a_terminal(cluster, tmp_path):
         assert terminal.process.wait(60) == 0
 
     assert "select shop.town from livestock" in history.read_text() and "hunter2" not in history.read_text()
-    assert "INSERT INTO Towns\nselect shop.town from livestock;" in file.read_text()
+    assert "CREATE VIEW Towns AS\nselect shop.town from livestock;" in file.read_text()

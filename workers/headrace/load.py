@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from headrace.catalog import default_catalog
 from headrace.formats.codec import columns
-from headrace.language import parse, parse_file, parse_on_demand
+from headrace.language import parse, parse_file, parse_on_demand, tree
 from headrace.plan.catalog import Catalog
 from headrace.plan.check import check, check_on_demand
 from headrace.plan.model import OnDemand, Topology
@@ -24,9 +25,18 @@ def load_text(
     imports: Sequence[str] = (),
     environment: Mapping[str, str] | None = None,
     topic_prefix: str | None = None,
+    sorted_view: str | None = None,
 ) -> Topology:
-    """`name` stands for the file's: errors show it, and it names a topology that has no `@App:name`."""
-    return with_batch_calls(check(parse(text, name, environment), _catalog(imports, topic_prefix)))
+    """`name` stands for the file's: errors show it, and it names a topology that has no `@App:name`.
+
+    The `sorted_view` gets a field for each key of its `ORDER BY` that it does not select.
+    """
+    program = parse(text, name, environment)
+    statements = tuple(
+        replace(one, keeps_order=True) if isinstance(one, tree.ViewDefinition) and one.name.text == sorted_view else one
+        for one in program.statements
+    )
+    return with_batch_calls(check(replace(program, statements=statements), _catalog(imports, topic_prefix)))
 
 
 def load_on_demand(text: str, topology: Topology, imports: Sequence[str] = ()) -> OnDemand:

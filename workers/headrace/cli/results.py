@@ -18,8 +18,11 @@ Final = Annotated[bool, typer.Option("--final", help="Print each view's rows at 
 class Results:
     """If they are `final`, a view's changes are gathered, and its rows are printed at the end."""
 
-    def __init__(self, topology: Topology, printer: Printer, *, final: bool) -> None:
+    def __init__(
+        self, topology: Topology, printer: Printer, *, final: bool, most_final_rows: int | None = None
+    ) -> None:
         self._topology, self._printer, self._final = topology, printer, final
+        self._most_final_rows = most_final_rows
         self._gathered: list[tuple[ViewContents, Write]] = []
 
     def usual_streams(self) -> list[str]:
@@ -32,7 +35,8 @@ class Results:
     def output(self, stream: Stream) -> Write:
         if self.gathers(stream):
             view = self._topology.views[stream.name]
-            self._gathered.append((contents := ViewContents(view), self._printer.writer(Shown(view.fields, view.name))))
+            shown = Shown(view.fields[: len(view.fields) - view.sort_fields], view.name)
+            self._gathered.append((contents := ViewContents(view), self._printer.writer(shown)))
             return contents.apply
         return self._printer.writer(Shown.of(stream, self._topology))
 
@@ -41,5 +45,5 @@ class Results:
 
     def finish(self) -> None:
         for contents, write in self._gathered:
-            write(contents.rows())
+            write(contents.rows()[: self._most_final_rows])
         self._printer.finish()

@@ -7,6 +7,7 @@ from headrace.errors import ProgramError
 from headrace.language.durations import UNITS, UNITS_HINT
 from headrace.language.keywords import END
 from headrace.language.lexer import Lexeme, Lexer
+from headrace.language.window_spellings import window_hint
 
 _STATEMENT_OPENERS = {"create", "define", "insert", "update", "delete", "partition", "@"}
 _CLAUSE_OPENERS = {"from", "select", "insert", "into", "group", "having", "where", "on", "as"}
@@ -49,9 +50,20 @@ def unexpected(
     shown = found if len(found) <= 40 and "\n" not in found else found.partition("\n")[0][:37] + "..."
     return ProgramError(
         f"expected {_listed(expected)}, but found `{shown}`",
-        _hint(found, before, expected),
+        _foreign_window(lexemes, index) or _hint(found, before, expected),
         lexer.span(lexemes[index].start, lexemes[index].end),
     )
+
+
+def _foreign_window(lexemes: Sequence[Lexeme], index: int) -> str | None:
+    """The cure for `FROM TUMBLE(`, `FROM TABLE(TUMBLE(` and `WINDOW TUMBLING (SIZE 1`."""
+    words = [lexeme.value.lower() for lexeme in lexemes[max(0, index - 4) : index + 2]]
+    match words:
+        case [*_, "from" | "join", "table", "(", name] | [*_, "from" | "join", name, "(", _]:
+            return window_hint(name)
+        case ["window", name, "(", "size", *_]:
+            return window_hint(name)
+    return None
 
 
 def _listed(expected: set[str]) -> str:

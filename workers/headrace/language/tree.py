@@ -405,6 +405,8 @@ class ViewDefinition(Statement):
     body: Span = field(compare=False, repr=False)
     # Places in `sql`, each with its place in the program.
     anchors: list[tuple[int, int]] = field(compare=False, repr=False)
+    # Its rows are to be printed in order, so they must hold all that they are sorted by.
+    keeps_order: bool = field(default=False, compare=False, repr=False)
 
     def span_of(self, start: int, end: int) -> Span:
         own, written = max(anchor for anchor in self.anchors if anchor[0] <= start)

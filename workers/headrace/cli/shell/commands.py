@@ -1,9 +1,11 @@
 """Carries out one statement of the shell."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Final
 
@@ -12,11 +14,12 @@ from headrace.cli.output import Format, Shown, printer_for
 from headrace.cli.registry_options import RegistrySettings
 from headrace.cli.shell.queries import Queries
 from headrace.cli.shell.statements import as_command, code_of
-from headrace.cli.shell.workspace import Workspace
+from headrace.cli.shell.workspace import PROMPT, Workspace
 from headrace.cli.start_option import start_choice
 from headrace.cli.topics import print_topics
 from headrace.connectors.kafka.browser import Browser
 from headrace.discovery.inference import Wishes
+from headrace.discovery.overview import is_internal
 from headrace.discovery.source import name_text
 from headrace.errors import HeadraceError, ProgramError, did_you_mean
 from headrace.language import parse
@@ -25,16 +28,19 @@ from headrace.plan.expressions import Field, Type
 HELP: Final = """\
 SHOW TOPICS [text]               List the topics, with their size, rate and format
 INFER [TABLE] topic [AS name]    Define a source, or a table, that reads a topic
-SELECT ... FROM stream;          Run a query until Ctrl-C, or until its LIMIT
+SELECT ... FROM stream;          Run a query until Ctrl-C, or until its LIMIT. Standard SQL runs as a view
 SELECT ... FROM table_or_view;   Print its rows. With EMIT CHANGES, follow them
 KEEP name                        Add the last SELECT to the topology, under this name
 CREATE ...;  INSERT INTO ...;    Add a definition or a query to the topology
 LIST, DESCRIBE name, DROP name   List what is defined, show one's fields, or remove it
 SHOW TOPOLOGY, SAVE file         Print the topology, or write it for `headrace worker`
 SET START earliest|latest|time   Where queries begin in their topics
-SET FOLLOW on|off                Whether they wait for more records
+SET FOLLOW on|off                On: wait for more records, and print a view's changes, where `weight` 1 adds
+                                 a row and -1 takes one back. Off: print a view's final rows, and stop
 SET FORMAT table|json|csv        How rows are printed
 EXIT                             Or Ctrl-D"""
+
+_INPUT: Final = re.compile(r"""\b(?:from|join|(?:tumble|hop|session)\s*\()\s*["'`]?([\w.-]+)""", re.IGNORECASE)
 
 
 def _tell(message: str) -> None:
@@ -58,11 +64,25 @@ class Shell:
             if command[0] in ("exit", "quit"):
                 return False
             self._obey(*command)
-        elif _is_bare_query(statement):
-            self.queries.run(statement)
-        elif code_of(statement) != ";":
-            self._add(statement)
+            return True
+        try:
+            if _is_bare_query(statement):
+                self.queries.run(statement)
+            elif code_of(statement) != ";":
+                self._add(statement)
+        except ProgramError as error:
+            raise self._for_unread_topic(error, statement) or error from None
         return True
+
+    def topics(self) -> list[str]:
+        """Without their prefix. None are known while Kafka is out of reach."""
+        prefix = self.workspace.topic_prefix
+        with suppress(HeadraceError):
+            topics = self.kafka.partition_counts()
+            return sorted(
+                one.removeprefix(prefix) for one in topics if one.startswith(prefix) and not is_internal(one, topics)
+            )
+        return []
 
     def relations(self) -> Iterator[tuple[str, str, Sequence[Field]]]:
         """The name, kind and fields of all that a query can read."""
@@ -75,6 +95,27 @@ class Shell:
             yield from ((name, "table", one.fields) for name, one in topology.tables.items())
             yield from ((name, "window", one.fields) for name, one in topology.windows.items())
             yield from ((name, "aggregation", one.fields) for name, one in topology.aggregations.items())
+
+    def _for_unread_topic(self, error: ProgramError, statement: str) -> ProgramError | None:
+        """A better error, if this one is about an input that is not defined."""
+        span, defined = error.span, {name for name, _, _ in self.relations()}
+        if span and span.file != PROMPT:
+            return None
+        for found in _INPUT.finditer(span.text if span else statement):
+            name, is_meant = found[1], not span or (span.start <= found.end() and found.start() < span.end)
+            if name in defined or not is_meant:
+                continue
+            if name in (topics := self.topics()):
+                hint = f"run `INFER {name}` to define a source that reads it, or `INFER TABLE {name}` for a table"
+                return ProgramError(f"`{name}` is a topic, and a query reads a source or a table", hint, span)
+            if error.message == f"`{name}` is not defined":
+                # The query was planned with only the definitions that it names.
+                if meant := did_you_mean(name, defined):
+                    return ProgramError(error.message, meant, span)
+                close = get_close_matches(name, topics, n=1)
+                hint = f"did you mean the topic `{close[0]}`? " if close else "SHOW TOPICS lists the topics. "
+                return ProgramError(error.message, f"{hint}INFER defines a source that reads one", span)
+        return None
 
     def _obey(self, word: str, rest: str) -> None:
         words = list(map(_unquoted, rest.split()))

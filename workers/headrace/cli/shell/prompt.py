@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Final
@@ -20,7 +19,6 @@ from headrace.cli.loading import warn
 from headrace.cli.shell.commands import Shell
 from headrace.cli.shell.statements import COMMANDS, is_complete, split_statements
 from headrace.cli.terminal import unescaped
-from headrace.discovery.overview import is_internal
 from headrace.discovery.source import name_text
 from headrace.errors import HeadraceError, holds_secret
 from headrace.plan.expressions import Type
@@ -56,13 +54,7 @@ class _Names(Completer):
 
     @cached_property
     def _topics(self) -> list[str]:
-        prefix = self._shell.workspace.topic_prefix
-        with suppress(HeadraceError):
-            topics = self._shell.kafka.partition_counts()
-            return sorted(
-                one.removeprefix(prefix) for one in topics if one.startswith(prefix) and not is_internal(one, topics)
-            )
-        return []
+        return self._shell.topics()
 
 
 def _paths(name: str, type: Type) -> Iterator[str]:

@@ -11,7 +11,7 @@ _COMMENT: Final = r"--[^\n]*+ | /\*.*?(?:\*/|\Z)"
 _BLANK: Final = re.compile(rf"(?: \s | {_COMMENT} )*+", re.VERBOSE | re.DOTALL)
 _COMMAND: Final = re.compile(rf"[\\.]?({'|'.join(COMMANDS)})\b((?:'[^'\n]*'|[^;\n])*+);?", re.IGNORECASE)
 _TOKEN: Final = re.compile(
-    rf"""{_COMMENT} | \"\"\".*?(?:\"\"\"|\Z) | '[^'\n]*+' | "[^"\n]*+" | `[^`\n]*+` | \w++ | [;{{}}]""",
+    rf"""{_COMMENT} | \"\"\".*?(?:\"\"\"|\Z) | '[^'\n]*+' | "[^"\n]*+" | `[^`\n]*+` | \w++ | [;{{}}()]""",
     re.VERBOSE | re.DOTALL,
 )
 
@@ -31,6 +31,17 @@ def as_command(statement: str) -> tuple[str, str] | None:
 def names_in(text: str) -> set[str]:
     """Every word and quoted name, in lower case."""
     return {token.strip('`"').lower() for token in _TOKEN.findall(text)}
+
+
+def is_sorted(query: str) -> bool:
+    """Whether it has an ORDER BY of its own, and not just one in a subquery or a call."""
+    depth, before = 0, ""
+    for token in map(str.lower, _TOKEN.findall(query)):
+        depth += (token == "(") - (token == ")")
+        if depth == 0 and (before, token) == ("order", "by"):
+            return True
+        before = token
+    return False
 
 
 def without_ending(statement: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from headrace.errors import ProgramError, did_you_mean
 from headrace.language import tree
 from headrace.language.build_expressions import starts_with_not
+from headrace.language.window_spellings import window_hint
 from headrace.plan import expressions as typed
 from headrace.plan import model
 from headrace.plan.catalog import Entry
@@ -217,6 +218,8 @@ def unknown_call(context: Context, name: tree.Name, wanted: str) -> ProgramError
         "stream function": (catalog.stream_functions | catalog.buffers, f"`from S#{text}(...)`"),
         "window": (catalog.windows, f"`from S window {text}(...)`"),
     }
+    if hint := window_hint(text):
+        return ProgramError(f"an event query has no {wanted} `{text}`", hint, name.span)
     # A bare `length` is more likely SQL's function than the window.
     namesakes = [known for known in kinds[wanted][0] if known.lower().endswith(f":{text.lower()}")]
     for kind, (entries, usage) in kinds.items():

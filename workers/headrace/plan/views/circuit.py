@@ -279,6 +279,8 @@ class View:
     # Of its name, and of its query, which unlike its options holds no secret.
     span: Span | None = field(default=None, compare=False, repr=False)
     body: Span | None = field(default=None, compare=False, repr=False)
+    # So many of its last fields are there only for `order`.
+    sort_fields: int = field(default=0, compare=False, repr=False)
 
     @property
     def adds_only(self) -> bool:

@@ -40,6 +40,7 @@ class ViewPlanner:
         own = {cte.alias.lower() for cte in text.query.find_all(exp.CTE)}
         nodes = [table for table in text.query.find_all(exp.Table) if isinstance(table.this, exp.Identifier)]
         calls = (call for call in text.query.find_all(exp.Anonymous) if call.name.lower() in WINDOWS)
+        calls = (call for call in calls if isinstance(call.parent, exp.Table | exp.Lateral))
         nodes += [first for call in calls for first in call.expressions[:1] if isinstance(first, exp.Column)]
         return [tree.Name(text.span(node.this), node.name) for node in nodes if node.name.lower() not in own]
 
@@ -58,6 +59,9 @@ class ViewPlanner:
     def _plan(self, written: tree.ViewDefinition, retention_ms: int | None) -> View:
         variables, name = terms.Variables(), written.name.text
         result = self._bind(name, variables, written.is_final or retention_ms is not None)
+        unselected = tuple(key.column for key in result.order if key.column not in result.columns) * written.keeps_order
+        sort_names = tuple(f"sort key {at}" for at in range(len(unselected)))
+        result = replace(result, names=result.names + sort_names, columns=result.columns + unselected)
         for field, column in zip(result.names, result.columns, strict=True):
             if column.type.kind == "interval":
                 raise ProgramError(
@@ -99,6 +103,7 @@ class ViewPlanner:
             {position: lags[column] for position, column in enumerate(columns) if column in lags},
             written.name.span,
             written.body,
+            len(unselected),
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Final
 from sqlglot import exp
 
 from headrace.errors import ProgramError, Span, did_you_mean
+from headrace.language.window_spellings import window_hint
 from headrace.plan.check.context import entry_named
 from headrace.plan.expressions import Call, Constant, Expr, Type, walk
 from headrace.plan.views import terms
@@ -150,6 +151,8 @@ def function(block: Block, name: str, *arguments: Expr) -> Expr:
     if entry is None:
         if entry_named(name, context.catalog.stream_functions):
             raise ProgramError(f"`{name}` gives rows", f"put it in `FROM`, as in `FROM T, {name}(...) AS parts`")
+        if hint := window_hint(name):
+            raise ProgramError(f"`{name}` can't be used here: a view's window goes in `FROM`", hint)
         known = [*context.catalog.functions, *context.scripts, *aggregates.NAMES]
         hint = did_you_mean(name, known) or "if it is your own, pass its module to `--import`"
         raise ProgramError(f"there is no function `{name}`", hint)

@@ -1,6 +1,7 @@
 """A view's text as SQLGlot's syntax tree, and the places in the program that its nodes came from."""
 
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from typing import Any, ClassVar
 
 from sqlglot import exp
@@ -10,6 +11,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from headrace.errors import ProgramError, Span
 from headrace.language import tree
+from headrace.language.window_spellings import window_hint
 
 # The calls that have a syntax of their own. All others stay as written, and are looked up in the catalog.
 _SPECIAL_CALLS = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM")
@@ -70,6 +72,8 @@ class ViewText:
         hint = "a view is standard SQL, as PostgreSQL reads it; docs/views.md has examples"
         if "DESCRIPTOR" in words:
             hint = "write a window as `FROM TUMBLE(T, at, INTERVAL '1' MINUTE)`, without `TABLE` and `DESCRIPTOR`"
+        elif spelling := next(filter(None, (window_hint(name.text) for name in _after_window(tokens))), None):
+            hint = spelling
         elif "EMIT" in words:
             hint = "a view gives its changes with no `EMIT`, and `EMIT FINAL` goes last"
         elif "CREATE" in words or "INSERT" in words:
@@ -78,6 +82,10 @@ class ViewText:
             hint = "an event query's windows have no place in a view; use `TUMBLE`, `HOP` or `SESSION` in `FROM`"
         cause = "a `)` is missing, or this" if details.get("description") == "Expecting )" else "this"
         return ProgramError(f"{cause} is not what SQL expects here", hint, span)
+
+
+def _after_window(tokens: list[Token]) -> Iterator[Token]:
+    return (token for before, token in pairwise(tokens) if before.token_type is TokenType.WINDOW)
 
 
 def _with_namespaces(tokens: list[Token]) -> Iterator[Token]:

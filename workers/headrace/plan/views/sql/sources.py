@@ -6,6 +6,7 @@ from typing import Any, Final
 from sqlglot import exp
 
 from headrace.errors import ProgramError, did_you_mean
+from headrace.language.window_spellings import in_view
 from headrace.plan import model
 from headrace.plan.check import operators
 from headrace.plan.check.context import a_kind, entry_named
@@ -20,11 +21,7 @@ from headrace.plan.views.sql.scope import Binding, Block, Named, Result, matchin
 
 MAX_SCANS: Final = 500
 MAX_WINDOWS_A_ROW: Final = 10_000
-_USAGE: Final = {
-    "tumble": "TUMBLE(T, at, INTERVAL '1' MINUTE)",
-    "hop": "HOP(T, at, INTERVAL '1' MINUTE, INTERVAL '1' HOUR)",
-    "session": "SESSION(T, at, INTERVAL '30' MINUTE, user_id)",
-}
+_USAGE: Final = {name: in_view(name) for name in ("tumble", "hop", "session")}
 WINDOWS: Final = tuple(_USAGE)
 
 Source = tuple[rel.Relation, list[Named]]
