@@ -55,7 +55,6 @@ export function setUpData(nodes) {
     for (const [i, button] of [...byId("stores").children].entries()) button.setAttribute("aria-pressed", stores[i].statement === mine.text);
     setText(byId("answer-note"), "Running…");
     setText(byId("answered-statement"), mine.text);
-    byId("answered").hidden = false;
     labelAnswer();
     show(shown, []);
     repeat(LIVE_MS, async () => {
