@@ -1,13 +1,13 @@
 """Generated text and the objects that it names. This is the one place where users' text meets code."""
 
 import ast
+import marshal
 import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
-from types import CodeType
 from typing import Any
 
 from headrace.codegen.statements import Code, Function
@@ -17,9 +17,9 @@ __all__ = ["Code", "Module"]
 
 
 @lru_cache(maxsize=256)
-def _compiled(text: str) -> CodeType:
+def _compiled(text: str) -> bytes:
     """Every slot generates the same text. Each gets a copy of the code, which Python specialises to its globals."""
-    return compile(text, "<generated>", "exec")
+    return marshal.dumps(compile(text, "<generated>", "exec"))
 
 
 class Module:
@@ -75,7 +75,7 @@ class Module:
         text = "\n".join(map(str, islice(self.functions.values(), self._linked, None)))
         self._linked = len(self.functions)
         try:
-            exec(_compiled(text), self.namespace)
+            exec(marshal.loads(_compiled(text)), self.namespace)
         except (SyntaxError, RecursionError, MemoryError) as error:
             if isinstance(error, SyntaxError) and "too many" not in error.msg:
                 raise
