@@ -28,6 +28,7 @@ VALUES = {
     Type("decimal"): [0, -15 * 10**8, 10**38 - 1],
     Type("array<string>"): [[], ["a", None]],
     Type.INTERVAL: [0, -1, 10**6, LONG_MAX],
+    Type.CALENDAR_INTERVAL: [(0, 0), (1, 0), (-1, 0), (3, 10**6), (INT_MAX, 0)],
     Type.BOOL: [False, True],
     Type.OBJECT: [[], [1, "a", None, [2]], {}, {"a": {"b": [1]}, 2: True}, "a", 3, 0.5, True, b"\xff"],
 }

@@ -222,6 +222,8 @@ def time_bucket(size_us: int, us: int, origin_us: int = 10_959 * DAY_US) -> int:
 @TIMES.binder("time_bucket(months span, at timestamp) -> timestamp")
 def month_bucket(months: Expr, at: Expr) -> Expr:
     """Buckets of whole months count from January 2000."""
+    if months.type is Type.INTERVAL:
+        return call("time_bucket", time_bucket, [months, at], Type.TIMESTAMP)
 
     def start(size: Any, us: int) -> int:
         if size[0] <= 0 or size[1]:
