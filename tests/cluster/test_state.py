@@ -116,9 +116,9 @@ def test_a_corrupt_shuffle_record_stops_the_worker_and_is_not_skipped(deployment
     worker = deployment.start_worker(deployment.topology(COUNT), "--partitions", 2).wait_ready()
     topics = deployment.admin.list_topics(timeout=30).topics
     [shuffle] = [name for name in topics if name.startswith(f"{deployment.prefix}{deployment.name}.shuffle.")]
-    deployment.send(shuffle.removeprefix(deployment.prefix), b"\x01\xc1", partition=3)
+    deployment.send(shuffle.removeprefix(deployment.prefix), b"\x01\xc1", partition=1)
 
-    assert re.search(f"shuffle record in {shuffle} partition 3 at \\d+ is corrupt", worker.complaint())
+    assert re.search(f"shuffle record in {shuffle} partition 1 at \\d+ is corrupt", worker.complaint())
     assert deployment.all_records(deployment.dead_letters) == []
 
 
