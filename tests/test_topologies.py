@@ -12,6 +12,8 @@ from tests.cluster.test_views import latest
 from tests.harness import ROOT, eventually
 
 EXAMPLES = sorted(path.parent for path in ROOT.glob("topologies/*/expected.jsonl"))
+# One of each sort: a pattern, a view, a function of batches and a table. `make soak` has the rest.
+ON_KAFKA_IN_CI = {"fraud", "revenue", "scoring", "debezium"}
 SLOTS = 3
 each_example = pytest.mark.parametrize("folder", EXAMPLES, ids=lambda folder: folder.name)
 
@@ -46,7 +48,10 @@ def test_from_files(folder):
     assert (outcome.status, outcome.err, outcome.events) == (0, "", events_of(folder / "expected.jsonl"))
 
 
-@each_example
+@pytest.mark.parametrize(
+    "folder",
+    [pytest.param(one, id=one.name, marks=() if one.name in ON_KAFKA_IN_CI else pytest.mark.soak) for one in EXAMPLES],
+)
 def test_on_kafka(folder, deployment):
     file, expected = folder / "topology.sql", events_of(folder / "expected.jsonl")
     streams = load_file(file).streams.values()

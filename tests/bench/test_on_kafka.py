@@ -29,6 +29,7 @@ def test_a_right_program_passes_and_a_wrong_one_fails(brokers, redis_url, tmp_pa
 
 
 @pytest.mark.parametrize("workload", [PROTOBUF, DEBEZIUM], ids=lambda workload: workload.name)
+@pytest.mark.soak
 def test_the_records_of_a_format_give_the_oracles_rows(workload, brokers, redis_url, tmp_path):
     rig = Rig(brokers, redis_url, tmp_path, max(os.sched_getaffinity(0)))
     dataset = fill(rig, replace(workload, name=uuid4().hex), 12_000)

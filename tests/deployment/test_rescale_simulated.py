@@ -97,7 +97,7 @@ class Rescaled(Scenario):
         self.settings = {**self.settings, "slots": slot_count}
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(15), *(pytest.param(n, marks=pytest.mark.soak) for n in range(15, 100))])
 def test_results_across_two_rescales_are_those_of_one_process(seed):
     Rescaled(seed).run()
 

@@ -233,6 +233,7 @@ def count_a_visit(app, number):
     assert app.rows("Counts", number, linger_s=0) == [{"who": "ada", "n": n + 1} for n in range(number)]
 
 
+@pytest.mark.soak
 def test_workers_run_on_just_the_printed_topics_and_rights_however_they_log_in(broker, app):
     file = app.topology(COUNT)
     acls = set_up(app, file)

@@ -90,6 +90,7 @@ def test_one_key_with_many_rows_in_its_window(deployment, rows, note_bytes, cach
     check_memory(worker, cache_mb, stored_mb)
 
 
+@pytest.mark.soak
 def test_keys_that_have_emptied_or_outlived_their_time_leave_nothing_in_redis(deployment):
     file = deployment.topology("""
         @App:playback
