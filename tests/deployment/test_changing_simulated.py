@@ -44,7 +44,9 @@ class Changed(Scenario):
 
 def test_a_change_is_refused_or_leaves_the_results_as_they_were():
     refusals = [Changed(seed).run().was_refused for seed in range(20)]
-    assert 0 < sum(refusals) < len(refusals) / 2
+    assert sum(refusals) < len(refusals) / 2
+    # About one change in ten is refused, so twenty may have none.
+    assert any(refusals) or any(Changed(seed).run().was_refused for seed in range(20, 100))
 
 
 def test_a_stage_is_not_replaced_while_it_is_ahead_of_another():

@@ -119,4 +119,4 @@ def test_after_an_interruption_at_any_step_workers_wait_and_another_run_ends_it(
     succeed(deployment, "rescale", file, "--partitions", 4)
     tip_everyone(deployment, file, 2, "--partitions", 4)
     kinds = sorted(topic.partition(".")[0] for topic in own_topics(deployment))
-    assert kinds == ["changelog", "clock", "dead-letters", "plans", "shuffle"]
+    assert kinds == ["changelog", "clock", "dead-letters", "late-letters", "plans", "shuffle"]

@@ -17,6 +17,7 @@ from headrace.runtime.settings import Services, Settings
 from tests.deployment.test_rescale_simulated import MemoryAdminLog
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, TRANSACTION_TIMEOUT_MS, Cluster
+from tests.simulation.seeds import seeds
 from tests.simulation.views import SELECTS, ViewScenario, latest
 
 BY_KEY = "SELECT k, sum(v) AS total FROM T GROUP BY k"
@@ -52,7 +53,7 @@ def at_work(*selects, seed=1):
     return scenario
 
 
-@pytest.mark.parametrize("seed", range(len(SELECTS)))
+@pytest.mark.parametrize("seed", seeds(len(SELECTS), always=range(1, len(SELECTS), 4)))
 def test_a_view_goes_on_after_a_rescale(seed):
     scenario = at_work(SELECTS[seed], seed=seed)
     scenario.halt()
@@ -235,7 +236,7 @@ class InDatabase(Operated):
             tables.close()
 
 
-@pytest.mark.parametrize("seed", [0, 2, 5, 19, 20, 22])
+@pytest.mark.parametrize("seed", [2, 19, 22, *(pytest.param(seed, marks=pytest.mark.soak) for seed in (0, 5, 20))])
 def test_a_table_in_a_database_equals_its_view_after_any_accidents(seed, tmp_path):
     with closing(InDatabase(seed, SELECTS[seed], f"sqlite:///{tmp_path}/views.db")) as scenario:
         Accidents(scenario.begin().cluster, 2000, steps=["before commit", "in commit", "after commit"])

@@ -18,7 +18,7 @@ TWO_STAGES = f"""{SOURCE}
 partition with (k of A) begin from A#window.length(3) select k, g, sum(v) as v insert into Sums; end;
 from Sums#window.time(1 sec) select g, sum(v) as v group by g insert all events into Out;
 """
-# A slot that runs only this trigger has no input, and so no offset but its marker.
+# A slot that runs only this trigger has no input, and so no offset but its marker. It takes more slots than partitions.
 TICKS = f"""{SOURCE} from A insert into Copies;
 define trigger Tick at every 200 millisec; from Tick select count() as n insert into Out;
 """
@@ -60,7 +60,7 @@ def test_without_the_marker_offset_an_ex_owner_repeats_rows(monkeypatch):
     def remove(patch):
         patch.setattr(session, "commit_to_log", commit_unmarked)
 
-    assert_needed(monkeypatch, remove, TICKS, harms=["freeze"], steps=["before send"], upsets=())
+    assert_needed(monkeypatch, remove, TICKS, slots=7, harms=["freeze"], steps=["before send"], upsets=())
 
 
 def test_without_the_checkpoint_comparison_a_wiped_redis_reads_as_no_state(monkeypatch):

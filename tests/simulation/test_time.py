@@ -8,6 +8,7 @@ import pytest
 from headrace.errors import Outage
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
+from tests.simulation.seeds import seeds
 
 # A year ago, at the start of a minute.
 T = EPOCH_MS - 365 * 86_400_000
@@ -106,7 +107,7 @@ def outage(cluster):
     return lambda: (delattr(cluster, "accident"), resume_fetching())
 
 
-@pytest.mark.parametrize("slots", [1, 3])
+@pytest.mark.parametrize("slots", [pytest.param(1, marks=pytest.mark.soak), 3])
 @pytest.mark.parametrize("hold_up", [slow_fetch, open_transaction, outage])
 def test_silence_is_not_idleness(hold_up, slots):
     cluster = started(IN_ORDER + BATCHES.replace("Out", "Batches"), slots=slots)
@@ -265,7 +266,7 @@ def test_an_event_from_a_clock_far_ahead_does_not_make_the_rest_late():
 
 
 @pytest.mark.parametrize("on_late", ["run", "dead-letter"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(12, always=range(2)))
 def test_under_accidents_each_late_or_future_event_is_run_or_refused_exactly_once(seed, on_late):
     sql = "partition with (k of A) begin from A#window.time(1 hour) select k, v, count() as n insert into Out; end;"
     random = Random(seed)

@@ -11,6 +11,7 @@ from headrace.state.records import EntryLoader
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import Cluster
 from tests.simulation.scenario import Scenario
+from tests.simulation.seeds import seeds
 from tests.simulation.views import SELECTS, ProgramWithViews, ViewScenario, ask, latest
 
 BALANCES = """
@@ -23,12 +24,12 @@ BALANCES = """
 """
 
 
-@pytest.mark.parametrize("seed", range(len(SELECTS)))
+@pytest.mark.parametrize("seed", seeds(len(SELECTS), always=range(0, len(SELECTS), 2)))
 def test_a_view_equals_its_query_after_any_accidents(seed):
     ViewScenario(seed, [SELECTS[seed]]).run()
 
 
-@pytest.mark.parametrize("seed", [*range(20), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(20, 500))])
+@pytest.mark.parametrize("seed", seeds(500, always=range(8)))
 def test_event_queries_among_views_give_the_rows_of_one_process(seed):
     random = Random(seed)
     texts = iter(lambda: ProgramWithViews(random, playback=seed % 3 == 0).text, None)
@@ -42,7 +43,7 @@ def test_several_views_equal_their_queries_for_many_more_seeds(first):
         ViewScenario(seed).run()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(4, always=[0]))
 def test_every_total_of_the_balances_that_is_ever_published_is_zero(seed):
     random = Random(seed)
     cluster = Cluster(BALANCES, random, slots=4, batch_records=3, commit_ms=20, cache_bytes=3000)
