@@ -26,8 +26,8 @@ lint: .venv/has-dev ## Check style, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-soak: .venv/has-dev ## Run the long fault tests
-	$(BIN)/python -m stack install java mvn redis-server
+soak: .venv/has-dev ## Run the long tests
+	$(BIN)/python -m stack install
 	$(BIN)/pytest -m soak --timeout 0 $(ARGS)
 
 up: .venv/has-dev ## Start Kafka, Redis, Prometheus, workers and sample events, without Docker

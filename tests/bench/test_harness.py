@@ -59,6 +59,7 @@ def test_no_swap_of_values_between_rows_or_fields_goes_unseen():
 
 
 @pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload.name)
+@pytest.mark.soak
 def test_a_topology_gives_its_oracles_rows(workload, monkeypatch):
     for name, value in {**workload.variables, "RESULTS": "results"}.items():
         monkeypatch.setenv(name, value)

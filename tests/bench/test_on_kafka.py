@@ -15,6 +15,7 @@ from bench.workloads.logins import KEYED, PROTOBUF
 from bench.workloads.orders import DEBEZIUM
 
 
+@pytest.mark.soak
 def test_a_right_program_passes_and_a_wrong_one_fails(brokers, redis_url, tmp_path):
     rig = Rig(brokers, redis_url, tmp_path, max(os.sched_getaffinity(0)))
     dataset = fill(rig, replace(KEYED, name=uuid4().hex), 15_000)

@@ -120,6 +120,7 @@ def test_letters_that_cannot_go_back_are_left_and_a_keyed_record_follows_its_key
     assert [record.partition() for record in deployment.records("S", 1)] == [partition]
 
 
+@pytest.mark.soak
 def test_a_run_that_is_overtaken_midway_is_fenced_and_no_record_goes_twice(deployment):
     file, count = deployment.topology("CREATE STREAM S (id int); INSERT INTO Out SELECT * FROM S;"), 10_000
     deployment.create_topic("S")

@@ -14,6 +14,7 @@ from tests.cluster import faults
 from tests.cluster.rig import rigged
 
 
+@pytest.mark.soak
 def test_workers_outlive_a_killed_broker_and_can_be_stopped_without_one(redis_url, tmp_path):
     with Kafka() as broker, rigged(broker.address, redis_url, tmp_path) as rig:
         with rig.under_load():

@@ -27,6 +27,7 @@ def test_an_idle_worker_writes_nothing_to_kafka_though_timers_are_set(deployment
     assert worker.get("/readyz")[0] == 200
 
 
+@pytest.mark.soak
 def test_a_worker_with_no_slot_is_ready_and_takes_over(deployment):
     file = deployment.topology(COPY)
     owner = deployment.start_worker(file, "--partitions", 1).wait_ready()

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from tests.harness import eventually
 
 DOUBLED = "CREATE STREAM Notes (text string); INSERT INTO Copies SELECT str:concat(text, text) AS text FROM Notes;"
@@ -66,6 +68,7 @@ def test_a_result_that_its_topics_retention_would_delete_is_dead_lettered(deploy
     assert b"older than the retention.ms" in dict(letter.headers())["error"]
 
 
+@pytest.mark.soak
 def test_a_stuck_loop_fails_healthz_and_a_quiet_topic_does_not(deployment):
     (functions := deployment.folder / "functions.py").write_text(FUNCTIONS)
     worker = deployment.start_worker(deployment.topology(STUCK), "--import", functions, "--partitions", 1).wait_ready()

@@ -50,6 +50,7 @@ def assert_results(deployment, expected):
         assert_same(deployment, topic, expected[topic], "roomNo")
 
 
+@pytest.mark.soak
 def test_two_workers_give_the_file_runners_rows_in_order_for_each_room(rooms, events, expected):
     workers = [rooms.start_worker(ROOMS, *FLAGS) for _ in range(2)]
     eventually(lambda: [worker.wait_ready().metric("headrace_slot_owned") for worker in workers] == [2, 2])

@@ -55,6 +55,7 @@ def test_sigterm_commits_leaves_the_group_and_exits_0(deployment):
     assert deployment.admin.describe_consumer_groups([deployment.name])[deployment.name].result().members == []
 
 
+@pytest.mark.soak
 def test_purge_deletes_idle_keys_from_redis_and_a_rebuild_does_not_bring_them_back(deployment, redis):
     slot, start_ms = f"{deployment.name}:slot:0", time.time_ns() // 1_000_000 - 86_400_000
 
@@ -77,6 +78,7 @@ def test_purge_deletes_idle_keys_from_redis_and_a_rebuild_does_not_bring_them_ba
     assert stored_names() == {b"guest-007"}
 
 
+@pytest.mark.soak
 def test_a_rebuild_reports_its_progress_and_restores_every_key(deployment, redis):
     file, names = deployment.topology(COUNT), [f"guest-{number}" for number in range(12_000)]
     first = deployment.start_worker(file, "--partitions", 1)
@@ -94,6 +96,7 @@ def test_a_rebuild_reports_its_progress_and_restores_every_key(deployment, redis
     assert "slot 0 is rebuilt" in second.log
 
 
+@pytest.mark.soak
 def test_a_corrupt_entry_in_redis_stops_the_worker_and_deleting_the_hash_mends_it(deployment, redis):
     file, slot = deployment.topology(COUNT), f"{deployment.name}:slot:0"
     first = deployment.start_worker(file, "--partitions", 1)

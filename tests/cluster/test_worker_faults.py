@@ -25,6 +25,7 @@ def test_a_worker_that_wakes_after_losing_its_slots_commits_nothing_for_them(rig
     assert victim.metric("headrace_recoveries_total") > recoveries
 
 
+@pytest.mark.soak
 def test_scaling_from_one_worker_to_three_and_back(rig):
     rig.scale_to(1)
     with rig.under_load():

@@ -114,6 +114,7 @@ def replay_dockerfile(root):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.soak
 def test_the_image_as_built_runs_the_commands_of_compose(services, deployment, tmp_path):
     final = dict(rendered.dockerfile()[-1])
     assert int(final["USER"].split(":")[0]) > 0

@@ -10,7 +10,6 @@ import pytest
 
 from tests.harness import ROOT
 
-# CI installs into an empty environment once, as the image does: see test_compose.py.
 pytestmark = [pytest.mark.soak, pytest.mark.timeout(600)]
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]

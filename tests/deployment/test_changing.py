@@ -52,6 +52,7 @@ def fates(deployment, file):
     return {name: fate for fate, name in map(str.split, lines)}, verdict
 
 
+@pytest.mark.soak
 def test_unchanged_queries_keep_their_state_and_a_dropped_one_does_not_come_back_with_its_own(deployment, tipping):
     changed = tipping.file(COUNT, TOTAL.replace("sum(cents) AS n", "sum(cents) * 2 AS n"))
     found, verdict = fates(deployment, changed)
@@ -89,6 +90,7 @@ def test_an_unsafe_change_is_refused_until_its_query_is_reset(deployment, tippin
     assert tipping.tip(3, "Total", "Peak") == [60, 7]
 
 
+@pytest.mark.soak
 def test_reset_clears_one_query_after_confirmation(deployment, tipping, monkeypatch):
     file = tipping.file(TOTAL, PEAK)
     assert "is running" in refusal(deployment, "reset", file, "--query", "total", "--yes")

@@ -48,6 +48,7 @@ def tip_everyone(deployment, file, round, *flags):
     return worker
 
 
+@pytest.mark.soak
 def test_every_kind_of_state_goes_on_as_in_one_process(deployment):
     events = shop_events(700)
     create_topics(deployment, events)
@@ -86,6 +87,7 @@ def test_a_running_app_another_file_and_a_count_that_splits_a_declared_key_are_r
     assert len(status(deployment, file)["slots"]) == 2
 
 
+@pytest.mark.soak
 def test_after_an_interruption_at_any_step_workers_wait_and_another_run_ends_it(deployment):
     file = deployment.topology(TOTALS)
     plan, redis = split(load_file(file)), RedisHashes(deployment.redis_url)

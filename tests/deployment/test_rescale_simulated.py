@@ -102,6 +102,7 @@ def test_results_across_two_rescales_are_those_of_one_process(seed):
     Rescaled(seed).run()
 
 
+@pytest.mark.soak
 def test_a_rescale_may_be_interrupted_after_any_of_its_writes():
     def writes(interrupt_at):
         scenario = Rescaled(1, interrupt_at, TALLY, rescales=1)

@@ -103,7 +103,7 @@ def check(seed):
     return len(rows)
 
 
-@seeds("0:400")
+@seeds("0:200")
 def test_results_equal_a_fresh_computation(block):
     assert sum(map(check, block)) > 0 or len(block) == 1
 

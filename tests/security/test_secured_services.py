@@ -161,6 +161,7 @@ def wrongly(secured, variable, value):
     ],
     ids=["password", "rights", "redis password"],
 )
+@pytest.mark.soak
 def test_a_wrong_credential_stops_the_worker_with_its_cause(secured, variable, value, words):
     arguments, environment = wrongly(secured, variable, value)
     worker = secured.deployment.launch(["worker", *arguments, "--http-port", 0], 0, environment)
@@ -263,6 +264,7 @@ def begin_as_a_worker(broker, app, file):
         log.begin_session(100_000)
 
 
+@pytest.mark.soak
 def test_each_right_that_is_missing_is_named_at_the_start(broker, app):
     file = app.topology(COUNT)
     acls = set_up(app, file)
@@ -291,6 +293,7 @@ def test_a_topic_that_is_missing_and_may_not_be_created_is_named(broker, app):
         ("OAuth", {"sasl.oauthbearer.client.secret": f"{MARK}-typo"}, "invalid_client"),
     ],
 )
+@pytest.mark.soak
 def test_a_login_that_fails_is_explained(broker, app, way, wrong, words):
     address, settings = broker.logins[way]
     config = write_settings(app.folder / "wrong", {name: v for name, v in (settings | wrong).items() if v})

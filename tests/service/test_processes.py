@@ -69,6 +69,7 @@ def test_counters_add_up_over_processes_and_sigterm_ends_them_all(deployment):
     assert not any(map(is_running, pids))
 
 
+@pytest.mark.soak
 def test_a_killed_process_ends_the_command_and_a_restart_loses_nothing(deployment):
     worker, (killed, other) = start_pair(deployment)
     click_every_page(deployment)

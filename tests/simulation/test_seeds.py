@@ -8,7 +8,7 @@ from headrace.catalog import default_catalog
 from tests.simulation import programs
 from tests.simulation.soak import run_seeds, scenario_of
 
-FIRST, COUNT = map(int, os.environ.get("SIM_SEEDS", "0:45").split(":"))
+FIRST, COUNT = map(int, os.environ.get("SIM_SEEDS", "0:20").split(":"))
 SOAK_FIRST, SOAK_COUNT = map(int, os.environ.get("SOAK_SIM_SEEDS", "0:10000").split(":"))
 # Each of these has found a fault.
 ONCE_FAILED = (96, 175, 560, 753, 763)

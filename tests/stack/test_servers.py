@@ -11,6 +11,7 @@ from tests.harness import Deployment
 pytestmark = pytest.mark.services
 
 
+@pytest.mark.soak
 def test_a_broker_with_a_login_keeps_its_records_through_a_restart(tmp_path):
     login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN"}
     login |= {"sasl.username": "ada", "sasl.password": "secret"}

@@ -67,6 +67,7 @@ def test_many_keys(deployment, keys, note_bytes, cache_mb):
 @pytest.mark.parametrize(
     ("rows", "note_bytes", "cache_mb"), [(12_000, 1000, 1), pytest.param(1_000_000, 150, 16, marks=SLOW)]
 )
+@pytest.mark.soak
 def test_one_key_with_many_rows_in_its_window(deployment, rows, note_bytes, cache_mb):
     file = deployment.topology("""
         @App:playback

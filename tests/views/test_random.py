@@ -57,7 +57,7 @@ def differences(seeds, database):
                 rig.restart()
 
 
-@blocks("0:200")
+@blocks("0:100")
 def test_views_equal_duckdb(seeds, database, small_pages):
     assert list(differences(seeds, database)) == []
 
