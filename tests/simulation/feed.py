@@ -84,6 +84,8 @@ class OneProcess(Runner):
         self.emitted = defaultdict(list)
         # When each query failed on a record, and on which.
         self.failures = []
+        # Those among them where the query's window had closed.
+        self.late_failures = set()
         super().__init__(topology, None, self._collector, None)
         sources = list(topology.streams)
         split = {name: topology.streams[name].sources for name in split_streams(topology)}
@@ -107,4 +109,6 @@ class OneProcess(Runner):
 
     def _failed(self, failure):
         if isinstance(at := self.task.origin, int) and self._events[at].key:
-            self.failures.append((self._times_ms[at], (*self._events[at].key, failure.query)))
+            self.failures.append((self._times_ms[at], letter := (*self._events[at].key, failure.query)))
+            if failure.is_late:
+                self.late_failures.add(letter)

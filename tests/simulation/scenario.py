@@ -124,8 +124,14 @@ class Scenario:
         failures = {failure for at_ms, failure in self._reference.failures if at_ms <= self._owed_ms}
         read = {inlet.stream for stage in self.cluster.plan.stages for inlet in stage.inlets}
         broken = {(s.topic, s.partition, s.offset, None) for s in self.records if not s.rows and s.topic in read}
-        missing["dead letters"] = (failures | broken) - set(self._dead_letters())
+        missing["dead letters"] = set(map(self._letter_name, failures | broken)).difference(
+            map(self._letter_name, self._dead_letters())
+        )
         return {name: rows for name, rows in missing.items() if rows}
+
+    def _letter_name(self, letter):
+        """A late record has one letter, which names any of the queries that refused it."""
+        return (*letter[:3], "late") if letter in self._reference.late_failures else letter
 
     def _expected(self, name, until_ms=None):
         return Counter(row for at_ms, row in self._reference.emitted[name] if until_ms is None or at_ms <= until_ms)

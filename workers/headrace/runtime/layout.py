@@ -137,9 +137,8 @@ class Layout:
         return inlet.from_source and (inlet.routing == "local" or self.slot_count == 1)
 
     def trusts_key(self, stage: Stage, inlet: Inlet) -> bool:
-        """Whether state is kept apart by a source's declared key, on the word of the source's producers."""
-        is_declared = stage.mode == "keyed" and inlet.routing == "local" and inlet.key is not None
-        return is_declared and self.slot_count > 1 and bool(self.plan.state_names)
+        """Whether state, or a sink's order, is kept by a source's declared key, on the word of its producers."""
+        return stage.mode == "keyed" and inlet.routing == "local" and inlet.key is not None and self.slot_count > 1
 
     def state_topics(self) -> list[str]:
         """Those whose records can't be made again."""

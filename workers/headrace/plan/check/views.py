@@ -117,17 +117,18 @@ class ViewChecker:
         self._refuse_cycles(readers)
 
     def _refuse_cycles(self, readers: Sequence[PendingQuery]) -> None:
-        targets: dict[str, set[str]] = {}
+        targets: dict[tuple[int, str], set[tuple[int, str]]] = {}
         for reader in readers:
             target = reader.statement.action.target if isinstance(reader.statement, tree.Query) else None
             for name in (name for name in reader.reads if name.span not in self._searched):
-                targets.setdefault(name.text, set()).add(target.text if target else reader.writes or "")
+                written_to = reader.qualified(target.text if target else reader.writes or "")
+                targets.setdefault(reader.qualified(name.text), set()).add(written_to)
         for written in self._definitions:
-            reached: set[str] = set()
-            frontier = {written.name.text}
+            reached: set[tuple[int, str]] = set()
+            frontier = {view := (0, written.name.text)}
             while frontier := {after for name in frontier for after in targets.get(name, ())} - reached:
                 reached |= frontier
-            if written.name.text in reached:
+            if view in reached:
                 message = f"the rows of `{written.name.text}` come back to it, and a view can't use recursion"
                 raise ProgramError(message, "write to a stream that it does not read", written.name.span)
 

@@ -19,7 +19,7 @@ class Feed(NamedTuple):
     merge: Merge
     # The queries and partition blocks that its rows reach.
     readers: tuple[str, ...]
-    # Whether it leads to state that is kept apart by the source's declared key, with no shuffle between.
+    # Whether it leads to a stage that is split by the source's declared key, with no shuffle between.
     trusts_key: bool = False
 
     @property
