@@ -15,7 +15,7 @@ groups:
 
       - alert: HeadraceHotKey
         expr: |
-          max by (namespace, topology, stage, slot) (headrace_hot_key_share_ratio)
+          max by (namespace, topology, stage, slot) (headrace_hot_key_share_ratio) > 0
           and on (namespace, topology, slot) sum by (namespace, topology, slot) (headrace_input_lag_records) > 10000
         for: 30s
         labels:

@@ -24,6 +24,7 @@ tests:
   - name: a hot key alerts only where its slot falls behind
     interval: 1m
     input_series:
+      - {series: 'headrace_hot_key_share_ratio{topology="rooms", slot="0"}', values: 0x3}
       - {series: 'headrace_hot_key_share_ratio{topology="rooms", stage="s", slot="0"}', values: 0.9x3}
       - {series: 'headrace_hot_key_share_ratio{topology="rooms", stage="s", slot="1"}', values: 0.9x3}
       - {series: 'headrace_input_lag_records{topology="rooms", slot="0", topic="a"}', values: 0 0 20000 40000}

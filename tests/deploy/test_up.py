@@ -166,10 +166,7 @@ def test_every_alert_runs_on_series_that_exist(up, alert):
     up.query(alert["expr"])
     selectors = re.findall(r"\b(?:headrace_\w+|up)\b(?:{[^}]*})?", alert["expr"])
     assert selectors
-    # This one has a series only while a key is hot, which tests/cluster/test_stalls.py brings about.
-    hot_key = "headrace_hot_key_share_ratio"
-    assert hot_key not in selectors or up.prometheus("metadata", metric=hot_key)
-    assert [selector for selector in selectors if selector != hot_key and not up.query(selector)] == []
+    assert [selector for selector in selectors if not up.query(selector)] == []
 
 
 def test_a_bad_record_sets_off_its_alert_and_nothing_critical_holds(up):

@@ -19,6 +19,8 @@ scalars:
   - s ILIKE 'A%'
   - s NOT LIKE '%!_%' ESCAPE '!'
   - NOT s LIKE '%a_'
+  - s LIKE '%a%' OR s LIKE '%%' AND n > 0
+  - CASE lower(s) WHEN 'a' THEN 1 WHEN '' THEN 2 WHEN 'ab' THEN length(lower(s)) END
   - regexp_matches(s, 'B+', 'i')
   - ["s ~ 'a.'", "regexp_matches(s, 'a.')"]
   - regexp_replace(s, '(a)(.)', '\2$\1', 'g') || regexp_replace(s, 'b', '')

@@ -3,6 +3,7 @@
 from headrace.load import load_text
 from headrace.plan.distribute import split
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
+from tests.simulation.memory_log import partition_of
 
 SOURCE = "define stream A (k string, g int, v long);"
 
@@ -92,3 +93,20 @@ def test_stages_with_one_source_and_key_share_a_shuffle_which_a_new_stage_joins(
     assert cluster.total("shuffled_chunks").total() == 4
     found = {topic: [row["n"] for row in cluster.rows(topic)] for topic in ("Counts", "Sums", "Peaks")}
     assert found == {"Counts": [1, 2, 3, 4], "Sums": [5, 7, 10, 14], "Peaks": [3, 4]}
+
+
+def test_a_backlog_that_waits_for_a_shuffle_does_not_wait_out_the_commit_interval():
+    sql = """
+    @source(type='kafka', key='k') define stream Local (k string);
+    define stream Shuffled (k string);
+    CREATE VIEW Out AS SELECT k FROM Local JOIN Shuffled USING (k);"""
+    cluster = Cluster(sql, slots=2, batch_records=10, held_bytes=20_000, commit_ms=2000)
+    cluster.broker.create("Local", 2)
+    cluster.broker.create("Shuffled", 2)
+    for number in range(500):
+        row, time_ms = {"k": str(number)}, EPOCH_MS - 1000 + number
+        cluster.produce("Local", partition_of(row["k"].encode(), 2), row, time_ms)
+        cluster.produce("Shuffled", number % 2, row, time_ms)
+    cluster.add_worker()
+
+    assert cluster.run_until(lambda: len(cluster.rows("Out")) == 500, limit_ms=6000)

@@ -9,7 +9,7 @@ import pytest
 from stack.redis import Redis
 from tests.deployment.tools import keep_for_ever, status, wait_until_at
 from tests.harness import Deployment, eventually
-from tests.state.test_large_state import MB, START_MS
+from tests.state.test_large_state import MB, START_MS, peak_mb
 
 STATE_MB, NOTE_BYTES, CACHE_MB = int(os.environ.get("SOAK_STATE_MB", "2048")), 10_000, 64
 # The window and `firstval` hold a note three times between them.
@@ -37,9 +37,9 @@ def measured(step, server):
     _, exit_status, usage = os.wait4(processes[0].process.pid, 0)
     assert exit_status == 0, processes[0].log
     longest_ms = max((event[3] for event in server.call("LATENCY", "LATEST")), default=0)
-    peak_mb, seconds = usage.ru_maxrss / 1024, time.monotonic() - started
-    print(f"{step}: {seconds:.0f} s, peak resident {peak_mb:.0f} MB, longest Redis command {longest_ms} ms")
-    assert peak_mb < CACHE_MB + 250
+    resident_mb, seconds = usage.ru_maxrss / 1024, time.monotonic() - started
+    print(f"{step}: {seconds:.0f} s, peak resident {resident_mb:.0f} MB, longest Redis command {longest_ms} ms")
+    assert resident_mb < CACHE_MB + 250
 
 
 @pytest.mark.soak
@@ -64,6 +64,8 @@ def test_a_slot_of_gigabytes_is_restored_rescaled_and_reset_in_bounded_memory(br
         worker = deployment.start_worker(file, "--partitions", 1, "--cache-mb", CACHE_MB).wait_ready()
         eventually(lambda: worker.metric("headrace_events_in_total") == KEYS, 1800)
         wait_until_at(deployment, file, worker, START_MS + KEYS - 1)
+        print(f"fill: peak resident {peak_mb(worker):.0f} MB")
+        assert peak_mb(worker) < CACHE_MB + 200
         assert worker.stop() == 0
         stored_mb, stored_entries = server.call("INFO", "memory")["used_memory"] / MB, entries()
         print(f"Redis holds {stored_mb:.0f} MB in {stored_entries} entries")

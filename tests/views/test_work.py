@@ -16,7 +16,7 @@ from headrace.state.memory_hashes import MemoryHashes
 from headrace.state.slot import Slot
 from tests.views.changes import EPOCH, PROGRAM, History
 from tests.views.queries import STREAMS, TABLES
-from tests.views.rig import Rig
+from tests.views.rig import Rig, comparable
 from tests.views.test_random import random_view
 
 # Not the rig, nor the cache, which now and then samples the sizes of its entries.
@@ -103,3 +103,13 @@ def test_a_cache_that_keeps_nothing_changes_no_row(small_pages):
         cold.send(events)
         assert cold.contents == warm.contents
     assert cold.cache.counters.evictions > 200
+
+
+def test_distinct_integers_are_counted_exactly_and_neighbours_share_an_entry():
+    rig = ColdRig("CREATE STREAM S (n bigint); CREATE VIEW V AS SELECT count(DISTINCT n), sum(DISTINCT n % 7) FROM S")
+    numbers = [*range(-3200, 3200), -(2**63), 2**63 - 1]
+    for _ in range(2):
+        rig.send([rig.row("S", [n]) for n in [*numbers, None]])
+
+    assert list(rig.contents["V"]) == [comparable((len(numbers), 0))]
+    assert rig.cache.counters.written < 120

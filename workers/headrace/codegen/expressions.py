@@ -31,6 +31,7 @@ from headrace.plan.expressions import (
     Type,
     children,
     compared,
+    walk,
 )
 from headrace.plan.expressions import can_raise as can_raise
 from headrace.rows import Key, Row
@@ -242,7 +243,13 @@ class ExpressionWriter:
         branches = []
         rest: Expr = expr
         while isinstance(rest, Choice):
-            branches.append(f"{self.value(rest.then, scope)} if {self.test(rest.condition, scope)} else ")
+            test_scope = scope
+            if (tested := _call_tested(rest.condition)) and tested not in scope.known:
+                # As in `CASE lower(x) WHEN ...`, whose later branches test the same value.
+                name = self._module.name("t")
+                test_scope = replace(scope, known={**scope.known, tested: f"({name} := {self.value(tested, scope)})"})
+                scope = replace(scope, known={**scope.known, tested: name})
+            branches.append(f"{self.value(rest.then, scope)} if {self.test(rest.condition, test_scope)} else ")
             rest = rest.otherwise
         return f"({''.join(branches)}{self.value(rest, scope)})"
 
@@ -313,6 +320,16 @@ class ExpressionWriter:
         written = " ".join(expr.span.text[expr.span.start : expr.span.end].split()) if expr.span else expr.operator
         message = f"the result of `{written[-_LONGEST_QUOTE:]}` does not fit the type {expr.type.value}"
         return f"{self._module.helper(arithmetic.does_not_fit)}({self._module.literal(message)})"
+
+
+def _call_tested(condition: Expr) -> Expr | None:
+    """The call that a condition compares with a constant, if it would give the same again."""
+    if isinstance(condition, Comparison) and condition.operator == "==":
+        left, right = compared(condition)
+        is_repeatable = all(part.repeatable for part in walk(left) if isinstance(part, Call))
+        if isinstance(left, Call) and is_repeatable and isinstance(right, Constant) and right.value is not None:
+            return left
+    return None
 
 
 def _unless(nulls: Sequence[str], text: str) -> str:

@@ -37,8 +37,10 @@ def batch_loop(statements: list[str], values: list[str], names: dict[str, Any], 
     """
     if batching.time is None:
         time_ms = "record.timestamp()[1]"
-    elif plain := batching.plain_ms:
-        time_ms = f"(ms if {plain.start} <= (ms := {values[batching.time]}) < {plain.stop} else to_ms(ms))"
+    elif batching.plain_times:
+        plain, units = batching.plain_times
+        in_ms = f"time // {units}" if units > 1 else "time"
+        time_ms = f"({in_ms} if {plain.start} <= (time := {values[batching.time]}) < {plain.stop} else to_ms(time))"
     else:
         time_ms = f"to_ms({values[batching.time]})"
     kept = ["None" if position in batching.reading.unused else value for position, value in enumerate(values)]

@@ -8,10 +8,9 @@ from headrace.formats.keys import column_reader
 from headrace.formats.options import Options
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, History, format_of
 from headrace.formats.records import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES, BadRecord, Record
-from headrace.formats.times import PLAIN_MS, time_reader
+from headrace.formats.times import plain_times, time_reader
 from headrace.formats.tombstones import PrimaryKeys, StrayKeys
 from headrace.formats.transport import Transport
-from headrace.plan.expressions import Type
 from headrace.plan.model import Source
 from headrace.plan.physical import Reading
 from headrace.rows import Row
@@ -48,9 +47,7 @@ class Decoder:
         self._mapping = mapping = format_of(options).reader(options, paths)
         # Whether a tombstone is the only way to delete a row, and goes by the record's key.
         self.deletes_by_key = self._primary_keys is not None and not mapping.changes
-        is_long = source.time is not None and fields[source.time].type is Type.LONG
-        plain_ms = PLAIN_MS if is_long and "time.unit" not in source.options else range(0)
-        batching = Batching(self._time, self._time_ms, self._item, plain_ms, reading)
+        batching = Batching(self._time, self._time_ms, self._item, plain_times(source, fields), reading)
         reads_keys = transport.getters or self.deletes_by_key or (self._or_from_key and not mapping.required)
         if mapping.changes and self._time is not None:
             raise options.error("a table's changes take no `time`", "remove it: they are ordered by the database's log")

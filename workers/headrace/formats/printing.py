@@ -37,25 +37,30 @@ def _own_text(type: Type) -> Callable[[Any], str] | None:
     return None
 
 
-def json_form(type: Type) -> Callable[[Any], Any] | None:
-    """Turns a value into what `to_json` prints rightly. None if it is that already."""
+def present_json_form(type: Type) -> Callable[[Any], Any] | None:
+    """Turns a value that is not null into what `to_json` prints rightly. None if it is that already."""
     match type.kind:
         case "float":
             return printable_float
         case "decimal":
             scale = type.scale
-            return lambda value: None if value is None else msgspec.Raw(decimals.text(value, scale))
+            return lambda value: msgspec.Raw(decimals.text(value, scale))
         case "struct":
             members = [(name, json_form(inner) or _same) for name, inner in type.members]
-            return _unless_null(lambda held: {name: form(v) for (name, form), v in zip(members, held, strict=True)})
+            return lambda held: {name: form(v) for (name, form), v in zip(members, held, strict=True)}
         case "array" if inner_form := json_form(type.element):
             item = inner_form
-            return _unless_null(lambda held: list(map(item, held)))
+            return lambda held: list(map(item, held))
         case "map" if inner_form := json_form(type.element):
             item = inner_form
-            return _unless_null(lambda held: {key: item(value) for key, value in held.items()})
-    text = _own_text(type)
-    return text and _unless_null(text)
+            return lambda held: {key: item(value) for key, value in held.items()}
+    return _own_text(type)
+
+
+def json_form(type: Type) -> Callable[[Any], Any] | None:
+    """As `present_json_form`, for nulls too."""
+    form = present_json_form(type)
+    return form and _unless_null(form)
 
 
 def _same(value: Any) -> Any:

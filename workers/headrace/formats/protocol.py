@@ -8,6 +8,7 @@ from typing import Any, Final, Protocol
 from headrace.errors import did_you_mean
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord, Record
+from headrace.formats.times import PlainTimes
 from headrace.plan.expressions import Field
 from headrace.plan.physical import Reading
 
@@ -42,8 +43,7 @@ class Batching:
     time_ms: Callable[[Any], int]
     # Gives the item for any record that the loop does not take, and alone decides what is wrong with one.
     careful: Callable[[Record], Any]
-    # The values of that field that `time_ms` gives back as they are.
-    plain_ms: range = range(0)
+    plain_times: PlainTimes | None = None
     reading: Reading = field(default_factory=Reading)
 
     def one_by_one(self, records: Sequence[Record]) -> tuple[list[Any], bool]:

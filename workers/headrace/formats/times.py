@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, NamedTuple
 
 from headrace.formats.fields import shown
 from headrace.formats.records import BadRecord
@@ -77,6 +77,20 @@ def time_reader(source: Source, fields: Sequence[Field], given: TimeReader = eve
         in_us = TimeReader(given.order, given.zone, "microseconds")
         return lambda us: us // 1000 if type(us) is int and 0 <= us <= LAST_MS * 1000 else in_us(us)
     return TimeReader(given.order, given.zone, source.options.get("time.unit", given.unit))
+
+
+class PlainTimes(NamedTuple):
+    """The values of a time field that need no more reading than a division."""
+
+    values: range
+    units_a_ms: int
+
+
+def plain_times(source: Source, fields: Sequence[Field]) -> PlainTimes | None:
+    kind = None if source.time is None else fields[source.time].type
+    if kind is Type.TIMESTAMP:
+        return PlainTimes(range(LAST_MS * 1000), 1000)
+    return PlainTimes(PLAIN_MS, 1) if kind is Type.LONG and "time.unit" not in source.options else None
 
 
 def _unit_of(number: Decimal) -> str:

@@ -6,6 +6,7 @@ import re
 import uuid
 from collections.abc import Callable
 from functools import lru_cache, partial
+from operator import methodcaller
 from typing import Any
 
 from headrace.errors import ProgramError, RowError
@@ -136,13 +137,13 @@ for _name, _type, _note in (
 @CORE.function("maximum(x ordered, ...) -> ordered")
 def maximum(*values: Any) -> Any:
     """The largest argument. Nulls are skipped."""
-    return max((value for value in values if value is not None), default=None)
+    return max([value for value in values if value is not None], default=None) if None in values else max(values)
 
 
 @CORE.function("minimum(x ordered, ...) -> ordered")
 def minimum(*values: Any) -> Any:
     """The smallest argument. Nulls are skipped."""
-    return min((value for value in values if value is not None), default=None)
+    return min([value for value in values if value is not None], default=None) if None in values else min(values)
 
 
 @CORE.binder("createSet(x scalar) -> list")
@@ -185,11 +186,13 @@ def random_id() -> str:
 def like(text: str, pattern: str) -> bool:
     r"""What `s LIKE pattern` means: `%` is any text, `_` any one character, and `\` takes the next one literally.
     Null if either is null."""
-    return _like_matcher(pattern)(text) is not None
+    return bool(_like_matcher(pattern)(text))
 
 
 @lru_cache(maxsize=256)
 def _like_matcher(pattern: str) -> Callable[[str], object]:
+    if plain := re.fullmatch(r"%((?:[^%_\\]|\\.)*)%", pattern, re.DOTALL):
+        return methodcaller("__contains__", re.sub(r"(?s)\\(.)", r"\1", plain[1]))
     pieces: list[list[str]] = [[]]
     for token in re.findall(r"\\?.", pattern, re.DOTALL):
         if token == "%":

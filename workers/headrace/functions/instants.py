@@ -17,7 +17,7 @@ _MICROSECOND: Final = timedelta(microseconds=1)
 _DATE: Final = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _USUAL_TIMESTAMP: Final = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,6})?Z", re.ASCII)
 _SECONDS: Final = [f":{second:02}" for second in range(60)]
-_MILLISECONDS: Final = ["Z", *(f".{ms:03}Z" for ms in range(1, 1000))]
+_FRACTIONS: Final = {0: "Z"} | {ms * 1000: f".{ms:03}Z" for ms in range(1, 1000)}
 # Java prints a zone's name after the offset, which already settles the instant.
 _TIMESTAMP: Final = re.compile(
     r"""(\d{4}-\d\d-\d\d)
@@ -43,8 +43,9 @@ def parse_timestamp(text: str) -> int:
 
 def timestamp_text(us: int) -> str:
     """ISO 8601 in UTC, with no fraction of a second, or one of 3 or 6 digits."""
-    fraction = f".{us % 1_000_000:06}Z" if us % 1000 else _MILLISECONDS[us // 1000 % 1000]
-    return f"{_minute_text(us // 60_000_000)}{_SECONDS[us // 1_000_000 % 60]}{fraction}"
+    minutes, us = divmod(us, 60_000_000)
+    fraction = _FRACTIONS.get(us % 1_000_000) or f".{us % 1_000_000:06}Z"
+    return f"{_minute_text(minutes)}{_SECONDS[us // 1_000_000]}{fraction}"
 
 
 @lru_cache(maxsize=4096)

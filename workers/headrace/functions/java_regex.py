@@ -38,6 +38,11 @@ _POSIX = {
     "javaWhitespace": r"\s",
 }
 _ESCAPES = {r"\z": r"\Z", r"\Z": _END_OF_INPUT, r"\e": r"\x1b"}
+# Java folds case one character at a time, so `ss` is never `ß`.
+_SIMPLE_FOLDING = "(?-f)"
+# A repeated group, a flag, a look-around, a back reference, or an escape that may match more than one character.
+_MAY_BACKTRACK_DEEPLY = re.compile(r"\)[*+?{]|\((?:\*|\?(?!:))|\\[0-9gXR]|\{(?![0-9,]+\})")
+_QUICK_STEPS = 10**8
 _PLAIN = re.compile(r"(?:[^\\.\[\]{}()*+?^$|]|\\[^a-zA-Z0-9])++")
 _REPLACEMENT = re.compile(r"\\(.)|\$\{(\w+)\}|\$(\d)(\d?)|([^\\$]+)|.", re.DOTALL)
 
@@ -63,8 +68,7 @@ def _escape(token: re.Match[str], flags: str) -> str:
 
 def _translate(source: str) -> Iterator[str]:
     """The same expression in the library's version 1 syntax, which has Java's nested sets and `&&`."""
-    # Java folds case one character at a time, so `ss` is never `ß`.
-    yield "(?-f)"
+    yield _SIMPLE_FOLDING
     flags, open_sets, previous = "", 0, ""
     # For each open group: its size so far with counted repeats written out, and that of its last item.
     sizes = [[0, 0]]
@@ -108,21 +112,24 @@ class Regex:
         import regex
 
         try:
-            self._pattern = regex.compile("".join(_translate(source)), regex.VERSION1, cache_pattern=False)
+            translated = "".join(_translate(source))
+            self._pattern = regex.compile(translated, regex.VERSION1, cache_pattern=False)
         except (regex.error, ValueError, RecursionError) as error:
             raise ValueError(f"the regular expression is faulty: {getattr(error, 'msg', error)}") from None
         self._plain = re.sub(r"(?s)\\(.)", r"\1", source) if _PLAIN.fullmatch(source) else None
         self.groups: int = self._pattern.groups
+        # Keeping the time costs more than a simple match does.
+        self._untimed_chars = _surely_quick_chars(translated.removeprefix(_SIMPLE_FOLDING))
 
     def matches(self, text: str) -> bool:
-        return _timed(self._pattern.fullmatch, text) is not None
+        return self._find(self._pattern.fullmatch, text) is not None
 
     def starts(self, text: str) -> bool:
-        return _timed(self._pattern.match, text) is not None
+        return self._find(self._pattern.match, text) is not None
 
     def search(self, text: str, start: int = 0) -> Any:
         """The first match, or None."""
-        return _timed(self._pattern.search, text, start)
+        return self._find(self._pattern.search, text, start)
 
     def split(self, text: str) -> list[str]:
         """As Java splits: groups add no pieces, and empty pieces at the end are dropped."""
@@ -159,6 +166,9 @@ class Regex:
         replaced: str = _timed(self._pattern.sub, fill, text, count)
         return replaced
 
+    def _find(self, find: Callable[..., Any], text: str, start: int = 0) -> Any:
+        return find(text, start) if len(text) < self._untimed_chars else _timed(find, text, start)
+
     def _replacement_parts(self, replacement: str) -> Iterator[str | int]:
         for escaped, name, digit, second_digit, plain in _REPLACEMENT.findall(replacement):
             if escaped or plain:
@@ -171,6 +181,14 @@ class Regex:
                 yield from (int(digit), second_digit)
             else:
                 raise RowError("the replacement names no group of the expression", r"write \$ for a dollar sign")
+
+
+def _surely_quick_chars(expression: str) -> int:
+    """No shorter text can take long: the start, each repeat and each alternative have at most that many ways to go."""
+    if _MAY_BACKTRACK_DEEPLY.search(expression):
+        return 0
+    choices = 1 + sum(map(expression.count, "*+?{|"))
+    return int((_QUICK_STEPS / (1 + len(expression))) ** (1 / choices))
 
 
 def _timed(run: Callable[..., Any], *arguments: Any) -> Any:

@@ -42,6 +42,7 @@ KINDS = {
     "number": Kind(NUMERIC, "an int, long, float or double"),
     "decimal": Kind((Type("decimal"),), "a decimal of any size", families=("decimal",)),
     "span": Kind((Type.INTERVAL, Type.CALENDAR_INTERVAL), "an interval, which may have months"),
+    "months": Kind((Type.CALENDAR_INTERVAL,), "an interval with months or years in it"),
     "any": Kind(SIMPLE, "a value of any type", families=_FAMILIES),
     "scalar": Kind(SIMPLE[:-1], "any type but object, struct, array and map", families=("decimal",)),
     "T": Kind(SIMPLE, "any type, the same for each `T` of the call", shared=True, families=_FAMILIES),

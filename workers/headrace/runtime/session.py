@@ -109,18 +109,20 @@ class Session:
         return [slot for slot in self.slots.values() if not slot.checkpoint or slot.checkpoint.state_names != names]
 
     @property
-    def has_many_outputs(self) -> bool:
-        return self._outputs.size_bytes > _MOST_OUTPUT_BYTES
-
-    @property
     def is_full(self) -> bool:
         if self._opened_ms is not None and abs(self._clock_ms() - self._opened_ms) > _LONGEST_OPEN_MS:
             return True
-        return self.has_many_outputs or self._cache.needs_commit()
+        return self._outputs.size_bytes > _MOST_OUTPUT_BYTES or self._cache.needs_commit()
 
     @property
     def has_backlog(self) -> bool:
         return sum([one.unread_rows for one in self.inputs]) > _BACKLOG_BATCHES * self._settings.batch_records
+
+    @property
+    def awaits_own_commit(self) -> bool:
+        """Whether reading has paused for rows that this worker has shuffled, which only a commit delivers."""
+        awaited = {slot.held_back_by for slot in self.slots.values()} - {None}
+        return bool(self._writers and self.intake.paused) and awaited <= self.slots.keys()
 
     @property
     def is_slowed(self) -> bool:

@@ -165,7 +165,8 @@ class Worker:
 
         has_work = session.has_work
         commit_ms = self._pace.period_ms(settings.commit_ms)
-        commit_ms = commit_ms if backlog or more else min(commit_ms, settings.quick_commit_ms)
+        is_busy = more or (backlog and (count or not session.awaits_own_commit))
+        commit_ms = commit_ms if is_busy else min(commit_ms, self._pace.quick_period_ms(settings.quick_commit_ms))
         commit_ms = commit_ms if has_work else _LAZY_COMMIT_MS
         now_ms = self._clock_ms()
         commits = not self._committed.left_ms(commit_ms, now_ms) or (has_work and session.is_full)
@@ -197,7 +198,7 @@ class Worker:
         """Under a backlog, a turn's own upkeep is shared among a few batches. Returns whether more is ready to run."""
         until_ms = self._clock_ms() + _LONGEST_TURN_MS
         for _ in range(_MORE_BATCHES_A_TURN):
-            if self._clock_ms() > until_ms or session.has_many_outputs:
+            if self._clock_ms() > until_ms or session.is_full:
                 break
             # What is ready goes first: reading on would only push it out of the CPU's cache, and then pause its input.
             if more:

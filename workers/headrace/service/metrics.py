@@ -135,9 +135,12 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
         Metric(
             "headrace_hot_key_share_ratio",
             ("stage", "slot"),
-            "The share of the stage's recent rows in this slot that had one key. Absent below a third. "
-            "`headrace status` and the console name the key.",
-            lambda status: [((one.stage, one.slot), one.share) for one in status.hot_keys],
+            "The share of the stage's recent rows in this slot that had one key, from a third up. Each slot also has "
+            "a 0 with no stage. `headrace status` and the console name the key.",
+            lambda status: [
+                *((("", one.slot), 0) for one in status.slots),
+                *(((one.stage, one.slot), one.share) for one in status.hot_keys),
+            ],
         ),
         Metric(
             "headrace_lag_records",

@@ -69,9 +69,12 @@ class CachedSpace:
         self._entries_seen = 0
 
     def delete(self, address: Hashable) -> None:
+        if self.complete and address not in self._sizes:
+            # It was never stored, so the commit need not hear of it.
+            self.read.pop(address, None)
+            self.edit.pop(address, None)
+            return
         if address not in self.read:
-            if self.complete:
-                return
             # It may be stored, so it needs a tombstone.
             self._sizes[address] = 1
             self._stored_bytes += 1

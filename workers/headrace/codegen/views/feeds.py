@@ -31,6 +31,7 @@ class FeedWriter:
         # Those that come from an operator's state, and so are packed if nested.
         self._stored = 0 if self._scan else len(source.types)
         self._known: dict[Expr, str] = {}
+        self._preamble = Code()
         self._weight = "1" if self._scan and self._scan.is_stream else "weight"
 
     def write(self, shape: Shape, time: Column | None = None) -> Callable[[list[Any]], list[Any]]:
@@ -68,6 +69,7 @@ class FeedWriter:
                 with code.block("except Exception as error"):
                     origin = module.literal(scan.name if scan else None)
                     code.line(f"{module.bind(context.fail, 'fail')}(error, row, {weight}, {origin})")
+            code.body[:0] = self._preamble.body
             code.line("return out")
         function: Callable[[list[Any]], list[Any]] = context.linked(name)
         return function
@@ -109,9 +111,11 @@ class FeedWriter:
             absent = "[(None, None)]" if grid.slide == grid.size else "()"
             loops.enter_context(code.block(f"for {start}, {end} in {absent} if {time} is None else {windows}"))
         elif grid.slide == grid.size:
+            self._preamble.line(f"{start} = {end} = None")
             with code.block(f"if {time} is None"):
                 code.line(f"{start} = {end} = None")
-            with code.block("else"):
+            # Most rows are in the window of the row before, and share its numbers.
+            with code.block(f"elif {start} is None or not {start} <= {instant} < {end}"):
                 code.line(f"{start} = {instant} // {grid.size} * {grid.size}", f"{end} = {start} + {grid.size}")
         else:
             starts = f"range({_first_start(instant, grid)}, {instant} + 1, {grid.slide})"

@@ -9,7 +9,7 @@ from headrace.codegen.views.context import ViewContext, names_for, tuple_of
 from headrace.operators.contracts import Context
 from headrace.operators.views import accumulators as acc
 from headrace.operators.views.changes import State
-from headrace.operators.views.groups import Totals
+from headrace.operators.views.groups import WORD_SHIFT, Seen, Totals
 from headrace.operators.views.tree import Tree
 from headrace.plan.expressions import Column, Type
 from headrace.plan.views.circuit import Feed, Measure
@@ -44,7 +44,7 @@ class TotalsWriter:
         """
         context, module, blank = self._context, self._context.module, self._blank
         space = self._state.space("groups", blank.copy)
-        seen = {at: self._state.space(f"distinct{at}", ([0] * len(own)).copy) for at, own in self._distinct.items()}
+        seen = {at: self._seen(at) for at in self._distinct}
         with context.function("group_row", "key, entry") as (code, row):
             keys = [key if len(self._feed.key) == 1 else f"*{key}"] if self._feed.key else []
             code.line(f"return {tuple_of([*keys, *map(self._value, self._measures)])}")
@@ -62,10 +62,8 @@ class TotalsWriter:
                         _merge(code, measure.function, slot)
                     elif slot and not measure.distinct:
                         self._add(code, measure, "weight")
-                for at, space_seen in seen.items():
-                    self._add_distinct(
-                        code, at, module.bind(space_seen.read, "seen"), module.bind(space_seen.edit, "seen")
-                    )
+                for at, own in seen.items():
+                    self._add_distinct(code, at, own)
             for slot, accumulator in self._accumulators.items():
                 with code.block(f"for key, values in values{slot}.items()"):
                     apply = f"{module.bind(accumulator, 'accumulator')}.apply(key, entry[{slot}], values)"
@@ -133,18 +131,28 @@ class TotalsWriter:
             else:
                 code.line(f"entry[{slot}] = {arguments[0]}")
 
-    def _add_distinct(self, code: Code, at: int, read: str, edit: str) -> None:
+    def _seen(self, at: int) -> Seen:
+        is_bitmap = self._adds_only and self._feed.row[at].type in (Type.INT, Type.LONG)
+        name = f"{'bitmap' if is_bitmap else 'distinct'}{at}"
+        return Seen(self._state.space(name, ([0] * len(self._distinct[at])).copy), is_bitmap)
+
+    def _add_distinct(self, code: Code, at: int, seen: Seen) -> None:
         """A value counts as its first copy comes and as its last goes."""
-        address = f"key, {self._names[at]}"
+        value, bind = self._names[at], self._context.module.bind
+        read, edit, address, bit = bind(seen.space.read, "seen"), bind(seen.space.edit, "seen"), f"key, {value}", "1"
+        if seen.is_bitmap:
+            address, bit = "key, word", "bit"
+            place = f"{value} >> {WORD_SHIFT}, 1 << ({value} & {2**WORD_SHIFT - 1})"
+            code.line(f"word, bit = (None, 1) if {value} is None else ({place})")
         code.line(f"seen = {read if self._adds_only else edit}[{address}]")
         for number, only in enumerate(self._distinct[at]):
             with code.block(f"if {self._names[only.index]}") if only else nullcontext():
                 if not self._adds_only:
                     code.line(f"seen[{number}] += weight")
-                turns = f"not seen[{number}]" + ("" if self._adds_only else f" or seen[{number}] == weight")
+                turns = f"not seen[{number}]" + (f" & {bit}" if self._adds_only else f" or seen[{number}] == weight")
                 with code.block(f"if {turns}"):
                     if self._adds_only:
-                        code.line(f"seen = {edit}[{address}]", f"seen[{number}] = 1")
+                        code.line(f"seen = {edit}[{address}]", f"seen[{number}] |= {bit}")
                     for measure in self._slots:
                         if measure.distinct and (measure.arguments[0].index, measure.only) == (at, only):
                             self._add(code, measure, "1" if self._adds_only else "(1 if weight > 0 else -1)")

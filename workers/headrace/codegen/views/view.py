@@ -56,8 +56,9 @@ class CompiledView:
     def _is_late(self, check: LateCheck, time: str) -> str:
         instant = in_microseconds(time, check.time.type)
         if check.grid:
-            return f"{first_window_end(self.context, instant, check.grid)} <= now * 1000"
-        return f"{instant} + {check.lag_us} < now * 1000"
+            # A window ends after its events, so most rows need only the first test.
+            return f"({instant} < now * 1000 and {first_window_end(self.context, instant, check.grid)} <= now * 1000)"
+        return f"{instant} < now * 1000{f' - {check.lag_us}' if check.lag_us else ''}"
 
     def _refuse(self, stream: str, row: Row) -> None:
         if row[self._view.late_checks[stream][0].time.index] is None:

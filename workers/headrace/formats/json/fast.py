@@ -16,7 +16,7 @@ import msgspec
 from headrace.formats.batches import batch_loop
 from headrace.formats.fields import BOUNDS, REALS, from_data
 from headrace.formats.json_text import number
-from headrace.formats.printing import json_form
+from headrace.formats.printing import present_json_form
 from headrace.formats.protocol import Batching, DecodeBatch
 from headrace.formats.records import MAX_NESTING
 from headrace.formats.scalars import EXACT_UP_TO, SURELY_MS
@@ -110,14 +110,16 @@ def _depth(text: bytes) -> int:
 
 def _object_text(fields: Sequence[Field]) -> tuple[str, dict[str, Any]]:
     """An expression that encodes `row`, and the names that it uses."""
-    forms = [json_form(field.type) for field in fields]
+    forms = [present_json_form(field.type) for field in fields]
     scope: dict[str, Any] = {"encode": msgspec.json.Encoder().encode}
     scope |= {f"form{i}": form for i, form in enumerate(forms)}
     if has_plain_names(fields):
         scope["Event"] = _struct(fields, [f"f{i}" for i in range(len(fields))])
     else:
         scope["Event"] = lambda *row: {field.name: value for field, value in zip(fields, row, strict=True)}
-    values = [f"form{i}(row[{i}])" if form else f"row[{i}]" for i, form in enumerate(forms)]
+    values = [
+        f"None if row[{i}] is None else form{i}(row[{i}])" if form else f"row[{i}]" for i, form in enumerate(forms)
+    ]
     return f"encode(Event({', '.join(values)}))", scope
 
 

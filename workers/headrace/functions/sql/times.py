@@ -103,6 +103,9 @@ def date_part(part: Expr, value: Expr) -> Expr:
     if value.type is Type.INTERVAL:
         size, larger = _INTERVAL_PARTS[unit]
         return call(unit, lambda us: abs(us) % larger // size * (-1 if us < 0 else 1), [value], Type.LONG)
+    if unit in _INTERVAL_PARTS and unit != "day":
+        size, larger = _INTERVAL_PARTS[unit]
+        return call(unit, lambda us: us % larger // size, [value], Type.LONG)
     read = _PARTS[unit]
     return call(unit, lambda us: read(to_datetime(us)), [value], Type.LONG)
 
@@ -219,11 +222,9 @@ def time_bucket(size_us: int, us: int, origin_us: int = 10_959 * DAY_US) -> int:
     return instants.checked_timestamp(us - (us - origin_us) % size_us)
 
 
-@TIMES.binder("time_bucket(months span, at timestamp) -> timestamp")
+@TIMES.binder("time_bucket(size months, at timestamp) -> timestamp")
 def month_bucket(months: Expr, at: Expr) -> Expr:
     """Buckets of whole months count from January 2000."""
-    if months.type is Type.INTERVAL:
-        return call("time_bucket", time_bucket, [months, at], Type.TIMESTAMP)
 
     def start(size: Any, us: int) -> int:
         if size[0] <= 0 or size[1]:

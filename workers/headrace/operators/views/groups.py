@@ -1,8 +1,8 @@
 """`GROUP BY`, around the generated loop that adds changes to each group's totals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 from headrace.operators.views.accumulators import Accumulator
 from headrace.operators.views.changes import Change, Deadlines, KeyedChange, RemembersRows, State, key_of
@@ -10,6 +10,26 @@ from headrace.plan.views.circuit import Horizon
 from headrace.rows import WHOLE
 from headrace.state.packing import pack
 from headrace.state.store import Space
+
+# A word of a bitmap stands for 64 values.
+WORD_SHIFT: Final = 6
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The values that `DISTINCT` aggregates have met. An entry has a count for each of their filters.
+
+    Integers that never leave share an entry with their neighbours, a bit each, so a run of ids is quick to commit.
+    """
+
+    space: Space
+    is_bitmap: bool
+
+    def addresses(self, values: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+        """Of these (group, value), each once."""
+        if self.is_bitmap:
+            values = [(key, None if value is None else value >> WORD_SHIFT) for key, value in values]
+        return list(dict.fromkeys(values))
 
 
 @dataclass(frozen=True)
@@ -25,12 +45,15 @@ class Totals:
     row: Callable[[Any, list[Any]], Any]
     # By the slot of their state.
     accumulators: dict[int, Accumulator]
-    # By the position of an argument of `DISTINCT` aggregates: how often each (key, value) is there.
-    distinct: dict[int, Space]
+    # By the position of an argument of `DISTINCT` aggregates.
+    distinct: dict[int, Seen]
+
+    def seen_addresses(self, at: int, changes: list[KeyedChange]) -> list[tuple[Any, Any]]:
+        return self.distinct[at].addresses([(key, row[at]) for key, row, _ in changes])
 
     def prefetch(self, changes: list[KeyedChange]) -> None:
         if not self.state.store.all_cached:
-            seen = [(space, [(key, row[at]) for key, row, _ in changes]) for at, space in self.distinct.items()]
+            seen = [(one.space, self.seen_addresses(at, changes)) for at, one in self.distinct.items()]
             self.state.store.prefetch([(self.space, map(key_of, changes)), *seen])
 
     def drop(self, key: Any) -> None:
@@ -103,10 +126,10 @@ class ExpiringGroups(Groups):
         totals, changes = self._totals, feeds[0]
         totals.prefetch(changes)
         for at, deadlines in self._values.items():
-            read = totals.distinct[at].read
-            for key, value in dict.fromkeys([(key, row[at]) for key, row, _ in changes]):
-                if not any(read[key, value]):
-                    deadlines.add((key, value), deadlines.time_of(key))
+            read = totals.distinct[at].space.read
+            for address in totals.seen_addresses(at, changes):
+                if not any(read[address]):
+                    deadlines.add(address, deadlines.time_of(address[0]))
         out: list[Change] = []
         if self._is_final:
             entries, olds = totals.update(changes)
@@ -126,5 +149,5 @@ class ExpiringGroups(Groups):
             totals.drop(key)
         for at, deadlines in self._values.items():
             for address in deadlines.take(now_ms):
-                totals.distinct[at].delete(address)
+                totals.distinct[at].space.delete(address)
         return out

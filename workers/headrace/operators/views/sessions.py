@@ -189,8 +189,8 @@ class SessionWindows(ViewOperator):
             if members:
                 self._rows.drop_below(key, [last, LAST_ROW])
             for position, seen in totals.distinct.items() if totals else ():
-                for row, _ in members:
-                    seen.delete((address, row[position]))
+                for own in seen.addresses([(address, row[position]) for row, _ in members]):
+                    seen.space.delete(own)
             if totals:
                 totals.drop(address)
         self._arm(key)
