@@ -81,14 +81,17 @@ class StageViews:
             start = reached
         return end
 
-    def settle(self) -> None:
-        """Bring every view up to all that the task has run. The changes take the place of the last of that."""
+    def settle(self, firing: Firing | None = None) -> None:
+        """Bring every view up to all that the task has run. The changes take the place of the last of that.
+
+        `firing` is the timer that has just run, if later timers of its instant are to see the changes.
+        """
         if not self._has_resumed:
             return
         namespace, now_ms = self._context.module.namespace, self._context.clock.now_ms
         interrupted = namespace["cause"]
         while view := next((view for view in self._views if view.has_work(now_ms)), None):
-            namespace["cause"] = self._chunks[2] - 1 if self._chunks else self._timer()
+            namespace["cause"] = self._chunks[2] - 1 if self._chunks else firing or self._timer()
             view.step()
             self._failures.deliver()
         if self._senders.parts:
@@ -102,7 +105,7 @@ class StageViews:
 
         def fire_and_settle(key: Key) -> None:
             fire(key)
-            self.settle()
+            self.settle(self._context.module.namespace["cause"])
 
         return fire_and_settle if self._steps_each_event else fire
 
@@ -124,8 +127,7 @@ class StageViews:
         return Firing(self._context.clock.now_ms, AFTER_TIMERS - 1)
 
     def _wake(self, key: Key) -> None:
-        if self._steps_each_event:
-            self.settle()
+        """The step follows as after any timer, or with the batch."""
 
     def _closing_ms(self, view: RunningView, now_ms: int) -> int:
         return max(now_ms, view.dataflow.last_due_ms()) if self._context.topology.views[view.name].final else now_ms

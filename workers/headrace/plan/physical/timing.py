@@ -9,7 +9,9 @@ from headrace.plan.model import Aggregation, Input, Pattern, Query, Topology
 def split_streams(topology: Topology) -> set[str]:
     """The streams whose records' rows run apart, each at its own time. A window over chunks needs them together."""
     readers = list(_readers(topology))
-    if not (any(_measures_time(topology, reader) for reader in readers) or _gated(topology)):
+    # A pattern refuses a row that is older than one which it has seen.
+    has_pattern = any(isinstance(reader, Query) and isinstance(reader.input, Pattern) for reader in readers)
+    if not (has_pattern or any(_measures_time(topology, reader) for reader in readers) or _gated(topology)):
         return set()
     sources = [source for reader in readers for source in inputs(reader)]
     chunked = {one.name for one in sources if any(window.bound.reads_chunks for window in all_windows(topology, one))}
@@ -20,7 +22,11 @@ def timed_streams(topology: Topology) -> set[str]:
     """The streams whose rows reach something that measures time, other than through a table."""
     readers = list(_readers(topology))
     timed = _read_by(topology, (reader for reader in readers if _measures_time(topology, reader)))
-    return _with_feeders(topology, timed | _gated(topology))
+    timed = _with_feeders(topology, timed | _gated(topology))
+    views, tables = topology.views, topology.tables
+    while more := {one for name in timed & views.keys() for one in views[name].inputs if one not in tables} - timed:
+        timed = _with_feeders(topology, timed | more)
+    return timed
 
 
 def held_streams(topology: Topology) -> set[str]:
@@ -31,6 +37,7 @@ def held_streams(topology: Topology) -> set[str]:
     while True:
         holding = [q for q in every if emits_old_times(topology, q) or any(one.name in held for one in inputs(q))]
         found = {query.action.target or "" for query in holding} | {f"!{i.name}" for q in holding for i in inputs(q)}
+        found |= {name for name, view in topology.views.items() if not held.isdisjoint(view.inputs)}
         found = found - topology.tables.keys() | final
         if found == held:
             return held
