@@ -7,6 +7,8 @@ from random import Random
 import pytest
 
 from headrace.errors import RowError
+from headrace.load import load_text
+from headrace.plan.physical.timing import timed_streams
 from headrace.testing import TopologyTest
 from tests.views.changes import EPOCH, History, random_row
 from tests.views.queries import STREAMS, hop, session
@@ -184,3 +186,9 @@ def test_a_join_can_be_bounded_by_milliseconds():
     for user, time in enumerate([0, 500, 1001]):
         test.send("C", [user, 1_772_355_600_000 + time])
     assert test.rows("V") == [{"u": 0, "next": 1}, {"u": 1, "next": None}]
+
+
+def test_a_stream_that_reaches_a_timed_window_through_a_view_needs_its_times():
+    view = "CREATE STREAM S (k int); CREATE STREAM Other (k int); CREATE VIEW V AS SELECT k FROM S;"
+    window = "INSERT INTO Out SELECT count() AS n FROM V WINDOW timeBatch(1 min);"
+    assert timed_streams(load_text(view + window)) == {"S", "V"}
