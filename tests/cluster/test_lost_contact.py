@@ -58,6 +58,15 @@ def test_a_worker_joins_its_group(brokers, topic):
         assert list(eventually(lambda: log.poll_group(lambda: None))) == [0]
 
 
+def test_a_worker_that_joins_anew_is_granted_its_slots_anew(brokers, topic):
+    with closing(KafkaLog(Connection(brokers), topic, "worker")) as log:
+        log.join(topic)
+        before = eventually(lambda: log.poll_group(lambda: None))
+        log.join_anew()
+
+        assert eventually(lambda: log.poll_group(lambda: None))[0] > before[0]
+
+
 @pytest.mark.parametrize("question", ["end_offsets", "describe_topics"])
 def test_questions_are_answered(brokers, topic, monkeypatch, question):
     monkeypatch.setattr(admin, "REQUEST_TIMEOUT_S", 2)

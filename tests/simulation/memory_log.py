@@ -174,6 +174,9 @@ class MemoryLog:
     def join(self, changelog):
         self._changelog = changelog
 
+    def join_anew(self):
+        self._broker.group.drop(self.member)
+
     def poll_group(self, before_revoke):
         group, slot_count = self._broker.group, len(self._broker.topics[self._changelog].partitions)
         if self.member not in group.members:

@@ -272,3 +272,21 @@ def test_a_hot_key_is_forgotten_once_it_has_been_quiet():
     hot_keys.note("stage", 0, [None] * 1000)
     assert [(one.key, one.share) for one in hot_keys.find([0], 10_000)] == [("null", 1)]
     assert hot_keys.find([0], 100_000) == ()
+
+
+def test_a_worker_that_its_group_passes_over_joins_anew():
+    cluster = Cluster(TOTALS, slots=2)
+    cluster.broker.create("A", 2)
+    group, grant = cluster.broker.group, cluster.broker.group.grant
+    passed_over = []
+
+    def grant_to_later_members(member, slot_count):
+        passed_over[:] = passed_over or [member]
+        if member is not passed_over[0]:
+            grant(member, slot_count)
+
+    group.grant = grant_to_later_members
+    cluster.add_worker()
+    send(cluster)
+
+    assert cluster.run_until(lambda: cluster.rows("Out"), IN_TIME_MS)

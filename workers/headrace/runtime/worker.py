@@ -19,7 +19,7 @@ from headrace.runtime.restores import in_a_line
 from headrace.runtime.session import Session
 from headrace.runtime.settings import Services, Settings
 from headrace.runtime.stalls.causes import cause_of
-from headrace.runtime.stalls.finder import StallFinder
+from headrace.runtime.stalls.finder import SILENCES, StallFinder
 from headrace.runtime.status import Status
 from headrace.runtime.topics import Topics
 from headrace.state.cache import Cache
@@ -44,6 +44,7 @@ _STATUS_MS: Final = 200
 # For what nobody waits for: positions behind markers, and a clock that has only drifted.
 _LAZY_COMMIT_MS: Final = 5000
 _HOUSEKEEPING_MS: Final = 5000
+_REJOIN_MS: Final = 30_000
 _FIRST_PAUSE_MS: Final = 50
 _LONGEST_PAUSE_MS: Final = 2000
 
@@ -100,6 +101,7 @@ class Worker:
         self._announced: object = None
         self._pace = CommitPace()
         self._stuck: tuple[Partition, ...] = ()
+        self._rejoined = _Since()
         self._paused, self._grouped, self._probed, self._probed_all = _Since(), _Since(), _Since(), _Since()
         self._told, self._committed, self._kept_house, self._reported = _Since(), _Since(), _Since(), _Since()
 
@@ -139,6 +141,7 @@ class Worker:
             stalls = self._stalls.find(status, self._session, has_joined=self._services.log.has_joined())
             hot_keys = self._meter.hot_keys.find(self._grants, status.heartbeat_ms)
             self.status = replace(status, stalls=stalls, hot_keys=hot_keys)
+            self._rejoin_if_passed_over()
 
     def stop(self) -> None:
         """Commit and leave the group."""
@@ -281,6 +284,13 @@ class Worker:
             _log.info("this worker now owns the slots %s", sorted(grants))
         if session:
             session.regroup(grants)
+
+    def _rejoin_if_passed_over(self) -> None:
+        """After a broker's restart, a group can leave its slots with nobody for minutes. A new member ends that."""
+        is_passed_over = not self._grants and any(stall.cause in SILENCES for stall in self.status.stalls)
+        if is_passed_over and self._rejoined.is_due(_REJOIN_MS, self._clock_ms()):
+            _log.warning("this worker has no slot while some have no owner, so it joins its group anew")
+            self._services.log.join_anew()
 
     def _check_plan(self) -> None:
         """The plan may have been changed while this worker was out of the group."""

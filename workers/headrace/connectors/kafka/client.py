@@ -87,6 +87,13 @@ class KafkaLog(KafkaAdmin):
         self._changelog = changelog
         self._member.subscribe([changelog], on_assign=self._granted, on_revoke=self._revoked, on_lost=self._lost)
 
+    def join_anew(self) -> None:
+        self._before_revoke = lambda: None
+        self._member.close()
+        self._grants.clear()
+        self._member = self._new_member()
+        self.join(self._changelog)
+
     def watch(self, changelog: str) -> None:
         """Name the changelog without joining, for a tool that works on a stopped app."""
         self._changelog = changelog
@@ -95,7 +102,7 @@ class KafkaLog(KafkaAdmin):
     def poll_group(self, before_revoke: Callable[[], None]) -> Mapping[int, int]:
         # While no client gets an answer, the brokers are away, and the group may yet keep this member.
         if self._contact.is_lost(self._member, self._changelog) and answers(self._admin, self._changelog):
-            self._join_anew()
+            self.join_anew()
         self._before_revoke = before_revoke
         self._rebalanced = True
         # A dropped member's credentials go blank, and the broker does not check blank ones. So they are taken before
@@ -233,14 +240,6 @@ class KafkaLog(KafkaAdmin):
             thread.join(patience_s)
         if errors := outcome.copy():
             raise KafkaException(errors[0])
-
-    def _join_anew(self) -> None:
-        """The slots count as lost, so nothing is committed for them."""
-        self._before_revoke = lambda: None
-        self._member.close()
-        self._grants.clear()
-        self._member = self._new_member()
-        self.join(self._changelog)
 
     def _open(self) -> Producer:
         if self._producer is None:

@@ -169,6 +169,9 @@ class Log(Admin, Protocol):
     def join(self, changelog: str) -> None:
         """Ask the group for a share of this topic's partitions. Whoever holds partition i owns slot i."""
 
+    def join_anew(self) -> None:
+        """Leave the group, and join it as a new member. The slots count as lost, so nothing is committed for them."""
+
     def poll_group(self, before_revoke: Callable[[], None]) -> Mapping[int, int]:
         """The slots owned now, each with a number that changes whenever the slot is granted anew. It does not wait.
 

@@ -76,7 +76,8 @@ class SlotClock:
         anyone = min(less_lateness(peers.places.delayed(asked_ms), rules), before(peers.summary.look_ahead_ms))
         watermark = min(max(own, anyone), before(rules.limit_ms(asked_ms)))
         self._idle_ms, self._followed = asked_ms, max(self._followed, watermark)
-        return Others(watermark, rules.patience_ms(watermark[0] + rules.lateness_ms, asked_ms), peers.places.latest)
+        patience_ms = rules.patience_ms(watermark[0] + rules.lateness_ms, asked_ms)
+        return Others(watermark, patience_ms, less_lateness(peers.places.latest, rules))
 
     def is_behind(self, now_ms: int, most_unread: int = NEVER) -> bool:
         """Whether others are ahead of it, or of one of its partitions that has at most so many records unread."""

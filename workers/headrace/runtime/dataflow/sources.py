@@ -49,7 +49,7 @@ class SourceInput(Input):
         # The offset at which the app began to read it, and the time before which its events don't begin the app's.
         self.first_offset = self.begins_ms = 0
         self.may_detour = any(feed.trusts_key for feed in feeds)
-        # The last place that any slot had read when this partition was last found empty.
+        # How far any slot could have run when this partition was last found empty.
         self._empty_through = BEFORE_ALL
         self._feeds, self._decoder, self._delivery, self._keys = feeds, decoder, delivery, keys
         self._clock_ms = clock_ms
@@ -72,7 +72,7 @@ class SourceInput(Input):
         super().reach(offset)
         if self._probe and self.position >= self.end:
             self.idle_ms = self._probe[0]
-            self._empty_through = self._probe[1].latest
+            self._empty_through = self._probe[1].reached
             self.time.confirm_empty(*self._probe)
             self._probe = None
 
@@ -90,7 +90,7 @@ class SourceInput(Input):
         )
 
     def _watermark(self) -> Place:
-        return self.time.place(self._clock_ms(), has_unread=self.position < self.end or not self.idle_ms)
+        return self.time.place(self._clock_ms())
 
     def _release_through(self, place: Place) -> None:
         super()._release_through(place)

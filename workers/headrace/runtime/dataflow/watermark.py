@@ -17,8 +17,8 @@ class Others(NamedTuple):
 
     watermark: Place
     patience_ms: int
-    # The last place that any of them has read.
-    latest: Place = BEFORE_ALL
+    # The last place that any of them has read, less the lateness: nothing that is written later may lie before it.
+    reached: Place = BEFORE_ALL
 
 
 NO_OTHERS: Final = Others(BEFORE_ALL, 0)
@@ -82,10 +82,11 @@ class PartitionWatermark:
         # The wall clock says nothing of the records that were written meanwhile and have not been read.
         return max(less_lateness(self.latest_due(min(now_ms, self._empty_ms)), self._rules), self._followed)
 
-    def place(self, now_ms: int, *, has_unread: bool = False) -> Place:
+    def place(self, now_ms: int) -> Place:
         place = min(self.unhindered(now_ms), before(min(self.look_ahead_ms, self._rules.limit_ms(now_ms))))
-        # The first few records of a backlog may all be from a fast clock, whose time has come by now.
-        return min(place, self._before_filling) if has_unread and self._count < self._full_count else place
+        # The first few records of a backlog may all be from a fast clock, whose time has come by now. Until the broker
+        # has confirmed that the partition is empty, any records may be those.
+        return min(place, self._before_filling) if self._count < self._full_count else place
 
     def observe(self, events: PlacedBatch, frontier: Place, now_ms: int) -> None:
         """`events` are sorted. Those at or before `frontier` are late, and holding time for them would mend nothing."""
