@@ -57,7 +57,8 @@ class PartitionWatermark:
         # Only the reads that no later one undercuts, so the first has the earliest event.
         self._look_ahead: deque[_Read] = deque()
         self._count = 0
-        # The count at which the look-ahead is full, and where the watermark stood when it began to fill.
+        # The count at which the look-ahead is full, or 0 while the partition is known to be empty, and where the
+        # watermark stood when it began to fill.
         self._full_count, self._before_filling = 0, BEFORE_ALL
         self._followed = BEFORE_ALL
         # When the broker last confirmed that nothing was unread.
@@ -91,9 +92,10 @@ class PartitionWatermark:
     def observe(self, events: PlacedBatch, frontier: Place, now_ms: int) -> None:
         """`events` are sorted. Those at or before `frontier` are late, and holding time for them would mend nothing."""
         self._behind_from_ms = None
-        if self._rules.lateness_ms and not self._look_ahead and self._count >= self._full_count:
-            self._full_count = self._count + LOOK_AHEAD_RECORDS
+        begins_run = not self._full_count or (not self._look_ahead and self._count >= self._full_count)
+        if self._rules.lateness_ms and begins_run:
             self._before_filling = self.place(now_ms) if self._count else frontier
+            self._full_count = self._count + LOOK_AHEAD_RECORDS
         self._note_latest(events, now_ms)
         if self._rules.lateness_ms:
             self._count += len(events)
