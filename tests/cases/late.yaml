@@ -66,6 +66,16 @@
     - {at: 1000, send: {In: [1]}}
     - {at: 1100, expect: {Out: [[1]]}}
 
+- name: a held result whose period has closed does not move another out of its own
+  sql: |
+    create stream In (v int);
+    from In select v output all every 200 milliseconds insert into Mid;
+    insert into Out select count() as n from Mid window timeBatch(100);
+  steps:
+    - {at: 1030, send: {In: [1]}}
+    - {at: 1150, send: {In: [2]}}
+    - {at: 1200, expect: {Out: [[2]]}}
+
 - name: a late row does not replace a later one of its key
   sql: |
     create stream In (k string, v int);

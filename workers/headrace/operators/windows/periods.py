@@ -42,14 +42,15 @@ class Periods:
         """The end of the row's period, or None if that has closed and the row was rejected.
 
         It is `now` for a result that an earlier query's timer delivers just before this window's own timer fires. A
-        result that was held back for longer than that is no late event, and joins the present period.
+        result that was held back for longer than that is no late event, and joins the first period that is open.
         """
         if row[-1] < now:
-            if (end_ms := self._end_after(row[-1])) > self._context.passed_ms():
+            if (end_ms := self._end_after(row[-1])) > (passed_ms := self._context.passed_ms()):
                 return end_ms
             if self._context.refuses_late:
                 self._context.reject_late(key, row, now - row[-1])
                 return None
+            return self._end_after(passed_ms)
         if not self._asked_ms <= now < self._end_ms:
             self._asked_ms, self._end_ms = now, self._end_after(now)
         return self._end_ms
