@@ -31,6 +31,7 @@ from headrace.connectors.kafka.log import REPLICAS, REPLICATED, Partition, Topic
 from headrace.connectors.kafka.rights import Right, missing_rights
 from headrace.errors import HeadraceError, Outage
 
+_ANY_TOPIC: Final = "__consumer_offsets"
 _LEADERS_TIMEOUT_S: Final = 0.1
 REQUEST_TIMEOUT_S: Final = 10
 _OFFSETS_TIMEOUT_S: Final = 3
@@ -112,12 +113,16 @@ class KafkaAdmin:
     def check(self) -> None:
         """Raise an error that says why, unless a broker answers."""
         deadline = time.monotonic() + REQUEST_TIMEOUT_S
-        answer = self._admin.describe_cluster(request_timeout=REQUEST_TIMEOUT_S)
+        # Not `describe_cluster`: librdkafka aborts the process if the answer to that lists no broker. See `contact`.
+        [answer] = self._admin.describe_topics(
+            TopicCollection([_ANY_TOPIC]), request_timeout=REQUEST_TIMEOUT_S
+        ).values()
         while not answer.done() and time.monotonic() < deadline:
             self._admin.poll(0.01)
             if self._last_error and self._last_error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
                 break
-        if not answer.done() or answer.exception():
+        # A broker's refusal is an answer too. The client's own errors have negative codes.
+        if not answer.done() or ((error := answer.exception()) and error.args[0].code() < 0):
             cause = self._last_error.str() if self._last_error else "no answer"
             raise Outage(f"can't reach Kafka at {self._connection.brokers}: {self._connection.hide_secrets(cause)}")
 
