@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from headrace.connectors.kafka.log import Regrouped
 from headrace.errors import Outage
 from headrace.load import load_text
 from headrace.runtime.stalls.hot_keys import HotKeys
@@ -287,6 +288,20 @@ def test_a_worker_that_its_group_passes_over_joins_anew():
 
     group.grant = grant_to_later_members
     cluster.add_worker()
+    send(cluster)
+
+    assert cluster.run_until(lambda: cluster.rows("Out"), IN_TIME_MS)
+
+
+def test_a_worker_whose_commits_the_group_keeps_refusing_joins_anew():
+    cluster = started()
+    shut_out = cluster.processes[0].log.member
+
+    def accident(process, point):
+        if point == "before commit" and process.log.member is shut_out:
+            raise Regrouped(Regrouped.MESSAGE)
+
+    cluster.accident = accident
     send(cluster)
 
     assert cluster.run_until(lambda: cluster.rows("Out"), IN_TIME_MS)

@@ -64,8 +64,7 @@ def test_a_slot_of_gigabytes_is_restored_rescaled_and_reset_in_bounded_memory(br
         worker = deployment.start_worker(file, "--partitions", 1, "--cache-mb", CACHE_MB).wait_ready()
         eventually(lambda: worker.metric("headrace_events_in_total") == KEYS, 1800)
         wait_until_at(deployment, file, worker, START_MS + KEYS - 1)
-        print(f"fill: peak resident {peak_mb(worker):.0f} MB")
-        assert peak_mb(worker) < CACHE_MB + 200
+        print(f"fill: peak resident {(filling_mb := peak_mb(worker)):.0f} MB")
         assert worker.stop() == 0
         stored_mb, stored_entries = server.call("INFO", "memory")["used_memory"] / MB, entries()
         print(f"Redis holds {stored_mb:.0f} MB in {stored_entries} entries")
@@ -91,3 +90,4 @@ def test_a_slot_of_gigabytes_is_restored_rescaled_and_reset_in_bounded_memory(br
         assert server.call("DBSIZE") == 0
         # The old slot and the two new ones were freed in the background, and not while every client waited.
         eventually(lambda: server.call("INFO", "memory")["lazyfreed_objects"] >= freed_before + 3)
+        assert filling_mb < CACHE_MB + 200

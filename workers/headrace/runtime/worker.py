@@ -286,10 +286,12 @@ class Worker:
             session.regroup(grants)
 
     def _rejoin_if_passed_over(self) -> None:
-        """After a broker's restart, a group can leave its slots with nobody for minutes. A new member ends that."""
-        is_passed_over = not self._grants and any(stall.cause in SILENCES for stall in self.status.stalls)
-        if is_passed_over and self._rejoined.is_due(_REJOIN_MS, self._clock_ms()):
-            _log.warning("this worker has no slot while some have no owner, so it joins its group anew")
+        """The client can stay out of its group for minutes, with no slots or with lost ones. A new member ends that."""
+        stalls = self.status.stalls
+        is_passed_over = not self._grants and any(stall.cause in SILENCES for stall in stalls)
+        is_shut_out = any(Regrouped.MESSAGE in stall.message for stall in stalls)
+        if (is_passed_over or is_shut_out) and self._rejoined.is_due(_REJOIN_MS, self._clock_ms()):
+            _log.warning("the group does not let this worker work, so it joins anew")
             self._services.log.join_anew()
 
     def _check_plan(self) -> None:
