@@ -10,6 +10,7 @@ from headrace.errors import RowError
 from headrace.functions import arithmetic, decimals, instants, values
 from headrace.language.types import MAX_PRECISION
 from headrace.operators.contracts import Compiled
+from headrace.plan.distribute.traits import is_pure
 from headrace.plan.expressions import (
     AggregateValue,
     Arithmetic,
@@ -155,6 +156,8 @@ class ExpressionWriter:
                 condition = self.test(expr.condition, scope.with_table(expr.table, row))
                 rows = self._search(expr.table, expr.condition, scope)
                 return f"{self._module.helper(exists)}({rows}, lambda {row}: {condition})"
+            case Call(inline=template) if template and not can_raise(*expr.arguments[1:]):
+                return self._inlined(expr, scope)
             case Call():
                 arguments = ["wall_clock_ms()"] * expr.reads_clock + [self.value(a, scope) for a in expr.arguments]
                 return f"{self._module.bind(self._function_of(expr), 'function')}({', '.join(arguments)})"
@@ -226,6 +229,14 @@ class ExpressionWriter:
         name = self._module.name("t")
         nulls.append(f"({name} := {text}) is None")
         return name
+
+    def _inlined(self, call: Call, scope: Scope) -> str:
+        nulls: list[str] = []
+        operands = [self._operand(argument, scope, nulls) for argument in call.arguments]
+        operands = [text if text.isidentifier() else f"({text})" for text in operands]
+        function = self._module.bind(call.function, "function") if "{call}" in call.inline else ""
+        text = call.inline.format(*operands, t=self._module.name("t"), call=f"{function}({', '.join(operands)})")
+        return _unless(nulls, f"({text})")
 
     def _comparison(self, expr: Comparison, scope: Scope) -> str:
         nulls: list[str] = []
@@ -326,7 +337,7 @@ def _call_tested(condition: Expr) -> Expr | None:
     """The call that a condition compares with a constant, if it would give the same again."""
     if isinstance(condition, Comparison) and condition.operator == "==":
         left, right = compared(condition)
-        is_repeatable = all(part.repeatable for part in walk(left) if isinstance(part, Call))
+        is_repeatable = all(map(is_pure, walk(left)))
         if isinstance(left, Call) and is_repeatable and isinstance(right, Constant) and right.value is not None:
             return left
     return None

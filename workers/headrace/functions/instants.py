@@ -17,7 +17,7 @@ _MICROSECOND: Final = timedelta(microseconds=1)
 _DATE: Final = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _USUAL_TIMESTAMP: Final = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,6})?Z", re.ASCII)
 _SECONDS: Final = [f":{second:02}" for second in range(60)]
-_FRACTIONS: Final = {0: "Z"} | {ms * 1000: f".{ms:03}Z" for ms in range(1, 1000)}
+_MOST_SECOND_TEXTS: Final = 4096
 # Java prints a zone's name after the offset, which already settles the instant.
 _TIMESTAMP: Final = re.compile(
     r"""(\d{4}-\d\d-\d\d)
@@ -41,11 +41,27 @@ def parse_timestamp(text: str) -> int:
     return from_datetime(datetime.fromisoformat(f"{day}T{time or '00:00'}{offset}"))
 
 
+class _SecondTexts(dict[int, str]):
+    def __missing__(self, seconds: int) -> str:
+        if len(self) >= _MOST_SECOND_TEXTS:
+            self.clear()
+        text = self[seconds] = _minute_text(seconds // 60) + _SECONDS[seconds % 60]
+        return text
+
+
+class _FractionTexts(dict[int, str]):
+    def __missing__(self, us: int) -> str:
+        return f".{us:06}Z"
+
+
+# The two halves of a timestamp's text, which generated code can look up with no call.
+SECOND_TEXTS: Final = _SecondTexts()
+FRACTION_TEXTS: Final = _FractionTexts({0: "Z"} | {ms * 1000: f".{ms:03}Z" for ms in range(1, 1000)})
+
+
 def timestamp_text(us: int) -> str:
     """ISO 8601 in UTC, with no fraction of a second, or one of 3 or 6 digits."""
-    minutes, us = divmod(us, 60_000_000)
-    fraction = _FRACTIONS.get(us % 1_000_000) or f".{us % 1_000_000:06}Z"
-    return f"{_minute_text(minutes)}{_SECONDS[us // 1_000_000]}{fraction}"
+    return SECOND_TEXTS[us // 1_000_000] + FRACTION_TEXTS[us % 1_000_000]
 
 
 @lru_cache(maxsize=4096)

@@ -65,6 +65,7 @@ class Registry:
         clock: bool = False,
         repeatable: bool = True,
         check: Function | None = None,
+        inline: str = "",
     ) -> Callable[[Declared], Declared]:
         """Declare a function of the arguments' values. With `clock`, the wall clock in ms comes before them."""
         signature = self._signature(text)
@@ -81,6 +82,7 @@ class Registry:
                 reads_clock=clock,
                 repeatable=repeatable and not clock,
                 module_digest=self.module_digest,
+                inline=inline,
                 type=signature.result_type(arguments),
             )
 
@@ -256,9 +258,11 @@ def guarded(name: str, function: Function, count: int, nulls: Nulls) -> Function
     return by_count.get(count, many)
 
 
-def call(name: str, function: Function, arguments: Sequence[Expr], type: Type, nulls: Nulls = "null") -> Call:
+def call(
+    name: str, function: Function, arguments: Sequence[Expr], type: Type, nulls: Nulls = "null", inline: str = ""
+) -> Call:
     """What most binders return."""
-    return Call(name, tuple(arguments), guarded(name, function, len(arguments), nulls), type=type)
+    return Call(name, tuple(arguments), guarded(name, function, len(arguments), nulls), inline=inline, type=type)
 
 
 def _needs_type(type: Type) -> bool:

@@ -128,7 +128,8 @@ def widened(value: Expr, type: Type) -> Expr | None:
         return rescaled(value, type) if as_decimal(value.type) and value.type.scale <= type.scale else None
     if value.type.is_decimal:
         return Arithmetic("/", value, _one(value.type.scale), type=type, span=value.span)
-    return Call("convert", (value,), partial(_widen, type), type=type)
+    inline = {Type.LONG: "{0}", Type.DOUBLE: "float({0})"}.get(type, "")
+    return Call("convert", (value,), partial(_widen, type), inline=inline, type=type)
 
 
 def rescaled(value: Expr, type: Type) -> Expr:

@@ -173,6 +173,9 @@ class Call(Expr):
     batch: Callable[..., list[Any]] | None = field(default=None, compare=False, repr=False)
     # For calls that overlap: what each row adds to the time of a batch if all run into their time-out.
     longest_row_ms: float = field(default=0, compare=False, repr=False)
+    # For a function that gives null for any null, and costs less than a call: Python that gives the same for the other
+    # values. `{0}` is the first argument, `{t}` a free name, and `{call}` the call itself, for the unusual cases.
+    inline: str = field(default="", compare=False, repr=False)
 
 
 def children(expr: Expr) -> Iterator[Expr]:

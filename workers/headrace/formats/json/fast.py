@@ -20,6 +20,7 @@ from headrace.formats.printing import present_json_form
 from headrace.formats.protocol import Batching, DecodeBatch
 from headrace.formats.records import MAX_NESTING
 from headrace.formats.scalars import EXACT_UP_TO, SURELY_MS
+from headrace.functions.instants import FRACTION_TEXTS, SECOND_TEXTS
 from headrace.functions.json_shapes import dict_type, python_type
 from headrace.plan.expressions import Field, Type
 from headrace.plan.physical import Reading
@@ -112,14 +113,17 @@ def _object_text(fields: Sequence[Field]) -> tuple[str, dict[str, Any]]:
     """An expression that encodes `row`, and the names that it uses."""
     forms = [present_json_form(field.type) for field in fields]
     scope: dict[str, Any] = {"encode": msgspec.json.Encoder().encode}
+    scope |= {"seconds": SECOND_TEXTS, "fractions": FRACTION_TEXTS}
     scope |= {f"form{i}": form for i, form in enumerate(forms)}
     if has_plain_names(fields):
         scope["Event"] = _struct(fields, [f"f{i}" for i in range(len(fields))])
     else:
         scope["Event"] = lambda *row: {field.name: value for field, value in zip(fields, row, strict=True)}
-    values = [
-        f"None if row[{i}] is None else form{i}(row[{i}])" if form else f"row[{i}]" for i, form in enumerate(forms)
-    ]
+    values = []
+    for i, (field, form) in enumerate(zip(fields, forms, strict=True)):
+        is_instant = field.type is Type.TIMESTAMP
+        present = "seconds[value // 1000000] + fractions[value % 1000000]" if is_instant else f"form{i}(value)"
+        values.append(f"None if (value := row[{i}]) is None else {present}" if form else f"row[{i}]")
     return f"encode(Event({', '.join(values)}))", scope
 
 

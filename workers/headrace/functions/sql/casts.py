@@ -25,6 +25,11 @@ _TRUTHS = {
 # SQL takes `2026-3-1 9:30` for `2026-03-01 09:30`.
 _LONE_DIGIT = re.compile(r"(?<=[-+T :])[0-9](?![0-9])")
 _WHOLE = Type.decimal(38, 0)
+_INLINE = {
+    (Type.INT, Type.DOUBLE): "float({0})",
+    (Type.LONG, Type.DOUBLE): "float({0})",
+    (Type.TIMESTAMP, Type.DATE): f"{{0}} // {instants.DAY_US}",
+}
 
 
 def cast(value: Expr, target: Type, is_lenient: bool = False) -> Expr:
@@ -36,7 +41,8 @@ def cast(value: Expr, target: Type, is_lenient: bool = False) -> Expr:
     if value.type is target:
         return value
     convert = _converter(value.type, target)
-    result = call("cast_as", partial(_or_null, convert) if is_lenient else convert, [value], target)
+    inline = _INLINE.get((value.type, target), "")
+    result = call("cast_as", partial(_or_null, convert) if is_lenient else convert, [value], target, inline=inline)
     if not isinstance(value, Constant):
         return replace(result, name="try_cast") if is_lenient else result
     try:

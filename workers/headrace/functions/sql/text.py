@@ -22,17 +22,19 @@ TEXT = Registry(
     nulls="null",
 )
 
-TEXT.function("length(s string) -> int", "The number of characters, bytes or items.")(len)
+TEXT.function("length(s string) -> int", "The number of characters, bytes or items.", inline="len({0})")(len)
 TEXT.function("length(b bytes) -> int", " ")(len)
 TEXT.binder("length(items collection) -> int", " ")(lambda items: call("length", len, [items], Type.INT))
 TEXT.function("octet_length(s string) -> int", "The number of bytes, in UTF-8.")(lambda text: len(text.encode()))
 TEXT.function("octet_length(b bytes) -> int", " ")(len)
-TEXT.function("lower(s string) -> string", "In lower case.")(str.lower)
-TEXT.function("upper(s string) -> string", "In upper case.")(str.upper)
+TEXT.function("lower(s string) -> string", "In lower case.", inline="{0}.lower()")(str.lower)
+TEXT.function("upper(s string) -> string", "In upper case.", inline="{0}.upper()")(str.upper)
 TEXT.function("reverse(s string) -> string", "Back to front.")(lambda text: text[::-1])
 TEXT.function("starts_with(s string, start string) -> bool", "Whether `s` starts so.")(str.startswith)
 TEXT.function("ends_with(s string, end string) -> bool", "Whether `s` ends so.")(str.endswith)
-TEXT.function("contains(s string, part string) -> bool", "Whether `part` occurs in `s`.")(str.__contains__)
+TEXT.function("contains(s string, part string) -> bool", "Whether `part` occurs in `s`.", inline="{1} in {0}")(
+    str.__contains__
+)
 TEXT.binder("contains(items collection, x any) -> bool", "Or whether the array has the item.")(contains)
 TEXT.function("ascii(s string) -> int", "The first character's code; 0 for no text.")(
     lambda text: ord(text[:1] or "\0")
@@ -173,7 +175,10 @@ def split(text: str, separator: str) -> list[str]:
     return text.split(separator) if separator else list(text) or [""]
 
 
-@TEXT.function("split_part(s string, separator string, n long) -> string")
+@TEXT.function(
+    "split_part(s string, separator string, n long) -> string",
+    inline="{t}[{2} - 1] if {1} and {2} > 0 and len({t} := {0}.split({1}, {2})) >= {2} else {call}",
+)
 def split_part(text: str, separator: str, place: int) -> str:
     """Piece `n`, counted from the end if it is negative. Empty if there is none."""
     if separator and place > 0:

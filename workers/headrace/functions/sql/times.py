@@ -36,10 +36,6 @@ _PARTS: Final[dict[str, Callable[[datetime], int]]] = {
     "month": lambda at: at.month,
     "week": lambda at: at.isocalendar().week,
     "day": lambda at: at.day,
-    "hour": lambda at: at.hour,
-    "minute": lambda at: at.minute,
-    "second": lambda at: at.second,
-    "millisecond": lambda at: at.second * 1000 + at.microsecond // 1000,
     "microsecond": lambda at: at.second * 10**6 + at.microsecond,
     "dow": lambda at: at.isoweekday() % 7,
     "isodow": lambda at: at.isoweekday(),
@@ -56,14 +52,14 @@ _OTHER_NAMES: Final = {
     "dayofmonth": "day",
     "weekofyear": "week",
 }
-# Of an interval: the part's length, and that of the next larger part.
-_INTERVAL_PARTS: Final = {
-    "day": (DAY_US, 2**63),
+# The part's length, and that of the next larger part.
+_CLOCK_PARTS: Final = {
     "hour": (60 * _MINUTE_US, DAY_US),
     "minute": (_MINUTE_US, 60 * _MINUTE_US),
     "second": (10**6, _MINUTE_US),
     "millisecond": (1000, _MINUTE_US),
 }
+_INTERVAL_PARTS: Final = {"day": (DAY_US, 2**63), **_CLOCK_PARTS}
 _WALL_CLOCK: Final = "wall clock"
 _ZONELESS_LITERAL: Final = re.compile(r"(?i)timestamp\s*'[\d-]+([ T][\d:.]+)?'|'[\d-]+([ T][\d:.]+)?'::timestamp$")
 
@@ -97,20 +93,20 @@ def date_part(part: Expr, value: Expr) -> Expr:
     `yearweek`, `decade` and `century`. `epoch` is a double: the seconds since 1970, or in the interval."""
     if value.type is Type.CALENDAR_INTERVAL:
         return _calendar_part(part, value)
-    unit = _unit(part, _INTERVAL_PARTS if value.type is Type.INTERVAL else _PARTS, ["epoch"])
+    unit = _unit(part, _INTERVAL_PARTS if value.type is Type.INTERVAL else [*_PARTS, *_CLOCK_PARTS], ["epoch"])
     if unit == "epoch":
         return call("epoch", lambda us: us / 10**6, [value], Type.DOUBLE)
     if value.type is Type.INTERVAL:
         size, larger = _INTERVAL_PARTS[unit]
         return call(unit, lambda us: abs(us) % larger // size * (-1 if us < 0 else 1), [value], Type.LONG)
-    if unit in _INTERVAL_PARTS and unit != "day":
-        size, larger = _INTERVAL_PARTS[unit]
-        return call(unit, lambda us: us % larger // size, [value], Type.LONG)
+    if unit in _CLOCK_PARTS:
+        size, larger = _CLOCK_PARTS[unit]
+        return call(unit, lambda us: us % larger // size, [value], Type.LONG, inline=f"{{0}} % {larger} // {size}")
     read = _PARTS[unit]
     return call(unit, lambda us: read(to_datetime(us)), [value], Type.LONG)
 
 
-for _name in (*(name for name in _PARTS if name not in ("dow", "doy")), *_OTHER_NAMES, "epoch"):
+for _name in (*(name for name in _PARTS if name not in ("dow", "doy")), *_CLOCK_PARTS, *_OTHER_NAMES, "epoch"):
     _bind = partial(date_part, Constant(_name, type=Type.STRING))
     _returns = "double" if _name == "epoch" else "long"
     TIMES.binder(f"{_name}(at timestamp) -> {_returns}", f"`date_part('{_name}', at)`.")(_bind)

@@ -170,4 +170,6 @@ def _event_time(relation: rel.Relation) -> Expr | None:
     if not isinstance(relation, rel.Join) or not relation.gives_pairs:
         return _event_time(relation.inputs[0])
     left, right = map(_event_time, relation.inputs)
-    return Call("later", (left, right), max, type=Type.LONG) if left and right else None
+    if not (left and right):
+        return None
+    return Call("later", (left, right), max, inline="{0} if {0} > {1} else {1}", type=Type.LONG)

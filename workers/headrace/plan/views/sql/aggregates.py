@@ -210,7 +210,10 @@ class AggregateBinder:
         if not coercion.is_number(value.type) and not adds_intervals:
             hint = "count with `count(*) FILTER (WHERE ...)`" if value.type is Type.BOOL else "`CAST` it to a number"
             raise ProgramError(f"`{self._written.name}` needs a number, but this is {a(value.type)}", hint)
-        return Call("summable", (value,), _summable, type=Type.DOUBLE) if value.type is Type.DOUBLE else value
+        if value.type is not Type.DOUBLE:
+            return value
+        inline = f"{{0}} if -{_LARGEST_REAL} < {{0}} < {_LARGEST_REAL} else {{call}}"
+        return Call("summable", (value,), _summable, inline=inline, type=Type.DOUBLE)
 
     def _sum(self, value: Expr) -> Column:
         if value.type is Type.BOOL and self._written.name.lower() == "sum":

@@ -24,6 +24,7 @@ _TESTS: Final = {
 _OPPOSITES: Final = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 # From this many constants on, a look-up in a set is quicker than comparing with each.
 _LONG_LIST: Final = 4
+_LONGEST_SCANNED_LIST: Final = 8
 
 
 def comparison(block: Block, sign: str, left: Any, right: Any) -> Expr:
@@ -61,7 +62,10 @@ def membership(block: Block, node: Any) -> Expr:
     if len(items) < max(len(tests), _LONG_LIST) or value.type is Type.FLOAT or not terms.is_scalar(value.type):
         return terms.any_of(tests)
     wanted, listed = frozenset(items), Constant(tuple(items), type=Type.array(value.type))
-    return Call("in", (value, listed), lambda one, _: None if one is None else one in wanted, type=Type.BOOL)
+    inline = "{0} in {1}" if len(items) <= _LONGEST_SCANNED_LIST else ""
+    return Call(
+        "in", (value, listed), lambda one, _: None if one is None else one in wanted, inline=inline, type=Type.BOOL
+    )
 
 
 def _of_rows(block: Block, sign: str, left: list[Any], right: list[Any]) -> Expr:
