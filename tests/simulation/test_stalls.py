@@ -299,7 +299,7 @@ def test_a_worker_whose_commits_the_group_keeps_refusing_joins_anew():
 
     def accident(process, point):
         if point == "before commit" and process.log.member is shut_out:
-            raise Regrouped(Regrouped.MESSAGE)
+            raise Regrouped("the group changed")
 
     cluster.accident = accident
     send(cluster)

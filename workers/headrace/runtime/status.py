@@ -34,6 +34,7 @@ StallCause = Literal[
     "database",
     "registry",
     "restore",
+    "group",
     "retries",
 ]
 

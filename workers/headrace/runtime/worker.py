@@ -19,7 +19,7 @@ from headrace.runtime.restores import in_a_line
 from headrace.runtime.session import Session
 from headrace.runtime.settings import Services, Settings
 from headrace.runtime.stalls.causes import cause_of
-from headrace.runtime.stalls.finder import SILENCES, StallFinder
+from headrace.runtime.stalls.finder import StallFinder
 from headrace.runtime.status import Status
 from headrace.runtime.topics import Topics
 from headrace.state.cache import Cache
@@ -141,7 +141,7 @@ class Worker:
             stalls = self._stalls.find(status, self._session, has_joined=self._services.log.has_joined())
             hot_keys = self._meter.hot_keys.find(self._grants, status.heartbeat_ms)
             self.status = replace(status, stalls=stalls, hot_keys=hot_keys)
-            self._rejoin_if_passed_over()
+            self._rejoin_if_shut_out()
 
     def stop(self) -> None:
         """Commit and leave the group."""
@@ -285,12 +285,11 @@ class Worker:
         if session:
             session.regroup(grants)
 
-    def _rejoin_if_passed_over(self) -> None:
+    def _rejoin_if_shut_out(self) -> None:
         """The client can stay out of its group for minutes, with no slots or with lost ones. A new member ends that."""
-        stalls = self.status.stalls
-        is_passed_over = not self._grants and any(stall.cause in SILENCES for stall in stalls)
-        is_shut_out = any(Regrouped.MESSAGE in stall.message for stall in stalls)
-        if (is_passed_over or is_shut_out) and self._rejoined.is_due(_REJOIN_MS, self._clock_ms()):
+        causes = {stall.cause for stall in self.status.stalls}
+        is_passed_over = not self._grants and not causes.isdisjoint(("sender", "unowned"))
+        if (is_passed_over or "group" in causes) and self._rejoined.is_due(_REJOIN_MS, self._clock_ms()):
             _log.warning("the group does not let this worker work, so it joins anew")
             self._services.log.join_anew()
 

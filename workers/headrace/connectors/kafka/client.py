@@ -267,7 +267,7 @@ class KafkaLog(KafkaAdmin):
         if was_open:
             self._timeout.note_failure()
         if cause.code() in _GROUP_CHANGED:
-            return Regrouped(Regrouped.MESSAGE)
+            return Regrouped("the group changed during a commit")
         return Aborted(problem.message) if isinstance(problem, Outage) else problem
 
     def _explained(self, error: Any, doing: str, *needs: Right) -> HeadraceError:

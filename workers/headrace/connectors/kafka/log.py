@@ -35,8 +35,6 @@ class Aborted(Interruption):
 class Regrouped(Aborted):
     """The group changed between the last `Log.poll_group` and the commit, as it may whenever a worker comes or goes."""
 
-    MESSAGE: Final = "the group changed during a commit"
-
 
 class OutOfRange(HeadraceError):
     """A position that is being read no longer exists."""

@@ -31,6 +31,7 @@ def service_in(frames: Iterable[FrameType]) -> StallCause | None:
 def cause_of(error: HeadraceError) -> StallCause:
     if isinstance(error, RedisFull):
         return "redis-full"
+    if isinstance(error, Regrouped):
+        return "group"
     frames = [frame for frame, _ in walk_tb(error.__traceback__)]
-    service = None if isinstance(error, Regrouped) else service_in(reversed(frames))
-    return service or "retries"
+    return service_in(reversed(frames)) or "retries"

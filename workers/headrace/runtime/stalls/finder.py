@@ -8,8 +8,6 @@ from headrace.connectors.kafka.log import Partition
 from headrace.runtime.session import Session
 from headrace.runtime.status import STALL_AFTER_MS, STUCK_AFTER_MS, Stall, StallCause, Status
 
-# The causes that say that no worker speaks for a slot.
-SILENCES: Final = ("sender", "unowned")
 # Failures that are further apart than this are no streak.
 _CALM_MS: Final = 15_000
 _MOST_LISTED: Final = 8
