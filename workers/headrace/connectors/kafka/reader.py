@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping
-from functools import partial
 from itertools import accumulate, groupby
 from typing import Any, Final
 
@@ -27,6 +26,10 @@ _DEFAULTS: Final = {
     "queued.max.messages.kbytes": 8 * 1024,
     "queued.min.messages": 20_000,
 }
+# The client names every partition in every fetch, and by default fetches again for each record that arrives. With many
+# partitions that alone fills a broker's core, so the broker is asked to gather records for a moment.
+_MANY_PARTITIONS: Final = 32
+_GATHERING: Final = {"fetch.min.bytes": BYTES_A_PARTITION_FETCH, "fetch.wait.max.ms": 25}
 _FIXED: Final = {
     # It limits only requests here, and must not exceed fetch.max.bytes. A larger record is still fetched.
     "message.max.bytes": 1_000_000,
@@ -89,7 +92,7 @@ class KafkaReader:
 
     def __init__(self, connection: Connection, group: str) -> None:
         self._connection = connection
-        self._new_consumer = partial(connection.client, Consumer, _DEFAULTS, {**_FIXED, "group.id": group})
+        self._group, self._gathers = group, False
         self._consumer, self._contact = self._new_consumer(), Contact()
         self._positions: dict[Partition, int] = {}
         self._paused: set[Partition] = set()
@@ -167,16 +170,25 @@ class KafkaReader:
         if messages:
             self._contact.note_answer()
         else:
-            self._keep_contact()
+            self._renew_if_needed()
         return messages
 
-    def _keep_contact(self) -> None:
+    def _new_consumer(self) -> Consumer:
+        defaults = _DEFAULTS | _GATHERING if self._gathers else _DEFAULTS
+        return self._connection.client(Consumer, defaults, {**_FIXED, "group.id": self._group})
+
+    def _renew_if_needed(self) -> None:
         """A new consumer goes on from the positions, so it may come only once all that was fetched has been read."""
-        partition = next(iter(self._positions), None)
-        if partition and not self._surplus.messages and self._contact.is_lost(self._consumer, partition[0]):
+        partition, is_wide = next(iter(self._positions), None), len(self._positions) > _MANY_PARTITIONS
+        if not partition or self._surplus.messages:
+            return
+        if is_wide != self._gathers or self._contact.is_lost(self._consumer, partition[0]):
+            self._gathers = is_wide
             self._consumer.close()
             self._consumer = self._new_consumer()
             self._call(self._consumer.incremental_assign, self._positions.keys() - self._stopped)
+            for topic in {topic for topic, _ in self._positions}:
+                ask_for_leaders(self._consumer, topic)
 
     def _park(self, runs: Mapping[Partition, list[Any]]) -> None:
         for partition, records in runs.items():
