@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -80,6 +81,10 @@ class Worker:
     @property
     def log(self):
         return self._log_file.read_text(errors="replace")
+
+    @property
+    def peak_mb(self):
+        return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
 
     def get(self, path, headers=None):
         return http(self.url + path, headers=headers)

@@ -3,12 +3,10 @@
 import csv
 import io
 import json
-import re
 import time
 from collections import Counter
 from datetime import datetime
 from importlib.metadata import distribution
-from pathlib import Path
 from random import Random
 from zipfile import ZipFile
 
@@ -94,6 +92,5 @@ def test_a_long_lateness_on_a_busy_topic_is_bounded_in_memory(deployment):
     eventually(lambda: worker.metric("headrace_held_rows") == len(events), 120)
     deployment.send("Events", {"k": "later"}, timestamp=first_ms + HOUR_MS)
     assert_counts(deployment, events, 60_000)
-    peak_kb = int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.process.pid}/status").read_text())[1])
-    print(f"peak {peak_kb // 1024} MB")
-    assert peak_kb < 300 * 1024
+    print(f"peak {worker.peak_mb:.0f} MB")
+    assert worker.peak_mb < 300

@@ -24,8 +24,9 @@ class Totals:
 
     def __init__(self, slots, workers, partitions, text=TOTALS, **settings):
         self.cluster = cluster = Cluster(text, Random(slots), slots=slots, **settings)
-        self._partitions, self._is_regrouped = partitions, text == TWO_SHUFFLES
+        self.filled_partitions, self._is_regrouped = partitions, text == TWO_SHUFFLES
         self._totals, self._expected, self._count = Counter(), {}, 0
+        self.start_ms = EPOCH_MS
         cluster.broker.create("A", partitions)
         for _ in range(workers):
             cluster.add_worker()
@@ -34,7 +35,7 @@ class Totals:
     def send(self, count):
         for v in range(self._count, self._count + count):
             k = str(self.cluster.random.randrange(500))
-            self.cluster.produce("A", v % self._partitions, {"k": k, "v": v}, EPOCH_MS + v)
+            self.cluster.produce("A", v % self.filled_partitions, {"k": k, "v": v}, self.start_ms + v)
             k = v % 7 if self._is_regrouped else k
             self._totals[k] += v
             self._expected.setdefault(k, []).append(self._totals[k])
@@ -61,7 +62,7 @@ class Totals:
 def test_128_slots_need_two_partitions_each_and_no_cost_grows_with_their_square():
     costs = {}
     for slots in (8, 128):
-        app = Totals(slots, workers=1, partitions=8)
+        app = Totals(slots, workers=2, partitions=8)
         [shuffle] = (topic for name, topic in app.own_topics().items() if ".shuffle." in name)
         app.send(100)
         app.check_answer()

@@ -9,7 +9,7 @@ import pytest
 from stack.redis import Redis
 from tests.deployment.tools import keep_for_ever, status, wait_until_at
 from tests.harness import Deployment, eventually
-from tests.state.test_large_state import MB, START_MS, peak_mb
+from tests.state.test_large_state import MB, START_MS
 
 STATE_MB, NOTE_BYTES, CACHE_MB = int(os.environ.get("SOAK_STATE_MB", "2048")), 10_000, 64
 # The window and `firstval` hold a note three times between them.
@@ -64,7 +64,7 @@ def test_a_slot_of_gigabytes_is_restored_rescaled_and_reset_in_bounded_memory(br
         worker = deployment.start_worker(file, "--partitions", 1, "--cache-mb", CACHE_MB).wait_ready()
         eventually(lambda: worker.metric("headrace_events_in_total") == KEYS, 1800)
         wait_until_at(deployment, file, worker, START_MS + KEYS - 1)
-        print(f"fill: peak resident {(filling_mb := peak_mb(worker)):.0f} MB")
+        print(f"fill: peak resident {(filling_mb := worker.peak_mb):.0f} MB")
         assert worker.stop() == 0
         stored_mb, stored_entries = server.call("INFO", "memory")["used_memory"] / MB, entries()
         print(f"Redis holds {stored_mb:.0f} MB in {stored_entries} entries")

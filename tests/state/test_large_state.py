@@ -1,8 +1,5 @@
 """Real workers with more state than cache. The soak forms have the full sizes, and print what they measure."""
 
-import re
-from pathlib import Path
-
 import pytest
 from redis import Redis
 
@@ -22,17 +19,13 @@ def send(deployment, topic, rows, first_ms=START_MS):
     return time_ms
 
 
-def peak_mb(worker):
-    return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.process.pid}/status").read_text())[1]) / 1024
-
-
 def check_memory(worker, cache_mb, state_mb):
-    print(f"cache {cache_mb} MB, Redis {state_mb:.0f} MB, peak resident {peak_mb(worker):.0f} MB")
+    print(f"cache {cache_mb} MB, Redis {state_mb:.0f} MB, peak resident {worker.peak_mb:.0f} MB")
     assert state_mb >= 10 * cache_mb
     assert worker.metric("headrace_cache_misses_total") > 0
     # The last commit's entries can be evicted only once Redis has them.
     eventually(lambda: worker.metric("headrace_cache_bytes") <= cache_mb * MB)
-    assert peak_mb(worker) < cache_mb + 200
+    assert worker.peak_mb < cache_mb + 200
 
 
 def state_mb(deployment):

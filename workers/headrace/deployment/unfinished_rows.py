@@ -68,8 +68,9 @@ def rows_in_shuffles(log: Log, shuffles: Mapping[str, StoredShuffle], progresses
                 frontier = min(frontiers.get(stage, BEFORE_ALL) for stage in (shuffle.receiver, *shuffle.followers))
                 for records in read_range(reader, partition, max(saved.resume, starts[partition]), ends[partition]):
                     for record in records:
-                        batch = decode_parcel(record.value(), f"in {topic}").batch.sorted()
-                        done = batch.count_through(frontier) if record.offset() < saved.read_to else 0
+                        parcel = decode_parcel(record.value(), f"in {topic}")
+                        batch, was_taken = parcel.batch.sorted(), parcel.is_copy or record.offset() < saved.read_to
+                        done = batch.count_through(frontier) if was_taken else 0
                         waiting[shuffle.receiver] += len(batch) - done
     return +waiting
 

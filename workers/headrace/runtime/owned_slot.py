@@ -52,7 +52,9 @@ class Dataflow:
     merges: dict[str, Merge] = field(default_factory=dict)
     source_merges: list[Merge] = field(default_factory=list)
     relays: list[Relay] = field(default_factory=list)
-    stages: list[StageInputs] = field(default_factory=list)
+    stages: dict[str, StageInputs] = field(default_factory=dict)
+    # By topic.
+    shuffles: dict[str, ShuffleInput] = field(default_factory=dict)
     outboxes: list[Outbox] = field(default_factory=list)
     leftovers: list[Leftovers] = field(default_factory=list)
     # What its tasks do once their state is committed.
@@ -113,32 +115,44 @@ class OwnedSlot:
         # The detour's held rows must be read again before time passes them.
         return BEFORE_ALL if self.flow.detour and self.flow.detour.is_replaying else watermark, self.clock.start_ms
 
-    def run(self, watermark: Place, start_ms: int | None, about_chunks: int, most_timers: int) -> bool:
-        """Run some of the held rows that are ready, since the watermarks have passed them. Returns whether more are."""
-        flow, more = self.flow, False
-        if start_ms is not None:
-            # What a changed plan adds begins now, and not at the app's first event.
-            start_ms = max(start_ms, self.saved.sources_frontier[0])
-            for merge, outbox in flow.relays:
-                until = watermark if outbox.held_back_by is None else BEFORE_ALL
-                outbox.add(merge.take(until, about_chunks))
-                outbox.advance(merge.frontier, start_ms)
-                more |= merge.frontier < until
-        for leftovers in flow.leftovers:
+    def relay(self, watermark: Place, slowest: Place, start_ms: int | None, about_chunks: int) -> bool:
+        """Pass on some of the sources' rows that are ready for a shuffle. Returns whether more are.
+
+        `slowest` is the least watermark of the worker's slots. Rows that were handed over beyond it would only wait,
+        and have to be copied.
+        """
+        more = False
+        for merge, outbox in self.flow.relays if start_ms is not None else ():
+            until = BEFORE_ALL if not outbox.may_send else slowest if outbox.is_handed_over else watermark
+            outbox.add(merge.take(until, about_chunks))
+            outbox.advance(merge.frontier, self._begin_ms(start_ms or 0))
+            more |= merge.frontier < until
+        for leftovers in self.flow.leftovers:
             leftovers.find_ends()
-        for runner, shuffles, follows_sources in flow.stages:
-            inputs = [(one.watermark, one.start_ms) for one in shuffles] + [(watermark, start_ms)] * follows_sources
-            # An input that has not begun holds the watermark, but late rows must run all the same.
-            if starts_ms := [ms for _, ms in inputs if ms is not None]:
-                is_held_back = any(outbox.held_back_by is not None for outbox in runner.outboxes)
-                until = BEFORE_ALL if is_held_back else min([place for place, _ in inputs])
-                more |= runner.run(until, min(starts_ms), about_chunks, most_timers)
+        return more
+
+    def run(self, stage: str, watermark: Place, start_ms: int | None, about_chunks: int, most_timers: int) -> bool:
+        """Run some of the stage's rows that the watermarks have passed. Returns whether more are."""
+        if stage not in self.flow.stages:
+            return False
+        runner, shuffles, follows_sources = self.flow.stages[stage]
+        inputs = [(one.watermark, one.start_ms) for one in shuffles]
+        if follows_sources:
+            inputs.append((watermark, None if start_ms is None else self._begin_ms(start_ms)))
+        # An input that has not begun holds the watermark, but late rows must run all the same.
+        if not (starts_ms := [ms for _, ms in inputs if ms is not None]):
+            return False
+        may_send = all(outbox.may_send for outbox in runner.outboxes)
+        until = min([place for place, _ in inputs]) if may_send else BEFORE_ALL
+        return runner.run(until, min(starts_ms), about_chunks, most_timers)
+
+    def end_turn(self) -> None:
+        flow = self.flow
         for one in flow.inputs:
             one.release()
         if self.clock:
-            timers_ms = [stage.runner.next_timer_ms for stage in flow.stages]
+            timers_ms = [stage.runner.next_timer_ms for stage in flow.stages.values()]
             self.clock.wake_ms = min([NEVER, *timers_ms, *[merge.next_ms for merge in flow.merges.values()]])
-        return more
 
     def prepare(
         self, state_names: Mapping[str, str], incarnation: str, worker: str, slot_count: int, now_ms: int
@@ -148,7 +162,7 @@ class OwnedSlot:
         sends = any(outbox.owes_commit for outbox in self.flow.outboxes)
         for outbox in self.flow.outboxes:
             outbox.owes_commit = False
-        for stage in self.flow.stages:
+        for stage in self.flow.stages.values():
             stage.runner.count_queries()
         progress, changes = self._progress(), self.store.collect()
         if before and (progress, names) == (before.progress, before.state_names) and not changes and not sends:
@@ -177,7 +191,7 @@ class OwnedSlot:
             dropped.update(leftovers.inputs)
         if dropped:
             flow.inputs[:] = [one for one in flow.inputs if one not in dropped]
-            for stage in flow.stages:
+            for stage in flow.stages.values():
                 stage.shuffles[:] = [one for one in stage.shuffles if one not in dropped]
             for one in dropped:
                 self._former_positions.pop(one.name, None)
@@ -189,8 +203,12 @@ class OwnedSlot:
         self.flow.pages.close()
         self.store.close()
 
+    def _begin_ms(self, start_ms: int) -> int:
+        """What a changed plan adds begins now, and not at the app's first event."""
+        return max(start_ms, self.saved.sources_frontier[0])
+
     def _clocks_ms(self) -> dict[str, int]:
-        runners = (stage.runner for stage in self.flow.stages)
+        runners = (stage.runner for stage in self.flow.stages.values())
         return {runner.stage.name: clock_ms for runner in runners if (clock_ms := runner.clock_ms) is not None}
 
     def _progress(self) -> Progress:

@@ -13,6 +13,7 @@ from headrace.runtime.checkpoint.commit import SlotCommit, commit_to_log
 from headrace.runtime.checkpoint.pruning import recover_for
 from headrace.runtime.checkpoint.recovery import Changelog
 from headrace.runtime.dataflow.codecs import Codecs
+from headrace.runtime.dataflow.handover import Handover
 from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.intake import Intake
 from headrace.runtime.dataflow.merge import spill_over_budget
@@ -27,6 +28,7 @@ from headrace.runtime.owned_slot import OwnedSlot
 from headrace.runtime.restores import Restore, Restores
 from headrace.runtime.settings import Services, Settings
 from headrace.runtime.slot_builder import SlotBuilder
+from headrace.runtime.state_pace import StatePace
 from headrace.runtime.topics import Topics
 from headrace.state.cache import Cache
 from headrace.state.slot import Slot
@@ -73,7 +75,9 @@ class Session:
             meter=meter,
         )
         self._writers = list(self._builder.shuffle_writers.values())
+        self._handovers = [Handover(writer, self._log, self._clock_ms) for writer in self._writers]
         self._read_pace, self._stage_paces = self._builder.read_pace, list(self._builder.stage_paces.values())
+        self._state_pace = StatePace(cache, settings.batch_records)
         self._turn_count = 0
         recover = partial(recover_for, layout, services, self._changelog)
         self._restores = Restores(recover, self._builder.build, meter, self._clock_ms)
@@ -122,7 +126,8 @@ class Session:
     def awaits_own_commit(self) -> bool:
         """Whether reading has paused for rows that this worker has shuffled, which only a commit delivers."""
         awaited = {slot.held_back_by for slot in self.slots.values()} - {None}
-        return bool(self._writers and self.intake.paused) and awaited <= self.slots.keys()
+        uses_topics = not all(one.is_on for one in self._handovers)
+        return bool(uses_topics and self.intake.paused) and awaited <= self.slots.keys()
 
     @property
     def is_slowed(self) -> bool:
@@ -148,6 +153,8 @@ class Session:
             if slot := self.slots.pop(number, None):
                 slot.close()
                 self.intake.remove(slot.inputs)
+                for handover in self._handovers:
+                    handover.end(number)
         for number in sorted(grants):
             if number not in self.slots and number not in self.restores:
                 stored = Slot(self._services.hashes, self._settings.name, number, self._layout.slot_count)
@@ -207,16 +214,20 @@ class Session:
         slots: Iterable[OwnedSlot] | None = None,
     ) -> bool:
         """Returns whether there is more to do at once. `time_of` gives a slot's watermark and start, for its clock."""
-        settings, now_ms, more = self._settings, self._clock_ms(), False
+        settings, now_ms = self._settings, self._clock_ms()
         before_bytes = self._outputs.size_bytes
         # The offsets of the detour that slots wait for lie beyond commit markers.
         if detours := [one for slot in self.slots.values() if (one := slot.flow.detour) and one.position]:
             self.intake.pass_markers(detours)
-        for slot in self._begin_turn(list(self.slots.values() if slots is None else slots)):
-            watermark, start_ms = time_of(slot) if time_of else slot.time(now_ms)
-            more |= slot.run(watermark, start_ms, settings.batch_records, settings.batch_timers)
-        for writer in self._writers:
-            more |= writer.align(self._peers, settings.held_bytes // 2 // len(self._writers))
+        for handover in self._handovers:
+            handover.begin_if_drained(self.intake.pass_markers)
+        if slots is None or any(one.is_on for one in self._handovers):
+            slots = self.slots.values()
+        turn = self._begin_turn(list(slots))
+        more = self._run_slots({slot: time_of(slot) if time_of else slot.time(now_ms) for slot in turn})
+        for handover in self._handovers:
+            budget_bytes = settings.held_bytes // 2 // len(self._writers)
+            more |= handover.writer.align(self._peers, handover.slowest_receiver(), budget_bytes)
         self._services.end_batch()
         if self._read_pace:
             self._read_pace.end_run(self.intake.input_count)
@@ -238,10 +249,19 @@ class Session:
         return self.run(slots=[slot for slot in free if any(one.partition in fed for one in slot.inputs)])
 
     def commit(self) -> None:
+        self._commit()
+        self._state_pace.note_commit()
+        # What release 0.1.0 left in a shuffle comes first.
+        flows = {number: slot.flow for number, slot in self.slots.items() if not slot.flow.leftovers}
+        for handover in self._handovers:
+            topic = handover.shuffle.topic
+            handover.attempt({number: flow.shuffles[topic] for number, flow in flows.items() if topic in flow.shuffles})
+
+    def _commit(self) -> None:
         layout, started_ms, new_slots = self._layout, self._clock_ms(), self.new_slots
         about = layout.plan.state_names, self._changelog.incarnation, self._settings.worker_id, layout.slot_count
-        for writer in self._writers:
-            writer.flush()
+        for handover in self._handovers:
+            handover.flush()
         commits = [commit for slot in self.slots.values() if (commit := slot.prepare(*about, started_ms))]
         self.committed_entries = sum(len(commit.changes) for commit in commits)
         for sink in self._builder.compacted_sinks:
@@ -299,6 +319,23 @@ class Session:
         self.intake.close()
         self._meter.discard()
         self._services.end_batch()
+
+    def _run_slots(self, times: Mapping[OwnedSlot, tuple[Place, int | None]]) -> bool:
+        """Stage by stage, so that rows which are handed over run in the turn that sent them."""
+        about_chunks, most_timers, more = self._state_pace.about_chunks, self._settings.batch_timers, False
+        slowest = min([watermark for watermark, _ in times.values()], default=BEFORE_ALL)
+        for slot, (watermark, start_ms) in times.items() if self._writers else ():
+            more |= slot.relay(watermark, slowest, start_ms, about_chunks)
+        for stage in self._layout.plan.stages:
+            for handover in self._handovers:
+                if stage.name in handover.shuffle.receiver_names:
+                    handover.deliver()
+            for slot, (watermark, start_ms) in times.items():
+                more |= slot.run(stage.name, watermark, start_ms, about_chunks, most_timers)
+        for slot in times:
+            slot.end_turn()
+        self._state_pace.note_turn(stopped_short=more)
+        return more
 
     def _begin_turn(self, slots: list[OwnedSlot]) -> list[OwnedSlot]:
         """Returns the slots in the order to run them. Where time may run out, each goes first in turn."""

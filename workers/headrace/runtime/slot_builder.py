@@ -119,18 +119,17 @@ class SlotBuilder:
                 flow.relays.append(Relay(merge, self._outbox(slot, shuffle)))
                 for position in shuffle.inlets:
                     self._feed(flow, shuffle.receiver, position, merge, shuffle.readers(position))
-        stages = {stage.name: self._stage(slot, stage) for stage in self._stages_in(slot)}
-        flow.stages += stages.values()
+        flow.stages |= {stage.name: self._stage(slot, stage) for stage in self._stages_in(slot)}
         for shuffle in layout.shuffles:
             if slot.number in shuffle.receivers:
-                self._receive(slot, shuffle, stages)
+                self._receive(slot, shuffle)
         self.sources.add_detour(slot)
         if layout.late_letters_topic and slot.number == READING_SLOT:
             flow.inputs.append(LateLetterInput(layout.late_letters_topic, slot.saved.positions, self._letters))
         check_nothing_lost(flow.inputs, self._services.log)
         self.sources.add_new_partitions(slot)
         if slot.checkpoint and slot.checkpoint.state_names != layout.plan.state_names:
-            for stage in flow.stages:
+            for stage in flow.stages.values():
                 stage.runner.start_additions()
 
     def _stages_in(self, slot: OwnedSlot) -> list[Stage]:
@@ -175,9 +174,11 @@ class SlotBuilder:
         )
         return StageInputs(runner, [], follows_sources)
 
-    def _receive(self, slot: OwnedSlot, shuffle: Shuffle, stages: dict[str, StageInputs]) -> None:
+    def _receive(self, slot: OwnedSlot, shuffle: Shuffle) -> None:
         receivers = [Receiver(slot.flow.merges[shuffle.receiver.name])]
-        receivers += [Receiver(slot.flow.merges[one.name], shuffle.inlets_of(one)) for one in shuffle.followers]
+        for follower in shuffle.followers:
+            is_alike = list(inlets := shuffle.inlets_of(follower)) == list(inlets.values())
+            receivers.append(Receiver(slot.flow.merges[follower.name], None if is_alike else inlets))
         own, positions = (shuffle.topic, shuffle.receivers.index(slot.number)), slot.saved.positions
         current = ShuffleInput(own, positions.get(input_name(own), Position(0)), shuffle.senders, receivers)
         count = len(shuffle.receivers)
@@ -188,8 +189,9 @@ class SlotBuilder:
         if leftovers:
             slot.flow.leftovers.append(Leftovers(current, leftovers, self._services.log))
         slot.inputs += [current, *leftovers]
+        slot.flow.shuffles[shuffle.topic] = current
         for name in shuffle.receiver_names:
-            stages[name].shuffles.extend([current, *leftovers])
+            slot.flow.stages[name].shuffles.extend([current, *leftovers])
 
     def _partitions_in_use(self, shuffle: Shuffle) -> int:
         """Nothing has ever been written to those that a person has added."""

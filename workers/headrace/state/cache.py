@@ -74,13 +74,17 @@ class Cache:
     def needs_commit(self) -> bool:
         """Whether changed entries take up their share of the budget. Ask once for each batch of events."""
         self.notice_writes()
-        if self._dirty_bytes() > self.budget_bytes / 2:
+        if self.dirty_bytes() > self.budget_bytes / 2:
             return True
-        return sum(space.commit_bytes() for space in self._spaces()) > _MOST_COMMIT_BYTES
+        return sum([space.commit_bytes() for space in self._spaces() if space.edit]) > _MOST_COMMIT_BYTES
 
     def resident_bytes(self) -> int:
         """An estimate of the memory that cached entries take."""
-        return int(self._clean_bytes() + self._dirty_bytes())
+        return int(self._clean_bytes() + self.dirty_bytes())
+
+    def dirty_bytes(self) -> float:
+        """What the changed entries take, until and while they are committed."""
+        return sum([space.dirty_bytes() for space in self._spaces() if space.edit])
 
     def entry_count(self) -> int:
         return sum(len(space.read) for space in self._spaces())
@@ -97,7 +101,7 @@ class Cache:
     def trim(self) -> None:
         """Evict the same share of every space, until the cache is within its budget."""
         self._loaded_since_trim_bytes = 0
-        allowed_bytes = max(self.budget_bytes - self._dirty_bytes(), self.budget_bytes / 2)
+        allowed_bytes = max(self.budget_bytes - self.dirty_bytes(), self.budget_bytes / 2)
         spaces = [space for store in self._stores if not store.awaits_redis for space in store.spaces.values()]
         # Rounding down spares the small spaces, which tend to be hot. They only give way if that is not enough.
         for rounded in (int, int, ceil, ceil, ceil):
@@ -112,9 +116,6 @@ class Cache:
 
     def _clean_bytes(self) -> float:
         return sum(space.resident_bytes() for space in self._spaces())
-
-    def _dirty_bytes(self) -> float:
-        return sum(space.dirty_bytes() for space in self._spaces())
 
 
 class CachedStore:

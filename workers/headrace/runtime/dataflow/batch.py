@@ -151,3 +151,10 @@ def merged(runs: Sequence[PlacedBatch]) -> PlacedBatch:
             joined = concatenate(by_lane)
             return joined.select(sorted(range(len(joined)), key=joined.times_ms.__getitem__))
     return concatenate(runs).sorted()
+
+
+def in_order(batches: Sequence[PlacedBatch]) -> PlacedBatch:
+    """Batches that are not empty as one that is sorted. It is quickest where each is sorted and of one partition."""
+    if not all(is_constant(batch.lanes) for batch in batches):
+        return concatenate(batches).sorted()
+    return merged(sorted([batch.sorted() for batch in batches], key=lambda run: run.place(0)))

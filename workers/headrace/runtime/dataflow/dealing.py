@@ -20,7 +20,7 @@ class Dealer:
 
     def shares(self, batch: PlacedBatch) -> list[PlacedBatch]:
         """For each receiver, in the batch's order. Shares that are equal are the same object."""
-        if not self.spreads:
+        if not (self.spreads and batch):
             return [batch] * self._count
         positions, slots = range(len(batch)), self._slots.of_each(batch.keys)
         order, for_all = sorted(positions, key=slots.__getitem__), []

@@ -29,6 +29,8 @@ NO_CLAIM: Final = Claim(0, BEFORE_ALL, 0, None)
 class Parcel(NamedTuple):
     claim: Claim
     rows: SealedBatch | None
+    # Its rows were handed over in memory, so those at or before a receiver's frontier have run.
+    is_copy: bool = False
 
     @property
     def batch(self) -> PlacedBatch:
@@ -42,6 +44,7 @@ class _Stored(Struct, array_like=True):
     slowest: bytes
     start_ms: int | None
     rows: SealedBatch | None
+    is_copy: bool = False
 
 
 class _ChunkOfVersion1(Struct, array_like=True):
@@ -74,15 +77,15 @@ def slots_in(bits: int) -> tuple[int, ...]:
 
 
 def encode_parcel(parcel: Parcel) -> bytes:
-    (senders, frontier, slowest, start_ms), rows = parcel
-    return _FORMAT.encode(_Stored(_as_bytes(senders), frontier, _as_bytes(slowest), start_ms, rows))
+    (senders, frontier, slowest, start_ms), rows, is_copy = parcel
+    return _FORMAT.encode(_Stored(_as_bytes(senders), frontier, _as_bytes(slowest), start_ms, rows, is_copy))
 
 
 def decode_parcel(value: bytes | None, where: str = "") -> Parcel:
     is_version_1 = value is not None and value[:1] == b"\x01"
     stored = _upgraded(_FORMAT_1.decode(value, where)) if is_version_1 else _FORMAT.decode(value, where)
     senders, slowest = int.from_bytes(stored.senders, "little"), int.from_bytes(stored.slowest, "little")
-    return Parcel(Claim(senders, stored.frontier, slowest, stored.start_ms), stored.rows)
+    return Parcel(Claim(senders, stored.frontier, slowest, stored.start_ms), stored.rows, stored.is_copy)
 
 
 def _as_bytes(bits: int) -> bytes:

@@ -1,22 +1,23 @@
 """The sending end of a shuffle: an `Outbox` in each slot, and one `ShuffleWriter` that sends for all of a worker's."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Final
+from collections.abc import Callable, Iterator, Sequence
+from typing import Final, Literal
 
 from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, Outgoing
-from headrace.runtime.dataflow.batch import PlacedBatch, concatenate
+from headrace.runtime.dataflow.batch import PlacedBatch, concatenate, in_order
 from headrace.runtime.dataflow.dealing import Dealer
 from headrace.runtime.dataflow.hashing import SlotsByKey
 from headrace.runtime.dataflow.order import BEFORE_ALL, Place
 from headrace.runtime.dataflow.outputs import Outputs
 from headrace.runtime.dataflow.parcels import NO_CLAIM, Claim, Parcel, encode_parcel, slot_bits
 from headrace.runtime.dataflow.peers import Peers, Slowest
-from headrace.runtime.dataflow.sealed import SealedBatch, seal
+from headrace.runtime.dataflow.sealed import SealedBatch, seal, unseal
 from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.layout import Shuffle
 from headrace.runtime.meter import Meter
 from headrace.runtime.topics import Topics
+from headrace.state.packing import pack
 
 _CHUNKS_A_RECORD: Final = 1000
 # A slot with fewer rows for each receiver shares its records with the worker's other slots.
@@ -42,6 +43,14 @@ class Outbox:
         # For the flushes in `lead_bytes`: the frontier after each, and its size.
         self._lead: deque[tuple[Place, int]] = deque()
         self._writer = writer
+
+    @property
+    def may_send(self) -> bool:
+        return self.held_back_by is None and self._writer.route != "paused"
+
+    @property
+    def is_handed_over(self) -> bool:
+        return self._writer.route == "memory"
 
     def add(self, batch: PlacedBatch) -> None:
         if batch:
@@ -85,6 +94,8 @@ class ShuffleWriter:
         self.shuffle = shuffle
         self.outboxes: dict[int, Outbox] = {}
         self.waiting_bytes = 0
+        # Which way rows go. See `Handover`.
+        self.route: Literal["topic", "paused", "memory"] = "topic"
         self._dealer, self._topics, self._outputs = Dealer(shuffle, slots), topics, outputs
         self._letters, self._meter, self._clock_ms = letters, meter, clock_ms
         self._share_count = len(shuffle.receivers) if self._dealer.spreads else 1
@@ -104,10 +115,11 @@ class ShuffleWriter:
         own = min([(one.frontier, one.slot) for one in self.outboxes.values()], default=None)
         return Slowest(*own) if own else None
 
-    def align(self, peers: Peers, budget_bytes: int) -> bool:
+    def align(self, peers: Peers, receiver: Slowest | None, budget_bytes: int) -> bool:
         """Hold back the senders that are far ahead, since no receiver can pause them. Returns whether one may go on.
 
-        The slowest sender has no lead, so it is never held back, and the others wait for nothing but it.
+        The slowest sender has no lead, so it is never held back, and the others wait for nothing but it. Where rows
+        are handed over, no topic holds them, so all wait for the slowest `receiver` too.
         """
         shuffle, outboxes = self.shuffle, self.outboxes.values()
         # A worker receives about as large a share as it sends, unless a receiver gets every row.
@@ -116,14 +128,14 @@ class ShuffleWriter:
         if not (ahead := [one for one in outboxes if one.lead_bytes > most_bytes or one.held_back_by is not None]):
             return False
         others = (peers.slowest_with(slot, shuffle.topic) for slot in shuffle.senders if slot not in self.outboxes)
-        slowest = min(filter(None, [self.slowest(), *others]))
+        slowest = min(filter(None, [self.slowest(), receiver, *others]))
         held = [one for one in ahead if one.held_back_by is not None]
         for one in ahead:
             one.align(slowest, most_bytes)
         return any(one.held_back_by is None for one in held)
 
     def flush_if_full(self, outbox: Outbox) -> None:
-        if (
+        if self.route != "memory" and (
             outbox.waiting_chunks >= _CHUNKS_A_RECORD * self._share_count
             or self.waiting_bytes > self._most_waiting_bytes
         ):
@@ -135,15 +147,44 @@ class ShuffleWriter:
         is_new, self.waiting_bytes = self._is_new(claim), 0
         if not waiting and not is_new:
             return
-        next(iter(self.outboxes.values())).owes_commit, self._sent = True, claim
+        if waiting:
+            # Late rows are sent even in a pause, which then can't bring the receivers to the topic's end.
+            self.route = "topic"
+        self._sent, bare = claim, encode_parcel(Parcel(claim, None))
         partitions: list[int] = []
         values: list[bytes] = []
-        bare, unclaimed = encode_parcel(Parcel(claim, None)), claim._replace(senders=0, slowest=0)
         for partition, parts in enumerate(self._sealed(waiting)):
-            # Only the last record may claim that all has been sent.
-            own = [encode_parcel(Parcel(claim if part is parts[-1] else unclaimed, part)) for part in parts]
-            values += own or [bare] * is_new
+            values += _encoded(claim, parts) or [bare] * is_new
             partitions += [partition] * (len(values) - len(partitions))
+        self._send(values, partitions)
+
+    def take(self) -> tuple[Claim | None, list[PlacedBatch]]:
+        """In place of `flush`: the claim if it is new, and each receiver's rows."""
+        claim, waiting = self._claim(), [one for one in self.outboxes.values() if one.waiting]
+        is_new, self._sent, self.waiting_bytes = self._is_new(claim), claim, 0
+        rows = in_order([batch for one in waiting for batch in one.waiting])
+        # A chunk that is too large for the topic is refused here too, since it may need a copy.
+        if len(pack((rows.chunks, rows.keys))) > self._limit_bytes // 2:
+            rows = concatenate([unseal(part.data) for part in self._parts(rows)])
+        for one in waiting:
+            one.note_sent(sum([batch.size_bytes for batch in one.waiting]))
+        return claim if is_new else None, self._shares(rows)
+
+    def copy(self, partition: int, claim: Claim, rows: PlacedBatch) -> int:
+        """Write what a receiver has been handed and has not run. Returns the number of records."""
+        parts = list(self._parts(rows)) if rows else [None]
+        self._send(values := _encoded(claim, parts, is_copy=True), [partition] * len(values))
+        return len(values)
+
+    def return_to_topic(self) -> None:
+        self.route, self._sent = "topic", NO_CLAIM
+
+    @property
+    def _limit_bytes(self) -> int:
+        return self._topics[self.shuffle.topic].max_record_bytes - _OVERHEAD_BYTES
+
+    def _send(self, values: list[bytes], partitions: list[int]) -> None:
+        next(iter(self.outboxes.values())).owes_commit = True
         records = Outgoing(values, [None] * len(values), partitions, [self._clock_ms()] * len(values))
         self._outputs.add(self.shuffle.topic, records, sum(map(len, values)))
 
@@ -164,13 +205,11 @@ class ShuffleWriter:
         fewest = _FEWEST_CHUNKS_A_RECORD * self._share_count
         groups = [[one] for one in waiting if one.waiting_chunks >= fewest]
         groups.append([one for one in waiting if one.waiting_chunks < fewest])
-        limit_bytes = self._topics[self.shuffle.topic].max_record_bytes - _OVERHEAD_BYTES
         sealed: list[list[SealedBatch]] = [[] for _ in self.shuffle.receivers]
         for group in filter(None, groups):
-            shares = self._dealer.shares(concatenate([batch for one in group for batch in one.waiting]).sorted())
-            self._meter.count("shuffled_chunks", self.shuffle.receiver.name, sum(map(len, shares)))
+            shares = self._shares(in_order([batch for one in group for batch in one.waiting]))
             distinct = {id(share): share for share in shares if share}
-            parts = {key: list(self._parts(share, limit_bytes)) for key, share in distinct.items()}
+            parts = {key: list(self._parts(share)) for key, share in distinct.items()}
             for own, share in zip(sealed, shares, strict=True):
                 own += parts.get(id(share), ())
             sealed_bytes = sum([part.size_bytes for some in parts.values() for part in some])
@@ -179,13 +218,18 @@ class ShuffleWriter:
                 one.note_sent(sealed_bytes if len(group) == 1 else sum([batch.size_bytes for batch in one.waiting]))
         return sealed
 
-    def _parts(self, batch: PlacedBatch, limit_bytes: int) -> Iterator[SealedBatch]:
-        size_bytes = len((sealed := seal(batch)).data)
+    def _shares(self, rows: PlacedBatch) -> list[PlacedBatch]:
+        shares = self._dealer.shares(rows)
+        self._meter.count("shuffled_chunks", self.shuffle.receiver.name, sum(map(len, shares)))
+        return shares
+
+    def _parts(self, batch: PlacedBatch) -> Iterator[SealedBatch]:
+        size_bytes, limit_bytes = len((sealed := seal(batch)).data), self._limit_bytes
         if len(batch) > 1 and size_bytes > (most_bytes := min(_RECORD_BYTES, limit_bytes)):
             # With room to spare, so that few parts are too large and must be sealed a third time.
             step = max(1, len(batch) * most_bytes * 3 // 4 // size_bytes)
             for start in range(0, len(batch), step):
-                yield from self._parts(batch.part(start, start + step), limit_bytes)
+                yield from self._parts(batch.part(start, start + step))
         elif size_bytes > limit_bytes:
             stream, [chunk] = self.shuffle.receiver.inlets[batch.inlets[0]].stream, batch.chunks
             message = f"a chunk of `{stream}` has {size_bytes:,} bytes, and a shuffle takes at most {limit_bytes:,}"
@@ -193,3 +237,9 @@ class ShuffleWriter:
             self._letters.reject_rows(batch.record_id(0), rows, stream, "too-large", message)
         else:
             yield sealed
+
+
+def _encoded(claim: Claim, parts: Sequence[SealedBatch | None], *, is_copy: bool = False) -> list[bytes]:
+    """Only the last record may claim that all has been sent."""
+    unclaimed = claim._replace(senders=0, slowest=0)
+    return [encode_parcel(Parcel(claim if part is parts[-1] else unclaimed, part, is_copy)) for part in parts]

@@ -29,6 +29,7 @@ from headrace.runtime.preview.log import PreviewLog, ReadOnlyKafka
 from headrace.runtime.preview.tables import ShadowedTable
 from headrace.runtime.session import Session
 from headrace.runtime.settings import Services, Settings
+from headrace.runtime.stage_runner import StageRunner
 from headrace.runtime.starts import find_starts
 from headrace.runtime.topics import Topics
 from headrace.state.cache import Cache
@@ -147,7 +148,7 @@ class Preview(ExitStack):
             if problem := next((one.problem for one in session.restores.values() if one.problem), None):
                 raise Outage(problem)
         for name, show in self._outputs.items():
-            session.slots[0].flow.stages[0].runner.add_sink(name, _Tap(show, self._taken))
+            _runner(session.slots[0]).add_sink(name, _Tap(show, self._taken))
 
     def _probe(self, session: Session) -> None:
         try:
@@ -170,7 +171,7 @@ class Preview(ExitStack):
         self.backfill = None
         self._probe(session)
         session.heartbeat()
-        runner, start_ms = slot.flow.stages[0].runner, slot.time(self._services.clock_ms())[1]
+        runner, start_ms = _runner(slot), slot.time(self._services.clock_ms())[1]
         if start_ms is None and self.plan.topology.views:
             # A total has a row even with no input.
             start_ms = 0
@@ -215,3 +216,8 @@ def _plan(topology: Topology, outlets: tuple[str, ...], read: set[str]) -> Plan:
         for name, stream in topology.streams.items()
     }
     return whole(replace(topology, streams=streams), outlets)
+
+
+def _runner(slot: OwnedSlot) -> StageRunner:
+    [stage] = slot.flow.stages.values()
+    return stage.runner
