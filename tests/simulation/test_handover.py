@@ -84,21 +84,21 @@ def test_rows_that_were_left_in_the_topic_run_before_those_that_are_handed_over(
     app.check_answer()
 
 
-def test_senders_hold_back_for_a_receiver_that_is_slower():
-    sql = """
-    @source(type='kafka', lateness='0') define stream A (k string, v long);
-    partition with (v % 1 of A) begin from A#window.delay(1 millisec) select v insert into Out; end;"""
-    app = Totals(6, 1, 6, sql, batch_records=50, batch_timers=1, held_bytes=60_000)
-    app.cluster.run(3000)
-    app.send(2000)
-    held = []
+def test_senders_hold_back_for_a_receiver_whose_rows_fan_out():
+    sql = """partition with (v % 1 of A) begin
+        from A#str:tokenize(repeat('a,', 300), ',') select v insert into Out;
+    end;"""
+    app = Totals(6, 1, 6, SOURCE + sql, batch_records=10, held_bytes=20_000)
+    app.cluster.run(500)
+    app.send(1000)
 
-    def is_done():
-        held.append(sum(slot.held_rows for slot in app.slots()))
-        return len(app.cluster.records("Out")) == 2000
+    def held_rows():
+        return sum(slot.held_rows for slot in app.cluster.living[0].worker._session.slots.values())
 
-    assert app.cluster.run_until(is_done)
-    assert 0 < max(held) < 600
+    while not held_rows():
+        app.cluster.run(1)
+    app.cluster.run(40)
+    assert 0 < held_rows() < 120
 
 
 @pytest.mark.parametrize("workers", [1, 2])
