@@ -81,3 +81,34 @@ def test_a_stage_is_not_replaced_while_it_is_ahead_of_another():
 @pytest.mark.parametrize("seed", range(20, 1000))
 def test_many_more_topologies(seed):
     Changed(seed).run()
+
+
+@pytest.mark.parametrize(("removed", "is_refused"), [("counts", True), ("sums", False)])
+def test_removing_a_query_loses_no_row_of_one_that_shares_its_shuffle(removed, is_refused):
+    def text(*names):
+        totals = {"counts": "count()", "sums": "sum(v)"}
+        return "CREATE STREAM A (k string, v long);" + "".join(
+            f"@info(name='{name}') INSERT INTO {name.title()} SELECT k, {totals[name]} AS n FROM A GROUP BY k;"
+            for name in names
+        )
+
+    cluster = Cluster(text("counts", "sums"), slots=2)
+    cluster.broker.create("A", 1)
+    workers = [cluster.add_worker() for _ in range(2)]
+    cluster.run(2000)
+    cluster.fetch_size = lambda partition, at_most: 0 if ".shuffle." in partition[0] else at_most
+    cluster.produce("A", 0, {"k": "a", "v": 5}, cluster.now_ms)
+    cluster.run(1000)
+    for worker in workers:
+        worker.stop()
+    cluster.fetch_size = lambda partition, at_most: at_most
+    [kept] = {"counts", "sums"} - {removed}
+    cluster.plan, cluster.settings["reset"] = split(load_text(text(kept))), frozenset([removed])
+    worker = cluster.add_worker()
+
+    if is_refused:
+        # The shuffle bears the name of its first stage, and goes with it.
+        with pytest.raises(HeadraceError, match="1 rows are on their way to `sums`"):
+            worker.turn()
+    else:
+        assert cluster.run_until(lambda: cluster.rows("Counts") == [{"k": "a", "n": 1}])

@@ -36,6 +36,10 @@ class StoredShuffle(Struct, frozen=True):
     # The other stages that share it.
     followers: tuple[str, ...] = ()
 
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return self.receiver, *self.followers
+
 
 class StoredView(Struct, frozen=True):
     state: str
@@ -108,7 +112,7 @@ class Change:
     dropped: tuple[str, ...]
     # Still there, but unable to use what they have stored.
     reset: tuple[str, ...]
-    # By topic: the shuffles that a stage would not read any more.
+    # By topic: the shuffles that some stages would not read any more, each with just those stages.
     abandoned: Mapping[str, StoredShuffle]
     # The old stages with a query whose rows would come by another way, and whether one goes to another stage.
     rerouted: tuple[str, ...]
@@ -187,11 +191,11 @@ def compare(old: Description, new: Description) -> Change:
     ]
     in_use = set(new.state_names.values())
     known = [name for name, state in new.state_names.items() if name in old.state_names or state in stored]
-    abandoned = {
-        topic: shuffle
-        for topic, shuffle in old.shuffles.items()
-        if topic not in new.shuffles or set(shuffle.followers) - set(new.shuffles[topic].followers)
-    }
+    abandoned = {}
+    for topic, shuffle in old.shuffles.items():
+        staying = new.shuffles[topic].stages if topic in new.shuffles else ()
+        if leaving := [stage for stage in shuffle.stages if stage not in staying]:
+            abandoned[topic] = StoredShuffle(leaving[0], shuffle.slots, tuple(leaving[1:]))
     left = [stage for node, stage in old.stages.items() if new.stages.get(node, stage) != stage]
     return Change(
         kept=tuple(kept),
@@ -199,7 +203,7 @@ def compare(old: Description, new: Description) -> Change:
         dropped=tuple(name for name, state in old.state_names.items() if name not in known and state not in in_use),
         reset=tuple(name for name in known if name not in kept),
         abandoned=abandoned,
-        rerouted=tuple(dict.fromkeys([*left, *(shuffle.receiver for shuffle in abandoned.values())])),
+        rerouted=tuple(dict.fromkeys([*left, *(stage for shuffle in abandoned.values() for stage in shuffle.stages)])),
         moves_queries=bool(left),
         off_detour=tuple(stage for stream, stage in old.detoured if stream not in dict(new.detoured)),
     )

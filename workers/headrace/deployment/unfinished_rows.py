@@ -65,13 +65,13 @@ def rows_in_shuffles(log: Log, shuffles: Mapping[str, StoredShuffle], progresses
             for partition, slot in readers.items():
                 saved = progresses[slot].positions.get(f"{topic}:{partition[1]}", Position(0))
                 frontiers = progresses[slot].frontiers
-                frontier = min(frontiers.get(stage, BEFORE_ALL) for stage in (shuffle.receiver, *shuffle.followers))
                 for records in read_range(reader, partition, max(saved.resume, starts[partition]), ends[partition]):
                     for record in records:
                         parcel = decode_parcel(record.value(), f"in {topic}")
                         batch, was_taken = parcel.batch.sorted(), parcel.is_copy or record.offset() < saved.read_to
-                        done = batch.count_through(frontier) if was_taken else 0
-                        waiting[shuffle.receiver] += len(batch) - done
+                        for stage in shuffle.stages:
+                            done = batch.count_through(frontiers.get(stage, BEFORE_ALL)) if was_taken else 0
+                            waiting[stage] += len(batch) - done
     return +waiting
 
 
