@@ -1,7 +1,7 @@
 """A feed as one loop over a batch of changes."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -35,6 +35,9 @@ class FeedWriter:
         self._weight = "1" if self._scan and self._scan.is_stream else "weight"
 
     def write(self, shape: Shape, time: Column | None = None) -> Callable[[list[Any]], list[Any]]:
+        passes_all = [column.index for column in self._feed.row] == list(range(self._stored))
+        if shape == "changes" and passes_all and not (self._scan or self._feed.steps):
+            return list
         roots = (value for step in self._feed.steps for value in vars(step).values() if isinstance(value, Expr))
         if not batch_calls(parts := [part for root in roots for part in walk(root)]):
             return self._write_loop(shape, time)
@@ -134,7 +137,11 @@ class FeedWriter:
         feed, weight = self._feed, self._weight
         if shape == "events":
             event = tuple_of([*(self._known[column] for column in feed.row), self._known[time] if time else "now"])
-            code.line(f"out.append({event})" if weight == "1" else f"out += [{event}] * {weight}")
+            with code.block(f"if {weight} == 1") if weight != "1" else nullcontext():
+                code.line(f"out.append({event})")
+            if weight != "1":
+                with code.block("else"):
+                    code.line(f"out += [{event}] * {weight}")
             return
         row, key = tuple_of(map(self._hashable, feed.row)), list(map(self._hashable, feed.key))
         address = tuple_of(key) if len(key) > 1 else key[0] if key else str(WHOLE)

@@ -87,8 +87,7 @@ class ShuffleInput(Input):
             self._hear(claim, self.position)
             self._senders.settle()
         if rows:
-            reached = self.reached
-            self._handed = [*(one for one in self._handed if one.place(-1) > reached), rows]
+            self._handed.append(rows)
             for receiver in self._receivers:
                 receiver.merge.add(receiver.own(rows))
 
@@ -101,6 +100,12 @@ class ShuffleInput(Input):
 
     def await_copies(self, count: int) -> None:
         self._own_copies += count
+
+    def release(self) -> None:
+        super().release()
+        if self._handed:
+            reached = self.reached
+            self._handed = [one for one in self._handed if one.place(-1) > reached]
 
     def _watermark(self) -> Place:
         return self._senders.watermark
