@@ -150,6 +150,27 @@ scalars:
   - list_sort(list_distinct([n, 1, 2, n]))
   - list_has_any([n, 1], [i, 2])
   - list_extract([i, 5], n) + unicode(p)
+  - round(d * (1 - 0.5), 2)
+  - d * (n * 0.01) + 0.1 * 3 - d * -(0.5 + n)
+  - d * CASE WHEN b THEN 0.9 WHEN n > 0 THEN 1 END * coalesce(n, 0.5)
+  - d * (1 + 0.21) = d + d * 0.21
+  - coalesce(n * 0.1, d)
+  - d * (x * 0.5) + d * (n / 4.0)
+  - (n * 0.5)::int
+  - json_object('a', json_object('b', n), 'c', json_array(to_json(p), CASE WHEN b THEN json_array(n) END), 'd', '[1]')
+  - ["'2026-03-01T00:30:00+01:00'::date + n", "DATE '2026-03-01' + n"]
+  - strptime('2026-W1' || abs(n), '%Y-W%W')
+  - strptime('2026 1' || abs(n), '%Y %U')
+  - strptime('2026-03-01 ' || (abs(n) * 2 + 4) || ':00 PM', '%Y-%m-%d %H:%M %p')
+  - ["strptime(strftime(t1, '%Y-%m-%d %H:%M:%S.%f%z'), '%Y-%m-%d %H:%M:%S.%f%z')", t1]
+  - - coalesce(t1, TIMESTAMP '2020-01-01 00:00') AT TIME ZONE 'Asia/Tokyo'
+    - coalesce(t1, TIMESTAMP '2020-01-01 00:00') + INTERVAL 9 HOUR
+  - - greatest(t1, on_day) AT TIME ZONE 'Asia/Tokyo'
+    - greatest(t1, on_day) + INTERVAL 9 HOUR
+  - - time_bucket(INTERVAL 1 HOUR, t1, TIMESTAMP '2020-01-01 00:30') AT TIME ZONE 'Asia/Tokyo'
+    - time_bucket(INTERVAL 1 HOUR, t1, TIMESTAMP '2020-01-01 00:30') + INTERVAL 9 HOUR
+  - - strptime('2026-03-01 10:00 +0100', '%Y-%m-%d %H:%M %z') AT TIME ZONE 'Asia/Tokyo'
+    - TIMESTAMP '2026-03-01 18:00'
 aggregates:
   - ["and(b) FILTER (WHERE n > 2)", "bool_and(b) FILTER (WHERE n > 2)"]
   - ["or(b) FILTER (WHERE n > 2)", "bool_or(b) FILTER (WHERE n > 2)"]

@@ -90,3 +90,9 @@ def test_kafka_settings_that_do_more_than_tune_are_refused(setting):
     with_settings("fetch.min.bytes:1,auto.offset.reset:earliest")
     with pytest.raises(ProgramError, match=setting.partition(":")[0]):
         with_settings(f"fetch.min.bytes:1, {setting}")
+
+
+@pytest.mark.parametrize("part", ["TZ", "SSSS"])
+def test_a_part_of_a_time_that_would_be_misprinted_is_refused(part):
+    with pytest.raises(ProgramError, match=f"`{part}` is not a part"):
+        results(f"SELECT to_char(at, 'HH24 {part}') FROM S", [], "at timestamp")

@@ -48,7 +48,9 @@ def _parse_decimal(type: Type, text: str) -> int | None:
 
 
 def _parse_date(text: str) -> int:
-    return instants.parse_timestamp(text) // instants.DAY_US
+    """The day as it is written, whatever the offset."""
+    instants.parse_timestamp(text)
+    return instants.parse_date(text.strip()[: len("2026-03-01")])
 
 
 # Each gives null for a text that is not such a number.

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -9,10 +10,10 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from headrace.errors import ProgramError
+from headrace.errors import ProgramError, Span
 from headrace.language.intervals import parse_interval
 from headrace.language.types import MAX_PRECISION
-from headrace.plan.expressions import NUMERIC, Arithmetic, Call, Constant, Expr, Type
+from headrace.plan.expressions import NUMERIC, Arithmetic, Call, Choice, Constant, Expr, Type
 
 _DAY_US = 86_400_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -34,7 +35,7 @@ def is_number(type: Type) -> bool:
 def adopted(value: Expr, type: Type) -> Expr:
     """A literal beside a `type`: `null` takes that type, `1.1` is exact beside a decimal, and text may be a time."""
     if not isinstance(value, Constant):
-        return value
+        return (type.is_decimal and _exact(value)) or value
     if value.value is None:
         return replace(value, type=type)
     if type.is_decimal and value.type in (Type.INT, Type.LONG, Type.DOUBLE):
@@ -64,6 +65,33 @@ def _exact_literal(literal: Constant) -> Expr:
     if precision > MAX_PRECISION:
         return literal
     return replace(literal, value=unscaled, type=Type.decimal(precision, len(fraction)))
+
+
+def _exact(value: Expr) -> Expr | None:
+    """In exact numbers, unless a real other than a literal has a part in it, as none has in `1 - 0.1 * n`."""
+    if value.type is not Type.DOUBLE:
+        return value if as_decimal(value.type) else None
+    match value:
+        case Constant():
+            literal = adopted(value, Type.decimal(1, 0))
+            return literal if literal.type.is_decimal else None
+        case Arithmetic(operator="+" | "-" | "*" | "%"):
+            left, right = _exact(value.left), _exact(value.right)
+            if left and right and (common := common_type(left.type, right.type)) and common.is_decimal:
+                with suppress(ProgramError):
+                    return decimal_arithmetic(value.operator, left, right, common, value.span)
+        case Choice() if branches := _all_exact([value.then, value.otherwise]):
+            return replace(value, then=branches[0], otherwise=branches[1], type=branches[0].type)
+        case Call(name="coalesce" | "default") if arguments := _all_exact(value.arguments):
+            return replace(value, arguments=tuple(arguments), type=arguments[0].type)
+        case Call(function=partial(func=function)) if function is _widen:
+            return _exact(value.arguments[0])
+    return None
+
+
+def _all_exact(values: Sequence[Expr]) -> list[Expr] | None:
+    exact = list(filter(None, map(_exact, values)))
+    return unified(exact) if len(exact) == len(values) and any(one.type.is_decimal for one in exact) else None
 
 
 def _time_literal(literal: Constant, type: Type) -> Expr:
@@ -106,6 +134,8 @@ def common_type(first: Type, second: Type) -> Type | None:
 
 def unified(values: list[Expr]) -> list[Expr] | None:
     """The values in one type, or None if there is none."""
+    if decimal := next((value.type for value in values if value.type.is_decimal), None):
+        values = [value if isinstance(value, Constant) else adopted(value, decimal) for value in values]
     model = min(values, key=lambda value: (is_null(value), isinstance(value, Constant) and not value.type.is_decimal))
     values = [adopted(value, model.type) for value in values]
     type: Type | None = model.type
@@ -130,6 +160,25 @@ def widened(value: Expr, type: Type) -> Expr | None:
         return Arithmetic("/", value, _one(value.type.scale), type=type, span=value.span)
     inline = {Type.LONG: "{0}", Type.DOUBLE: "float({0})"}.get(type, "")
     return Call("convert", (value,), partial(_widen, type), inline=inline, type=type)
+
+
+def decimal_arithmetic(operator: Any, left: Expr, right: Expr, common: Type, span: Span | None) -> Expr:
+    one, other = as_decimal(left.type), as_decimal(right.type)
+    assert one and other
+    if operator == "*":
+        if (scale := one.scale + other.scale) > MAX_PRECISION:
+            message = f"this product has {scale} digits after the point, and the limit is {MAX_PRECISION}"
+            raise ProgramError(message, "round a part of it first, as in `convert(x, 'decimal(18,4)')`", span)
+        return Arithmetic("*", left, right, type=decimal_of(one.precision + other.precision - scale, scale), span=span)
+    left, right = at_scale(left, common), at_scale(right, common)
+    # Few quotients end, so no decimal holds them. Both sides are exact, so the double is the nearest one.
+    type = Type.DOUBLE if operator == "/" else decimal_of(common.precision - common.scale + 1, common.scale)
+    return Arithmetic(operator, left, right, type=common if operator == "%" else type, span=span)
+
+
+def at_scale(value: Expr, type: Type) -> Expr:
+    """A field whose scale is right already stays a field, so that an index can find it."""
+    return value if value.type.scale == type.scale else rescaled(value, type)
 
 
 def rescaled(value: Expr, type: Type) -> Expr:

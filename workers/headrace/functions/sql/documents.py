@@ -13,7 +13,8 @@ from headrace.functions.limits import check_text
 from headrace.functions.registry import Registry, call, entry
 from headrace.functions.signature import literal
 from headrace.functions.values import json_text
-from headrace.plan.expressions import Constant, Expr, Type
+from headrace.plan.coercion import is_null
+from headrace.plan.expressions import Call, Choice, Constant, Expr, Type, children
 
 DOCUMENTS = Registry(title="SQL: JSON", doc="A path starts with `$`. Any other text names one member.")
 
@@ -58,12 +59,23 @@ for _signature, _doc, _bind in (
 @DOCUMENTS.binder("to_json(x any) -> string")
 def to_json(value: Expr) -> Expr:
     """The value as JSON text."""
-    return call("to_json", partial(json_text, type=value.type), [value], Type.STRING)
+    return value if _is_built(value) else call("to_json", partial(json_text, type=value.type), [value], Type.STRING)
+
+
+def _is_built(value: Expr) -> bool:
+    """Whether it is JSON text from these functions, which goes into a document as it is. No type says so."""
+    if isinstance(value, Choice) or (isinstance(value, Call) and value.name == "coalesce"):
+        results = [part for part in children(value) if part.type is Type.STRING and not is_null(part)]
+        return bool(results) and all(map(_is_built, results))
+    return isinstance(value, Call) and value.name in ("to_json", "json_array", "json_object")
 
 
 def _enclosed(name: str, values: Sequence[Expr], join: Callable[[list[str]], str]) -> Expr:
+    are_built = list(map(_is_built, values))
+
     def write(*held: Any) -> str:
-        texts = [json_text(one, value.type) for one, value in zip(held, values, strict=True)]
+        parts = zip(held, values, are_built, strict=True)
+        texts = [one if is_built and one else json_text(one, value.type) for one, value, is_built in parts]
         check_text(sum(map(len, texts)))
         return join(texts)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
+from itertools import product
 from typing import Final
 
 from headrace.errors import ProgramError
@@ -78,6 +79,7 @@ _WORDS: Final = {
 }
 _WORD: Final = re.compile(rf'(?is)"([^"]*)"|(FM)?({"|".join(_WORDS)})|(.)')
 _LONGEST_NAME: Final = 9
+_HOURS_OFFSET: Final = re.compile(r"[+-]\d\d(?![\d:])(?=[^+-]*$)")
 
 
 def _unpadded(write: Writer) -> Writer:
@@ -101,6 +103,8 @@ def _expanded(pattern: str) -> str:
 def _pieces(pattern: str) -> list[tuple[str, bool, str]]:
     """Of a `to_char` pattern: plain text, or whether to leave padding out and a word."""
     pieces = _WORD.findall(pattern)
+    if unknown := re.search("(?i)TZ|SSSS", re.sub('"[^"]*"', " ", pattern)):
+        raise ValueError(f'`{unknown[0]}` is not a part that can be used: put plain text in "double quotes"')
     if letter := next((other for *_, other in pieces if other.isalpha() and other not in "TZ"), None):
         raise ValueError(f'`{letter}` is not a part of a time: put plain text in "double quotes"')
     return [(quoted + other, bool(fill_mode), word) for quoted, fill_mode, word, other in pieces]
@@ -153,10 +157,16 @@ def to_char(us: int, pattern: str) -> str:
 def strptime(text: str, pattern: str) -> int:
     """Reads what `strftime` writes. Other text fails the row."""
     in_python = re.sub(r"%-?(.)", lambda code: "%f" if code[1] == "g" else f"%{code[1]}", _expanded(pattern))
-    try:
-        return instants.from_datetime(datetime.strptime(text, in_python))
-    except (ValueError, re.error):
-        raise ValueError("the text does not fit the pattern") from None
+    codes = set(re.findall("%(.)", in_python))
+    # Python ignores a week with no day of it, and AM or PM beside `%H`, and wants minutes in an offset.
+    if codes & set("WUV") and not codes & set("aAuwdj"):
+        text, in_python = f"{text} {int('U' not in codes)}", f"{in_python} %w"
+    patterns = [in_python.replace("%H", "%I"), in_python] if codes >= set("Hp") else [in_python]
+    texts = [text, _HOURS_OFFSET.sub(r"\g<0>00", text)] if "z" in codes else [text]
+    for candidate in product(texts, patterns):
+        with suppress(ValueError, re.error):
+            return instants.from_datetime(datetime.strptime(*candidate))
+    raise ValueError("the text does not fit the pattern")
 
 
 @TIME_FORMATS.function("try_strptime(s string, pattern string) -> timestamp", check=_checks(_strftime_writers))

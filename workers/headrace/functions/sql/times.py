@@ -18,6 +18,7 @@ from headrace.functions.sql import intervals
 from headrace.functions.sql.casts import cast
 from headrace.functions.zones import first_instant, last_instant, wall_clock
 from headrace.language.intervals import MICROSECONDS, MONTHS, unit_named
+from headrace.plan.coercion import is_null
 from headrace.plan.expressions import Call, Constant, Expr, Type, children
 
 TIMES = Registry(
@@ -235,10 +236,16 @@ def _is_wall_clock(value: Expr) -> bool:
     """Whether the time is what a clock somewhere shows, and not an instant. No type tells these apart."""
     if isinstance(value, Constant):
         return bool(value.span and _ZONELESS_LITERAL.match(value.span.text[value.span.start : value.span.end]))
-    if isinstance(value, Call) and value.name in (_WALL_CLOCK, "make_timestamp", "strptime", "instant"):
-        return value.name != "instant"
-    times = [part for part in children(value) if part.type in (Type.TIMESTAMP, Type.DATE)]
-    return value.type is Type.DATE or any(map(_is_wall_clock, times))
+    name = value.name if isinstance(value, Call) else ""
+    if name in (_WALL_CLOCK, "make_timestamp", "instant"):
+        return name != "instant"
+    parts = list(children(value))
+    if name in ("strptime", "try_strptime"):
+        return "%z" not in str(literal(parts[1])).replace("%%", "")
+    times = [part for part in parts if part.type in (Type.TIMESTAMP, Type.DATE) and not is_null(part)]
+    # A bucket's origin only places its edges. Among other times, one instant makes the result an instant, as in SQL.
+    times = times[:1] if name in ("time_bucket", "date_bin") else times
+    return value.type is Type.DATE or (bool(times) and all(map(_is_wall_clock, times)))
 
 
 @TIMES.binder("timezone(zone zone, at timestamp) -> timestamp")

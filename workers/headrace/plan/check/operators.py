@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from headrace.errors import ProgramError, Span
-from headrace.language.types import MAX_PRECISION
 from headrace.plan.check.hints import a, choices
-from headrace.plan.coercion import adopted, as_decimal, common_type, decimal_of, is_null, is_number, rescaled, widened
+from headrace.plan.coercion import adopted, at_scale, common_type, decimal_arithmetic, is_null, is_number, widened
 from headrace.plan.expressions import NUMERIC, Arithmetic, Call, Comparison, Constant, Expr, Member, Type
 
 _ORDERED = (Type.STRING, Type.TIMESTAMP, Type.DATE, Type.BYTES, Type.INTERVAL)
@@ -21,7 +20,7 @@ def arithmetic(operator: Any, left: Expr, right: Expr, span: Span | None = None)
     type = common_type(left.type, right.type)
     assert type
     if type.is_decimal:
-        return _decimal_arithmetic(operator, left, right, type, span)
+        return decimal_arithmetic(operator, left, right, type, span)
     left, right = (_to(side, type) if side.type.is_decimal else side for side in (left, right))
     result = Arithmetic(operator, left, right, type=type, span=span)
     # As a literal too large for an int is a long, so is `30 * 24 * 60 * 60 * 1000`.
@@ -38,25 +37,6 @@ def _whole_constant(value: Expr) -> int | None:
         results = {"+": left + right, "-": left - right, "*": left * right, "/": quotient}
         return results.get(value.operator, left - quotient * right)
     return value.value if isinstance(value, Constant) else None
-
-
-def _decimal_arithmetic(operator: Any, left: Expr, right: Expr, common: Type, span: Span | None) -> Expr:
-    one, other = as_decimal(left.type), as_decimal(right.type)
-    assert one and other
-    if operator == "*":
-        if (scale := one.scale + other.scale) > MAX_PRECISION:
-            message = f"this product has {scale} digits after the point, and the limit is {MAX_PRECISION}"
-            raise ProgramError(message, "round a part of it first, as in `convert(x, 'decimal(18,4)')`", span)
-        return Arithmetic("*", left, right, type=decimal_of(one.precision + other.precision - scale, scale), span=span)
-    left, right = _at_scale(left, common), _at_scale(right, common)
-    # Few quotients end, so no decimal holds them. Both sides are exact, so the double is the nearest one.
-    type = Type.DOUBLE if operator == "/" else decimal_of(common.precision - common.scale + 1, common.scale)
-    return Arithmetic(operator, left, right, type=common if operator == "%" else type, span=span)
-
-
-def _at_scale(value: Expr, type: Type) -> Expr:
-    """A field whose scale is right already stays a field, so that an index can find it."""
-    return value if value.type.scale == type.scale else rescaled(value, type)
 
 
 def _to(value: Expr, type: Type) -> Expr:
@@ -85,7 +65,7 @@ def comparison(operator: Any, left: Expr, right: Expr, span: Span | None = None)
     if operator not in ("==", "!=") and not is_ordered(type):
         raise ProgramError(f"`{operator}` does not apply to {type.kind}s", "use `==` or `!=`", span)
     if type.is_decimal:
-        left, right = _at_scale(left, type), _at_scale(right, type)
+        left, right = at_scale(left, type), at_scale(right, type)
     elif left.type not in NUMERIC or right.type not in NUMERIC:
         left, right = _to(left, type), _to(right, type)
     return Comparison(operator, left, right, type=Type.BOOL, span=span)
