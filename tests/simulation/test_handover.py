@@ -1,5 +1,7 @@
 """Rows that pass between the slots of one worker in memory."""
 
+from collections import Counter
+
 import pytest
 
 from headrace.runtime.dataflow.parcels import decode_parcel
@@ -64,6 +66,42 @@ def test_rows_that_wait_at_a_commit_run_once_after_a_kill(commits, point, reads_
     cluster.add_worker()
 
     app.check_answer()
+
+
+@pytest.mark.parametrize("stops", [1, 2])
+def test_a_late_row_that_waits_in_a_copy_is_not_taken_for_one_that_has_run(stops):
+    sql = """partition with (v % 1 of A) begin
+        from A#str:tokenize(repeat('a,', 120), ',') select v insert into Out;
+    end;"""
+    cluster = Cluster(SOURCE + sql, slots=2, batch_records=10, commit_ms=2, quick_commit_ms=2)
+    cluster.broker.create("A", 1)
+    worker = cluster.add_worker()
+    cluster.run(1000)
+    [shuffle] = (topic for topic in cluster.broker.topics if ".shuffle." in topic)
+
+    def copied():
+        parcels = [decode_parcel(record.value) for record in cluster.records(shuffle)]
+        return {row[1] for parcel in parcels for row in parcel.batch.chunks}
+
+    # The receiver falls behind, and the late row's copy follows one that claims its place.
+    cluster.fetch_size = lambda partition, at_most: 0 if partition[0] == shuffle else at_most
+    for values in (range(60), [-1]):
+        for v in values:
+            cluster.produce("A", 0, {"k": "a", "v": v}, EPOCH_MS + v)
+        while values[-1] not in copied():
+            cluster.run(1)
+    # The next owners read all but that last copy.
+    log = max(cluster.broker.topics[shuffle].partitions, key=lambda log: len(log.records))
+    log.open["in the way"] = log.records[-1].offset
+    for _ in range(stops):
+        worker.stop()
+        cluster.fetch_size = lambda partition, at_most: at_most
+        worker = cluster.add_worker()
+        cluster.run(1500)
+    del log.open["in the way"]
+    cluster.run(1500)
+
+    assert Counter(row["v"] for row in cluster.rows("Out")) == dict.fromkeys(range(-1, 60), 120)
 
 
 def test_rows_that_were_left_in_the_topic_run_before_those_that_are_handed_over():

@@ -121,14 +121,16 @@ class OwnedSlot:
         `slowest` is the least watermark of the worker's slots. Rows that were handed over beyond it would only wait,
         and have to be copied.
         """
-        more = False
-        for merge, outbox in self.flow.relays if start_ms is not None else ():
-            until = BEFORE_ALL if not outbox.may_send else slowest if outbox.is_handed_over else watermark
-            outbox.add(merge.take(until, about_chunks))
-            outbox.advance(merge.frontier, self._begin_ms(start_ms or 0))
-            more |= merge.frontier < until
         for leftovers in self.flow.leftovers:
             leftovers.find_ends()
+        if start_ms is None:
+            return False
+        more = False
+        for merge, outbox in self.flow.relays:
+            until = BEFORE_ALL if not outbox.may_send else slowest if outbox.is_handed_over else watermark
+            outbox.add(merge.take(until, about_chunks))
+            outbox.advance(merge.frontier, self._begin_ms(start_ms))
+            more |= merge.frontier < until
         return more
 
     def run(self, stage: str, watermark: Place, start_ms: int | None, about_chunks: int, most_timers: int) -> bool:

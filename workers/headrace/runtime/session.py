@@ -1,6 +1,6 @@
 """A worker's slots from one failure to the next. Everything uncommitted is in here, and is dropped with it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Final
@@ -17,7 +17,7 @@ from headrace.runtime.dataflow.handover import Handover
 from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.intake import Intake
 from headrace.runtime.dataflow.merge import spill_over_budget
-from headrace.runtime.dataflow.order import BEFORE_ALL, Place, RecordId
+from headrace.runtime.dataflow.order import BEFORE_ALL, RecordId
 from headrace.runtime.dataflow.outputs import Outputs
 from headrace.runtime.dataflow.peers import HEARTBEAT_FORMAT, Heartbeat, Peers, SlotReport
 from headrace.runtime.dataflow.watermark import NO_OTHERS
@@ -30,6 +30,7 @@ from headrace.runtime.settings import Services, Settings
 from headrace.runtime.slot_builder import SlotBuilder
 from headrace.runtime.state_pace import StatePace
 from headrace.runtime.topics import Topics
+from headrace.runtime.turns import TimeOf, Turns
 from headrace.state.cache import Cache
 from headrace.state.slot import Slot
 
@@ -78,7 +79,9 @@ class Session:
         self._handovers = [Handover(writer, self._log, self._clock_ms) for writer in self._writers]
         self._read_pace, self._stage_paces = self._builder.read_pace, list(self._builder.stage_paces.values())
         self._state_pace = StatePace(cache, settings.batch_records)
-        self._turn_count = 0
+        self._turns = Turns(
+            layout.plan.stages, self._handovers, self._stage_paces, self._state_pace, settings.batch_timers
+        )
         recover = partial(recover_for, layout, services, self._changelog)
         self._restores = Restores(recover, self._builder.build, meter, self._clock_ms)
         self.restores = self._restores.by_slot
@@ -208,11 +211,7 @@ class Session:
         if 0 < len(heartbeat.reports) < self._layout.slot_count:
             self._log.announce(self._layout.names.clock, HEARTBEAT_FORMAT.encode(heartbeat), wait=False)
 
-    def run(
-        self,
-        time_of: Callable[[OwnedSlot], tuple[Place, int | None]] | None = None,
-        slots: Iterable[OwnedSlot] | None = None,
-    ) -> bool:
+    def run(self, time_of: TimeOf | None = None, slots: Iterable[OwnedSlot] | None = None) -> bool:
         """Returns whether there is more to do at once. `time_of` gives a slot's watermark and start, for its clock."""
         settings, now_ms = self._settings, self._clock_ms()
         before_bytes = self._outputs.size_bytes
@@ -223,8 +222,10 @@ class Session:
             handover.begin_if_drained(self.intake.pass_markers)
         if slots is None or any(one.is_on for one in self._handovers):
             slots = self.slots.values()
-        turn = self._begin_turn(list(slots))
-        more = self._run_slots({slot: time_of(slot) if time_of else slot.time(now_ms) for slot in turn})
+        if self._read_pace:
+            self._read_pace.begin_turn()
+            self._read_pace.begin_run()
+        more = self._turns.run(list(slots), time_of or (lambda slot: slot.time(now_ms)))
         for handover in self._handovers:
             budget_bytes = settings.held_bytes // 2 // len(self._writers)
             more |= handover.writer.align(self._peers, handover.slowest_receiver(), budget_bytes)
@@ -256,37 +257,6 @@ class Session:
         for handover in self._handovers:
             topic = handover.shuffle.topic
             handover.attempt({number: flow.shuffles[topic] for number, flow in flows.items() if topic in flow.shuffles})
-
-    def _commit(self) -> None:
-        layout, started_ms, new_slots = self._layout, self._clock_ms(), self.new_slots
-        about = layout.plan.state_names, self._changelog.incarnation, self._settings.worker_id, layout.slot_count
-        for handover in self._handovers:
-            handover.flush()
-        commits = [commit for slot in self.slots.values() if (commit := slot.prepare(*about, started_ms))]
-        self.committed_entries = sum(len(commit.changes) for commit in commits)
-        for sink in self._builder.compacted_sinks:
-            sink.release()
-        self._letters.flush()
-        if not commits:
-            assert not self._outputs.size_bytes and self._opened_ms is None, "there are outputs, yet no slot has moved"
-            return
-        self._topics.check_unchanged({one.partition[0] for one in self.inputs if one.read_to > one.checked_to})
-        commit_to_log(self._log, self._changelog.topic, commits, self._outputs.take(), self._offsets(commits))
-        self._opened_ms, self._has_committed = None, True
-        try:
-            # 4. Kafka first: the other way round, Redis could hold state whose results were aborted.
-            for commit in commits:
-                self.slots[commit.slot].apply(commit)
-            for slot in new_slots:
-                slot.store.settle()
-        finally:
-            self._meter.commit(started_ms, self._clock_ms())
-        for one in self.inputs:
-            one.done, one.checked_to = one.resume, one.read_to
-        for action in (action for commit in commits for action in self.slots[commit.slot].flow.after_commit):
-            action()
-        if detour := self._builder.sources.detour:
-            detour.note_commit()
 
     def note_done(self) -> None:
         """Nothing that has been read needs a commit."""
@@ -320,35 +290,36 @@ class Session:
         self._meter.discard()
         self._services.end_batch()
 
-    def _run_slots(self, times: Mapping[OwnedSlot, tuple[Place, int | None]]) -> bool:
-        """Stage by stage, so that rows which are handed over run in the turn that sent them."""
-        about_chunks, most_timers, more = self._state_pace.about_chunks, self._settings.batch_timers, False
-        slowest = min([watermark for watermark, _ in times.values()], default=BEFORE_ALL)
-        for slot, (watermark, start_ms) in times.items() if self._writers else ():
-            more |= slot.relay(watermark, slowest, start_ms, about_chunks)
-        for stage in self._layout.plan.stages:
-            for handover in self._handovers:
-                if stage.name in handover.shuffle.receiver_names:
-                    handover.deliver()
-            for slot, (watermark, start_ms) in times.items():
-                more |= slot.run(stage.name, watermark, start_ms, about_chunks, most_timers)
-        for slot in times:
-            slot.end_turn()
-        self._state_pace.note_turn(stopped_short=more)
-        return more
-
-    def _begin_turn(self, slots: list[OwnedSlot]) -> list[OwnedSlot]:
-        """Returns the slots in the order to run them. Where time may run out, each goes first in turn."""
-        if self._read_pace:
-            self._read_pace.begin_turn()
-            self._read_pace.begin_run()
-        if not (self._stage_paces and slots):
-            return slots
-        for pace in self._stage_paces:
-            pace.begin_turn()
-        self._turn_count += 1
-        first = self._turn_count % len(slots)
-        return slots[first:] + slots[:first]
+    def _commit(self) -> None:
+        layout, started_ms, new_slots = self._layout, self._clock_ms(), self.new_slots
+        about = layout.plan.state_names, self._changelog.incarnation, self._settings.worker_id, layout.slot_count
+        for handover in self._handovers:
+            handover.flush()
+        commits = [commit for slot in self.slots.values() if (commit := slot.prepare(*about, started_ms))]
+        self.committed_entries = sum(len(commit.changes) for commit in commits)
+        for sink in self._builder.compacted_sinks:
+            sink.release()
+        self._letters.flush()
+        if not commits:
+            assert not self._outputs.size_bytes and self._opened_ms is None, "there are outputs, yet no slot has moved"
+            return
+        self._topics.check_unchanged({one.partition[0] for one in self.inputs if one.read_to > one.checked_to})
+        commit_to_log(self._log, self._changelog.topic, commits, self._outputs.take(), self._offsets(commits))
+        self._opened_ms, self._has_committed = None, True
+        try:
+            # 4. Kafka first: the other way round, Redis could hold state whose results were aborted.
+            for commit in commits:
+                self.slots[commit.slot].apply(commit)
+            for slot in new_slots:
+                slot.store.settle()
+        finally:
+            self._meter.commit(started_ms, self._clock_ms())
+        for one in self.inputs:
+            one.done, one.checked_to = one.resume, one.read_to
+        for action in (action for commit in commits for action in self.slots[commit.slot].flow.after_commit):
+            action()
+        if detour := self._builder.sources.detour:
+            detour.note_commit()
 
     def _hear(self, heartbeat: Heartbeat) -> None:
         if heartbeat.worker != self._settings.worker_id:

@@ -174,7 +174,8 @@ class KafkaReader:
         return messages
 
     def _new_consumer(self) -> Consumer:
-        defaults = _DEFAULTS | _GATHERING if self._gathers else _DEFAULTS
+        gathers = self._gathers and self._connection.options.keys().isdisjoint(_GATHERING)
+        defaults = _DEFAULTS | _GATHERING if gathers else _DEFAULTS
         return self._connection.client(Consumer, defaults, {**_FIXED, "group.id": self._group})
 
     def _renew_if_needed(self) -> None:

@@ -31,6 +31,8 @@ class Position(Struct, frozen=True, omit_defaults=True):
     split_otherwise_to: int = 0
     # For a source: see `formats.protocol.History`.
     history: bytes = b""
+    # For a shuffle: how many copies of rows that were handed over lie beyond `read_to`.
+    unread_copies: int = 0
 
 
 class Progress(Struct, frozen=True, omit_defaults=True):

@@ -59,6 +59,13 @@ class ShuffleInput(Input):
         self._handed: list[PlacedBatch] = []
         self._handed_claim = NO_CLAIM
         self._own_copies = 0
+        # Those that an earlier owner wrote and never read.
+        self._earlier_copies = saved.unread_copies
+
+    @property
+    def is_replaying(self) -> bool:
+        """Only the checkpoint's frontier tells a copy's late rows from those that have run."""
+        return super().is_replaying or self._earlier_copies > 0
 
     @property
     def reached(self) -> Place:
@@ -77,7 +84,8 @@ class ShuffleInput(Input):
     def saved(self) -> Position:
         """A claim that the merges have not reached is read again like a row that waits, so none is stored."""
         claims = self._senders.offsets_beyond(self.reached)
-        return Position(min([self.resume, *claims]), self.read_to, start_ms=self.start_ms)
+        copies = self._own_copies + self._earlier_copies
+        return Position(min([self.resume, *claims]), self.read_to, start_ms=self.start_ms, unread_copies=copies)
 
     def take_over(self, claim: Claim | None, rows: PlacedBatch) -> None:
         """Sorted rows from this worker's own senders, and their claim if that is new."""
@@ -123,7 +131,9 @@ class ShuffleInput(Input):
                 self._hold(offset, rows.last)
             if is_copy and self._own_copies:
                 self._own_copies -= 1
-            elif rows:
+                continue
+            self._earlier_copies -= is_copy and not replayed
+            if rows:
                 self._note_lead(rows.last, rows.size_bytes)
                 for receiver in self._receivers:
                     receiver.add(rows, replayed=replayed or is_copy)
