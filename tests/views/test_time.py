@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from headrace.errors import RowError
+from headrace.errors import ProgramError, RowError
 from headrace.load import load_text
 from headrace.plan.physical.timing import timed_streams
 from headrace.testing import TopologyTest
@@ -140,6 +140,14 @@ def test_a_final_view_reads_a_table_as_it_stands_when_the_window_closes():
     test.send("U", [1, "Bern"], time="2026-03-01T09:01:00Z")
     test.advance(hours=1)
     assert test.rows("V") == [{"town": "Rome", "n": 1}]
+
+
+@pytest.mark.parametrize(("options", "ending"), [("", "EMIT FINAL"), ("WITH (retention='1 hour')", "")])
+def test_a_final_view_does_not_take_a_windowed_view_for_a_table(options, ending):
+    counts = "SELECT k, count(*) AS n FROM TUMBLE(S, t, INTERVAL 4 SECOND) GROUP BY k, window_start"
+    with pytest.raises(ProgramError, match="needs a time after which a row can't change"):
+        load_text(f"""{SOURCES} CREATE VIEW U {options} AS {counts} {ending};
+            CREATE VIEW V AS SELECT T.k, U.n FROM T JOIN U USING (k) EMIT FINAL;""")
 
 
 def test_final_views_build_on_other_views_and_feed_event_queries():

@@ -152,7 +152,8 @@ class Timing:
         """Under `EMIT FINAL`, a change to a table reaches only the rows of a stream that are not yet final."""
         scans = (node for node in rel.descendants(join.inputs[1 - side]) if isinstance(node, rel.Scan))
         is_kept = join.kind == "inner" or (join.kind != "full" and not side)
-        return self.is_final and is_kept and not any(scan.kind == "stream" or scan.lags_us for scan in scans)
+        # A view that is scanned here has windows of its own, and rows still to come. The others were taken in.
+        return self.is_final and is_kept and all(scan.kind == "table" for scan in scans)
 
     def _own_lags(self, node: rel.Relation) -> Lags:
         match node:
