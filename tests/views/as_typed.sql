@@ -120,3 +120,5 @@ SELECT replace(s, 'a', 'x'), regexp_replace(s, '[ab]', 'z', 'g'), regexp_matches
 SELECT time_bucket(INTERVAL 5 MONTH, t + INTERVAL 70 DAY * id), time_bucket(INTERVAL 1 YEAR, t), time_bucket(INTERVAL 1 WEEK, t) FROM B
 SELECT TRY_CAST('2020-1-' || (id + 1) AS date), ('2020-10-2 ' || id || ':5:7.5')::timestamp, split_part(s || '/q/r', '/', v), split_part(s, '', 1) FROM A
 SELECT id, v IN (SELECT v FROM B WHERE B.k = A.k), v NOT IN (SELECT v FROM B WHERE B.id > A.id), NULL IN (SELECT v FROM B) FROM A
+SELECT id, v > ALL (VALUES (1), (2)), v > ALL ((SELECT k FROM B)), v = SOME ((SELECT k FROM B)) FROM A
+SELECT id FROM A WHERE v > ALL ((SELECT k FROM B WHERE B.v = A.v)) OR k = SOME (VALUES (1), (NULL))

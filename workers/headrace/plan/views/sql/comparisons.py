@@ -84,9 +84,9 @@ def _of_rows(block: Block, sign: str, left: list[Any], right: list[Any]) -> Expr
 
 def _any(block: Block, sign: str, left: Any, node: Any) -> Expr:
     """`left sign ANY (...)`: true if some item compares so, and else null if for some item that is unknown."""
-    given = (node.expressions[0] if isinstance(node, exp.Anonymous) else node.this).unnest()
-    if isinstance(given, exp.Query | exp.Values):
-        return subqueries.any_row(block, sign, left, node.this, node)
+    operand = node.expressions[0] if isinstance(node, exp.Anonymous) else node.this
+    if isinstance(given := operand.unnest(), exp.Query | exp.Values):
+        return subqueries.any_row(block, sign, left, operand, node)
     if isinstance(given, exp.Array) and not given.find(exp.Query):
         return terms.any_of(comparison(block, sign, left, item) for item in given.expressions)
     if (items := block.raw_value(given)).type.kind != "array":
