@@ -1,7 +1,7 @@
 """Binds aggregates, as the few measures that operators keep and an expression over those."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Final
 
@@ -119,10 +119,6 @@ def sort_keys(block: Block, nodes: list[Any], bind: Callable[[Any], Expr] | None
     return tuple(keys)
 
 
-def reversed_keys(keys: tuple[SortKey, ...]) -> tuple[SortKey, ...]:
-    return tuple(SortKey(key.column, not key.descending, not key.nulls_first) for key in keys)
-
-
 class AggregateBinder:
     """One call. `keep` is given each measure that it needs, and answers with the measure's column."""
 
@@ -155,6 +151,9 @@ class AggregateBinder:
 
     def _builtin(self, name: str, value: Expr, other: Expr | None = None) -> Expr:
         match name:
+            case "min" if self._written.order and self._written.name.lower() != "min":
+                self._written.ignores_nulls = True
+                return self._in_order("first", value, None)
             case "count" | "distinctcount":
                 self._written.distinct |= name == "distinctcount"
                 return self._measure("count", Type.LONG, value)
@@ -197,7 +196,7 @@ class AggregateBinder:
         guarded = (
             terms.choose(only, v, terms.null(v.type)) if only and not isinstance(v, Column) else v for v in values
         )
-        distinct = self._written.distinct and function not in ("min", "max", "first")
+        distinct = self._written.distinct and function not in ("min", "max", "first", "last")
         if distinct and len(values) != 1:
             raise unsupported(f"`DISTINCT` in `{self._written.name}`", "take `SELECT DISTINCT` in a subquery first")
         arguments = tuple(block.columns_for(guarded))
@@ -249,7 +248,7 @@ class AggregateBinder:
             if not order:
                 hint = f"write `{name}(x ORDER BY at)`, or `any_value(x)`"
                 raise ProgramError(f"`{name}` needs an order, since a view's rows have none", hint)
-            return self._measure("first", value.type, value, order=order if name == "first" else reversed_keys(order))
+            return self._measure(name, value.type, value, order=order)
         if written.distinct and [self._block.value(node.this) for node in written.order] not in ([], [value]):
             raise ProgramError("with `DISTINCT`, the order must be by the value itself", "write `ORDER BY` that")
         if name == "array_agg":
@@ -274,10 +273,6 @@ class AggregateBinder:
 
 def keeper(block: Block, measures: dict[Measure, Column]) -> Callable[[Measure], Column]:
     def keep(measure: Measure) -> Column:
-        if not measure.order and measure.function in ("string_agg", "array_agg"):
-            # Rows have no order of their own, and the result must not depend on how they came.
-            (value,) = measure.arguments
-            measure = replace(measure, order=(SortKey(value),) if terms.is_scalar(value.type) else ())
         return measures.get(measure) or measures.setdefault(measure, block.variables.new(measure.type))
 
     return keep

@@ -11,7 +11,7 @@ from headrace.plan.expressions import Column, Expr, Member, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import Measure, SortKey
-from headrace.plan.views.sql import aggregates, grouping_sets, joins, sources, typing
+from headrace.plan.views.sql import aggregates, grouping_sets, joins, ordering, sources, typing
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block, Named, Result, matching
 from headrace.plan.views.sql.windows import WindowBinder
@@ -148,7 +148,8 @@ def _group(block: Block, node: Any, items: list[Item], later: list[Any]) -> None
         with block.binding.at(call):
             results[id(call)] = aggregates.AggregateBinder(block, written, aggregates.keeper(block, measures)).bind()
             _check_not_outer(block, written)
-    rows, totals = block.relation.columns, tuple((column, measure) for measure, column in measures.items())
+    totals = ordering.in_one_order(block, tuple(keys) if len(sets) == 1 else (), measures)
+    rows = block.relation.columns
     if len(sets) == 1:
         block.relation = grouped_by(block, tuple(keys), totals)
         results |= {id_: mark[0] for id_, mark in marks.items()}

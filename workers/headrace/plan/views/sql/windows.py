@@ -12,7 +12,8 @@ from headrace.plan.expressions import Call, Column, Constant, Expr, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import DAY_US, Frame, Measure, SortKey
-from headrace.plan.views.sql import aggregates, intervals, typing
+from headrace.plan.views.sql import aggregates, intervals, ordering, typing
+from headrace.plan.views.sql.ordering import Order
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block, matching
 from headrace.plan.views.uniqueness import is_unique_on
@@ -31,8 +32,6 @@ _WITH_PEERS: Final = Frame(None, 0, is_range=True)
 # The whole partition, which is an aggregate joined to its rows.
 _WHOLE: Final = Frame(None, None)
 _OPPOSITES: Final = {"first": "last", "last": "first"}
-
-Order = tuple[SortKey, ...]
 
 
 class WindowBinder:
@@ -55,13 +54,18 @@ class WindowBinder:
             with block.binding.at(node):
                 values[id(node)] = self._bind(node)
         block.known |= values
+        wholes = {
+            keys: ordering.in_one_order(block, keys, found)
+            for (keys, _, frame, _), found in self._groups.items()
+            if frame == _WHOLE
+        }
         rows = block.relation
         # Rankings come last, where a filter on one can make it a top list.
         for (keys, order, frame, _), found in sorted(self._groups.items(), key=lambda group: group[0][3]):
             measures = tuple((column, measure) for measure, column in found.items())
             if frame == _WHOLE:
                 source, copies = rel.renamed(rows, keys, block.variables)
-                totals = rel.Aggregate(source, copies, measures=measures)
+                totals = rel.Aggregate(source, copies, measures=wholes[keys])
                 block.relation = rel.Join("inner", block.relation, totals, terms.all_of(map(terms.same, keys, copies)))
             else:
                 block.relation = rel.Over(block.relation, keys, frame, measures=measures, order=order)
@@ -150,17 +154,14 @@ class WindowBinder:
     def _keep(self, measure: Measure, frame: Frame) -> Column:
         order = self._order
         if frame == _WHOLE:
-            if measure.function in _OPPOSITES:
-                own = order if measure.function == "first" else aggregates.reversed_keys(order)
-                measure = replace(measure, function="first", order=measure.order or own)
-            elif measure.function in ("string_agg", "array_agg"):
+            if measure.function in ordering.IN_ORDER and not measure.distinct:
                 measure = replace(measure, order=measure.order or order)
             group = self._groups.setdefault((self._keys, (), frame, False), {})
             return aggregates.keeper(self._block, group)(measure)
         if frame.end is None:
             if measure.function in ("string_agg", "array_agg"):
                 raise unsupported(f"`{measure.function}` up to the end of a partition", "reverse the `ORDER BY`")
-            order, frame = aggregates.reversed_keys(order), Frame(None, -frame.start, frame.is_range)
+            order, frame = ordering.reversed_keys(order), Frame(None, -frame.start, frame.is_range)
             measure = replace(measure, function=_OPPOSITES.get(measure.function, measure.function))
         is_ranking = measure.function in _RANKINGS or measure.parameter == "row_number"
         group = self._groups.setdefault((self._keys, order, frame, is_ranking), {})

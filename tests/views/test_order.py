@@ -1,0 +1,33 @@
+"""Where rows tie or have no order, SQL allows several answers. A view gives one of those, and no mixture."""
+
+import pytest
+
+from tests.views.rig import Rig, as_bag
+
+TABLE = "CREATE TABLE X WITH (type='kafka', primary.key='id') (id int, k int, a int, b int);"
+ROWS = [(1, 0, 1, 20), (2, 0, 2, 10)]
+
+
+def rows_of(query, views=""):
+    rig = Rig(f"{TABLE} {views} CREATE VIEW V AS {query};")
+    for row in (3, 0, 0, 0), *ROWS:
+        rig.send([rig.row("X", row)])
+    rig.send([rig.row("X", (3, 0, 0, 0), deleted=True)])
+    assert rig.failures == []
+    return rig.contents["V"]
+
+
+@pytest.mark.parametrize(
+    ("measures", "expected"),
+    [
+        ("arg_max(a, k), arg_max(b, k)", (1, 20)),
+        ("arg_min([a], k), arg_min([b], k)", ([1], [20])),
+        ("array_agg(a), array_agg(b)", ([1, 2], [20, 10])),
+        ("array_agg(a ORDER BY k), string_agg(b, '' ORDER BY k), array_agg(DISTINCT b)", ([1, 2], "2010", [10, 20])),
+        ("first(a ORDER BY k), first(b ORDER BY k), last(a ORDER BY k), last(b ORDER BY k)", (1, 20, 2, 10)),
+        ("any_value(a ORDER BY b)", (2,)),
+        ("DISTINCT array_agg(a) OVER (), array_agg(b) OVER (), last_value(b) OVER ()", ([1, 2], [20, 10], 10)),
+    ],
+)
+def test_aggregates_break_ties_alike(measures, expected):
+    assert rows_of(f"SELECT {measures} FROM X") == as_bag([expected])

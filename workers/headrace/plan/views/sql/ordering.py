@@ -1,0 +1,48 @@
+"""Completes the orders of the aggregates that depend on one, so that together they see the rows in one sequence."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Final
+
+from headrace.plan.expressions import Call, Column, Type
+from headrace.plan.views import relations as rel
+from headrace.plan.views import terms
+from headrace.plan.views.circuit import Measure, SortKey
+from headrace.plan.views.sql.scope import Block
+from headrace.plan.views.uniqueness import is_unique_on
+
+IN_ORDER: Final = ("first", "last", "string_agg", "array_agg")
+
+Order = tuple[SortKey, ...]
+
+
+def reversed_keys(keys: Order) -> Order:
+    return tuple(SortKey(key.column, not key.descending, not key.nulls_first) for key in keys)
+
+
+def in_one_order(block: Block, keys: tuple[Column, ...], measures: Mapping[Measure, Column]) -> rel.Measures:
+    """Each alone would break ties by its own argument, and two would then give parts of different rows."""
+    ranked = [measure for measure in measures if measure.function in IN_ORDER and not measure.distinct]
+    arguments = dict.fromkeys(m.arguments[0] for m in sorted(ranked, key=lambda measure: bool(measure.order)))
+
+    def completed(measure: Measure) -> Measure:
+        if measure.function not in IN_ORDER:
+            return measure
+        order, (value,) = measure.order, measure.arguments
+        sorted_by = [key.column for key in order]
+        if len(ranked) > 1 and not measure.distinct and not is_unique_on(block.relation, [*keys, *sorted_by]):
+            order += tuple(_by_value(block, column) for column in arguments if column not in sorted_by)
+        elif not order and terms.is_scalar(value.type):
+            # Rows have no order of their own, and the result must not depend on how they came.
+            order = (SortKey(value),)
+        if measure.function == "last":
+            return replace(measure, function="first", order=reversed_keys(order))
+        return replace(measure, order=order)
+
+    return tuple((column, completed(measure)) for measure, column in measures.items())
+
+
+def _by_value(block: Block, column: Column) -> SortKey:
+    if terms.is_scalar(column.type):
+        return SortKey(column)
+    return SortKey(block.column_for(Call("written out", (column,), repr, type=Type.STRING)))
