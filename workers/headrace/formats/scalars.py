@@ -14,6 +14,7 @@ from headrace.formats.printing import printable_float
 from headrace.formats.records import MAX_NESTING, BadRecord
 from headrace.functions import decimals, instants
 from headrace.functions.values import BOUNDS, LONG_MIN, to_float32
+from headrace.functions.zones import find_zone
 from headrace.plan.expressions import Field, Type
 
 Converter = Callable[[Any], Any]
@@ -193,7 +194,7 @@ def _decimal(value: Any, type: Type) -> int:
 
 def _timestamp(value: Any, _: Type) -> int:
     if isinstance(value, str):
-        return instants.parse_timestamp(value)
+        return instants.parse_timestamp(value, find_zone)
     if isinstance(value, date):
         return instants.from_datetime(value) if isinstance(value, datetime) else _date(value, _) * instants.DAY_US
     if type(value) is not int:
@@ -217,7 +218,10 @@ def _date(value: Any, _: Type) -> int:
 
 
 def read_base64(text: str) -> bytes:
-    """In either alphabet, with or without its padding."""
+    """In either alphabet, with or without its padding, and on any number of lines."""
+    if "\n" in text or "\r" in text:
+        # Only indentation goes. A space within a line may be a `+` that was lost in a URL.
+        text = "".join(map(str.strip, text.splitlines()))
     try:
         return b64decode(text.translate(_URL_SAFE) + "=" * (-len(text) % 4), validate=True)
     except ValueError:

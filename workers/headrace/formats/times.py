@@ -9,6 +9,7 @@ from typing import Any, Final, Literal, NamedTuple
 
 from headrace.formats.fields import shown
 from headrace.formats.records import BadRecord
+from headrace.functions.instants import is_unsettled
 from headrace.functions.zones import find_zone
 from headrace.plan.expressions import Field, Type
 from headrace.plan.model import Source
@@ -114,7 +115,7 @@ def epoch_ms(moment: datetime, zone: tzinfo = UTC) -> int:
 
 def _in_zone(moment: datetime, zone: tzinfo) -> datetime:
     placed = moment.replace(tzinfo=zone)
-    if zone is not UTC and placed.utcoffset() != placed.replace(fold=1 - placed.fold).utcoffset():
+    if zone is not UTC and is_unsettled(placed):
         message = f"clocks change at {moment} in {zone}, so that time comes twice or never"
         raise BadRecord("bad-time", message, "write its offset, such as +01:00")
     return placed

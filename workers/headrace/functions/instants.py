@@ -1,8 +1,8 @@
 """Timestamps and dates, which a row holds as microseconds and days since 1970. Bad input raises `ValueError`."""
 
 import re
-from collections.abc import Sequence
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import Final
 
@@ -14,31 +14,42 @@ _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH: Final = _EPOCH.replace(tzinfo=None)
 _EPOCH_ORDINAL: Final = _EPOCH.toordinal()
 _MICROSECOND: Final = timedelta(microseconds=1)
-_DATE: Final = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_DATE: Final = re.compile(r"(\d{4}-\d\d-\d\d)(?:Z|[+-](?:0\d|1[0-8]):[0-5]\d)?", re.ASCII)
 _USUAL_TIMESTAMP: Final = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,6})?Z", re.ASCII)
 _SECONDS: Final = [f":{second:02}" for second in range(60)]
 _MOST_SECOND_TEXTS: Final = 4096
-# Java prints a zone's name after the offset, which already settles the instant.
+# Java prints a zone's name at the end. An offset before it already settles the instant.
 _TIMESTAMP: Final = re.compile(
     r"""(\d{4}-\d\d-\d\d)
     (?: [T ] (\d\d:\d\d (?: :\d\d (?:[.,]\d{1,6}+ (\d*+))? )?)
-        [ ]? (?: (Z|UTC|[+-]\d\d(?::?\d\d(?::\d\d)?)?) (?:\[[\w/+:-]+\])? )? )?""",
+        [ ]? (Z|UTC|[+-]\d\d(?::?[0-5]\d(?::[0-5]\d)?)?)? (?:\[([\w/+:-]+)\])? )?""",
     re.ASCII | re.VERBOSE | re.IGNORECASE,
 )
 
 
-def parse_timestamp(text: str) -> int:
-    """ISO 8601. With no zone it is UTC, and with no time it is midnight."""
+def parse_timestamp(text: str, find_zone: Callable[[str], tzinfo] | None = None) -> int:
+    """ISO 8601. With no zone it is UTC, and with no time it is midnight. A zone's name alone takes `find_zone`."""
     if _USUAL_TIMESTAMP.fullmatch(text):
         return (datetime.fromisoformat(text) - _EPOCH) // _MICROSECOND
     match = _TIMESTAMP.fullmatch(text.strip())
     if match is None:
         raise ValueError("it is not a time such as 2026-03-01T09:30:00Z")
-    day, time, beyond, zone = match.groups("")
+    day, time, beyond, zone, zone_name = match.groups("")
     if beyond.strip("0"):
         raise ValueError("it is finer than a microsecond")
     offset = zone if zone[:1] in ("+", "-") else ""
-    return from_datetime(datetime.fromisoformat(f"{day}T{time or '00:00'}{offset}"))
+    moment = datetime.fromisoformat(f"{day}T{time or '00:00'}{offset}")
+    if zone_name and not zone:
+        if find_zone is None:
+            raise ValueError("it needs an offset, such as +01:00, before its zone")
+        if is_unsettled(moment := moment.replace(tzinfo=find_zone(zone_name))):
+            raise ValueError("clocks change then, so that time comes twice or never: write its offset, such as +01:00")
+    return from_datetime(moment)
+
+
+def is_unsettled(local: datetime) -> bool:
+    """Whether the clocks of its zone show that time twice, or skip it."""
+    return local.utcoffset() != local.replace(fold=1 - local.fold).utcoffset()
 
 
 class _SecondTexts(dict[int, str]):
@@ -97,9 +108,10 @@ def interval_text(interval: int | Sequence[int]) -> str:
 
 
 def parse_date(text: str) -> int:
-    if not _DATE.fullmatch(text := text.strip()):
+    """The day as it is written, whatever offset follows it."""
+    if not (match := _DATE.fullmatch(text.strip())):
         raise ValueError("it is not a date such as 2026-03-01")
-    return from_date(date.fromisoformat(text))
+    return from_date(date.fromisoformat(match[1]))
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,43 @@
+"""Values that every format reads from text in the same way."""
+
+import json
+
+import pytest
+
+from tests.formats.records import read, record, source
+
+DAY, NINE_US = 20_513, 1_772_355_600_000_000
+
+
+@pytest.mark.parametrize(
+    ("type", "text", "expected"),
+    [
+        ("date", "2026-03-01Z", DAY),
+        ("date", "2026-03-01+01:00", DAY),
+        ("date", "2026-03-01-12:00", DAY),
+        ("date", "2026-03-01+25:00", "wrong-type"),
+        ("date", "2026-02-30Z", "wrong-type"),
+        ("timestamp", "2026-03-01T10:00[Europe/Paris]", NINE_US),
+        ("timestamp", "2026-03-01T10:00:00.25[Europe/Paris]", NINE_US + 250_000),
+        ("timestamp", "2026-03-01T09:00Z[Europe/Paris]", NINE_US),
+        ("timestamp", "2026-10-25T02:30+01:00[Europe/Paris]", 1_792_891_800_000_000),
+        ("timestamp", "2026-10-25T02:30[Europe/Paris]", "wrong-type"),
+        ("timestamp", "2026-03-29T02:30[Europe/Paris]", "wrong-type"),
+        ("timestamp", "2026-03-01T10:00[Europe/Atlantis]", "wrong-type"),
+        ("timestamp", "2026-03-01T10:00+01:75", "wrong-type"),
+        ("bytes", "YWJj\r\n  YQ==\n", b"abca"),
+        ("bytes", "YWJj\nYQ", b"abca"),
+        ("bytes", "YW j", "wrong-type"),
+    ],
+)
+@pytest.mark.parametrize("format", ["json", "csv", "xml"])
+def test_text_is_read_as_its_columns_type(format, type, text, expected):
+    value = {"json": json.dumps({"x": text}), "csv": f'"{text}"', "xml": f"<o><x>{text}</x></o>"}[format]
+    found = read(source(f"x {type}", f"map.type='{format}'"), value)
+    assert found == (expected if isinstance(expected, str) else [(expected,)])
+
+
+def test_a_local_time_that_comes_twice_is_refused_with_its_cure():
+    (error,), _ = source("at timestamp").decode_batch([record('{"at": "2026-10-25T02:30[Europe/Paris]"}')])
+    assert "`at`" in error.message
+    assert "write its offset" in error.message
