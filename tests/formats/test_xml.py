@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.formats.records import read, sink, source, write
+from tests.formats.records import read, record, sink, source, write
 
 XML = "map.type='xml'"
 ORDER = '<order id="7" xmlns:p="urn:p"><line><p:item>oar</p:item><n>1</n></line>'
@@ -51,6 +51,74 @@ def test_a_repeated_element_is_an_array():
     reader = source("line array<struct<item string, n int>>", XML)
     assert read(reader, ORDER) == [([["oar", 1], ["rope", 2]],)]
     assert read(reader, "<order><line><item>oar</item></line></order>") == [([["oar", None]],)]
+
+
+LINES, MAP = "array<struct<id int, sku string>>", "map<string, string>"
+PRICE = "struct<currency string, value decimal(9,2)>"
+
+
+@pytest.mark.parametrize(
+    ("type", "element", "expected"),
+    [
+        (LINES, '<x id="9"><line id="1" sku="a"/><line id="2" sku="b"/></x>', [[1, "a"], [2, "b"]]),
+        (LINES, '<x id="9"><line><id>1</id><sku>a</sku></line></x>', [[1, "a"]]),
+        (LINES, '<x id="1" sku="a"><discount id="3"/></x>', [[1, "a"]]),
+        (LINES, '<x><sku id="3">a</sku><note>b</note></x>', [[None, "a"]]),
+        (LINES, '<x><sku id="1" sku="a"/></x>', [[1, "a"]]),
+        (LINES, "<x><sku><sku>a</sku></sku></x>", [[None, "a"]]),
+        (LINES, "<x/>", []),
+        ("array<string>", "<x><tag>a</tag><tag>b</tag></x>", ["a", "b"]),
+        (f"array<{MAP}>", '<x a="1"/>', [{"a": "1"}]),
+        (MAP, '<x><entry key="a" value="1"/><entry key="b">2</entry></x>', {"a": "1", "b": "2"}),
+        (MAP, '<x><entry key="a"><value>1</value></entry></x>', {"a": "1"}),
+        (MAP, '<x a="1" b="2"/>', {"a": "1", "b": "2"}),
+        (MAP, '<x a="1"><b>2</b><c value="3"/></x>', {"a": "1", "b": "2", "c": "3"}),
+        (MAP, "<x><entry><key>a</key><value>1</value></entry><entry><key>b</key></entry></x>", {"a": "1", "b": None}),
+        (MAP, '<x>{"a": "1"}</x>', {"a": "1"}),
+        ("map<string, int[]>", "<x><e><key>a</key><value>1</value><value>2</value></e></x>", {"a": [1, 2]}),
+        (f"map<string, {MAP}>", '<x><entry key="a"><entry key="b">1</entry></entry></x>', {"a": {"b": "1"}}),
+        (f"map<string, {PRICE}>", '<x><entry key="a" currency="EUR">1</entry></x>', {"a": ["EUR", 100]}),
+        (PRICE, '<x currency="EUR">12.50</x>', ["EUR", 1250]),
+        (PRICE, '<x currency="EUR"/>', ["EUR", None]),
+        (PRICE, "<x>12.50</x>", [None, 1250]),
+        (PRICE, '<x>{"currency": "EUR"}</x>', ["EUR", None]),
+        (f"array<{PRICE}>", '<x currency="EUR">12.50</x>', [["EUR", 1250]]),
+        (f"array<{PRICE}>", '<x><price currency="EUR">12.50</price></x>', [["EUR", 1250]]),
+        (f"array<{PRICE}>", "<x><value>1</value><note>a</note></x>", [[None, 100]]),
+    ],
+)
+def test_the_usual_forms_of_a_nested_value_are_read(type, element, expected):
+    assert read(source(f"x {type}", XML), f"<o>{element}</o>") == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    ("type", "element", "cure"),
+    [
+        (LINES, '<x id="9"><line id="1"/><line id="2"/></x>', "map.attributes"),
+        (LINES, '<x id="9"><line sku="a"/></x>', "declare `line`"),
+        (LINES, '<x><id>9</id><line id="1" sku="a"/></x>', "map.attributes"),
+        ("array<string>", "<x><count>1</count><tag>a</tag></x>", "map.attributes"),
+        ("array<string>", "<x>a<tag>b</tag></x>", "map.attributes"),
+        (MAP, '<x><property name="a">1</property></x>', "array of structs"),
+        (MAP, '<x><entry key="a" value="1">2</entry></x>', "array of structs"),
+        (MAP, "<x><entry><string>a</string><string>1</string></entry></x>", "array of structs"),
+        (MAP, "<x><entry><key>a</key><value>1</value><unit>m</unit></entry></x>", "array of structs"),
+        (MAP, '<x size="1"><entry key="a">1</entry></x>', "array of structs"),
+        (MAP, '<x key="a" value="1"/>', "array of structs"),
+        (MAP, '<x a="1"><a>2</a></x>', "array of structs"),
+        ("struct<currency string, amount double>", '<x currency="EUR">12.50</x>', "member `value`"),
+    ],
+)
+def test_a_form_that_would_be_read_in_part_is_refused_with_its_cure(type, element, cure):
+    (error,), _ = source(f"x {type}", XML).decode_batch([record(f"<o>{element}</o>")])
+    assert error.message.startswith("`x` ")
+    assert cure in error.message
+
+
+def test_a_path_says_which_elements_are_the_items():
+    reader = source(f"lines {LINES}", f"{XML}, map.attributes.lines='lines/line'")
+    assert read(reader, '<o><lines id="9"><line id="1"/></lines></o>') == [([[1, None]],)]
+    assert read(reader, '<o><lines id="9"/></o>') == [([],)]
 
 
 def test_a_chunk_is_one_document():

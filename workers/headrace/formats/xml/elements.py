@@ -1,12 +1,11 @@
-"""XML text to elements, and elements to values and back."""
+"""XML text to elements, and values to elements."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Final
 
 from lxml import etree
 
-from headrace.formats.fields import from_text
 from headrace.formats.printing import cell_writer
 from headrace.formats.records import BadRecord
 from headrace.plan.expressions import Field, Type
@@ -49,65 +48,18 @@ def named(element: Any, name: str) -> list[Any]:
     return found or [value for key, value in element.items() if key.rpartition("}")[2] == name]
 
 
-def _is_nil(node: Any) -> bool:
+def is_nil(node: Any) -> bool:
     return not isinstance(node, str) and node.get(f"{{{_XSI}}}nil") in ("true", "1")
 
 
-def nodes_reader(field: Field) -> Callable[[Sequence[Any]], Any]:
-    """Reads a field from the elements or texts that were found for it. Only an array may have several."""
-    read = _node_reader(field)
-    item = _node_reader(Field(f"{field.name}[]", field.type.element)) if field.type.kind == "array" else None
-
-    def convert(nodes: Sequence[Any]) -> Any:
-        if item and (len(nodes) > 1 or _is_an_item(nodes[0], field.type.element)):
-            return list(map(item, nodes))
-        if len(nodes) > 1:
-            raise BadRecord("wrong-type", f"`{field.name}` is there {len(nodes)} times, and is not an array")
-        return read(nodes[0])
-
-    return convert
+def attributes_of(element: Any) -> list[tuple[str, str]]:
+    """Those that hold data, which `xsi:type` and the like do not."""
+    return [(key.rpartition("}")[2], value) for key, value in element.items() if _XSI not in key]
 
 
-def _is_an_item(node: Any, type: Type) -> bool:
-    """An array is an element that is repeated, or one around its items. With one element, its content tells which."""
-    if isinstance(node, str):
-        return True
-    if _is_nil(node):
-        return False
-    if type.kind == "struct":
-        return any(named(node, name) for name, _ in type.members) and not _is_around_its_name(node, type)
-    return len(node) == 0 and bool((node.text or "").strip())
-
-
-def _is_around_its_name(node: Any, type: Type) -> bool:
-    """As in `<lines><item><item>oar</item></item></lines>`."""
-    member = dict(type.members).get(name_of(node[0])) if len(node) else None
-    return member is not None and not member.is_nested and len(node[0]) > 0
-
-
-def _node_reader(field: Field) -> Callable[[Any], Any]:
-    type, text = field.type, from_text(field)
-    members = [(name, nodes_reader(Field(f"{field.name}.{name}", inner))) for name, inner in type.members]
-    item: Any = _node_reader(Field(f"{field.name}[]", type.element)) if type.kind in ("array", "map") else None
-
-    def read(node: Any) -> Any:
-        if isinstance(node, str):
-            return text(str(node))
-        if _is_nil(node):
-            return None
-        if len(node) == 0 and (not type.is_nested or (node.text or "").strip()):
-            return text(node.text or "")
-        if type.kind == "struct":
-            return [convert(found) if (found := named(node, name)) else None for name, convert in members]
-        if type.kind == "array":
-            return list(map(item, node))
-        if type.kind == "map":
-            if len(entries := {child.get("key", name_of(child)): item(child) for child in node}) < len(node):
-                raise BadRecord("wrong-type", f"`{field.name}` has a key twice")
-            return entries
-        return text(etree.tostring(node, encoding="unicode", with_tail=False))
-
-    return read
+def texts_of(element: Any) -> list[str]:
+    """Its own texts, before and between its children, that are not blank."""
+    return [text for text in (element.text, *(child.tail for child in element)) if text and not text.isspace()]
 
 
 def escaper(field: Field, is_in_tag: bool = False) -> Callable[[Any], str]:

@@ -13,7 +13,8 @@ from headrace.formats.printing import cell_writer
 from headrace.formats.protocol import ABSENT, Format, Mapping, Paths, Writer
 from headrace.formats.records import BadRecord
 from headrace.formats.templates import compile_template, one_template
-from headrace.formats.xml.elements import NAME, element_writer, escaper, name_of, named, nodes_reader, parse
+from headrace.formats.xml.elements import NAME, element_writer, escaper, name_of, named, parse
+from headrace.formats.xml.values import nodes_reader
 from headrace.plan.expressions import Field, Type
 
 _OPENING: Final = re.compile(r"<?\s*([\w:.-]+)([^<>]*)>?")
