@@ -161,6 +161,7 @@ def test_a_csv_header_names_the_columns():
 
     assert tried(["item,units\noar,2", "item,units\nrope,5"]).rows == rows
     assert tried(["item,units", "oar,2", "rope,5"]).rows == ["wrong-type", *rows]
+    assert tried(["#,units\n7,2", "#,units\n8,5"]).rows == [{"column1": 7, "units": 2}, {"column1": 8, "units": 5}]
 
 
 def test_xml():

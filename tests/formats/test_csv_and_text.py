@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from tests.formats.records import read, sink, source, write
+from tests.formats.records import read, record, sink, source, write
 
 FIELDS = "name string, n int, ok bool"
 CSV, TEXT = "map.type='csv'", "map.type='text'"
@@ -26,6 +26,16 @@ AWKWARD = 'a,"b"\r\nn:9; ~'
         (", header.present='true'", "OK,n,name\ntrue,1,a", [("a", 1, True)]),
         (", header.present='true'", "Wer,Zahl,Gut\na,1,true", [("a", 1, True)]),
         (", header.present='true'", "n,who,ok\n1,2,true", "invalid-csv"),
+        (", header.present='true'", "name,tax,ok,n_cents\na,5,true,100", "invalid-csv"),
+        (", header.present='true'", "name,tax,ok\na,5,true", "invalid-csv"),
+        (", header.present='true', fail.on.unknown.attribute='false'", "name,tax,ok\na,5,true", "invalid-csv"),
+        (", header.present='true', map.attributes.n='3'", "name,tax,ok,n_cents\na,5,true,100", [("a", 100, True)]),
+        (", header.present='true'", "name,n,ok,n\na,1,true,2", "invalid-csv"),
+        (", header.present='true'", "N,name,n,O K\n1,a,2,true", [("a", 2, True)]),
+        (", header.present='true'", "name,ok\na,true", "missing-field"),
+        (", header.present='true', fail.on.unknown.attribute='false'", "name,ok\na,true", [("a", None, True)]),
+        (", header.present='true'", "Wer,Zahl,Gut,Mehr\na,1,true,2", "invalid-csv"),
+        (", header.present='true', map.columns='4'", "Wer,Zahl,Gut,Mehr\na,1,true,2", [("a", 1, True)]),
         (", header.present='true'", "name,n,ok", []),
         (", header.present='true'", "a,1,true", "invalid-csv"),
         (", header.present='true'", "a,1,true\nb,2,true", "invalid-csv"),
@@ -42,6 +52,12 @@ AWKWARD = 'a,"b"\r\nn:9; ~'
 )
 def test_csv_in(options, value, expected):
     assert read(source(FIELDS, CSV + options), value) == expected
+
+
+def test_a_field_that_the_header_lacks_is_refused_with_its_cure():
+    reader = source("customer string, total int", f"{CSV}, header.present='true'")
+    (error,), _ = reader.decode_batch([record("customer,tax,total_cents\nann,5,100")])
+    assert "`map.attributes.total`" in error.message
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,9 @@ def infer_csv(values: Sequence[bytes]) -> Inferred:
         name = header[at].strip() if header and is_writable(header[at].strip()) else f"column{at + 1}"
         shape = shape_of(cell_value(cells[at]) for cells in rows)
         remark = shape.remark(name) if len(shape.kinds) == 1 else ""
-        inferred.columns.append(Column(inferred.unused_name(name), cell_type(name, shape), remark=remark))
+        own = inferred.unused_name(name)
+        is_renamed = header and "header.present" in inferred.options and own != header[at].strip()
+        inferred.columns.append(Column(own, cell_type(name, shape), str(at) if is_renamed else None, remark))
     return inferred
 
 

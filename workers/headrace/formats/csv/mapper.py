@@ -2,12 +2,13 @@
 
 import csv
 import re
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Final
 
 from headrace.formats.csv.cells import as_inert, from_inert, line_of, lines_of
-from headrace.formats.fields import from_text
+from headrace.formats.fields import from_text, shown
 from headrace.formats.options import Options
 from headrace.formats.printing import cell_writer
 from headrace.formats.protocol import ABSENT, Format, Mapping, Paths, Writer
@@ -18,6 +19,7 @@ from headrace.plan.expressions import Field, Type
 _SHARED_OPTIONS: Final = ("delimiter", "event.grouping.enabled", "escape.formulas")
 # What a comma in a number or a name leaves behind: 1,250 and Smith, John.
 _SPILLED: Final = re.compile(r"\d,\d{2,3}\b|, ")
+_BETWEEN_WORDS: Final = re.compile(r"[\s_.-]")
 
 
 def _delimiter(options: Options) -> str:
@@ -48,7 +50,9 @@ def reader(options: Options, paths: Paths) -> Mapping:
         if most := len(header) if header else width:
             for cells in lines:
                 _check_width(cells, most, delimiter)
-        placed = _under(header, options.fields, paths, columns, bool(lines)) if header else columns
+        placed = (
+            _under(header, options.fields, paths, columns, stated or len(columns), bool(lines)) if header else columns
+        )
         return [[cells[at] if at < len(cells) else ABSENT for at in placed] for cells in lines]
 
     def getter(position: int, field: Field) -> Callable[[Any], Any]:
@@ -66,18 +70,42 @@ def _check_width(cells: list[str], most: int, delimiter: str) -> None:
         raise BadRecord("invalid-csv", f"the line has {len(cells)} columns, not {most}: {cure}")
 
 
-def _under(header: list[str], fields: Sequence[Field], paths: Paths, columns: list[int], has_rows: bool) -> list[int]:
-    """A header that names the fields says where they are. One that has other words leaves them in order."""
-    headings = [heading.strip().lower() for heading in header]
-    names = [field.name.lower() for field in fields]
-    named = {name: headings.index(name) for name in names if headings.count(name) == 1}
-    if not named and (not has_rows or _is_data(header, fields, columns)):
+def _under(
+    header: list[str], fields: Sequence[Field], paths: Paths, columns: list[int], width: int, has_rows: bool
+) -> list[int]:
+    """A header that names a field says where all are. One of other words, and no wider, leaves them in order."""
+    named = _named(header, fields)
+    if not any(named) and (not has_rows or _is_data(header, fields, columns)):
         raise BadRecord("invalid-csv", "the first line is not a header, and `header.present` would skip it")
-    placed = [at if path else named.get(name, at) for name, path, at in zip(names, paths, columns, strict=True)]
-    if placed != columns and not all(path or name in named for name, path in zip(names, paths, strict=True)):
-        message = "the header has some fields in another order, and lacks others: give `map.attributes`"
-        raise BadRecord("invalid-csv", message)
-    return placed
+    if not any(named) and not "".join(header[width:]).strip():
+        return columns
+    places = [[at] if path else found for path, at, found in zip(paths, columns, named, strict=True)]
+    taken = {at for found in places for at in found}
+    spare = [heading for at, heading in enumerate(header) if at not in taken]
+    for field, found in zip(fields, places, strict=True):
+        # A column that no field takes may be this one, under another name.
+        if len(found) > 1 or (spare and not found):
+            fault = (
+                f"has `{field.name}` {len(found)} times" if found else f"has {shown(spare[0])}, and no `{field.name}`"
+            )
+            cure = f"give its column, from 0, in `map.attributes.{field.name}`"
+            raise BadRecord("invalid-csv", f"the header {fault}: {cure}")
+    return [found[0] if found else sys.maxsize for found in places]
+
+
+def _named(header: list[str], fields: Sequence[Field]) -> list[list[int]]:
+    """For each field, the columns with its name. The nearest spelling wins, and `Unit Price` can be `unit_price`."""
+    named: list[list[int]] = [[] for _ in fields]
+    for spelled in (str.strip, lambda name: name.strip().lower(), lambda name: _BETWEEN_WORDS.sub("", name.lower())):
+        taken = {at for found in named for at in found}
+        free: dict[str, list[int]] = {}
+        for at, heading in enumerate(header):
+            if at not in taken:
+                free.setdefault(spelled(heading), []).append(at)
+        named = [found or free.pop(spelled(field.name), []) for field, found in zip(fields, named, strict=True)]
+        if all(named):
+            break
+    return named
 
 
 def _is_data(cells: list[str], fields: Sequence[Field], columns: list[int]) -> bool:
