@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.formats.records import read, sink, source, write
 
 MONEY = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "number", "multipleOf": 0.01}
@@ -37,3 +39,55 @@ def test_a_reference_is_never_fetched_from_its_address(registry):
     definition = json.dumps({"properties": {"n": {"$ref": f"{registry.url}/schemas/ids/1"}}})
     assert read(source("n int", f"map.type='json-schema', schema.def='{definition}'"), '{"n": 1}') == "unknown-schema"
     assert registry.requests == 0
+
+
+ONE = {"$ref": "#/definitions/one"}
+INNER = {"properties": {"a": ONE, "b": {"minimum": 0}}}
+AB = "a int, b int"
+
+
+@pytest.mark.parametrize(
+    ("properties", "fields", "more", "value", "expected"),
+    [
+        ({"a": ONE}, "a int", "", "{}", [(1,)]),
+        ({"a": ONE}, "a int", "", '{"a": null}', [(None,)]),
+        ({"a": ONE | {"default": 2}}, "a int", "", "{}", [(2,)]),
+        ({"a": {"allOf": [ONE]}, "b": {"oneOf": [{"type": "null"}, ONE]}}, AB, "", "{}", [(1, 1)]),
+        ({"s": INNER}, f"s struct<{AB}>", "", '{"s": {}}', [([1, None],)]),
+        ({"s": INNER}, f"s struct<{AB}>", "", "{}", [(None,)]),
+        ({"s": INNER | {"default": {"b": 2}}}, f"s struct<{AB}>", "", "{}", [([1, 2],)]),
+        ({"s": INNER}, "s map<string, int>", "", '{"s": {}}', [({"a": 1},)]),
+        ({"s": {"items": INNER}}, "s array<struct<a int>>", "", '{"s": [{}, {"a": 2}]}', [([[1], [2]],)]),
+        (
+            {"s": {"additionalProperties": INNER}},
+            "s map<string, struct<a int>>",
+            "",
+            '{"s": {"k": {}}}',
+            [({"k": [1]},)],
+        ),
+        ({"s": {"$ref": "#", "default": {}}}, "s string", "", "{}", [("{}",)]),
+        ({"s": INNER}, AB, """, map.attributes="a='$.s.a', b='$.s.b'\"""", '{"s": {}}', [(1, None)]),
+        ({"s": {"items": INNER}}, "b int", ", map.attributes.b='$.s.b'", '{"s": [{"b": 1}]}', "missing-field"),
+        ({"s": INNER}, "c int", ", map.attributes.c='$.s.c'", '{"s": {}}', "missing-field"),
+        (
+            {"s": {"items": INNER}},
+            AB,
+            ", enclosing.element='$.s'",
+            '{"s": [{}, {"event": {"b": 2}}]}',
+            [(1, None), (1, 2)],
+        ),
+        (INNER["properties"], AB, "", '{"event": {"a": 5}}', [(5, None)]),
+        (INNER["properties"], AB, "", '[{"event": {"b": 2}}, {}]', [(1, 2), (1, None)]),
+        (INNER["properties"], AB, "", '{"event": {"b": -1}}', "schema-mismatch"),
+        ({"event": INNER}, AB, "", '{"event": {"b": 2}}', [(1, 2)]),
+        ({"event": INNER, "b": {}}, "b int", "", '{"event": {"b": 2}}', [(None,)]),
+    ],
+)
+def test_a_property_that_is_left_out_takes_its_default_or_is_null(properties, fields, more, value, expected):
+    definition = json.dumps({"definitions": {"one": {"default": 1}}, "properties": properties})
+    assert read(source(fields, f"map.type='json-schema', schema.def='{definition}'{more}"), value) == expected
+
+
+def test_a_default_keeps_its_digits():
+    options = """map.type='json-schema', schema.def='{"properties": {"a": {"default": 12345678901234567.89}}}'"""
+    assert read(source("a decimal(38,2)", options), "{}") == [(1234567890123456789,)]

@@ -9,35 +9,91 @@ from headrace.formats.json_schema.schemas import Schema, derived_schema
 from headrace.formats.json_text import parse, to_json
 from headrace.formats.options import Options
 from headrace.formats.printing import json_writer
-from headrace.formats.protocol import Format, Mapping, Paths, Writer
-from headrace.formats.records import BadRecord, is_framed
+from headrace.formats.protocol import ABSENT, Format, Mapping, Paths, Writer
+from headrace.formats.records import MAX_NESTING, BadRecord, is_framed
 from headrace.formats.schemas import Schemas
 from headrace.formats.templates import one_template
+from headrace.functions.json_path import compile_path
 from headrace.plan.expressions import Field
 
 _SOURCE_OPTIONS = ("enclosing.element", "fail.on.missing.attribute", "validate.json")
 
 
-def document(options: Options) -> Callable[[bytes], Any]:
+class _Documents:
     """A property that the schema has and the record leaves out takes its default, or is null."""
-    schemas = Schemas(options, "JSON", Schema, *_SOURCE_OPTIONS)
-    validates = options.flag("validate.json", True)
 
-    def read(data: bytes) -> Any:
-        schema = schemas.of_record(data) if schemas.registry and is_framed(data) else schemas.written
-        found = json_format.document(data)
-        if schema and validates:
-            schema.check(found)
-        for known in (schemas.written, schema):
-            if known and type(found) is dict and not known.defaults.keys() <= found.keys():
-                found = found | {name: value for name, value in known.defaults.items() if name not in found}
+    def __init__(self, options: Options, are_events: bool = False, unwraps: bool = False) -> None:
+        self._schemas = Schemas(options, "JSON", Schema, *_SOURCE_OPTIONS)
+        self._validates = options.flag("validate.json", True)
+        self._are_events, self._unwraps = are_events, unwraps
+
+    def schemas_of(self, data: bytes) -> list[Schema]:
+        """The program's own comes first, since its defaults count. The last is the one to check against."""
+        own = self._schemas.of_record(data) if self._schemas.registry and is_framed(data) else None
+        return [schema for schema in (self._schemas.written, own) if schema]
+
+    def read(self, data: bytes) -> Any:
+        schemas, found = self.schemas_of(data), json_format.document(data)
+        if not schemas:
+            return found
+        if self._are_events and type(found) is list and schemas[-1].top.properties:
+            if self._validates:
+                schemas[-1].check(found)
+            return [self._completed(event, schemas) for event in found]
+        return self._completed(found, schemas)
+
+    def _completed(self, found: Any, schemas: list[Schema]) -> Any:
+        if self._are_events and self._unwraps and schemas[-1].top.is_wrapped(found):
+            found = found["event"]
+        if self._validates:
+            schemas[-1].check(found)
+        try:
+            for schema in schemas:
+                found = schema.top.filled(found, self._unwraps) if schema.has_defaults else found
+        except RecursionError:
+            raise BadRecord("too-deep", f"the JSON is nested more than {MAX_NESTING} levels deep") from None
+        for schema in schemas:
+            if type(found) is dict and not schema.top.properties.keys() <= found.keys():
+                found = found | {name: None for name in schema.top.properties if name not in found}
         return found
 
-    return read
+
+def document(options: Options) -> Callable[[bytes], Any]:
+    return _Documents(options).read
 
 
 def reader(options: Options, paths: Paths) -> Mapping:
-    return json_format.mapping(options, paths, document(options))
+    enclosing = options.get("enclosing.element") or "$"
+    unwraps = not any(paths) and all(field.name != "event" for field in options.fields)
+    documents = _Documents(options, enclosing == "$", unwraps)
+    mapping = json_format.mapping(options, paths, documents.read)
+
+    def split(value: bytes) -> Sequence[Any]:
+        schemas = documents.schemas_of(value)
+        return [(event, schemas) for event in mapping.split(value)]
+
+    def getter(get: Callable[[Any], Any], field: Field, path: str | None) -> Callable[[Any], Any]:
+        """Inner nulls are not put into the document, where a map or a string column would take them too."""
+        around, within = _steps(enclosing), _steps(path) if path else [field.name]
+        if around is None or within is None:
+            return lambda held: get(held[0])
+
+        def or_null(held: Any) -> Any:
+            event, schemas = held
+            value = get(event)
+            is_left_out = (
+                value is ABSENT and type(event) is dict and any(one.top.has(around, within) for one in schemas)
+            )
+            return None if is_left_out else value
+
+        return or_null
+
+    return Mapping(split, list(map(getter, mapping.getters, options.fields, paths)), mapping.required)
+
+
+def _steps(path: str) -> Sequence[str | int] | None:
+    """None unless the path names one place."""
+    return getattr(compile_path("$" if path == "." else path), "steps", None)
 
 
 def columns(options: Options) -> list[Field]:
@@ -56,7 +112,9 @@ def writer(options: Options) -> Writer:
 
     def write(row: Sequence[Any]) -> bytes:
         header, schema = resolve()
-        value = as_bare(row[0]).encode() if options.is_bare and (always_fits or not schema.defaults) else as_json(row)
+        value = (
+            as_bare(row[0]).encode() if options.is_bare and (always_fits or not schema.top.properties) else as_json(row)
+        )
         return header + (_fitted(value, schema) if validates else value)
 
     return Writer(write)

@@ -16,6 +16,8 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT7
 
 from headrace.connectors.registry.client import Definition
+from headrace.formats.json_schema.defaults import Place
+from headrace.formats.json_text import number
 from headrace.formats.options import Options
 from headrace.formats.records import MAX_NESTING, BadRecord
 from headrace.plan.expressions import Type
@@ -66,8 +68,8 @@ class Schema:
 
     def __init__(self, definition: Definition) -> None:
         try:
-            self.root = json.loads(definition.text)
-            referred = [(name, json.loads(text)) for name, text in definition.references]
+            self.root = json.loads(definition.text, parse_float=number)
+            referred = [(name, json.loads(text, parse_float=number)) for name, text in definition.references]
             draft = validators.validator_for(self.root, Draft7Validator) if type(self.root) is dict else Draft7Validator
             draft.check_schema(self.root, format_checker=None)  # type: ignore[call-arg]
         except json.JSONDecodeError as error:
@@ -85,7 +87,10 @@ class Schema:
             if type(contents) is dict:
                 contents.pop("$schema", None)
         self._validator = exact(self.root, registry=known)
-        self.defaults = {name: _default(own) for name, (own, _) in self._properties(self.root, self._resolver).items()}
+        self.top = Place.of([(self.root, self._resolver)], {})
+        self.has_defaults = any(
+            '"default"' in text for text in (definition.text, *dict(definition.references).values())
+        )
 
     def check(self, document: Any) -> None:
         try:
@@ -152,10 +157,6 @@ class Schema:
                 known = (_COLUMN_TYPES.get(str(word)) for word in (*map(schema.get, hints), name))
                 return next(filter(None, known), Type.OBJECT)
         return Type.OBJECT
-
-
-def _default(schema: Any) -> Any:
-    return schema.get("default") if isinstance(schema, dict) else None
 
 
 def derived_schema(options: Options) -> str:
