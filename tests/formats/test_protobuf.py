@@ -49,6 +49,62 @@ def test_bare_messages(fields, more, value, expected):
     assert read(source(fields, INLINE + more), value) == expected
 
 
+DEEP = """syntax = "proto3";
+import "google/protobuf/timestamp.proto"; import "google/type/date.proto";
+message M { S s = 1; repeated S many = 2; }
+message S {
+  int32 x = 1; google.protobuf.Timestamp t = 2; S i = 3; E e = 4; repeated E es = 5; map<string, E> by = 6;
+  google.type.Date day = 7;
+}
+enum E { A = 0; B = 1; }
+"""
+NESTED = f'map.type=\'protobuf\', schema.def="""{DEEP}"""'
+# In `s`: x is 1, t is one nanosecond, e is B, and day is no day at all.
+FINE = b"\x0a\x0a\x08\x01\x12\x02\x10\x01\x20\x01\x3a\x00"
+FINE_TEXT = "1970-01-01T00:00:00.000000001+00:00"
+ENUMS = b"\x0a\x0b\x2a\x02\x01\x09\x32\x05\x0a\x01k\x10\x01"
+
+
+@pytest.mark.parametrize(
+    ("type", "path", "value", "expected"),
+    [
+        ("int", "$.s.i.x", b"\x0a\x00", [(None,)]),
+        ("int", "$.many[0].i.i.x", b"\x12\x00", [(None,)]),
+        ("int", "$.s.nope", b"\x0a\x00", "missing-field"),
+        ("int", "$.s.x", FINE, [(1,)]),
+        ("struct<x int>", None, FINE, [([1],)]),
+        ("array<int>", "$.many[*].x", FINE + b"\x12" + FINE[1:], [([1],)]),
+        ("string", "$.s.t", FINE, [(FINE_TEXT,)]),
+        ("struct<t string>", None, FINE, [([FINE_TEXT],)]),
+        ("long", "$.s.t", b"\x0a\x06\x12\x04\x10\xc0\x84\x3d", [(1,)]),
+        ("int", "$.s.e", FINE, [(1,)]),
+        ("struct<e int>", None, FINE, [([1],)]),
+        ("struct<es array<int>, `by` map<string, long>>", None, ENUMS, [([[1, 9], {"k": 1}],)]),
+        ("array<string>", "$.s.es", ENUMS, [(["B", "9"],)]),
+        ("string", "$.s.by", ENUMS, [('{"k":"B"}',)]),
+        ("array<int>", "$.many[?(@.e == 'B')].e", b"\x12\x00\x12" + FINE[1:], [([1],)]),
+    ],
+)
+def test_only_what_a_column_takes_must_fit_it(type, path, value, expected):
+    assert read(source(f"s {type}", NESTED + (f', map.attributes.s="{path}"' if path else "")), value) == expected
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "start", "end"),
+    [
+        ("struct<t timestamp>", FINE, "`s.t`", "declare it a string, which takes all nine digits"),
+        ("struct<t long>", b"\x0a\x05\x12\x03\x10\xe8\x07", "`s.t`", "declare it a timestamp"),
+        ("struct<day date>", FINE, "`s.day` holds a value that can't be read", ""),
+        ("object", FINE, "`s` holds a value that can't be read", ""),
+    ],
+)
+def test_a_member_that_does_not_fit_is_named(type, value, start, end):
+    (error,), _ = source(f"s {type}", NESTED).decode_batch([record(value)])
+    assert error.cause == "out-of-range"
+    assert error.message.startswith(start)
+    assert error.message.endswith(end)
+
+
 def test_a_sink_writes_what_the_schema_can_hold():
     rows = [(150, "PAID"), (None, "NEW"), (1, "LOST")]
     assert write(sink("id long, state string", INLINE), *rows) == [b"\x08\x96\x01\x18\x01", "unwritable", "unwritable"]

@@ -10,14 +10,14 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from headrace.errors import Outage
-from headrace.formats.fields import BOUNDS, from_native
+from headrace.formats.fields import from_native
 from headrace.formats.json import mapper as json_format
 from headrace.formats.options import Options
 from headrace.formats.protobuf.compiler import compile_file
 from headrace.formats.protobuf.fast import flat_writer, message_loop
 from headrace.formats.protobuf.renumbering import check_numbers
 from headrace.formats.protobuf.schemas import derived_schema, find_message, indexed_message, is_named, members_of
-from headrace.formats.protobuf.values import check_understood, field_reader, fill, to_data
+from headrace.formats.protobuf.values import check_understood, field_reader, fill, for_column, to_data, untyped
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, Format, Mapping, Paths, Writer
 from headrace.formats.records import HEADER_BYTES, BadRecord, is_framed
 from headrace.formats.schemas import Schemas, check_members
@@ -70,10 +70,12 @@ def _named(name: str, read: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 def _getter(field: Field, path: str | None, options: Options) -> Callable[[Any], Any]:
     """Only the field that a path starts with is taken from the message."""
-    from headrace.functions.json_path import compile_path
+    from headrace.functions.json_path import Path, compile_path
 
-    get = json_format.getter(field, path, options, from_native(field))
+    take, convert = for_column(field), from_native(field)
+    get = json_format.getter(field, path, options, lambda value: convert(take(value)))
     steps = getattr(compile_path("$" if path == "." else path), "steps", ()) if path else [field.name]
+    on_the_way = [Path(steps[:end]) for end in range(1, len(steps))]
 
     @cache
     def reader_for(message: Any) -> Callable[[Any], Any]:
@@ -81,11 +83,16 @@ def _getter(field: Field, path: str | None, options: Options) -> Callable[[Any],
             return lambda held: get(to_data(held))
         if (described := message.fields_by_name.get(name := steps[0])) is None:
             return lambda held: ABSENT
-        if described.enum_type and field.type in BOUNDS and not described.is_repeated:
-            return lambda held: None if described.has_presence and not held.HasField(name) else getattr(held, name)
         read = field_reader(described)
-        # A path through a message that is not set leads to null, since the schema has that place.
-        return lambda held: None if (value := read(held)) is None else get({name: value})
+        if not on_the_way:
+            return lambda held: convert(take(read(held)))
+
+        def follow(held: Any) -> Any:
+            value = get(data := {name: read(held)})
+            # A path through a message that is not set leads to null, since the schema has that place.
+            return None if value is ABSENT and any(part.read(data) is None for part in on_the_way) else value
+
+        return follow
 
     return _named(f"`{field.name}`", lambda message: reader_for(message.DESCRIPTOR)(message))
 
@@ -135,7 +142,7 @@ def document(options: Options) -> Callable[[bytes], Any]:
 
     def read(data: bytes) -> Any:
         described, start = messages.locate(data)
-        return to_data(_parse(described, data[start:]))
+        return untyped(to_data(_parse(described, data[start:])))
 
     return _named("it", read)
 

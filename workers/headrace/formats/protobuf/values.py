@@ -1,22 +1,88 @@
 """Messages as Python's values and back. Well-known types stand for what they mean, such as a moment or a decimal."""
 
 from collections.abc import Callable
-from datetime import date
+from dataclasses import dataclass
+from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 from operator import attrgetter
 from typing import Any, Final
 
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from headrace.formats.fields import plain
+from headrace.formats.fields import BOUNDS, REALS, plain
 from headrace.formats.natives import as_bytes, as_date, as_decimal, as_moment, as_real, as_text
 from headrace.formats.protobuf.schemas import is_list, is_map, is_wrapper
 from headrace.formats.records import BadRecord
 from headrace.functions import instants
+from headrace.plan.expressions import Field, Type
 
 _OF_JSON: Final = ("google.protobuf.Struct", "google.protobuf.Value", "google.protobuf.ListValue")
 _LONGEST_DECIMAL_BYTES: Final = 64
+
+
+class _Enum(str):
+    """A name, which a path's filter can compare, with its number."""
+
+    number: int
+
+
+class _FineMoment(str):
+    """The text of a moment that has nanoseconds."""
+
+
+@dataclass(frozen=True)
+class _Unreadable:
+    """Fails only a column that takes it."""
+
+    reason: str
+
+
+def _enum(name: str, number: int) -> _Enum:
+    value = _Enum(name)
+    value.number = number
+    return value
+
+
+def for_column(field: Field) -> Callable[[Any], Any]:
+    """Keeps what the column takes of a value, with enums and moments in the form that its type asks for."""
+    column, is_number = field.type, field.type in BOUNDS or field.type in REALS
+    members = [(name, for_column(Field(f"{field.name}.{name}", inner))) for name, inner in column.members]
+    item = for_column(Field(f"{field.name}[]", column.element)) if column.kind in ("array", "map") else None
+
+    def convert(value: Any) -> Any:
+        kind = type(value)
+        if kind is dict and members:
+            return {name: member(value.get(name)) for name, member in members}
+        if item and kind in (dict, list):
+            return {key: item(held) for key, held in value.items()} if kind is dict else list(map(item, value))
+        if kind is _Enum and column in BOUNDS:
+            return value.number
+        if kind is _FineMoment and column not in (Type.STRING, Type.OBJECT):
+            cure = "declare it a string, which takes all nine digits"
+            raise BadRecord("out-of-range", f"`{field.name}` holds {value}, which is finer than a microsecond: {cure}")
+        if kind is datetime and is_number and value.microsecond % 1000:
+            message = f"`{field.name}` holds {value.isoformat()}, which is finer than a millisecond"
+            raise BadRecord("out-of-range", f"{message}: declare it a timestamp")
+        try:
+            return untyped(value)
+        except ValueError as error:
+            raise BadRecord("out-of-range", f"`{field.name}` holds a value that can't be read: {error}") from None
+
+    return convert
+
+
+def untyped(value: Any) -> Any:
+    """All of a value that was read. An enum is its name, and a moment with nanoseconds is text."""
+    kind = type(value)
+    if kind is dict:
+        return {name: untyped(held) for name, held in value.items()}
+    if kind is list:
+        return list(map(untyped, value))
+    if kind is _Unreadable:
+        raise ValueError(value.reason)
+    return str(value) if kind is _Enum or kind is _FineMoment else value
 
 
 def check_understood(message: Any) -> None:
@@ -27,7 +93,10 @@ def check_understood(message: Any) -> None:
 
 
 def field_reader(field: Any) -> Callable[[Any], Any]:
-    """Takes a field from a message. One that can tell whether it was set is null if not, unless it has a default."""
+    """Takes a field from a message. One that can tell whether it was set is null if not, unless it has a default.
+
+    The value must then pass through `for_column` or `untyped`.
+    """
     name = field.name
     if is_map(field):
         item = _item_reader(field.message_type.fields_by_name["value"])
@@ -46,8 +115,8 @@ def _key_text(key: Any) -> str:
 
 def _item_reader(field: Any) -> Callable[[Any], Any]:
     if field.enum_type:
-        names = {number: value.name for number, value in field.enum_type.values_by_number.items()}
-        return lambda number: names.get(number) or str(number)
+        names = {number: _enum(value.name, number) for number, value in field.enum_type.values_by_number.items()}
+        return lambda number: names.get(number) or _enum(str(number), number)
     if (message := field.message_type) is None:
         return lambda value: value
     if is_wrapper(message):
@@ -56,13 +125,20 @@ def _item_reader(field: Any) -> Callable[[Any], Any]:
         return MessageToDict
     if is_list(message):
         return lambda held: to_data(held)["items_"]
-    return _READERS.get(message.full_name, to_data)
+    return partial(_or_unreadable, _READERS[message.full_name]) if message.full_name in _READERS else to_data
+
+
+def _or_unreadable(read: Callable[[Any], Any], message: Any) -> Any:
+    try:
+        return read(message)
+    except (ValueError, OverflowError) as error:
+        return _Unreadable(str(error))
 
 
 def _moment(message: Any) -> Any:
-    if message.nanos % 1000:
-        raise ValueError("it is finer than a microsecond")
-    return instants.to_datetime(message.seconds * 1_000_000 + message.nanos // 1000)
+    us, ns = divmod(message.nanos, 1000)
+    moment = instants.to_datetime(message.seconds * 1_000_000 + us)
+    return _FineMoment(moment.isoformat(timespec="microseconds").replace("+", f"{ns:03}+")) if ns else moment
 
 
 def _decimal(message: Any) -> Decimal:
