@@ -178,6 +178,27 @@ def test_a_sink_with_no_mapper_writes_a_bare_object_a_row():
     ]
 
 
+@pytest.mark.parametrize("options", ["", JSON, "map.type='debezium'", """map.payload='{"v": {{x}} }'"""])
+@pytest.mark.parametrize(
+    ("type", "fits", "does_not"),
+    [
+        ("double", None, float("nan")),
+        ("array<float>", [1.5, None], [None, float("inf")]),
+        ("struct<d decimal(38,0), r double>", [10**30, None], [10**30, float("-inf")]),
+        ("map<string, array<double>>", {"a": None}, {"a": [float("nan")]}),
+        # This integer has the bytes of a packed NaN in it.
+        ("object", {"a": [None, 0xCB7FF8]}, {"a": [{"b": float("nan")}]}),
+    ],
+)
+def test_a_real_that_json_lacks_is_never_written_as_null(options, type, fits, does_not):
+    writer = sink(f"x {type}", options)
+    (refused,) = writer.encode([(does_not, 0)])
+    assert (refused.error.cause, "`x`" in refused.error.message) == ("unwritable", True)
+    assert writer.values([(fits, 0)]) == write(writer, (fits,))
+    with pytest.raises((BadRecord, ValueError)):
+        writer.values([(fits, 0), (does_not, 0)])
+
+
 def test_the_json_mapper_wraps_rows_and_groups_a_chunk():
     assert write(sink("x int", JSON), (1,)) == [b'{"event":{"x":1}}']
     assert write(sink("x int", JSON), (1,), (2,)) == [b'[{"event":{"x":1}},{"event":{"x":2}}]']

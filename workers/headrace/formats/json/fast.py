@@ -7,6 +7,7 @@ import math
 import re
 from array import array
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from operator import itemgetter
 from typing import Annotated, Any, Final
@@ -39,6 +40,8 @@ _STRINGS: Final = re.compile(rb'"(?:[^"\\]|\\.)*+"')
 _BRACKETS: Final = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _ALL_ELSE: Final = bytes(set(range(256)) - set(b"[{]}"))
 _NOT_OPENING: Final = _ALL_ELSE + b"]}"
+# In MessagePack, a double whose exponent is all ones.
+_PACKED_NON_FINITE: Final = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
 
 
 def _struct(fields: Sequence[Field], members: list[Any]) -> Any:
@@ -133,17 +136,35 @@ def object_writer(fields: Sequence[Field]) -> Callable[[Sequence[Any]], bytes]:
     return eval(f"lambda row: {text}", scope)  # type: ignore[no-any-return]
 
 
+def may_hold_reals(type: Type) -> bool:
+    if type.kind in ("array", "map"):
+        return may_hold_reals(type.element)
+    return type in REALS or type is Type.OBJECT or any(may_hold_reals(inner) for _, inner in type.members)
+
+
+def non_finite_in(value: Any) -> float | None:
+    """The first NaN or infinity, at any depth."""
+    if isinstance(value, float):
+        return None if math.isfinite(value) else value
+    if not isinstance(value, list | tuple | dict):
+        return None
+    # Packing is many times quicker than a walk, and mostly shows that there is none.
+    with suppress(OverflowError, TypeError, ValueError):
+        if not _PACKED_NON_FINITE.search(msgspec.msgpack.encode(value)):
+            return None
+    return next(filter(None, map(non_finite_in, value.values() if isinstance(value, dict) else value)), None)
+
+
 def objects_writer(fields: Sequence[Field]) -> Callable[[Sequence[Sequence[Any]]], list[bytes]]:
-    """For a sink's batch. It raises where a row may hold NaN or infinity."""
+    """For a sink's batch. It raises where a row holds NaN or infinity."""
     text, scope = _object_text(fields)
     write_all = eval(f"lambda rows: [{text} for row in rows]", scope)
-    reals = [itemgetter(position) for position, field in enumerate(fields) if field.type in REALS]
+    reals = [itemgetter(position) for position, field in enumerate(fields) if may_hold_reals(field.type)]
 
     def write(rows: Sequence[Sequence[Any]]) -> list[bytes]:
         values: list[bytes] = write_all(rows)
         # msgspec writes such a real as null.
-        may_have_one = reals and b"null" in b"".join(values)
-        if may_have_one and not all(math.isfinite(sum(filter(None, map(real, rows)))) for real in reals):
+        if reals and b"null" in b"".join(values) and any(non_finite_in(list(map(real, rows))) for real in reals):
             raise ValueError("a real is not finite")
         return values
 

@@ -1,6 +1,5 @@
 """The `json` mapper."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,8 +7,15 @@ from typing import Any
 
 import msgspec
 
-from headrace.formats.fields import REALS, from_anything, from_data, shown
-from headrace.formats.json.fast import batch_reader, has_plain_names, object_writer, objects_writer
+from headrace.formats.fields import from_anything, from_data, shown
+from headrace.formats.json.fast import (
+    batch_reader,
+    has_plain_names,
+    may_hold_reals,
+    non_finite_in,
+    object_writer,
+    objects_writer,
+)
 from headrace.formats.json_text import parse, to_json
 from headrace.formats.options import Options
 from headrace.formats.printing import json_form, json_writer, text_writer
@@ -124,16 +130,20 @@ def writer(options: Options) -> Writer:
 
 def finite(write: Callable[[Any], bytes], fields: Sequence[Field]) -> Callable[[Any], bytes]:
     """JSON has no NaN or infinity, and the encoder would put null in their place."""
-    reals = [(position, field.name) for position, field in enumerate(fields) if field.type in REALS]
+    reals = [(position, field.name) for position, field in enumerate(fields) if may_hold_reals(field.type)]
 
     def checked(row: Any) -> bytes:
         if b"null" in (value := write(row)):
             for position, name in reals:
-                if not math.isfinite(row[position] or 0):
-                    raise BadRecord("unwritable", f"`{name}` holds {row[position]}, which JSON can't")
+                _require_finite(name, row[position])
         return value
 
     return checked if reals else write
+
+
+def _require_finite(name: str, value: Any) -> None:
+    if real := non_finite_in(value):
+        raise BadRecord("unwritable", f"`{name}` holds {real}, which JSON can't")
 
 
 def _enclosure(path: str, options: Options) -> tuple[bytes, bytes]:
@@ -175,10 +185,17 @@ def data_writer(options: Options) -> Callable[[Sequence[Any]], Any]:
 
 
 def _filler(whole: bool, field: Field, before: str, raw: bool) -> Callable[[Any], str]:
-    text, as_json = text_writer(field.type), json_writer(field.type)
+    text, write = text_writer(field.type), json_writer(field.type)
+
+    def checked(value: Any) -> str:
+        if "null" in (written := write(value)):
+            _require_finite(field.name, value)
+        return written
+
+    as_json = checked if may_hold_reals(field.type) else write
 
     def as_it_is(value: Any) -> str:
-        return as_json(value) if isinstance(value, list | dict) else text(value)
+        return as_json(value) if isinstance(value, list | tuple | dict) else text(value)
 
     if _ESCAPE.sub("", before).count('"') % 2:
         return lambda value: to_json(as_it_is(value)).decode()[1:-1]
