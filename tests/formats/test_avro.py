@@ -97,6 +97,18 @@ ID = "0b54a6d2-3f3e-4c1d-9d55-0a8f6f1f2b10"
         ({"type": "enum", "name": "Size", "symbols": ["S", "L"]}, "L", "string", "L"),
         (["null", "long", "string"], "seven", "object", "seven"),
         ("bytes", b"\xff", "object", b"\xff"),
+        (logical("bytes", "decimal", precision=20, scale=2), Decimal("12345678901234.56"), "double", 12345678901234.56),
+        (logical("bytes", "decimal", precision=20, scale=4), Decimal("100000000000.0001"), "double", 100000000000.0001),
+        (logical("bytes", "decimal", precision=40), Decimal(1234567890123456), "double", 1234567890123456.0),
+        (["string", logical("long", "timestamp-micros")], MOMENT, "long", 1772407800250),
+        (["float", "double"], 0.1, "double", 0.1),
+        (["int", {"type": "array", "items": ["string", logical("int", "date")]}], [date(1970, 1, 1)], "object", [0]),
+        (
+            [schema("A", a="int"), schema("B", a="int", b=["A", "int"])],
+            {"a": 1, "b": {"a": 2}},
+            "object",
+            {"a": 1, "b": {"a": 2}},
+        ),
     ],
 )
 def test_logical_and_complex_types_go_both_ways(far_from_utc, avro_type, theirs, type, ours):
@@ -106,9 +118,55 @@ def test_logical_and_complex_types_go_both_ways(far_from_utc, avro_type, theirs,
     assert parsed(definition, value) == {"x": theirs}
 
 
+@pytest.mark.parametrize(
+    ("avro_type", "sent", "type", "expected"),
+    [
+        (logical("bytes", "decimal", precision=4, scale=2), (1234567).to_bytes(3), "decimal(12,2)", [(1234567,)]),
+        (logical("bytes", "decimal", precision=4, scale=2), (1234567).to_bytes(3), "decimal(4,2)", "out-of-range"),
+        (logical("bytes", "decimal", precision=4, scale=2), b"\x01" * 5000, "string", "wrong-type"),
+        (logical("string", "uuid"), "", "string", [("",)]),
+        (logical("long", "timestamp-millis"), 2**63 - 1, "long", [(2**63 - 1,)]),
+        (logical("long", "timestamp-millis"), 2**63 - 1, "timestamp", "wrong-type"),
+        (logical("long", "timestamp-micros"), -(2**56), "timestamp", "wrong-type"),
+        (logical("int", "date"), 2**31 - 1, "date", "wrong-type"),
+        (logical("int", "time-millis"), -5, "int", [(-5,)]),
+        (logical("long", "time-micros"), 86_400_000_000, "string", "wrong-type"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_value_that_breaks_its_logical_type_matters_only_to_its_column(avro_type, sent, type, expected):
+    value, options = (
+        avro(schema(x=avro_type["type"], n="int"), {"x": sent, "n": 1}),
+        inline(schema(x=avro_type, n="int")),
+    )
+    assert read(source("n int", options), value) == [(1,)]
+    assert read(source(f"x {type}", options), value) == expected
+    # A path keeps a record from the generated reader.
+    assert read(source(f"x {type}", f"{options}, map.attributes.x='$.x'"), value) == expected
+
+
 def test_a_row_that_does_not_fit_the_schema_is_not_written():
     writer = sink("n long, ok bool", inline(schema(n="int", ok="boolean")))
     assert write(writer, (2**31, True), (1, None), (1, True)) == ["unwritable", "unwritable", b"\x02\x01"]
+
+
+@pytest.mark.parametrize(
+    ("union", "type", "ours", "theirs"),
+    [
+        ([logical("int", "date"), logical("long", "timestamp-micros")], "timestamp", 1772407800250000, MOMENT),
+        (["double", "long"], "long", 2**53 + 1, 2**53 + 1),
+    ],
+)
+def test_a_union_passes_over_a_branch_that_would_cut_the_value(union, type, ours, theirs):
+    (value,) = write(sink(f"x {type}", inline(schema(x=union))), (ours,))
+    assert parsed(schema(x=union), value) == {"x": theirs}
+
+
+def test_logical_types_are_read_through_a_readers_schema(registry):
+    definition = schema(at=logical("long", "timestamp-micros"), p=["null", logical("bytes", "decimal", precision=4)])
+    value = avro(definition, {"at": MOMENT, "p": Decimal(12)}, registry.add("o", definition))
+    reader = source("at timestamp, p decimal(6,2)", f"{registry.options}, map.schema.def='{json.dumps(definition)}'")
+    assert read(reader, value) == [(1772407800250000, 1200)]
 
 
 def test_paths_and_templates_reach_nested_records():
@@ -263,6 +321,12 @@ def test_a_soft_deleted_reference_is_followed_and_a_lost_one_is_a_verdict(regist
         (logical("int", "date"), "timestamp", 0, 1000),
         ("float", "double", 0.1, 0.123456789012),
         ("double", "long", 2**53, 2**53 + 1),
+        (logical("bytes", "decimal", precision=20, scale=2), "double", 1234567890123.45, 1234567890123.456),
+        (logical("bytes", "decimal", precision=40, scale=2), "string", "1.500", "1e39"),
+        (["null", "string", logical("long", "timestamp-millis")], "timestamp", 1000, 1001),
+        (["null", "string", "float"], "double", 0.1, 0.123456789012),
+        (["string", {"type": "array", "items": "float"}], "array<double>", [0.1], [0.123456789012]),
+        (["string", schema("In", x="float")], "struct<x double>", [0.1], [0.123456789012]),
     ],
 )
 def test_a_sink_rounds_nothing(avro_type, type, fits, does_not):

@@ -1,13 +1,17 @@
 """Values on their way into a schema's types. Each function raises `ValueError` rather than lose a digit."""
 
+import re
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
-from typing import Any
+from typing import Any, Final
 
 from headrace.formats.json_text import Number
 from headrace.formats.scalars import read_base64
 from headrace.functions import instants
 from headrace.functions.values import shorten_float32, to_float32
+
+# A double is good for 15 digits. If those end in zeros after the point, what follows is noise, as in 0.1 + 0.2.
+_BEFORE_NOISE: Final = re.compile(r"-?[0-9]+\.[0-9]*000(e-[0-9]+)?")
 
 
 def as_moment(value: Any) -> datetime:
@@ -27,14 +31,17 @@ def as_date(value: Any) -> date:
     return moment.date()
 
 
-def as_decimal(value: Any) -> Decimal:
+def as_decimal(value: Any, scale: int = 9) -> Decimal:
+    """A double has the digits that it prints with. Only noise that goes beyond `scale` places is dropped."""
     try:
-        # A double is good for 15 digits. What follows is noise, as in 0.1 + 0.2.
-        number = Decimal(f"{value:.15g}" if type(value) is float else str(value))
+        number = Decimal(str(value))
     except InvalidOperation:
         raise ValueError("it is not a number") from None
     if not number.is_finite() or abs(number.adjusted()) > 1000:
         raise ValueError("it is not a number that a decimal holds")
+    is_finer = type(value) is float and int(number.as_tuple().exponent) < -scale
+    if is_finer and _BEFORE_NOISE.fullmatch(f"{value:#.15g}"):
+        return Decimal(f"{value:.15g}")
     return number
 
 

@@ -11,7 +11,7 @@ from fastavro.validation import ValidationError, validate
 from headrace.errors import Outage
 from headrace.formats.avro.fast import flat_reader
 from headrace.formats.avro.schemas import Schema, column_type, derived_schema, is_named, parse
-from headrace.formats.avro.values import to_avro
+from headrace.formats.avro.values import to_avro, untagged
 from headrace.formats.batches import ByHeader
 from headrace.formats.fields import from_native
 from headrace.formats.json import mapper as json_format
@@ -59,7 +59,7 @@ def _schema_of(value: bytes, schemas: Schemas[Schema]) -> Schema:
 def events_of(body: bytes, schema: Schema, wanted: str | None = None, target: Any = None) -> Sequence[Any]:
     data = BytesIO(body)
     try:
-        branch = schema.branches[_branch_index(data) if schema.is_union else 0]
+        branch = schema.readable[_branch_index(data) if schema.is_union else 0]
         if wanted and not is_named(branch, wanted):
             return ()
         event = schemaless_reader(data, branch, target)
@@ -144,7 +144,7 @@ def _check_fit(event: Any, record: Any) -> None:
     try:
         # Asking for the reason makes a union many times slower, even when the row fits.
         if not validate(event, record, raise_errors=False):
-            validate(event, record)
+            validate(untagged(event), record)
     except ValidationError as error:
         raise BadRecord("unwritable", f"the row does not fit the Avro schema: {error.errors[0]}") from None
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -9,6 +10,7 @@ from fastavro import parse_schema
 from fastavro.schema import UnknownType
 
 from headrace.connectors.registry.client import Definition
+from headrace.formats.avro.logical import with_own_readers
 from headrace.formats.options import Options
 from headrace.plan.expressions import Type
 
@@ -34,6 +36,8 @@ class Schema:
     branches: list[Any]
     is_union: bool
     named: dict[str, Any]
+    # The branches as records are read by them.
+    readable: list[Any]
 
     def record(self, name: str | None) -> Any:
         """The only record type, or in a union the one of that name."""
@@ -42,11 +46,21 @@ class Schema:
 
 
 def parse(definition: Definition) -> Schema:
+    branches, is_union, named = _parsed(definition, dict)
+    return Schema(branches, is_union, named, _parsed(definition, with_own_readers)[0])
+
+
+def parsed_marks(named: dict[str, Any]) -> dict[str, Any]:
+    """What fastavro adds to a record's schema when it parses it."""
+    return {"__fastavro_parsed": True, "__named_schemas": named}
+
+
+def _parsed(definition: Definition, each_object: Callable[[Any], Any]) -> tuple[list[Any], bool, dict[str, Any]]:
     named: dict[str, Any] = {}
     try:
         for text in dict.fromkeys(text for _, text in definition.references):
-            parse_schema(json.loads(text), named)
-        top = json.loads(definition.text)
+            parse_schema(json.loads(text, object_hook=each_object), named)
+        top = json.loads(definition.text, object_hook=each_object)
         branches = [parse_schema(branch, named) for branch in (top if isinstance(top, list) else [top])]
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not JSON: {error}") from None
@@ -62,9 +76,8 @@ def parse(definition: Definition) -> Schema:
     if any(_has_endless_array(one, named) for one in (*branches, *named.values())):
         raise ValueError("it has an array of items that take no bytes, so a few bytes could stand for billions")
     # A branch that is only a name must carry the named types with it, as a parsed record does.
-    marks = {"__fastavro_parsed": True, "__named_schemas": named}
-    branches = [named[b] | marks if isinstance(b, str) and b in named else b for b in branches]
-    return Schema(branches, isinstance(top, list), named)
+    branches = [named[b] | parsed_marks(named) if isinstance(b, str) and b in named else b for b in branches]
+    return branches, isinstance(top, list), named
 
 
 def _has_endless_array(schema: Any, named: dict[str, Any]) -> bool:

@@ -1,0 +1,64 @@
+"""Readers for Avro's logical types, which lose no digit and never fail.
+
+fastavro's own round a decimal to its precision, and fail the whole record for a value that Python can't hold, even in
+a field that nobody reads. Here such a value stays a count, text or bytes, for its column to take or to refuse.
+"""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from fastavro.read import LOGICAL_READERS
+
+from headrace.functions import decimals, instants
+
+# fastavro has one table of readers for the process, so ours have names of their own.
+_PREFIX: Final = "headrace-"
+_LONGEST_DECIMAL_BYTES: Final = 1000
+_DAY_MS: Final = instants.DAY_US // 1000
+
+_Reader = Callable[[Any, Any, Any], Any]
+
+
+def with_own_readers(part: dict[str, Any]) -> dict[str, Any]:
+    """For each object in a schema's JSON. A logical type with no reader here is read as the type that it annotates."""
+    return part | {"logicalType": f"{_PREFIX}{part['logicalType']}"} if "logicalType" in part else part
+
+
+def _decimal(data: bytes, schema: Any, _: Any) -> Any:
+    if len(data) > _LONGEST_DECIMAL_BYTES:
+        return data
+    return decimals.to_decimal(int.from_bytes(data, signed=True), schema.get("scale", 0))
+
+
+def _or_else(name: str, plain: Callable[[Any], Any]) -> _Reader:
+    theirs = LOGICAL_READERS[name]
+
+    def read(value: Any, schema: Any, target: Any) -> Any:
+        try:
+            return theirs(value, schema, target)
+        except (ValueError, OverflowError):
+            return plain(value)
+
+    return read
+
+
+def _time_of_day(name: str, units_a_ms: int) -> _Reader:
+    theirs, day = LOGICAL_READERS[name], range(_DAY_MS * units_a_ms)
+    return lambda count, schema, target: theirs(count, schema, target) if count in day else count // units_a_ms
+
+
+# A count is in milliseconds, as it is for any time in a `long` column.
+_PLAIN: Final[dict[str, Callable[[Any], Any]]] = {
+    **dict.fromkeys(["long-timestamp-millis", "long-local-timestamp-millis"], int),
+    **dict.fromkeys(["long-timestamp-micros", "long-local-timestamp-micros"], lambda us: us // 1000),
+    "int-date": lambda days: days * _DAY_MS,
+    "string-uuid": str,
+}
+_READERS: Final[dict[str, _Reader]] = {
+    **{name: _or_else(name, plain) for name, plain in _PLAIN.items()},
+    "int-time-millis": _time_of_day("int-time-millis", 1),
+    "long-time-micros": _time_of_day("long-time-micros", 1000),
+    "bytes-decimal": _decimal,
+    "fixed-decimal": _decimal,
+}
+LOGICAL_READERS.update({name.replace("-", f"-{_PREFIX}", 1): read for name, read in _READERS.items()})
