@@ -204,6 +204,105 @@ def test_a_bare_decimal_that_does_not_fit_asks_for_the_databases_scale(type):
         source(f"x {type}", DEBEZIUM).decode(record(json.dumps({"op": "c", "after": {"x": "AJ4="}})))
 
 
+MONEY = connect("org.apache.kafka.connect.data.Decimal", "bytes", parameters={"scale": "2"})
+
+
+def struct(**members):
+    return {"type": "struct", "fields": [described | {"field": name} for name, described in members.items()]}
+
+
+def wrapped(row, **envelope):
+    return json.dumps({"schema": struct(after=row), "payload": {"op": "c", "source": {"lsn": 1}} | envelope})
+
+
+@pytest.mark.parametrize(
+    ("column", "path", "expected"),
+    [
+        *[("p decimal(12,3)", path, 1580) for path in ("t", "$['t']", "m.t", "$.m['t']", "a[0]", "by.x", "after.m.t")],
+        ("p decimal(12,3)", "before.t", 470),
+        ("p decimal(12,3)", "none.t", None),
+        ("p decimal(12,3)", "m.text", 1_234_000),
+        ("p decimal(12,3)", "m.a", "missing-field"),
+        ("p decimal(12,3)", "unlisted", "wrong-type"),
+        ("p array<decimal(12,3)>", "a[*]", [1580]),
+        ("p array<decimal(12,3)>", "$..t", [1580, 1580]),
+        ("p array<decimal(12,3)>", "m.*", "wrong-type"),
+        ("p int", "a.length()", 1),
+        ("m struct<t decimal(12,3), text decimal(12,3)>", None, [1580, 1_234_000]),
+        ("by map<string, decimal(12,3)>", None, {"x": 1580}),
+        ("before struct<t decimal(12,3)>", None, [470]),
+        ("unlisted decimal(12,3)", None, "wrong-type"),
+    ],
+)
+def test_a_schema_holds_wherever_a_value_is(column, path, expected):
+    inner = struct(t=MONEY, text={"type": "string"})
+    row = struct(t=MONEY, m=inner, none=inner, a={"type": "array", "items": MONEY}, by={"type": "map", "values": MONEY})
+    after = {"t": "AJ4=", "m": {"t": "AJ4=", "text": "1234"}, "none": None, "a": ["AJ4="], "by": {"x": "AJ4="}}
+    value = wrapped(row, op="u", before={"t": "Lw=="}, after=after | {"unlisted": "AJ4="})
+    found = read(source(column, DEBEZIUM + f', map.attributes.p="{path}"' * bool(path)), value)
+    assert found == (expected if isinstance(expected, str) else [(expected,)])
+
+
+@pytest.mark.parametrize("path", ["n", "$['n']", "after.n"])
+def test_a_delete_finds_a_primary_key_that_has_a_path(path):
+    reader = table("id decimal(12,3)", "id", f'{DEBEZIUM}, map.attributes.id="{path}"')
+    assert read(reader, wrapped(struct(n=MONEY), op="d", before={"n": "AJ4="}))[0][0] == 1580
+
+
+@pytest.mark.parametrize(
+    ("mode", "sent", "expected"),
+    [(None, "1234", -2_658_824), (None, "1234.00", 123_400), ("string", "1234", 123_400)],
+)
+def test_digits_alone_are_base64_to_a_column_with_a_scale(mode, sent, expected):
+    reader = source("x decimal(12,2)", DEBEZIUM + f", map.decimal.handling.mode='{mode}'" * bool(mode))
+    assert read(reader, json.dumps({"op": "c", "after": {"x": sent}})) == [(expected,)]
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+@pytest.mark.parametrize(
+    ("name", "type", "sent"),
+    [
+        ("MicroTimestamp", "timestamp", 9223372036825200000),
+        ("MicroTimestamp", "timestamp", -9223372036832400000),
+        ("MicroTimestamp", "timestamp", -(2**63)),
+        ("NanoTimestamp", "timestamp", 9223372036825200000),
+        ("Timestamp", "timestamp", 9223372036825200),
+        ("Timestamp", "timestamp", -9223372036832400),
+        ("ZonedTimestamp", "timestamp", "infinity"),
+        ("Date", "date", -2147472692),
+        ("Date", "date", -2147472691),
+    ],
+)
+def test_infinity_is_refused_by_name(is_wrapped, name, type, sent):
+    row = struct(x=connect(f"io.debezium.time.{name}", "int64"))
+    value = wrapped(row, after={"x": sent}) if is_wrapped else json.dumps({"op": "c", "after": {"x": sent}})
+    (error,), _ = source(f"x {type}", DEBEZIUM).decode_batch([record(value)])
+    assert "`x`" in error.message and "infinity" in error.message
+
+
+@pytest.mark.parametrize("column", ["source string", "op string", "ts_ms long", "before string"])
+def test_an_ordinary_name_is_never_the_envelopes(column):
+    create = json.dumps({"op": "c", "before": None, "after": {"id": 1}, "source": {"lsn": 1}, "ts_ms": 9})
+    delete = json.dumps({"op": "d", "before": {"id": 1}, "source": {"lsn": 1}, "ts_ms": 9})
+    stream = source(f"id int, {column}", DEBEZIUM)
+    assert read(table(f"id int, {column}", "id", DEBEZIUM), create) == read(stream, create) == "missing-field"
+    assert read(stream, delete) == [(1, None)]
+
+
+def test_an_underscore_or_a_path_leads_into_the_envelope_unless_the_schema_has_the_column():
+    options = f"{DEBEZIUM}, map.attributes.lsn='source.lsn', map.attributes.shop='source'"
+    value = wrapped(struct(id={"type": "int32"}, source={"type": "string"}), op="d", before={"id": 1}, ts_ms=9)
+    assert read(source("_op string, _ts_ms long, lsn long, shop string", options), value) == [("d", 9, 1, None)]
+
+
+def test_avro_encodings_are_found_through_named_records(registry):
+    span = schema("Span", at={"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"}, next=["null", "Span"])
+    envelope = schema("Envelope", after=schema("Value", first=span, last="Span"), op="string")
+    after = {"first": {"at": 5, "next": None}, "last": {"at": 6, "next": None}}
+    value = avro(envelope, {"after": after, "op": "c"}, registry.add("T-value", envelope))
+    assert read(source("last struct<at timestamp>", f"{DEBEZIUM}, {registry.option}"), value) == [([6],)]
+
+
 def test_avro(registry):
     money = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2, "connect.name": "a.Decimal"}
     at = {"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"}

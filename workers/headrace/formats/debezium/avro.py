@@ -44,7 +44,7 @@ def avro_reader(options: Options) -> Callable[[bytes, str | None], tuple[Any, En
     def read(data: bytes, member: str | None) -> tuple[Any, Encodings]:
         schema = schemas.of_record(data)
         if (identity := (data[:HEADER_BYTES], member)) not in known:
-            known[identity] = tuple((own["name"], Encoding.of(own["type"])) for own in _members(schema, member))
+            known[identity] = Encoding.of({"fields": _members(schema, member)}, schema.named).members
         return events_of(data[HEADER_BYTES:], schema)[0], known[identity]
 
     return read
@@ -53,6 +53,9 @@ def avro_reader(options: Options) -> Callable[[bytes, str | None], tuple[Any, En
 def columns(options: Options) -> list[Field]:
     schema = _schemas(options).for_columns()
     return [
-        Field(own["name"], COLUMN_TYPES.get(Encoding.of(own["type"]).name) or column_type(own["type"], schema.named))
+        Field(
+            own["name"],
+            COLUMN_TYPES.get(Encoding.of(own["type"], schema.named).name) or column_type(own["type"], schema.named),
+        )
         for own in _members(schema, "after")
     ]

@@ -60,12 +60,8 @@ class ChangeLoops:
     """For bare records, or with `schema` those whose wrapper has this very text."""
 
     def __init__(self, columns: Columns, primary_key: list[int], schema: bytes | None, encodings: Encodings) -> None:
-        self._columns, self._primary_key, self._schema, self._encodings = (
-            columns,
-            primary_key,
-            schema,
-            dict(encodings or ()),
-        )
+        self._columns, self._primary_key, self._schema = columns, primary_key, schema
+        self._encodings = [origin.encoding(encodings) for origin in columns.origins]
         placeholders = columns.values.placeholders
         self._names: dict[str, Any] = {f"convert{i}": one for i, one in enumerate(columns.converters(encodings))}
         self._names |= {
@@ -127,7 +123,7 @@ class ChangeLoops:
         statements = []
         for i in positions:
             field = self._columns.fields[i]
-            encoding = self._encodings.get(field.name)
+            encoding = self._encodings[i]
             if field.name == "_op" and field.type is Type.STRING:
                 members.append((f"f{i}", None, None))
                 statements.append(f"f{i} = change.op")

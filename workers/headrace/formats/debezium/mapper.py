@@ -33,7 +33,7 @@ def reader(options: Options, paths: Paths) -> Mapping:
     columns, envelopes = Columns(options, paths), Envelopes(options)
     primary_key = [names.index(name) for name in options.primary_key]
     table = TableChanges(columns, envelopes, primary_key, required)
-    shows_op = "op" in (name.lstrip("_") for name in columns.names)
+    shows_op = any(origin.envelope_steps == ["op"] for origin in columns.origins)
 
     def split(value: bytes) -> Sequence[Any]:
         change = envelopes.change(value)

@@ -6,14 +6,13 @@ from functools import lru_cache
 from typing import Any, Final
 
 from headrace.formats.debezium.envelopes import Change, Encodings, Envelopes, version_of
-from headrace.formats.debezium.values import Encoding, Values
+from headrace.formats.debezium.origins import Origin
+from headrace.formats.debezium.values import Values
 from headrace.formats.fields import from_text, missing
-from headrace.formats.json.mapper import path_reader
 from headrace.formats.options import Options
 from headrace.formats.protocol import ABSENT, Paths
 from headrace.formats.records import BadRecord, Record, headers_of, text_of
 from headrace.formats.scalars import Converter
-from headrace.plan.expressions import Field
 
 # What a getter gives for a large value that an update left alone, and so did not send.
 UNCHANGED: Final[Any] = object()
@@ -21,38 +20,28 @@ _OTHER_KEY: Final = {"c": "__debezium.oldkey", "d": "__debezium.newkey"}
 
 
 class Columns:
-    """A column is found in the changed row. One that is not there is a member of the envelope, such as `op`."""
+    """Takes each column from a change, and converts it."""
 
     def __init__(self, options: Options, paths: Paths) -> None:
         self.fields, self.values = options.fields, Values(options)
-        self._paths = [path_reader(path, options) if path else None for path in paths]
-        # The name that each has in the database.
-        self.names = [_last_name(path) if path else field.name for field, path in zip(self.fields, paths, strict=True)]
+        self.origins = [Origin(field, path, options) for field, path in zip(self.fields, paths, strict=True)]
         self.converters = lru_cache(maxsize=64)(self._converters)
+        self._query_converter = lru_cache(maxsize=64)(self.values.converter)
 
     def _converters(self, encodings: Encodings) -> list[Converter]:
-        by_name = dict(encodings or ())
-        return [self._converter(field, name, by_name) for field, name in zip(self.fields, self.names, strict=True)]
-
-    def _converter(self, field: Field, name: str, by_name: dict[str, Encoding]) -> Converter:
-        if not (field.type.members and name in ("before", "after") and name not in by_name):
-            return self.values.converter(field, by_name.get(name))
-        members = [(own, self.values.converter(Field(own, type), by_name.get(own))) for own, type in field.type.members]
-        return lambda row: [convert(row.get(own)) for own, convert in members] if isinstance(row, dict) else None
+        pairs = zip(self.fields, self.origins, strict=True)
+        return [self.values.converter(field, origin.encoding(encodings)) for field, origin in pairs]
 
     def get(self, position: int, change: Change, converters: list[Converter]) -> Any:
-        name, envelope = self.names[position], change.envelope
-        if path := self._paths[position]:
-            # A path may lead into the row, or into the envelope, where `before` and `after` are often null.
-            if (value := path(change.row)) is ABSENT and (value := path(envelope)) is ABSENT:
-                return None if name in change.row or not change.row else ABSENT
-        elif (value := change.row.get(name, envelope.get(name.lstrip("_"), ABSENT))) is ABSENT:
-            return None if change.op in "dt" else ABSENT
+        origin = self.origins[position]
+        if (value := origin.find(change)) is ABSENT:
+            return ABSENT
         if value in self.values.placeholders:
-            before = envelope.get("before")
-            value = before.get(name, value) if isinstance(before, dict) and change.op == "u" else value
+            value = origin.in_row(change.envelope.get("before")) if change.op == "u" else None
             if value is None or value in self.values.placeholders:
                 return UNCHANGED
+        if origin.is_query and change.encodings is not None:
+            return self._query_converter(self.fields[position], origin.encoding_of_matches(change, value))(value)
         return converters[position](value)
 
     def stream_getter(self, position: int) -> Callable[[tuple[Change, list[Converter]]], Any]:
@@ -65,10 +54,6 @@ class Columns:
             return value
 
         return get
-
-
-def _last_name(path: str) -> str:
-    return path.rpartition(".")[2]
 
 
 class TableChanges:
@@ -105,13 +90,13 @@ class TableChanges:
         return (*map(key.get, range(len(self._columns.fields))), change)
 
     def _key_in(self, row: Any, converters: list[Converter]) -> dict[int, Any] | None:
-        names = self._columns.names
-        if not isinstance(row, dict) or any(row.get(names[position]) is None for position in self._primary_key):
+        sent = {position: self._columns.origins[position].in_row(row) for position in self._primary_key}
+        if None in sent.values():
             return None
-        return {position: converters[position](row[names[position]]) for position in self._primary_key}
+        return {position: converters[position](value) for position, value in sent.items()}
 
     def _read_key(self, data: bytes | None) -> dict[int, Any]:
-        names = [self._columns.names[position] for position in self._primary_key]
+        names = [self._columns.origins[position].name for position in self._primary_key]
         if data and data.lstrip()[:1] in (b"{", b"\0"):
             members, encodings = self._envelopes.read(data)
         else:

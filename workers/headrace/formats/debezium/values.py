@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from binascii import a2b_base64
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from hashlib import md5
@@ -15,6 +15,7 @@ from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
 from headrace.formats.scalars import Converter, wrong_type
 from headrace.functions import decimals, instants
+from headrace.functions.json_path import Location
 from headrace.plan.expressions import Field, Type
 
 OPTIONS: Final = ("decimal.handling.mode", "timestamp.unit", "unavailable.value.placeholder")
@@ -32,6 +33,15 @@ _DECLARE_THE_SCALE: Final = (
 )
 _BASE64: Final = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,8}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}")
 _EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+# PostgreSQL's `infinity` and `-infinity`: its JDBC driver's counts, or the ends of a long.
+_INFINITE_COUNTS: Final = (9223372036825200000, -9223372036832400000, 2**63 - 1, -(2**63))
+# The same, from a column of milliseconds.
+_INFINITE_MILLIS: Final = (9223372036825200, -9223372036832400, 2**63 // 1000, -(2**63) // 1000)
+# For a date they have overflowed an int, in one way from the log and in another from a snapshot.
+_INFINITE_DAYS: Final = (-2147472692, -2147472691, -622191234, -622191233)
+_INFINITE: Final = "it is PostgreSQL's infinity"
+# What Avro's reader leaves as a count is in milliseconds, whatever the unit was.
+_AVRO_NAMES: Final = {f"{kind.lower()}-{unit}": kind for kind in ("Timestamp", "Time") for unit in ("millis", "micros")}
 
 
 class Encoding(NamedTuple):
@@ -40,19 +50,38 @@ class Encoding(NamedTuple):
     # The last part of its logical type's name, such as MicroTimestamp.
     name: str = ""
     scale: int = 0
-    is_text: bool = False
+    # Of an array's items, or a map's values.
     item: "Encoding | None" = None
+    members: "tuple[tuple[str, Encoding], ...]" = ()
 
     @classmethod
-    def of(cls, schema: Any) -> "Encoding":
+    def of(cls, schema: Any, named: Mapping[str, Any] | None = None) -> "Encoding":
+        """`named` has the Avro types that `schema` may refer to."""
         if isinstance(schema, list):
-            return cls.of(next((branch for branch in schema if branch != "null"), "null"))
+            return cls.of(next((branch for branch in schema if branch != "null"), "null"), named)
         if not isinstance(schema, dict):
-            # In Avro, a record that was defined earlier is only named.
-            return cls("VariableScaleDecimal" if "VariableScaleDecimal" in str(schema) else "", 0, schema == "string")
-        name = str(schema.get("connect.name") or schema.get("name") or "").rpartition(".")[2]
+            # A type is taken out as it is followed, since a record may hold itself.
+            others = dict(named or {})
+            return cls.of(others.pop(schema), others) if schema in others else cls()
+        name = _AVRO_NAMES.get(schema.get("logicalType", "")) or schema.get("connect.name") or schema.get("name")
         scale = int((schema.get("parameters") or schema.get("connect.parameters") or {}).get("scale", 0))
-        return cls(name, scale, schema.get("type") == "string", cls.of(schema["items"]) if "items" in schema else None)
+        item = schema.get("items") or schema.get("values")
+        members = tuple(
+            (str(own["field"]), cls.of(own)) if "field" in own else (str(own["name"]), cls.of(own["type"], named))
+            for own in schema.get("fields", ())
+        )
+        return cls(str(name or "").rpartition(".")[2], scale, cls.of(item, named) if item else None, members)
+
+    def at(self, steps: Location) -> "Encoding | None":
+        """Of the part that these names and indexes lead to, if the schema has one."""
+        if not steps:
+            return self
+        inner = self.item or next((own for name, own in self.members if name == steps[0]), None)
+        return inner and inner.at(steps[1:])
+
+
+# A value that is just what it looks like. Where there is a schema, this holds for all that it does not describe.
+PLAIN: Final = Encoding()
 
 
 def _decimal(value: Any, scale: int) -> Decimal:
@@ -63,7 +92,19 @@ def _decimal(value: Any, scale: int) -> Decimal:
     return Decimal(f"{int.from_bytes(data, signed=True)}E{-scale}")
 
 
+def _refuse_infinity(count: Any, unit: str | None) -> None:
+    if count in _INFINITE_COUNTS or (count in _INFINITE_MILLIS and unit in (None, "millis")):
+        raise ValueError(_INFINITE)
+
+
+def _day(days: int) -> date:
+    if days in _INFINITE_DAYS:
+        raise ValueError(_INFINITE)
+    return instants.to_date(days)
+
+
 def _moment(count: int, unit: str) -> datetime:
+    _refuse_infinity(count, unit)
     us, rest_ns = divmod(count * _UNITS_NS[unit], 1000)
     if rest_ns:
         raise ValueError("it is finer than a microsecond")
@@ -82,7 +123,7 @@ _PREFIXES: Final = {"": "millis", "Micro": "micros", "Nano": "nanos"}
 _LOGICAL: Final[dict[str, Callable[[Any, Encoding], Any]]] = {
     "Decimal": lambda value, encoding: _decimal(value, encoding.scale),
     "VariableScaleDecimal": lambda value, _: _decimal(value["value"], value["scale"]),
-    "Date": lambda value, _: instants.to_date(value),
+    "Date": lambda value, _: _day(value),
     **{f"{prefix}Timestamp": lambda v, _, unit=unit: _moment(v, unit) for prefix, unit in _PREFIXES.items()},  # type: ignore[misc]
     **{f"{prefix}Time": lambda v, _, unit=unit: _time_of_day(v, unit) for prefix, unit in _PREFIXES.items()},  # type: ignore[misc]
 }
@@ -132,7 +173,10 @@ class Values:
         return self._is_precise and type is not Type("decimal") and not self._may_be_digits(type)
 
     def _may_be_digits(self, type: Type) -> bool:
-        """In the mode `string` a whole number has no point, and one of four or eight digits is valid base64 too."""
+        """In the mode `string` a whole number has no point, and one of four or eight digits is valid base64 too.
+
+        With a scale that mode prints a point, so digits alone are base64, as `precise` sends for some amounts.
+        """
         return not self._is_mode_given and not type.scale
 
     def converter(self, field: Field, encoding: Encoding | None) -> Converter:
@@ -157,10 +201,19 @@ class Values:
     def _reader(self, field: Field, encoding: Encoding | None) -> Callable[[Any, Converter], Any] | None:
         type = field.type
         if type.kind == "array":
-            item = self.converter(Field(f"{field.name}[]", type.element), encoding and encoding.item)
+            item = self.converter(Field(f"{field.name}[]", type.element), encoding and (encoding.item or PLAIN))
             return lambda value, checked: list(map(item, value)) if isinstance(value, list) else checked(value)
-        if type.kind == "struct" and encoding is None:
-            members = [(name, self.converter(Field(f"{field.name}.{name}", own), None)) for name, own in type.members]
+        if type.kind == "map" and encoding and encoding.item not in (None, PLAIN):
+            held = self.converter(Field(f"{field.name}[]", type.element), encoding.item)
+            key = from_native(Field(field.name, Type.STRING))
+            return lambda v, checked: (
+                {key(name): held(one) for name, one in v.items()} if isinstance(v, dict) else checked(v)
+            )
+        if type.kind == "struct" and is_as_it_is(field, encoding):
+            members = [
+                (name, self.converter(Field(f"{field.name}.{name}", own), encoding and (encoding.at([name]) or PLAIN)))
+                for name, own in type.members
+            ]
             return lambda v, checked: (
                 [read(v.get(name)) for name, read in members] if isinstance(v, dict) else checked(v)
             )
@@ -171,12 +224,13 @@ class Values:
         if type is Type.TIMESTAMP:
             return self._timestamp
         if type is Type.DATE:
-            return lambda value, checked: checked(instants.to_date(value) if value.__class__ is int else value)
+            return lambda value, checked: checked(_day(value) if value.__class__ is int else value)
         return self._bare_decimal(type) if type.is_decimal and encoding is None else None
 
     def _timestamp(self, value: Any, checked: Converter) -> Any:
         if type(value) is not int or not value:
             return checked(value)
+        _refuse_infinity(value, self._unit)
         unit = self._unit or next((unit for unit, sizes in _LIKELY_UNITS.items() if abs(value) in sizes), None)
         if unit is None:
             raise ValueError("its unit is in doubt, so give `map.timestamp.unit`")
