@@ -31,3 +31,33 @@ def rows_of(query, views=""):
 )
 def test_aggregates_break_ties_alike(measures, expected):
     assert rows_of(f"SELECT {measures} FROM X") == as_bag([expected])
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "SELECT * FROM X ORDER BY k LIMIT 1",
+        "SELECT * FROM X LIMIT 1 OFFSET 1",
+        "SELECT DISTINCT ON (k) * FROM X",
+        "SELECT * FROM X QUALIFY row_number() OVER (ORDER BY k) = 1",
+        "SELECT * FROM X QUALIFY lag(k) OVER (ORDER BY k) IS NULL",
+        "SELECT * FROM (SELECT * FROM X ORDER BY k LIMIT 2) ORDER BY k LIMIT 1",
+        "SELECT DISTINCT first_value(a) OVER w AS a, first_value(b) OVER w AS b FROM X WINDOW w AS (ORDER BY k)",
+    ],
+)
+def test_each_use_of_a_with_query_sees_the_same_rows(first):
+    rows = rows_of(f"WITH q AS ({first}) SELECT (SELECT a FROM q), (SELECT b FROM q)")
+    assert rows in (as_bag([(1, 20)]), as_bag([(2, 10)]))
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "(row_number() OVER (ORDER BY k) = 1) = (sum(b) OVER (ORDER BY X.k ASC ROWS UNBOUNDED PRECEDING) = b)",
+        "(row_number() OVER (ORDER BY k) = 1) = (first_value(b) OVER (ORDER BY k) = b)",
+        "(row_number() OVER () = 2) = (last_value(b) OVER () = b)",
+        "(lag(a) OVER (PARTITION BY k, id / 9) IS NULL) = (lead(b) OVER (PARTITION BY id / 9, k) IS NOT NULL)",
+    ],
+)
+def test_windows_with_one_order_break_ties_alike(test):
+    assert rows_of(f"SELECT a, {test} FROM X") == as_bag([(1, True), (2, True)])

@@ -1,6 +1,6 @@
 """From relations to operators: unread columns go, variables become positions, and equal operators are shared."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Final
 
@@ -38,10 +38,20 @@ class Lowering:
     def __init__(self, timing: Timing) -> None:
         self._timing = timing
         self._positions: dict[circuit.Operator, int] = {}
+        # By the name of a relation's ties: the positions of the columns that any reader takes from it.
+        self._tie_columns: dict[Hashable, set[int]] = {}
+        self._is_settled = False
 
     @property
     def operators(self) -> tuple[circuit.Operator, ...]:
         return tuple(self._positions)
+
+    def output(self, root: rel.Relation, row: Sequence[Column]) -> Feed:
+        while True:
+            self._positions, self._is_settled = {}, True
+            feed = self.feed(root, (), row)
+            if self._is_settled:
+                return feed
 
     def feed(self, node: rel.Relation, key: Sequence[Column], row: Sequence[Column]) -> Feed:
         pipe = self._pipe(node, {*key, *row})
@@ -106,7 +116,7 @@ class Lowering:
         return {horizon.column} if horizon else set()
 
     def _recall(self, pipe: _Pipe, node: rel.Unary, live: set[Column], value: Expr, result: Column) -> _Pipe:
-        key = _in_order((live | self._expiring(node, value)) & pipe.layout.keys())
+        key = rel.by_age((live | self._expiring(node, value)) & pipe.layout.keys())
         feed = Feed(pipe.source, pipe.steps, tuple(pipe.layout[column] for column in key), (), False)
         horizon = _horizon(self._timing.earliest(self._timing.lags(node.input)), key, ())
         return self._start(circuit.Recall((feed,), (), substituted(value, _layout(key)), horizon), [*key, result])
@@ -116,7 +126,7 @@ class Lowering:
             return self._pipe(node.input, needed)
         is_grouped = isinstance(node, rel.Aggregate) or (isinstance(node, rel.Sessions) and node.is_grouped)
         carried = set() if is_grouped else needed.difference(node.added)
-        row = _in_order(carried | rel.read_by(node.measures) | {key.column for key in node.order})
+        row = self._row(node.ties, carried | rel.read_by(node.measures) | {key.column for key in node.order})
         if isinstance(node, rel.Sessions):
             row = [node.time, *(column for column in row if column != node.time)]
         feeds, layout = (self.feed(node.input, node.keys, row),), _layout(row)
@@ -140,6 +150,17 @@ class Lowering:
             operator = circuit.Aggregate(feeds, (), measures, horizon, final)
         return self._start(operator, [*(node.keys if is_grouped else row), *added])
 
+    def _row(self, ties: rel.Ties | None, needed: set[Column]) -> list[Column]:
+        """An operator breaks ties by its row. Those that must agree begin theirs with the same columns."""
+        if ties is None:
+            return rel.by_age(needed)
+        own = {at for at, column in enumerate(ties.columns) if column in needed}
+        shared = self._tie_columns.setdefault(ties.name, own)
+        self._is_settled &= own <= shared
+        shared |= own
+        first = [column for at, column in enumerate(ties.columns) if at in shared]
+        return first + rel.by_age(needed.difference(first))
+
     def _join(self, join: rel.Join, needed: set[Column]) -> _Pipe:
         if calls_user(join.condition) and not all(map(self._timing.adds_only, join.inputs)):
             return self._pipe(_tested_after(join), needed)
@@ -150,9 +171,9 @@ class Lowering:
         if not any(horizons) and (pipe := self._threshold(join, needed, keys)):
             return pipe
         kept = needed | used(join.condition, *(h.column for h in horizons if h and not h.in_key))
-        rows = [_in_order(kept & side.columns) for side in join.inputs]
+        rows = [rel.by_age(kept & side.columns) for side in join.inputs]
         layout = _layout(rows[0]) | _layout(rows[1], side=1)
-        outputs = _in_order(needed - used(join.mark))
+        outputs = rel.by_age(needed - used(join.mark))
         operator = circuit.Join(
             (self.feed(join.left, keys[0], rows[0]), self.feed(join.right, keys[1], rows[1])),
             (),
@@ -173,7 +194,7 @@ class Lowering:
         for side in range(1 + (join.kind == "inner")) if (test.left, test.right) == columns else ():
             many, one = join.inputs[side], join.inputs[1 - side]
             if needed <= many.columns and is_unique_on(one, keys[1 - side]):
-                row = [columns[side], *_in_order(needed - {columns[side]})]
+                row = [columns[side], *rel.by_age(needed - {columns[side]})]
                 feeds = self.feed(many, keys[side], row), self.feed(one, keys[1 - side], [columns[1 - side]])
                 return self._start(
                     circuit.Threshold(feeds, (), MIRRORED[test.operator] if side else test.operator), row
@@ -185,7 +206,7 @@ class Lowering:
     ) -> _Pipe:
         assert isinstance(join.condition, Comparison)
         times = join.bounds[0].left, join.bounds[0].right
-        rows = [[t, *_in_order(needed & side.columns - {t})] for t, side in zip(times, join.inputs, strict=True)]
+        rows = [[t, *rel.by_age(needed & side.columns - {t})] for t, side in zip(times, join.inputs, strict=True)]
         feeds = tuple(map(self.feed, join.inputs, keys, rows))
         left, right = map(_horizon, horizons, keys, rows)
         operator = circuit.AsOf(feeds, (), join.condition.operator == ">", join.kind == "left", (left, right))
@@ -202,10 +223,6 @@ def _tested_after(join: rel.Join) -> rel.Filter:
         raise ProgramError(message, "call it in the select list of a subquery, or in `WHERE` after an inner join")
     plain = replace(join, condition=all_of(part for part in parts if not calls_user(part)))
     return rel.Filter(plain, all_of(filter(calls_user, parts)))
-
-
-def _in_order(columns: Iterable[Column]) -> list[Column]:
-    return sorted(columns, key=lambda column: column.index)
 
 
 def _layout(columns: Iterable[Column], side: int = 0, start: int = 0) -> Layout:

@@ -82,7 +82,7 @@ class ViewPlanner:
             time = _event_time(root)
         root, times = rel.with_columns(root, [time] if time else [], variables)
         lowering, lags = Lowering(timing), timing.lags(root)
-        output = lowering.feed(root, (), [*columns, *times])
+        output = lowering.output(root, [*columns, *times])
         sorts_by_fields = all(sort.column in columns for sort in result.order)
         order = [
             replace(s, column=Column(0, columns.index(s.column), type=s.column.type))

@@ -60,7 +60,8 @@ def _as_top(over: rel.Over, conditions: list[Expr]) -> tuple[rel.Relation, list[
         rest += [condition] if sign in ("", "!=") else []
     if not highs or min(highs) < 1:
         return over, conditions
-    return rel.Top(over.input, over.keys, ranking, max(lows), min(highs), number, order=over.order), rest
+    top = rel.Top(over.input, over.keys, ranking, max(lows), min(highs), number, order=over.order, ties=over.ties)
+    return top, rest
 
 
 def _bound_on(number: Column, condition: Expr) -> tuple[str, int]:

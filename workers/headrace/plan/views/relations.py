@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -148,6 +148,14 @@ class Windows(Unary):
         return {self.time}
 
 
+@dataclass(frozen=True)
+class Ties:
+    """Relations whose ties have one `name` must break them alike. Their `columns` correspond by position."""
+
+    name: Hashable
+    columns: tuple[Column, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Keyed(Unary):
     """Rows that differ in `keys` have no effect on each other."""
@@ -155,6 +163,8 @@ class Keyed(Unary):
     keys: tuple[Column, ...]
     measures: Measures = field(default=(), kw_only=True)
     order: tuple[SortKey, ...] = field(default=(), kw_only=True)
+    # Set where the result depends on the order of rows that can tie.
+    ties: Ties | None = field(default=None, kw_only=True)
 
     @property
     def added(self) -> Iterable[Column]:
@@ -274,6 +284,10 @@ class Union(Relation):
     @cached_property
     def columns(self) -> set[Column]:
         return set(self.outputs)
+
+
+def by_age(columns: Iterable[Column]) -> list[Column]:
+    return sorted(columns, key=lambda column: column.index)
 
 
 def read_by(measures: Measures) -> set[Column]:

@@ -1,6 +1,6 @@
-"""Completes the orders of the aggregates that depend on one, so that together they see the rows in one sequence."""
+"""Breaks ties, so that all the parts of a query that depend on an order see the rows in one sequence."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Final
 
@@ -20,6 +20,15 @@ def reversed_keys(keys: Order) -> Order:
     return tuple(SortKey(key.column, not key.descending, not key.nulls_first) for key in keys)
 
 
+def can_tie(relation: rel.Relation, keys: tuple[Column, ...], order: Order) -> bool:
+    return not is_unique_on(relation, [*keys, *(key.column for key in order)])
+
+
+def ties_in(relation: rel.Relation, keys: tuple[Column, ...], order: Order, name: Hashable) -> rel.Ties | None:
+    """`name` is the same each time that a clause is bound, as it is for each use of a `WITH` query."""
+    return rel.Ties(name, tuple(rel.by_age(relation.columns))) if can_tie(relation, keys, order) else None
+
+
 def in_one_order(block: Block, keys: tuple[Column, ...], measures: Mapping[Measure, Column]) -> rel.Measures:
     """Each alone would break ties by its own argument, and two would then give parts of different rows."""
     ranked = [measure for measure in measures if measure.function in IN_ORDER and not measure.distinct]
@@ -30,7 +39,7 @@ def in_one_order(block: Block, keys: tuple[Column, ...], measures: Mapping[Measu
             return measure
         order, (value,) = measure.order, measure.arguments
         sorted_by = [key.column for key in order]
-        if len(ranked) > 1 and not measure.distinct and not is_unique_on(block.relation, [*keys, *sorted_by]):
+        if len(ranked) > 1 and not measure.distinct and can_tie(block.relation, keys, order):
             order += tuple(_by_value(block, column) for column in arguments if column not in sorted_by)
         elif not order and terms.is_scalar(value.type):
             # Rows have no order of their own, and the result must not depend on how they came.

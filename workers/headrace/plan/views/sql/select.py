@@ -51,7 +51,9 @@ def bind_select(block: Block, node: Any) -> Result:
     if distinct := node.args.get("distinct"):
         if on := distinct.args.get("on"):
             keys = block.columns_for(map(sorted_by, on.expressions if isinstance(on, exp.Tuple) else [on.unnest()]))
-            block.relation = rel.Top(block.relation, tuple(dict.fromkeys(keys)), "row_number", 0, 1, order=order)
+            own = tuple(dict.fromkeys(keys))
+            ties = ordering.ties_in(block.relation, own, order, id(distinct))
+            block.relation = rel.Top(block.relation, own, "row_number", 0, 1, order=order, ties=ties)
         elif any(key.column not in columns for key in order):
             raise ProgramError("with `DISTINCT`, `ORDER BY` can use only what is selected", "select it too")
         else:
@@ -265,5 +267,6 @@ def limited(block: Block, node: Any, result: Result) -> Result:
         relation = rel.Filter(relation, terms.null(Type.BOOL))
     elif count != NEVER:
         ranking: Any = "rank" if has_ties else "row_number"
-        relation = rel.Top(relation, (), ranking, skipped, skipped + count, order=result.order)
+        ties = None if has_ties else ordering.ties_in(relation, (), result.order, id(limit or offset))
+        relation = rel.Top(relation, (), ranking, skipped, skipped + count, order=result.order, ties=ties)
     return Result(relation, result.names, result.columns, result.order)

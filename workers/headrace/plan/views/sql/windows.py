@@ -1,7 +1,6 @@
 """Binds window functions. Those with the same partition, order and frame share an operator."""
 
-from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Final
 
 from sqlglot import exp
@@ -16,7 +15,6 @@ from headrace.plan.views.sql import aggregates, intervals, ordering, typing
 from headrace.plan.views.sql.ordering import Order
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block, matching
-from headrace.plan.views.uniqueness import is_unique_on
 
 _RANKINGS: Final = ("row_number", "rank", "dense_rank")
 _ARGUMENTS: Final = {
@@ -26,6 +24,8 @@ _ARGUMENTS: Final = {
     "nth_value": (2,),
 }
 FUNCTIONS: Final = tuple(_ARGUMENTS)
+_BY_PEERS: Final = ("rank", "dense_rank", "percent_rank", "cume_dist")
+_PICKING: Final = ("first_value", "last_value", "nth_value")
 
 _RUNNING: Final = Frame(None, 0)
 _WITH_PEERS: Final = Frame(None, 0, is_range=True)
@@ -34,51 +34,120 @@ _WHOLE: Final = Frame(None, None)
 _OPPOSITES: Final = {"first": "last", "last": "first"}
 
 
+# The functions of one operator have the same keys, order and frame, and are all rankings or none.
+Group = tuple[tuple[Column, ...], Order, Frame, bool]
+# The keys and the order, which say which rows tie.
+Peers = tuple[frozenset[Column], Order]
+
+
+@dataclass(frozen=True)
+class _Window:
+    """One function's."""
+
+    name: str
+    keys: tuple[Column, ...]
+    order: Order
+    frame: Frame
+
+    @property
+    def peers(self) -> Peers:
+        return frozenset(self.keys), self.order
+
+    @property
+    def counts_rows(self) -> bool:
+        by_rows = not self.frame.is_range and self.frame != _WHOLE and self.name not in _BY_PEERS
+        return by_rows or self.name in ("row_number", "ntile", "lag", "lead")
+
+    @property
+    def sees_ties(self) -> bool:
+        """Whether its value depends on the order of the rows that tie."""
+        return self.counts_rows or self.name in _PICKING or aggregates.NAMES.get(self.name) in ordering.IN_ORDER
+
+    @property
+    def can_be_numbered(self) -> bool:
+        """A further sort key would change which rows a `RANGE` holds."""
+        return self.counts_rows or (self.sees_ties and self.frame == _WHOLE)
+
+
 class WindowBinder:
     def __init__(self, block: Block, definitions: list[Any]) -> None:
         self._block = block
         self._definitions = {definition.name: definition for definition in definitions}
-        self._groups: dict[tuple[tuple[Column, ...], Order, Frame, bool], dict[Measure, Column]] = {}
+        self._groups: dict[Group, dict[Measure, Column]] = {}
         self._keys: tuple[Column, ...] = ()
         self._order: Order = ()
-        # How many functions depend on the order of the rows that tie, by the text of their partition and order.
-        self._tied: Counter[str | None] = Counter()
-        self._tie_breakers: dict[str, SortKey] = {}
+        # For the windows whose rows can tie: the name of those ties, and perhaps a number that tells the rows apart.
+        self._tie_names: dict[Peers, int] = {}
+        self._numbers: dict[Peers, tuple[Column, Measure]] = {}
+        # The name of the ties that each group's operator must break.
+        self._ties: dict[Group, int] = {}
+        self._tie_name: int | None = None
 
     def bind_all(self, nodes: list[Any]) -> None:
-        block, values = self._block, {}
+        block, windows, values = self._block, {}, {}
         for node in nodes:
             with block.binding.at(node):
-                self._tied[self._ties_in(node)] += 1
+                windows[id(node)] = self._window(node)
+        self._find_ties(windows)
         for node in nodes:
             with block.binding.at(node):
-                values[id(node)] = self._bind(node)
+                values[id(node)] = self._bind(node, windows[id(node)])
         block.known |= values
+        self._add_operators()
+
+    def _window(self, node: Any) -> _Window:
+        block, parts, written = self._block, self._resolved(node, ()), aggregates.taken_apart(node.this)
+        keys = tuple(dict.fromkeys(block.columns_for(map(block.value, parts.get("partition_by", ())))))
+        self._order = aggregates.sort_keys(block, parts["order"].expressions if "order" in parts else [])
+        name = written.name.lower() if written else ""
+        name = {"first": "first_value", "last": "last_value"}.get(name, name)
+        return _Window(name, keys, self._order, self._frame(parts.get("spec")))
+
+    def _find_ties(self, windows: dict[int, _Window]) -> None:
+        """Functions over one order must agree on it, even on which of two equal rows is first."""
+        tied: dict[Peers, list[_Window]] = {}
+        for name, window in windows.items():
+            if window.sees_ties and ordering.can_tie(self._block.relation, window.keys, window.order):
+                tied.setdefault(window.peers, []).append(window)
+                self._tie_names.setdefault(window.peers, name)
+        for peers, own in tied.items():
+            wholes = sum(not window.counts_rows and window.frame == _WHOLE for window in own)
+            if sum(window.counts_rows for window in own) > 1 or 0 < wholes < len(own):
+                self._numbers[peers] = rel.count_of_rows(self._block.variables)
+
+    def _add_operators(self) -> None:
+        block = self._block
         wholes = {
             keys: ordering.in_one_order(block, keys, found)
             for (keys, _, frame, _), found in self._groups.items()
             if frame == _WHOLE
         }
+        columns = rel.by_age(block.relation.columns)
+        for (partition, order), number in self._numbers.items():
+            peers = tuple(dict.fromkeys([*rel.by_age(partition), *(key.column for key in order)]))
+            ties = rel.Ties(self._tie_names[partition, order], tuple(columns))
+            block.relation = rel.Over(block.relation, peers, _RUNNING, measures=(number,), ties=ties)
+            columns.append(number[0])
         rows = block.relation
         # Rankings come last, where a filter on one can make it a top list.
-        for (keys, order, frame, _), found in sorted(self._groups.items(), key=lambda group: group[0][3]):
-            measures = tuple((column, measure) for measure, column in found.items())
+        for group, found in sorted(self._groups.items(), key=lambda group: group[0][3]):
+            keys, order, frame, _ = group
             if frame == _WHOLE:
                 source, copies = rel.renamed(rows, keys, block.variables)
                 totals = rel.Aggregate(source, copies, measures=wholes[keys])
                 block.relation = rel.Join("inner", block.relation, totals, terms.all_of(map(terms.same, keys, copies)))
             else:
-                block.relation = rel.Over(block.relation, keys, frame, measures=measures, order=order)
+                measures = tuple((column, measure) for measure, column in found.items())
+                own = rel.Ties(self._ties[group], tuple(columns)) if group in self._ties else None
+                block.relation = rel.Over(block.relation, keys, frame, measures=measures, order=order, ties=own)
+            columns += found.values()
 
-    def _bind(self, node: Any) -> Expr:
-        block, parts = self._block, self._resolved(node, ())
-        self._keys = tuple(dict.fromkeys(block.columns_for(map(block.value, parts.get("partition_by", ())))))
-        self._order = aggregates.sort_keys(block, parts["order"].expressions if "order" in parts else [])
-        if (ties := self._ties_in(node)) and self._tied[ties] > 1:
-            self._break_ties(ties)
-        written, frame = aggregates.taken_apart(node.this), self._frame(parts.get("spec"))
-        name = written.name.lower() if written else ""
-        name = {"first": "first_value", "last": "last_value"}.get(name, name)
+    def _bind(self, node: Any, window: _Window) -> Expr:
+        block, name, frame, written = self._block, window.name, window.frame, aggregates.taken_apart(node.this)
+        self._keys, self._order = window.keys, window.order
+        self._tie_name = self._tie_names.get(window.peers) if window.sees_ties else None
+        if window.can_be_numbered and (number := self._numbers.get(window.peers)):
+            self._order, self._tie_name = (*window.order, SortKey(number[0])), None
         if written and name in _ARGUMENTS:
             if len(written.arguments) not in _ARGUMENTS[name] or written.condition or written.distinct or written.order:
                 raise ProgramError(f"`{name}` does not take these arguments", "docs/views.md lists the functions")
@@ -86,23 +155,6 @@ class WindowBinder:
         if not written or not aggregates.is_aggregate(block, node.this):
             raise ProgramError("only an aggregate or a window function can have `OVER`", "see docs/views.md")
         return aggregates.AggregateBinder(block, written, lambda measure: self._aggregate(measure, frame)).bind()
-
-    def _ties_in(self, node: Any) -> str | None:
-        parts, written = self._resolved(node, ()), aggregates.taken_apart(node.this)
-        name, kind = written.name.lower() if written else "", parts["spec"].text("kind") if "spec" in parts else ""
-        by_rows = kind.upper() == "ROWS" and name not in ("rank", "dense_rank", "percent_rank", "cume_dist")
-        if by_rows or name in ("row_number", "ntile", "lag", "lead"):
-            return str([part.sql().lower() for part in (*parts.get("partition_by", ()), parts.get("order")) if part])
-        return None
-
-    def _break_ties(self, ties: str) -> None:
-        """Functions over one order must agree on it, and each operator alone would break ties in its own way."""
-        block, peers = self._block, tuple(dict.fromkeys([*self._keys, *(key.column for key in self._order)]))
-        if ties not in self._tie_breakers and not is_unique_on(block.relation, peers):
-            number, measure = rel.count_of_rows(block.variables)
-            block.relation = rel.Over(block.relation, peers, _RUNNING, measures=((number, measure),))
-            self._tie_breakers[ties] = SortKey(number)
-        self._order += (self._tie_breakers[ties],) if ties in self._tie_breakers else ()
 
     def _resolved(self, node: Any, seen: tuple[str, ...]) -> dict[str, Any]:
         only_with(node, ("this", "alias", "over", "partition_by", "order", "spec"))
@@ -165,6 +217,8 @@ class WindowBinder:
             measure = replace(measure, function=_OPPOSITES.get(measure.function, measure.function))
         is_ranking = measure.function in _RANKINGS or measure.parameter == "row_number"
         group = self._groups.setdefault((self._keys, order, frame, is_ranking), {})
+        if self._tie_name is not None:
+            self._ties[self._keys, order, frame, is_ranking] = self._tie_name
         return group.get(measure) or group.setdefault(measure, self._block.variables.new(measure.type))
 
     def _aggregate(self, measure: Measure, frame: Frame) -> Column:
