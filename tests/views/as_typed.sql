@@ -122,3 +122,11 @@ SELECT TRY_CAST('2020-1-' || (id + 1) AS date), ('2020-10-2 ' || id || ':5:7.5')
 SELECT id, v IN (SELECT v FROM B WHERE B.k = A.k), v NOT IN (SELECT v FROM B WHERE B.id > A.id), NULL IN (SELECT v FROM B) FROM A
 SELECT id, v > ALL (VALUES (1), (2)), v > ALL ((SELECT k FROM B)), v = SOME ((SELECT k FROM B)) FROM A
 SELECT id FROM A WHERE v > ALL ((SELECT k FROM B WHERE B.v = A.v)) OR k = SOME (VALUES (1), (NULL))
+SELECT id, v FROM A ORDER BY (2) DESC, ((1)) LIMIT 2
+SELECT id, -v AS v FROM A ORDER BY (v), id LIMIT 2
+SELECT k, count(*) FROM A GROUP BY (1)
+SELECT string_agg(t, ',' ORDER BY id), string_agg(x * 1e20, ',' ORDER BY id), string_agg(v > 1, ',' ORDER BY id) FROM B
+SELECT (t + v * INTERVAL 250600 MICROSECOND)::timestamp(0), (t + v * INTERVAL 250600 MICROSECOND)::timestamp(3) FROM B
+SELECT 1 FROM A GROUP BY ALL
+SELECT (SELECT max(v) FROM B), count(*) FROM A WHERE k > 1 GROUP BY ALL
+SELECT (SELECT max(v) FROM B WHERE B.k = A.k), (SELECT min(v) FROM B), count(*) FROM A GROUP BY ALL

@@ -256,7 +256,7 @@ class AggregateBinder:
         if separator and not (isinstance(separator, Constant) and isinstance(separator.value, str)):
             raise ProgramError("the separator must be constant text", "write it as ', '")
         if value.type is not Type.STRING:
-            to_text = self._block.binding.context.catalog.functions["convert"]
+            to_text = self._block.binding.context.catalog.functions["cast_as"]
             value = to_text.bind([value, Constant("string", type=Type.STRING)])
         text = separator.value if isinstance(separator, Constant) else ","
         return self._measure(name, Type.STRING, value, order=order, parameter=text)

@@ -205,7 +205,20 @@ def _cast(block: Block, node: Any) -> Expr:
         value = replace(value, span=Span("", text, 0, len(text)))
     try:
         name = "try_cast" if isinstance(node, exp.TryCast) else "cast_as"
-        return function(block, name, value, Constant(type.value, type=Type.STRING))
+        value = function(block, name, value, Constant(type.value, type=Type.STRING))
     except ProgramError as error:
         error.span = None
         raise
+    return _rounded(value, node.to.expressions[0].this) if type is Type.TIMESTAMP and node.to.expressions else value
+
+
+def _rounded(time: Expr, digits: Any) -> Expr:
+    """To the precision of `timestamp(digits)`."""
+    if not digits.is_int:
+        raise ProgramError("a timestamp's precision must be a whole number", "write it as `timestamp(3)`")
+    unit_us = terms.whole(10 ** max(0, 6 - int(digits.to_py())))
+    return Call("rounded time", (time, unit_us), _nearest, type=Type.TIMESTAMP)
+
+
+def _nearest(time_us: int | None, unit_us: int) -> int | None:
+    return None if time_us is None else (time_us + unit_us // 2) // unit_us * unit_us

@@ -36,8 +36,7 @@ def bind_select(block: Block, node: Any) -> Result:
     later = [*node.expressions, *filter(None, map(node.args.get, ("having", "qualify", "order", "distinct")))]
     _group(block, node, items, [*later, *(node.args.get("windows") or ())])
     _filter(block, node, "having")
-    functions = list(_own(later, lambda part: isinstance(part, exp.Window)))
-    WindowBinder(block, node.args.get("windows") or []).bind_all(functions)
+    WindowBinder(block, node.args.get("windows") or []).bind_all(_windows_in(later))
     _filter(block, node, "qualify")
     _unnest(block, node.expressions)
     values = [_value(block, item, node) for _, item in items]
@@ -119,6 +118,10 @@ def _own(nodes: list[Any], is_wanted: Callable[[Any], bool]) -> Iterator[Any]:
             yield from _own(list(node.iter_expressions()), is_wanted)
 
 
+def _windows_in(nodes: list[Any]) -> list[Any]:
+    return list(_own(nodes, lambda part: isinstance(part, exp.Window)))
+
+
 def _aggregates_in(block: Block, nodes: list[Any]) -> list[Any]:
     def is_wanted(node: Any) -> bool:
         called = node
@@ -135,6 +138,8 @@ def _group(block: Block, node: Any, items: list[Item], later: list[Any]) -> None
     if not (group or calls or node.args.get("having")):
         return
     sets = _key_sets(block, group, items, node) if group else [()]
+    if group and group.args.get("all") and not (calls or sets[0]):
+        return
     if len(sets) == 1:
         sets = [(*sets[0], *_dependents(block, sets[0], items, later))]
     values = list(dict.fromkeys(value for own in sets for value in own))
@@ -176,15 +181,29 @@ def _check_not_outer(block: Block, written: aggregates.Written) -> None:
 def _key_sets(block: Block, group: Any, items: list[Item], node: Any) -> list[grouping_sets.Keys]:
     def bind(key: Any) -> Expr:
         with block.binding.at(key):
-            return _value(block, items[_position(key, len(items))][1] if key.is_int else key, node)
+            bare = key.unnest()
+            return _value(block, items[_position(bare, len(items))][1] if bare.is_int else key, node)
 
     with block.binding.at(group):
         only_with(group, ("expressions", "all"))
         if not group.args.get("all"):
             return grouping_sets.sets_of(group.expressions, bind)
     plain = [item for _, item in items if isinstance(item, Expr) or not _aggregates_in(block, [item])]
-    values = [_value(block, item, node) for item in plain if isinstance(item, Expr) or not item.find(exp.Window)]
-    return [tuple(value for value in values if terms.used(value))]
+    keys = (_key_for_all(block, item, node) for item in plain if isinstance(item, Expr) or not _windows_in([item]))
+    return [tuple(filter(None, keys))]
+
+
+def _key_for_all(block: Block, item: Any, node: Any) -> Expr | None:
+    """`GROUP BY ALL` leaves out what is the same for every row: a constant, or a subquery that does not read them."""
+    rows, known = block.relation, dict(block.known)
+    value = _value(block, item, node)
+    read, step = terms.used(value), block.relation
+    while step is not rows:
+        read, step = read | step.reads, step.inputs[0]
+    if read & rows.columns:
+        return value
+    block.relation, block.known = rows, known
+    return None
 
 
 def _dependents(block: Block, keys: grouping_sets.Keys, items: list[Item], later: list[Any]) -> list[Expr]:
@@ -229,7 +248,7 @@ def _position(node: Any, count: int) -> int:
 
 def selected(node: Any, names: tuple[str, ...], columns: tuple[Column, ...]) -> Column | None:
     """The output column that a position or a bare name stands for."""
-    if node.is_int:
+    if (node := node.unnest()).is_int:
         return columns[_position(node, len(columns))]
     if isinstance(node, exp.Column) and not node.table:
         found = [column for name, column in zip(names, columns, strict=True) if name.lower() == node.name.lower()]
