@@ -281,6 +281,8 @@ class View:
     body: Span | None = field(default=None, compare=False, repr=False)
     # So many of its last fields are there only for `order`.
     sort_fields: int = field(default=0, compare=False, repr=False)
+    # The positions of the fields that hold what a clock shows, and not an instant.
+    wall_clocks: tuple[int, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def adds_only(self) -> bool:

@@ -20,6 +20,7 @@ from headrace.plan.views.sql.query import bind_query
 from headrace.plan.views.sql.scalars import bind_value
 from headrace.plan.views.sql.scope import Binding, Result
 from headrace.plan.views.sql.sources import WINDOWS
+from headrace.plan.views.sql.zones import WallClocks
 from headrace.plan.views.timing import Timing
 from headrace.plan.views.uniqueness import unique_keys
 
@@ -89,6 +90,7 @@ class ViewPlanner:
             for s in result.order
             if sorts_by_fields
         ]
+        clocks = WallClocks(self._context, [result.relation])
         return View(
             name,
             tuple(Field(field, column.type) for field, column in zip(result.names, columns, strict=True)),
@@ -104,6 +106,7 @@ class ViewPlanner:
             written.name.span,
             written.body,
             len(unselected),
+            tuple(at for at, holds in enumerate(map(clocks.holds, columns)) if holds),
         )
 
 

@@ -14,6 +14,7 @@ from headrace.plan.views import terms
 from headrace.plan.views.sql import aggregates, grouping_sets, intervals, series, typing, windows
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block
+from headrace.plan.views.sql.zones import WallClocks
 
 EVENT_TIME: Final = "eventTimestamp()"
 
@@ -157,7 +158,10 @@ def function(block: Block, name: str, *arguments: Expr) -> Expr:
         hint = did_you_mean(name, known) or "if it is your own, pass its module to `--import`"
         raise ProgramError(f"there is no function `{name}`", hint)
     try:
-        value = entry.bind(arguments)
+        if entry is context.catalog.functions["timezone"] and len(arguments) == 2:
+            value = WallClocks(context, (one.relation for one in block.with_outers())).at_time_zone(*arguments)
+        else:
+            value = entry.bind(arguments)
     except ProgramError as error:
         error.hint = error.hint or f"write `{entry.usage}`"
         raise

@@ -87,6 +87,9 @@ class Block:
         self.ungrouped: set[Column] = set()
         self._computed: dict[Expr, Column] = {}
 
+    def with_outers(self) -> list[Block]:
+        return [self, *(self.outer.with_outers() if self.outer else ())]
+
     def raw_value(self, node: Any) -> Expr:
         """As a part of a larger expression, which may be one that was grouped by."""
         if next(self.binding.values_bound) > MAX_VALUES:
@@ -138,10 +141,7 @@ class Block:
         return None
 
     def unknown(self, table: str | None, name: str) -> ProgramError:
-        blocks, block = [], self
-        while blocks.append(block) or block.outer:  # type: ignore[func-returns-value]
-            block = block.outer or block
-        names = [named for block in blocks for named in block.names if not named.is_hidden]
+        names = [named for block in self.with_outers() for named in block.names if not named.is_hidden]
         if table is None:
             hint = choices(name, [named.name for named in names], "columns") if names else "add a `FROM`"
             return ProgramError(f"there is no column `{name}`", f"{hint}; text goes in 'single quotes'")
