@@ -130,3 +130,8 @@ SELECT (t + v * INTERVAL 250600 MICROSECOND)::timestamp(0), (t + v * INTERVAL 25
 SELECT 1 FROM A GROUP BY ALL
 SELECT (SELECT max(v) FROM B), count(*) FROM A WHERE k > 1 GROUP BY ALL
 SELECT (SELECT max(v) FROM B WHERE B.k = A.k), (SELECT min(v) FROM B), count(*) FROM A GROUP BY ALL
+SELECT * FROM (SELECT id, v FROM A ORDER BY v DESC, id) q WHERE id > 1 LIMIT 2
+WITH q AS (SELECT s FROM A ORDER BY v DESC, id) SELECT * FROM (SELECT * FROM q) OFFSET 2
+SELECT k, string_agg(s, ','), array_agg(v), first(v), last(v) FROM (SELECT * FROM A ORDER BY d DESC, id) GROUP BY k
+SELECT id, row_number() OVER (), lag(v) OVER (), rank() OVER (), sum(v) OVER () FROM (FROM A ORDER BY v DESC, id)
+SELECT DISTINCT ON (k) k, id FROM (SELECT * FROM A ORDER BY v DESC, id) q

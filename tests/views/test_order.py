@@ -2,6 +2,7 @@
 
 import pytest
 
+from headrace.errors import ProgramError
 from tests.views.rig import Rig, as_bag
 
 TABLE = "CREATE TABLE X WITH (type='kafka', primary.key='id') (id int, k int, a int, b int);"
@@ -61,3 +62,39 @@ def test_each_use_of_a_with_query_sees_the_same_rows(first):
 )
 def test_windows_with_one_order_break_ties_alike(test):
     assert rows_of(f"SELECT a, {test} FROM X") == as_bag([(1, True), (2, True)])
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT id FROM Ranked LIMIT 1", [(2,)]),
+        ("SELECT array_agg(id) FROM Ranked", [([2, 1],)]),
+        ("SELECT DISTINCT ON (k) id FROM Ranked ORDER BY k", [(2,)]),
+        ("SELECT id, row_number() OVER (PARTITION BY k) FROM Ranked", [(2, 1), (1, 2)]),
+        ("SELECT X.b FROM Ranked JOIN X USING (id) LIMIT 1", [(10,)]),
+        ("SELECT id FROM Ranked ORDER BY id LIMIT 1", [(1,)]),
+        (
+            "SELECT array_agg(i) FROM X, LATERAL (SELECT id i FROM X y WHERE y.a <= X.a ORDER BY b) GROUP BY id",
+            [([1],), ([2, 1],)],
+        ),
+    ],
+)
+def test_a_query_inherits_the_order_of_what_it_reads(query, expected):
+    assert rows_of(query, "CREATE VIEW Ranked AS SELECT id, k, a FROM X ORDER BY a DESC;") == as_bag(expected)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM (FROM Hidden) LIMIT 1",
+        "SELECT array_agg(id) FROM Hidden",
+        "SELECT row_number() OVER () FROM Hidden",
+        "SELECT DISTINCT ON (k) id FROM Hidden",
+    ],
+)
+def test_an_order_that_a_view_does_not_show_is_refused_only_where_it_counts(query):
+    view = "CREATE VIEW Hidden AS SELECT id, k FROM X ORDER BY b;"
+    assert rows_of("SELECT id FROM Hidden", view) == as_bag([(1,), (2,)])
+    with pytest.raises(ProgramError) as raised:
+        rows_of(query, view)
+    assert "move the `ORDER BY`" in raised.value.hint

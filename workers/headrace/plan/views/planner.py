@@ -18,7 +18,7 @@ from headrace.plan.views.rules import optimized
 from headrace.plan.views.sql.parsing import ViewText
 from headrace.plan.views.sql.query import bind_query
 from headrace.plan.views.sql.scalars import bind_value
-from headrace.plan.views.sql.scope import Binding, Result
+from headrace.plan.views.sql.scope import Binding, Result, is_held
 from headrace.plan.views.sql.sources import WINDOWS
 from headrace.plan.views.sql.zones import WallClocks
 from headrace.plan.views.timing import Timing
@@ -60,7 +60,8 @@ class ViewPlanner:
     def _plan(self, written: tree.ViewDefinition, retention_ms: int | None) -> View:
         variables, name = terms.Variables(), written.name.text
         result = self._bind(name, variables, written.is_final or retention_ms is not None)
-        unselected = tuple(key.column for key in result.order if key.column not in result.columns) * written.keeps_order
+        keeps_order = written.keeps_order and is_held(result.order, result.relation)
+        unselected = tuple(key.column for key in result.order if key.column not in result.columns) * keeps_order
         sort_names = tuple(f"sort key {at}" for at in range(len(unselected)))
         result = replace(result, names=result.names + sort_names, columns=result.columns + unselected)
         for field, column in zip(result.names, result.columns, strict=True):
@@ -107,6 +108,7 @@ class ViewPlanner:
             written.body,
             len(unselected),
             tuple(at for at, holds in enumerate(map(clocks.holds, columns)) if holds),
+            bool(result.order),
         )
 
 

@@ -245,7 +245,7 @@ class AggregateBinder:
             self._only = terms.all_of(filter(None, [self._only, terms.is_present(value)]))
         order = sort_keys(self._block, written.order)
         if name in ("first", "last"):
-            if not order:
+            if not (order or self._block.order):
                 hint = f"write `{name}(x ORDER BY at)`, or `any_value(x)`"
                 raise ProgramError(f"`{name}` needs an order, since a view's rows have none", hint)
             return self._measure(name, value.type, value, order=order)

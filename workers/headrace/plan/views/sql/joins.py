@@ -28,6 +28,7 @@ def bind_from(block: Block, first: Any, joins: list[Any]) -> None:
         rest = Block(block.binding, block.outer)
         bind_from(rest, joins[cuts[-1]].this, joins[cuts[-1] + 1 :])
         block.relation = rel.Join("inner", block.relation, rest.relation)
+        block.order += rest.order
         _add_names(block, rest.names)
         return
     with block.binding.at(first):
@@ -51,15 +52,16 @@ def _source(block: Block, node: Any, sees_left: bool = False) -> Source:
             if isinstance(node.this, exp.Anonymous):
                 return sources.aliased(sources.windowed(block, node.this), node)
             if isinstance(node.this, exp.Identifier):
-                return sources.aliased(sources.by_name(binding, ".".join(part.name for part in node.parts)), node)
+                return sources.aliased(sources.by_name(block, ".".join(part.name for part in node.parts)), node)
         elif isinstance(node, exp.Subquery) and isinstance(_innermost(node), exp.Table):
             only_with(node, ("this", "alias", "joins"))
             inner = Block(binding, block.outer)
             bind_from(inner, node.this, [])
+            block.order += inner.order
             return sources.aliased((inner.relation, inner.names), node)
         elif isinstance(node, exp.Subquery | exp.Values):
             result = binding.bind_query(binding, node, block if sees_left else block.outer)
-            return sources.aliased(sources.of_result(result), node)
+            return sources.aliased(sources.read_in(block, result), node)
         raise unsupported("this in `FROM`", "name a stream, a table or a view, or write a subquery")
 
 
@@ -96,9 +98,10 @@ def _add_names(block: Block, names: list[Named]) -> None:
 def _join(block: Block, join: Any) -> None:
     if join.method not in ("", "NATURAL", "ASOF") or join.kind not in ("", "INNER", "OUTER", "CROSS", "SEMI", "ANTI"):
         raise unsupported(f"`{join.method or join.kind} JOIN`", "join on a key, or on `row_number()`")
-    right = Block(block.binding, block.outer)
+    right, left_order = Block(block.binding, block.outer), block.order
     if join.this.args.get("joins"):
         bind_from(right, join.this, [])
+        block.order += right.order
     else:
         right.relation, right.names = _source(block, join.this, sees_left=True)
     kind: Any = join.kind.lower() if join.kind in ("SEMI", "ANTI") else (join.side or "inner").lower()
@@ -127,7 +130,7 @@ def _join(block: Block, join: Any) -> None:
     else:
         block.relation = subqueries.joined(block, kind, right.relation, condition)
     if kind in ("semi", "anti"):
-        block.names = left_names
+        block.names, block.order = left_names, left_order
     else:
         _merge(block, shared, kind)
 

@@ -38,6 +38,7 @@ def in_one_order(block: Block, keys: tuple[Column, ...], measures: Mapping[Measu
         if measure.function not in IN_ORDER:
             return measure
         order, (value,) = measure.order, measure.arguments
+        order = order if order or measure.distinct else block.inherited_order()
         sorted_by = [key.column for key in order]
         if len(ranked) > 1 and not measure.distinct and can_tie(block.relation, keys, order):
             order += tuple(_by_value(block, column) for column in arguments if column not in sorted_by)

@@ -85,6 +85,8 @@ class Block:
         # After grouping: the key for each expression that was grouped by, and the columns that are gone.
         self.group_keys: dict[Expr, Column] = {}
         self.ungrouped: set[Column] = set()
+        # The order that its subqueries and views give its rows, for whatever needs one and names none.
+        self.order: tuple[SortKey, ...] = ()
         self._computed: dict[Expr, Column] = {}
 
     def with_outers(self) -> list[Block]:
@@ -109,6 +111,10 @@ class Block:
             name = next((named.name for named in self.names if used(named.value) & loose), "this")
             hint = f"add it to `GROUP BY`, or aggregate it, as in `max({name})`"
             raise ProgramError(f"`{name}` has many values in a group", hint, self.binding.text.span(node))
+
+    def inherited_order(self) -> tuple[SortKey, ...]:
+        check_held(self.order, self.relation)
+        return self.order
 
     def columns_for(self, values: Iterable[Expr]) -> list[Column]:
         at_hand = {value: column for value, column in self._computed.items() if column in self.relation.columns}
@@ -149,6 +155,16 @@ class Block:
             return ProgramError(f"`{table}` has no column `{name}`", choices(name, own, "columns"))
         tables = list(dict.fromkeys(named.table for named in names if named.table))
         return ProgramError(f"`{table}` names nothing here", choices(table, tables, "tables") if tables else None)
+
+
+def is_held(order: Iterable[SortKey], relation: rel.Relation) -> bool:
+    return all(key.column in relation.columns for key in order)
+
+
+def check_held(order: Iterable[SortKey], relation: rel.Relation) -> None:
+    if not is_held(order, relation):
+        message = "this depends on the order of a view that is sorted by what it does not select"
+        raise ProgramError(message, "select that in the view, or move the `ORDER BY` here")
 
 
 def matching(name: str, candidates: Mapping[str, Found]) -> Found | None:

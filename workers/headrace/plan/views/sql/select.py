@@ -13,7 +13,7 @@ from headrace.plan.views import terms
 from headrace.plan.views.circuit import Measure, SortKey
 from headrace.plan.views.sql import aggregates, grouping_sets, joins, ordering, sources, typing
 from headrace.plan.views.sql.parsing import only_with, unsupported
-from headrace.plan.views.sql.scope import Block, Named, Result, matching
+from headrace.plan.views.sql.scope import Block, Named, Result, check_held, is_held, matching
 from headrace.plan.views.sql.windows import WindowBinder
 from headrace.rows import NEVER
 
@@ -51,13 +51,16 @@ def bind_select(block: Block, node: Any) -> Result:
         if on := distinct.args.get("on"):
             keys = block.columns_for(map(sorted_by, on.expressions if isinstance(on, exp.Tuple) else [on.unnest()]))
             own = tuple(dict.fromkeys(keys))
-            ties = ordering.ties_in(block.relation, own, order, id(distinct))
-            block.relation = rel.Top(block.relation, own, "row_number", 0, 1, order=order, ties=ties)
+            with block.binding.at(distinct):
+                picks_by = order if any(key.column not in own for key in order) else order + block.inherited_order()
+            ties = ordering.ties_in(block.relation, own, picks_by, id(distinct))
+            block.relation = rel.Top(block.relation, own, "row_number", 0, 1, order=picks_by, ties=ties)
         elif any(key.column not in columns for key in order):
             raise ProgramError("with `DISTINCT`, `ORDER BY` can use only what is selected", "select it too")
         else:
             block.relation = grouped_by(block, columns, ())
-    return limited(block, node, Result(block.relation, names, columns, order))
+            block.order = block.order if is_held(block.order, block.relation) else ()
+    return limited(block, node, Result(block.relation, names, columns, order or block.order))
 
 
 def _items(block: Block, node: Any) -> list[Item]:
@@ -167,6 +170,8 @@ def _group(block: Block, node: Any, items: list[Item], later: list[Any]) -> None
         results |= zip(marks, columns[len(keys) :], strict=True)
     block.group_keys = dict(zip(values, keys, strict=True))
     block.ungrouped = rows - set(keys)
+    in_groups = len(sets) == 1 and is_held(block.order, block.relation)
+    block.order = block.order if in_groups else ()
     block.known = {id_: value for id_, value in block.known.items() if value in block.group_keys} | results
 
 
@@ -279,6 +284,8 @@ def limited(block: Block, node: Any, result: Result) -> Result:
             count = typing.whole_constant(block.value(n), "`FETCH`") if (n := limit.args.get("count")) else 1
         elif limit and limit.expression.name.upper() != "ALL" and not is_null(given := block.value(limit.expression)):
             count = typing.whole_constant(given, "`LIMIT`")
+        if count not in (0, NEVER):
+            check_held(result.order, result.relation)
         if has_ties and skipped:
             raise unsupported("`WITH TIES` after an `OFFSET`", "filter on `rank()` with `QUALIFY`")
     relation = result.relation

@@ -14,10 +14,10 @@ from headrace.plan.check.hints import a
 from headrace.plan.expressions import Call, Column, Constant, Expr, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
-from headrace.plan.views.circuit import DAY_US, UNIT_US, Grid
+from headrace.plan.views.circuit import DAY_US, UNIT_US, Grid, SortKey
 from headrace.plan.views.sql import calls, intervals, series
 from headrace.plan.views.sql.parsing import only_with, unsupported
-from headrace.plan.views.sql.scope import Binding, Block, Named, Result, matching
+from headrace.plan.views.sql.scope import Block, Named, Result, matching
 
 MAX_SCANS: Final = 500
 MAX_WINDOWS_A_ROW: Final = 10_000
@@ -31,6 +31,11 @@ def of_result(result: Result, table: str | None = None) -> Source:
     return result.relation, [Named(table, *pair) for pair in zip(result.names, result.columns, strict=True)]
 
 
+def read_in(block: Block, result: Result, table: str | None = None) -> Source:
+    block.order += result.order
+    return of_result(result, table)
+
+
 def aliased(source: Source, node: Any) -> Source:
     relation, names = source
     if not (alias := node.args.get("alias")):
@@ -42,16 +47,16 @@ def aliased(source: Source, node: Any) -> Source:
     return relation, [replace(named, table=alias.name) for named in renamed]
 
 
-def by_name(binding: Binding, name: str) -> Source:
-    context = binding.context
+def by_name(block: Block, name: str) -> Source:
+    binding, context = block.binding, block.binding.context
     if cte := matching(name, binding.ctes):
-        return of_result(cte(), name)
+        return read_in(block, cte(), name)
     known = {key: key for key in context.definitions}
     if not (found := matching(name, known)):
         hint = did_you_mean(name, [*known, *binding.ctes]) or f"define it, as in `CREATE STREAM {name} (id text);`"
         raise ProgramError(f"`{name}` is not defined", hint)
     if found in binding.inlined:
-        return of_result(binding.inlined[found](), found)
+        return read_in(block, binding.inlined[found](), found)
     definition, view = context.definitions[found], context.views.get(found)
     fields = view.fields if view else definition.fields
     columns = tuple(binding.variables.new(field.type) for field in fields)
@@ -61,6 +66,10 @@ def by_name(binding: Binding, name: str) -> Source:
         unique = () if view.key is None else (tuple(columns[position] for position in view.key),)
         time = (binding.variables.new(Type.LONG),) * view.adds_only
         scan = rel.Scan(found, "view", columns + time, view.adds_only, unique, lags_us=lags)
+        block.order += tuple(replace(key, column=columns[key.column.index]) for key in view.order)
+        if view.is_sorted and not view.order:
+            # No relation has this column, so what depends on the order is refused.
+            block.order += (SortKey(binding.variables.new(Type.LONG)),)
     elif isinstance(definition, model.Stream):
         declared = {source.time for source in definition.sources}
         position = declared.pop() if len(declared) == 1 else None
@@ -93,9 +102,9 @@ def windowed(block: Block, call: Any) -> Source:
     inner = Block(binding, block.outer)
     with binding.at(table):
         if isinstance(table, exp.Query):
-            inner.relation, inner.names = of_result(binding.bind_query(binding, table, block.outer))
+            inner.relation, inner.names = read_in(inner, binding.bind_query(binding, table, block.outer))
         elif isinstance(table, exp.Column) and not table.table:
-            inner.relation, inner.names = by_name(binding, table.name)
+            inner.relation, inner.names = by_name(inner, table.name)
         else:
             raise ProgramError("a window's first argument names its input", f"write `{_USAGE[kind]}`")
     time = inner.value(time_node)
@@ -117,6 +126,7 @@ def windowed(block: Block, call: Any) -> Source:
         grid, at = _grid(inner, lengths[0], lengths[-1], rest[sizes:]), inner.column_for(time)
         relation = rel.Windows(inner.relation, at, grid, start, end)
         binding.window_ends[start] = end
+    block.order += inner.order
     label = inner.names[0].table
     kept = [named for named in inner.names if named.name.lower() not in ("window_start", "window_end")]
     return relation, [*kept, Named(label, "window_start", start), Named(label, "window_end", end)]
@@ -159,6 +169,7 @@ def unnested(block: Block, items: Expr, keeps_empty: bool = False) -> tuple[Colu
         raise ProgramError(f"`UNNEST` needs an array or a map, not {a(items.type)}", "declare it as `array<T>`")
     item, position = block.variables.new(items.type.element), block.variables.new(Type.LONG)
     block.relation = rel.Unnest(block.relation, items, item, position, keeps_empty)
+    block.order += (SortKey(position),) if block.order else ()
     return item, position
 
 

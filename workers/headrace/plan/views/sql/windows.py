@@ -101,7 +101,9 @@ class WindowBinder:
         self._order = aggregates.sort_keys(block, parts["order"].expressions if "order" in parts else [])
         name = written.name.lower() if written else ""
         name = {"first": "first_value", "last": "last_value"}.get(name, name)
-        return _Window(name, keys, self._order, self._frame(parts.get("spec")))
+        window = _Window(name, keys, self._order, self._frame(parts.get("spec")))
+        inherits = window.sees_ties and not window.order and not (written and written.order)
+        return replace(window, order=block.inherited_order()) if inherits else window
 
     def _find_ties(self, windows: dict[int, _Window]) -> None:
         """Functions over one order must agree on it, even on which of two equal rows is first."""
