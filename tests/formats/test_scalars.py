@@ -4,7 +4,10 @@ import json
 
 import pytest
 
-from tests.formats.records import read, record, source
+from headrace.formats.fields import from_native
+from headrace.formats.records import BadRecord
+from headrace.plan.expressions import Field, Type
+from tests.formats.records import read, record, sink, source
 
 DAY, NINE_US = 20_513, 1_772_355_600_000_000
 
@@ -41,3 +44,14 @@ def test_a_local_time_that_comes_twice_is_refused_with_its_cure():
     (error,), _ = source("at timestamp").decode_batch([record('{"at": "2026-10-25T02:30[Europe/Paris]"}')])
     assert "`at`" in error.message
     assert "write its offset" in error.message
+
+
+@pytest.mark.parametrize("options", ["map.type='csv'", "map.type='text'", "key='{{x}}'", "headers.h='{{x}}'"])
+def test_a_nested_real_that_json_lacks_is_not_written_as_null_in_a_cell_or_a_template(options):
+    fits, refused = (next(sink("x array<double>", options).encode([([real], 0)])) for real in (None, float("nan")))
+    assert (fits.error, refused.error.cause) == (None, "unwritable")
+
+
+def test_a_nested_real_that_json_lacks_is_not_read_as_null_into_a_string():
+    with pytest.raises(BadRecord, match=r"`x`.*JSON has no inf"):
+        from_native(Field("x", Type.STRING))({"a": [float("inf")]})

@@ -1,11 +1,17 @@
 """JSON text to data and back, for every format that holds some. A number keeps the digits that it was written with."""
 
 import json
-from typing import Any
+import math
+import re
+from contextlib import suppress
+from typing import Any, Final
 
 import msgspec
 
 from headrace.formats.records import MAX_NESTING, BadRecord
+
+# In MessagePack, a double whose exponent is all ones.
+_PACKED_NON_FINITE: Final = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
 
 
 class Number(float):
@@ -37,6 +43,19 @@ def _with_own_digits(value: Any) -> Any:
 
 _decode = msgspec.json.Decoder(float_hook=number).decode
 to_json = msgspec.json.Encoder(enc_hook=_with_own_digits).encode
+
+
+def non_finite_in(value: Any) -> float | None:
+    """The first NaN or infinity, at any depth."""
+    if isinstance(value, float):
+        return None if math.isfinite(value) else value
+    if not isinstance(value, list | tuple | dict):
+        return None
+    # Packing is many times quicker than a walk, and mostly shows that there is none.
+    with suppress(OverflowError, TypeError, ValueError):
+        if not _PACKED_NON_FINITE.search(msgspec.msgpack.encode(value)):
+            return None
+    return next(filter(None, map(non_finite_in, value.values() if isinstance(value, dict) else value)), None)
 
 
 def parse(text: str) -> Any:

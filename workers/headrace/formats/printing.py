@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from headrace.formats.json_text import to_json
+from headrace.formats.json_text import non_finite_in, to_json
 from headrace.functions import decimals, instants, values
 from headrace.plan.expressions import Type
 
@@ -67,9 +67,23 @@ def _same(value: Any) -> Any:
     return value
 
 
+def may_hold_reals(type: Type) -> bool:
+    if type.kind in ("array", "map"):
+        return may_hold_reals(type.element)
+    return type in values.REALS or type is Type.OBJECT or any(may_hold_reals(inner) for _, inner in type.members)
+
+
 def json_writer(type: Type) -> Callable[[Any], str]:
-    form = json_form(type) or _same
-    return lambda value: to_json(form(value)).decode()
+    """Raises `ValueError` for NaN or infinity, where the encoder would write null."""
+    form, checks = json_form(type) or _same, may_hold_reals(type)
+
+    def write(value: Any) -> str:
+        text = to_json(form(value)).decode()
+        if checks and "null" in text and (real := non_finite_in(value)):
+            raise ValueError(f"JSON has no {real}")
+        return text
+
+    return write
 
 
 def text_writer(type: Type) -> Callable[[Any], str]:
@@ -84,3 +98,16 @@ def cell_writer(type: Type) -> Callable[[Any], str]:
     """For CSV and XML, where a null is empty, and what an `object` nests is JSON."""
     text, nested = text_writer(type), json_writer(type)
     return lambda value: "" if value is None else nested(value) if isinstance(value, list | dict) else text(value)
+
+
+def shown_writer(type: Type) -> Callable[[Any], str]:
+    """As `cell_writer`, for a person to read, so that what JSON can't hold is shown too."""
+    write = cell_writer(type)
+
+    def show(value: Any) -> str:
+        try:
+            return write(value)
+        except ValueError:
+            return str(value)
+
+    return show

@@ -9,7 +9,7 @@ from typing import Any, Final
 
 import msgspec
 
-from headrace.formats.json_text import Number, to_json
+from headrace.formats.json_text import Number, non_finite_in, to_json
 from headrace.formats.printing import printable_float
 from headrace.formats.records import MAX_NESTING, BadRecord
 from headrace.functions import decimals, instants
@@ -79,6 +79,8 @@ def _string(field: Field) -> Converter:
         # Counting brackets is far quicker than a walk, and mostly shows that there can't be too many levels.
         if text.count(b"[") + text.count(b"{") > MAX_NESTING and _is_deeper(value, MAX_NESTING):
             raise _too_deep(field)
+        if b"null" in text and (real := non_finite_in(value)):
+            raise BadRecord("out-of-range", f"`{field.name}` can't be read as JSON text: JSON has no {real}")
         return text.decode()
 
     return convert

@@ -7,7 +7,7 @@ from functools import cached_property
 from headrace.cli.output.printer import Shown, Write, time_text, unused_name
 from headrace.cli.terminal import unescaped
 from headrace.formats.csv.cells import as_inert, line_of
-from headrace.formats.printing import cell_writer
+from headrace.formats.printing import shown_writer
 from headrace.rows import Row
 
 
@@ -53,7 +53,7 @@ class CsvPrinter:
             "time": lambda row: time_text(row[-1]) if shown.has_time else "",
             "weight": lambda row: str(row[-2]) if shown.has_weight else "",
         }
-        own = {field.name: _field_cell(at, cell_writer(field.type)) for at, field in enumerate(shown.fields)}
+        own = {field.name: _field_cell(at, shown_writer(field.type)) for at, field in enumerate(shown.fields)}
         return [*(ours[name] for name in self._ours), *(own.get(name, lambda row: "") for name in self._fields)]
 
     def _print(self, lines: list[list[str]]) -> None:

@@ -8,7 +8,7 @@ from typing import Final
 from rich.cells import cell_len
 
 from headrace.cli.output.printer import Shown, Write, time_text, unused_name
-from headrace.formats.printing import cell_writer
+from headrace.formats.printing import shown_writer
 from headrace.rows import Row
 
 _ROWS_A_PAGE: Final = 1000
@@ -57,7 +57,7 @@ class _Table:
         ours = ["time"] * shown.has_time + ["weight"] * shown.has_weight
         is_number = [name == "weight" for name in ours] + [field.type.kind in _NUMBERS for field in shown.fields]
         self.columns = Columns([*(unused_name(name, names) for name in ours), *names], is_number)
-        self._writers = [cell_writer(field.type) for field in shown.fields]
+        self._writers = [shown_writer(field.type) for field in shown.fields]
 
     def cells(self, row: Row) -> list[str]:
         ours = [time_text(row[-1])] if self.shown.has_time else []

@@ -3,11 +3,9 @@
 Field names never enter the generated text. They reach msgspec as renames of `f0`, `f1` and so on.
 """
 
-import math
 import re
 from array import array
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from itertools import accumulate
 from operator import itemgetter
 from typing import Annotated, Any, Final
@@ -15,9 +13,9 @@ from typing import Annotated, Any, Final
 import msgspec
 
 from headrace.formats.batches import batch_loop
-from headrace.formats.fields import BOUNDS, REALS, from_data
-from headrace.formats.json_text import number
-from headrace.formats.printing import present_json_form
+from headrace.formats.fields import BOUNDS, from_data
+from headrace.formats.json_text import non_finite_in, number
+from headrace.formats.printing import may_hold_reals, present_json_form
 from headrace.formats.protocol import Batching, DecodeBatch
 from headrace.formats.records import MAX_NESTING
 from headrace.formats.scalars import EXACT_UP_TO, SURELY_MS
@@ -40,8 +38,6 @@ _STRINGS: Final = re.compile(rb'"(?:[^"\\]|\\.)*+"')
 _BRACKETS: Final = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _ALL_ELSE: Final = bytes(set(range(256)) - set(b"[{]}"))
 _NOT_OPENING: Final = _ALL_ELSE + b"]}"
-# In MessagePack, a double whose exponent is all ones.
-_PACKED_NON_FINITE: Final = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
 
 
 def _struct(fields: Sequence[Field], members: list[Any]) -> Any:
@@ -134,25 +130,6 @@ def object_writer(fields: Sequence[Field]) -> Callable[[Sequence[Any]], bytes]:
     """Writes a row as an object in field order. JSON has no NaN or infinity, so those become null."""
     text, scope = _object_text(fields)
     return eval(f"lambda row: {text}", scope)  # type: ignore[no-any-return]
-
-
-def may_hold_reals(type: Type) -> bool:
-    if type.kind in ("array", "map"):
-        return may_hold_reals(type.element)
-    return type in REALS or type is Type.OBJECT or any(may_hold_reals(inner) for _, inner in type.members)
-
-
-def non_finite_in(value: Any) -> float | None:
-    """The first NaN or infinity, at any depth."""
-    if isinstance(value, float):
-        return None if math.isfinite(value) else value
-    if not isinstance(value, list | tuple | dict):
-        return None
-    # Packing is many times quicker than a walk, and mostly shows that there is none.
-    with suppress(OverflowError, TypeError, ValueError):
-        if not _PACKED_NON_FINITE.search(msgspec.msgpack.encode(value)):
-            return None
-    return next(filter(None, map(non_finite_in, value.values() if isinstance(value, dict) else value)), None)
 
 
 def objects_writer(fields: Sequence[Field]) -> Callable[[Sequence[Sequence[Any]]], list[bytes]]:

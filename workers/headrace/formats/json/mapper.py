@@ -11,14 +11,12 @@ from headrace.formats.fields import from_anything, from_data, shown
 from headrace.formats.json.fast import (
     batch_reader,
     has_plain_names,
-    may_hold_reals,
-    non_finite_in,
     object_writer,
     objects_writer,
 )
-from headrace.formats.json_text import parse, to_json
+from headrace.formats.json_text import non_finite_in, parse, to_json
 from headrace.formats.options import Options
-from headrace.formats.printing import json_form, json_writer, text_writer
+from headrace.formats.printing import json_form, json_writer, may_hold_reals, text_writer
 from headrace.formats.protocol import ABSENT, Format, Mapping, Paths, Writer
 from headrace.formats.records import HEADER_BYTES, BadRecord, is_framed, text_of
 from headrace.formats.templates import compile_template, one_template
@@ -187,12 +185,12 @@ def data_writer(options: Options) -> Callable[[Sequence[Any]], Any]:
 def _filler(whole: bool, field: Field, before: str, raw: bool) -> Callable[[Any], str]:
     text, write = text_writer(field.type), json_writer(field.type)
 
-    def checked(value: Any) -> str:
-        if "null" in (written := write(value)):
+    def as_json(value: Any) -> str:
+        try:
+            return write(value)
+        except ValueError:
             _require_finite(field.name, value)
-        return written
-
-    as_json = checked if may_hold_reals(field.type) else write
+            raise
 
     def as_it_is(value: Any) -> str:
         return as_json(value) if isinstance(value, list | tuple | dict) else text(value)
