@@ -135,3 +135,4 @@ WITH q AS (SELECT s FROM A ORDER BY v DESC, id) SELECT * FROM (SELECT * FROM q) 
 SELECT k, string_agg(s, ','), array_agg(v), first(v), last(v) FROM (SELECT * FROM A ORDER BY d DESC, id) GROUP BY k
 SELECT id, row_number() OVER (), lag(v) OVER (), rank() OVER (), sum(v) OVER () FROM (FROM A ORDER BY v DESC, id)
 SELECT DISTINCT ON (k) k, id FROM (SELECT * FROM A ORDER BY v DESC, id) q
+SELECT A.id, B.id FROM A LEFT JOIN B ON A.v * 2 < B.id + 1 AND A.k - 1 >= B.k % 2

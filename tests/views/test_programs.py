@@ -19,7 +19,7 @@ from headrace.testing import TopologyTest
 from tests.cli.commands import headrace
 from tests.harness import ROOT
 from tests.views.changes import PROGRAM
-from tests.views.rig import Rig, comparable
+from tests.views.rig import Rig, as_bag, comparable
 
 REFUSALS = yaml.safe_load(Path(__file__).with_name("refusals.yaml").read_text())
 EXAMPLES = re.findall(
@@ -234,3 +234,19 @@ def test_at_time_zone_turns_an_instant_into_a_wall_clock_and_back():
     for time in "2026-02-28T23:59:59Z", "2026-03-01T01:00:00Z":
         test.send("S", [time])
     assert test.view("V") == [{"hour": 10}]
+
+
+@pytest.mark.parametrize(
+    ("join", "expected"),
+    [
+        ("LEFT JOIN X b ON a.k = 0 AND a.s::int = b.id + 4", [(1, 1), (2, None)]),
+        ("LEFT JOIN X b ON a.s::int = b.id + 4 AND a.k = 0", [(1, 1), (2, None)]),
+        ("LEFT JOIN X b ON a.s ~ '[0-9]' AND a.s::int < b.id + 4", [(1, 2), (2, None)]),
+        ("FULL JOIN X b ON b.k = 0 AND a.id + 4 = b.s::int", [(1, 1), (2, None), (None, 2)]),
+    ],
+)
+def test_a_join_does_not_compute_what_its_condition_guards(join, expected):
+    rig = Rig(f"""CREATE TABLE X WITH (type='kafka', primary.key='id') (id int, k int, s text);
+        CREATE VIEW V AS SELECT a.id, b.id FROM X a {join}""")
+    rig.send([rig.row("X", [1, 0, "5"]), rig.row("X", [2, 1, "x"])])
+    assert (rig.contents["V"], rig.failures) == (as_bag(expected), [])

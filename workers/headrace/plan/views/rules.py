@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from headrace.errors import ProgramError
 from headrace.plan.coercion import unified
-from headrace.plan.expressions import Arithmetic, Column, Comparison, Expr, Type
+from headrace.plan.expressions import Arithmetic, Call, Column, Comparison, Expr, Type, walk
 from headrace.plan.views import relations as rel
 from headrace.plan.views.circuit import UNIT_US, Measure
 from headrace.plan.views.pushdown import pushed_down
@@ -19,8 +19,12 @@ from headrace.plan.views.terms import (
     equated,
     first_present,
     is_present,
+    null,
     parts_of,
     shifted,
+    substituted,
+    time_source,
+    used,
     whole,
 )
 from headrace.plan.views.uniqueness import is_unique_on
@@ -103,8 +107,8 @@ def _with_keys(join: rel.Join, variables: Variables) -> rel.Join:
     for part in parts_of(join.condition):
         if pair := across(equated(part), join.left.columns, join.right.columns):
             is_mixed = (pair[0].type in _WHOLE) != (pair[1].type in _WHOLE) and not any(p.type.is_decimal for p in pair)
-            for own, value in zip(values, (is_mixed and unified(list(pair))) or pair, strict=True):
-                own.append(value)
+            for side, own, value in zip(join.inputs, values, (is_mixed and unified(list(pair))) or pair, strict=True):
+                own.append(_guarded(value, part, join.condition, side))
             strict.append(isinstance(part, Comparison))
         else:
             rest.append(part)
@@ -122,6 +126,22 @@ def _with_keys(join: rel.Join, variables: Variables) -> rel.Join:
     if not (join.gives_pairs or rest or is_unique_on(sides[1], keys[1])):
         sides[1] = _distinct(sides[1], keys[1], variables)
     return replace(join, left=sides[0], right=sides[1], condition=all_of(rest), keys=tuple(zip(*keys, strict=True)))
+
+
+def _guarded(value: Expr, part: Expr, condition: Expr, side: rel.Relation) -> Expr:
+    """A value in a `part` of a join's condition, computed only for the rows that pass the tests of its own side."""
+    if not _can_fail(value) or time_source(value):
+        return value
+    parts = parts_of(condition)
+    tests = [test for at, test in enumerate(parts) if at < parts.index(part) or not _can_fail(test)]
+    own = [test for test in tests if used(test) <= side.columns]
+    for test in reversed(own):
+        value = choose(test, value, null(value.type))
+    return value
+
+
+def _can_fail(value: Expr) -> bool:
+    return any(isinstance(part, Call | Arithmetic) for part in walk(value))
 
 
 def _distinct(relation: rel.Relation, keys: list[Column], variables: Variables) -> rel.Relation:
@@ -144,11 +164,11 @@ def _with_bounds(join: rel.Join, variables: Variables) -> rel.Join:
         sign = part.operator if pair[0] == part.left else MIRRORED[part.operator]
         is_whole = pair[0].type is pair[1].type and pair[0].type in _WHOLE
         (one, ahead), (other, behind) = map(shifted, pair) if is_whole and not join.is_asof else ((v, 0) for v in pair)
-        left, (own,) = rel.with_columns(left, [one], variables)
-        right, (theirs,) = rel.with_columns(right, [other], variables)
+        left, (own,) = rel.with_columns(left, [_guarded(one, part, join.condition, left)], variables)
+        right, (theirs,) = rel.with_columns(right, [_guarded(other, part, join.condition, right)], variables)
         step = {">": -1, "<": 1}.get(sign, 0) * is_whole
         bounds.append(rel.Bound(own, theirs, ahead - behind + step, is_upper=sign.startswith(">")))
-        parts.append(part if ahead or behind else compare(sign, own, theirs))
+        parts.append(substituted(part, {one: own, other: theirs}) if ahead or behind else compare(sign, own, theirs))
     return replace(join, left=left, right=right, condition=all_of(parts), bounds=tuple(bounds))
 
 
