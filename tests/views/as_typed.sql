@@ -136,3 +136,16 @@ SELECT k, string_agg(s, ','), array_agg(v), first(v), last(v) FROM (SELECT * FRO
 SELECT id, row_number() OVER (), lag(v) OVER (), rank() OVER (), sum(v) OVER () FROM (FROM A ORDER BY v DESC, id)
 SELECT DISTINCT ON (k) k, id FROM (SELECT * FROM A ORDER BY v DESC, id) q
 SELECT A.id, B.id FROM A LEFT JOIN B ON A.v * 2 < B.id + 1 AND A.k - 1 >= B.k % 2
+SELECT v + (SELECT max(v) FROM B), count(*) FROM A GROUP BY 1
+SELECT CASE WHEN v IN (SELECT v FROM B) THEN 1 WHEN EXISTS (FROM B WHERE B.k = A.k) THEN 2 END AS c, count(*) FROM A GROUP BY c
+SELECT v > ALL (SELECT k FROM B), coalesce((SELECT count(*) FROM B WHERE B.k = A.k), 0) + 1, count(*) FROM A GROUP BY 1, 2
+SELECT DISTINCT k, NULL FROM A UNION ALL (SELECT id, NULL FROM A ORDER BY id LIMIT 1) UNION SELECT k, v FROM B
+SELECT coalesce(z, v) FROM (SELECT DISTINCT v, NULL AS z FROM A ORDER BY z) q WHERE z IS NULL
+SELECT row_number() OVER (ORDER BY (SELECT NULL)), count(*) OVER (ORDER BY (SELECT NULL)) FROM A
+SELECT id, d > '2.5', v > '-1', (v > 1) = 'true', coalesce(d, '0'), coalesce(v, '-3'), d IN ('0.25', '1') FROM A
+SELECT id, x <= '1.25', x > '-1e0', CASE WHEN v > 1 THEN v > 2 ELSE 'f' END FROM B
+SELECT k, count(*), (SELECT max(v) FROM B WHERE B.k = «A.k) FROM A GROUP BY ROLLUP (k)¦q.k) FROM (SELECT k, 0 g FROM A UNION ALL SELECT NULL, 1 FROM A) q GROUP BY k, g UNION ALL SELECT NULL, 0, NULL WHERE NOT EXISTS (FROM A)»
+SELECT A.id, count(*), (SELECT max(x) FROM B WHERE B.v = A.v) FROM A JOIN S USING (k) GROUP BY A.id«¦, A.v»
+SELECT A.id, count(«B.*¦B.id»), count(«S.*¦S.k») FROM A LEFT JOIN B ON A.v = B.v LEFT JOIN S ON S.k = A.id GROUP BY A.id
+SELECT A.id, b.id FROM A LEFT JOIN LATERAL (SELECT * FROM B WHERE EXISTS (FROM S WHERE S.k = A.k AND S.v = B.v)) AS b ON true
+SELECT z FROM (SELECT NULL AS z FROM A) q GROUP BY ALL

@@ -57,3 +57,6 @@
 - ["SELECT k FROM S WITH (retenton='1 day')", retenton, no option, did you mean `retention`]
 - ["SELECT k FROM S; INSERT INTO V SELECT k FROM T", INSERT, nothing can write to it, stream or a table]
 - ["SELECT k FROM S; INSERT INTO S SELECT k, k AS v, 'a' AS s, null AS t FROM V", V, recursion, does not read]
+- ["SELECT arg_max(v, k) OVER (ORDER BY id ROWS 2 PRECEDING) FROM A", arg_max, this frame, correlated subquery]
+- ["SELECT 1 FROM A LEFT JOIN B ON EXISTS (SELECT 1 FROM S WHERE S.k = A.k AND S.v = B.v)", B, both sides, LEFT JOIN LATERAL]
+- ["SELECT count(q.*) FROM (SELECT v FROM A) q", count, "count of `q.*`", never null]

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Final
 
-from headrace.plan.expressions import Column, Expr
+from headrace.plan.coercion import is_null
+from headrace.plan.expressions import Column, Expr, Type
 from headrace.plan.views import relations as rel
 
 # These give one of their argument's values, or one between two of those.
@@ -24,3 +25,16 @@ def origins(relations: Iterable[rel.Relation]) -> dict[Column, tuple[Expr, ...]]
         if isinstance(node, rel.Sessions) or (isinstance(node, rel.Windows) and node.grid.zone == "UTC"):
             found |= dict.fromkeys([node.start, node.end], (node.time,))
     return found
+
+
+def is_untyped_null(relation: rel.Relation, column: Column) -> bool:
+    """Whether it holds only the literal `NULL`, which takes the type of what it meets."""
+    if column.type is not Type.OBJECT:
+        return False
+    known, pending, seen = origins([relation]), [column], {column}
+    while pending:
+        if not (values := known.get(pending.pop())) or not all(isinstance(v, Column) or is_null(v) for v in values):
+            return False
+        pending += (fresh := {value for value in values if isinstance(value, Column)} - seen)
+        seen |= fresh
+    return True

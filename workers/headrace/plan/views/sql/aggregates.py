@@ -14,6 +14,7 @@ from headrace.plan.check.hints import a
 from headrace.plan.expressions import Arithmetic, Call, Column, Constant, Expr, Type
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import Measure, SortKey
+from headrace.plan.views.lineage import is_untyped_null
 from headrace.plan.views.sql import typing
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block
@@ -114,7 +115,10 @@ def sort_keys(block: Block, nodes: list[Any], bind: Callable[[Any], Expr] | None
     for node in nodes:
         with block.binding.at(node):
             only_with(node, ("this", "desc", "nulls_first"))
-            column = block.column_for(typing.sortable((bind or block.value)(node.this), "`ORDER BY`"))
+            value = (bind or block.value)(node.this)
+            if not (isinstance(value, Column) and is_untyped_null(block.relation, value)):
+                typing.sortable(value, "`ORDER BY`")
+            column = block.column_for(value)
         keys.append(SortKey(column, bool(node.args.get("desc")), bool(node.args.get("nulls_first"))))
     return tuple(keys)
 
@@ -135,6 +139,8 @@ class AggregateBinder:
             raise unsupported(f"the aggregate `{written.name}`", f"write `{instead}`")
         if name == "count" and all(isinstance(node, exp.Star) for node in written.arguments):
             return self._measure("count", Type.LONG)
+        if name == "count" and len(written.arguments) == 1 and _is_whole_row(written.arguments[0]):
+            return self._count_of(written.arguments[0].table)
         if name == "count" and len(written.arguments) == 1 and isinstance(row := written.arguments[0], exp.Tuple):
             parts = tuple(map(block.value, row.expressions))
             return self._measure("count", Type.LONG, Call("row", parts, lambda *row: list(row), type=Type.OBJECT))
@@ -148,6 +154,19 @@ class AggregateBinder:
             wanted = "one argument" if counts[-1] == 1 else "two arguments"
             raise ProgramError(f"`{written.name}` takes {wanted}", "docs/views.md lists the aggregates")
         return self._builtin(name, *values)
+
+    def _count_of(self, table: str) -> Expr:
+        """`count(table.*)` leaves out the rows that an outer join made up, where even a key or a time is null."""
+        block = self._block
+        own = {named.value for named in block.names if (named.table or "").lower() == table.lower()}
+        if not own:
+            raise block.unknown(table, "*")
+        for scan in block.binding.scans:
+            present = scan.unique[0][0] if scan.kind == "table" and scan.unique else scan.fields[-1]
+            is_sure = scan.kind == "stream" or (scan.kind == "table" and bool(scan.unique))
+            if present in own and is_sure and not self._written.distinct:
+                return self._measure("count", Type.LONG, present)
+        raise unsupported(f"this count of `{table}.*`", "count a column of it that is never null")
 
     def _builtin(self, name: str, value: Expr, other: Expr | None = None) -> Expr:
         match name:
@@ -269,6 +288,10 @@ class AggregateBinder:
         bound = entry.bind(values)
         arguments = values if bound.arguments is None else bound.arguments
         return self._measure("extension", bound.returns, *arguments, parameter=entry.name, extension=bound)
+
+
+def _is_whole_row(node: Any) -> bool:
+    return isinstance(node, exp.Column) and isinstance(node.this, exp.Star)
 
 
 def keeper(block: Block, measures: dict[Measure, Column]) -> Callable[[Measure], Column]:

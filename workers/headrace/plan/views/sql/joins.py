@@ -171,7 +171,10 @@ def _on(block: Block, right: Block, node: Any) -> Expr:
                 right.relation, block.relation = block.relation, left
             return condition
         block.known = known
-    raise unsupported("a subquery in this `ON` that reads both sides", "move it to `WHERE`")
+    hint = "put the whole condition in a subquery, as in `A LEFT JOIN LATERAL (SELECT * FROM B WHERE ...) AS b ON true`"
+    if node.parent.side == "FULL":
+        hint += ", and add the unmatched rows of `B` with `UNION ALL` and `NOT EXISTS`"
+    raise unsupported("a subquery in this `ON` that reads both sides", hint)
 
 
 def _asof(left: Block, right: Block, condition: Expr) -> Expr:

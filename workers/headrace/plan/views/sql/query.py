@@ -83,8 +83,8 @@ def _union(block: Block, branches: list[tuple[rel.Relation, list[Expr]]], what: 
 
 def _literals(result: Result) -> list[Expr]:
     """Its columns, but a literal as itself, so that it can take the other side's type."""
-    computed = dict(result.relation.values) if isinstance(result.relation, rel.Map) else {}
-    return [value if isinstance(value := computed.get(column), Constant) else column for column in result.columns]
+    computed: dict[Any, Expr] = dict(result.relation.values) if isinstance(result.relation, rel.Map) else {}
+    return [value if isinstance(value := computed.get(own), Constant) else own for own in sources.values_of(result)]
 
 
 def _by_precedence(node: Any) -> Any:

@@ -117,7 +117,8 @@ def _column(block: Block, node: Any) -> Expr:
                 return _aliased(block, aliased)
         for name in members:
             value = _member(value, name)
-        return value
+        # An enclosing query's key need not be the column that it was made from.
+        return value if scope is block else terms.substituted(value, scope.group_keys)
     raise block.unknown(first, rest[0]) if rest else block.unknown(None, first)
 
 

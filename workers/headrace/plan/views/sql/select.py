@@ -172,7 +172,9 @@ def _group(block: Block, node: Any, items: list[Item], later: list[Any]) -> None
     block.ungrouped = rows - set(keys)
     in_groups = len(sets) == 1 and is_held(block.order, block.relation)
     block.order = block.order if in_groups else ()
-    block.known = {id_: value for id_, value in block.known.items() if value in block.group_keys} | results
+    # A subquery in a key keeps its columns, so that the key is found where it is written again.
+    in_keys = terms.used(*values)
+    block.known = {id_: value for id_, value in block.known.items() if terms.used(value) <= in_keys} | results
 
 
 def _check_not_outer(block: Block, written: aggregates.Written) -> None:
@@ -205,7 +207,9 @@ def _key_for_all(block: Block, item: Any, node: Any) -> Expr | None:
     read, step = terms.used(value), block.relation
     while step is not rows:
         read, step = read | step.reads, step.inputs[0]
-    if read & rows.columns:
+    # A column of untyped nulls is bound as a constant.
+    columns = () if isinstance(item, Expr) else _own([item], lambda part: isinstance(part, exp.Column))
+    if read & rows.columns or isinstance(item, Expr) or any(block.find(c.table or None, c.name) for c in columns):
         return value
     block.relation, block.known = rows, known
     return None
@@ -220,9 +224,14 @@ def _dependents(block: Block, keys: grouping_sets.Keys, items: list[Item], later
         for field in scan.fields
     }
     calls = set(map(id, _aggregates_in(block, later)))
-    nodes = (one for one in _own(later, lambda n: id(n) in calls or isinstance(n, exp.Column)) if id(one) not in calls)
-    named = (block.find(one.table or None, one.name) for one in nodes) if fixed else ()
-    read = [*(one.value for one in named if one), *(item for _, item in items if isinstance(item, Expr))]
+    parts = (part for node in later for part in node.walk(bfs=False, prune=lambda part: id(part) in calls))
+    read: list[Expr] = []
+    for part in parts if fixed else ():
+        if isinstance(part, exp.Column):
+            # In a subquery the name may be its own, which at worst adds a key that changes no group.
+            named = (n for n in block.names if part.table.lower() in ("", str(n.table).lower()))
+            read += [n.value for n in named if n.name.lower() == part.name.lower()]
+    read += [item for _, item in items if isinstance(item, Expr)]
     return [value for value in read if value in fixed]
 
 

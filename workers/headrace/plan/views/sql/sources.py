@@ -15,6 +15,7 @@ from headrace.plan.expressions import Call, Column, Constant, Expr, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import DAY_US, UNIT_US, Grid, SortKey
+from headrace.plan.views.lineage import is_untyped_null
 from headrace.plan.views.sql import calls, intervals, series
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block, Named, Result, matching
@@ -27,8 +28,12 @@ WINDOWS: Final = tuple(_USAGE)
 Source = tuple[rel.Relation, list[Named]]
 
 
+def values_of(result: Result) -> list[Expr]:
+    return [terms.null(one.type) if is_untyped_null(result.relation, one) else one for one in result.columns]
+
+
 def of_result(result: Result, table: str | None = None) -> Source:
-    return result.relation, [Named(table, *pair) for pair in zip(result.names, result.columns, strict=True)]
+    return result.relation, [Named(table, *pair) for pair in zip(result.names, values_of(result), strict=True)]
 
 
 def read_in(block: Block, result: Result, table: str | None = None) -> Source:

@@ -10,6 +10,7 @@ from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import JoinKind, Measure
 from headrace.plan.views.decorrelation import Decorrelation
+from headrace.plan.views.lineage import is_untyped_null
 from headrace.plan.views.sql import typing
 from headrace.plan.views.sql.parsing import unsupported
 from headrace.plan.views.sql.scope import Block, Result
@@ -43,6 +44,8 @@ def exists(block: Block, query: Any, node: Any) -> Expr:
 
 def scalar(block: Block, node: Any) -> Expr:
     result = _bound(block, node, 1)
+    if is_untyped_null(result.relation, result.columns[0]) and is_unique_on(result.relation, ()):
+        return terms.null(Type.OBJECT)
     return block.known.setdefault(id(node), _one_value(block, result.relation, result.columns[0]))
 
 
@@ -98,6 +101,10 @@ def _only_row(count: int | None, value: Any) -> Any:
 
 def any_row(block: Block, sign: str, left: Any, query: Any, node: Any) -> Expr:
     """`left sign ANY (query)`: true if some row compares so, and else null if for some row that is unknown."""
+    return block.known.get(id(node)) or block.known.setdefault(id(node), _any_row(block, sign, left, query, node))
+
+
+def _any_row(block: Block, sign: str, left: Any, query: Any, node: Any) -> Expr:
     values = [block.value(part) for part in (left.expressions if isinstance(left, exp.Tuple) else [left])]
     if len(values) > 1 and sign != "==":
         raise unsupported("this comparison of rows", "write it with `EXISTS`")

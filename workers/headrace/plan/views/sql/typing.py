@@ -1,6 +1,9 @@
 """SQL's rules for comparing and combining values, on top of those that event queries have."""
 
 import re
+import struct
+from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -13,6 +16,10 @@ from headrace.plan.expressions import Call, Constant, Expr, Type
 from headrace.plan.views import terms
 
 _REALS = (Type.FLOAT, Type.DOUBLE)
+_WHOLE_NUMBER = re.compile(r"[-+]?[0-9]+")
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?")
+_TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "on", "1"], True)
+_TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "off", "0"], False)
 
 
 def number(text: str) -> Expr:
@@ -30,11 +37,26 @@ def number(text: str) -> Expr:
 
 
 def beside(value: Expr, other: Type) -> Expr:
-    """`0.1` is exact, except beside a real. `'12'` beside a number is one."""
-    if isinstance(value, Constant) and value.type is Type.STRING and coercion.is_number(other):
-        value = number(value.value) if re.fullmatch(r"[0-9]+", value.value or "") else value
+    """`0.1` is exact, except beside a real. `'12'` beside a number is one, and `'true'` beside a bool."""
+    if isinstance(value, Constant) and value.type is Type.STRING and value.value is not None:
+        value = _unquoted(value.value.strip().lower(), other) or value
     if isinstance(value, Constant) and value.type.is_decimal and other in _REALS and value.value is not None:
         return Constant(value.value / 10**value.type.scale, type=Type.DOUBLE)
+    return value
+
+
+def _unquoted(text: str, type: Type) -> Expr | None:
+    if type is Type.BOOL and text in _TRUTHS:
+        return Constant(_TRUTHS[text], type=type)
+    pattern = _WHOLE_NUMBER if type in (Type.INT, Type.LONG) else _NUMBER
+    if not coercion.is_number(type) or not pattern.fullmatch(text):
+        return None
+    size = number(text.lstrip("+-"))
+    assert isinstance(size, Constant)
+    value = replace(size, value=-size.value) if text.startswith("-") else size
+    if type is Type.FLOAT:
+        with suppress(OverflowError):
+            return Constant(struct.unpack("f", struct.pack("f", float(text)))[0], type=type)
     return value
 
 
@@ -53,10 +75,11 @@ def arithmetic(sign: str, left: Expr, right: Expr) -> Expr:
 def comparison(sign: Any, left: Expr, right: Expr) -> Expr:
     if coercion.is_null(left) or coercion.is_null(right):
         return terms.null(Type.BOOL)
+    left, right = beside(left, right.type), beside(right, left.type)
     if left.type is right.type is Type.BOOL:
         return terms.compare(sign, left, right)
     try:
-        return operators.comparison(sign, beside(left, right.type), beside(right, left.type))
+        return operators.comparison(sign, left, right)
     except ProgramError as error:
         if error.message.startswith("can't compare"):
             error.hint = "give them one type with `CAST`, as in `CAST(x AS text)`"
@@ -64,6 +87,8 @@ def comparison(sign: Any, left: Expr, right: Expr) -> Expr:
 
 
 def unified(values: list[Expr], what: str) -> list[Expr]:
+    for type in dict.fromkeys(value.type for value in values):
+        values = [beside(value, type) if value.type is Type.STRING else value for value in values]
     if any(value.type in _REALS for value in values):
         values = [beside(value, Type.DOUBLE) for value in values]
     if (results := coercion.unified(values)) is None:

@@ -226,7 +226,10 @@ class WindowBinder:
     def _aggregate(self, measure: Measure, frame: Frame) -> Column:
         if frame != _WHOLE:
             is_holistic = measure.distinct or measure.function.startswith(("quantile", "mode"))
-            if measure.order or measure.extension or (is_holistic and None in (frame.start, frame.end)):
+            if measure.order or measure.extension:
+                hint = "use it over a whole partition, with no `ORDER BY` in `OVER`, or in a correlated subquery"
+                raise unsupported("this aggregate over this frame", hint)
+            if is_holistic and None in (frame.start, frame.end):
                 hint = "use it over a whole partition, with no `ORDER BY`, or over a fixed number of `ROWS`"
                 raise unsupported("this aggregate over this frame", hint)
         return self._keep(measure, frame)
