@@ -26,6 +26,7 @@ def rows_of(query, views=""):
         ("array_agg(a), array_agg(b)", ([1, 2], [20, 10])),
         ("array_agg(a ORDER BY k), string_agg(b, '' ORDER BY k), array_agg(DISTINCT b)", ([1, 2], "2010", [10, 20])),
         ("first(a ORDER BY k), first(b ORDER BY k), last(a ORDER BY k), last(b ORDER BY k)", (1, 20, 2, 10)),
+        ("any_value(a), any_value(b), any_value(nullif(a, 1)), min(b)", (1, 20, 2, 10)),
         ("any_value(a ORDER BY b)", (2,)),
         ("DISTINCT array_agg(a) OVER (), array_agg(b) OVER (), last_value(b) OVER ()", ([1, 2], [20, 10], 10)),
     ],

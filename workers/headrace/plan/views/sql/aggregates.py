@@ -16,6 +16,7 @@ from headrace.plan.views import terms
 from headrace.plan.views.circuit import Measure, SortKey
 from headrace.plan.views.lineage import is_untyped_null
 from headrace.plan.views.sql import typing
+from headrace.plan.views.sql.ordering import ANY_VALUE
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block
 
@@ -192,6 +193,8 @@ class AggregateBinder:
                         "avg", parts[:2], lambda total, n: round(Fraction(total, n)) if n else None, type=value.type
                     )
                 return Call("avg", parts, _average, type=Type.DOUBLE)
+            case "min" if self._written.name.lower() != "min":
+                return self._measure(name, value.type, typing.sortable(value, "`any_value`"), parameter=ANY_VALUE)
             case "min" | "max":
                 return self._measure(name, value.type, typing.sortable(value, f"`{name}`"))
             case "bool_and" | "bool_or":

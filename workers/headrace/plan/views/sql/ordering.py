@@ -12,6 +12,8 @@ from headrace.plan.views.sql.scope import Block
 from headrace.plan.views.uniqueness import is_unique_on
 
 IN_ORDER: Final = ("first", "last", "string_agg", "array_agg")
+# The parameter of a `min` that stands for `any_value`.
+ANY_VALUE: Final = "any value"
 
 Order = tuple[SortKey, ...]
 
@@ -31,7 +33,12 @@ def ties_in(relation: rel.Relation, keys: tuple[Column, ...], order: Order, name
 
 def in_one_order(block: Block, keys: tuple[Column, ...], measures: Mapping[Measure, Column]) -> rel.Measures:
     """Each alone would break ties by its own argument, and two would then give parts of different rows."""
-    ranked = [measure for measure in measures if measure.function in IN_ORDER and not measure.distinct]
+    is_shared = sum(m.function in IN_ORDER or m.parameter == ANY_VALUE for m in measures) > 1
+    given = [
+        (column, _any_value(block, m, is_shared) if m.parameter == ANY_VALUE and m.function == "min" else m)
+        for m, column in measures.items()
+    ]
+    ranked = [measure for _, measure in given if measure.function in IN_ORDER and not measure.distinct]
     arguments = dict.fromkeys(m.arguments[0] for m in sorted(ranked, key=lambda measure: bool(measure.order)))
 
     def completed(measure: Measure) -> Measure:
@@ -49,7 +56,15 @@ def in_one_order(block: Block, keys: tuple[Column, ...], measures: Mapping[Measu
             return replace(measure, function="first", order=reversed_keys(order))
         return replace(measure, order=order)
 
-    return tuple((column, completed(measure)) for measure, column in measures.items())
+    return tuple((column, completed(measure)) for column, measure in given)
+
+
+def _any_value(block: Block, measure: Measure, is_shared: bool) -> Measure:
+    """Alone it is the least value, which costs least to keep. Beside others it is that of their first row."""
+    if not is_shared:
+        return replace(measure, parameter=None)
+    only = terms.all_of(filter(None, [measure.only, terms.is_present(measure.arguments[0])]))
+    return replace(measure, function="first", only=block.column_for(only), parameter=None)
 
 
 def _by_value(block: Block, column: Column) -> SortKey:
