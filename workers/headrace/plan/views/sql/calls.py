@@ -225,4 +225,6 @@ def _rounded(time: Expr, digits: Any) -> Expr:
 
 
 def _nearest(time_us: int | None, unit_us: int) -> int | None:
-    return None if time_us is None else (time_us + unit_us // 2) // unit_us * unit_us
+    if time_us is None:
+        return None
+    return (abs(time_us) + unit_us // 2) // unit_us * unit_us * (-1 if time_us < 0 else 1)
