@@ -156,7 +156,7 @@ scalars:
   - d * (1 + 0.21) = d + d * 0.21
   - coalesce(n * 0.1, d)
   - d * (x * 0.5) + d * (n / 4.0)
-  - (n * 0.5)::int
+  - (n * 0.5)::int + (n * 0.5e0)::int * 10
   - json_object('a', json_object('b', n), 'c', json_array(to_json(p), CASE WHEN b THEN json_array(n) END), 'd', '[1]')
   - ["'2026-03-01T00:30:00+01:00'::date + n", "DATE '2026-03-01' + n"]
   - strptime('2026-W1' || abs(n), '%Y-W%W')

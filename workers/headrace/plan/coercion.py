@@ -19,6 +19,8 @@ _DAY_US = 86_400_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _WHOLE_DIGITS = {Type.INT: 10, Type.LONG: 19}
 _WRITTEN_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
+# With an exponent, SQL takes it for a double.
+_WITH_A_POINT = re.compile(r"-?\d*\.\d*+(?![eE])")
 # As in `5 min`. A bare number could be in any unit, so it is no interval.
 _DURATION = re.compile(r"\d+\s*[A-Za-z]{3}")
 _TIME_LITERAL = re.compile(r"\d{4}-\d\d-\d\d(?!.*[.,]\d{7})")
@@ -34,6 +36,9 @@ def is_number(type: Type) -> bool:
 
 def adopted(value: Expr, type: Type) -> Expr:
     """A literal beside a `type`: `null` takes that type, `1.1` is exact beside a decimal, and text may be a time."""
+    if isinstance(value, Call) and value.name == "list_value" and type.kind == "array" and value.type is not type:
+        items = [widened(item, type.element) for item in value.arguments]
+        return replace(value, arguments=tuple(filter(None, items)), type=type) if all(items) else value
     if not isinstance(value, Constant):
         return (type.is_decimal and _exact(value)) or value
     if value.value is None:
@@ -72,7 +77,7 @@ def _exact(value: Expr) -> Expr | None:
     if value.type is not Type.DOUBLE:
         return value if as_decimal(value.type) else None
     match value:
-        case Constant():
+        case Constant(span=span) if value.value is None or (span and _WITH_A_POINT.match(span.text, span.start)):
             literal = adopted(value, Type.decimal(1, 0))
             return literal if literal.type.is_decimal else None
         case Arithmetic(operator="+" | "-" | "*" | "%"):
@@ -136,13 +141,20 @@ def unified(values: list[Expr]) -> list[Expr] | None:
     """The values in one type, or None if there is none."""
     if decimal := next((value.type for value in values if value.type.is_decimal), None):
         values = [value if isinstance(value, Constant) else adopted(value, decimal) for value in values]
-    model = min(values, key=lambda value: (is_null(value), isinstance(value, Constant) and not value.type.is_decimal))
+    model = min(values, key=_pliancy)
     values = [adopted(value, model.type) for value in values]
     type: Type | None = model.type
     for value in values:
         type = type and common_type(type, value.type)
     results = [type and widened(value, type) for value in values]
     return [result for result in results if result] if all(results) else None
+
+
+def _pliancy(value: Expr) -> int:
+    """How readily a value takes the type of those beside it: a null most, and then an empty array and a literal."""
+    if isinstance(value, Call) and value.name == "list_value":
+        return min([2, *map(_pliancy, value.arguments)])
+    return 3 if is_null(value) else int(isinstance(value, Constant) and not value.type.is_decimal)
 
 
 def widened(value: Expr, type: Type) -> Expr | None:
