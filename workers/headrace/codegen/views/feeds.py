@@ -15,6 +15,7 @@ from headrace.plan.expressions import Column, Expr, Type, walk
 from headrace.plan.physical.batch_calls import batch_calls
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import UNIT_US, Feed, Grid
+from headrace.plan.views.parts import Received
 from headrace.plan.views.terms import is_scalar
 from headrace.rows import WHOLE
 
@@ -25,7 +26,9 @@ Shape = Literal["keyed", "changes", "events"]
 class FeedWriter:
     def __init__(self, context: ViewContext, feed: Feed, source: circuit.Operator) -> None:
         self._context, self._feed, self._source = context, feed, source
-        self._scan = source if isinstance(source, circuit.Scan) else None
+        # Received rows are like an operator's, but they are lists, which can't be hashed.
+        self._is_received = isinstance(source, Received)
+        self._scan = source if isinstance(source, circuit.Scan) and not self._is_received else None
         # By position: the text of each value, and its type.
         self._values: list[tuple[str, Type]] = []
         # Those that come from an operator's state, and so are packed if nested.
@@ -36,7 +39,7 @@ class FeedWriter:
 
     def write(self, shape: Shape, time: Column | None = None) -> Callable[[list[Any]], list[Any]]:
         passes_all = [column.index for column in self._feed.row] == list(range(self._stored))
-        if shape == "changes" and passes_all and not (self._scan or self._feed.steps):
+        if shape == "changes" and passes_all and not (self._scan or self._is_received or self._feed.steps):
             return list
         roots = (value for step in self._feed.steps for value in vars(step).values() if isinstance(value, Expr))
         if not batch_calls(parts := [part for root in roots for part in walk(root)]):

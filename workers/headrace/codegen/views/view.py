@@ -12,7 +12,6 @@ from headrace.errors import RowError
 from headrace.operators.views.dataflow import Dataflow, Link, Node
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import LateCheck, View
-from headrace.plan.views.parts import Received
 from headrace.rows import Row
 
 
@@ -82,7 +81,4 @@ class CompiledView:
         return Node(build_operator(self.context, state, plan), links)
 
     def _writer(self, feed: circuit.Feed) -> FeedWriter:
-        source = self._view.operators[feed.source]
-        return FeedWriter(
-            self.context, feed, circuit.Operator((), source.types) if type(source) is Received else source
-        )
+        return FeedWriter(self.context, feed, self._view.operators[feed.source])
