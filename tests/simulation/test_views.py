@@ -105,6 +105,18 @@ def test_equal_rows_are_numbered_in_their_keys():
     assert by_copy == [(first, {"k": "a"}), (second, {"k": "a"}), (second, None)]
 
 
+def test_the_number_of_a_copy_gives_way_to_a_column_of_its_name():
+    cluster = started(
+        """
+        CREATE TABLE T WITH (type='kafka', primary.key='id') (id int, g int);
+        CREATE VIEW V AS SELECT g AS _copy FROM T;
+        """,
+        "T",
+    )
+    send(cluster, "T", {"id": 1, "g": 7}, {"id": 2, "g": 7})
+    assert sorted(record.key for record in cluster.records("V")) == [b'{"_copy":7,"__copy":%d}' % n for n in (1, 2)]
+
+
 def test_an_event_query_joins_to_a_view_that_reads_another_event_query():
     cluster = started(
         """

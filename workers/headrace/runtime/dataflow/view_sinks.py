@@ -9,6 +9,7 @@ from typing import Any, Final
 from headrace.connectors.kafka.log import BY_KEY, Outgoing
 from headrace.errors import Interruption
 from headrace.formats.json.fast import objects_writer
+from headrace.plan.expressions import Field
 from headrace.plan.views.circuit import View
 from headrace.plan.views.outputs import COPY
 from headrace.plan.views.terms import is_scalar
@@ -20,6 +21,14 @@ from headrace.runtime.status import Cause
 from headrace.state.packing import pack
 
 _MOST_HELD_ROWS: Final = 20_000
+
+
+def _copy_field(view: View) -> Field:
+    """`COPY`, under a name that no column has."""
+    name, taken = COPY.name, {field.name for field in view.fields}
+    while name in taken:
+        name = f"_{name}"
+    return replace(COPY, name=name)
 
 
 class RowSink(TopicSink):
@@ -38,7 +47,7 @@ class CompactedSink(TopicSink):
     def __init__(self, view: View, *sink: Any) -> None:
         super().__init__(*sink)
         width = len(view.fields)
-        by_position = {**dict(enumerate(view.fields)), width + 1: COPY}
+        by_position = {**dict(enumerate(view.fields)), width + 1: _copy_field(view)}
         positions = list(by_position) if view.key is None else view.key
         fields = [by_position[at] for at in positions]
         self._key_of: Callable[[Row], Any] = itemgetter(*positions, -1) if positions else tuple
