@@ -42,6 +42,9 @@ class Operated(ViewScenario):
         self.compare()
         self.halt()
         self.views = self.views | views
+        self.start(reset)
+
+    def start(self, reset=()):
         self.cluster.plan = split(load_text(self.text))
         self.cluster.settings = self.cluster.settings | {"reset": frozenset(reset)}
         self.cluster.add_worker().turn()
@@ -200,6 +203,66 @@ def test_a_new_topic_is_given_all_the_rows():
     scenario.options["V0"] = "topic='Moved'"
     scenario.change()
     assert scenario.cluster.run_until(lambda: scenario.published("Moved") == before)
+
+
+def test_a_view_returns_to_a_topic_only_once_its_old_rows_are_gone():
+    scenario = at_work(BY_KEY)
+    scenario.compare()
+    scenario.halt()
+    scenario.options["V0"] = "topic='Moved'"
+    scenario.start()
+    scenario.send(40, 300)
+    scenario.halt()
+    del scenario.options["V0"]
+    with pytest.raises(HeadraceError, match="topic V0, which would keep rows that it no longer has"):
+        scenario.start()
+
+    scenario.halt()
+    del scenario.cluster.broker.topics["V0"]
+    scenario.start()
+    scenario.compare(asks=True)
+
+
+def test_a_view_that_comes_to_only_add_rows_is_refused_the_topic_that_has_its_old_ones():
+    with pytest.raises(HeadraceError, match="would keep rows that it no longer has"):
+        at_work(OF_STREAM).change(reset=["V0"], V0="SELECT k, v FROM A")
+
+
+@pytest.mark.parametrize("cure", ["another topic", "reset"])
+def test_a_view_does_not_go_on_in_a_topic_that_was_deleted(cure):
+    scenario = at_work(BY_KEY)
+    scenario.change(Added=BY_GROUP)
+    scenario.compare()
+    scenario.halt()
+    before = scenario.published("V0")
+    del scenario.cluster.broker.topics["V0"]
+    with pytest.raises(HeadraceError, match="the topic V0 was deleted"):
+        scenario.start()
+
+    scenario.halt()
+    if cure == "reset":
+        scenario.administer(lambda app: reset_queries(app, ["V0"]))
+    else:
+        scenario.options["V0"] = "topic='Moved'"
+    scenario.start()
+    assert scenario.cluster.run_until(lambda: scenario.published("V0" if cure == "reset" else "Moved") == before)
+
+
+@pytest.mark.parametrize("how", ["reset", "move"])
+@pytest.mark.parametrize("select", ["SELECT k, g FROM T", "SELECT g, v, count(*) AS n FROM T GROUP BY g, v"])
+def test_a_view_that_is_filled_again_takes_back_the_rows_that_went_while_it_was_stopped(select, how):
+    scenario = Operated(1, [select])
+    scenario.settings |= {"slots": 3, "batch_records": 5000, "commit_ms": 200}
+    scenario.begin().send(60, 500)
+    scenario.compare()
+    scenario.halt()
+    scenario.send(60, 10)
+    if how == "reset":
+        scenario.administer(lambda app: reset_queries(app, ["V0"]))
+    else:
+        scenario.views["Added"] = "SELECT count(*) AS n FROM V0"
+    scenario.start()
+    scenario.compare(asks=True)
 
 
 def test_resetting_a_view_takes_its_readers_along_and_all_are_filled_again():

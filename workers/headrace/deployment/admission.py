@@ -26,8 +26,8 @@ from headrace.deployment.incarnations import (
 from headrace.deployment.rights import check_rights, first_rights, rights_of
 from headrace.deployment.topic_settings import enforce_settings
 from headrace.deployment.unfinished_rows import changes_on_their_way, rows_at_risk
-from headrace.deployment.view_topics import check_no_rows_left
-from headrace.deployment.views import check_no_changes_lost, check_views
+from headrace.deployment.view_topics import changing_topics, check_no_rows_left
+from headrace.deployment.views import check_no_changes_lost, check_views, kept_topic_ids
 from headrace.deployment.watch import Watch
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Plan
@@ -59,17 +59,21 @@ class PlanAdmission:
             layout, known = self._checked_layout(stored, names), stored.incarnations if stored else {}
             has_new_source |= self._start_new_sources(layout, stored)
             wanted, topics = describe(layout, stored.revision + 1 if stored else 1), layout.state_topics()
+            ids = kept_topic_ids(stored, wanted, services) if stored else {}
+            views, view_topics = wanted.views, {topic for view in wanted.views.values() for topic in view.topics}
             if stored and stored.fingerprint == wanted.fingerprint:
                 log.create_topics(layout.topic_specs())
                 enforce_settings(log, layout.topic_specs())
-                if known.keys() >= set(topics):
+                if known.keys() >= set(topics) and ids.keys() >= view_topics:
                     if settings.start != "earliest" and not has_new_source:
                         _log.info("--start has no effect, since `%s` has read all its sources before", names.app)
                     return layout
                 wanted, known = replace(stored, revision=wanted.revision), incarnations_of(log, topics) | known
+                wanted, ids = replace(wanted, views=views), incarnations_of(log, view_topics) | ids
             elif stored:
                 _check_change(stored, wanted, layout, settings, services)
-            write_description(log, names, replace(wanted, incarnations={t: known[t] for t in topics if t in known}))
+            known = {topic: known[topic] for topic in topics if topic in known}
+            write_description(log, names, replace(wanted, incarnations=known, view_topic_ids=ids))
 
     def dry_run(self) -> None:
         """Raises what `admit` might once the app's present workers have stopped. It changes nothing for them."""
@@ -79,6 +83,8 @@ class PlanAdmission:
         stored = read_description(services.log, names)
         layout = self._checked_layout(stored, names)
         check_declared_keys(layout, services.log.describe_topics({source.topic for source in layout.sources}))
+        if stored:
+            kept_topic_ids(stored, describe(layout, 0), services)
         if stored and not stored.is_plan_of(layout):
             change = compare(stored, describe(layout, 0))
             moved = _check_state(stored, change, layout, settings, services)
@@ -142,7 +148,7 @@ def _slot_count(stored: Description | None, settings: Settings) -> int:
 def _check_view_topics(layout: Layout, services: Services) -> None:
     try:
         for view in layout.plan.topology.views:
-            check_no_rows_left(layout, view, services.log)
+            check_no_rows_left(view, changing_topics(layout, view), services.log)
     except HeadraceError:
         # The rows may be those of another first worker, which was quicker.
         if read_description(services.log, layout.names) is None:
@@ -153,7 +159,13 @@ def _check_change(
     stored: Description, wanted: Description, layout: Layout, settings: Settings, services: Services
 ) -> None:
     change = compare(stored, wanted)
-    moved = _check_state(stored, change, layout, settings, services)
+    try:
+        moved = _check_state(stored, change, layout, settings, services)
+    except HeadraceError:
+        # The rows in a view's new topic may be those of another worker with this plan, which was quicker.
+        if read_description(services.log, layout.names) == stored:
+            raise
+        return
     if not _await_empty_group(stored, layout.names, settings, services):
         return
     _check_rows(stored, change, moved, layout.names, settings, services)

@@ -80,6 +80,8 @@ class Description(Struct, frozen=True):
     views: dict[str, StoredView] = field(default_factory=dict)
     # By source label.
     starts: dict[str, Start] = field(default_factory=dict)
+    # The ids of the views' `topics`, once they have been created.
+    view_topic_ids: dict[str, str] = field(default_factory=dict)
 
     def is_plan_of(self, layout: Layout) -> bool:
         """Of a plan that 0.1.0 stored, only its state, stages and shuffles can be compared."""

@@ -3,7 +3,7 @@
 The description records each such topic's id once the topic exists, and before any worker commits to it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Final
 
@@ -27,15 +27,20 @@ def incarnations_of(log: Log, topics: Collection[str]) -> dict[str, str]:
     return {name: topic.incarnation for name, topic in log.describe_topics(topics).items()}
 
 
-def check_topics_kept(stored: Description, services: Services) -> None:
+def lost_topic(incarnations: Mapping[str, str], services: Services) -> str | None:
+    """One that is gone, or has been made again."""
     for looks_left in reversed(range(_LOOKS)):
-        found = incarnations_of(services.log, list(stored.incarnations))
-        lost = [topic for topic, incarnation in stored.incarnations.items() if found.get(topic) != incarnation]
-        if not lost:
-            return
-        if not looks_left:
-            raise state_lost(lost[0])
+        found = incarnations_of(services.log, list(incarnations))
+        lost = next((topic for topic, incarnation in incarnations.items() if found.get(topic) != incarnation), None)
+        if lost is None or not looks_left:
+            break
         services.sleep_ms(_LOOK_AGAIN_MS)
+    return lost
+
+
+def check_topics_kept(stored: Description, services: Services) -> None:
+    if lost := lost_topic(stored.incarnations, services):
+        raise state_lost(lost)
 
 
 def check_no_stray_state(layout: Layout, services: Services) -> None:

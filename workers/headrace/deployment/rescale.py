@@ -62,6 +62,7 @@ def rescale(app: App, plan: Plan, slot_count: int) -> None:
         layout = Layout(old.plan, replace_field(old.names, generation=locked.revision), slot_count, old.source_numbers)
         layout.starts |= old.starts
         wanted = replace(describe(layout, 0), unfinished=_COMMAND, unfinished_by=locked.unfinished_by)
+        wanted = replace(wanted, view_topic_ids=stored.view_topic_ids)
         with app.unlocking_on_refusal(locked, stored):
             checkpoints = _level(app, old, locked)
             _copy(app, old, layout, checkpoints, wanted)

@@ -24,11 +24,11 @@ def changing_topics(layout: Layout, view: str) -> tuple[str, ...]:
     return tuple(layout.names.topic(sink.topic) for sink in sinks if not plan.adds_only and is_compacted(plan, sink))
 
 
-def check_no_rows_left(layout: Layout, view: str, log: Log) -> None:
-    for (topic, _), keys in _rows_left(log, changing_topics(layout, view)):
+def check_no_rows_left(view: str, topics: Collection[str], log: Log) -> None:
+    for (topic, _), keys in _rows_left(log, topics):
         if keys:
             raise HeadraceError(
-                f"the view `{view}` starts anew, and the topic {topic} would keep rows that it no longer has",
+                f"the view `{view}` starts anew in the topic {topic}, which would keep rows that it no longer has",
                 hint="delete the topic, or give the view another with WITH (topic='...')",
             )
 

@@ -4,13 +4,15 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping
 
 from headrace.connectors.kafka.log import Log
-from headrace.deployment.description import Change, Description, definition_of
-from headrace.deployment.view_topics import check_no_rows_left
+from headrace.deployment.description import Change, Description, compare, definition_of
+from headrace.deployment.incarnations import lost_topic
+from headrace.deployment.view_topics import changing_topics, check_no_rows_left
 from headrace.errors import HeadraceError
 from headrace.plan.distribute.flow import Flow
 from headrace.plan.views.circuit import View
 from headrace.plan.views.outputs import joined_table, keeps_all_rows
 from headrace.runtime.layout import Layout
+from headrace.runtime.settings import Services
 
 
 def check_views(stored: Description, change: Change, layout: Layout, reset: Collection[str], log: Log) -> set[str]:
@@ -35,8 +37,34 @@ def check_views(stored: Description, change: Change, layout: Layout, reset: Coll
         if not missed and name in change.reset and _only_moves(view, stored, {*change.kept, *moved}):
             moved.add(name)
         elif missed or not is_same:
-            check_no_rows_left(layout, name, log)
+            # Also if it only adds rows from now on.
+            sinks = layout.plan.topology.streams[name].sinks
+            own = {layout.names.topic(sink.topic) for sink in sinks if sink.type == "kafka"}
+            check_no_rows_left(name, own & {topic for one in stored.views.values() for topic in one.topics}, log)
+    for name in layout.plan.topology.views:
+        # A topic that is new to a view may have the rows of another, or its own from before it left that topic.
+        held = stored.views[name].topics if name in stored.views else ()
+        check_no_rows_left(name, [topic for topic in changing_topics(layout, name) if topic not in held], log)
     return moved
+
+
+def kept_topic_ids(stored: Description, wanted: Description, services: Services) -> dict[str, str]:
+    """Of the topics that go on holding a view's rows. Only changes go to them, so they must not have been deleted."""
+    owners = {
+        topic: name
+        for name in compare(stored, wanted).kept
+        if name in stored.views and name in wanted.views
+        for topic in stored.views[name].topics
+        if topic in wanted.views[name].topics and topic in stored.view_topic_ids
+    }
+    ids = {topic: stored.view_topic_ids[topic] for topic in owners}
+    if ids and (lost := lost_topic(ids, services)):
+        raise HeadraceError(
+            f"the topic {lost} was deleted, and would lack the rows of the view `{owners[lost]}` that don't change",
+            hint="give the view another with WITH (topic='...'), which is given all its rows. Or stop the app and run "
+            f"`headrace reset --query {shlex.quote(owners[lost])}`, which fills it again from its tables and views",
+        )
+    return ids
 
 
 def check_no_changes_lost(stored: Description, on_their_way: Mapping[str, int], views: Collection[str]) -> None:

@@ -17,7 +17,7 @@ from headrace.codegen.views.running import Inputs, RunningView
 from headrace.codegen.views.totals import TotalsWriter
 from headrace.codegen.views.view import CompiledView
 from headrace.operators.views.changes import Change, State, consolidate
-from headrace.operators.views.exchange import CLOSE, OPEN, Inbox, Sent, Step
+from headrace.operators.views.exchange import CLOSE, FILL, OPEN, Inbox, Sent, Step
 from headrace.operators.views.groups import StepTotals
 from headrace.plan.expressions import Column, Type
 from headrace.plan.views.parts import Part, receives
@@ -65,11 +65,12 @@ class _RunningPart:
 
     def step(self, now_ms: int) -> Sent:
         changes = self._merge(self.dataflow.step(now_ms))
+        name = self.part.name + FILL * self.is_new
         if not self.part.route:
-            return Sent(self.view_state, self.part.name, changes, None)
+            return Sent(self.view_state, name, changes, None)
         values = list(map(itemgetter(self.part.route.index), map(_row_of, changes)))
         keys = {value: self._key_of((value,)) for value in set(values)}
-        return Sent(self.view_state, self.part.name, changes, list(map(keys.__getitem__, values)))
+        return Sent(self.view_state, name, changes, list(map(keys.__getitem__, values)))
 
 
 class Senders:
@@ -107,6 +108,8 @@ class Receivers:
         self._views = {stage.state_name(view.name): view for view in own}
         self._pieces: dict[str, list[Any]] = {name: [] for name in self._inboxes}
         self.received = dict.fromkeys((view.name for view in own), 0)
+        # Changes that have been taken and wait for `pass_on`, each with the input that it is for.
+        self._changes: list[tuple[list[Any], list[Change]]] = []
 
     @property
     def are_filled(self) -> bool:
@@ -114,7 +117,10 @@ class Receivers:
         return all(inbox.has_stepped for inbox in self._inboxes.values())
 
     def take(self, batch: Batch, start: int, end: int) -> int | None:
-        """Gives the views their changes up to the last time at which no step is open. Returns that time, if any."""
+        """Takes the changes up to the last time at which no step is open. Returns that time, if any.
+
+        The views get only the rows that they are filled with. The rest waits for `pass_on`.
+        """
         inboxes, whole = self._inboxes, None
         for at in range(start, end):
             self._note(*batch.chunks[at])
@@ -125,12 +131,20 @@ class Receivers:
         for name, count in whole[1].items() if whole else ():
             view = self._views[name]
             for part, changes in inboxes[name].release(self._taken(name, count)):
-                view.pending[part] += changes
+                if part.endswith(FILL):
+                    view.pending[part.removesuffix(FILL)] += changes
+                else:
+                    self._changes.append((view.pending[part], changes))
                 self.received[view.name] += len(changes)
         for name, pieces in self._pieces.items():
             if pieces:
                 inboxes[name].hold(self._taken(name, len(pieces)))
         return whole[0] if whole else None
+
+    def pass_on(self) -> None:
+        for pending, changes in self._changes:
+            pending += changes
+        self._changes.clear()
 
     def _note(self, kind: Any, views: Any, *rest: Any) -> None:
         if kind not in (OPEN, CLOSE):

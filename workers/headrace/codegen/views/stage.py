@@ -70,6 +70,10 @@ class StageViews:
             if (time_ms := self._receivers.take(batch, start, end)) is not None:
                 self._context.clock.advance(time_ms)
                 self.resume()
+                # A view that is filled again takes a step to the rows that its topic has. If later changes were
+                # merged into that step, a row that they remove would get no tombstone.
+                self.settle()
+                self._receivers.pass_on()
                 self.settle()
             return end
         for stop in self._step_ends(batch, start, end):

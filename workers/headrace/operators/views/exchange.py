@@ -16,6 +16,8 @@ OPEN, PIECE, CLOSE = range(3)
 # has taken any step; and the count of the pieces that it holds.
 _OPEN, _BEGUN, _SENDERS, _HAS_STEPPED, _HELD = range(5)
 _BLANK: Final = [0, 0, 0, False, 0]
+# After a part's name, it marks the rows that a new view is filled with.
+FILL: Final = "+fill"
 
 
 class Sent(NamedTuple):
