@@ -8,6 +8,7 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, Final, Literal
 
 from headrace.errors import RowError
+from headrace.functions.decimals import python_context
 from headrace.functions.python import as_row_error, copied, result, run
 from headrace.functions.registry import Function, Nulls, guarded, taking_python
 from headrace.plan.expressions import Call, Expr, Type
@@ -71,12 +72,14 @@ class ManyRows:
     def call(self, types: Sequence[Type], rows: Sequence[Values]) -> list[Outcome]:
         if not rows:
             return []
-        if inspect.iscoroutinefunction(self.code):
-            import asyncio
+        # A coroutine takes along the context of the thread that submits it.
+        with python_context(type.value for type in (self.returns, *types))():
+            if inspect.iscoroutinefunction(self.code):
+                import asyncio
 
-            values = asyncio.run_coroutine_threadsafe(self._overlapped(types, rows), _event_loop()).result()
-        else:
-            values = self._in_one_call(types, rows)
+                values = asyncio.run_coroutine_threadsafe(self._overlapped(types, rows), _event_loop()).result()
+            else:
+                values = self._in_one_call(types, rows)
         return [self._checked(value) for value in values]
 
     def _in_one_call(self, types: Sequence[Type], rows: Sequence[Values]) -> list[Outcome]:

@@ -1,8 +1,10 @@
 """Exact decimals. A row holds one as the integer of its digits, and its type says where the point is."""
 
 import re
-from decimal import Decimal
-from typing import Final, NoReturn
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from decimal import Decimal, localcontext
+from typing import Any, Final, NoReturn
 
 from headrace.errors import RowError
 from headrace.language.types import MAX_PRECISION, Type
@@ -14,6 +16,25 @@ _POWERS: Final[tuple[int, ...]] = tuple(10**digits for digits in range(MAX_PRECI
 
 class NotANumberError(ValueError):
     pass
+
+
+def python_context(type_names: Iterable[str]) -> Callable[[], AbstractContextManager[Any]]:
+    """For users' code that takes or gives these types. Python would silently round their decimals to 28 digits."""
+    return _wide_context if any("decimal" in name for name in type_names) else nullcontext
+
+
+def _wide_context() -> AbstractContextManager[Any]:
+    return localcontext(prec=2 * MAX_PRECISION)
+
+
+def keeping_digits(function: Callable[..., Any], type_names: Iterable[str]) -> Callable[..., Any]:
+    """The function, run in its `python_context`."""
+
+    def apply(*values: Any) -> Any:
+        with _wide_context():
+            return function(*values)
+
+    return apply if python_context(type_names) is _wide_context else function
 
 
 def exact(value: int | float | str | Decimal, type: Type) -> int:

@@ -12,6 +12,7 @@ from itertools import product
 from typing import Any, Generic, Literal, TypeVar
 
 from headrace.errors import ProgramError, RowError
+from headrace.functions import decimals
 from headrace.functions.signature import Signature, kind_named
 from headrace.functions.typed import to_object, to_python
 from headrace.functions.values import printable
@@ -149,7 +150,8 @@ class Registry:
 
     def _fed(self, function: Function, signature: Signature, arguments: Sequence[Expr]) -> tuple[Function, list[Expr]]:
         if self.is_python:
-            return taking_python(function, arguments), list(arguments)
+            names = [signature.returns, *(argument.type.value for argument in arguments)]
+            return taking_python(decimals.keeping_digits(function, names), arguments), list(arguments)
         return function, _as_objects(signature, arguments)
 
     def _signature(self, text: str, mark: str = "") -> Signature:
@@ -272,6 +274,14 @@ def _needs_type(type: Type) -> bool:
 
 def as_object(argument: Expr) -> Expr:
     return call("object", partial(to_object, type=argument.type), [argument], Type.OBJECT)
+
+
+def written_type(argument: Expr) -> Type:
+    """The type that an argument had before `as_object`."""
+    match argument:
+        case Call(name="object", arguments=[inner], type=Type.OBJECT):
+            return inner.type
+    return argument.type
 
 
 def _as_objects(signature: Signature, arguments: Sequence[Expr]) -> list[Expr]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from headrace.errors import ProgramError, RowError
 from headrace.functions.batches import ManyRows
+from headrace.functions.decimals import keeping_digits
 from headrace.functions.python import result, run
 from headrace.functions.registry import Function, boxed, taking_python
 from headrace.plan.catalog import Entry
@@ -29,7 +30,8 @@ def compile_script(name: str, returns: Type, body: str) -> Entry[Expr]:
         given = tuple(map(boxed, arguments))
         if inspect.iscoroutinefunction(function):
             return replace(ManyRows(function, returns).bind(name, given, "pass"), repeatable=False, body=body)
-        return Call(name, given, taking_python(apply, arguments), repeatable=False, body=body, type=returns)
+        exact = keeping_digits(apply, [returns.value, *(argument.type.value for argument in arguments)])
+        return Call(name, given, taking_python(exact, arguments), repeatable=False, body=body, type=returns)
 
     return Entry(name, f"{name}(...) -> {returns.value}", "A Python function of the topology.", bind)
 

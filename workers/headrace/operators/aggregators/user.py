@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from headrace.errors import ProgramError, RowError
+from headrace.functions.decimals import keeping_digits
 from headrace.functions.python import result, run
 from headrace.functions.registry import Function, taking_python
 from headrace.operators.contracts import Aggregator, Context
@@ -21,6 +22,7 @@ class UserAggregator(Aggregator):
         self._name = name
         self._returns = returns
         self._methods = methods
+        self._run = keeping_digits(run, [returns.value, *(argument.type.value for argument in arguments)])
         after_state = [Constant(None, type=Type.OBJECT), *arguments]
         self._add = taking_python(methods.add, after_state)
         self._remove = taking_python(lambda *values: methods.remove(*values), after_state)
@@ -39,6 +41,6 @@ class UserAggregator(Aggregator):
 
     def _call(self, returns: Type, method: Function, *values: Any) -> Any:
         try:
-            return result(returns, run(method, *values))
+            return result(returns, self._run(method, *values))
         except RowError as error:
             raise RowError(f"{self._name}: {error}", error.hint) from error
