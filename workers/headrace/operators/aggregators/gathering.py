@@ -4,12 +4,14 @@ The result is as large as the state, so the state is not paged but limited.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
 from typing import Any
 
+from headrace.functions.instants import parse_timestamp
 from headrace.functions.json_text import parse, parse_as_written, parse_storable, write, write_as_written
 from headrace.functions.limits import MAX_GATHERED_VALUES, MAX_TEXT_CHARS, check_text
 from headrace.functions.objects import as_key, as_list, as_map
-from headrace.functions.registry import Registry, guarded
+from headrace.functions.registry import Registry, guarded, written_type
 from headrace.functions.signature import choice, literal
 from headrace.functions.values import printable, text_writer
 from headrace.operators.aggregators.sliding import Finish, Items, SlidingList, SlidingSet, check_room
@@ -20,6 +22,12 @@ from headrace.rows import Key
 GATHERING = Registry()
 # So few texts may be joined before the length of the result is checked.
 _FEW_TEXTS = 16
+# The state holds texts, and for these types their order is not that of the values.
+_RANKS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(["int", "long", "decimal"], Decimal),
+    **dict.fromkeys(["float", "double"], float),
+    "timestamp": parse_timestamp,
+}
 
 
 class _Listed(Aggregator):
@@ -150,13 +158,14 @@ def group_concat(context: Context, text: Expr, *options: Expr) -> Aggregator:
     """The values joined by `separator` (a comma), as they arrived or in the order `'ASC'` or `'DESC'`."""
     as_text = text_writer(text.type)
     order = choice(options[2], ["ASC", "DESC"]) if len(options) > 2 else None
+    rank = _RANKS.get(written_type(text).kind)
 
     def items(values: tuple[Any, ...]) -> Sequence[str]:
         return () if values[0] is None else (as_text(values[0]),)
 
     def finish(texts: list[str], values: tuple[Any, ...]) -> str:
         separator = values[1] if options and values[1] is not None else ","
-        return _joined(separator, sorted(texts, reverse=order == "DESC") if order else texts)
+        return _joined(separator, sorted(texts, key=rank, reverse=order == "DESC") if order else texts)
 
     distinct = options[1] if len(options) > 1 else None
     if text.type is Type.STRING and not (distinct and literal(distinct)):
