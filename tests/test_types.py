@@ -150,3 +150,68 @@ def test_windows_sort_and_replace_by_decimals():
                  insert expired events into Out from S window sort(1, a, 'desc');
                  insert into Firsts from S window unique:first(a)"""
     assert run(program, [WIDE], ["9.99"])[0] == [[Decimal("9.99")]]
+
+
+@pytest.mark.parametrize(
+    ("type", "ascending"),
+    [
+        ("decimal(9,2)", ["-2.00", "7.50", "11.25"]),
+        ("int", [-2, 9, 10]),
+        ("double", [-2.5, 9.5, 10.5]),
+        ("timestamp", ["2026-03-01T00:00:00Z", "2026-03-01T00:00:00.001Z"]),
+    ],
+)
+def test_group_concat_orders_values_and_not_their_texts(type, ascending):
+    program = f"create stream S (a {type}); insert into Out select str:groupConcat(a, ',', false, 'ASC') from S"
+    rows, _ = run(program, *([value] for value in reversed(ascending)))
+    assert rows[-1] == [",".join(map(str, ascending))]
+
+
+EXTENSIONS = """
+from decimal import Decimal
+from headrace.extend import aggregator, function
+
+@function("own:plain(x decimal) -> decimal(38,2)")
+def plain(x):
+    return x + 1
+
+@function("own:batched(x decimal) -> decimal(38,2)", batch="lists")
+def batched(xs):
+    return [x + 1 for x in xs]
+
+@function("own:awaited(x decimal) -> decimal(38,2)")
+async def awaited(x):
+    return x + 1
+
+@aggregator("own:total(x decimal) -> decimal(38,2)")
+class Total:
+    def empty(self):
+        return "0"
+
+    def add(self, state, x):
+        return str(Decimal(state) + x)
+
+    def value(self, state):
+        return Decimal(state) + 1
+"""
+
+
+@pytest.mark.parametrize("name", ["script", "own:plain", "own:batched", "own:awaited", "own:total"])
+def test_python_keeps_every_digit_of_a_wide_decimal(name, tmp_path):
+    (module := tmp_path / f"wide_{name.removeprefix('own:')}.py").write_text(EXTENSIONS)
+    program = f"""create stream S (a decimal(38,2));
+        create function script[python] return decimal(38,2) {{ return data[0] + 1 }};
+        insert into Out select {name}(a) as b from S"""
+    test = TopologyTest.from_text(program, imports=[str(module)])
+    test.send("S", [WIDE])
+    assert test.rows("Out") == [{"b": Decimal("123456789012345678901234567891.12")}]
+
+
+@pytest.mark.parametrize("within", ["S.day, S.day + 1", "S.at - interval '23 hours', S.at + interval '1 min'"])
+def test_times_pick_the_buckets_of_a_zone(within):
+    program = f"""create stream S (at timestamp, day date);
+        create aggregation Daily with (time.zone='Europe/Paris') select count() as n from S aggregate by at every day;
+        insert into Out select AGG_TIMESTAMP, n from S[day is not null] join Daily within {within} per 'days'"""
+    times = [["2026-03-28T22:59:59Z", None], ["2026-03-28T23:00:00Z", None], ["2026-03-29T22:00:00Z", None]]
+    start = datetime(2026, 3, 28, 23, tzinfo=UTC)
+    assert run(program, *times, ["2026-03-29T21:00:00Z", "2026-03-29"]) == ([[start.timestamp() * 1000, 2]], [])

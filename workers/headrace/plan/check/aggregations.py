@@ -3,7 +3,7 @@
 from headrace.errors import ProgramError
 from headrace.language import tree
 from headrace.plan import model
-from headrace.plan.check.buckets import kept_granularities, retention_ms
+from headrace.plan.check.buckets import in_milliseconds, kept_granularities, retention_ms
 from headrace.plan.check.context import Context
 from headrace.plan.check.hints import a, listed
 from headrace.plan.check.inputs import single_input
@@ -53,15 +53,11 @@ def check_aggregation(context: Context, written: tree.AggregationDefinition) -> 
         others.finish(context)
     annotations.ignore("PartitionById", "info")
     annotations.finish(context)
-    functions = context.catalog.functions
     if zone:
         name = Constant(zone.value, type=Type.STRING, span=zone.span)
-        # This refuses an unknown zone, and makes a date its midnight there.
-        is_date = time is not None and time.type is Type.DATE
-        in_zone = functions["timezone"].bind([name, time if time and is_date else Constant(0, type=Type.DATE)])
-        time = in_zone if is_date else time
-    if time and time.type in (Type.TIMESTAMP, Type.DATE):
-        time = functions["convert"].bind([time, Constant("long", type=Type.STRING)])
+        # This refuses an unknown zone.
+        context.catalog.functions["timezone"].bind([name, Constant(0, type=Type.DATE)])
+    time = time and in_milliseconds(context, time, zone.value if zone else None)
     retention = retention_ms(context, kept_granularities(written.buckets), purge, written.span)
     fields = (_BUCKET_START, *selector.fields)
     aggregation = model.Aggregation(

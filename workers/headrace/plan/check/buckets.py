@@ -11,7 +11,7 @@ from headrace.plan.check.context import Context
 from headrace.plan.check.hints import a, choices, listed
 from headrace.plan.check.options import Options, as_duration_ms
 from headrace.plan.check.typer import Typer
-from headrace.plan.expressions import Expr, Type
+from headrace.plan.expressions import Constant, Expr, Type
 from headrace.plan.model import Granularity
 
 _GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
@@ -65,6 +65,16 @@ def _retention_ms(name: Granularity, option: tree.Option) -> int | None:
     return as_duration_ms(option)
 
 
+def in_milliseconds(context: Context, time: Expr, zone: str | None) -> Expr:
+    """A timestamp as a long, and a date as that of its midnight in the zone. Other values stay as they are."""
+    functions = context.catalog.functions
+    if zone and time.type is Type.DATE:
+        time = functions["timezone"].bind([Constant(zone, type=Type.STRING), time])
+    if time.type in (Type.TIMESTAMP, Type.DATE):
+        time = functions["convert"].bind([time, Constant("long", type=Type.STRING)])
+    return time
+
+
 def check_bucket_range(
     typer: Typer, read: Sequence[model.Definition], buckets: tree.BucketRange | None, span: Span
 ) -> tuple[tuple[Expr, ...], Expr | None]:
@@ -79,9 +89,11 @@ def check_bucket_range(
         hint = "add `within '2031-05-** **:**:**' per 'days'`, or `within start, end per 'days'`"
         raise ProgramError(f"reading the aggregation `{aggregation.name}` needs `within` and `per`", hint, span)
     within = tuple(typer.value(bound) for bound in (buckets.start, buckets.end) if bound)
+    if len(within) == 2:
+        within = tuple(in_milliseconds(typer.context, bound, aggregation.zone) for bound in within)
     for bound in within:
         if bound.type != Type.STRING and (len(within) == 1 or bound.type not in (Type.LONG, Type.INT)):
-            hint = "give a start and an end, each a long or a date in a string, or one string with `**`"
+            hint = "give a start and an end, each a time, a long or a date in a string, or one string with `**`"
             raise ProgramError(f"`within` can't take {a(bound.type)} here", hint, bound.span)
     per = typer.value(buckets.per)
     if per.type != Type.STRING:
