@@ -102,6 +102,24 @@ scalars:
   - time_bucket(INTERVAL '15 minutes', t1)
   - last_day(t1)
   - t1 - t2 > '36 hours' OR t1 + '1 day'::interval < t2
+  - t1 + (i || ' seconds')::interval
+  - t1 - (n || ' months 2 days')::interval
+  - t1 + (INTERVAL '1 month' + INTERVAL '1 day')
+  - t1 - (INTERVAL '1 year' - (t2 - t1) - INTERVAL (n) MONTH)
+  - on_day::timestamp without time zone
+  - ["on_day::timestamp(6) with time zone", "on_day::timestamp"]
+  - "[i, n]::bigint[]"
+  - "[d, 0.5]::int[]"
+  - "[t1, t2]::text[]"
+  - "TRY_CAST([p, '1'] AS int[])"
+  - "array_to_string([t1, t2, TIMESTAMP '2026-03-01'], ',') || array_to_string([x * 1e20, 1e0], ',')"
+  - coalesce(string_split(s, ','), [])
+  - "CASE WHEN b THEN [] WHEN n > 0 THEN [1.5, NULL] ELSE [d] END"
+  - "n::bigint = ANY([1, i, 2])"
+  - "n <> ALL([1, i % 3])"
+  - "list_contains([n, 1], d)"
+  - >-
+    json_extract_string('{"a.b": {"c": [' || n || ']}}', '$."a.b"."c"[0]')
   - i::int8 + n::int4 + x::float8
   - make_date(2024, 2, 25 + n)
   - strftime(t1, '%Y-%m-%d %H:%M:%S.%f %-d %b %A %j %I%p %V')
@@ -172,6 +190,12 @@ scalars:
   - - strptime('2026-03-01 10:00 +0100', '%Y-%m-%d %H:%M %z') AT TIME ZONE 'Asia/Tokyo'
     - TIMESTAMP '2026-03-01 18:00'
 aggregates:
+  - count(DISTINCT (n, b))
+  - count(DISTINCT (n, p)) FILTER (WHERE b)
+  - count(DISTINCT string_split(p, ','))
+  - median(on_day)
+  - median(date_trunc('second', t1))
+  - string_agg(t1, ',' ORDER BY id)
   - ["and(b) FILTER (WHERE n > 2)", "bool_and(b) FILTER (WHERE n > 2)"]
   - ["or(b) FILTER (WHERE n > 2)", "bool_or(b) FILTER (WHERE n > 2)"]
   - sum(b) FILTER (n > 0) + max(b)::int + min(b)::int

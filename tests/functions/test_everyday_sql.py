@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from headrace.errors import ProgramError
+from headrace.errors import ProgramError, RowError
 from headrace.testing import TopologyTest
 
 ROWS = [["b", 2], ["a", None], ["b", 2], ["a", None], ["b", 1], ["c", 2]]
@@ -96,3 +96,31 @@ def test_kafka_settings_that_do_more_than_tune_are_refused(setting):
 def test_a_part_of_a_time_that_would_be_misprinted_is_refused(part):
     with pytest.raises(ProgramError, match=f"`{part}` is not a part"):
         results(f"SELECT to_char(at, 'HH24 {part}') FROM S", [], "at timestamp")
+
+
+def test_text_with_months_fails_its_row_where_an_interval_has_one_length():
+    query, columns = "SELECT epoch(s::interval) FROM S", "s text"
+    assert results(query, [["1 min"], [None]], columns) == [[60], [None]]
+    with pytest.raises(RowError, match="has months"):
+        results(query, [["1 month"]], columns)
+
+
+def test_quantiles_of_times_are_rounded_to_the_microsecond():
+    rows = [[NOON], [NOON + timedelta(microseconds=10)]]
+    query = "SELECT quantile_cont(t, 0.27), median(t - TIMESTAMP '2026-03-01 12:00') FROM S"
+    assert results(query, rows, "t timestamp")[-1] == [NOON + timedelta(microseconds=3), "00:00:00.000005"]
+
+
+def test_equal_maps_are_one_distinct_value():
+    rows = [{"m": held} for held in ({"a": 0.0, "b": 1.0}, {"b": 1.0, "a": -0.0}, None, {}, {"a": None})]
+    assert results("SELECT count(DISTINCT m) FROM S", rows, "m map<string, double>") == [[1], [1], [1], [2], [3]]
+
+
+def test_only_count_takes_a_row():
+    with pytest.raises(ProgramError, match="`sum` takes no row"):
+        results("SELECT sum(DISTINCT (n, n)) FROM S")
+
+
+def test_nothing_equals_any_item_of_an_empty_array():
+    rows = [{"n": None, "a": []}, {"n": 1, "a": None}]
+    assert results("SELECT n = ANY(a), a = [] FROM S", rows, "n int, a int[]") == [[False, True], [None, None]]

@@ -14,7 +14,10 @@ Location = Sequence[str | int]
 
 _STEP = re.compile(r"""\.([^\s.\[\]()*'"?,]++)|\.?\[(?:'([^'\\]++)'|"([^"\\]++)"|(-?\d{1,9}))\]""")
 # The library takes `@` for the current node even after a dot. Quoted text and patterns are passed over.
-_AT_NAME = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|=~\s*+/(?:[^/\\]|\\.)*+/|(\.\.?)(@[\w:@-]++)""")
+_PASSED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|=~\s*+/(?:[^/\\]|\\.)*+/"""
+_AT_NAME = re.compile(rf"{_PASSED}|(\.\.?)(@[\w:@-]++)")
+# SQL writes `$."a b"` for `$["a b"]`.
+_QUOTED_NAME = re.compile(rf"""{_PASSED}|(\.\.?)("(?:[^"\\]|\\.)*+")""")
 
 
 class Path:
@@ -112,7 +115,9 @@ def _environment() -> Any:
 
 
 def _bracketed(found: re.Match[str]) -> str:
-    return f"{'..' if found[1] == '..' else ''}['{found[2]}']" if found[2] else found[0]
+    if not (name := found[2]):
+        return found[0]
+    return f"{'..' if found[1] == '..' else ''}[{repr(name) if name.startswith('@') else name}]"
 
 
 def member_named(text: str) -> str | None:
@@ -133,6 +138,7 @@ def compile_path(text: str) -> Path:
         raise ValueError("a length has no length")
     if text.endswith(".length()"):
         return _Length(compile_path(text.removesuffix(".length()")))
+    text = _QUOTED_NAME.sub(_bracketed, text)
     if _STEP.sub("", text) != "$":
         return _Query(_AT_NAME.sub(_bracketed, text))
     return Path([name or single or double or int(index) for name, single, double, index in _STEP.findall(text)])

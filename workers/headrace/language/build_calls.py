@@ -10,6 +10,8 @@ from headrace.language import tree
 from headrace.language.build_expressions import ExpressionBuilder, negated
 from headrace.language.tree import Expression, Name
 
+# The call that stands for `(a, b)`.
+ROW = "(row)"
 _CASTS = {"cast": "cast_as", "try_cast": "try_cast", "safe_cast": "try_cast"}
 _JSON_READERS = {"->": "json:getObject", "->>": "json:getString"}
 _TRIMS = {"leading": "ltrim", "trailing": "rtrim", "both": "trim"}
@@ -43,7 +45,7 @@ class CallBuilder(ExpressionBuilder):
         return _call(span, "interval", _text(span, f"{amount} {unit or ''}"))
 
     def text_interval(self, span: Span, text: Expression) -> Expression:
-        return _call(span, "interval", text)
+        return _call(span, "interval" if isinstance(text, tree.Constant) else "cast_interval", text)
 
     def computed_interval(self, span: Span, amount: Expression, unit: Token) -> Expression:
         return tree.Binary(span, "*", _call(span, "interval", _text(span, f"1 {unit}")), amount)
@@ -77,6 +79,11 @@ class CallBuilder(ExpressionBuilder):
 
     def distinct_call(self, span: Span, name: Name, *arguments: Expression) -> tree.Call:
         return tree.Call(span, name, arguments, is_distinct=True)
+
+    def distinct_row_call(self, span: Span, name: Name, row: tuple[Expression, ...]) -> tree.Call:
+        if name.text.lower() != "count":
+            raise ProgramError(f"`{name.text}` takes no row of values", "only `count(distinct (a, b))` does", span)
+        return self.distinct_call(span, name, _call(span, ROW, *row))
 
     def orderings(self, span: Span, *orderings: tree.Ordering) -> tuple[tree.Ordering, ...]:
         return orderings

@@ -154,7 +154,7 @@ def _pliancy(value: Expr) -> int:
     """How readily a value takes the type of those beside it: a null most, and then an empty array and a literal."""
     if isinstance(value, Call) and value.name == "list_value":
         return min([2, *map(_pliancy, value.arguments)])
-    return 3 if is_null(value) else int(isinstance(value, Constant) and not value.type.is_decimal)
+    return 3 * is_null(value) + (isinstance(value, Constant) and not value.type.is_decimal)
 
 
 def widened(value: Expr, type: Type) -> Expr | None:

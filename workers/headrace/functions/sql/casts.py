@@ -10,8 +10,9 @@ from headrace.errors import ProgramError, RowError
 from headrace.functions import core, decimals, instants
 from headrace.functions.conversion import PARSERS, Converter, converter, fitted
 from headrace.functions.registry import Registry, call
+from headrace.functions.sql import intervals
 from headrace.functions.typed import from_python
-from headrace.functions.values import BOUNDS, REALS, shorten_float32
+from headrace.functions.values import BOUNDS, REALS, shorten_float32, text_writer
 from headrace.plan.check.operators import comparison, is_ordered
 from headrace.plan.coercion import adopted, is_null, is_number, unified
 from headrace.plan.expressions import Call, Choice, Constant, Expr, Type
@@ -40,7 +41,7 @@ def cast(value: Expr, target: Type, is_lenient: bool = False) -> Expr:
         value = adopted(value, _WHOLE)
     if value.type is target:
         return value
-    convert = _converter(value.type, target)
+    convert = _converter(value.type, target, is_lenient)
     inline = _INLINE.get((value.type, target), "")
     result = call("cast_as", partial(_or_null, convert) if is_lenient else convert, [value], target, inline=inline)
     if not isinstance(value, Constant):
@@ -57,10 +58,21 @@ def _or_null(convert: Converter, value: Any) -> Any:
     return None
 
 
-def _converter(source: Type, target: Type) -> Converter:
-    if target is Type.STRING and source in _TEXTS:
-        return _TEXTS[source]
-    if source is Type.OBJECT and target is not Type.STRING:
+def sql_text_writer(type: Type) -> Converter:
+    """Writes a value that is not null as `CAST(x AS text)` does."""
+    return _TEXTS.get(type) or text_writer(type)
+
+
+def _converter(source: Type, target: Type, is_lenient: bool = False) -> Converter:
+    if target is Type.STRING:
+        return sql_text_writer(source)
+    if source.kind == target.kind == "array":
+        convert = _converter(source.element, target.element, is_lenient)
+        each = partial(_or_null, convert) if is_lenient else convert
+        return lambda items: [None if item is None else each(item) for item in items]
+    if source is target:
+        return lambda value: value
+    if source is Type.OBJECT:
         return partial(_from_object, target)
     if source is Type.STRING and (is_number(target) or target is Type.BOOL):
         return partial(_parse, target)
@@ -117,6 +129,9 @@ def cast_as(value: Expr, name: Expr) -> Expr:
 def try_cast(value: Expr, name: Expr) -> Expr:
     """`TRY_CAST(x AS type)`: null where `CAST` would fail."""
     return cast(value, core.type_named(name), is_lenient=True)
+
+
+CASTS.binder("cast_interval(text any) -> interval")(intervals.from_text)
 
 
 def one_type(name: str, *values: Expr) -> list[Expr]:

@@ -9,10 +9,9 @@ from headrace.functions import decimals
 from headrace.functions.conversion import fitted
 from headrace.functions.limits import check_scatter, check_text
 from headrace.functions.registry import Registry, call
-from headrace.functions.sql.casts import one_type
-from headrace.functions.values import text_writer
+from headrace.functions.sql.casts import cast, one_type, sql_text_writer
 from headrace.plan.check.operators import is_ordered, member, subscript
-from headrace.plan.coercion import decimal_of, is_number, widened
+from headrace.plan.coercion import adopted, common_type, decimal_of, is_number, widened
 from headrace.plan.expressions import Call, Expr, Type
 
 COLLECTIONS = Registry(title="SQL: arrays and maps", doc="A null argument gives null.", nulls="null")
@@ -24,9 +23,12 @@ def _element(name: str, value: Expr, kind: str) -> Type:
     return value.type.element
 
 
-@COLLECTIONS.binder("list_value(x any, ...) -> any")
+@COLLECTIONS.binder("list_value([x any, ...]) -> any")
 def list_value(*values: Expr) -> Expr:
-    """An array of the values, which may be null. Also written `[1, 2]` or `ARRAY[1, 2]`."""
+    """An array of the values, which may be null. Also written `[1, 2]` or `ARRAY[1, 2]`. It takes the type of an array
+    beside it that can hold its values, as `[]` does in `coalesce(items, [])`."""
+    if not values:
+        return Call("list_value", (), list, type=Type.array(Type.OBJECT))
     items = one_type("an array", *values)
     if items[0].type.kind == "interval":
         raise ProgramError("an array can't hold intervals", "take their seconds with `epoch(x)`")
@@ -35,8 +37,10 @@ def list_value(*values: Expr) -> Expr:
 
 @COLLECTIONS.binder("list_contains(items collection, x any) -> bool")
 def contains(items: Expr, value: Expr) -> Expr:
-    """Whether the array has the item. Also written `x = ANY(items)`."""
+    """Whether the array has the item. `x = ANY(items)` is the same, but null if none matches and one is null."""
     element = _element("list_contains", items, "array")
+    if widened(value, element) is None and (wider := common_type(element, adopted(value, element).type)):
+        items, element = cast(items, Type.array(wider)), wider
     if (item := widened(value, element)) is None:
         raise ProgramError(f"these items are {element.value}, not {value.type.value}", "use `CAST`", value.span)
     return call("list_contains", lambda held, wanted: wanted in held, [items, item], Type.BOOL)
@@ -53,7 +57,7 @@ def array_length(items: Expr, dimension: Expr | None = None) -> Expr:
 @COLLECTIONS.binder("array_to_string(items collection, separator string) -> string")
 def array_to_string(items: Expr, separator: Expr) -> Expr:
     """The items that are not null, with the separator between them."""
-    write = text_writer(_element("array_to_string", items, "array"))
+    write = sql_text_writer(_element("array_to_string", items, "array"))
 
     def join(held: list[Any], between: str) -> str:
         texts = [write(item) for item in held if item is not None]

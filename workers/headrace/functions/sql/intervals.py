@@ -1,16 +1,17 @@
 """Intervals, and arithmetic on times. `language.types` says how an interval is held."""
 
+import re
 from calendar import monthrange
 from fractions import Fraction
 from typing import Any, Final
 
-from headrace.errors import ProgramError
+from headrace.errors import ProgramError, RowError
 from headrace.functions import instants
 from headrace.functions.conversion import fitted
 from headrace.functions.registry import call
-from headrace.language.intervals import parse_interval
-from headrace.plan.coercion import adopted, is_number, widened
-from headrace.plan.expressions import Arithmetic, Constant, Expr, Type
+from headrace.language.intervals import MONTHS, parse_interval, unit_named
+from headrace.plan.coercion import adopted, is_null, is_number, widened
+from headrace.plan.expressions import Arithmetic, Constant, Expr, Type, children
 
 _TIMES: Final = (Type.TIMESTAMP, Type.DATE)
 _INTERVALS: Final = (Type.INTERVAL, Type.CALENDAR_INTERVAL)
@@ -23,6 +24,30 @@ def constant(text: Expr) -> Expr:
     except ValueError as error:
         raise ProgramError(str(error), "write `INTERVAL '5' MINUTE` or `INTERVAL '1 day 2 hours'`", text.span) from None
     return Constant((months, us), type=Type.CALENDAR_INTERVAL) if months else Constant(us, type=Type.INTERVAL)
+
+
+def from_text(text: Expr) -> Expr:
+    """Written `text::interval`. It can have months or years only if a literal names them, as in `n || ' months'`."""
+    if text.type in _INTERVALS:
+        return text
+    if text.type is not Type.STRING and not is_null(text):
+        raise ProgramError(f"a value of type {text.type.value} is no interval", "write `INTERVAL (n) SECOND`")
+    if _names_months(text):
+        return call("cast_interval", parse_interval, [text], Type.CALENDAR_INTERVAL)
+    return call("cast_interval", _without_months, [text], Type.INTERVAL)
+
+
+def _names_months(text: Expr) -> bool:
+    if isinstance(text, Constant) and isinstance(text.value, str):
+        return any(unit_named(word) in MONTHS for word in re.findall("[A-Za-z]+", text.value))
+    return any(map(_names_months, children(text)))
+
+
+def _without_months(text: str) -> int:
+    months, us = parse_interval(text)
+    if months:
+        raise RowError("this interval has months or years, which have no one length", "write `INTERVAL (n) MONTH`")
+    return us
 
 
 def moved(us: int, by: Any) -> int:
@@ -55,8 +80,16 @@ def time_arithmetic(operator: Any, left: Expr, right: Expr) -> Expr:
             return Arithmetic("-", _timestamp(left), _timestamp(right), type=Type.INTERVAL)
         if left.type is right.type is Type.INTERVAL:
             return Arithmetic(operator, left, right, type=Type.INTERVAL)
+        if left.type in _INTERVALS and right.type in _INTERVALS:
+            sides = [left, right if operator == "+" else _negated(right)]
+            return call("+ intervals", _sum, sides, Type.CALENDAR_INTERVAL)
     hint = "add an interval to a time, as in `at + INTERVAL '5' MINUTE`, or subtract two times"
     raise ProgramError(f"`{operator}` does not apply to {left.type.value} and {right.type.value}", hint)
+
+
+def _sum(*intervals: Any) -> tuple[int, int]:
+    months, us = zip(*((0, one) if isinstance(one, int) else one for one in intervals), strict=True)
+    return fitted(Type.LONG, sum(months)), fitted(Type.LONG, sum(us))
 
 
 def _timestamp(time: Expr) -> Expr:

@@ -83,7 +83,20 @@ class ContinuousQuantile(DiscreteQuantile):
         if not count:
             return None
         weight = self._fraction * (count - 1) % 1
-        return float((Fraction(below) * (1 - weight) + (Fraction(above) * weight if weight else 0)) / self._unit)
+        return self.rounded(Fraction(below) * (1 - weight) + (Fraction(above) * weight if weight else 0))
+
+    def rounded(self, between: Fraction) -> Any:
+        return float(between / self._unit)
+
+
+class TimeQuantile(ContinuousQuantile):
+    def rounded(self, between: Fraction) -> Any:
+        return round(between)
+
+
+for _kind in ("timestamp", "interval"):
+    _signature = f"quantile_cont(x {_kind}, fraction constant number) -> {_kind}"
+    SQL.aggregator(_signature, "Times are rounded to the microsecond.", grows=True, check=_check_fraction)(TimeQuantile)
 
 
 class OfDistinct(Aggregator):

@@ -72,6 +72,8 @@ class Request:
             return subscript(_array_agg(self), Constant(1 if self.name == "firstval" else -1, type=Type.INT))
         if self.name in ("min", "max", "sum") and [value.type for value in self.arguments] == [Type.BOOL]:
             return _of_bools(self)
+        if self.name == "count" and self.is_distinct and [value.type.is_nested for value in self.arguments] == [True]:
+            return replace(self, arguments=[Call("key", tuple(self.arguments), _key, type=Type.STRING)]).value()
         if self.order_by:
             raise ProgramError(f"`{self.name}` takes no `order by`", "remove it, or use `arg_min(x, key)`")
         if self.is_distinct and self.name not in (*_DISTINCT, *_IGNORE_REPEATS):
@@ -102,6 +104,20 @@ def as_taken(written: Sequence[Expr], converted: Sequence[Expr] | None) -> tuple
     """A call's arguments. A `null` stays as it was written, since its type is part of the name of stored state."""
     pairs = zip(written, converted or written, strict=True)
     return tuple(old if isinstance(old, Constant) and old.value is None else new for old, new in pairs)
+
+
+def row_key(values: Sequence[Expr]) -> Expr:
+    """Stands for `(a, b)` in a distinct count. As in SQL, a row of nulls is not null."""
+    return Call("row key", tuple(values), lambda *held: _key(held), type=Type.STRING)
+
+
+def _key(value: Any) -> str | None:
+    """One text for all values that are equal, whatever the order of a map's keys or the sign of a zero."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join([_key(item) or '' for item in value])};{len(value)}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(sorted([f'{name!r}:{_key(item)}' for name, item in value.items()]))}}}"
+    return None if value is None else repr(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _count_if(request: Request) -> Expr:

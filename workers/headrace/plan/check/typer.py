@@ -8,6 +8,7 @@ from typing import Any
 
 from headrace.errors import ProgramError, did_you_mean
 from headrace.language import tree
+from headrace.language.build_calls import ROW
 from headrace.language.build_expressions import starts_with_not
 from headrace.language.window_spellings import window_hint
 from headrace.plan import expressions as typed
@@ -17,7 +18,7 @@ from headrace.plan.check import operators, suspects, unsupported
 from headrace.plan.check.context import Context, entry_named
 from headrace.plan.check.hints import a, located
 from headrace.plan.check.scope import Scope
-from headrace.plan.check.sql_aggregates import Request, aggregate_named
+from headrace.plan.check.sql_aggregates import Request, aggregate_named, row_key
 from headrace.plan.coercion import adopted, unified
 from headrace.plan.expressions import Constant, Expr, Type
 
@@ -56,6 +57,8 @@ class Typer:
             case tree.Access(part=index):
                 assert not isinstance(index, tree.Name)
                 return operators.subscript(self.value(node.value), self._argument(index), node.span)
+            case tree.Call() if node.name.text == ROW:
+                return row_key(self.arguments(node))
             case tree.Call():
                 return self._call(node)
             case tree.Binary(operator="and" | "or" as logical):
@@ -127,6 +130,8 @@ class Typer:
             return typed.Not(self._binary(inner), type=Type.BOOL, span=node.span)
         if isinstance(second, tree.Call) and (operator, second.name.text.lower()) in (("==", "any"), ("!=", "all")):
             found = self._call(tree.Call(node.span, tree.Name(node.span, "list_contains"), (*second.arguments, first)))
+            if isinstance(found, typed.Call):
+                found = replace(found, name="= any", function=_equals_any)
             return found if operator == "==" else typed.Not(found, type=Type.BOOL, span=node.span)
         left, right = self.value(first), self.value(second)
         if operator not in _COMPARISONS:
@@ -208,6 +213,15 @@ class Typer:
         entry = catalog.aggregators.get(name)
         with located(node.span, f"write `{entry.usage}`" if entry else "see docs/functions.md"):
             return Request(name, arguments, node.is_distinct, condition, order_by, catalog, add).value()
+
+
+def _equals_any(items: list[Any] | None, value: Any) -> bool | None:
+    """As a run of `=` joined by `OR`, so a null item leaves the answer unknown unless another matches."""
+    if not items:
+        return None if items is None else False
+    if value is not None and value in items:
+        return True
+    return None if value is None or None in items else False
 
 
 def unknown_call(context: Context, name: tree.Name, wanted: str) -> ProgramError:
