@@ -7,9 +7,12 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.descriptor_pb2 import DescriptorProto
+from google.protobuf.message_factory import GetMessageClass
 
+from headrace.connectors.registry.client import Definition
 from headrace.errors import Outage, ProgramError
 from headrace.formats.codec import BadRecord
+from headrace.formats.protobuf.compiler import compile_file
 from tests.formats.records import read, record, sink, source, write
 from tests.formats.test_contract import damaged
 
@@ -201,3 +204,64 @@ def test_a_derived_schema_may_grow_but_not_renumber_its_subjects_fields(registry
     with pytest.raises(Outage, match="renumber the field `b`, 2 to 3"):
         written(inserted)
     assert len(registry.schemas) == 2
+
+
+MICRO = b"\x12\x03\x10\xe8\x07"
+MICRO_TEXT = "1970-01-01T00:00:00.000001+00:00"
+
+
+@pytest.mark.parametrize(
+    ("type", "path", "expected"),
+    [
+        ("object", "s.t", MICRO_TEXT),
+        ("object", "s", {"x": 0, "t": MICRO_TEXT, "i": None, "e": "A", "es": [], "by": {}, "day": None}),
+        ("string", "s", f'{{"x":0,"t":"{MICRO_TEXT}","i":null,"e":"A","es":[],"by":{{}},"day":null}}'),
+        ("struct<t object>", "s", [MICRO_TEXT]),
+    ],
+)
+def test_a_moment_with_no_column_of_its_own_keeps_its_microseconds(type, path, expected):
+    assert read(source(f"s {type}", f"{NESTED}, map.attributes.s='{path}'"), b"\x0a\x05" + MICRO) == [(expected,)]
+
+
+def test_a_moment_written_into_a_struct_keeps_its_microseconds():
+    text = 'syntax = "proto3"; import "google/protobuf/struct.proto"; message M { google.protobuf.Struct s = 1; }'
+    options = f"map.type='protobuf', schema.def='{text}'"
+    (value,) = write(sink("s struct<t timestamp>", options), ([1],))
+    assert read(source("s object", options), value) == [({"t": MICRO_TEXT},)]
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [("t timestamp", [(1,)]), ("t object", [(MICRO_TEXT,)]), ("t long", "wrong-type")],
+)
+def test_a_moment_in_a_key_keeps_its_microseconds(column, expected):
+    text = DEEP.replace("\n", " ")
+    keys = f"key.format='protobuf', key.record.name='S', key.schema.def='{text}', key.fields='t'"
+    assert read(source(column, keys), "{}", key=MICRO) == expected
+
+
+@pytest.mark.parametrize("label", ["", "optional"])
+def test_a_map_may_be_spelled_out_as_javas_serializer_registers_it(registry, label):
+    text = f"""syntax = "proto3"; package shop;
+    message Order {{
+      repeated .shop.Order.CountsEntry counts = 1;
+      message CountsEntry {{
+        option map_entry = true;
+        {label} string key = 1; {label} int32 value = 2;
+      }}
+      message Line {{ string item = 1; }}
+    }}"""
+    registry.add("o", text, schemaType="PROTOBUF")
+    options = f"map.type='protobuf', {registry.option}"
+    order, line = b"\0\0\0\0\x01\0\x0a\x05\x0a\x01k\x10\x02", b"\0\0\0\0\x01\x04\0\x02\x0a\x03oar"
+    assert read(source("counts map<string, int>", options), order) == [({"k": 2},)]
+    assert read(source("item string", options), line) == [("oar",)]
+    assert write(sink("item string", f"{options}, schema.id='1', record.name='Line'"), ("oar",)) == [line]
+
+
+def test_confluents_serializer_counts_a_maps_entry_among_the_messages(registry):
+    text = 'syntax = "proto3"; message Order { map<string, int32> counts = 1; message Line { string item = 1; } }'
+    line = GetMessageClass(compile_file(Definition("PROTOBUF", text)).pool.FindMessageTypeByName("Order.Line"))
+    serialize = ProtobufSerializer(line, SchemaRegistryClient({"url": registry.url}))
+    value = serialize(line(item="oar"), SerializationContext("t", MessageField.VALUE))
+    assert read(source("item string", f"map.type='protobuf', {registry.option}"), value) == [("oar",)]

@@ -4,13 +4,14 @@ import re
 import subprocess
 import sys
 from base64 import b64decode
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib import resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Final
 
-from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 
@@ -21,6 +22,10 @@ _OWN_NAME: Final = "headrace-schema.proto"
 _IMPORT_NAME: Final = re.compile(r"(?:\w[\w.-]{0,200}/){0,30}\w[\w.-]{0,200}")
 _BASE64: Final = re.compile(r"[A-Za-z0-9+/]+=*")
 _LONGEST_RUN_S: Final = 30
+# Java's serializer spells a map out as a message with this option, which protoc lets nobody else set.
+_MAP_ENTRY: Final = re.compile(r"\boption\s+map_entry\s*=\s*true\s*;")
+# An option with no effect here. It marks the entries that count in a record's indexes, as those of `map<>` do not.
+COUNTED: Final = "no_standard_descriptor_accessor"
 
 
 @lru_cache(maxsize=256)
@@ -43,6 +48,9 @@ def _decoded(texts: dict[str, str]) -> list[FileDescriptorProto]:
         own = [FileDescriptorProto.FromString(b64decode(text)) for text in texts.values()]
     except DecodeError as error:
         raise ValueError(str(error)) from None
+    for message in _all_messages(top for file in own for top in file.message_type):
+        if message.options.map_entry:
+            setattr(message.options, COUNTED, True)
     standard = {name for file in own for name in file.dependency} - {file.name for file in own}
     if not all(map(_IMPORT_NAME.fullmatch, standard)):
         raise ValueError("it imports a file whose name is not a relative path")
@@ -60,9 +68,28 @@ def _compiled(texts: dict[str, str]) -> list[FileDescriptorProto]:
             if (path := sources / name).is_dir() or any(parent.is_file() for parent in path.parents):
                 raise ValueError(f"it refers to `{name}` as a file and as a folder")
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text.removeprefix("\ufeff"), encoding="utf-8")
+            path.write_text(_MAP_ENTRY.sub(f"option {COUNTED} = true;", text.removeprefix("\ufeff")), encoding="utf-8")
         _run_protoc(folder)
-        return list(FileDescriptorSet.FromString(Path(folder, "descriptors").read_bytes()).file)
+        files = list(FileDescriptorSet.FromString(Path(folder, "descriptors").read_bytes()).file)
+    for message in _all_messages(top for file in files for top in file.message_type):
+        if getattr(message.options, COUNTED) and [field.name for field in message.field] == ["key", "value"]:
+            _make_map_entry(message)
+    return files
+
+
+def _all_messages(among: Iterable[DescriptorProto]) -> Iterator[DescriptorProto]:
+    for message in among:
+        yield message
+        yield from _all_messages(message.nested_type)
+
+
+def _make_map_entry(message: DescriptorProto) -> None:
+    message.options.map_entry = True
+    # They may be written as `optional`, which an entry's fields can't be.
+    message.ClearField("oneof_decl")
+    for field in message.field:
+        field.ClearField("oneof_index")
+        field.ClearField("proto3_optional")
 
 
 def _run_protoc(folder: str) -> None:

@@ -17,7 +17,7 @@ from headrace.formats.protobuf.compiler import compile_file
 from headrace.formats.protobuf.fast import flat_writer, message_loop
 from headrace.formats.protobuf.renumbering import check_numbers
 from headrace.formats.protobuf.schemas import derived_schema, find_message, indexed_message, is_named, members_of
-from headrace.formats.protobuf.values import check_understood, field_reader, fill, for_column, to_data, untyped
+from headrace.formats.protobuf.values import as_key, check_understood, field_reader, fill, for_column, to_data
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, Format, Mapping, Paths, Writer
 from headrace.formats.records import HEADER_BYTES, BadRecord, is_framed
 from headrace.formats.schemas import Schemas, check_members
@@ -142,7 +142,7 @@ def document(options: Options) -> Callable[[bytes], Any]:
 
     def read(data: bytes) -> Any:
         described, start = messages.locate(data)
-        return untyped(to_data(_parse(described, data[start:])))
+        return as_key(to_data(_parse(described, data[start:])))
 
     return _named("it", read)
 

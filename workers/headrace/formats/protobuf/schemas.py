@@ -8,6 +8,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
 from headrace.formats.options import Options
+from headrace.formats.protobuf.compiler import COUNTED
 from headrace.formats.records import BadRecord
 from headrace.plan.expressions import Type
 
@@ -53,8 +54,10 @@ def is_named(message: Any, name: str | None) -> bool:
 
 
 def _inside(message: Any) -> list[Any]:
-    """The registry counts the messages that are written, which a map's entry is not."""
-    return [inner for inner in message.nested_types if not inner.GetOptions().map_entry]
+    """The registry counts the messages that are written, which the entry of a `map<>` is not."""
+    return [
+        inner for inner in message.nested_types if not (own := inner.GetOptions()).map_entry or getattr(own, COUNTED)
+    ]
 
 
 def _messages(among: Sequence[Any], path: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Any]]:

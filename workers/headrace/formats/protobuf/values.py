@@ -48,6 +48,7 @@ def _enum(name: str, number: int) -> _Enum:
 def for_column(field: Field) -> Callable[[Any], Any]:
     """Keeps what the column takes of a value, with enums and moments in the form that its type asks for."""
     column, is_number = field.type, field.type in BOUNDS or field.type in REALS
+    is_text = column in (Type.STRING, Type.OBJECT)
     members = [(name, for_column(Field(f"{field.name}.{name}", inner))) for name, inner in column.members]
     item = for_column(Field(f"{field.name}[]", column.element)) if column.kind in ("array", "map") else None
 
@@ -59,30 +60,42 @@ def for_column(field: Field) -> Callable[[Any], Any]:
             return {key: item(held) for key, held in value.items()} if kind is dict else list(map(item, value))
         if kind is _Enum and column in BOUNDS:
             return value.number
-        if kind is _FineMoment and column not in (Type.STRING, Type.OBJECT):
+        if kind is _FineMoment and not is_text:
             cure = "declare it a string, which takes all nine digits"
             raise BadRecord("out-of-range", f"`{field.name}` holds {value}, which is finer than a microsecond: {cure}")
         if kind is datetime and is_number and value.microsecond % 1000:
             message = f"`{field.name}` holds {value.isoformat()}, which is finer than a millisecond"
             raise BadRecord("out-of-range", f"{message}: declare it a timestamp")
         try:
-            return untyped(value)
+            return untyped(value, is_text)
         except ValueError as error:
             raise BadRecord("out-of-range", f"`{field.name}` holds a value that can't be read: {error}") from None
 
     return convert
 
 
-def untyped(value: Any) -> Any:
-    """All of a value that was read. An enum is its name, and a moment with nanoseconds is text."""
+def untyped(value: Any, times_as_text: bool = False) -> Any:
+    """All of a value that was read. An enum is its name, and a moment with nanoseconds is always text."""
     kind = type(value)
     if kind is dict:
-        return {name: untyped(held) for name, held in value.items()}
+        return {name: untyped(held, times_as_text) for name, held in value.items()}
     if kind is list:
-        return list(map(untyped, value))
+        return [untyped(held, times_as_text) for held in value]
+    if times_as_text and kind in (datetime, date):
+        return value.isoformat()
     if kind is _Unreadable:
         raise ValueError(value.reason)
     return str(value) if kind is _Enum or kind is _FineMoment else value
+
+
+def as_key(value: Any) -> Any:
+    """`untyped`, for columns of any type. A moment is text wherever a number would cut it, and two keys become one."""
+    kind = type(value)
+    if kind is dict:
+        return {name: as_key(held) for name, held in value.items()}
+    if kind is list:
+        return list(map(as_key, value))
+    return untyped(value, kind is datetime and value.microsecond % 1000 != 0)
 
 
 def check_understood(message: Any) -> None:
@@ -222,7 +235,7 @@ def _set_message(message: Any, value: Any, within: str) -> None:
             message.value = unscaled.to_bytes(max(unscaled, ~unscaled).bit_length() // 8 + 1, signed=True)
             message.precision, message.scale = len(str(abs(unscaled))), len(fraction)
         case name if name in _OF_JSON:
-            ParseDict(plain(value), message)
+            ParseDict(plain(untyped(value, times_as_text=True)), message)
         case _ if is_wrapper(described) or is_list(described):
             _set(message, described.fields[0], value, within)
         case _:
