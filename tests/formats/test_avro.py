@@ -333,3 +333,19 @@ def test_a_sink_rounds_nothing(avro_type, type, fits, does_not):
     written, refused = sink(f"x {type}", inline(schema(x=avro_type))).encode([(fits, 0), (does_not, 0)])
     assert written.error is None
     assert (refused.error.cause, "`x`" in refused.error.message) == ("unwritable", True)
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        {"type": "string", "default": None},
+        {"type": ["null", "string"], "default": 0},
+        {"type": {"type": "bytes", "logicalType": "decimal", "precision": 2, "scale": 5}},
+        {"type": {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": -2}},
+    ],
+)
+def test_a_schema_that_a_registry_accepts_is_read_despite_a_flaw_in_another_field(registry, member):
+    registry.add(
+        "o", {"type": "record", "name": "O", "fields": [{"name": "x", **member}, {"name": "id", "type": "int"}]}
+    )
+    assert read(source("id int", registry.options), b"\0\0\0\0\x01\0\x0e") == [(7,)]

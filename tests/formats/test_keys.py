@@ -136,3 +136,17 @@ def test_many_keys_of_other_rows_refuse_only_their_own_tombstones_up_to_the_limi
     tombstones = [record(None, key=b"%d" % number) for number in (-2, *range(99))]
     restored = StrayKeys(reader.is_stray, strays.bits)
     assert list(restored.refused(tombstones, reader.decode_batch(tombstones)[0])) == refused
+
+
+@pytest.mark.parametrize(("type", "value", "body"), [("bytes", b"\x02a", b"\x02a"), ("decimal(5,2)", 158, b"\0\x9e")])
+def test_a_framed_avro_key_of_bytes_has_no_length_as_in_confluents_serializer(registry, type, value, body):
+    options = f"key.format='avro', key='id', {registry.option}"
+    (written,) = sink(f"id {type}", options).encode([(value, 0)])
+    assert written.key == b"\0\0\0\0\x01" + body
+    assert read(source(f"id {type}", options), "{}", key=b"\0\0\0\0\x01" + body) == [(value,)]
+
+
+@pytest.mark.parametrize(("keys", "start"), [("key='id'", b""), ("key.fields='id'", b"\x02\x02")])
+def test_a_decimal_in_an_avro_key_has_the_fewest_bytes_as_in_java(registry, keys, start):
+    (written,) = sink("id decimal(5,2)", f"key.format='avro', {keys}, {registry.option}").encode([(-128, 0)])
+    assert written.key == b"\0\0\0\0\x01" + start + b"\x80"

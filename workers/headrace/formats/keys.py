@@ -17,6 +17,8 @@ from headrace.rows import Row
 WIDTHS: Final = {"int": 4, "long": 8}
 # The formats that hold one value, with its type.
 KEY_TYPES: Final = {"text": Type.STRING, "int": Type.INT, "long": Type.LONG}
+# Of the record in a key's derived schema.
+KEY_NAME: Final = "Key"
 _FORMATS: Final = (*KEY_TYPES, "json", "json-schema", "avro", "protobuf")
 
 KeyWriter = Callable[[Row], bytes | None]
@@ -125,7 +127,7 @@ def key_writer(options: Options, subject: str) -> KeyWriter | None:
     else:
         own = options.for_key(name, fields)
         own.is_bare = is_bare
-        own.values = {"schema.subject": subject, "default.name": "Key", **own.values}
+        own.values = {"schema.subject": subject, "default.name": KEY_NAME, **own.values}
         write = format_of(own).writer(own).one
     if is_bare:
         return lambda row: None if (value := row[positions[0]]) is None else write((value,))

@@ -31,6 +31,8 @@ class Definition(NamedTuple):
     text: str
     # The name and text of each schema that it refers to, directly or not. Each comes after those that it needs.
     references: tuple[tuple[str, str], ...] = ()
+    # It is someone else's, and records have been written with it, so a flaw that they don't show must not refuse them.
+    is_registered: bool = False
 
 
 class Registry:
@@ -59,7 +61,8 @@ class Registry:
     def _definition(self, schema: Any) -> Definition:
         if not isinstance(schema.schema_str, str):
             raise Outage(f"the answer from {self._address} holds no schema", "check `schema.registry`")
-        return Definition(schema.schema_type or "AVRO", schema.schema_str, tuple(self._references(schema, set())))
+        references = tuple(self._references(schema, set()))
+        return Definition(schema.schema_type or "AVRO", schema.schema_str, references, is_registered=True)
 
     def _references(self, schema: Any, seen: set[tuple[str, str, int]]) -> list[tuple[str, str]]:
         found = []

@@ -15,6 +15,7 @@ from headrace.formats.avro.values import to_avro, untagged
 from headrace.formats.batches import ByHeader
 from headrace.formats.fields import from_native
 from headrace.formats.json import mapper as json_format
+from headrace.formats.keys import KEY_NAME
 from headrace.formats.options import Options
 from headrace.formats.protocol import Batching, DecodeBatch, Format, Mapping, Paths, Writer
 from headrace.formats.records import HEADER_BYTES, MAX_NESTING, BadRecord, is_framed
@@ -43,17 +44,28 @@ def reader(options: Options, paths: Paths) -> Mapping:
     def split(value: bytes) -> Sequence[Any]:
         if own and not schemas.registry:
             return events_of(value, own, wanted, target)
-        return events_of(value[HEADER_BYTES:], _schema_of(value, schemas), wanted, target)
+        return _framed_events(value, schemas, wanted, target)
 
     pairs = zip(options.fields, paths, strict=True)
     getters = [json_format.getter(field, path, options, from_native(field)) for field, path in pairs]
     return Mapping(split, getters, required, batch)
 
 
-def _schema_of(value: bytes, schemas: Schemas[Schema]) -> Schema:
+def _framed_events(
+    value: bytes, schemas: Schemas[Schema], wanted: str | None = None, target: Any = None
+) -> Sequence[Any]:
     if not is_framed(value):
         raise BadRecord("invalid-avro", "the record does not start with a zero byte and a schema id")
-    return schemas.of_record(value)
+    schema = schemas.of_record(value)
+    return events_of(body_of(value, schema), schema, wanted, target)
+
+
+def body_of(framed: bytes, schema: Schema) -> bytes:
+    """As Avro. Where the whole schema is `bytes`, Confluent's serializers leave out the length."""
+    if not schema.is_bytes:
+        return framed[HEADER_BYTES:]
+    schemaless_writer(body := BytesIO(), "bytes", framed[HEADER_BYTES:])
+    return body.getvalue()
 
 
 def events_of(body: bytes, schema: Schema, wanted: str | None = None, target: Any = None) -> Sequence[Any]:
@@ -82,7 +94,7 @@ def _branch_index(data: BytesIO) -> int:
 def document(options: Options) -> Callable[[bytes], Any]:
     schemas = Schemas(options, "AVRO", parse)
     if schemas.registry:
-        return lambda data: events_of(data[HEADER_BYTES:], _schema_of(data, schemas))[0]
+        return lambda data: _framed_events(data, schemas)[0]
     if (own := schemas.written) is None:
         raise options.error("Avro can't be read without its schema", "give `schema.registry` or `key.schema.def`")
     return lambda data: events_of(data, own)[0]
@@ -113,27 +125,35 @@ def writer(options: Options) -> Writer:
             if "default" not in member:
                 options.position(member["name"], "the Avro schema")
     always_fits = not (schemas.is_named or schemas.written) and options.mapper.payload is None
+    # A key's decimals must be the very bytes that Java writes. A value's are spared the conversion.
+    has_decimal_key = options.get("default.name") == KEY_NAME and any("decimal" in f.type.value for f in options.fields)
 
     @cache
-    def resolved() -> tuple[bytes, Any, dict[str, Any]]:
-        """The bytes before each record, its schema and the named types."""
+    def resolved() -> tuple[bytes, Any, dict[str, Any], bool]:
+        """The bytes before each record, its schema, the named types, and whether it is bytes with no length."""
         header, schema = resolve()
         if not (record := written_type(schema)):
             raise Outage(f"the sink's schema has no record type `{name}`", "check `schema.id` and `record.name`")
         index = BytesIO()
         if schema.is_union:
             schemaless_writer(index, "long", schema.branches.index(record))
-        return header + index.getvalue(), record, schema.named
+        return header + index.getvalue(), record, schema.named, bool(header) and schema.is_bytes
 
     def write(row: Sequence[Any]) -> bytes:
-        start, record, named = resolved()
+        start, record, named, is_raw = resolved()
         event = as_data(row)
         if options.is_bare and (always_fits or not is_named(record, None)):
             (event,) = event.values()
         if not always_fits:
             _check_fit(event := to_avro(event, record, named), record)
+        elif has_decimal_key:
+            event = to_avro(event, record, named)
         data = BytesIO()
         schemaless_writer(data, record, event)
+        if is_raw:
+            data.seek(0)
+            schemaless_reader(data, "long", None)
+            return start + data.read()
         return start + data.getvalue()
 
     return Writer(write)

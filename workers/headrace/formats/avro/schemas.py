@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Final
 
 from fastavro import parse_schema
-from fastavro.schema import UnknownType
+from fastavro.schema import SchemaParseException, UnknownType
 
 from headrace.connectors.registry.client import Definition
 from headrace.formats.avro.logical import with_own_readers
@@ -39,6 +40,11 @@ class Schema:
     # The branches as records are read by them.
     readable: list[Any]
 
+    @cached_property
+    def is_bytes(self) -> bool:
+        top = self.branches[0]
+        return not self.is_union and (top["type"] if isinstance(top, dict) else top) == "bytes"
+
     def record(self, name: str | None) -> Any:
         """The only record type, or in a union the one of that name."""
         records = [branch for branch in self.branches if is_named(branch, name if self.is_union else None)]
@@ -57,11 +63,19 @@ def parsed_marks(named: dict[str, Any]) -> dict[str, Any]:
 
 def _parsed(definition: Definition, each_object: Callable[[Any], Any]) -> tuple[list[Any], bool, dict[str, Any]]:
     named: dict[str, Any] = {}
+    is_lenient = definition.is_registered
+
+    def hook(part: dict[str, Any]) -> Any:
+        return each_object(_without_invalid_decimal(part) if is_lenient else part)
+
     try:
         for text in dict.fromkeys(text for _, text in definition.references):
-            parse_schema(json.loads(text, object_hook=each_object), named)
-        top = json.loads(definition.text, object_hook=each_object)
-        branches = [parse_schema(branch, named) for branch in (top if isinstance(top, list) else [top])]
+            parse_schema(json.loads(text, object_hook=hook), named, _ignore_default_error=is_lenient)
+        top = json.loads(definition.text, object_hook=hook)
+        branches = [
+            parse_schema(branch, named, _ignore_default_error=is_lenient)
+            for branch in (top if isinstance(top, list) else [top])
+        ]
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not JSON: {error}") from None
     except UnknownType as error:
@@ -78,6 +92,16 @@ def _parsed(definition: Definition, each_object: Callable[[Any], Any]) -> tuple[
     # A branch that is only a name must carry the named types with it, as a parsed record does.
     branches = [named[b] | parsed_marks(named) if isinstance(b, str) and b in named else b for b in branches]
     return branches, isinstance(top, list), named
+
+
+def _without_invalid_decimal(part: dict[str, Any]) -> dict[str, Any]:
+    """Avro's specification says to read it as the type that it annotates."""
+    if part.get("logicalType") == "decimal":
+        try:
+            parse_schema(part, {})
+        except SchemaParseException:
+            return {name: value for name, value in part.items() if name != "logicalType"}
+    return part
 
 
 def _has_endless_array(schema: Any, named: dict[str, Any]) -> bool:

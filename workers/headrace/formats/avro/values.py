@@ -101,12 +101,15 @@ def _whole(moment: Any, schema: Any) -> Any:
     return moment
 
 
-def _decimal(value: Any, schema: Any) -> Decimal:
+def _decimal(value: Any, schema: Any) -> Decimal | bytes:
     scale = schema.get("scale", 0)
     numerator, denominator = as_decimal(value, scale).as_integer_ratio()
     unscaled, rest = divmod(numerator * 10**scale, denominator)
     if rest or abs(unscaled) >= 10 ** schema["precision"]:
         raise ValueError(f"it has more digits than decimal({schema['precision']},{scale}) holds")
+    if schema["type"] == "bytes":
+        # The fewest, as Java writes. fastavro gives -128 one more, and a key would go to another partition.
+        return int(unscaled).to_bytes(max(unscaled, ~unscaled).bit_length() // 8 + 1, signed=True)
     return decimals.to_decimal(unscaled, scale)
 
 
