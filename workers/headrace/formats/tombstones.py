@@ -58,9 +58,9 @@ class PrimaryKeys:
             for read in self._framed_readers:
                 with suppress(BadRecord):
                     return read(key)
-        if self._only_type in (Type.INT, Type.LONG) and len(key) in WIDTHS.values() and not _is_text(key):
+        if self._only_type in (Type.INT, Type.LONG) and len(key) in WIDTHS.values() and not is_text(key):
             return int.from_bytes(key, signed=True)
-        if not _is_text(key):
+        if not is_text(key):
             raise BadRecord("bad-key", f"the key is not text, JSON or a known schema's: {CURE}")
         if (text := text_of(key)).lstrip().startswith(("{", '"')):
             with suppress(BadRecord):
@@ -76,7 +76,7 @@ class PrimaryKeys:
         return [*by_schema, _framed_json]
 
 
-def _is_text(key: bytes) -> bool:
+def is_text(key: bytes) -> bool:
     try:
         return not _CONTROL.search(key.decode())
     except UnicodeDecodeError:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Final
 
-from headrace.formats.avro.mapper import events_of
+from headrace.formats.avro.mapper import body_of, events_of
 from headrace.formats.avro.schemas import Schema, column_type, parse
-from headrace.formats.debezium.envelopes import Encodings
+from headrace.formats.debezium.envelopes import ALONE, Encodings
 from headrace.formats.debezium.values import Encoding
 from headrace.formats.options import Options
 from headrace.formats.records import HEADER_BYTES
@@ -44,18 +44,21 @@ def avro_reader(options: Options) -> Callable[[bytes, str | None], tuple[Any, En
     def read(data: bytes, member: str | None) -> tuple[Any, Encodings]:
         schema = schemas.of_record(data)
         if (identity := (data[:HEADER_BYTES], member)) not in known:
-            known[identity] = Encoding.of({"fields": _members(schema, member)}, schema.named).members
-        return events_of(data[HEADER_BYTES:], schema)[0], known[identity]
+            is_alone = member is None and not schema.record(None)
+            members = [{"name": ALONE, "type": schema.branches}] if is_alone else _members(schema, member)
+            known[identity] = Encoding.of({"fields": members}, schema.named).members
+        return events_of(body_of(data, schema), schema)[0], known[identity]
 
     return read
 
 
 def columns(options: Options) -> list[Field]:
     schema = _schemas(options).for_columns()
-    return [
-        Field(
-            own["name"],
-            COLUMN_TYPES.get(Encoding.of(own["type"], schema.named).name) or column_type(own["type"], schema.named),
-        )
-        for own in _members(schema, "after")
-    ]
+    return [Field(own["name"], _column_type(own["type"], schema)) for own in _members(schema, "after")]
+
+
+def _column_type(described: Any, schema: Schema) -> Type:
+    name = Encoding.of(described, schema.named).name
+    type = COLUMN_TYPES.get(name) or column_type(described, schema.named)
+    # Avro has no decimal with a negative scale, or one beyond its precision, as a database may.
+    return Type.STRING if name == "Decimal" and type is Type.BYTES else type

@@ -14,6 +14,8 @@ from headrace.formats.records import BadRecord, is_framed
 # Each column with its encoding. None where the record has no schema.
 Encodings = tuple[tuple[str, Encoding], ...] | None
 
+# In the encodings of a key that is one value and no record, the name of that value.
+ALONE: Final = ""
 _OPERATIONS: Final = ("c", "u", "d", "r", "t", "m")
 
 
@@ -42,6 +44,8 @@ def version_of(envelope: dict[str, Any]) -> int | None:
 
 def _connect_encodings(schema: Any, member: str | None) -> Encodings:
     try:
+        if member is None and "fields" not in schema:
+            return ((ALONE, Encoding.of(schema)),)
         fields = (
             next(own for own in schema["fields"] if own["field"] == member)["fields"] if member else schema["fields"]
         )
@@ -74,7 +78,7 @@ def wrapper_schema(data: bytes) -> bytes | None:
 class Envelopes:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._has_registry = options.get("schema.registry") is not None
+        self.has_registry = options.get("schema.registry") is not None
 
     def change(self, value: bytes) -> Change:
         envelope, encodings = self.read(value, "after")
@@ -90,7 +94,7 @@ class Envelopes:
 
     def read(self, data: bytes, member: str | None = None) -> tuple[Any, Encodings]:
         """With the encodings of the columns in `member`, or for a key those of the record itself."""
-        if self._has_registry and is_framed(data):
+        if self.has_registry and is_framed(data):
             return self._avro(data, member)
         if data.startswith(b'{"schema"'):
             try:

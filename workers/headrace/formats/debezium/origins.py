@@ -1,6 +1,7 @@
 """Where in a change a column's value is, and what the schema says of that place."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from typing import Any, Final
 
 from headrace.formats.debezium.envelopes import Change, Encodings
@@ -13,6 +14,7 @@ from headrace.functions.json_path import MISSING, Location, Path, compile_path
 from headrace.plan.expressions import Field
 
 _SIDES: Final = ("before", "after")
+_FIRST_NAME: Final = re.compile(r"""\$?\.?(?:after\.|\[['"]after['"]\]\.?)?(?:(\w+)|\[['"]([^'"]+)['"]\])""")
 
 
 class Origin:
@@ -34,6 +36,14 @@ class Origin:
         self._is_in_a_side = bool(path) and len(self._steps) > 1 and self._steps[0] in _SIDES
         # The database's name for it.
         self.name = path if path and self.is_query else ".".join(map(str, self._steps[self._is_in_a_side :]))
+        self._members = [name for name, _ in field.type.members]
+        self.is_whole_row = not self.is_query and self.envelope_steps in ([], ["after"])
+        self._outer = _outer_column(path, self._steps, self.is_query) if path else []
+        self.is_compound = self.is_whole_row or bool(self._outer)
+
+    def columns_behind(self, row: dict[str, Any]) -> Iterable[str]:
+        """The row's columns that the value is a part of, or is made of, if `is_compound`."""
+        return (self._members or row) if self.is_whole_row else self._outer
 
     def find(self, change: Change) -> Any:
         """The value as it was sent, or ABSENT."""
@@ -79,6 +89,13 @@ class Origin:
             return self._steps[1] in change.row
         parents = [Path(self._steps[:end]) for end in range(1, len(self._steps))]
         return any(parent.read(part) is None for parent in parents for part in (change.row, change.envelope))
+
+
+def _outer_column(path: str, steps: Location, is_query: bool) -> list[str]:
+    if is_query:
+        return [first[1] or first[2]] if (first := _FIRST_NAME.match(path)) else []
+    in_row = steps[1:] if steps and steps[0] == "after" else steps
+    return [str(in_row[0])] if len(in_row) > 1 else []
 
 
 def _reader(steps: Location) -> Callable[[Any], Any]:

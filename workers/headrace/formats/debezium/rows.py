@@ -1,22 +1,29 @@
 """The rows of a change, for a stream and a table. `operators.tables.changes` says what a table's last field holds."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Final
 
-from headrace.formats.debezium.envelopes import Change, Encodings, Envelopes, version_of
+from headrace.formats.debezium.envelopes import ALONE, Change, Encodings, Envelopes, version_of
 from headrace.formats.debezium.origins import Origin
-from headrace.formats.debezium.values import Values
+from headrace.formats.debezium.values import Encoding, Values
 from headrace.formats.fields import from_text, missing
+from headrace.formats.keys import WIDTHS
 from headrace.formats.options import Options
 from headrace.formats.protocol import ABSENT, Paths
-from headrace.formats.records import BadRecord, Record, headers_of, text_of
+from headrace.formats.records import HEADER_BYTES, BadRecord, Record, headers_of, is_framed, text_of
 from headrace.formats.scalars import Converter
+from headrace.formats.tombstones import is_text
+from headrace.plan.expressions import Type
 
 # What a getter gives for a large value that an update left alone, and so did not send.
 UNCHANGED: Final[Any] = object()
 _OTHER_KEY: Final = {"c": "__debezium.oldkey", "d": "__debezium.newkey"}
+# What a partial `before` has for a column that was not logged. None of them is large.
+_FILLERS: Final[tuple[Any, ...]] = (None, "", b"", [], {}, "{}", "[]")
+_COUNT: Final = re.compile(r"-?[0-9]{1,19}")
 
 
 class Columns:
@@ -26,7 +33,7 @@ class Columns:
         self.fields, self.values = options.fields, Values(options)
         self.origins = [Origin(field, path, options) for field, path in zip(self.fields, paths, strict=True)]
         self.converters = lru_cache(maxsize=64)(self._converters)
-        self._query_converter = lru_cache(maxsize=64)(self.values.converter)
+        self._converter = lru_cache(maxsize=64)(self.values.converter)
 
     def _converters(self, encodings: Encodings) -> list[Converter]:
         pairs = zip(self.fields, self.origins, strict=True)
@@ -34,15 +41,38 @@ class Columns:
 
     def get(self, position: int, change: Change, converters: list[Converter]) -> Any:
         origin = self.origins[position]
+        placeholders = self.values.placeholders
+        if origin.is_compound and change.op in "cu":
+            for name in [name for name in origin.columns_behind(change.row) if change.row.get(name) in placeholders]:
+                if (restored := self._with_old_value(change, name)) is not None:
+                    change = restored
+                elif origin.is_whole_row:
+                    # A table would keep the whole old row, with the values that did change.
+                    raise BadRecord(
+                        "missing-field", f"`{name}` is unchanged and was not sent: set REPLICA IDENTITY FULL"
+                    )
+                else:
+                    return UNCHANGED
         if (value := origin.find(change)) is ABSENT:
             return ABSENT
-        if value in self.values.placeholders:
+        if value in placeholders:
             value = origin.in_row(change.envelope.get("before")) if change.op == "u" else None
-            if value is None or value in self.values.placeholders:
+            if value in _FILLERS or value in placeholders:
                 return UNCHANGED
         if origin.is_query and change.encodings is not None:
-            return self._query_converter(self.fields[position], origin.encoding_of_matches(change, value))(value)
+            return self.convert(position, origin.encoding_of_matches(change, value), value)
         return converters[position](value)
+
+    def convert(self, position: int, encoding: Encoding | None, value: Any) -> Any:
+        return self._converter(self.fields[position], encoding)(value)
+
+    def _with_old_value(self, change: Change, name: str) -> Change | None:
+        before = change.envelope.get("before")
+        old = before.get(name) if isinstance(before, dict) else None
+        if old in _FILLERS or old in self.values.placeholders:
+            return None
+        row = change.row | {name: old}
+        return change._replace(row=row, envelope=change.envelope | {"after": row})
 
     def stream_getter(self, position: int) -> Callable[[tuple[Change, list[Converter]]], Any]:
         def get(event: tuple[Change, list[Converter]]) -> Any:
@@ -62,7 +92,8 @@ class TableChanges:
 
     def rows(self, record: Record) -> list[tuple[Any, ...]]:
         if record.value() is None:
-            return [self._keyed(self._read_key(record.key()), True)]
+            # A topic with no keys is never compacted, so the delete has come.
+            return [] if record.key() is None else [self._keyed(self._read_key(record.key()), True)]
         change = self._envelopes.change(record.value())
         op, version, converters = change.op, version_of(change.envelope), self._columns.converters(change.encodings)
         if op in "mt":
@@ -97,16 +128,41 @@ class TableChanges:
 
     def _read_key(self, data: bytes | None) -> dict[int, Any]:
         names = [self._columns.origins[position].name for position in self._primary_key]
-        if data and data.lstrip()[:1] in (b"{", b"\0"):
-            members, encodings = self._envelopes.read(data)
-        else:
-            # The text of a key of one column, as `headrace send` writes it.
-            members, encodings = None, None
-            if data and len(names) == 1:
-                return {self._primary_key[0]: from_text(self._columns.fields[self._primary_key[0]])(text_of(data))}
-        if key := self._key_in(members, self._columns.converters(encodings)):
+        if data and (key := self._key_of(data, names)) and None not in key.values():
             return key
         raise BadRecord("bad-key", f"the deletion names no row: its key must hold {', '.join(names)}")
+
+    def _key_of(self, data: bytes, names: list[str]) -> dict[int, Any] | None:
+        """The key's converter need not be the value's, and a transform may have taken the one column out of its key."""
+        first, is_alone = self._primary_key[0], len(names) == 1
+        field = self._columns.fields[first]
+        if data.startswith(b"Struct{") and data.endswith(b"}"):
+            return self._key_in_text(text_of(data).removeprefix("Struct{")[:-1], names)
+        if is_alone and field.type in (Type.INT, Type.LONG) and self._is_binary_number(data):
+            return {first: int.from_bytes(data, signed=True)}
+        if data.lstrip()[:1] not in (b"{", b'"', b"\0"):
+            # The text of a key of one column, as `headrace send` writes it.
+            return {first: from_text(field)(text_of(data))} if is_alone else None
+        members, encodings = self._envelopes.read(data)
+        if is_alone and not isinstance(members, dict):
+            return {first: self._columns.convert(first, dict(encodings or ()).get(ALONE), members)}
+        return self._key_in(members, self._columns.converters(encodings))
+
+    def _is_binary_number(self, data: bytes) -> bool:
+        has_schema = self._envelopes.has_registry and is_framed(data) and any(data[:HEADER_BYTES])
+        return len(data) in WIDTHS.values() and not has_schema and not is_text(data)
+
+    def _key_in_text(self, text: str, names: list[str]) -> dict[int, Any] | None:
+        """Connect's StringConverter prints `a=1,b=x` with nothing escaped, so only the names can part the values."""
+        start, *parts = re.split(f"(?:^|,)({'|'.join(map(re.escape, names))})=", text)
+        if start or sorted(parts[::2]) != sorted(names):
+            return None
+        texts, key = dict(zip(parts[::2], parts[1::2], strict=True)), {}
+        for position, name in zip(self._primary_key, names, strict=True):
+            field, sent = self._columns.fields[position], texts[name]
+            is_count = field.type in (Type.DATE, Type.TIMESTAMP) and _COUNT.fullmatch(sent)
+            key[position] = self._columns.convert(position, None, int(sent)) if is_count else from_text(field)(sent)
+        return key
 
     def other_key(self, record: Record, op: str) -> list[Any] | None:
         """A change of primary key is a delete and a create, each with the other's key in a header."""

@@ -4,13 +4,14 @@ import re
 from base64 import b64encode
 from binascii import a2b_base64
 from collections.abc import Callable, Mapping
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from hashlib import md5
+from math import inf, nan
 from typing import Any, Final, NamedTuple
 from uuid import UUID
 
-from headrace.formats.fields import BOUNDS, REALS, from_anything, from_native, shown
+from headrace.formats.fields import BOUNDS, REALS, from_anything, from_data, from_native, shown
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
 from headrace.formats.scalars import Converter, wrong_type
@@ -32,7 +33,9 @@ _DECLARE_THE_SCALE: Final = (
     "any other scale moves the point"
 )
 _BASE64: Final = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,8}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}")
-_EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+_NUMBERS: Final = (*BOUNDS, *REALS)
+# JSON has no such numbers, so Connect quotes them.
+_NOT_FINITE: Final = {"NaN": nan, "Infinity": inf, "-Infinity": -inf}
 # PostgreSQL's `infinity` and `-infinity`: its JDBC driver's counts, or the ends of a long.
 _INFINITE_COUNTS: Final = (9223372036825200000, -9223372036832400000, 2**63 - 1, -(2**63))
 # The same, from a column of milliseconds.
@@ -85,7 +88,9 @@ PLAIN: Final = Encoding()
 
 
 def _decimal(value: Any, scale: int) -> Decimal:
-    """The digits without the point, in two's complement."""
+    """The digits without the point, in two's complement, or with `decimal.format=NUMERIC` the number itself."""
+    if isinstance(value, int | float) and type(value) is not bool:
+        return Decimal(str(value))
     data = a2b_base64(value, strict_mode=True) if isinstance(value, str) else value
     if not 0 < len(data) <= _LONGEST_DECIMAL_BYTES:
         raise ValueError("it is empty or too long")
@@ -112,10 +117,26 @@ def _moment(count: int, unit: str) -> datetime:
 
 
 def _time_of_day(count: int, unit: str) -> str:
-    moment = _moment(count, unit)
-    if moment.date() != _EPOCH.date():
-        raise ValueError("it is not a time of day")
-    return moment.time().isoformat()
+    """MySQL's TIME may be negative or longer than a day, and PostgreSQL has 24:00:00."""
+    if type(count) is not int:
+        raise TypeError
+    seconds, ns = divmod(abs(count) * _UNITS_NS[unit], 10**9)
+    fraction = f".{ns:09}".removesuffix("000") if ns else ""
+    return f"{'-' * (count < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}"
+
+
+def _as_text(value: Any, encoding: Encoding) -> Any:
+    """For a `string` or an `object`, where a time keeps all its digits."""
+    if encoding.name == "NanoTimestamp" and type(value) is int and (ns := value % 1000):
+        _refuse_infinity(value, "nanos")
+        return _moment(value - ns, "nanos").isoformat(timespec="microseconds").replace("+", f"{ns:03}+")
+    value = _logical(value, encoding)
+    return value.isoformat() if isinstance(value, date | time) else value
+
+
+def _logical(value: Any, encoding: Encoding) -> Any:
+    # Avro's reader has already taken the types that Avro knows too.
+    return value if isinstance(value, Decimal | date | time) else _LOGICAL[encoding.name](value, encoding)
 
 
 _PREFIXES: Final = {"": "millis", "Micro": "micros", "Nano": "nanos"}
@@ -130,25 +151,40 @@ _LOGICAL: Final[dict[str, Callable[[Any, Encoding], Any]]] = {
 
 
 def is_as_it_is(field: Field, encoding: Encoding | None) -> bool:
-    """An integer column takes a time as the count that it is sent as, with or without a schema."""
+    """A numeric column takes a time as the count that it is sent as, with or without a schema."""
     name = encoding.name if encoding else ""
-    return name not in _LOGICAL or (field.type in BOUNDS and "Decimal" not in name)
+    return name not in _LOGICAL or (field.type in _NUMBERS and "Decimal" not in name)
 
 
-def _hinting_at_decimals(checked: Converter) -> Converter:
-    """For a column of another numeric type, which a decimal's base64 does not fit."""
+def _number(field: Field, encoding: Encoding | None) -> Converter:
+    """For an integer or a real column, and a value that is not known to be a decimal."""
+    checked, native = from_data(field), from_native(field)
 
     def convert(value: Any) -> Any:
         try:
             return checked(value)
         except BadRecord as error:
-            if isinstance(value, str) and _BASE64.fullmatch(value):
+            if isinstance(value, date | time):
+                # Avro's reader has taken a count for a time. That of a date was days.
+                return native(instants.from_date(value) if type(value) is date else value)
+            if field.type in REALS and isinstance(value, str) and value in _NOT_FINITE:
+                return _NOT_FINITE[value]
+            if encoding is None and isinstance(value, str) and _BASE64.fullmatch(value):
                 raise BadRecord(
                     error.cause, f"{error.message}. It looks like a decimal: {_DECLARE_THE_SCALE}"
                 ) from None
             raise
 
     return convert
+
+
+def _placeholder(options: Options) -> bytes:
+    text = options.get("unavailable.value.placeholder") or "__debezium_unavailable_value"
+    if not text.startswith("hex:"):
+        return text.encode()
+    if not re.fullmatch(r"hex:([0-9A-Fa-f]{2})+", text):
+        raise options.error("`unavailable.value.placeholder` must have pairs of hex digits after `hex:`")
+    return bytes.fromhex(text.removeprefix("hex:"))
 
 
 class Values:
@@ -158,12 +194,12 @@ class Values:
         )
         self._is_mode_given = options.get("decimal.handling.mode") is not None
         self._unit = options.get("timestamp.unit") and options.choice("timestamp.unit", _UNITS_NS, "")
-        self.placeholder = text = options.get("unavailable.value.placeholder") or "__debezium_unavailable_value"
-        data = text.encode()
+        data = _placeholder(options)
+        text, as_numbers = data.decode(errors="replace"), memoryview(data).cast("b").tolist()
         single = [text, data, b64encode(data).decode()]
         as_uuid = str(UUID(bytes=md5(data, usedforsecurity=False).digest(), version=3))
         # What stands for a large value that an update left alone, in each type that can be large.
-        self.placeholders = [*single, *([one] for one in single), list(data), [as_uuid], {text: text}]
+        self.placeholders = [*single, *([one] for one in single), as_numbers, [as_uuid], {text: text}]
         self.placeholders.append(f'{{"{text}":"{text}"}}')
 
     def is_unscaled(self, type: Type, encoding: Encoding | None) -> bool:
@@ -185,7 +221,7 @@ class Values:
         checked = from_anything(field) if type.is_nested or type is Type.TIMESTAMP else from_native(field)
         read = self._reader(field, encoding)
         if read is None:
-            return _hinting_at_decimals(checked) if encoding is None and type in (*BOUNDS, *REALS) else checked
+            return _number(field, encoding) if type in _NUMBERS else checked
 
         def convert(value: Any) -> Any:
             try:
@@ -218,9 +254,11 @@ class Values:
                 [read(v.get(name)) for name, read in members] if isinstance(v, dict) else checked(v)
             )
         if encoding and not is_as_it_is(field, encoding):
-            logical = _LOGICAL[encoding.name]
-            # Avro's reader has already taken the types that Avro knows too.
-            return lambda v, checked: checked(v if isinstance(v, Decimal | date | time) else logical(v, encoding))
+            logical = _as_text if type in (Type.STRING, Type.OBJECT) else _logical
+            return lambda value, checked: checked(logical(value, encoding))
+        if type is Type.BOOL:
+            # MySQL's BOOLEAN is a TINYINT.
+            return lambda value, checked: bool(value) if value.__class__ is int and value in (0, 1) else checked(value)
         if type is Type.TIMESTAMP:
             return self._timestamp
         if type is Type.DATE:
