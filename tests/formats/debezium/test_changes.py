@@ -76,6 +76,30 @@ def change(op, lsn, after=None, before=None, **parts):
     return record(json.dumps({"before": before, "after": after, "source": {"lsn": lsn}, "op": op}), **parts)
 
 
+@pytest.mark.parametrize("snapshot", ["false", "in a form that only the long way reads"])
+@pytest.mark.parametrize(
+    ("changes", "wanted"),
+    [
+        # Each is an operation, its place in the log, and that of the commit before its own.
+        ([("c", 90, 80), ("d", 110, 95), ("c", 100, 115)], {1: 100}),
+        ([("c", 90, 80), ("d", 110, 95), ("c", 100, 115), ("u", 120, 115)], {1: 120}),
+        ([("c", 90, 80), ("d", 110, 95), ("c", 100, 115), ("d", 120, 125)], {}),
+        # One long transaction.
+        ([("c", 100, 500), ("d", 101, 500)], {}),
+        # An older insert, read late from a partition that the key has left.
+        ([("d", 110, 105), ("c", 100, 102)], {}),
+    ],
+)
+def test_an_insert_that_waited_for_a_delete_is_new_though_it_was_logged_first(changes, wanted, snapshot):
+    def sent(op, lsn, commit):
+        source = {"lsn": lsn, "sequence": f'["{commit}","{lsn}"]', "snapshot": snapshot}
+        return record(json.dumps({"before" if op == "d" else "after": {"id": 1, "n": lsn}, "source": source, "op": op}))
+
+    for again_from in range(len(changes) + 1):
+        records = [sent(*one) for one in changes + changes[again_from:]]
+        assert {id: row["n"] for id, row in rows_of("id int, n int", records).items()} == wanted, again_from
+
+
 def random_history(draw):
     """Changes on three partitions, and the table that they leave."""
     rows, partitions = {}, [[], [], []]

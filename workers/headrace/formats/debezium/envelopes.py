@@ -1,5 +1,6 @@
 """A change record in each of its forms: JSON with Connect's wrapper, bare JSON, and Avro."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any, Final, NamedTuple
@@ -17,6 +18,7 @@ Encodings = tuple[tuple[str, Encoding], ...] | None
 # In the encodings of a key that is one value and no record, the name of that value.
 ALONE: Final = ""
 _OPERATIONS: Final = ("c", "u", "d", "r", "t", "m")
+_PREVIOUS_COMMIT: Final = re.compile(r'\["([0-9]{1,18})",')
 
 
 class Change(NamedTuple):
@@ -40,6 +42,12 @@ def version_of(envelope: dict[str, Any]) -> int | None:
             number = file.rpartition(".")[2][-7:]
             return int(number) % 2**19 << 44 | at << 12 | row if number.isdecimal() else None
     return None
+
+
+def later_commit(version: int | None, sequence: Any) -> int | None:
+    """Where the transaction before this change's committed, if PostgreSQL logged that after the change."""
+    match = _PREVIOUS_COMMIT.match(sequence) if type(sequence) is str else None
+    return commit if match and version is not None and (commit := int(match[1])) > version else None
 
 
 def _connect_encodings(schema: Any, member: str | None) -> Encodings:

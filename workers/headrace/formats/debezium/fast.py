@@ -9,7 +9,7 @@ from typing import Annotated, Any, Final, Literal
 import msgspec
 
 from headrace.formats.batches import batch_loop
-from headrace.formats.debezium.envelopes import Encodings
+from headrace.formats.debezium.envelopes import Encodings, later_commit
 from headrace.formats.debezium.rows import Columns
 from headrace.formats.debezium.values import Encoding, is_as_it_is
 from headrace.formats.fields import BOUNDS
@@ -54,6 +54,11 @@ _Snapshot = Literal["false", "true", "first", "last", "first_in_data_collection"
 class _Source(msgspec.Struct, gc=False):
     lsn: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
     snapshot: _Snapshot | bool | None = None
+    sequence: Any = None
+
+
+def _created(source: _Source) -> Any:
+    return ["c", source.lsn, [], None, commit] if (commit := later_commit(source.lsn, source.sequence)) else source.lsn
 
 
 class ChangeLoops:
@@ -77,7 +82,7 @@ class ChangeLoops:
 
     def for_table(self, batching: Batching, new_key: Callable[[Record], Any]) -> DecodeBatch:
         """Of `before`, only the primary key is read."""
-        self._names["new_key"] = new_key
+        self._names |= {"new_key": new_key, "created": _created}
         values = self._values()
         key, read_key = self._row(self._primary_key)
         row, read_row = self._row(list(range(len(values))))
@@ -88,7 +93,9 @@ class ChangeLoops:
             keyed=", ".join(value if i in self._primary_key else "None" for i, value in enumerate(values)),
             moved=" or ".join(f"before.f{i} != row.f{i}" for i in self._primary_key),
         )
-        change = "(['r', change.source.lsn] if op == 'r' else change.source.lsn)"
+        change = (
+            "(change.source.lsn if op == 'u' else ['r', change.source.lsn] if op == 'r' else created(change.source))"
+        )
         otherwise = replace(batching, careful=self._with_tombstones(batching.careful))
         return self._loop(parts, [statements, *read_row], [*values, change], otherwise)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Final
 
-from headrace.formats.debezium.envelopes import ALONE, Change, Encodings, Envelopes, version_of
+from headrace.formats.debezium.envelopes import ALONE, Change, Encodings, Envelopes, later_commit, version_of
 from headrace.formats.debezium.origins import Origin
 from headrace.formats.debezium.values import Encoding, Values
 from headrace.formats.fields import from_text, missing
@@ -113,6 +113,8 @@ class TableChanges:
         if op == "u" and (old := self._key_in(change.envelope.get("before"), converters)) and old != key:
             deletion = self._keyed(old, ["d", version, [], list(key.values())])
             return [deletion, (*values, ["c", version, unchanged, list(old.values())])]
+        if op == "c" and version and (commit := later_commit(version, change.envelope["source"].get("sequence"))):
+            return [(*values, [op, version, unchanged, self.other_key(record, op) if unchanged else None, commit])]
         if unchanged:
             return [(*values, [op, version, unchanged, self.other_key(record, op)])]
         return [(*values, [op, version] if op == "r" or version is None else version)]

@@ -3,7 +3,8 @@
 A row's last field says what it is. On the way in, that is False for an upsert and True for a tombstone, the version
 alone for a create or an update that has all its values, or else `[op, version]` or `[op, version, positions of the
 values that were not sent, the key that the row had or will have]`. `op` is Debezium's, and the version is the change's
-place in the database's log, or None. On the way out it is null for a deletion, and anything else for an upsert.
+place in the database's log, or None. A create whose transaction saw a later commit ends in that commit's place. On the
+way out the field is null for a deletion, and anything else for an upsert.
 
 One task sees all keys, since a truncate concerns them all, and a change of key may take a large value along.
 """
@@ -28,8 +29,8 @@ NAME: Final = "debezium changes"
 # A primary key's history has the versions of its last change and last snapshot, its fate, and whether its last record
 # was a delete, whose tombstone adds nothing. It outlives the row, so that an old change can't bring that back. Then
 # come the row's values that may be large, packed since they are seldom read, or None; and in their place, while
-# some are still to come, its content.
-CHANGED, SNAPSHOT, FATE, TOMBSTONE_DUE, LARGE, INCOMPLETE = range(6)
+# some are still to come, its content. After a delete comes the version of the change before that.
+CHANGED, SNAPSHOT, FATE, TOMBSTONE_DUE, LARGE, INCOMPLETE, BEFORE_DELETE = range(7)
 # A BURIED row was deleted by a tombstone alone, which has no version and so may be an old one.
 LIVE, DELETED, BURIED = range(3)
 NEVER: Final = -1
@@ -92,7 +93,7 @@ class Changes(Window):
         if version <= history[CHANGED] or version <= history[SNAPSHOT]:
             return None
         if op == "d":
-            history[:] = version, history[SNAPSHOT], DELETED, True, None, None
+            history[:] = version, history[SNAPSHOT], DELETED, True, None, None, history[CHANGED]
             return (*row[:-2], None, row[-1])
         history[SNAPSHOT:] = version, LIVE, False, pack(self._large_of(row)), None
         return row
@@ -113,22 +114,24 @@ class Changes(Window):
                 return ()
             history[FATE] = BURIED
             return ((values, True),)
-        holes, other_key = change[2:] or ((), None)
+        holes, other_key, *commits = change[2:] or ((), None)
         if version is not None:
             # A transaction that was open during a snapshot has changes from before it, so those are not compared.
             is_old = version <= snapshot or version < changed if op == "r" else version <= changed
+            is_old &= not (commits and _waited_for_delete(history, version, commits[0]))
             if is_old or version < self._truncated:
                 return self._repeat(history, op, version, (values, holes, None))
-            changed, snapshot = (changed, version) if op == "r" else (version, snapshot)
+            changed, snapshot = (changed, version) if op == "r" else (max(version, changed), snapshot)
         old = self._content(history)
         if op == "d":
-            history[:] = changed, snapshot, DELETED, True, None, None
+            history[:] = changed, snapshot, DELETED, True, None, None, history[CHANGED]
             move = (changed, *(values[position] for position in self._primary_key))
             return chain([(values, True)], self._send(move, old) if other_key else ())
         content: Any = (values, holes, None)
         if holes:
             self._check_large(holes)
-            content = (values, holes, (changed, *other_key)) if other_key else _merged(content, old)
+            moved_at = changed if version is None else version
+            content = (values, holes, (moved_at, *other_key)) if other_key else _merged(content, old)
             content = self._completed(name, content)
         history[:] = changed, snapshot, LIVE, False, *self._stored(content)
         return () if content[HOLES] else ((content[VALUES], False),)
@@ -202,6 +205,11 @@ class Changes(Window):
                     self._histories.delete(name)
                     if fate == LIVE:
                         yield self._row_with(self._primary_key, name if len(self._primary_key) > 1 else [name]), True
+
+
+def _waited_for_delete(history: Sequence[Any], version: int, previous_commit: int) -> bool:
+    """PostgreSQL logs an insert before it checks the key, so one can lie before the delete that made room for it."""
+    return len(history) > BEFORE_DELETE and bool(history[BEFORE_DELETE] < version < history[CHANGED] < previous_commit)
 
 
 def _tuple_getter(positions: Sequence[int]) -> Callable[[Row], Sequence[Any]]:
