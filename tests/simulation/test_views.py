@@ -94,6 +94,26 @@ def test_a_key_has_one_record_a_commit_and_a_tombstone_when_its_row_goes():
     assert cluster.broker.topics["V"].config["cleanup.policy"] == "compact"
 
 
+def test_a_view_that_reads_nothing_gives_its_rows_beside_another():
+    views = "CREATE VIEW Fixed AS SELECT 1 AS x UNION ALL SELECT 2; CREATE VIEW Total AS SELECT count(*) AS n FROM S;"
+    cluster = started("CREATE SOURCE S (v int);" + views, "S")
+    send(cluster, "S", {"v": 1})
+
+    assert sorted(row["x"] for row in cluster.rows("Fixed")) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "CREATE VIEW W WITH (topic='V') AS SELECT v, max(v) AS n FROM S GROUP BY v;",
+        "CREATE SINK W WITH (type='kafka', topic='V') (v int); INSERT INTO W SELECT v FROM S;",
+    ],
+)
+def test_nothing_else_may_write_the_topic_of_a_view_whose_rows_change(other):
+    with pytest.raises(HeadraceError, match="both write the topic 'V'"):
+        Cluster(f"CREATE SOURCE S (v int); CREATE VIEW V AS SELECT v, count(*) AS n FROM S GROUP BY v; {other}")
+
+
 def test_equal_rows_are_numbered_in_their_keys():
     table = "CREATE TABLE T WITH (type='kafka', primary.key='id') (id int, k text);"
     cluster = started(f"{table} CREATE VIEW V AS SELECT k FROM T WHERE k = 'a';", "T")

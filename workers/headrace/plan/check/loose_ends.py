@@ -36,6 +36,19 @@ def refuse_empty_tables(context: Context, statements: Sequence[tree.Statement]) 
             raise ProgramError(message, f"add a query such as `INSERT INTO {table.name} FROM ...`", name.span)
 
 
+def refuse_shared_view_topics(streams: Mapping[str, model.Stream], context: Context) -> None:
+    """The topic of a view whose rows can change holds just those rows, by their keys."""
+    changing = {name for name, view in context.views.items() if not view.adds_only}
+    writers: dict[str, str] = {}
+    for stream in streams.values():
+        for sink in (sink for sink in stream.sinks if sink.type == "kafka"):
+            first = writers.setdefault(sink.topic, stream.name)
+            if first != stream.name and changing & {first, stream.name}:
+                message = f"`{first}` and `{stream.name}` both write the topic '{sink.topic}', which is a view's"
+                hint = "give each its own `topic`, or unite them in one view with `UNION ALL`"
+                raise ProgramError(message, hint, sink.span or stream.span)
+
+
 def refuse_loops(streams: Mapping[str, model.Stream], context: Context, readers: Sequence[PendingQuery]) -> None:
     """A table or an aggregation passes no event on, so it ends a path."""
     onward: dict[Place, list[Place]] = defaultdict(list)

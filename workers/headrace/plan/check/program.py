@@ -13,7 +13,7 @@ from headrace.plan.check import streams, tables, unsupported
 from headrace.plan.check.aggregations import check_aggregation
 from headrace.plan.check.context import Context
 from headrace.plan.check.hints import located
-from headrace.plan.check.loose_ends import refuse_empty_tables, refuse_loops
+from headrace.plan.check.loose_ends import refuse_empty_tables, refuse_loops, refuse_shared_view_topics
 from headrace.plan.check.naming import name_all
 from headrace.plan.check.options import Annotations
 from headrace.plan.check.ordering import PendingQuery, check_chains, when_ready
@@ -54,6 +54,7 @@ def _check(context: Context, program: tree.Program) -> model.Topology:
     if views:
         connected = {name: views.with_times(stream, readers) for name, stream in connected.items()}
     refuse_empty_tables(context, [*feeds, *statements])
+    refuse_shared_view_topics(connected, context)
     refuse_loops(connected, context, readers)
     return model.Topology(
         name,

@@ -81,6 +81,9 @@ class _Cutter:
             self._parts[view.name] = {}
             if not self._cut_below(view, output_edge(view)):
                 return []
+        if not (self._whole or self._all_parts()):
+            # Its views read nothing, so nothing would be sent.
+            return []
         rests = {name: rest_of(self._topology.views[name], parts) for name, parts in self._parts.items()}
         flow = self._flow(rests)
         sender = self._sender(flow)
