@@ -9,6 +9,7 @@ from contextlib import suppress
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
+from headrace.connectors.kafka.groups import describe_group
 from tests.cluster.rig import PATIENCE_S
 from tests.harness import eventually
 
@@ -27,7 +28,7 @@ def kill_a_coordinator(cluster, rigs):
     def coordinator():
         admin, group = _admin(cluster), rigs[0].deployment.name
         with suppress(KafkaException):
-            return admin.describe_consumer_groups([group], request_timeout=5)[group].result().coordinator.id
+            return describe_group(admin, group, 5).result().coordinator.id
 
     victim = eventually(coordinator, PATIENCE_S, "the group's coordinator")
     cluster.brokers[victim].kill()

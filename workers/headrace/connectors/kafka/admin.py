@@ -27,6 +27,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 
 from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.errors import explained
+from headrace.connectors.kafka.groups import describe_group
 from headrace.connectors.kafka.log import REPLICAS, REPLICATED, Partition, TopicInfo, TopicSpec
 from headrace.connectors.kafka.rights import Right, missing_rights
 from headrace.errors import HeadraceError, Outage
@@ -198,7 +199,7 @@ class KafkaAdmin:
             self._admin.delete_records(topic_partitions(offsets), request_timeout=REQUEST_TIMEOUT_S)
 
     def group_size(self) -> int:
-        [group] = self._admin.describe_consumer_groups([self._group], request_timeout=REQUEST_TIMEOUT_S).values()
+        group = describe_group(self._admin, self._group, REQUEST_TIMEOUT_S)
         needs = Right("group", self._group, "Describe")
         found = self._result(group, f"describe the group {self._group}", needs, unless=KafkaError.GROUP_ID_NOT_FOUND)
         return len(found.members) if found else 0

@@ -9,6 +9,7 @@ from confluent_kafka import KafkaError, KafkaException
 from headrace.connectors.kafka.admin import ASK_AGAIN_S, REQUEST_TIMEOUT_S
 from headrace.connectors.kafka.client import KafkaLog
 from headrace.connectors.kafka.errors import explained
+from headrace.connectors.kafka.groups import describe_group
 from headrace.errors import Outage
 
 _FORGET_TIMEOUT_S: Final = 60
@@ -19,7 +20,7 @@ class AdminLog(KafkaLog):
 
     def owners(self) -> dict[int, str]:
         """The worker that the group has given each slot to."""
-        [asked] = self._admin.describe_consumer_groups([self._group], request_timeout=REQUEST_TIMEOUT_S).values()
+        asked = describe_group(self._admin, self._group, REQUEST_TIMEOUT_S)
         group = self._result(asked, f"describe the group {self._group}", unless=KafkaError.GROUP_ID_NOT_FOUND)
         members = group.members if group else ()
         return {held.partition: one.client_id for one in members for held in one.assignment.topic_partitions}

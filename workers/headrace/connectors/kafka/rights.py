@@ -5,6 +5,8 @@ from typing import Any, Final, Literal, NamedTuple
 
 from confluent_kafka import KafkaError, TopicCollection
 
+from headrace.connectors.kafka.groups import describe_group
+
 Resource = Literal["topic", "group", "transactional-id"]
 Operation = Literal["Read", "Write", "Create", "Delete", "Describe", "DescribeConfigs", "AlterConfigs"]
 
@@ -37,7 +39,7 @@ def missing_rights(admin: Any, rights: Collection[Right], timeout_s: float) -> l
     if topics := sorted({right.name for right in rights if right.resource == "topic"}):
         answers["topic"] = admin.describe_topics(TopicCollection(topics), **asking)
     if groups := sorted({right.name for right in rights if right.resource == "group"}):
-        answers["group"] = admin.describe_consumer_groups(groups, **asking)
+        answers["group"] = {group: describe_group(admin, group, timeout_s, with_rights=True) for group in groups}
     return [one for one in rights if one.resource in answers and _lacks(answers[one.resource][one.name], one.operation)]
 
 
