@@ -57,7 +57,7 @@ ORACLES = [
     ("lastval", (), present(lambda values: values[-1]), False),
     ("list:collect", (), list, False),
     ("str:groupConcat", ("+",), joined, False),
-    ("str:groupConcat", ("+", True, "DESC"), lambda held: joined(sorted(set(held) - {None}, key=str)[::-1]), True),
+    ("str:groupConcat", ("+", True, "DESC"), lambda held: joined(sorted(set(held) - {None})[::-1]), True),
 ]
 
 
