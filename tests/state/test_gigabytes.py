@@ -63,6 +63,7 @@ def test_a_slot_of_gigabytes_is_restored_rescaled_and_reset_in_bounded_memory(br
         send(range(KEYS), START_MS)
         worker = deployment.start_worker(file, "--partitions", 1, "--cache-mb", CACHE_MB).wait_ready()
         eventually(lambda: worker.metric("headrace_events_in_total") == KEYS, 1800)
+        eventually(lambda: not worker.metric("headrace_held_rows"), 1800)
         wait_until_at(deployment, file, worker, START_MS + KEYS - 1)
         print(f"fill: peak resident {(filling_mb := worker.peak_mb):.0f} MB")
         assert worker.stop() == 0
