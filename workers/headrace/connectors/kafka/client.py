@@ -16,6 +16,7 @@ from headrace.connectors.kafka.admin import REQUEST_TIMEOUT_S, KafkaAdmin, ask_f
 from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.contact import Contact, answers
 from headrace.connectors.kafka.errors import explained
+from headrace.connectors.kafka.groups import KeepAlive, RebalanceTimeout
 from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, Aborted, Outgoing, Partition, Regrouped
 from headrace.connectors.kafka.reader import KafkaReader
 from headrace.connectors.kafka.rights import Right, transaction_right
@@ -48,26 +49,17 @@ class KafkaLog(KafkaAdmin):
         self._worker_id = worker_id
         self._changelog = ""
         self._readers: list[KafkaReader] = []
-        self._new_member = partial(
-            connection.client,
-            Consumer,
-            {"heartbeat.interval.ms": min(500, session_timeout_ms // 4), "client.id": worker_id},
-            {
-                "group.id": group,
-                "group.protocol": "classic",
-                "partition.assignment.strategy": "cooperative-sticky",
-                "session.timeout.ms": session_timeout_ms,
-                "enable.auto.commit": False,
-                # This is what makes `committed` wait for an open transaction.
-                "isolation.level": "read_committed",
-            },
-        )
+        self._session_timeout_ms = session_timeout_ms
+        self._rebalance_timeout = RebalanceTimeout(session_timeout_ms)
+        # A user who sets it gets just that: one limit for a rebalance and for a loop that is held.
+        self._manages_poll_interval = "max.poll.interval.ms" not in connection.options
+        self._keep_alive: KeepAlive | None = None
         self._member, self._contact = self._new_member(), Contact()
         self._grants: dict[int, int] = {}
         self._grant_numbers = count(1)
         self._before_revoke: Callable[[], None] = lambda: None
         self._credentials: Any = None
-        self._rebalanced = self._has_joined = False
+        self._rebalanced = self._has_joined = self._was_dropped = False
         self._producer: Producer | None = None
         self._queue_bytes = _QUEUE_BYTES
         self._in_transaction = False
@@ -86,10 +78,11 @@ class KafkaLog(KafkaAdmin):
     def join(self, changelog: str) -> None:
         self._changelog = changelog
         self._member.subscribe([changelog], on_assign=self._granted, on_revoke=self._revoked, on_lost=self._lost)
+        if self._manages_poll_interval:
+            self._keep_alive = KeepAlive(self._member, self._rebalance_timeout.is_worth_waiting_for)
 
     def join_anew(self) -> None:
-        self._before_revoke = lambda: None
-        self._member.close()
+        self._close_member()
         self._grants.clear()
         self._member = self._new_member()
         self.join(self._changelog)
@@ -104,7 +97,8 @@ class KafkaLog(KafkaAdmin):
         if self._contact.is_lost(self._member, self._changelog) and answers(self._admin, self._changelog):
             self.join_anew()
         self._before_revoke = before_revoke
-        self._rebalanced = True
+        self._rebalanced, self._was_dropped = True, False
+        self._rebalance_timeout.note_poll()
         # A dropped member's credentials go blank, and the broker does not check blank ones. So they are taken before
         # a poll that shows no change: then they are those under which the slots were held.
         while self._rebalanced:
@@ -117,6 +111,10 @@ class KafkaLog(KafkaAdmin):
                     problem = self._explained(error, f"admit this worker to the group {self._group}")
                     if error.fatal() or not isinstance(problem, Outage):
                         raise HeadraceError(problem.message, problem.hint)
+        # The commit before a revocation may have been the slow one.
+        self._rebalance_timeout.note_poll()
+        if self._was_dropped and self._manages_poll_interval and self._rebalance_timeout.note_loss():
+            self.join_anew()
         return dict(self._grants)
 
     def has_joined(self) -> bool:
@@ -208,10 +206,32 @@ class KafkaLog(KafkaAdmin):
         self._timeout.note_commit()
 
     def close(self) -> None:
-        self._before_revoke = lambda: None
         self._drop_producer()
-        self._member.close()
+        self._close_member()
         super().close()
+
+    def _new_member(self) -> Consumer:
+        defaults = {
+            "heartbeat.interval.ms": min(500, self._session_timeout_ms // 4),
+            "max.poll.interval.ms": self._rebalance_timeout.current_ms,
+            "client.id": self._worker_id,
+        }
+        fixed = {
+            "group.id": self._group,
+            "group.protocol": "classic",
+            "partition.assignment.strategy": "cooperative-sticky",
+            "session.timeout.ms": self._session_timeout_ms,
+            "enable.auto.commit": False,
+            # This is what makes `committed` wait for an open transaction.
+            "isolation.level": "read_committed",
+        }
+        return self._connection.client(Consumer, defaults, fixed)
+
+    def _close_member(self) -> None:
+        self._before_revoke = lambda: None
+        if self._keep_alive:
+            self._keep_alive.stop()
+        self._member.close()
 
     def _work_until(self, is_answered: Callable[[], bool]) -> None:
         for reader in self._readers:
@@ -294,12 +314,16 @@ class KafkaLog(KafkaAdmin):
         self._grants.update((partition.partition, next(self._grant_numbers)) for partition in partitions)
         self._rebalanced = self._has_joined = True
 
-    def _revoked(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+    def _revoked(self, _member: Consumer, partitions: list[TopicPartition]) -> None:
         if partitions:
             self._before_revoke()
-        self._lost(member, partitions)
+        self._give_up(partitions)
 
     def _lost(self, _member: Consumer, partitions: list[TopicPartition]) -> None:
+        self._was_dropped = True
+        self._give_up(partitions)
+
+    def _give_up(self, partitions: list[TopicPartition]) -> None:
         for partition in partitions:
             self._grants.pop(partition.partition, None)
         self._rebalanced = True
