@@ -3,7 +3,7 @@
 import gc
 import sys
 from enum import StrEnum
-from typing import Annotated, Any, Final
+from typing import Annotated, Any
 
 import typer
 
@@ -23,9 +23,6 @@ from headrace.runtime.time_rules import HISTORY_WAIT_MS
 from headrace.runtime.worker import Worker
 from headrace.service.logs import configure_logs
 from headrace.service.runner import ServiceSettings, serve
-
-# Rows and entries make no cycles, so looking for them at the default rate only costs time.
-_COLLECT_AFTER_OBJECTS: Final = 500_000
 
 
 class LogFormat(StrEnum):
@@ -126,7 +123,6 @@ def command(
     def make_worker() -> Worker:
         admission = connect(meter := Meter())
         gc.freeze()
-        gc.set_threshold(_COLLECT_AFTER_OBJECTS)
         return Worker(admission, admission.settings, admission.services, meter)
 
     service = ServiceSettings(

@@ -182,10 +182,15 @@ def random_id() -> str:
     return str(uuid.uuid4())
 
 
-@CORE.function("like(s string, pattern string) -> bool", nulls="null")
-def like(text: str, pattern: str) -> bool:
+@CORE.binder("like(s string, pattern string) -> bool")
+def bind_like(text: Expr, pattern: Expr) -> Expr:
     r"""What `s LIKE pattern` means: `%` is any text, `_` any one character, and `\` takes the next one literally.
     Null if either is null."""
+    is_part = isinstance(pattern, Constant) and re.fullmatch(r"%[^%_\\]*%", pattern.value or "")
+    return call("like", like, [text, pattern], Type.BOOL, inline="{1}[1:-1] in {0}" if is_part else "")
+
+
+def like(text: str, pattern: str) -> bool:
     return bool(_like_matcher(pattern)(text))
 
 

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from headrace.runtime.status import Status
+from headrace.service.collector import Collector
 from headrace.service.watchdog import Tell, Watchdog
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -53,9 +54,10 @@ class Loop:
         # A forked process starts with them blocked, so that none arrives before its handler is set.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         worker = self._make_worker()
-        with self._telling() as tell, Watchdog(lambda: worker.status, tell) as self._watchdog:
+        with self._telling() as tell, Watchdog(lambda: worker.status, tell) as self._watchdog, Collector() as collector:
             worker.start()
             while not self._stopping:
                 worker.is_watched = bool(self._is_watched[0])
                 worker.step()
+                collector.note_cache(worker.status.cache_bytes)
             worker.stop()
