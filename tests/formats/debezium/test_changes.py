@@ -136,10 +136,20 @@ def test_a_table_equals_its_source_under_moves_truncates_repeats_and_unsent_valu
         assert rows_of("id int, n int, body string", interleaved(partitions, draw), draw) == expected, seed
 
 
-def test_a_change_that_is_sent_again_never_moves_a_row_back():
-    old, new = change("c", 1, {"id": 1, "n": 1}), change("u", 2, {"id": 1, "n": 2})
+@pytest.mark.parametrize("written", [int, float, str])
+def test_a_change_that_is_sent_again_never_moves_a_row_back(written):
+    old, new = change("c", written(9), {"id": 1, "n": 1}), change("u", written(10), {"id": 1, "n": 2})
     assert rows_of("id int, n int", [old, new, old]) == {1: {"id": 1, "n": 2}}
-    assert rows_of("id int, n int", [old, change("d", 3, before={"id": 1}), old, new]) == {}
+    assert rows_of("id int, n int", [old, change("d", written(11), before={"id": 1}), old, new]) == {}
+
+
+@pytest.mark.parametrize("written", [float, str])
+def test_a_binlogs_place_may_be_written_as_reals_or_in_quotes(written):
+    def at(pos):
+        origin = {"file": "binlog.000001", "pos": written(pos), "row": written(0)}
+        return record(json.dumps({"op": "u", "after": {"id": 1, "n": pos}, "source": origin}))
+
+    assert rows_of("id int, n int", [at(9), at(10), at(9)]) == {1: {"id": 1, "n": 10}}
 
 
 def test_a_placeholder_keeps_its_value_when_a_replay_begins_with_an_old_tombstone():
@@ -380,6 +390,7 @@ def logged(id, transaction, lsn, previous, time_ms=5, db="shop"):
     [
         (logged(1, 7, 100, "90"), {"key": b"1"}, True),
         (logged(0, 6, 80, "70"), {}, True),
+        (logged(0, 6.0, 80.0, "70", time_ms="5"), {}, True),
         (logged(0, 6, 80, "70"), {"headers": [("headrace.replayed", b"")]}, False),
         (logged(2, 7, 100, "90"), {"key": b"2"}, False),
         (logged(1, 7, 100, "90"), {}, False),
@@ -388,7 +399,7 @@ def logged(id, transaction, lsn, previous, time_ms=5, db="shop"):
         (logged(2, 3, 20, "10", time_ms=9), {}, False),
         (logged(0, 6, 80, "70", db="other"), {}, False),
     ],
-    ids=["same", "older", "replayed", "copy", "no key", "after a restart", "long transaction", "restore", "other db"],
+    ids=["same", "older", "reals", "replayed", "copy", "no key", "restart", "long transaction", "restore", "other db"],
 )
 def test_only_a_change_that_has_come_before_is_a_repeat(later, parts, is_repeat):
     reader = source("id long", DEBEZIUM)

@@ -18,6 +18,8 @@ Encodings = tuple[tuple[str, Encoding], ...] | None
 # In the encodings of a key that is one value and no record, the name of that value.
 ALONE: Final = ""
 _OPERATIONS: Final = ("c", "u", "d", "r", "t", "m")
+_PLACE_MEMBERS: Final = ("lsn", "txId", "ts_ms", "pos", "row")
+_DIGITS: Final = re.compile("0|[1-9][0-9]{0,17}")
 _PREVIOUS_COMMIT: Final = re.compile(r'\["([0-9]{1,18})",')
 
 
@@ -48,6 +50,12 @@ def later_commit(version: int | None, sequence: Any) -> int | None:
     """Where the transaction before this change's committed, if PostgreSQL logged that after the change."""
     match = _PREVIOUS_COMMIT.match(sequence) if type(sequence) is str else None
     return commit if match and version is not None and (commit := int(match[1])) > version else None
+
+
+def _whole(value: Any) -> Any:
+    """A program that relays changes may write a whole number as a real, or in quotes."""
+    is_whole_real = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
+    return int(value) if is_whole_real or (isinstance(value, str) and _DIGITS.fullmatch(value)) else value
 
 
 def _connect_encodings(schema: Any, member: str | None) -> Encodings:
@@ -104,6 +112,12 @@ class Envelopes:
         """With the encodings of the columns in `member`, or for a key those of the record itself."""
         if self.has_registry and is_framed(data):
             return self._avro(data, member)
+        found, encodings = self._json(data, member)
+        if member and isinstance(found, dict) and isinstance(source := found.get("source"), dict):
+            source.update({name: _whole(source[name]) for name in _PLACE_MEMBERS if name in source})
+        return found, encodings
+
+    def _json(self, data: bytes, member: str | None) -> tuple[Any, Encodings]:
         if data.startswith(b'{"schema"'):
             try:
                 wrapper = _unwrap(data)
