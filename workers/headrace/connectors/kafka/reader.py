@@ -45,7 +45,7 @@ _READ_AHEAD_BYTES: Final = 8 * 2**20
 _READ_AHEAD_RECORDS_A_STEP: Final = 500
 _OVERHEAD_BYTES_A_RECORD: Final = 200
 # Enough to work on while a partition that was stopped starts again.
-_REFETCH_BELOW_RECORDS: Final = 10_000
+_REFETCH_AT_RECORDS: Final = 10_000
 
 
 class _Waiting:
@@ -81,6 +81,7 @@ class _Parked(_Waiting):
     def __init__(self, fetched_to: int) -> None:
         super().__init__()
         self.fetched_to = fetched_to
+        self.refetch_at_records = 0
 
 
 class KafkaReader:
@@ -195,12 +196,16 @@ class KafkaReader:
         for partition, records in runs.items():
             self._parked[partition].add(records)
         if sum([parked.size_bytes for parked in self._parked.values()]) > _PARKED_BYTES:
-            self._stop(runs)
+            share_bytes = _PARKED_BYTES / 2 / len(self._positions)
+            if full := {one: self._parked[one] for one in runs if self._parked[one].size_bytes > share_bytes}:
+                self._stop(full)
+                for parked in full.values():
+                    parked.refetch_at_records = min(_REFETCH_AT_RECORDS, len(parked.messages) // 2)
 
     def _unpark(self, partition: Partition, at_most: int) -> list[Any]:
         parked = self._parked[partition]
         records = parked.take(at_most)
-        if partition in self._stopped and len(parked.messages) < _REFETCH_BELOW_RECORDS:
+        if partition in self._stopped and len(parked.messages) <= parked.refetch_at_records:
             self._stopped.remove(partition)
             self._call(self._consumer.incremental_assign, [partition])
         if not parked.messages:
