@@ -150,3 +150,40 @@ def test_a_framed_avro_key_of_bytes_has_no_length_as_in_confluents_serializer(re
 def test_a_decimal_in_an_avro_key_has_the_fewest_bytes_as_in_java(registry, keys, start):
     (written,) = sink("id decimal(5,2)", f"key.format='avro', {keys}, {registry.option}").encode([(-128, 0)])
     assert written.key == b"\0\0\0\0\x01" + start + b"\x80"
+
+
+LOGICAL = [
+    ("int", "io.debezium.time.Date", 20_000, "date", 20_000),
+    ("int", "io.debezium.time.Date", 20_000, "int", 20_000),
+    ("long", "io.debezium.time.MicroTimestamp", 5_000_001, "timestamp", 5_000_001),
+    ("long", "io.debezium.time.MicroTimestamp", 5_000_001, "long", 5_000_001),
+    ("long", "io.debezium.time.NanoTimestamp", 5_000_001, "timestamp", "wrong-type"),
+    ("string", "org.apache.kafka.connect.data.Decimal", "0000", "decimal(10,2)", -2_929_356),
+    ("string", "org.apache.kafka.connect.data.Decimal", "0000", "double", -29_293.56),
+    ("string", "org.apache.kafka.connect.data.Decimal", "0000", "string", "0000"),
+]
+
+
+@pytest.mark.parametrize("is_alone", [False, True], ids=["member", "alone"])
+@pytest.mark.parametrize("format", ["json", "avro"])
+@pytest.mark.parametrize(("base", "name", "sent", "type", "expected"), LOGICAL)
+def test_connects_logical_types_in_a_key_arrive_as_ours(base, name, sent, type, expected, format, is_alone):
+    options, data = f"key.format='{format}', key.fields='id'", sent if is_alone else {"id": sent}
+    if format == "json":
+        own = {"field": "id", "type": base, "name": name, "parameters": {"scale": "2"}}
+        key = json.dumps({"schema": own if is_alone else {"type": "struct", "fields": [own]}, "payload": data}).encode()
+    else:
+        own = {"type": base, "connect.name": name, "connect.parameters": {"scale": "2"}}
+        written = own if is_alone else schema(id=own)
+        options, key = f"{options}, key.schema.def='{json.dumps(written)}'", avro(written, data)
+
+    found = read(source(f"id {type}, n int", options), '{"n": 1}', key=key)
+    assert found == (expected if expected == "wrong-type" else [(expected, 1)])
+
+
+@pytest.mark.parametrize(("type", "expected"), [("string", "SOLD"), ("int", 1), ("object", "SOLD")])
+def test_an_enum_in_a_protobuf_key_is_its_name_or_its_number(type, expected):
+    written = 'syntax = "proto3"; message Key { enum State { NEW = 0; SOLD = 1; } State state = 1; }'
+    reader = source(f"state {type}, n int", f"key.format='protobuf', key.schema.def='{written}', key.fields='state'")
+
+    assert read(reader, '{"n": 1}', key=b"\x08\x01") == [(expected, 1)]

@@ -17,6 +17,7 @@ from headrace.errors import HeadraceError
 from headrace.formats import codec
 from headrace.formats.events import find_stream, line_writer
 from headrace.formats.json_text import to_json
+from headrace.formats.meanings import as_sent
 from headrace.formats.mirrors import decoder_for
 from headrace.formats.records import BadRecord, Record, headers_of, readable
 from headrace.formats.tombstones import record_fields
@@ -109,5 +110,5 @@ class _View:
     def _key(self, key: bytes | None) -> Any:
         if key is not None and self._decoder and self._decoder.read_key:
             with suppress(BadRecord, ValueError, TypeError):
-                return msgspec.Raw(to_json(self._decoder.read_key(key)))
+                return msgspec.Raw(to_json(as_sent(self._decoder.read_key(key))))
         return readable(key)

@@ -5,6 +5,7 @@ from typing import Any, Final
 
 from headrace.errors import did_you_mean
 from headrace.formats.fields import from_anything, shown
+from headrace.formats.meanings import as_sent, for_column
 from headrace.formats.options import Options
 from headrace.formats.printing import json_writer, text_writer
 from headrace.formats.protocol import format_of
@@ -77,9 +78,14 @@ def _whole_number_reader(name: str) -> Callable[[bytes], int]:
     return read
 
 
+def _converter(field: Field) -> Callable[[Any], Any]:
+    convert = from_anything(field)
+    return lambda value: convert(for_column(value, field))
+
+
 def column_reader(field: Field, names: Sequence[str], is_alone: bool) -> Callable[[Any], Any]:
     """Takes a field from a key's data: the first member of these names or, for a key of one field, the key itself."""
-    convert = from_anything(field)
+    convert = _converter(field)
 
     def read(key: Any) -> Any:
         if isinstance(key, dict):
@@ -88,7 +94,11 @@ def column_reader(field: Field, names: Sequence[str], is_alone: bool) -> Callabl
                     return convert(key[name])
         if is_alone and (field.type.is_nested or not isinstance(key, dict | list)):
             return convert(key)
-        found = f"it holds {', '.join(map(shown, list(key)[:5]))}" if isinstance(key, dict) else f"it is {shown(key)}"
+        found = (
+            f"it holds {', '.join(map(shown, list(key)[:5]))}"
+            if isinstance(key, dict)
+            else f"it is {shown(as_sent(key))}"
+        )
         raise BadRecord("missing-field", f"the key must hold `{field.name}`; {found}")
 
     return read
@@ -96,7 +106,7 @@ def column_reader(field: Field, names: Sequence[str], is_alone: bool) -> Callabl
 
 def whole_key_reader(field: Field) -> Callable[[Any], Any]:
     """For `trp:key`. A record with one member stands for that member, since Protobuf has no other way to say it."""
-    convert = from_anything(field)
+    convert = _converter(field)
     if field.type.is_nested or field.type is Type.OBJECT:
         return convert
     return lambda key: convert(next(iter(key.values())) if isinstance(key, dict) and len(key) == 1 else key)

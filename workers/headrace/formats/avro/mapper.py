@@ -13,6 +13,7 @@ from headrace.formats.avro.fast import flat_reader
 from headrace.formats.avro.schemas import Schema, column_type, derived_schema, is_named, parse
 from headrace.formats.avro.values import to_avro, untagged
 from headrace.formats.batches import ByHeader
+from headrace.formats.debezium.keys import with_meanings
 from headrace.formats.fields import from_native
 from headrace.formats.json import mapper as json_format
 from headrace.formats.keys import KEY_NAME
@@ -94,10 +95,10 @@ def _branch_index(data: BytesIO) -> int:
 def document(options: Options) -> Callable[[bytes], Any]:
     schemas = Schemas(options, "AVRO", parse)
     if schemas.registry:
-        return lambda data: _framed_events(data, schemas)[0]
+        return lambda data: with_meanings(_framed_events(data, schemas)[0], schemas.of_record(data).encoding)
     if (own := schemas.written) is None:
         raise options.error("Avro can't be read without its schema", "give `schema.registry` or `key.schema.def`")
-    return lambda data: events_of(data, own)[0]
+    return lambda data: with_meanings(events_of(data, own)[0], own.encoding)
 
 
 def columns(options: Options) -> list[Field]:

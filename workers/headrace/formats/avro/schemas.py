@@ -12,6 +12,7 @@ from fastavro.schema import SchemaParseException, UnknownType
 
 from headrace.connectors.registry.client import Definition
 from headrace.formats.avro.logical import with_own_readers
+from headrace.formats.debezium.values import PLAIN, Encoding
 from headrace.formats.options import Options
 from headrace.plan.expressions import Type
 
@@ -44,6 +45,12 @@ class Schema:
     def is_bytes(self) -> bool:
         top = self.branches[0]
         return not self.is_union and (top["type"] if isinstance(top, dict) else top) == "bytes"
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """What Kafka Connect has noted in it."""
+        is_one_type = sum(branch != "null" for branch in self.branches) == 1
+        return Encoding.of(self.branches, self.named) if is_one_type else PLAIN
 
     def record(self, name: str | None) -> Any:
         """The only record type, or in a union the one of that name."""

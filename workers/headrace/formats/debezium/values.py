@@ -130,11 +130,11 @@ def _as_text(value: Any, encoding: Encoding) -> Any:
     if encoding.name == "NanoTimestamp" and type(value) is int and (ns := value % 1000):
         _refuse_infinity(value, "nanos")
         return _moment(value - ns, "nanos").isoformat(timespec="microseconds").replace("+", f"{ns:03}+")
-    value = _logical(value, encoding)
+    value = logical_value(value, encoding)
     return value.isoformat() if isinstance(value, date | time) else value
 
 
-def _logical(value: Any, encoding: Encoding) -> Any:
+def logical_value(value: Any, encoding: Encoding) -> Any:
     # Avro's reader has already taken the types that Avro knows too.
     return value if isinstance(value, Decimal | date | time) else _LOGICAL[encoding.name](value, encoding)
 
@@ -148,6 +148,10 @@ _LOGICAL: Final[dict[str, Callable[[Any, Encoding], Any]]] = {
     **{f"{prefix}Timestamp": lambda v, _, unit=unit: _moment(v, unit) for prefix, unit in _PREFIXES.items()},  # type: ignore[misc]
     **{f"{prefix}Time": lambda v, _, unit=unit: _time_of_day(v, unit) for prefix, unit in _PREFIXES.items()},  # type: ignore[misc]
 }
+
+
+def is_logical(encoding: Encoding) -> bool:
+    return encoding.name in _LOGICAL
 
 
 def is_as_it_is(field: Field, encoding: Encoding | None) -> bool:
@@ -254,7 +258,7 @@ class Values:
                 [read(v.get(name)) for name, read in members] if isinstance(v, dict) else checked(v)
             )
         if encoding and not is_as_it_is(field, encoding):
-            logical = _as_text if type in (Type.STRING, Type.OBJECT) else _logical
+            logical = _as_text if type in (Type.STRING, Type.OBJECT) else logical_value
             return lambda value, checked: checked(logical(value, encoding))
         if type is Type.BOOL:
             # MySQL's BOOLEAN is a TINYINT.

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from headrace.formats.debezium.keys import with_meanings
+from headrace.formats.debezium.values import Encoding
 from headrace.formats.fields import from_anything, from_data, shown
 from headrace.formats.json.fast import (
     batch_reader,
@@ -36,7 +38,12 @@ def document(data: bytes) -> Any:
 def key_document(key: bytes) -> Any:
     """Kafka Connect wraps a key with its schema."""
     found = document(key)
-    return found["payload"] if type(found) is dict and found.keys() == {"schema", "payload"} else found
+    if type(found) is not dict or found.keys() != {"schema", "payload"}:
+        return found
+    try:
+        return with_meanings(found["payload"], Encoding.of(found["schema"] or {}))
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        raise BadRecord("bad-key", "the key's `schema` is not one of Kafka Connect's") from None
 
 
 def path_reader(path: str, options: Options) -> Callable[[Any], Any]:

@@ -12,6 +12,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from headrace.formats.fields import BOUNDS, REALS, plain
+from headrace.formats.meanings import Meant
 from headrace.formats.natives import as_bytes, as_date, as_decimal, as_moment, as_real, as_text
 from headrace.formats.protobuf.schemas import is_list, is_map, is_wrapper
 from headrace.formats.records import BadRecord
@@ -92,10 +93,14 @@ def as_key(value: Any) -> Any:
     """`untyped`, for columns of any type. A moment is text wherever a number would cut it, and two keys become one."""
     kind = type(value)
     if kind is dict:
-        return {name: as_key(held) for name, held in value.items()}
+        return {name: _key_member(held) for name, held in value.items()}
     if kind is list:
         return list(map(as_key, value))
     return untyped(value, kind is datetime and value.microsecond % 1000 != 0)
+
+
+def _key_member(value: Any) -> Any:
+    return Meant(str(value), lambda field: for_column(field)(value)) if type(value) is _Enum else as_key(value)
 
 
 def check_understood(message: Any) -> None:
