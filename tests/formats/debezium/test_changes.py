@@ -21,7 +21,7 @@ DEBEZIUM = "map.type='debezium'"
 UNSENT = "__debezium_unavailable_value"
 
 
-def rows_of(fields, records, restarts=None):
+def rows_of(fields, records, restarts=None, spaces=None):
     """The rows of a table that has read these records, by id."""
     names = ", ".join(field.split()[0] for field in fields.split(", "))
     topology = load_text(
@@ -38,6 +38,8 @@ def rows_of(fields, records, restarts=None):
             if restarts and restarts.random() < 0.05:
                 test.restart()
         test.send("Ask", [0])
+        if spaces is not None:
+            spaces += [name.rpartition("/")[2] for name in test._runner.store.contents()]
         return {row["id"]: row for row in test.rows("Rows")}
 
 
@@ -122,7 +124,8 @@ def random_history(draw):
             rows[other] = rows.pop(id) | {"id": other}
             delete(lsn, id, headers=[("__debezium.newkey", b'{"id":%d}' % other)])
             headers = [("__debezium.oldkey", b'{"id":%d}' % id)]
-            partitions[other % 3].append(change("c", lsn, rows[other] | {"body": UNSENT}, headers=headers))
+            unsent = {"body": UNSENT} if roll < 0.5 else {}
+            partitions[other % 3].append(change("c", lsn, rows[other] | unsent, headers=headers))
         else:
             rows[id] = rows[id] | {"n": lsn}
             partitions[id % 3].append(change("u", lsn, rows[id] | {"body": UNSENT}))
@@ -150,6 +153,21 @@ def test_a_binlogs_place_may_be_written_as_reals_or_in_quotes(written):
         return record(json.dumps({"op": "u", "after": {"id": 1, "n": pos}, "source": origin}))
 
     assert rows_of("id int, n int", [at(9), at(10), at(9)]) == {1: {"id": 1, "n": 10}}
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["delete first", "create first"])
+@pytest.mark.parametrize("body", ["text", UNSENT])
+def test_a_change_of_primary_key_leaves_no_copy_of_the_row_behind(body, order):
+    move = [
+        change("d", 2, before={"id": 1}, headers=[("__debezium.newkey", b'{"id":2}')]),
+        change("c", 2, {"id": 2, "body": body}, headers=[("__debezium.oldkey", b'{"id":1}')]),
+    ]
+    rows = rows_of(
+        "id int, body string", [change("c", 1, {"id": 1, "body": "text"}), *move[::order]], None, spaces := []
+    )
+
+    assert rows == {2: {"id": 2, "body": "text"}}
+    assert "histories" in spaces and "moves" not in spaces
 
 
 def test_a_placeholder_keeps_its_value_when_a_replay_begins_with_an_old_tombstone():

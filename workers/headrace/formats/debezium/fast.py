@@ -44,7 +44,7 @@ _TABLE: Final = """\
 if (op := change.op) == "d":
     if (row := change.before) is None: raise ValueError
 {read_key}
-    rows.append(({keyed}, ["d", change.source.lsn, [], new_key(record)], record.timestamp()[1]))
+    rows.append(({keyed}, ["d", change.source.lsn, [], other_key(record, "d")], record.timestamp()[1]))
     continue
 if (row := change.after) is None or (before := change.before) is not None and ({moved}): raise ValueError"""
 # Any other, such as `incremental`, goes the long way.
@@ -57,8 +57,10 @@ class _Source(msgspec.Struct, gc=False):
     sequence: Any = None
 
 
-def _created(source: _Source) -> Any:
-    return ["c", source.lsn, [], None, commit] if (commit := later_commit(source.lsn, source.sequence)) else source.lsn
+def _created(source: _Source, old_key: Any) -> Any:
+    if commit := later_commit(source.lsn, source.sequence):
+        return ["c", source.lsn, [], old_key, commit]
+    return ["c", source.lsn, [], old_key] if old_key else source.lsn
 
 
 class ChangeLoops:
@@ -80,9 +82,9 @@ class ChangeLoops:
         parts = [("op", Literal["c", "u", "r"]), ("after", row)]
         return self._loop(parts, ["row = change.after", *statements], self._values(), batching)
 
-    def for_table(self, batching: Batching, new_key: Callable[[Record], Any]) -> DecodeBatch:
+    def for_table(self, batching: Batching, other_key: Callable[[Record, str], Any]) -> DecodeBatch:
         """Of `before`, only the primary key is read."""
-        self._names |= {"new_key": new_key, "created": _created}
+        self._names |= {"other_key": other_key, "created": _created}
         values = self._values()
         key, read_key = self._row(self._primary_key)
         row, read_row = self._row(list(range(len(values))))
@@ -93,9 +95,8 @@ class ChangeLoops:
             keyed=", ".join(value if i in self._primary_key else "None" for i, value in enumerate(values)),
             moved=" or ".join(f"before.f{i} != row.f{i}" for i in self._primary_key),
         )
-        change = (
-            "(change.source.lsn if op == 'u' else ['r', change.source.lsn] if op == 'r' else created(change.source))"
-        )
+        create = "created(change.source, other_key(record, 'c'))"
+        change = f"(change.source.lsn if op == 'u' else ['r', change.source.lsn] if op == 'r' else {create})"
         otherwise = replace(batching, careful=self._with_tombstones(batching.careful))
         return self._loop(parts, [statements, *read_row], [*values, change], otherwise)
 

@@ -45,11 +45,7 @@ def reader(options: Options, paths: Paths) -> Mapping:
         @lru_cache(maxsize=64)
         def loop(schema: bytes | None, encodings: Encodings) -> DecodeBatch:
             loops = ChangeLoops(columns, primary_key, schema, encodings)
-            return (
-                loops.for_table(batching, partial(table.other_key, op="d"))
-                if primary_key
-                else loops.for_stream(batching)
-            )
+            return loops.for_table(batching, table.other_key) if primary_key else loops.for_stream(batching)
 
         def read(records: Sequence[Any]) -> tuple[list[Any], bool]:
             """The last record with a value shows which form the batch is likely to be in."""

@@ -113,10 +113,11 @@ class TableChanges:
         if op == "u" and (old := self._key_in(change.envelope.get("before"), converters)) and old != key:
             deletion = self._keyed(old, ["d", version, [], list(key.values())])
             return [deletion, (*values, ["c", version, unchanged, list(old.values())])]
+        old_key = self.other_key(record, op)
         if op == "c" and version and (commit := later_commit(version, change.envelope["source"].get("sequence"))):
-            return [(*values, [op, version, unchanged, self.other_key(record, op) if unchanged else None, commit])]
-        if unchanged:
-            return [(*values, [op, version, unchanged, self.other_key(record, op)])]
+            return [(*values, [op, version, unchanged, old_key, commit])]
+        if unchanged or old_key:
+            return [(*values, [op, version, unchanged, old_key])]
         return [(*values, [op, version] if op == "r" or version is None else version)]
 
     def _keyed(self, key: dict[int, Any], change: Any) -> tuple[Any, ...]:

@@ -38,8 +38,9 @@ NEVER: Final = -1
 # Until it has them all, the row is not in the table.
 VALUES, HOLES, AWAITED = range(3)
 # A move is a change of primary key, named by its version and the old key. Its delete and its create lie in different
-# partitions, and the first to come leaves one of these: [SENT, the old content] or [WAITING, the new key].
-SENT, WAITING = range(2)
+# partitions, and the first to come leaves one of these: [SENT, the old content], [WAITING, the new key], or
+# [WHOLE_ALREADY] for a create that had all its values.
+SENT, WAITING, WHOLE_ALREADY = range(3)
 
 # A database sends a value of these types with every change.
 _FIXED_SIZE: Final = (Type.INT, Type.LONG, Type.FLOAT, Type.DOUBLE, Type.BOOL, Type.DATE, Type.TIMESTAMP)
@@ -131,9 +132,11 @@ class Changes(Window):
             move = (changed, *(values[position] for position in self._primary_key))
             return chain([(values, True)], self._send(move, old) if other_key else ())
         content: Any = (values, holes, None)
+        moved_at = changed if version is None else version
+        if other_key and not holes:
+            self._need_nothing((moved_at, *other_key))
         if holes:
             self._check_large(holes)
-            moved_at = changed if version is None else version
             content = (values, holes, (moved_at, *other_key)) if other_key else _merged(content, old)
             content = self._completed(name, content)
         history[:] = changed, snapshot, LIVE, False, *self._stored(content)
@@ -170,7 +173,7 @@ class Changes(Window):
         """Fills holes from the moves that have come, and waits for the first that has not."""
         while content[HOLES]:
             move = self._moves.edit[awaited := tuple(content[AWAITED])]
-            if not move or move[0] == WAITING:
+            if not move or move[0] != SENT:
                 move[:] = WAITING, name
                 break
             sent = move[1]
@@ -178,8 +181,16 @@ class Changes(Window):
             content = _merged(content, sent)
         return content
 
+    def _need_nothing(self, move: Any) -> None:
+        if entry := self._moves.edit[move]:
+            self._moves.delete(move)
+        else:
+            entry.append(WHOLE_ALREADY)
+
     def _send(self, move: Any, content: Any) -> Iterator[Write]:
-        entry = self._moves.edit[move]
+        if (entry := self._moves.edit[move]) == [WHOLE_ALREADY]:
+            self._moves.delete(move)
+            return
         waiting, entry[:] = [*entry], (SENT, content)
         if waiting and waiting[0] == WAITING:
             name = tuple(waiting[1]) if len(self._primary_key) > 1 else waiting[1]
