@@ -205,6 +205,20 @@ def test_a_new_topic_is_given_all_the_rows():
     assert scenario.cluster.run_until(lambda: scenario.published("Moved") == before)
 
 
+def test_a_topic_in_a_new_format_is_given_all_the_rows_again():
+    scenario = at_work("SELECT k, count(*) AS n FROM T GROUP BY k")
+    scenario.compare()
+    before = {",".join("null" if value is None else str(value) for value in row) for row in scenario.published("V0")}
+    scenario.options["V0"] = "type='kafka', map.type='text', map.payload='{{k}},{{n}}'"
+    scenario.change()
+
+    def published():
+        values = {record.key: record.value for record in scenario.cluster.records("V0")}.values()
+        return {value.decode().replace('"', "") for value in values if value}
+
+    assert before and scenario.cluster.run_until(lambda: published() == before)
+
+
 def test_a_view_returns_to_a_topic_only_once_its_old_rows_are_gone():
     scenario = at_work(BY_KEY)
     scenario.compare()

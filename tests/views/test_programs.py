@@ -250,3 +250,12 @@ def test_a_join_does_not_compute_what_its_condition_guards(join, expected):
         CREATE VIEW V AS SELECT a.id, b.id FROM X a {join}""")
     rig.send([rig.row("X", [1, 0, "5"]), rig.row("X", [2, 1, "x"])])
     assert (rig.contents["V"], rig.failures) == (as_bag(expected), [])
+
+
+@pytest.mark.parametrize(("type", "nest"), [("array<double>", lambda x: [x]), ("struct<x double>", lambda x: {"x": x})])
+def test_a_zero_inside_a_group_key_has_no_sign(type, nest):
+    program = f"CREATE STREAM S (place {type}); CREATE VIEW V AS SELECT count(*) AS n FROM S GROUP BY place;"
+    with TopologyTest.from_text(program) as test:
+        for zero in (0.0, -0.0):
+            test.send("S", {"place": nest(zero)})
+        assert test.view("V") == [{"n": 2}]

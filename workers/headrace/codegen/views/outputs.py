@@ -1,8 +1,11 @@
 """Takes a view's changes to all that keeps them: its contents, its sinks, its readers and its tables."""
 
 from collections.abc import Callable, Mapping
+from hashlib import sha256
 from operator import itemgetter
 from typing import Any
+
+import msgspec
 
 from headrace.codegen.context import Form, StageContext
 from headrace.codegen.expressions import describe
@@ -16,6 +19,7 @@ from headrace.operators.views.changes import Change, State, consolidate, thaw
 from headrace.operators.views.contents import Contents, JoinedRows, identity
 from headrace.operators.views.dataflow import Dataflow
 from headrace.operators.views.outbox import Outbox
+from headrace.plan.model import Sink
 from headrace.plan.views.circuit import View
 from headrace.plan.views.outputs import database_table, joined_table, last_key
 from headrace.plan.views.terms import is_scalar
@@ -26,6 +30,16 @@ _weight_of = itemgetter(1)
 
 def view_state(stage: StageContext, view: View, part: str | int) -> State:
     return State(stage.host.store, f"{stage.state_name(view.name)}/{part}")
+
+
+def _output_name(sink: Sink) -> str:
+    """A topic that is written in another format needs all the rows again. The registry's options hold secrets."""
+    mapper = sink.mapper
+    options = {name: value for name, value in mapper.options.items() if not name.startswith("schema.registry")}
+    if not (mapper.explicit or mapper.payload or options):
+        return f"topic {sink.topic}"
+    form = msgspec.json.encode([mapper.type, mapper.payload, options], order="sorted")
+    return f"topic {sink.topic} as {sha256(form).hexdigest()[:16]}"
 
 
 class ViewRows:
@@ -89,7 +103,7 @@ class ViewOutputs:
     def names(self) -> list[str]:
         """Of the outputs that hold all the rows."""
         sinks = self._stage.topology.streams[self._view.name].sinks
-        names = [f"topic {sink.topic}" for sink in sinks if sink.type == "kafka"]
+        names = [_output_name(sink) for sink in sinks if sink.type == "kafka"]
         return names + ["joined"] * bool(self._joined) + ["database"] * bool(self._outbox)
 
     def resume(self, before: list[str] | None) -> None:

@@ -28,10 +28,22 @@ KeyedChange = tuple[Any, Any, int]
 key_of = itemgetter(0)
 
 _PREFETCHED = 1000
+_MINUS_ZERO = pack(-0.0)
 
 
 def freeze(value: Any) -> bytes | None:
-    return None if value is None else pack(value)
+    """Equal values give equal bytes, so a zero loses its sign."""
+    if value is None:
+        return None
+    return pack(_unsigned_zeros(value)) if _MINUS_ZERO in (packed := pack(value)) else packed
+
+
+def _unsigned_zeros(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _unsigned_zeros(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_unsigned_zeros, value))
+    return value + 0.0 if isinstance(value, float) else value
 
 
 def thaw(value: bytes | None) -> Any:

@@ -21,7 +21,9 @@ class Wait:
 
 def waits_of(slot: SlotStatus, rules: TimeRules, now_ms: int) -> list[Wait]:
     whole = []
-    if slot.held_back_by is not None:
+    if slot.held_back_by == slot.slot:
+        whole = [Wait(None, "It sends no more until it has run the rows that it was sent.")]
+    elif slot.held_back_by is not None:
         whole = [Wait(None, f"It sends no more until slot {slot.held_back_by}, which is far behind, has caught up.")]
     own = (Wait(one.stream, why) for one in slot.inputs for why in _reasons(one, slot, rules, now_ms))
     return list(dict.fromkeys([*whole, *own]))
