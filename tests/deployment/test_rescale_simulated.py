@@ -102,6 +102,18 @@ def test_results_across_two_rescales_are_those_of_one_process(seed):
     Rescaled(seed).run()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_what_is_stored_for_the_older_rows_of_whole_records_moves_in_a_rescale(seed):
+    text = """@App:name('sim')
+    @source(type='kafka', time='ts') define stream A (k string, g int, v long, ts long);
+    from A#window.batch() select k, g, count() as v, ts group by k insert into Sizes;
+    partition with (k of A) begin from A#unique:deduplicate(g, 100 millisec) select k, g, v, ts insert into Firsts; end;
+    """
+    scenario = Rescaled(seed, text=text).run()
+
+    assert scenario.cluster.plan.stages[-1].mode == "keyed" and scenario.cluster.rows("Firsts")
+
+
 @pytest.mark.soak
 def test_a_rescale_may_be_interrupted_after_any_of_its_writes():
     def writes(interrupt_at):

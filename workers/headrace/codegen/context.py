@@ -14,12 +14,13 @@ from headrace.codegen.module import Code, Module
 from headrace.codegen.outlets import Outlets
 from headrace.operators.clock import Alarm, Clock
 from headrace.operators.contracts import Compiled, Context, Operator
+from headrace.operators.last_changes import StoredChanges
 from headrace.operators.timers import TimerQueue
 from headrace.plan.distribute.traits import inputs, queries
 from headrace.plan.expressions import Column, Expr, Field, Type
 from headrace.plan.model import Aggregation, Located, Partition, Query, Topology
 from headrace.plan.physical import physical_stage
-from headrace.plan.physical.timing import held_streams, reorders
+from headrace.plan.physical.timing import has_whole_records, held_streams, reorders
 from headrace.plan.stages import Plan, Stage
 from headrace.rows import WHOLE, Key, Row
 from headrace.state.store import Space
@@ -142,6 +143,10 @@ class StageContext:
                 owner.spaces.append(made)
             return made
 
+        def stored_changes() -> StoredChanges | None:
+            is_needed = context.refuses_late and has_whole_records(self.topology)
+            return StoredChanges(store, f"{prefix}-changes", context.passed_ms) if is_needed else None
+
         context = Context(
             space=space,
             compile=lambda expr: self.expressions.compiled(self.expressions.value(expr)),
@@ -156,6 +161,7 @@ class StageContext:
             refuses_late=not self._gets_held_rows(name, input_number),
             passed_ms=partial(self.clock.passed_ms, alarm.rank),
             schedule_exactly=partial(self.clock.schedule_exactly, alarm),
+            stored_changes=stored_changes,
             prefetch=store.prefetch,
         )
         return OperatorBinding(context, alarm)

@@ -16,6 +16,7 @@ from headrace.runtime.checkpoint.pruning import owners_in
 from headrace.runtime.dataflow.hashing import SlotsByKey
 from headrace.runtime.layout import Layout
 from headrace.state.cache import Cache
+from headrace.state.packing import hashable
 from headrace.state.records import EntryLoader, View
 
 _CACHE_BYTES: Final = 16 * 2**20
@@ -112,7 +113,7 @@ class _Dealer:
         def pending(number: int, view: View) -> Iterator[tuple[int, Key, int]]:
             store = cache.open_view(view)
             for key, due_ms in TimerQueue(store, queue).pending():
-                yield due_ms, key, self._slot_for(key, queue, number, owner)
+                yield due_ms, key, self._slot_for(hashable(key), queue, number, owner)
 
         queues = [GrowingQueue(queue) for _ in range(self._new.slot_count)]
         old_queues = [pending(number, view) for number, view in enumerate(self._views)]

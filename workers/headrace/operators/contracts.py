@@ -5,12 +5,15 @@ One operator object serves every key, and keeps all its state in its spaces. `no
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from headrace.errors import LateRow
 from headrace.plan.expressions import Expr
 from headrace.rows import Event, Key, Row
 from headrace.state.store import Space
+
+if TYPE_CHECKING:
+    from headrace.operators.last_changes import StoredChanges
 
 
 class Compiled(Protocol):
@@ -49,6 +52,8 @@ class Context:
     passed_ms: Callable[[], int] = lambda: 0
     # As `schedule`, for any time after `passed_ms`, which `now` may be.
     schedule_exactly: Callable[[Key, int], None] = lambda key, due_ms: None
+    # Gives None unless a record that is on time can bring older rows, whose fate must not depend on a restart.
+    stored_changes: Callable[[], "StoredChanges | None"] = lambda: None
     # See `Store.prefetch`.
     prefetch: Callable[[Iterable[tuple[Space, Iterable[Hashable]]]], None] = lambda wanted: None
 

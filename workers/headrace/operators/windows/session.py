@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from headrace.operators.contracts import Context
-from headrace.operators.event_time import LastChanges
+from headrace.operators.last_changes import LastChanges
 from headrace.operators.structures import Map, Sorted
 from headrace.operators.windows.base import HELD, OWN, Chunks, Entry, StoredWindow, all_current, expired, namer
 from headrace.plan.expressions import Expr
@@ -26,7 +26,7 @@ class Session(StoredWindow):
         self._name_of = namer(context, keys)
         self._map = Map(self.pages)
         self._sorted = Sorted(self.pages)
-        self._closed_ends = LastChanges(context.passed_ms() - latency_ms)
+        self._closed_ends = LastChanges(context.passed_ms() - latency_ms, context.stored_changes())
 
     def new_entry(self) -> Entry:
         return [*super().new_entry(), Map.new(), Sorted.new()]

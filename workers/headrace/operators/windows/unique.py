@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from headrace.operators.contracts import Context, Window
-from headrace.operators.event_time import LastChanges
+from headrace.operators.last_changes import LastChanges
 from headrace.operators.structures import IndexedRows, Map
 from headrace.operators.structures.indexed_rows import ROWS
 from headrace.operators.windows.base import HELD, OWN, Chunks, Entry, StoredWindow, expired, namer
@@ -118,7 +118,8 @@ class Deduplicate(Keyed):
         super().__init__(context, [key])
         self._duration_ms = duration_ms
         # The same times, for a late row to ask when the map has dropped them.
-        self._spells = LastChanges(context.passed_ms() and context.passed_ms() + duration_ms + 1)
+        known_from_ms = context.passed_ms() and context.passed_ms() + duration_ms + 1
+        self._spells = LastChanges(known_from_ms, context.stored_changes())
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
         self.tick(key, now)

@@ -18,6 +18,13 @@ def split_streams(topology: Topology) -> set[str]:
     return topology.streams.keys() - _with_feeders(topology, chunked)
 
 
+def has_whole_records(topology: Topology) -> bool:
+    """Whether some record's rows stay together though `time=` may give them different times."""
+    split = split_streams(topology)
+    streams = (stream for name, stream in topology.streams.items() if name not in split)
+    return any(source.time is not None for stream in streams for source in stream.sources)
+
+
 def timed_streams(topology: Topology) -> set[str]:
     """The streams whose rows reach something that measures time, other than through a table."""
     readers = list(_readers(topology))
