@@ -39,7 +39,6 @@ _BACKLOG_BATCHES: Final = 5
 # Well within the transaction's time-out.
 _LONGEST_OPEN_MS: Final = 2500
 _QUICK_TURN_MS: Final = 100
-_OPEN_TOGETHER_MS: Final = 500
 
 
 class Session:
@@ -167,19 +166,11 @@ class Session:
 
     def restore_some(self) -> bool:
         """Take a step with one slot, while the others go on working. Returns whether there was one to take."""
-        until_ms, inputs = self._clock_ms() + _OPEN_TOGETHER_MS, list[Input]()
-        is_first, had_restore = not self.slots, False
-        while restore := self._restores.next():
-            had_restore = True
-            if slot := self._restores.step(restore):
-                self.slots[slot.number] = slot
-                inputs += slot.inputs
-            # The first slots begin to read together, since a head start would fill the memory for held rows.
-            if not (is_first and slot and self._clock_ms() < until_ms):
-                break
-        if inputs:
-            self.intake.add(inputs)
-        return had_restore
+        restore = self._restores.next()
+        if restore and (slot := self._restores.step(restore)):
+            self.slots[slot.number] = slot
+            self.intake.add(slot.inputs)
+        return restore is not None
 
     def probe(self, *, everything: bool) -> None:
         """Ask where the sources end; and with `everything`, the shuffles and the changelog."""
