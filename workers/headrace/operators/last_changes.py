@@ -1,7 +1,7 @@
 """When something last happened to each name, for state that is gone by the time that an older row asks."""
 
 from collections.abc import Callable, Hashable
-from typing import Final
+from typing import Any, Final
 
 from headrace.operators.timers import TimerQueue
 from headrace.rows import NEVER
@@ -28,7 +28,7 @@ class StoredChanges:
     def get(self, name: Hashable) -> int | None:
         return next(iter(self._times.read[name]), None)
 
-    def put(self, name: Hashable, time_ms: int, before_ms: int | None) -> None:
+    def put(self, name: Any, time_ms: int, before_ms: int | None) -> None:
         """`before_ms` is the name's time until now, if that is at hand."""
         self._delete_old()
         # Deleting first saves loading an entry that is to be replaced.
