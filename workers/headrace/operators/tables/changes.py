@@ -82,10 +82,7 @@ class Changes(Window):
         history = self._edit[self._name_of(row)]
         if version <= history[CHANGED] or version < self._truncated:
             return None
-        if history[FATE] == LIVE and history[LARGE] and not history[TOMBSTONE_DUE]:
-            history[CHANGED], history[LARGE] = version, pack(self._large_of(row))
-        else:
-            history[:] = version, history[SNAPSHOT], LIVE, False, pack(self._large_of(row)), None
+        history[:] = version, history[SNAPSHOT], LIVE, False, pack(self._large_of(row)), None
         return row
 
     def _pass_other(self, row: Row, change: list[Any]) -> Row | None:

@@ -18,9 +18,8 @@ def key_bytes(key: Key) -> bytes | None:
 
 
 def slot_of(key: Key, slot_count: int) -> int:
-    if not isinstance(key, str):
-        return 0
-    return (murmurhash2(key.encode("utf-8", "surrogatepass"), _SEED) & 0x7FFFFFFF) % slot_count
+    data = key_bytes(key)
+    return 0 if data is None else (murmurhash2(data, _SEED) & 0x7FFFFFFF) % slot_count
 
 
 class SlotsByKey(dict[Key, int]):
