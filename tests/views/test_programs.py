@@ -1,6 +1,7 @@
 """Views as their users meet them: in a program, on the command line and in the test kit."""
 
 import json
+import random
 import re
 import subprocess
 import sys
@@ -133,9 +134,11 @@ FICKLE = """
     ],
 )
 def test_a_row_is_taken_back_as_it_was_added_whatever_a_function_answers_or_raises_later(select):
+    random.seed(1)
     rig = Rig(f"{FICKLE} CREATE VIEW V AS {select};")
     for step in range(40):
         rig.send([rig.row("T", [key, (key + step) % 5]) for key in range(step % 3, 10)])
+    assert rig.contents["V"]
     rig.restart()
     rig.send([rig.row("T", [key, 0], deleted=True) for key in range(10)])
 
