@@ -40,6 +40,24 @@ def test_an_older_row_is_refused_only_for_what_its_own_key_has_seen(query, key, 
 
 
 @pytest.mark.parametrize("query", QUERIES)
+@pytest.mark.parametrize("restarts", [1, 2])
+def test_an_older_row_is_refused_for_what_its_key_saw_before_anything_was_stored(query, restarts):
+    """As after an upgrade, or an edit that first keeps records whole."""
+    with TopologyTest.from_text(PROGRAM + QUERIES[query], allow_failures=True) as test:
+        test.send("A", {"k": "seen", "v": 1, "ts": START_MS + 960})
+        test.send("A", {"k": "other", "v": 1, "ts": START_MS + 1090})
+        for name, entries in test._runner.store.contents().items():
+            for address in list(entries) if "-changes/" in name else ():
+                test._runner.store.space(name, list).delete(address)
+        for _ in range(restarts):
+            test.restart()
+        older_ms = 1050 if query == "session" else 950
+        test.send("A", [{"k": "seen", "v": v, "ts": START_MS + ms} for v, ms in ((1, older_ms), (2, 1100))])
+
+        assert test.failures
+
+
+@pytest.mark.parametrize("query", QUERIES)
 def test_what_is_stored_for_that_goes_after_a_minute(query):
     records = [[(f"key {number}", 2, 1000 * number)] for number in range(300)]
     [times] = (entries for name, entries in outcome(query, records, False)[2].items() if name.endswith("/times"))

@@ -92,7 +92,7 @@ class StageContext:
         self.queries = [query for node in plan.topology.nodes for query in queries(node)]
         readers: list[Query | Aggregation] = [*self.queries, *plan.topology.aggregations.values()]
         self.streams_read = {input.name for reader in readers for input in inputs(reader)}
-        self._held_streams = held_streams(plan.topology)
+        self._held_streams, self._has_whole_records = held_streams(plan.topology), has_whole_records(plan.topology)
         self._inputs = {reader.name: inputs(reader) for reader in readers}
         self.prefetchers: dict[str, list[Prefetcher]] = defaultdict(list)
         # The streams that have a prefetcher into a database, which is worth running even when all state is cached.
@@ -143,9 +143,11 @@ class StageContext:
                 owner.spaces.append(made)
             return made
 
-        def stored_changes() -> StoredChanges | None:
-            is_needed = context.refuses_late and has_whole_records(self.topology)
-            return StoredChanges(store, f"{prefix}-changes", context.passed_ms) if is_needed else None
+        def stored_changes(known_from_ms: int) -> StoredChanges | None:
+            if context.refuses_late and self._has_whole_records:
+                return StoredChanges(store, f"{prefix}-changes", context.passed_ms, known_from_ms)
+            StoredChanges.suspend(store, f"{prefix}-changes")
+            return None
 
         context = Context(
             space=space,

@@ -9,9 +9,10 @@ from typing import Any, Final, NamedTuple
 from headrace.deployment.moved_timers import Entry, GrowingQueue
 from headrace.deployment.view_keys import ViewKeys, view_keys
 from headrace.errors import HeadraceError
+from headrace.operators.last_changes import SINCE_PART
 from headrace.operators.timers import TIMER_PARTS, TimerQueue
 from headrace.plan.stages import Stage
-from headrace.rows import Key
+from headrace.rows import WHOLE, Key
 from headrace.runtime.checkpoint.pruning import owners_in
 from headrace.runtime.dataflow.hashing import SlotsByKey
 from headrace.runtime.layout import Layout
@@ -82,6 +83,8 @@ class _Dealer:
             self._owners[keys.prefix] = _Owner(name, stage, stage.mode == "single", keys)
         # The timer queues met so far, by their spaces' names up to the last slash.
         self._queues: dict[str, _Owner] = {}
+        # By space: the latest time at which any slot began to store its keys' last changes.
+        self._since_ms: dict[str, int] = {}
 
     def deal(self) -> Iterator[Moved]:
         for number, view in enumerate(self._views):
@@ -89,6 +92,8 @@ class _Dealer:
                 yield from (moved._replace(revision=revision) for moved in self._move(number, space, entries))
         for queue, owner in self._queues.items():
             yield from self._move_timers(queue, owner)
+        for space, since_ms in self._since_ms.items():
+            yield from (Moved(slot, space, {WHOLE: [since_ms]}) for slot in range(self._new.slot_count))
 
     def _move(self, number: int, space: str, entries: dict[Any, Any]) -> Iterator[Moved]:
         owner = self._owners[max(filter(space.startswith, self._owners), key=len)]
@@ -99,6 +104,9 @@ class _Dealer:
         elif owner.view_keys and (own := queue.removeprefix(owner.view_keys.prefix)) in ("begun", "wake"):
             # Every task of a view has begun alike, and each sets its own timer again at its first step.
             yield from (Moved(slot, space, entries) for slot in range(self._new.slot_count) if own == "begun")
+        elif part == SINCE_PART:
+            [since_ms] = entries[WHOLE]
+            self._since_ms[space] = max(since_ms, self._since_ms.get(space, since_ms))
         elif part in TIMER_PARTS:
             self._queues[queue] = owner
         else:

@@ -53,7 +53,7 @@ class Context:
     # As `schedule`, for any time after `passed_ms`, which `now` may be.
     schedule_exactly: Callable[[Key, int], None] = lambda key, due_ms: None
     # Gives None unless a record that is on time can bring older rows, whose fate must not depend on a restart.
-    stored_changes: Callable[[], "StoredChanges | None"] = lambda: None
+    stored_changes: Callable[[int], "StoredChanges | None"] = lambda known_from_ms: None
     # See `Store.prefetch`.
     prefetch: Callable[[Iterable[tuple[Space, Iterable[Hashable]]]], None] = lambda wanted: None
 

@@ -21,7 +21,7 @@ class PatternMatcher(Matcher):
         self._shelves = Shelves(context, len(pattern.steps), pattern.within_ms)
         self._reject, self._reject_late = context.reject, context.reject_late
         # A late row is still right if no step has seen a later one, and no timer has fired since its time.
-        self._changes = LastChanges(context.passed_ms(), context.stored_changes()) if context.refuses_late else None
+        self._changes = LastChanges(context.passed_ms(), context.stored_changes) if context.refuses_late else None
         self._is_sequence = pattern.is_sequence
         self._readers = {step.input.name: wiring.readers(step.input.name) for step in pattern.steps}
         # Of an `and` or `or`, Siddhi sweeps by the side that it wired last, unless an `every` is around them.

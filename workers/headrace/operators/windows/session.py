@@ -26,7 +26,7 @@ class Session(StoredWindow):
         self._name_of = namer(context, keys)
         self._map = Map(self.pages)
         self._sorted = Sorted(self.pages)
-        self._closed_ends = LastChanges(context.passed_ms() - latency_ms, context.stored_changes())
+        self._closed_ends = LastChanges(context.passed_ms() - latency_ms, context.stored_changes)
 
     def new_entry(self) -> Entry:
         return [*super().new_entry(), Map.new(), Sorted.new()]

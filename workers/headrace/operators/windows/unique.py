@@ -119,7 +119,7 @@ class Deduplicate(Keyed):
         self._duration_ms = duration_ms
         # The same times, for a late row to ask when the map has dropped them.
         known_from_ms = context.passed_ms() and context.passed_ms() + duration_ms + 1
-        self._spells = LastChanges(known_from_ms, context.stored_changes())
+        self._spells = LastChanges(known_from_ms, context.stored_changes)
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Chunks:
         self.tick(key, now)
