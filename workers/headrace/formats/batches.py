@@ -28,6 +28,22 @@ def read(records):
             plain = plain and type(found) is tuple
     return rows, plain
 """
+# No JSON ends within a character, so the documents are UTF-8 if their concatenation is.
+_LOOP_OVER_DOCUMENTS: Final = """
+def read(records):
+    values = [record.value() for record in records]
+    if len(data := b"".join(values)) > {max_bytes}:
+        raise ValueError
+    if not data.isascii():
+        data.decode()
+    rows = []
+    for record, event in zip(records, map(decode, values)):
+{statements}
+        rows.append(({values}, {time}))
+    return rows, True
+"""
+# After a batch with an unusual record, so many more are taken to have one too.
+_WARY_BATCHES: Final = 30
 
 
 def batch_loop(statements: list[str], values: list[str], names: dict[str, Any], batching: Batching) -> DecodeBatch:
@@ -35,6 +51,32 @@ def batch_loop(statements: list[str], values: list[str], names: dict[str, Any], 
 
     `values` is the text for each field after them, and `names` has the objects that either refers to.
     """
+    return _compiled(_LOOP, indent("\n".join(statements), " " * 12), values, names, batching)
+
+
+def documents_loop(statements: list[str], values: list[str], names: dict[str, Any], batching: Batching) -> DecodeBatch:
+    """As `batch_loop`, for JSON that `decode` has made an `event` of. One unusual record makes the batch raise."""
+    return _compiled(_LOOP_OVER_DOCUMENTS, indent("\n".join(statements), " " * 8), values, names, batching)
+
+
+def hopeful(strict: DecodeBatch, lenient: DecodeBatch) -> DecodeBatch:
+    """`strict` is quicker, and raises for a batch that it can't read."""
+    wary = 0
+
+    def read(records: Sequence[Record]) -> tuple[list[Any], bool]:
+        nonlocal wary
+        if not wary:
+            try:
+                return strict(records)
+            except _UNUSUAL:
+                wary = _WARY_BATCHES
+        wary -= 1
+        return lenient(records)
+
+    return read
+
+
+def _compiled(loop: str, statements: str, values: list[str], names: dict[str, Any], batching: Batching) -> DecodeBatch:
     if batching.time is None:
         time_ms = "record.timestamp()[1]"
     elif batching.plain_times:
@@ -44,12 +86,7 @@ def batch_loop(statements: list[str], values: list[str], names: dict[str, Any], 
     else:
         time_ms = f"to_ms({values[batching.time]})"
     kept = ["None" if position in batching.reading.unused else value for position, value in enumerate(values)]
-    text = _LOOP.format(
-        max_bytes=MAX_RECORD_BYTES,
-        statements=indent("\n".join(statements), " " * 12),
-        values=", ".join(kept),
-        time=time_ms,
-    )
+    text = loop.format(max_bytes=MAX_RECORD_BYTES, statements=statements, values=", ".join(kept), time=time_ms)
     scope = {**names, "careful": batching.careful, "to_ms": batching.time_ms, "unusual": _UNUSUAL}
     exec(text, scope)
     return scope["read"]  # type: ignore[no-any-return]

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Final
 
 import msgspec
 
-from headrace.formats.batches import batch_loop
+from headrace.formats.batches import batch_loop, documents_loop, hopeful
 from headrace.formats.fields import BOUNDS, from_data
 from headrace.formats.json_text import non_finite_in, number
 from headrace.formats.printing import may_hold_reals, present_json_form
@@ -30,6 +30,12 @@ _TYPES: Final[dict[Type, Any]] = {
     **{type: Annotated[float, msgspec.Meta(gt=-most, lt=most)] for type, most in EXACT_UP_TO.items()},
     Type.STRING: str | dict[str, Any] | list[Any],
     Type.BOOL: bool,
+}
+# What nearly all topics hold, which leaves less to test in Python.
+_STRICT_TYPES: Final[dict[Type, Any]] = {
+    **_TYPES,
+    Type.STRING: str,
+    Type.TIMESTAMP: Annotated[int, msgspec.Meta(ge=SURELY_MS.start, lt=SURELY_MS.stop)] | str,
 }
 
 # A string field takes an object or an array too. Those of an unused one are skipped over, and not built.
@@ -51,25 +57,32 @@ def has_plain_names(fields: Sequence[Field]) -> bool:
 
 
 def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) -> DecodeBatch:
+    lenient = _loop(fields, required, batching, is_strict=False)
+    if batching.reading.documents or batching.reading.members:
+        return lenient
+    return hopeful(_loop(fields, required, batching, is_strict=True), lenient)
+
+
+def _loop(fields: Sequence[Field], required: bool, batching: Batching, *, is_strict: bool) -> DecodeBatch:
     reading = batching.reading
     names: dict[str, Any] = {"narrow": array("f", [0.0]), "depth": _depth, "not_opening": _NOT_OPENING}
-    # msgspec does not check the UTF-8 of members that it skips, hence the `decode()`.
-    statements = ["event = decode(data if data.isascii() else data.decode())"]
-    types = [_TYPES.get(field.type) for field in fields]
+    statements = []
+    types = [(_STRICT_TYPES if is_strict else _TYPES).get(field.type) for field in fields]
     values = [f"event.f{i}" for i in range(len(fields))]
     # For each field whose nested parts may be skipped: the test for whether it has any.
     skips: list[str] = []
     for i, field in enumerate(fields):
-        if field.type is Type.STRING and (nested := _nested_type(i, reading)):
+        if field.type is Type.STRING and not is_strict and (nested := _nested_type(i, reading)):
             types[i] = str | nested
             skips.append(f"type(event.f{i}) is not str")
             continue
         if field.type is Type.FLOAT:
             statements.append(f"if (f{i} := event.f{i}) is not None: narrow[0] = f{i}; f{i} = narrow[0]")
-        elif field.type is Type.STRING:
+        elif field.type is Type.STRING and not is_strict:
             statements.append(f"if type(f{i} := event.f{i}) is not str: f{i} = convert{i}(f{i})")
         elif field.type is Type.TIMESTAMP:
-            is_ms = f"type(f{i} := event.f{i}) is int and {SURELY_MS.start} <= f{i} < {SURELY_MS.stop}"
+            is_ms = f"type(f{i} := event.f{i}) is int"
+            is_ms += "" if is_strict else f" and {SURELY_MS.start} <= f{i} < {SURELY_MS.stop}"
             statements.append(f"f{i} = f{i} * 1000 if {is_ms} else convert{i}(f{i})")
         elif types[i] is None:
             statements.append(f"f{i} = convert{i}(event.f{i})")
@@ -91,7 +104,11 @@ def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) ->
     # A real inside what a string field takes is only printed again, so its text is enough.
     keep_digits = msgspec.Raw if all(field.type in _TYPES for field in fields) else number
     names["decode"] = msgspec.json.Decoder(_struct(fields, members), float_hook=keep_digits).decode
-    return batch_loop(statements, values, names, batching)
+    if is_strict:
+        return documents_loop(statements, values, names, batching)
+    # msgspec does not check the UTF-8 of members that it skips, hence the `decode()`.
+    parse = "event = decode(data if data.isascii() else data.decode())"
+    return batch_loop([parse, *statements], values, names, batching)
 
 
 def _nested_type(position: int, reading: Reading) -> Any:
