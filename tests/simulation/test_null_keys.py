@@ -139,3 +139,25 @@ def test_a_record_with_a_null_key_is_not_late_under_a_backlog(workers, null_shar
     cluster.run_until(lambda: len(cluster.rows("Out")) >= len(expected))
     assert cluster.records(f"{APP}.detour") and not cluster.records(f"{APP}.dead-letters")
     assert sorted((row["k"], row["second"], row["n"]) for row in cluster.rows("Out")) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_late_event_in_a_backlog_runs_before_the_commit_that_has_read_it(seed):
+    cluster = Cluster(TOTALS, random := Random(seed), slots=3, batch_records=20, commit_ms=2)
+    cluster.broker.create("A", 3)
+    cluster.fetch_size = lambda partition, at_most: min(at_most, 7)
+    counts = Counter(keys := random.choices("abcdefgh", k=3000))
+    for number, key in enumerate(keys):
+        time_ms = EPOCH_MS - 10_000 + number - random.choice([0, 0, 500])
+        log = cluster.broker.partition(("A", SlotsByKey(3)[key]))
+        log.append(key.encode(), json.dumps({"k": key}).encode(), time_ms, None, None)
+    for share in (0.2, 0.4, 0.6):
+        worker = cluster.add_worker()
+        while len(cluster.records("Out") if "Out" in cluster.broker.topics else ()) < share * len(keys):
+            cluster.run(1)
+        worker.kill()
+    cluster.add_worker()
+
+    cluster.run_until(lambda: len(cluster.rows("Out")) >= len(keys), 5000)
+    assert cluster.total("late_events")
+    assert totals(cluster) == Counter((key, n + 1) for key, count in counts.items() for n in range(count))

@@ -90,6 +90,11 @@ class OwnedSlot:
         return self.store.has_changes
 
     @property
+    def is_overdue(self) -> bool:
+        """Whether it must run before the next commit."""
+        return any(merge.is_overdue for merge in self.flow.merges.values())
+
+    @property
     def held_back_by(self) -> int | None:
         """The slowest sender into a shuffle, while this slot is too far ahead of it to send more."""
         return next((one.held_back_by for one in self.flow.outboxes if one.held_back_by is not None), None)
@@ -160,6 +165,7 @@ class OwnedSlot:
         self, state_names: Mapping[str, str], incarnation: str, worker: str, slot_count: int, now_ms: int
     ) -> SlotCommit | None:
         """Returns what to commit, unless nothing has changed. The shuffles' writers have been flushed."""
+        assert not self.is_overdue, "late rows have been read and have not run"
         before, names = self.checkpoint, dict(state_names)
         sends = any(outbox.owes_commit for outbox in self.flow.outboxes)
         for outbox in self.flow.outboxes:

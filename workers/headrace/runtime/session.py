@@ -245,10 +245,14 @@ class Session:
         return more
 
     def run_fed(self) -> bool:
-        """`run`, for just the slots that the last read brought records for, and that need no heartbeat to run them."""
-        fed = self.intake.fed
-        free = (slot for slot in self.slots.values() if not (slot.clock and slot.clock.waits_for_reports))
-        return self.run(slots=[slot for slot in free if any(one.partition in fed for one in slot.inputs)])
+        """`run`, for just the slots that the last read lets go on with no heartbeat, or has brought late rows."""
+
+        def can_go_on(slot: OwnedSlot) -> bool:
+            is_free = not (slot.clock and slot.clock.waits_for_reports)
+            return slot.is_overdue or (is_free and not self.intake.relieved.isdisjoint(slot.inputs))
+
+        slots = list(filter(can_go_on, self.slots.values()))
+        return bool(slots) and self.run(slots=slots)
 
     def commit(self) -> None:
         self._commit()

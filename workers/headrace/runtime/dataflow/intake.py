@@ -19,8 +19,8 @@ class Intake:
     ) -> None:
         """`is_paced`: all that is read runs at once into one transaction, so a read must be sized by its results."""
         self.paused: set[Partition] = set()
-        # The partitions that the last read brought records of.
-        self.fed: set[Partition] = set()
+        # The inputs that the last read brought records of, and that their merges were waiting for.
+        self.relieved: set[Input] = set()
         self._hear, self._batch_records, self._is_paced = hear, batch_records, is_paced
         self._inputs: dict[Partition, list[Input]] = {}
         self._read_records = min(batch_records, _FIRST_READ_RECORDS) if is_paced else batch_records
@@ -51,10 +51,9 @@ class Intake:
     def read(self, timeout_ms: int) -> int:
         """Returns how many records came."""
         count = self.input_count = 0
-        self.fed.clear()
+        self.relieved.clear()
         for batch in self._reader.read(self._read_records, timeout_ms):
             count += len(batch.records)
-            self.fed.add(batch.partition)
             if batch.partition == self._clock:
                 # Those with a key are for `headrace status`.
                 for record in (record for record in batch.records if record.key() is None):
@@ -62,6 +61,8 @@ class Intake:
             else:
                 self.input_count += len(batch.records)
             for one in self._inputs.get(batch.partition, ()):
+                if one.is_awaited:
+                    self.relieved.add(one)
                 one.accept(batch.records)
         self._last_count, self.is_full = count, count >= self._read_records
         return count

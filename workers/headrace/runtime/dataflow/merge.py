@@ -49,6 +49,11 @@ class Merge:
         """The time of the first chunk that waits, or NEVER."""
         return self._runs[0][0][0] if self._runs else NEVER
 
+    @property
+    def is_overdue(self) -> bool:
+        """Whether chunks wait at or before the frontier. Recovery would take them to have run, so no commit may come."""
+        return bool(self._ready or (self._runs and self._runs[0][0] <= self.frontier))
+
     def add(self, run: PlacedBatch) -> None:
         """Add a sorted batch. What lies behind the frontier is released at once."""
         if run:
