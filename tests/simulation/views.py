@@ -41,6 +41,9 @@ SELECTS = (
     "SELECT t.id, t.v + u.v AS v FROM T t JOIN U u ON t.id = u.id",
     "SELECT t.id, u.k FROM T t LEFT JOIN U u ON t.g = u.id",
     "SELECT t.id, t.k, count(*) AS n FROM T t JOIN A a ON a.v = t.id GROUP BY t.id, t.k",
+    "SELECT a.id, b.id AS other FROM A a JOIN B b ON a.k = b.k WHERE a.v > 4 AND b.g IN (1, 2)",
+    "SELECT a.id, b.id AS other FROM A a LEFT JOIN A b ON a.k = b.k AND b.v < 2 WHERE a.v > 6",
+    "SELECT g, count(*) AS n FROM A WHERE v < 3 OR k = 'a' GROUP BY g",
     # These have a shuffle inside.
     "SELECT count(*) AS n, sum(v) AS total FROM T",
     "SELECT g + 1 AS h, min(v) AS least, max(k) AS last, count(v) AS n FROM A GROUP BY g + 1",

@@ -370,5 +370,22 @@ def compile_key(expr: Expr) -> Callable[[Row], Key]:
     return key_of
 
 
+def compile_filter(condition: Expr) -> Callable[[Sequence[Any]], list[int]]:
+    """Gives the positions of all chunks but the single rows that are known not to meet the condition."""
+    module = Module()
+    test = ExpressionWriter(module).test(condition)
+    with module.function("kept_of", "chunks") as code:
+        code.line("kept = []")
+        with code.block("for at, row in enumerate(chunks)"):
+            with code.block("try"), code.block(f"if type(row) is list or {test}"):
+                code.line("kept.append(at)")
+            with code.block("except Exception"):
+                code.line("kept.append(at)")
+        code.line("return kept")
+    module.link()
+    kept_of: Callable[[Sequence[Any]], list[int]] = module.namespace["kept_of"]
+    return kept_of
+
+
 def describe(error: BaseException) -> str:
     return error.message if isinstance(error, RowError) else f"{type(error).__name__}: {error}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from headrace.connectors.kafka.log import TopicSpec
 from headrace.plan import model
 from headrace.plan.identity import Pairs, fingerprint
-from headrace.plan.physical import shared_shuffles
+from headrace.plan.physical import shared_shuffles, source_filter
 from headrace.plan.physical.sources import unread_by_views
 from headrace.plan.stages import Inlet, Plan, Stage
 from headrace.plan.views.outputs import is_compacted
@@ -214,9 +214,10 @@ class Layout:
             receivers = self.slots_of(receiver)
             # The topics of release 0.1.0 had a partition for each of these, and keep their names.
             pairs = Pairs(senders, receivers)
-            # Rows that were packed for another shape or other keys must never be read as these.
+            # Rows that were packed for another shape, key or filter must never be read as these.
             shape = [(p, i.stream, self._fields(i), i.routing, i.key) for p, i in zip(positions, inlets, strict=True)]
-            topic = self.names.shuffle(receiver.name, fingerprint(sender, receiver.name, pairs, shape))
+            filters = filter(None, (source_filter(self.plan, self.plan.topology.streams[i.stream]) for i in inlets))
+            topic = self.names.shuffle(receiver.name, fingerprint(sender, receiver.name, pairs, shape, *filters))
             yield Shuffle(topic, sender, receiver, tuple(positions), tuple(senders), receivers)
 
     def _fields(self, inlet: Inlet) -> list[tuple[str, str]]:

@@ -6,6 +6,8 @@ from msgspec.structs import replace
 
 from headrace.connectors.kafka.log import Partition
 from headrace.formats.decoder import Decoder
+from headrace.plan.physical import source_filter
+from headrace.plan.physical.sources import only_views_of
 from headrace.plan.physical.timing import split_streams
 from headrace.runtime.checkpoint.checkpoint import Position
 from headrace.runtime.dataflow.declared_keys import DeclaredKeys
@@ -17,6 +19,7 @@ from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.outputs import Outputs
 from headrace.runtime.dataflow.positions import source_position
 from headrace.runtime.dataflow.recent_records import RecentRecords
+from headrace.runtime.dataflow.row_filter import RowFilter
 from headrace.runtime.dataflow.sources import SourceInput
 from headrace.runtime.dataflow.watermark import PartitionWatermark
 from headrace.runtime.dead_letters import DeadLetters
@@ -50,6 +53,11 @@ class SourceBuilder:
         self._decoders = {
             one.label: EventDecoder(one.stream.name, decoders[one.label], letters, meter, settings.max_ahead_ms)
             for one in layout.sources
+        }
+        self._filters = {
+            one.label: RowFilter(condition, (view.name for view in only_views_of(layout.plan, one.stream)), meter)
+            for one in layout.sources
+            if (condition := source_filter(layout.plan, one.stream))
         }
         self._deliveries = {one.label: Delivery(one, letters, meter) for one in layout.sources}
         topic = layout.detour_topic
@@ -103,6 +111,7 @@ class SourceBuilder:
             position,
             feeds,
             decoder=self._decoders[source.label],
+            row_filter=self._filters.get(source.label),
             delivery=self._deliveries[source.label],
             keys=DeclaredKeys(source.stream.name, slot.number, self._slots, self.detour) if has_key else None,
             time=PartitionWatermark(self._rules, position.latest, self._clock_ms()),

@@ -41,8 +41,7 @@ class FeedWriter:
         passes_all = [column.index for column in self._feed.row] == list(range(self._stored))
         if shape == "changes" and passes_all and not (self._scan or self._is_received or self._feed.steps):
             return list
-        roots = (value for step in self._feed.steps for value in vars(step).values() if isinstance(value, Expr))
-        if not batch_calls(parts := [part for root in roots for part in walk(root)]):
+        if not batch_calls(parts := [part for root in self._feed.expressions for part in walk(root)]):
             return self._write_loop(shape, time)
         # A feed keeps nothing, so it can be rehearsed.
         answers = Answers(parts)

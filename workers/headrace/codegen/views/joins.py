@@ -34,14 +34,13 @@ class JoinWriter:
     def _probe(self, side: int) -> Probe:
         context, join, other = self._context, self._join, 1 - side
         own, theirs, bind = self._names[side], self._names[other], self._context.module.bind
-        store, search = bind(self._sides[side].change, "store"), bind(self._sides[other].find, "find")
+        store, searched = bind(self._sides[side].change, "store"), self._sides[other]
         counts_own, counts_theirs = self._counts_matches[side], self._counts_matches[other]
         band = join.bands[other]
         bounds = [self._bound(end) for end in (band.low, band.high)] if band else []
-        candidates = f"{search}({', '.join(['key', *bounds])})"
-        if isinstance(sorted_side := self._sides[other], Ordered) and not counts_theirs:
-            few, search = bind(sorted_side.few, "few"), bind(sorted_side.candidates, "find")
-            candidates = f"{few}.get(key) or {search}({', '.join(['key', *bounds])})"
+        few = "" if counts_theirs or isinstance(searched, Bag) else f"{bind(searched.few, 'few')}.get(key) or "
+        search = bind(searched.candidates if few and isinstance(searched, Ordered) else searched.find, "find")
+        candidates = f"{few}{search}({', '.join(['key', *bounds])})"
         with (
             context.function(f"join_{SIDES[side]}", "changes, out") as (code, name),
             code.block("for key, row, weight in changes"),

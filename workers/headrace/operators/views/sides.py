@@ -8,12 +8,14 @@ from headrace.operators.structures import Sorted
 from headrace.operators.structures.sorted import COUNT, HEIGHT, PAGE_ITEMS, RANKS, VALUES
 from headrace.operators.views.changes import Change, Deadlines, KeyedChange, State, key_of
 from headrace.operators.views.tree import Tree
-from headrace.state.packing import pack, unpack
-from headrace.state.store import Space
+from headrace.state.packing import pack, pack_each, unpack
+from headrace.state.store import Revised, Space
 
 _INLINE_ROWS: Final = 32
 # Testing this many rows is cheaper than searching them.
 _FEW_ROWS: Final = 4
+# Unlike an empty list, an empty iterator is true, so a join's loop sees that the key was searched.
+_NO_ROWS: Final[Iterator[Change]] = iter(())
 
 
 class Side:
@@ -22,6 +24,8 @@ class Side:
     def __init__(self, state: State, deadlines: Deadlines | None) -> None:
         self.deadlines = deadlines
         self._state = state
+        # All the rows of the keys that have few, from when they are searched until the step ends.
+        self.few: dict[Any, Iterable[Change]] = {}
 
     def change(self, key: Any, row: Any, weight: int) -> None:
         raise NotImplementedError
@@ -39,26 +43,34 @@ class Side:
             self._schedule(self.deadlines, own)
 
     def expire(self, now_ms: int) -> None:
+        self.few.clear()
         for key in self.deadlines.take(now_ms, self.space) if self.deadlines else ():
             self.drop(key)
+
+    def _remember(self, key: Any, rows: list[Change]) -> Iterable[Change]:
+        self.few[key] = rows or _NO_ROWS
+        return rows
 
     def _schedule(self, deadlines: Deadlines, changes: Sequence[KeyedChange]) -> None:
         raise NotImplementedError
 
 
 class Log(Side):
-    """For rows that are never removed. An entry is the newest changes, and the count of the full pages before them."""
+    """For rows that are never removed. An entry is the newest changes, and the count of the full pages before them.
+
+    Each change is packed as it comes. It then takes a fifth of the memory, and a commit only copies it.
+    """
 
     def __init__(self, state: State, deadlines: Deadlines | None) -> None:
         super().__init__(state, deadlines)
-        self.space = state.space("rows", lambda: [[], 0])
-        self._pages = state.space("pages", list)
+        self.space = state.space("rows", Revised(lambda: [[], 0], [lambda entry: [pack_each(entry[0]), entry[1]]]))
+        self._pages = state.space("pages", Revised(list, [pack_each]))
         self._read, self._edit = self.space.read, self.space.edit
 
     def change(self, key: Any, row: Any, weight: int) -> None:
         entry = self._edit[key]
         newest = entry[0]
-        newest.append((row, weight))
+        newest.append(pack((row, weight)))
         if len(newest) >= PAGE_ITEMS:
             # Deleting first saves loading a page that is known to be new.
             self._pages.delete(address := (key, entry[1]))
@@ -66,14 +78,13 @@ class Log(Side):
             entry[:] = [], entry[1] + 1
 
     def find(self, key: Any) -> Iterable[Change]:
-        entry: tuple[list[Change], int] = self._read[key]
-        newest, pages = entry
+        newest, pages = self._read[key]
         if not pages:
-            return newest
+            return self._remember(key, list(map(unpack, newest)))
         addresses = [(key, number) for number in range(pages)]
         if not self._state.store.all_cached:
             self._state.store.prefetch([(self._pages, addresses)])
-        return chain(chain.from_iterable(map(self._pages.read.__getitem__, addresses)), newest)
+        return map(unpack, chain(chain.from_iterable(map(self._pages.read.__getitem__, addresses)), newest))
 
     def drop(self, key: Any) -> None:
         for number in range(self._read[key][1]):
@@ -139,8 +150,6 @@ class Ordered(Side):
         self._read, self._edit = self.space.read, self.space.edit
         self._position = position
         self._expires_by_key = expires_by_key
-        # All the rows of the keys that have few, from when they are searched until the step ends.
-        self.few: dict[Any, Iterable[Change]] = {}
 
     def change(self, key: Any, row: Any, weight: int) -> None:
         if (value := row[self._position]) is None:
@@ -159,9 +168,7 @@ class Ordered(Side):
         """At least the rows between the bounds."""
         if (root := self._read[key])[COUNT] > _FEW_ROWS:
             return self.find(key, low, high)
-        # Unlike an empty list, an empty iterator is true, so the caller sees that the key was searched.
-        self.few[key] = rows = self.find(key) if root[COUNT] else iter(())
-        return rows
+        return self._remember(key, self.find(key) if root[COUNT] else [])
 
     def find(self, key: Any, low: Any = None, high: Any = None) -> list[Change]:
         """Both bounds count as inside. None is no bound."""

@@ -3,9 +3,9 @@
 import re
 
 from headrace.plan.physical import operators as op
-from headrace.plan.physical import reading, shared_shuffles
+from headrace.plan.physical import reading, shared_shuffles, source_filter
 from headrace.plan.physical.pipelines import Pipeline
-from headrace.plan.physical.rules import FOLD_JSON_PATHS, READ_USED_FIELDS, SHARE_SHUFFLE
+from headrace.plan.physical.rules import FILTER_AT_SOURCE, FOLD_JSON_PATHS, READ_USED_FIELDS, SHARE_SHUFFLE
 from headrace.plan.stages import Inlet, Plan, Stage
 
 
@@ -29,10 +29,12 @@ def _operator(operator: op.Operator) -> str:
 def inlet_rules(plan: Plan, stage: Stage, inlet: Inlet) -> list[str]:
     if not inlet.from_source:
         return []
-    read, shared = reading(plan, plan.topology.streams[inlet.stream]), shared_shuffles(plan)
+    stream = plan.topology.streams[inlet.stream]
+    read, shared = reading(plan, stream), shared_shuffles(plan)
     applied = {
         READ_USED_FIELDS: bool(read.unused),
         FOLD_JSON_PATHS: bool(read.documents or read.members),
+        FILTER_AT_SOURCE: source_filter(plan, stream) is not None,
         SHARE_SHUFFLE: stage.name in (*shared, *shared.values()),
     }
     return [rule for rule, holds in applied.items() if holds]

@@ -3,10 +3,21 @@
 from headrace.plan.physical.pipelines import PhysicalStage, Pipeline
 from headrace.plan.physical.rules import RULES, physical_stage
 from headrace.plan.physical.shuffles import shared_shuffles
+from headrace.plan.physical.source_filters import source_filter
 from headrace.plan.physical.sources import Reading, reading
 from headrace.plan.stages import Plan
 
-__all__ = ["RULES", "PhysicalStage", "Pipeline", "Reading", "physical_stage", "reading", "shared_shuffles", "uses_time"]
+__all__ = [
+    "RULES",
+    "PhysicalStage",
+    "Pipeline",
+    "Reading",
+    "physical_stage",
+    "reading",
+    "shared_shuffles",
+    "source_filter",
+    "uses_time",
+]
 
 
 def uses_time(plan: Plan) -> bool:

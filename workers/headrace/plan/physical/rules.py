@@ -21,6 +21,7 @@ FUSE_SCATTER_GATHER: Final = "fuse-scatter-gather"
 FOLD_JSON_PATHS: Final = "fold-json-paths"
 FUSE_QUERIES: Final = "fuse-queries"
 READ_USED_FIELDS: Final = "read-used-fields"
+FILTER_AT_SOURCE: Final = "filter-at-source"
 SHARE_SHUFFLE: Final = "share-shuffle"
 ONE_ROW_WINDOW: Final = "one-row-window"
 SKIP_KEY_EQUALITY: Final = "skip-key-equality"
@@ -49,6 +50,7 @@ RULES: Final = (
     FOLD_JSON_PATHS,
     FUSE_QUERIES,
     READ_USED_FIELDS,
+    FILTER_AT_SOURCE,
     SHARE_SHUFFLE,
 )
 

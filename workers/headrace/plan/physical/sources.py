@@ -12,7 +12,7 @@ from headrace.plan.physical.pipelines import Pipeline
 from headrace.plan.physical.rules import FOLD_JSON_PATHS, READ_USED_FIELDS, physical_stage
 from headrace.plan.physical.steps import ObjectShape
 from headrace.plan.stages import Plan
-from headrace.plan.views.circuit import Scan, View
+from headrace.plan.views.circuit import View
 
 
 @dataclass(frozen=True)
@@ -59,27 +59,31 @@ def reading(plan: Plan, stream: Stream) -> Reading:
     return Reading(frozenset() if READ_USED_FIELDS in off else unused, documents, members)
 
 
+def only_views_of(plan: Plan, stream: Stream) -> list[View]:
+    """The views that read a source, unless anything else takes its rows."""
+    views = plan.topology.views
+    inlets = (inlet for stage in plan.stages for inlet in stage.inlets if inlet.stream == stream.name)
+    readers = dict.fromkeys(reader for inlet in inlets for reader in inlet.readers)
+    is_for_views = stream.sources and views.keys() >= readers.keys() and not (stream.sinks or stream.has_fault_stream)
+    return [views[name] for name in readers] if is_for_views else []
+
+
 def unread_by_views(plan: Plan, stream: Stream) -> frozenset[int]:
     """For a source that only views read. A shuffle carries null in these fields, so its name depends on them."""
-    views = plan.topology.views
-    inlets = [inlet for stage in plan.stages for inlet in stage.inlets if inlet.stream == stream.name]
-    readers = [reader for inlet in inlets for reader in inlet.readers]
-    is_for_views = readers and views.keys() >= set(readers) and not (stream.sinks or stream.has_fault_stream)
-    if not (is_for_views and stream.sources) or READ_USED_FIELDS in plan.topology.rules_off:
+    if not (views := only_views_of(plan, stream)) or READ_USED_FIELDS in plan.topology.rules_off:
         return frozenset()
+    keys = (inlet.key for stage in plan.stages for inlet in stage.inlets if inlet.stream == stream.name and inlet.key)
     used = {i for one in stream.sources for i in (one.key, one.time) if i is not None}
-    used |= {column.index for name in readers for column in _columns_read(views[name], stream.name)}
-    used |= {part.index for inlet in inlets if inlet.key for part in walk(inlet.key) if isinstance(part, Column)}
+    used |= {column.index for view in views for column in _columns_read(view, stream.name)}
+    used |= {part.index for key in keys for part in walk(key) if isinstance(part, Column)}
     return frozenset(range(len(stream.fields))) - used
 
 
 def _columns_read(view: View, stream: str) -> Iterator[Column]:
     yield from (check.time for check in view.late_checks.get(stream, ()))
-    for feed in (view.output, *(feed for operator in view.operators for feed in operator.feeds)):
-        if isinstance(scan := view.operators[feed.source], Scan) and scan.name == stream:
-            roots = [value for step in feed.steps for value in vars(step).values() if isinstance(value, Expr)]
-            roots += (*feed.key, *feed.row, *([view.time] if view.time and feed is view.output else []))
-            yield from (part for root in roots for part in walk(root) if isinstance(part, Column))
+    for feed in view.feeds_from(stream):
+        roots = [*feed.expressions, *feed.key, *feed.row, *([view.time] if view.time and feed is view.output else [])]
+        yield from (part for root in roots for part in walk(root) if isinstance(part, Column))
 
 
 def _keeps_rows(pipeline: Pipeline, stream: str) -> bool:

@@ -98,6 +98,11 @@ class Feed:
     row: tuple[Column, ...]
     adds_only: bool
 
+    @property
+    def expressions(self) -> list[Expr]:
+        """Those of its steps."""
+        return [value for step in self.steps for value in vars(step).values() if isinstance(value, Expr)]
+
 
 @dataclass(frozen=True)
 class Operator:
@@ -303,3 +308,8 @@ class View:
     def inputs(self) -> tuple[str, ...]:
         """The streams, tables and views that it reads."""
         return tuple(operator.name for operator in self.operators if isinstance(operator, Scan))
+
+    def feeds_from(self, input: str) -> list[Feed]:
+        scans = {at for at, one in enumerate(self.operators) if isinstance(one, Scan) and one.name == input}
+        feeds = self.output, *(feed for operator in self.operators for feed in operator.feeds)
+        return [feed for feed in feeds if feed.source in scans]

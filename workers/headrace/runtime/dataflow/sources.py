@@ -19,6 +19,7 @@ from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.merge import Passage
 from headrace.runtime.dataflow.order import BEFORE_ALL, PRELOAD_MS, Place, lane_of
 from headrace.runtime.dataflow.recent_records import RecentRecords, record_in
+from headrace.runtime.dataflow.row_filter import RowFilter
 from headrace.runtime.dataflow.watermark import Others, PartitionWatermark
 from headrace.runtime.layout import Source
 from headrace.runtime.time_rules import first_event_ms
@@ -33,6 +34,7 @@ class SourceInput(Input):
         feeds: Sequence[Feed],
         *,
         decoder: EventDecoder,
+        row_filter: RowFilter | None,
         delivery: Delivery,
         keys: DeclaredKeys | None,
         time: PartitionWatermark,
@@ -52,7 +54,7 @@ class SourceInput(Input):
         # How far any slot could have run when this partition was last found empty.
         self._empty_through = BEFORE_ALL
         self._feeds, self._decoder, self._delivery, self._keys = feeds, decoder, delivery, keys
-        self._clock_ms = clock_ms
+        self._row_filter, self._clock_ms = row_filter, clock_ms
         self._is_ordered = not isinstance(feeds[0].merge, Passage)
         self._probe: tuple[int, Others] | None = None
         self._refused = list(saved.refused)
@@ -109,11 +111,13 @@ class SourceInput(Input):
         if self._is_ordered:
             events = self._in_order(events)
             self.time.observe(events, min([merge.frontier for merge in self._merges]), now_ms)
-        last, size_bytes = events.place(-1), events.size_bytes
-        keeps_records = self.records.add(records, last, size_bytes)
+        # The records take about as much as their rows.
+        records_bytes = events.size_bytes
+        if self._row_filter and not (events := self._row_filter.kept(events, replayed=replayed)):
+            return
+        keeps_records = self.records.add(records, last := events.place(-1), records_bytes)
         if self._is_ordered:
-            # The records take about as much again as their rows.
-            self._note_lead(min(last, self.watermark), 2 * size_bytes if keeps_records else size_bytes)
+            self._note_lead(min(last, self.watermark), events.size_bytes + records_bytes * keeps_records)
         self._hold(records[0].offset(), last)
         runs = [(feed, feed.selector.select(events)) for feed in self._feeds]
         if self._keys:

@@ -1,0 +1,67 @@
+"""Rows that no view has a use for are dropped where they are read, and nothing else shows it."""
+
+from dataclasses import replace
+
+import pytest
+
+from headrace.load import load_text
+from headrace.plan.distribute import split
+from headrace.plan.physical import source_filter
+from headrace.runtime.layout import Layout
+from headrace.runtime.names import Names
+from tests.simulation.cluster import APP, Cluster
+from tests.simulation.views import latest
+
+SOURCE = "CREATE SOURCE A (k int, v int, s text, at timestamp);"
+COUNTS = "CREATE VIEW {} AS SELECT k, count(*) AS n FROM A WHERE {} GROUP BY k;"
+
+
+def run(text, rows, off=()):
+    cluster = Cluster(SOURCE + text, slots=2)
+    cluster.plan = split(replace(cluster.plan.topology, rules_off=frozenset(off)))
+    cluster.broker.create("A", 2)
+    for number, row in enumerate(rows):
+        cluster.produce("A", number % 2, {"k": 1, "v": 0, "s": "1", "at": None} | row, cluster.now_ms - 100 + number)
+    worker = cluster.add_worker()
+    cluster.run(7000)
+    assert not any(one.lag_records for slot in worker.worker._session.slots.values() for one in slot.sources)
+    return cluster
+
+
+def test_only_the_rows_of_some_view_are_shuffled_and_all_are_counted():
+    text, rows = COUNTS.format("Low", "v < 2") + COUNTS.format("Odd", "v = 5"), [{"v": v} for v in range(10)]
+    cluster, unfiltered = run(text, rows), run(text, rows, off=["filter-at-source"])
+
+    assert (set(latest(cluster, "Low")), set(latest(cluster, "Odd"))) == ({(1, 2)}, {(1, 1)})
+    assert [one.total("shuffled_chunks").total() for one in (cluster, unfiltered)] == [3, 10]
+    assert cluster.total("query_rows_in") == unfiltered.total("query_rows_in") == {"Low": 10, "Odd": 10}
+
+
+def test_a_row_whose_condition_fails_is_still_a_dead_letter():
+    cluster = run(COUNTS.format("V", "CAST(s AS int) > 1"), [{"s": "1"}, {"s": "x"}, {"s": "2"}])
+
+    assert set(latest(cluster, "V")) == {(1, 1)}
+    assert len(cluster.records(f"{APP}.dead-letters")) == 1
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "CREATE VIEW W AS SELECT k, max(v) AS v FROM A GROUP BY k;",
+        "INSERT INTO Out SELECT k FROM A;",
+        "CREATE VIEW W AS SELECT count(*) AS n FROM TUMBLE(A, at, INTERVAL 1 HOUR) WHERE v = 1 GROUP BY window_end "
+        "EMIT FINAL;",
+        "CREATE FUNCTION f[python] return int { return data[0] };" + COUNTS.format("W", "f(v) = 1"),
+    ],
+    ids=["a view of all rows", "an event query", "a view that refuses late events", "a user's function"],
+)
+def test_nothing_is_dropped_that_another_reader_must_see(other):
+    plans = [split(load_text(SOURCE + COUNTS.format("V", "v < 2") + more)) for more in ("", other)]
+
+    assert [source_filter(plan, plan.topology.streams["A"]) is None for plan in plans] == [False, True]
+
+
+def test_rows_that_passed_another_filter_are_in_another_shuffle():
+    layouts = [Layout(split(load_text(SOURCE + COUNTS.format("V", f"v < {n}"))), Names(APP), 2) for n in (2, 3)]
+
+    assert layouts[0].shuffles[0].topic != layouts[1].shuffles[0].topic
