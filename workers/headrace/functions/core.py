@@ -205,6 +205,8 @@ def _like_matcher(pattern: str) -> Callable[[str], object]:
         else:
             pieces[-1].append("." if token == "_" else re.escape(token[-1]))
     first, *rest = map("".join, pieces)
+    if not first and len(rest) == 2 and not rest[1]:
+        return re.compile(rest[0], re.DOTALL).search
     # The earliest place for a middle piece is always right, so atomic groups keep this from backtracking.
     middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
     return re.compile(first + middle + (f".*{rest[-1]}" if rest else ""), re.DOTALL).fullmatch

@@ -46,6 +46,13 @@ class TimerQueue:
         self.due_ms = self._first_due() if due_ms is None else due_ms
         return keys
 
+    def pop_due(self, now_ms: int) -> list[Key]:
+        if self.due_ms > now_ms:
+            return []
+        keys = self._timers.pop_through(WHOLE, self._root.edit[WHOLE], now_ms)
+        self.due_ms, self._last_added = self._first_due(), None
+        return keys
+
     def _first_due(self) -> int:
         root = self._root.read[WHOLE]
         due_ms: int = self._timers.first_page(WHOLE, root)[RANKS][0] if root[COUNT] else NEVER

@@ -71,7 +71,7 @@ class SlotBuilder:
         self._sinks = {stream: list(self._sinks_of(stream, codecs)) for stream in codecs.encoders}
         self.compacted_sinks = [one for own in self._sinks.values() for one in own if isinstance(one, CompactedSink)]
         self.shuffle_writers = {
-            one.topic: ShuffleWriter(one, self._slots, topics, outputs, letters, meter, services.clock_ms)
+            one.topic: ShuffleWriter(one, layout.plan, self._slots, topics, outputs, letters, meter, services.clock_ms)
             for one in layout.shuffles
         }
         self.sources = SourceBuilder(

@@ -41,9 +41,10 @@ class _Editable(dict[Any, Any]):
     read: _Readable
 
     def __missing__(self, address: Hashable) -> Any:
-        entry = self.read[address]
+        read = self.read
+        entry = read.get(address, self.blank) if read.space.complete else read[address]
         if entry is self.blank:
-            entry = self.read[address] = self.empty()
+            entry = read[address] = self.empty()
         self[address] = entry
         return entry
 

@@ -34,7 +34,7 @@ def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -
             return Concatenation()
         case circuit.Aggregate(feeds=(feed,), horizon=horizon):
             totals = TotalsWriter(context, state, feed, plan.measures, feed.adds_only).write(
-                merges=type(plan) is MergedAggregate
+                merges=type(plan) is MergedAggregate, is_final=plan.final and horizon is not None
             )
             if horizon is None:
                 return Groups(totals, is_global=not feed.key)
@@ -59,7 +59,7 @@ def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -
     if plan.measures is None:
         return SessionWindows(state, plan, None, deadlines(plan.horizon))
     writer = TotalsWriter(context, state.part("totals"), plan.feeds[0], plan.measures, plan.in_order)
-    return SessionWindows(state, plan, writer.write(key="key[0]"), deadlines(plan.horizon))
+    return SessionWindows(state, plan, writer.write(key="key[0]", is_final=plan.final), deadlines(plan.horizon))
 
 
 def _computer(context: ViewContext, plan: circuit.Recall) -> Callable[[list[Any]], list[Any]]:

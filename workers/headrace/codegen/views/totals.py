@@ -37,10 +37,11 @@ class TotalsWriter:
             ):
                 own.append(measure.only)
 
-    def write(self, key: str = "key", *, merges: bool = False) -> Totals:
+    def write(self, key: str = "key", *, merges: bool = False, is_final: bool = False) -> Totals:
         """`key` is the text of the group's key, given its entry's address in `key`.
 
-        If it `merges`, a change's row is one packed entry, which is added to the group's.
+        If it `merges`, a change's row is one packed entry, which is added to the group's. If it `is_final`, no old row
+        is taken back, so True stands for it.
         """
         context, module, blank = self._context, self._context.module, self._blank
         space = self._state.space("groups", blank.copy)
@@ -53,7 +54,7 @@ class TotalsWriter:
             with code.block(f"for key, {tuple_of(self._names)}, weight in changes"):
                 with code.block("if (entry := entries.get(key)) is None"):
                     code.line(f"entry = entries[key] = {module.bind(space.edit, 'groups')}[key]")
-                    code.line(f"olds.append({row}(key, entry) if entry[0] else None)")
+                    code.line(f"olds.append({'True' if is_final else f'{row}(key, entry)'} if entry[0] else None)")
                 if merges:
                     code.line(f"other = {module.bind(unpack, 'unpack')}({self._names[0]})")
                 code.line(f"entry[0] += {'other[0]' if merges else 'weight'}")
@@ -144,7 +145,9 @@ class TotalsWriter:
             address, bit = "key, word", "bit"
             place = f"{value} >> {WORD_SHIFT}, 1 << ({value} & {2**WORD_SHIFT - 1})"
             code.line(f"word, bit = (None, 1) if {value} is None else ({place})")
-        code.line(f"seen = {read if self._adds_only else edit}[{address}]")
+        # A bitmap that is looked at has mostly changed since the last commit anyway.
+        is_read = self._adds_only and not seen.is_bitmap
+        code.line(f"seen = {read if is_read else edit}[{address}]")
         for number, only in enumerate(self._distinct[at]):
             with code.block(f"if {self._names[only.index]}") if only else nullcontext():
                 if not self._adds_only:
@@ -152,7 +155,7 @@ class TotalsWriter:
                 turns = f"not seen[{number}]" + (f" & {bit}" if self._adds_only else f" or seen[{number}] == weight")
                 with code.block(f"if {turns}"):
                     if self._adds_only:
-                        code.line(f"seen = {edit}[{address}]", f"seen[{number}] |= {bit}")
+                        code.line(*[f"seen = {edit}[{address}]"] * is_read, f"seen[{number}] |= {bit}")
                     for measure in self._slots:
                         if measure.distinct and (measure.arguments[0].index, measure.only) == (at, only):
                             self._add(code, measure, "1" if self._adds_only else "(1 if weight > 0 else -1)")

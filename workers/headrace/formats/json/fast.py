@@ -129,7 +129,7 @@ def _object_text(fields: Sequence[Field]) -> tuple[str, dict[str, Any]]:
     """An expression that encodes `row`, and the names that it uses."""
     forms = [present_json_form(field.type) for field in fields]
     scope: dict[str, Any] = {"encode": msgspec.json.Encoder().encode}
-    scope |= {"seconds": SECOND_TEXTS, "fractions": FRACTION_TEXTS}
+    scope |= {"seconds": SECOND_TEXTS, "fractions": FRACTION_TEXTS, "Raw": msgspec.Raw}
     scope |= {f"form{i}": form for i, form in enumerate(forms)}
     if has_plain_names(fields):
         scope["Event"] = _struct(fields, [f"f{i}" for i in range(len(fields))])
@@ -137,8 +137,11 @@ def _object_text(fields: Sequence[Field]) -> tuple[str, dict[str, Any]]:
         scope["Event"] = lambda *row: {field.name: value for field, value in zip(fields, row, strict=True)}
     values = []
     for i, (field, form) in enumerate(zip(fields, forms, strict=True)):
-        is_instant = field.type is Type.TIMESTAMP
-        present = "seconds[value // 1000000] + fractions[value % 1000000]" if is_instant else f"form{i}(value)"
+        present = f"form{i}(value)"
+        if field.type is Type.TIMESTAMP:
+            present = "seconds[value // 1000000] + fractions[value % 1000000]"
+        elif field.type.is_decimal and (scale := field.type.scale):
+            present = f"Raw(b'%d.%0{scale}d' % divmod(value, {10**scale})) if value >= 0 else {present}"
         values.append(f"None if (value := row[{i}]) is None else {present}" if form else f"row[{i}]")
     return f"encode(Event({', '.join(values)}))", scope
 

@@ -160,6 +160,19 @@ class Sorted:
         self._prune(key, root, self._leftmost_path(key, root))
         return taken, None
 
+    def pop_through(self, key: Key, root: Root, rank: Any) -> list[Any]:
+        """Takes out the values up to this rank, a page at a time."""
+        taken: list[Any] = []
+        while root[COUNT] and self.first_page(key, root)[RANKS][0] <= rank:
+            ranks, values, *_ = self._edit_end(key, root, 0) if root[HEIGHT] else root
+            count = bisect_right(ranks, rank)
+            taken += values[:count]
+            del ranks[:count], values[:count]
+            root[COUNT] -= count
+            if not ranks:
+                self._prune(key, root, self._leftmost_path(key, root))
+        return taken
+
     def values(self, key: Key, root: Root) -> Iterable[Any]:
         """In order of rank. A small collection gives its own list: copy it to keep it."""
         if not root[HEIGHT]:

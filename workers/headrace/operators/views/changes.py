@@ -156,18 +156,14 @@ class Deadlines:
             if due_ms <= now_ms:
                 due += self._pop(due_ms) + new[due_ms]
             else:
-                for key in new[due_ms]:
-                    self.queue.add(key, due_ms)
+                self.queue.add_all(new[due_ms], due_ms)
         due = list(dict.fromkeys(due + self._pop(now_ms)))
         if space and due and not self._store.all_cached:
             self._store.prefetch([(space, due)])
         return due
 
     def _pop(self, until_ms: int) -> list[Any]:
-        addresses: list[Any] = []
-        while self.queue.due_ms <= until_ms:
-            addresses += map(hashable, self.queue.pop_some(NEVER))
-        return addresses
+        return [hashable(one) if type(one) is list else one for one in self.queue.pop_due(until_ms)]
 
 
 class ViewOperator:

@@ -32,7 +32,8 @@ class SessionWindows(ViewOperator):
         self._rows = Ordered(state.part("members"), None, 0)
         # Rows that come in order of time never join or split sessions, so their totals are all that is needed.
         self._keeps_rows = not (plan.in_order and totals and not totals.distinct)
-        # Of one step, by (key, label): the rows that came and went, and the bounds before and after.
+        # Of one step, by (key, label): the rows that came and went, and the bounds before and after. Those of a final
+        # session that only grows are left out.
         self._moves: list[KeyedChange] = []
         self._before: dict[Any, Bounds] = {}
         self._after: dict[Any, Bounds] = {}
@@ -59,6 +60,7 @@ class SessionWindows(ViewOperator):
 
     def _apply(self, changes: list[KeyedChange]) -> None:
         edit, gap_us, before, after = self._space.edit, self._gap_us, self._before, self._after
+        moves, is_final, keeps_rows = self._moves, self._is_final, self._keeps_rows
         for key, row, weight in changes:
             entry, time = edit[key], row[0]
             firsts, sessions, height, _, _ = entry[SESSIONS]
@@ -67,15 +69,16 @@ class SessionWindows(ViewOperator):
             elif height or not firsts or not firsts[-1] <= time < (newest := sessions[-1])[0] + gap_us:
                 self._add(key, entry, row, weight)
             else:
-                # The usual row falls in its key's newest session.
-                if (address := (key, newest[1])) not in before:
-                    before[address] = firsts[-1], newest[0] + gap_us
-                if time > newest[0]:
+                # The usual row falls in its key's newest session. A final one's timer finds out that it has grown.
+                address, last = (key, newest[1]), newest[0]
+                if time > last:
                     newest[0] = time
                 newest[2] += weight
-                after[address] = firsts[-1], newest[0] + gap_us
-                self._moves.append((address, row, weight))
-                if self._keeps_rows:
+                moves.append((address, row, weight))
+                if not is_final:
+                    before.setdefault(address, (firsts[-1], last + gap_us))
+                    after[address] = firsts[-1], newest[0] + gap_us
+                if keeps_rows:
                     self._rows.change(key, row, weight)
 
     def _add(self, key: Any, entry: list[Any], row: Any, weight: int) -> None:
@@ -146,13 +149,13 @@ class SessionWindows(ViewOperator):
         totals.prefetch(self._moves)
         entries, olds = totals.update(self._moves)
         out: list[Change] = []
-        for (address, entry), old in zip(entries.items(), olds, strict=True):
+        for address, after in self._after.items():
+            if not after and address in entries:
+                entries[address][:] = totals.blank
+        for (address, entry), old in () if self._is_final else zip(entries.items(), olds, strict=True):
             before, after = self._before[address], self._after[address]
-            if not after:
-                entry[:] = totals.blank
-            if not self._is_final:
-                out += [((*old, *before), -1)] if before else []
-                out += [((*totals.row(address, entry), *after), 1)] if after else []
+            out += [((*old, *before), -1)] if before else []
+            out += [((*totals.row(address, entry), *after), 1)] if after else []
         return consolidate(out)
 
     def _changed_rows(self) -> list[Change]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import itemgetter, lt
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from headrace.codegen.task import Chunk
 from headrace.rows import AFTER_TIMERS, WHOLE, Key
@@ -140,21 +140,36 @@ def concatenate(batches: Sequence[PlacedBatch]) -> PlacedBatch:
     return joined
 
 
+class Ordering(NamedTuple):
+    """A batch that is yet to be sorted, for whoever is about to pick from it anyway."""
+
+    batch: PlacedBatch
+    # Its positions, in order. None if it is sorted as it is.
+    positions: list[int] | None
+
+    def applied(self) -> PlacedBatch:
+        return self.batch if self.positions is None else self.batch.select(self.positions)
+
+
 def merged(runs: Sequence[PlacedBatch]) -> PlacedBatch:
     """Sorted batches, in the order of their first places, as one. Runs that don't overlap are joined end to end."""
+    return _merging(runs).applied()
+
+
+def ordering(batches: Sequence[PlacedBatch]) -> Ordering:
+    """Of batches that are not empty. It is quickest where each is sorted and of one partition."""
+    if not all(is_constant(batch.lanes) for batch in batches):
+        return Ordering(concatenate(batches).sorted(), None)
+    return _merging(sorted([batch.sorted() for batch in batches], key=lambda run: run.place(0)))
+
+
+def _merging(runs: Sequence[PlacedBatch]) -> Ordering:
     if all(one.place(-1) < other.place(0) for one, other in pairwise(runs)):
-        return concatenate(runs)
+        return Ordering(concatenate(runs), None)
     if all(is_constant(run.lanes) for run in runs):
         # A stable sort by time then breaks ties by lane and offset, with no tuple built for each chunk.
         by_lane = sorted(runs, key=lambda run: run.lanes[0])
         if all(one.lanes[0] < other.lanes[0] or one.place(-1) < other.place(0) for one, other in pairwise(by_lane)):
             joined = concatenate(by_lane)
-            return joined.select(sorted(range(len(joined)), key=joined.times_ms.__getitem__))
-    return concatenate(runs).sorted()
-
-
-def in_order(batches: Sequence[PlacedBatch]) -> PlacedBatch:
-    """Batches that are not empty as one that is sorted. It is quickest where each is sorted and of one partition."""
-    if not all(is_constant(batch.lanes) for batch in batches):
-        return concatenate(batches).sorted()
-    return merged(sorted([batch.sorted() for batch in batches], key=lambda run: run.place(0)))
+            return Ordering(joined, sorted(range(len(joined)), key=joined.times_ms.__getitem__))
+    return Ordering(concatenate(runs).sorted(), None)

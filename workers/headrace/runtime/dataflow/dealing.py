@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import compress, pairwise
 from operator import not_
 
-from headrace.runtime.dataflow.batch import PlacedBatch, empty_batch
+from headrace.runtime.dataflow.batch import Ordering, PlacedBatch, empty_batch
 from headrace.runtime.dataflow.hashing import SlotsByKey
 from headrace.runtime.layout import Shuffle
 
@@ -18,11 +18,12 @@ class Dealer:
         self._keyed_inlets: Collection[int] | None = keyed if len(keyed) < len(shuffle.inlets) else None
         self._slots, self._count = slots, len(shuffle.receivers)
 
-    def shares(self, batch: PlacedBatch) -> list[PlacedBatch]:
-        """For each receiver, in the batch's order. Shares that are equal are the same object."""
-        if not (self.spreads and batch):
-            return [batch] * self._count
-        positions, slots = range(len(batch)), self._slots.of_each(batch.keys)
+    def shares(self, rows: Ordering) -> list[PlacedBatch]:
+        """For each receiver, sorted. Shares that are equal are the same object."""
+        if not (self.spreads and rows.batch):
+            return [rows.applied()] * self._count
+        batch, in_order = (rows.applied(), None) if self._keyed_inlets else rows
+        positions, slots = in_order or range(len(batch)), self._slots.of_each(batch.keys)
         order, for_all = sorted(positions, key=slots.__getitem__), []
         if self._keyed_inlets:
             is_keyed = list(map(self._keyed_inlets.__contains__, batch.inlets))

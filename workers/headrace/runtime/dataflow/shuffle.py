@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Final, Literal
 
 from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, Outgoing
-from headrace.runtime.dataflow.batch import PlacedBatch, concatenate, in_order
+from headrace.plan.stages import Plan
+from headrace.runtime.dataflow.batch import Ordering, PlacedBatch, concatenate, ordering
+from headrace.runtime.dataflow.chunk_sizes import size_bound
 from headrace.runtime.dataflow.dealing import Dealer
 from headrace.runtime.dataflow.hashing import SlotsByKey
 from headrace.runtime.dataflow.order import BEFORE_ALL, Place
@@ -17,7 +19,6 @@ from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.layout import Shuffle
 from headrace.runtime.meter import Meter
 from headrace.runtime.topics import Topics
-from headrace.state.packing import pack
 
 _CHUNKS_A_RECORD: Final = 1000
 # A slot with fewer rows for each receiver shares its records with the worker's other slots.
@@ -84,6 +85,7 @@ class ShuffleWriter:
     def __init__(
         self,
         shuffle: Shuffle,
+        plan: Plan,
         slots: SlotsByKey,
         topics: Topics,
         outputs: Outputs,
@@ -98,6 +100,7 @@ class ShuffleWriter:
         self.route: Literal["topic", "paused", "memory"] = "topic"
         self._dealer, self._topics, self._outputs = Dealer(shuffle, slots), topics, outputs
         self._letters, self._meter, self._clock_ms = letters, meter, clock_ms
+        self._most_bytes = size_bound(shuffle, plan)
         self._share_count = len(shuffle.receivers) if self._dealer.spreads else 1
         self._most_waiting_bytes = _MOST_WAITING_BYTES
         self._sent = NO_CLAIM
@@ -162,10 +165,10 @@ class ShuffleWriter:
         """In place of `flush`: the claim if it is new, and each receiver's rows."""
         claim, waiting = self._claim(), [one for one in self.outboxes.values() if one.waiting]
         is_new, self._sent, self.waiting_bytes = self._is_new(claim), claim, 0
-        rows = in_order([batch for one in waiting for batch in one.waiting])
+        rows = ordering([batch for one in waiting for batch in one.waiting])
         # A chunk that is too large for the topic is refused here too, since it may need a copy.
-        if len(pack((rows.chunks, rows.keys))) > self._limit_bytes // 2:
-            rows = concatenate([unseal(part.data) for part in self._parts(rows)])
+        if self._most_bytes(rows.batch) > self._limit_bytes // 2:
+            rows = Ordering(concatenate([unseal(part.data) for part in self._parts(rows.applied())]), None)
         for one in waiting:
             one.note_sent(sum([batch.size_bytes for batch in one.waiting]))
         return claim if is_new else None, self._shares(rows)
@@ -207,7 +210,7 @@ class ShuffleWriter:
         groups.append([one for one in waiting if one.waiting_chunks < fewest])
         sealed: list[list[SealedBatch]] = [[] for _ in self.shuffle.receivers]
         for group in filter(None, groups):
-            shares = self._shares(in_order([batch for one in group for batch in one.waiting]))
+            shares = self._shares(ordering([batch for one in group for batch in one.waiting]))
             distinct = {id(share): share for share in shares if share}
             parts = {key: list(self._parts(share)) for key, share in distinct.items()}
             for own, share in zip(sealed, shares, strict=True):
@@ -218,7 +221,7 @@ class ShuffleWriter:
                 one.note_sent(sealed_bytes if len(group) == 1 else sum([batch.size_bytes for batch in one.waiting]))
         return sealed
 
-    def _shares(self, rows: PlacedBatch) -> list[PlacedBatch]:
+    def _shares(self, rows: Ordering) -> list[PlacedBatch]:
         shares = self._dealer.shares(rows)
         self._meter.count("shuffled_chunks", self.shuffle.receiver.name, sum(map(len, shares)))
         return shares
