@@ -46,6 +46,9 @@ SELECTS = (
     "SELECT g, count(*) AS n FROM A WHERE v < 3 OR k = 'a' GROUP BY g",
     # These have a shuffle inside.
     "SELECT count(*) AS n, sum(v) AS total FROM T",
+    "SELECT count(DISTINCT v) AS kinds, count(DISTINCT id * 9 - 300) FILTER (WHERE g > 1) AS ids FROM A",
+    "SELECT g % 2 AS h, count(DISTINCT v) FILTER (WHERE k < 'c') AS early, count(DISTINCT v) AS kinds, max(v) AS most "
+    "FROM A GROUP BY g % 2",
     "SELECT g + 1 AS h, min(v) AS least, max(k) AS last, count(v) AS n FROM A GROUP BY g + 1",
     "SELECT b.g, sum(a.v) AS total, median(b.v) AS middle FROM A a JOIN B b ON a.k = b.k GROUP BY b.g",
     "SELECT a.id, b.v FROM A a JOIN B b ON a.v % 3 = b.g AND a.k = b.k || ''",

@@ -46,16 +46,15 @@ class _RunningPart:
         self.is_new = False
         feed = part.circuit.output
         circuit = replace(part.circuit, name=part.view, output=feed if part.totals else replace(feed, row=part.sent))
-        compiled = CompiledView(stage, circuit, fail, part.prefix, "keyed" if part.totals else "changes")
+        compiled = CompiledView(stage, circuit, fail, part.prefix, "unfed" if part.totals else "changes")
         self.dataflow, self._inputs = compiled.dataflow, Inputs(stage, routes, tables, compiled)
         self._begun = view_state(stage, circuit, f"{part.prefix}begun").space("sent", list)
         self._key_of = compile_key(Column(0, 0, type=part.route.type if part.route else Type.STRING))
         self._merge: Callable[[list[Any]], list[Change]] = list if feed.adds_only else consolidate
         if part.totals:
-            writer = TotalsWriter(
-                compiled.context, State(MemoryStore(), ""), feed, part.totals.measures, feed.adds_only
-            )
-            self._merge = StepTotals(writer.write(), len(feed.key)).of
+            state = State(MemoryStore(), "")
+            writer = TotalsWriter(compiled.context, state, feed, part.totals.measures, adds_only=feed.adds_only)
+            self._merge = StepTotals(writer.write(compiled.writer(feed)), len(feed.key)).of
 
     def resume(self, rows_of: Callable[[str], Iterable[Change]]) -> None:
         if not self._begun.read[WHOLE]:

@@ -35,19 +35,20 @@ class FeedWriter:
         self._stored = 0 if self._scan else len(source.types)
         self._known: dict[Expr, str] = {}
         self._preamble = Code()
-        self._weight = "1" if self._scan and self._scan.is_stream else "weight"
+        self._weight = "weight"
+        self._parts = [part for root in feed.expressions for part in walk(root)]
 
     def write(self, shape: Shape, time: Column | None = None) -> Callable[[list[Any]], list[Any]]:
         passes_all = [column.index for column in self._feed.row] == list(range(self._stored))
         if shape == "changes" and passes_all and not (self._scan or self._is_received or self._feed.steps):
             return list
-        if not batch_calls(parts := [part for root in self._feed.expressions for part in walk(root)]):
-            return self._write_loop(shape, time)
+        if not batch_calls(self._parts):
+            return self._write_list(shape, time)
         # A feed keeps nothing, so it can be rehearsed.
-        answers = Answers(parts)
+        answers = Answers(self._parts)
         heard = replace(self._context, expressions=ExpressionWriter(self._context.module, None, answers.function_of))
         run, rehearse = (
-            FeedWriter(context, self._feed, self._source)._write_loop(shape, time)
+            FeedWriter(context, self._feed, self._source)._write_list(shape, time)
             for context in (heard, replace(heard, fail=lambda *failure: None))
         )
 
@@ -57,27 +58,40 @@ class FeedWriter:
 
         return gather_and_run
 
-    def _write_loop(self, shape: Shape, time: Column | None) -> Callable[[list[Any]], list[Any]]:
-        context, scan, module = self._context, self._scan, self._context.module
+    @property
+    def can_fuse(self) -> bool:
+        """Whether an operator may take each change within the feed's own loop."""
+        return not batch_calls(self._parts)
+
+    def write_fused(self, code: Code, take: Callable[[str, list[str], str], None]) -> None:
+        """`take` is given the texts of a change's key, row and weight, and must compute all before it changes any."""
+        self._write_loop(code, lambda: take(self._address(), list(map(self._hashable, self._feed.row)), self._weight))
+
+    def _write_list(self, shape: Shape, time: Column | None) -> Callable[[list[Any]], list[Any]]:
+        with self._context.function("feed", "changes") as (code, name):
+            code.line("out = []")
+            self._write_loop(code, lambda: self._emit(code, shape, time))
+            code.line("return out")
+        function: Callable[[list[Any]], list[Any]] = self._context.linked(name)
+        return function
+
+    def _write_loop(self, code: Code, write_end: Callable[[], None]) -> None:
+        scan, module = self._scan, self._context.module
+        self._values, self._known, self._preamble = [], {}, Code()
+        self._weight = weight = "1" if scan and scan.is_stream else "weight"
         for at, type in enumerate(self._source.types):
             self._add(type, f"row[{at}]" if scan else None)
-        with context.function("feed", "changes") as (code, name):
-            code.line("out = []")
-            with code.block(f"for {'row' if self._weight == '1' else 'row, weight'} in changes"):
-                weight = self._weight
-                if not scan and self._values:
-                    code.line(f"{tuple_of(text for text, _ in self._values)} = row")
-                with code.block("try"), ExitStack() as loops:
-                    for step in self._feed.steps:
-                        self._step(code, step, loops)
-                    self._emit(code, shape, time)
-                with code.block("except Exception as error"):
-                    origin = module.literal(scan.name if scan else None)
-                    code.line(f"{module.bind(context.fail, 'fail')}(error, row, {weight}, {origin})")
-            code.body[:0] = self._preamble.body
-            code.line("return out")
-        function: Callable[[list[Any]], list[Any]] = context.linked(name)
-        return function
+        with code.block(f"for {'row' if weight == '1' else 'row, weight'} in changes"):
+            if not scan and self._values:
+                code.line(f"{tuple_of(text for text, _ in self._values)} = row")
+            with code.block("try"), ExitStack() as loops:
+                for step in self._feed.steps:
+                    self._step(code, step, loops)
+                write_end()
+            with code.block("except Exception as error"):
+                origin = module.literal(scan.name if scan else None)
+                code.line(f"{module.bind(self._context.fail, 'fail')}(error, row, {weight}, {origin})")
+        code.body[:0] = self._preamble.body
 
     def _add(self, type: Type, text: str | None = None) -> str:
         at = len(self._values)
@@ -145,9 +159,12 @@ class FeedWriter:
                 with code.block("else"):
                     code.line(f"out += [{event}] * {weight}")
             return
-        row, key = tuple_of(map(self._hashable, feed.row)), list(map(self._hashable, feed.key))
-        address = tuple_of(key) if len(key) > 1 else key[0] if key else str(WHOLE)
-        code.line(f"out.append(({f'{address}, ' * (shape == 'keyed')}{row}, {weight}))")
+        row = tuple_of(map(self._hashable, feed.row))
+        code.line(f"out.append(({f'{self._address()}, ' * (shape == 'keyed')}{row}, {weight}))")
+
+    def _address(self) -> str:
+        key = list(map(self._hashable, self._feed.key))
+        return tuple_of(key) if len(key) > 1 else key[0] if key else str(WHOLE)
 
 
 def in_microseconds(time: str, type: Type) -> str:

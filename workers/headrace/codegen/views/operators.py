@@ -32,13 +32,6 @@ def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -
             return FirstRow(state)
         case circuit.Union():
             return Concatenation()
-        case circuit.Aggregate(feeds=(feed,), horizon=horizon):
-            totals = TotalsWriter(context, state, feed, plan.measures, feed.adds_only).write(
-                merges=type(plan) is MergedAggregate, is_final=plan.final and horizon is not None
-            )
-            if horizon is None:
-                return Groups(totals, is_global=not feed.key)
-            return ExpiringGroups(totals, plan.final, horizon, len(feed.key))
         case circuit.Recall(feeds=(feed,)):
             return Results(state, _computer(context, plan), len(feed.key), deadlines(plan.horizon))
         case circuit.Join():
@@ -58,8 +51,21 @@ def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -
     assert isinstance(plan, circuit.Sessions)
     if plan.measures is None:
         return SessionWindows(state, plan, None, deadlines(plan.horizon))
-    writer = TotalsWriter(context, state.part("totals"), plan.feeds[0], plan.measures, plan.in_order)
-    return SessionWindows(state, plan, writer.write(key="key[0]", is_final=plan.final), deadlines(plan.horizon))
+    writer = TotalsWriter(
+        context, state.part("totals"), plan.feeds[0], plan.measures, adds_only=plan.in_order, is_final=plan.final
+    )
+    return SessionWindows(state, plan, writer.write(None, key="key[0]"), deadlines(plan.horizon))
+
+
+def build_groups(context: ViewContext, state: State, plan: circuit.Aggregate, source: FeedWriter) -> Groups:
+    """It runs its own feed."""
+    [feed], is_final, merges = plan.feeds, plan.final and plan.horizon is not None, type(plan) is MergedAggregate
+    writer = TotalsWriter(
+        context, state, feed, plan.measures, adds_only=feed.adds_only, is_final=is_final, merges=merges
+    )
+    if plan.horizon is None:
+        return Groups(writer.write(source), is_global=not feed.key)
+    return ExpiringGroups(writer.write(source), is_final, plan.horizon, len(feed.key))
 
 
 def _computer(context: ViewContext, plan: circuit.Recall) -> Callable[[list[Any]], list[Any]]:

@@ -1,12 +1,13 @@
 """One view in a task: where its inputs gather, and its operators."""
 
 from contextlib import nullcontext
+from typing import Literal
 
 from headrace.codegen.context import Form, StageContext
 from headrace.codegen.module import Code
 from headrace.codegen.views.context import Fail, ViewContext
 from headrace.codegen.views.feeds import FeedWriter, Shape, first_window_end, in_microseconds
-from headrace.codegen.views.operators import build_operator
+from headrace.codegen.views.operators import build_groups, build_operator
 from headrace.codegen.views.outputs import view_state
 from headrace.errors import RowError
 from headrace.operators.views.dataflow import Dataflow, Link, Node
@@ -16,7 +17,14 @@ from headrace.rows import Row
 
 
 class CompiledView:
-    def __init__(self, stage: StageContext, view: View, fail: Fail, prefix: str = "", shape: Shape | None = None):
+    def __init__(
+        self,
+        stage: StageContext,
+        view: View,
+        fail: Fail,
+        prefix: str = "",
+        shape: Shape | Literal["unfed"] | None = None,
+    ):
         """The last two are for a part of a view: the start of its spaces' names, and the shape of its output."""
         self.name, self._view, self._stage, self._prefix = view.name, view, stage, prefix
         about = f"view {view.name}" + (f", line {view.span.line}" if view.span else "")
@@ -25,7 +33,8 @@ class CompiledView:
         plans = zip(view.operators, nodes, strict=True)
         # By input: a stream's rows, or else (row, weight).
         self.pending = {plan.name: node.pending for plan, node in plans if isinstance(plan, circuit.Scan)}
-        output = self._writer(view.output).write(shape or ("events" if view.adds_only else "changes"), view.time)
+        shape = shape or ("events" if view.adds_only else "changes")
+        output = list if shape == "unfed" else self.writer(view.output).write(shape, view.time)
         self.dataflow = Dataflow(nodes, Link(view.output.source, output))
 
     def entry(self, stream: str, form: Form) -> str:
@@ -72,13 +81,14 @@ class CompiledView:
         if isinstance(plan, circuit.Scan):
             return Node()
         state = view_state(self._stage, self._view, f"{self._prefix}{position}")
+        if isinstance(plan, circuit.Aggregate):
+            [feed] = plan.feeds
+            return Node(build_groups(self.context, state, plan, self.writer(feed)), [Link(feed.source, list)])
         is_keyed, links = not isinstance(plan, circuit.Union), []
         for feed in plan.feeds:
-            apply = self._writer(feed).write("keyed" if is_keyed else "changes")
-            links.append(
-                Link(feed.source, apply, is_keyed and not feed.adds_only and not isinstance(plan, circuit.Aggregate))
-            )
+            apply = self.writer(feed).write("keyed" if is_keyed else "changes")
+            links.append(Link(feed.source, apply, is_keyed and not feed.adds_only))
         return Node(build_operator(self.context, state, plan), links)
 
-    def _writer(self, feed: circuit.Feed) -> FeedWriter:
+    def writer(self, feed: circuit.Feed) -> FeedWriter:
         return FeedWriter(self.context, feed, self._view.operators[feed.source])

@@ -163,7 +163,8 @@ class Deadlines:
         return due
 
     def _pop(self, until_ms: int) -> list[Any]:
-        return [hashable(one) if type(one) is list else one for one in self.queue.pop_due(until_ms)]
+        addresses: list[Any] = self.queue.pop_due(until_ms)
+        return [hashable(one) if type(one) is list else one for one in addresses]
 
 
 class ViewOperator:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from headrace.operators.views.accumulators import Accumulator
 from headrace.operators.views.changes import Change, Deadlines, KeyedChange, RemembersRows, State, key_of
 from headrace.plan.views.circuit import Horizon
 from headrace.rows import WHOLE
-from headrace.state.packing import pack
+from headrace.state.packing import pack, unpack
 from headrace.state.store import Space
 
 # A word of a bitmap stands for 64 values.
@@ -24,12 +24,26 @@ class Seen:
 
     space: Space
     is_bitmap: bool
+    # Where changes are the totals of a sender's step: the position of their words.
+    sent_at: int | None
 
     def addresses(self, values: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
         """Of these (group, value), each once."""
         if self.is_bitmap:
             values = [(key, None if value is None else value >> WORD_SHIFT) for key, value in values]
         return list(dict.fromkeys(values))
+
+
+# The entries that were changed by key, and in the same order their old rows, or None if new.
+Changed = tuple[dict[Any, list[Any]], list[Any]]
+
+
+class Loops(NamedTuple):
+    """Generated. `fused` does the work of the other two with no list between them, so nothing can be prefetched."""
+
+    feed: Callable[[list[Any]], list[KeyedChange]]
+    update: Callable[[list[KeyedChange]], Changed]
+    fused: Callable[[list[Any]], Changed] | None
 
 
 @dataclass(frozen=True)
@@ -39,8 +53,7 @@ class Totals:
     state: State
     space: Space
     blank: list[Any]
-    # Generated. Gives the entries that it changed by key, and in the same order their old rows, or None if new.
-    update: Callable[[list[KeyedChange]], tuple[dict[Any, list[Any]], list[Any]]]
+    loops: Loops
     # Generated: (key, entry) -> the group's row
     row: Callable[[Any, list[Any]], Any]
     # By the slot of their state.
@@ -48,13 +61,24 @@ class Totals:
     # By the position of an argument of `DISTINCT` aggregates.
     distinct: dict[int, Seen]
 
-    def seen_addresses(self, at: int, changes: list[KeyedChange]) -> list[tuple[Any, Any]]:
-        return self.distinct[at].addresses([(key, row[at]) for key, row, _ in changes])
+    def add(self, unfed: list[Any]) -> Changed:
+        """Takes what its feed is given."""
+        if self.loops.fused and self.state.store.all_cached:
+            return self.loops.fused(unfed)
+        return self.loops.update(self.fed(unfed))
 
-    def prefetch(self, changes: list[KeyedChange]) -> None:
+    def fed(self, unfed: list[Any]) -> list[KeyedChange]:
+        """The feed's changes, with their entries loaded."""
+        changes = self.loops.feed(unfed)
         if not self.state.store.all_cached:
             seen = [(one.space, self.seen_addresses(at, changes)) for at, one in self.distinct.items()]
             self.state.store.prefetch([(self.space, map(key_of, changes)), *seen])
+        return changes
+
+    def seen_addresses(self, at: int, changes: list[KeyedChange]) -> list[tuple[Any, Any]]:
+        if (sent_at := self.distinct[at].sent_at) is not None:
+            return [(key, word) for key, row, _ in changes for word, _ in unpack(row[0])[sent_at]]
+        return self.distinct[at].addresses([(key, row[at]) for key, row, _ in changes])
 
     def drop(self, key: Any) -> None:
         for slot, accumulator in self.accumulators.items():
@@ -69,13 +93,19 @@ class StepTotals:
     def __init__(self, totals: Totals, key_width: int) -> None:
         self._totals, self._key_width = totals, key_width
 
-    def of(self, changes: list[KeyedChange]) -> list[Change]:
-        """A row is a group's key, and its packed entry."""
-        totals, width = self._totals, self._key_width
-        entries, _ = totals.update(changes)
+    def of(self, unfed: list[Any]) -> list[Change]:
+        """A row is a group's key, and its packed entry. That ends in the words of each `DISTINCT` argument."""
+        totals, width, blank = self._totals, self._key_width, self._totals.blank
+        entries, _ = totals.add(unfed)
         for key in entries:
             totals.space.delete(key)
-        changed = [(key, pack(entry)) for key, entry in entries.items() if entry != totals.blank]
+        for seen in totals.distinct.values():
+            for entry in entries.values():
+                entry.append([])
+            for (key, word), bits in list(seen.space.edit.items()):
+                entries[key][-1].append((word, bits))
+                seen.space.delete((key, word))
+        changed = [(key, pack(entry)) for key, entry in entries.items() if entry[: len(blank)] != blank]
         return [(row if width == 1 else (*(row[0] if width else ()), row[1]), 1) for row in changed]
 
 
@@ -90,14 +120,15 @@ class Groups(RemembersRows):
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
         totals = self._totals
-        totals.prefetch(feeds[0])
-        out: list[Change] = []
         if self._is_global and not totals.space.read[WHOLE][0]:
             # One row too many is counted, so the group is there from the start and never goes.
             totals.space.edit[WHOLE][0] = 1
-            totals.update(feeds[0])
+            totals.add(feeds[0])
             return [(totals.row(WHOLE, totals.space.read[WHOLE]), 1)]
-        entries, olds = totals.update(feeds[0])
+        return self._changes(*totals.add(feeds[0]))
+
+    def _changes(self, entries: dict[Any, list[Any]], olds: list[Any]) -> list[Change]:
+        totals, out = self._totals, list[Change]()
         row, emit = totals.row, out.append
         for (key, entry), old in zip(entries.items(), olds, strict=True):
             if entry[0]:
@@ -123,26 +154,16 @@ class ExpiringGroups(Groups):
         self.deadlines = [self._keys, *self._values.values()]
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
-        totals, changes = self._totals, feeds[0]
-        totals.prefetch(changes)
-        for at, deadlines in self._values.items():
-            read = totals.distinct[at].space.read
-            for address in totals.seen_addresses(at, changes):
-                if not any(read[address]):
-                    deadlines.add(address, deadlines.time_of(address[0]))
-        out: list[Change] = []
-        if self._is_final:
-            entries, olds = totals.update(changes)
-            new = []
-            for (key, entry), old in zip(entries.items(), olds, strict=True):
-                if not entry[0]:
-                    entry[:] = totals.blank
-                elif old is None:
-                    new.append(key)
-            self._keys.add_keys(new)
-        else:
-            self._keys.add_new_keys(totals.space, map(key_of, changes), totals.blank)
-            out = super().step(now_ms, feeds)
+        totals = self._totals
+        entries, olds = self._add_with_values(feeds[0]) if self._values else totals.add(feeds[0])
+        new = []
+        for (key, entry), old in zip(entries.items(), olds, strict=True):
+            if not entry[0]:
+                entry[:] = totals.blank
+            elif old is None:
+                new.append(key)
+        self._keys.add_keys(new)
+        out = [] if self._is_final else self._changes(entries, olds)
         for key in self._keys.take(now_ms, totals.space):
             if self._is_final and (entry := totals.space.read[key])[0]:
                 out.append((totals.row(key, entry), 1))
@@ -151,3 +172,14 @@ class ExpiringGroups(Groups):
             for address in deadlines.take(now_ms):
                 totals.distinct[at].space.delete(address)
         return out
+
+    def _add_with_values(self, unfed: list[Any]) -> Changed:
+        """Each `DISTINCT` value that is new gets its deadline."""
+        totals = self._totals
+        changes = totals.fed(unfed)
+        for at, deadlines in self._values.items():
+            read = totals.distinct[at].space.read
+            for address in totals.seen_addresses(at, changes):
+                if not any(read[address]):
+                    deadlines.add(address, deadlines.time_of(address[0]))
+        return totals.loops.update(changes)

@@ -146,8 +146,7 @@ class SessionWindows(ViewOperator):
         return sum(count for _, count in members)
 
     def _changed_totals(self, totals: Totals) -> list[Change]:
-        totals.prefetch(self._moves)
-        entries, olds = totals.update(self._moves)
+        entries, olds = totals.add(self._moves)
         out: list[Change] = []
         for address, after in self._after.items():
             if not after and address in entries:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from headrace.plan.expressions import Column, Field, Type
-from headrace.plan.views.circuit import Aggregate, Feed, Operator, Scan, View
+from headrace.plan.views.circuit import Aggregate, Feed, Measure, Operator, Scan, View
 
 # A feed, as the position of its operator and its own position there. The view's output comes after the last operator.
 Edge = tuple[int, int]
@@ -116,11 +116,16 @@ def rest_of(view: View, parts: Mapping[Edge, Part]) -> View:
 
 def _adds_up(aggregate: Aggregate) -> bool:
     """Whether the totals of two sets of rows give those of both."""
-    functions = ("count", "sum", *("min", "max") * aggregate.feeds[0].adds_only)
-    return all(
-        one.function in functions and not one.distinct and (one.function, one.type) != ("sum", Type.DOUBLE)
-        for one in aggregate.measures
-    )
+    adds_only = aggregate.feeds[0].adds_only
+
+    def adds_up(measure: Measure) -> bool:
+        if measure.distinct:
+            # Their bitmaps are sent.
+            return adds_only and measure.function == "count" and measure.arguments[0].type in (Type.INT, Type.LONG)
+        is_exact = (measure.function, measure.type) != ("sum", Type.DOUBLE)
+        return is_exact and measure.function in ("count", "sum", *("min", "max") * adds_only)
+
+    return all(map(adds_up, aggregate.measures))
 
 
 def _from_part(feed: Feed, part: Part, source: int) -> Feed:

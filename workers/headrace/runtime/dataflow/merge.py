@@ -51,7 +51,7 @@ class Merge:
 
     @property
     def is_overdue(self) -> bool:
-        """Whether chunks wait at or before the frontier. Recovery would take them to have run, so no commit may come."""
+        """Whether chunks wait at or before the frontier. Recovery would skip them, so no commit may come yet."""
         return bool(self._ready or (self._runs and self._runs[0][0] <= self.frontier))
 
     def add(self, run: PlacedBatch) -> None:
