@@ -72,6 +72,9 @@ class CompiledTask:
         self._reads_clock = context.physical.reads_clock
         self.source = context.module.source
         self._sets_timers = context.physical.sets_timers
+        # Views that use no time take a batch's rows as they would one chunk's.
+        has_sinks = any(inlet.stream in context.stage.outlets for inlet in context.stage.inlets)
+        self._only_gathers = not (nodes or context.stage.shared or has_sinks or self._reads_clock or self._sets_timers)
         self.advance = context.clock.advance
         self.take_output = context.outlets.take
 
@@ -93,6 +96,10 @@ class CompiledTask:
     ) -> int:
         end = len(batch.chunks) if end is None else end
         if start >= end:
+            return end
+        if self._only_gathers and isinstance(batch.inlets, int) and list not in map(type, batch.chunks[start:end]):
+            self._context.module.namespace["take_rows"][batch.inlets](WHOLE, batch.chunks[start:end])
+            self.advance(batch.times_ms[end - 1])
             return end
         prefetch(self._context, batch, start, end)
         for rank, first, last in _runs_of_one_rank(batch.ranks if self._sets_timers else None, start, end):

@@ -171,7 +171,7 @@ class OwnedSlot:
         for outbox in self.flow.outboxes:
             outbox.owes_commit = False
         for stage in self.flow.stages.values():
-            stage.runner.count_queries()
+            stage.runner.prepare_commit()
         progress, changes = self._progress(), self.store.collect()
         if before and (progress, names) == (before.progress, before.state_names) and not changes and not sends:
             return None

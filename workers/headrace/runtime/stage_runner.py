@@ -79,6 +79,8 @@ class StageRunner:
         self._earliest_start_ms = merge.frontier[0]
         self._batch = empty_batch()
         self._counted: dict[str, Counts] = {}
+        # Even with no rows, a task may have something to do after a restart or a commit, such as for a view's database.
+        self._has_run_since_commit = False
 
     @property
     def clock_ms(self) -> int | None:
@@ -105,24 +107,15 @@ class StageRunner:
 
     def run(self, watermark: Place, start_ms: int, about_chunks: int, most_timers: int) -> bool:
         """Run some of the chunks and timers that the watermark has passed. Returns whether more are ready."""
-        merge, before = self.merge, self.merge.frontier
-        batch = self._batch = merge.take(watermark, about_chunks)
-        start_ms = max(start_ms, self._earliest_start_ms)
-        if not self._is_started and (batch or merge.frontier[0] >= start_ms):
-            first_ms = batch.times_ms[0] if batch else start_ms
-            self._is_started = True
-            self._task.start(start_ms if first_ms == PRELOAD_MS else min(start_ms, first_ms), start_ms)
-        if self._is_started:
-            # A batch that fans out must leave room for commits, or its transaction would grow without bound.
-            most_rows = NEVER if isinstance(merge, Passage) else about_chunks * _ROWS_A_RECORD
-            self._run_at_pace(batch, before, most_rows, most_timers)
-            self._write_results(before)
-        self._batch = empty_batch()
+        merge, start_ms = self.merge, max(start_ms, self._earliest_start_ms)
+        if watermark > merge.frontier or merge.is_overdue or not self._has_run_since_commit:
+            self._run_batch(watermark, start_ms, about_chunks, most_timers)
         for outbox in self.outboxes:
             outbox.advance(merge.frontier, start_ms)
         return merge.frontier < watermark
 
-    def count_queries(self) -> None:
+    def prepare_commit(self) -> None:
+        self._has_run_since_commit = False
         # Every slot fills its own copy of a replicated table with the same rows, and one counts for all.
         copies = {
             name for one in self.stage.inlets if self._slot and one.routing == "broadcast" for name in one.readers
@@ -135,6 +128,20 @@ class StageRunner:
             self._meter.count("join_misses", name, now.join_misses - before.join_misses)
             self._meter.count("rows_made", name, now.rows_made - before.rows_made)
         self._counted = counts
+
+    def _run_batch(self, watermark: Place, start_ms: int, about_chunks: int, most_timers: int) -> None:
+        merge, before = self.merge, self.merge.frontier
+        batch = self._batch = merge.take(watermark, about_chunks)
+        if not self._is_started and (batch or merge.frontier[0] >= start_ms):
+            first_ms = batch.times_ms[0] if batch else start_ms
+            self._is_started = True
+            self._task.start(start_ms if first_ms == PRELOAD_MS else min(start_ms, first_ms), start_ms)
+        if self._is_started:
+            # A batch that fans out must leave room for commits, or its transaction would grow without bound.
+            most_rows = NEVER if isinstance(merge, Passage) else about_chunks * _ROWS_A_RECORD
+            self._run_at_pace(batch, before, most_rows, most_timers)
+            self._write_results(before)
+        self._batch, self._has_run_since_commit = empty_batch(), self._is_started
 
     def _run_at_pace(self, batch: PlacedBatch, before: Place, most_rows: int, most_timers: int) -> None:
         if self._pace is None:

@@ -11,7 +11,7 @@ from headrace.runtime.checkpoint.checkpoint import Position
 from headrace.runtime.dataflow.batch import PlacedBatch, merged
 from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.merge import Merge
-from headrace.runtime.dataflow.order import Place
+from headrace.runtime.dataflow.order import BEFORE_ALL, Place
 from headrace.runtime.dataflow.parcels import NO_CLAIM, Claim, decode_parcel
 from headrace.runtime.dataflow.sealed import SealedBatch, seal, unseal
 from headrace.runtime.dataflow.sender_frontiers import SenderFrontiers
@@ -57,7 +57,7 @@ class ShuffleInput(Input):
         self._counted_chunks = 0
         # What has been handed over in memory and is in no record yet; and how many of its copies are still to be read.
         self._handed: list[PlacedBatch] = []
-        self._handed_claim = NO_CLAIM
+        self._handed_claim, self._handed_released = NO_CLAIM, BEFORE_ALL
         self._own_copies = 0
         # Those that an earlier owner wrote and never read.
         self._earlier_copies = saved.unread_copies
@@ -111,8 +111,8 @@ class ShuffleInput(Input):
 
     def release(self) -> None:
         super().release()
-        if self._handed:
-            reached = self.reached
+        if self._handed and (reached := self.reached) > self._handed_released:
+            self._handed_released = reached
             self._handed = [one for one in self._handed if one.place(-1) > reached]
 
     def _watermark(self) -> Place:
