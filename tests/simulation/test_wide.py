@@ -93,10 +93,11 @@ def test_senders_hold_back_for_a_slow_one_and_the_receivers_hold_little(slots, t
         held.append(sum(slot.held_rows for slot in app.slots()))
         waited_for.update(slot.held_back_by for slot in app.slots())
 
-    app.send(3000)
+    app.send(12_000)
     app.check_answer(watch)
     assert 4 in waited_for
-    assert max(held) < 1000
+    # The budget is in bytes, and a sealed row takes about 25. Without it, three quarters of the input would wait.
+    assert max(held) < 12_000 / 5
 
 
 @pytest.mark.parametrize("slots", [6, pytest.param(256, marks=pytest.mark.soak)])

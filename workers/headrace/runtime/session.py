@@ -144,7 +144,7 @@ class Session:
         if any(slot.clock and slot.clock.holds_peers(most_unread) for slot in self.slots.values()):
             return True
         waiting = (slot for slot in self.slots.values() if self._layout.shuffles or slot.held_rows)
-        return any(slot.clock and slot.clock.is_behind(now_ms, most_unread) for slot in waiting)
+        return any(slot.clock and slot.clock.may_soon_follow(now_ms, most_unread) for slot in waiting)
 
     def leaving(self, grants: Mapping[int, int]) -> list[int]:
         return [number for number, grant in self._grants.items() if grants.get(number) != grant]
@@ -300,6 +300,7 @@ class Session:
         about = layout.plan.state_names, self._changelog.incarnation, self._settings.worker_id, layout.slot_count
         for handover in self._handovers:
             handover.flush()
+        self._cache.notice_writes(wait=True)
         commits = [commit for slot in self.slots.values() if (commit := slot.prepare(*about, started_ms))]
         self.committed_entries = sum(len(commit.changes) for commit in commits)
         for sink in self._builder.compacted_sinks:

@@ -213,7 +213,8 @@ class SlotStore(CachedStore):
     def collect(self) -> Changes:
         """What changed since the last commit. Nothing is evicted until it is applied. If it never is, `close`."""
         assert not self._is_collected, "the changes before these were never applied"
-        self._cache.notice_writes(wait=True)
+        if self.awaits_redis:
+            self._cache.notice_writes(wait=True)
         self._slot.settle()
         counters = self._cache.counters
         for space in self.spaces.values():

@@ -4,8 +4,10 @@ These are facts about the input, true whether or not the teller goes on to commi
 transactions, and a silent app costs none.
 """
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Collection, Mapping
+from operator import itemgetter
 from typing import Final, NamedTuple
 
 from msgspec import Struct, field
@@ -78,6 +80,11 @@ class RecentPlaces:
         while self._recent and self._recent[0][0] + self._delay_ms <= now_ms:
             self._delayed = self._recent.popleft()[1]
         return self._delayed
+
+    def halfway(self, now_ms: int) -> Place:
+        """What `delayed` will give once half the delay has passed."""
+        due = bisect_right(self._recent, now_ms - self._delay_ms // 2, key=itemgetter(0))
+        return self._recent[due - 1][1] if due else self._delayed
 
 
 class Summary(NamedTuple):

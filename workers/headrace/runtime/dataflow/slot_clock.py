@@ -79,11 +79,13 @@ class SlotClock:
         patience_ms = rules.patience_ms(watermark[0] + rules.lateness_ms, asked_ms)
         return Others(watermark, patience_ms, less_lateness(peers.places.latest, rules))
 
-    def is_behind(self, now_ms: int, most_unread: int = NEVER) -> bool:
-        """Whether others are ahead of it, or of one of its partitions that has at most so many records unread."""
-        sources = [one for one in self._sources if one.end - one.position <= most_unread]
-        reached = [one.time.unhindered(now_ms) for one in sources] if self._sources else [self._followed]
-        return bool(reached) and min(reached) < less_lateness(self._peers.places.latest, self._rules)
+    def is_behind(self, now_ms: int) -> bool:
+        """Whether others are ahead of it, or of one of its partitions."""
+        return self._lags(self._peers.places.latest, now_ms, NEVER)
+
+    def may_soon_follow(self, now_ms: int, most_unread: int) -> bool:
+        """Whether a partition with at most so many records unread has been behind for half as long as is waited."""
+        return self._lags(max(self._places.halfway(now_ms), self._peers.places.halfway(now_ms)), now_ms, most_unread)
 
     def holds_peers(self, most_unread: int) -> bool:
         """Whether other slots wait for word that one of its partitions, with at most so many unread, is empty."""
@@ -111,6 +113,11 @@ class SlotClock:
     def _has_begun(self) -> bool:
         """Until time reaches the first event seen, an earlier one can still come and not be late."""
         return self.start_ms is not None and self._reached_ms >= self.start_ms
+
+    def _lags(self, others: Place, now_ms: int, most_unread: int) -> bool:
+        sources = [one for one in self._sources if one.end - one.position <= most_unread]
+        reached = [one.time.unhindered(now_ms) for one in sources] if self._sources else [self._followed]
+        return bool(reached) and min(reached) < less_lateness(others, self._rules)
 
     def _look_ahead_ms(self) -> int:
         return min([one.time.look_ahead_ms for one in self._sources], default=NEVER)
