@@ -24,7 +24,8 @@ class PlacedBatch:
 
     times_ms: list[int]
     lanes: list[int]
-    offsets: list[int]
+    # A range, while they are those of one read with no gap.
+    offsets: Sequence[int]
     paths: list[Path]
     # Positions in the receiving stage's inlets, and what each chunk is routed by.
     inlets: list[int]
@@ -76,7 +77,8 @@ class PlacedBatch:
     def sorted(self) -> "PlacedBatch":
         if len(self) < 2:
             return self
-        is_one_partition = is_constant(self.lanes) and all(map(lt, self.offsets, self.offsets[1:]))
+        rises = isinstance(self.offsets, range) or all(map(lt, self.offsets, self.offsets[1:]))
+        is_one_partition = rises and is_constant(self.lanes)
         if is_one_partition or len(set(self.times_ms)) == len(self):
             return self.sorted_by_time()
         ranks = list(zip(self.times_ms, self.lanes, self.offsets, self.paths, strict=True))
@@ -98,7 +100,7 @@ class PlacedBatch:
         order = sorted(positions, key=ranks.__getitem__)
         return self if order == positions else self.select(order)
 
-    def _columns(self) -> tuple[list[Any], ...]:
+    def _columns(self) -> tuple[Any, ...]:
         return self.times_ms, self.lanes, self.offsets, self.paths, self.inlets, self.keys, self.chunks
 
 
@@ -120,7 +122,7 @@ def chunk_bytes_for(encoded_bytes: int, count: int) -> int:
 
 
 def source_batch(
-    lane: int, times_ms: list[int], offsets: list[int], chunks: list[Chunk], chunk_bytes: int
+    lane: int, times_ms: list[int], offsets: Sequence[int], chunks: list[Chunk], chunk_bytes: int
 ) -> PlacedBatch:
     """The records of one partition, before a key selector has given them an inlet and keys."""
     count = len(chunks)

@@ -102,9 +102,9 @@ def _sifted(
     return source_batch(lane, times_ms, offsets, chunks, _chunk_bytes(records))
 
 
-def _offsets(records: Sequence[Record]) -> list[int]:
+def _offsets(records: Sequence[Record]) -> Sequence[int]:
     first, last = records[0].offset(), records[-1].offset()
-    return list(range(first, last + 1) if last - first + 1 == len(records) else map(offset_of, records))
+    return range(first, last + 1) if last - first + 1 == len(records) else list(map(offset_of, records))
 
 
 def _chunk_bytes(records: Sequence[Record]) -> int:

@@ -83,7 +83,7 @@ class Merge:
         if on_late != "dead-letter":
             # Never past the frontier, which may stand among the timers of its instant.
             self._ready.append(late.as_late(time_ms if lane >= AFTER_TIMERS else time_ms - 1))
-        return late.offsets
+        return [*late.offsets]
 
     def take(self, watermark: Place, about: int) -> PlacedBatch:
         """The next chunks up to the watermark. If many more than `about` are ready, the frontier stops short of it."""

@@ -46,7 +46,7 @@ def seal(batch: PlacedBatch) -> SealedBatch:
     chunks: list[Any] = batch.chunks
     lists = [at for at, chunk in enumerate(chunks) if type(chunk) is list] if list in map(type, chunks) else []
     lanes, paths, inlets = _shortened(batch.lanes), _shortened(batch.paths), _shortened(batch.inlets)
-    data = _FORMAT.encode(_Columns(batch.times_ms, batch.offsets, lanes, paths, inlets, batch.keys, chunks, lists))
+    data = _FORMAT.encode(_Columns(batch.times_ms, [*batch.offsets], lanes, paths, inlets, batch.keys, chunks, lists))
     return SealedBatch(batch.place(0), batch.place(-1), len(batch), data)
 
 
