@@ -41,7 +41,10 @@ class WarmJvm:
 
     def tell(self, *words: object) -> None:
         assert self._jvm
-        print(*words, sep="\t", file=self._jvm.child.stdin, flush=True)
+        try:
+            print(*words, sep="\t", file=self._jvm.child.stdin, flush=True)
+        except BrokenPipeError:
+            raise self._jvm.failure("ended between two jobs") from None
 
     def await_reply(self) -> None:
         assert self._jvm and self._jvm.child.stdout

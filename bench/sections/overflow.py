@@ -13,7 +13,7 @@ from bench.workloads import logins
 from stack.server import HOST
 
 _USERS: Final = 200_000
-_TIMED_EVENTS: Final = 1_000_000
+_TIMED_EVENTS: Final = 2_500_000
 _AMPLE_CACHE_MB: Final = 4096
 
 

@@ -22,6 +22,7 @@ from tests.simulation.cluster import APP, Cluster
 
 SAMPLES = sorted(Path(__file__).parent.glob("*.msgpack.gz"))
 ENTRY_VERSIONS = {"0.1.0": {1, 2, 3}, "0.2.0": {1, 2, 3, 4}}
+NEW_PARTS = {"0.1.0": (), "0.2.0": ("times", "since")}
 
 
 @pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
@@ -65,7 +66,8 @@ def test_the_sample_has_every_format(sample):
     entries = {key: value for key, value in records if key[:1] == b"\x92"}
     spaces = set(map(space_of, entries))
     assert {space.rpartition("/")[2] for space in spaces} >= {
-        *("window", "groups", "rows", "attempts", "buckets", "pages", "timers", "timers-pages", "started")
+        *("window", "groups", "rows", "attempts", "buckets", "pages", "timers", "timers-pages", "started"),
+        *NEW_PARTS[sample["release"]],
     }
     assert {value[0] for value in entries.values()} == ENTRY_VERSIONS[sample["release"]]
     assert waiting_in_shuffles(cluster)

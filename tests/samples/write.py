@@ -23,11 +23,14 @@ from tests.simulation.memory_log import MemoryLog
 _EVENTS, _BEFORE_THE_STOP = 480, 510
 # Too long for a record's key, and for one record.
 _LONG_NAME, _LONG_TEXT = "n" * 1100, "t" * 300_000
-_VIEW = """
+# The last source keeps its records whole, so the shop's patterns and sessions store their keys' last changes.
+_ADDED = """
 CREATE VIEW Takings AS
 SELECT o.customer, sum(CAST(o.cents AS decimal(12, 2))) AS paid, max(o.cents) AS largest,
     count(DISTINCT o.item) AS items
 FROM Orders o JOIN Payments p ON p.id = o.id GROUP BY o.customer;
+CREATE SOURCE Parcels WITH (type='kafka', time='at') (at long);
+INSERT INTO ParcelSizes SELECT count() AS n FROM Parcels#window.batch();
 """
 
 
@@ -85,7 +88,7 @@ def _dumped(topic):
 
 
 def main():
-    text, events = SHOP.read_text() + _VIEW, _events()
+    text, events = SHOP.read_text() + _ADDED, _events()
     cluster = _stopped_in_mid_work(text, events)
     sample = {
         "topology": text,
