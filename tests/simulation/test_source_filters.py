@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import pytest
 
+from headrace.errors import HeadraceError
 from headrace.load import load_text
 from headrace.plan.distribute import split
 from headrace.plan.physical import source_filter
+from headrace.runtime.dataflow.codecs import Codecs
 from headrace.runtime.layout import Layout
 from headrace.runtime.names import Names
+from tests.formats.records import record
 from tests.simulation.cluster import APP, Cluster
 from tests.simulation.views import latest
 
@@ -16,9 +19,13 @@ SOURCE = "CREATE SOURCE A (k int, v int, s text, at timestamp);"
 COUNTS = "CREATE VIEW {} AS SELECT k, count(*) AS n FROM A WHERE {} GROUP BY k;"
 
 
+def without(plan, rules):
+    return split(replace(plan.topology, rules_off=frozenset(rules)))
+
+
 def run(text, rows, off=()):
     cluster = Cluster(SOURCE + text, slots=2)
-    cluster.plan = split(replace(cluster.plan.topology, rules_off=frozenset(off)))
+    cluster.plan = without(cluster.plan, off)
     cluster.broker.create("A", 2)
     for number, row in enumerate(rows):
         cluster.produce("A", number % 2, {"k": 1, "v": 0, "s": "1", "at": None} | row, cluster.now_ms - 100 + number)
@@ -59,6 +66,35 @@ def test_nothing_is_dropped_that_another_reader_must_see(other):
     plans = [split(load_text(SOURCE + COUNTS.format("V", "v < 2") + more)) for more in ("", other)]
 
     assert [source_filter(plan, plan.topology.streams["A"]) is None for plan in plans] == [False, True]
+
+
+def test_a_worker_that_would_name_a_shuffle_otherwise_is_refused_while_rows_are_in_it():
+    cluster = Cluster(SOURCE + COUNTS.format("V", "v < 2"), slots=2)
+    filtering, cluster.plan = cluster.plan, without(cluster.plan, ["filter-at-source"])
+    cluster.broker.create("A", 2)
+    first, second = cluster.add_worker(), cluster.add_worker()
+    cluster.run(2000)
+    first.kill()
+    for k in range(10):
+        for partition in range(2):
+            cluster.produce("A", partition, {"k": k, "v": 0, "s": "", "at": None}, cluster.now_ms)
+    cluster.run(100)
+    second.stop()
+    cluster.run(2000)
+    cluster.plan = filtering
+
+    with pytest.raises(HeadraceError, match="rows"):
+        cluster.add_worker().turn()
+
+
+def test_a_field_that_no_view_reads_is_null_whichever_way_its_record_is_decoded():
+    plan = split(load_text(SOURCE + COUNTS.format("V", "v < 2")))
+    [decoder] = Codecs(Layout(plan, Names(APP), 2)).decoders.values()
+    usual = b'{"k": 1, "v": 0, "s": "long", "at": null}'
+
+    rows, _ = decoder.decode_batch([record(usual), record(b'{"event": %b}' % usual)])
+
+    assert [row[:4] for row in rows] == [(1, 0, None, None)] * 2
 
 
 def test_rows_that_passed_another_filter_are_in_another_shuffle():

@@ -224,3 +224,31 @@ def test_a_fast_clock_at_the_head_of_a_backlog_makes_none_of_it_late():
 
     cluster.run_until(lambda: len(cluster.rows("Out")) == 3)
     assert counts(cluster, 1000) == expected(events, 1000) and not letters(cluster)
+
+
+@pytest.mark.parametrize(("seed", "frozen_ms"), [(0, 3000), (0, 3200), (1, 3400)])
+def test_a_former_owner_that_calls_its_slot_idle_does_not_move_time_past_rows_that_are_read_again(seed, frozen_ms):
+    text = """@source(type='kafka', lateness='5 sec') define stream A (k string, v long);
+    from A select v, count() as n group by k insert into Out;"""
+    cluster = Cluster(text, Random(seed), slots=2, batch_records=5)
+    cluster.broker.create("A", 4)
+    workers = cluster.add_worker(), cluster.add_worker()
+    cluster.run(3000)
+    former, heir = sorted(workers, key=lambda one: min(slot.slot for slot in one.worker.status.slots))
+    for v in range(801):
+        partition, age_ms = (2, 4000 - v) if v < 100 else (0, 1000 - v if v < 800 else 0)
+        cluster.produce("A", partition, {"k": "x", "v": v}, cluster.now_ms - age_ms)
+    cluster.run(600)
+    heir.slow_until_ms, turns = cluster.now_ms + 6000, set()
+
+    def hide_heartbeats_from_a_turns_first_read(partition, at_most):
+        if not partition[0].endswith("clock") or cluster.now_ms >= heir.slow_until_ms or cluster.now_ms in turns:
+            return at_most
+        turns.add(cluster.now_ms)
+        return 0
+
+    heir.fetch_size = hide_heartbeats_from_a_turns_first_read
+    former.freeze(frozen_ms)
+    cluster.run(15_000)
+
+    assert sorted(row["v"] for row in cluster.rows("Out")) == list(range(801))

@@ -121,7 +121,7 @@ def test_a_join_finds_the_rows_that_were_stored_before_its_log_was_packed():
         "CREATE STREAM A (k int, v int); CREATE STREAM B (k int); CREATE VIEW V AS SELECT v FROM A JOIN B USING (k)"
     )
     [name] = (name.removesuffix("rows") for name in rig.store.spaces if name.endswith("-left/rows"))
-    writer, old = Writer({}), [((v,), 1) for v in range(70)]
+    writer, old = Writer({}), [((v, 500), 1) for v in range(70)]
     writer.put(f"{name}pages", {(500, 0): old[:64]})
     writer.put(f"{name}rows", {500: [old[64:], 1]})
     rig.store.apply(b"old", writer.take())

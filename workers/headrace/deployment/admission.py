@@ -61,7 +61,7 @@ class PlanAdmission:
             wanted, topics = describe(layout, stored.revision + 1 if stored else 1), layout.state_topics()
             ids = kept_topic_ids(stored, wanted, services) if stored else {}
             views, view_topics = wanted.views, {topic for view in wanted.views.values() for topic in view.topics}
-            if stored and stored.fingerprint == wanted.fingerprint:
+            if stored and stored.is_same_as(wanted):
                 log.create_topics(layout.topic_specs())
                 enforce_settings(log, layout.topic_specs())
                 if known.keys() >= set(topics) and ids.keys() >= view_topics:
@@ -121,7 +121,7 @@ class PlanAdmission:
         if stored:
             stored.check_finished(layout.names.app)
         own = describe(layout, 0)
-        if stored is None or (stored.fingerprint, stored.generation) != (own.fingerprint, own.generation):
+        if stored is None or stored.generation != own.generation or not stored.is_same_as(own):
             raise HeadraceError(
                 f"`{layout.names.app}` has changed to another plan since this worker started",
                 hint="run every worker of an app with the same file",

@@ -83,11 +83,15 @@ class Description(Struct, frozen=True):
     # The ids of the views' `topics`, once they have been created.
     view_topic_ids: dict[str, str] = field(default_factory=dict)
 
+    def is_same_as(self, other: "Description") -> bool:
+        """Another release may give one file's shuffle another name, and rows may still be under the old one."""
+        return self.fingerprint == other.fingerprint and self.shuffles.keys() == other.shuffles.keys()
+
     def is_plan_of(self, layout: Layout) -> bool:
         """Of a plan that 0.1.0 stored, only its state, stages and shuffles can be compared."""
         other = describe(layout, 0)
         if self.fingerprint_version == other.fingerprint_version:
-            return self.fingerprint == other.fingerprint
+            return self.is_same_as(other)
         own, others = ({topic: one.followers for topic, one in plan.shuffles.items()} for plan in (self, other))
         return (self.state_names, self.stages, own) == (other.state_names, other.stages, others)
 

@@ -38,7 +38,7 @@ class Decoder:
         self._primary_keys = PrimaryKeys(options, source.deletes_by) if source.deletes_by else None
         self._in_value = [i for i in range(len(fields)) if i not in transport.getters]
         self._or_from_key = self._key_fallbacks(source) if self.read_key else {}
-        self._time = source.time
+        self._time, self._unused = source.time, reading.unused
         self._time_ms = time_reader(source, fields)
 
         options.fields = [fields[i] for i in self._in_value]
@@ -129,4 +129,6 @@ class Decoder:
             rows = self.decode(record)
         except BadRecord as error:
             return error.with_traceback(None)
+        if rows and (unused := self._unused):
+            rows = [tuple([None if at in unused else value for at, value in enumerate(row)]) for row in rows]
         return rows[0] if rows and len(rows) == 1 else rows

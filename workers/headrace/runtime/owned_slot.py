@@ -117,8 +117,9 @@ class OwnedSlot:
         if self.clock is None:
             return BEFORE_ALL, 0
         watermark = self.clock.watermark(now_ms)
-        # The detour's held rows must be read again before time passes them.
-        return BEFORE_ALL if self.flow.detour and self.flow.detour.is_replaying else watermark, self.clock.start_ms
+        # Held rows must be read again before time passes them, even if a former owner says that the slot is idle.
+        is_replaying = any(one and one.is_replaying for one in (*self.sources, self.flow.detour))
+        return BEFORE_ALL if is_replaying else watermark, self.clock.start_ms
 
     def relay(self, watermark: Place, slowest: Place, start_ms: int | None, about_chunks: int) -> bool:
         """Pass on some of the sources' rows that are ready for a shuffle. Returns whether more are.

@@ -19,7 +19,7 @@ from headrace.plan.views.circuit import View
 class Reading:
     """What a decoder may leave undone, by the fields' positions. It checks every field all the same."""
 
-    # Null may stand for these.
+    # Null stands for these.
     unused: frozenset[int] = frozenset()
     # These strings may stay parsed, in this shape. One that is packed comes back as a dict, which reads the same.
     documents: Mapping[int, ObjectShape] = field(default_factory=dict)
