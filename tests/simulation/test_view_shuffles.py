@@ -60,6 +60,11 @@ def test_each_published_row_is_the_answer_for_a_prefix_of_a_backlog(seed):
         for view, rows in answers(stock).items():
             ever[view] |= rows
     Accidents(cluster, 500)
+    # So that the backlog takes several commits, even if it is all read once the accidents are over.
+    fetch_size = cluster.fetch_size
+    cluster.fetch_size = lambda partition, at_most: min(
+        fetch_size(partition, at_most), 1 if partition[0] == "Stock" else at_most
+    )
     cluster.add_worker()
     cluster.add_worker()
 
@@ -75,7 +80,7 @@ def test_each_published_row_is_the_answer_for_a_prefix_of_a_backlog(seed):
 def test_a_total_over_a_split_view_is_never_half_done_however_late_the_events(seed):
     random = Random(seed)
     cluster, balances = cluster_of(BANKS, "Transfers", random), Counter()
-    for due_ms in range(cluster.now_ms, cluster.now_ms + 2000, 10):
+    for due_ms in range(cluster.now_ms, cluster.now_ms + 4000, 10):
         bank, (payer, payee), amount = random.randrange(6), random.sample(range(4), 2), random.randint(1, 99)
         balances.update({(bank, payer): -amount, (bank, payee): amount})
         row = {"bank": bank, "payer": payer, "payee": payee, "amount": amount}
@@ -85,7 +90,7 @@ def test_a_total_over_a_split_view_is_never_half_done_however_late_the_events(se
     cluster.add_worker()
     cluster.add_worker()
 
-    cluster.run(2000)
+    cluster.run(4000)
     assert cluster.run_until(lambda: set(latest(cluster, "Total")) == {(0, sum(map(abs, balances.values())))})
     assert [stage.mode for stage in cluster.plan.stages] == ["keyed", "single"]
     assert {row["total"] for row in cluster.rows("Total")} == {0}
