@@ -2,6 +2,9 @@
 
 Each processor runs a query on a short input and on a long one, and the difference is timed. That leaves out start-up,
 planning, the wait for the last commit and most of a JVM's compiling.
+
+Each time is the fastest of several runs, which are minutes apart. A shared host can be three times slower for a minute,
+and a difference of two times would magnify that.
 """
 
 import time
@@ -43,9 +46,11 @@ def measure(session: Session) -> None:
             if own := [view for view in views if ("Bids" in view.query.streams) == with_bids]:
                 with _filled(session, with_bids) as inputs:
                     _warm_up(session, flink, own, inputs.short)
-                    for view in own:
-                        with session.attempt():
-                            _compare(session, flink, view, inputs)
+                    comparisons = [_Comparison(session, flink, view, inputs) for view in own]
+                    for step in [*[_Comparison.run_each] * session.runs, _Comparison.record]:
+                        for comparison in comparisons:
+                            with session.attempt():
+                                step(comparison)
 
 
 @contextmanager
@@ -70,34 +75,53 @@ def _warm_up(session: Session, flink: Flink, views: list[View], topics: Topics) 
                 return
 
 
-def _compare(session: Session, flink: Flink, view: View, inputs: _Inputs) -> None:
-    rig, name = session.rig, f"views.{view.query.name}."
-    short, long = (topics.dataset(view.workload) for topics in (inputs.short, inputs.long))
-    digests, extra_s = [], {}
+class _Comparison:
+    def __init__(self, session: Session, flink: Flink, view: View, inputs: _Inputs) -> None:
+        self._session, self._view, self._inputs, self._name = session, view, inputs, f"views.{view.query.name}."
+        runs: dict[str, Callable[[Job], float]] = {
+            flink.name: partial(flink.run, session.rig, view=view),
+            "headrace": self._run_headrace,
+        }
+        self._runs = {processor: run for processor, run in runs.items() if session.runs_processor(processor)}
+        # For each processor, the seconds of its runs on the short input and on the long one.
+        self._times_s: dict[str, list[tuple[float, float]]] = {processor: [] for processor in self._runs}
+        self._has_agreed = False
+        for processor in self._runs:
+            session.discard(self._name + processor)
 
-    def run_headrace(job: Job) -> float:
-        with session.headrace(*IMPATIENT).running(rig, job) as process:
-            return seconds_to_settle(rig, job, process)
+    def run_each(self) -> None:
+        """The outputs are compared until they have once agreed."""
+        rig, view, digests = self._session.rig, self._view, []
+        short, long = (topics.dataset(view.workload) for topics in (self._inputs.short, self._inputs.long))
+        for processor, run in self._runs.items():
+            sink = view.query.sink if processor == "headrace" else None
+            with opened(rig, Job(short, sink=sink), compacted=bool(view.key)) as job:
+                short_s = run(job)
+            with opened(rig, Job(long, sink=sink), compacted=bool(view.key)) as job:
+                long_s = run(job)
+                digests += [] if self._has_agreed else [_final_rows(rig, job, view, self._inputs.end_ms)]
+            print(f"{view.name:16} {processor:14} short {short_s:.2f} s, long {long_s:.2f} s", flush=True)
+            self._times_s[processor].append((short_s, long_s))
+        if digests and not digests[0].rows:
+            raise BenchError(f"{view.name} gave no rows")
+        if digests:
+            digests[-1].require(digests[0], f"on {view.name}, Headrace", "Flink")
+        self._has_agreed = True
 
-    runs: dict[str, Callable[[Job], float]] = {flink.name: partial(flink.run, rig, view=view), "headrace": run_headrace}
-    for processor in filter(session.runs_processor, runs):
-        session.discard(name + processor)
-        sink = None if processor == flink.name else view.query.sink
-        with opened(rig, Job(short, sink=sink), compacted=bool(view.key)) as job:
-            short_s = runs[processor](job)
-        with opened(rig, Job(long, sink=sink), compacted=bool(view.key)) as job:
-            long_s = runs[processor](job)
-            digests.append(_final_rows(rig, job, view, inputs.end_ms))
-        print(f"{view.name:16} {processor:14} short {short_s:.2f} s, long {long_s:.2f} s", flush=True)
-        extra_s[processor] = long_s - short_s
-    if not digests[0].rows:
-        raise BenchError(f"{view.name} gave no rows")
-    digests[-1].require(digests[0], f"on {view.name}, Headrace", "Flink")
-    session.record(name + "events", [long.events])
-    for processor, seconds in extra_s.items():
-        if seconds <= 0:
-            raise BenchError(f"on {view.name}, the input is too short to time {processor}")
-        session.record(name + processor, [(long.events - short.events) / seconds])
+    def record(self) -> None:
+        if not self._has_agreed:
+            return
+        short, long = (topics.dataset(self._view.workload) for topics in (self._inputs.short, self._inputs.long))
+        self._session.record(self._name + "events", [long.events])
+        for processor, times_s in self._times_s.items():
+            short_s, long_s = map(min, zip(*times_s, strict=True))
+            if long_s <= short_s:
+                raise BenchError(f"on {self._view.name}, the input is too short to time {processor}")
+            self._session.record(self._name + processor, [(long.events - short.events) / (long_s - short_s)])
+
+    def _run_headrace(self, job: Job) -> float:
+        with self._session.headrace(*IMPATIENT).running(self._session.rig, job) as process:
+            return seconds_to_settle(self._session.rig, job, process)
 
 
 def _final_rows(rig: Rig, job: Job, view: View, end_ms: int) -> Digest:

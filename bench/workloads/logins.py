@@ -84,7 +84,7 @@ UNKEYED: Final = replace(
     topology=TOPOLOGIES / "unkeyed.sql",
     generate=partial(logins, keyed=False),
     events=720_000,
-    short_events=50_000,
+    short_events=120_000,
     repartitions=True,
 )
 AVRO: Final = replace(
