@@ -1,5 +1,6 @@
 """What every server of the stack shares: a scratch folder, a loopback port, a log and a life cycle."""
 
+import os
 import random
 import shutil
 import signal
@@ -87,8 +88,11 @@ class Server(ABC):
 
     def signal(self, number: int) -> None:
         """SIGSTOP freezes the server and SIGCONT thaws it."""
-        if self._process:
+        if self._process and self._process.poll() is None:
             self._process.send_signal(number)
+            if number == signal.SIGSTOP:
+                # On a busy machine, some of its threads would otherwise go on answering for a moment.
+                os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def stop(self) -> None:
         if self._process:
