@@ -96,7 +96,7 @@ def test_senders_hold_back_for_a_slow_one_and_the_receivers_hold_little(slots, t
     app.send(12_000)
     app.check_answer(watch)
     assert 4 in waited_for
-    # The budget is in bytes, and a sealed row takes about 25. Without it, three quarters of the input would wait.
+    # The budget is in bytes, and a sealed row takes about 25. Without it, most of the input can wait.
     assert max(held) < 12_000 / 5
 
 

@@ -97,8 +97,9 @@ class CompiledTask:
         end = len(batch.chunks) if end is None else end
         if start >= end:
             return end
-        if self._only_gathers and isinstance(batch.inlets, int) and list not in map(type, batch.chunks[start:end]):
-            self._context.module.namespace["take_rows"][batch.inlets](WHOLE, batch.chunks[start:end])
+        may_gather = self._only_gathers and isinstance(batch.inlets, int)
+        if may_gather and list not in map(type, rows := _part(batch.chunks, start, end)):
+            self._context.module.namespace["take_rows"][batch.inlets](WHOLE, rows)
             self.advance(batch.times_ms[end - 1])
             return end
         prefetch(self._context, batch, start, end)

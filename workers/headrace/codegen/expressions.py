@@ -10,7 +10,6 @@ from headrace.errors import RowError
 from headrace.functions import arithmetic, decimals, instants, values
 from headrace.language.types import MAX_PRECISION
 from headrace.operators.contracts import Compiled
-from headrace.plan.distribute.traits import is_pure
 from headrace.plan.expressions import (
     AggregateValue,
     Arithmetic,
@@ -32,9 +31,9 @@ from headrace.plan.expressions import (
     Type,
     children,
     compared,
-    walk,
 )
 from headrace.plan.expressions import can_raise as can_raise
+from headrace.plan.physical.conditions import is_repeatable
 from headrace.rows import Key, Row
 
 _OPPOSITES = {"==": "!=", "!=": "=="}
@@ -337,8 +336,7 @@ def _call_tested(condition: Expr) -> Expr | None:
     """The call that a condition compares with a constant, if it would give the same again."""
     if isinstance(condition, Comparison) and condition.operator == "==":
         left, right = compared(condition)
-        is_repeatable = all(map(is_pure, walk(left)))
-        if isinstance(left, Call) and is_repeatable and isinstance(right, Constant) and right.value is not None:
+        if isinstance(left, Call) and is_repeatable(left) and isinstance(right, Constant) and right.value is not None:
             return left
     return None
 

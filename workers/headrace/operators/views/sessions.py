@@ -147,11 +147,13 @@ class SessionWindows(ViewOperator):
 
     def _changed_totals(self, totals: Totals) -> list[Change]:
         entries, olds = totals.add(self._moves)
-        out: list[Change] = []
         for address, after in self._after.items():
             if not after and address in entries:
                 entries[address][:] = totals.blank
-        for (address, entry), old in () if self._is_final else zip(entries.items(), olds, strict=True):
+        if self._is_final:
+            return []
+        out: list[Change] = []
+        for (address, entry), old in zip(entries.items(), olds, strict=True):
             before, after = self._before[address], self._after[address]
             out += [((*old, *before), -1)] if before else []
             out += [((*totals.row(address, entry), *after), 1)] if after else []

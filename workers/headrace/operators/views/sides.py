@@ -58,7 +58,7 @@ class Side:
 class Log(Side):
     """For rows that are never removed. An entry is the newest changes, and the count of the full pages before them.
 
-    Each change is packed as it comes. It then takes a fifth of the memory, and a commit only copies it.
+    Each change is packed as it comes. It is then one object and not many, and a commit only copies it.
     """
 
     def __init__(self, state: State, deadlines: Deadlines | None) -> None:
@@ -202,10 +202,10 @@ class Ordered(Side):
             self.tree.prefetch(store, [(key, read[key], [row[at], pack(row)]) for key, row, _ in own if row[at]])
 
     def expire(self, now_ms: int) -> None:
-        self.few.clear()
         if self._expires_by_key or not self.deadlines:
             super().expire(now_ms)
             return
+        self.few.clear()
         for key in self.deadlines.take(now_ms, self.space):
             self.drop_below(key, [self.deadlines.cut(now_ms)])
 

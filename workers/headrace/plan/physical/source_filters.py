@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from headrace.plan.distribute.traits import is_pure
-from headrace.plan.expressions import Expr, IsNull, Not, walk
+from headrace.plan.expressions import Expr, IsNull, Not
 from headrace.plan.model import Stream
+from headrace.plan.physical.conditions import is_repeatable
 from headrace.plan.physical.rules import FILTER_AT_SOURCE
 from headrace.plan.physical.sources import only_views_of
 from headrace.plan.stages import Plan
@@ -35,13 +35,13 @@ def _first_conditions(feed: Feed) -> Iterator[Expr]:
         if not isinstance(step, Where):
             return
         parts = parts_of(step.condition)
-        yield from (repeatable := list(takewhile(_is_repeatable, parts)))
+        yield from (repeatable := list(takewhile(_may_run_twice, parts)))
         if len(repeatable) < len(parts):
             return
 
 
-def _is_repeatable(condition: Expr) -> bool:
-    return all(map(is_pure, walk(condition))) and not calls_user(condition)
+def _may_run_twice(condition: Expr) -> bool:
+    return is_repeatable(condition) and not calls_user(condition)
 
 
 def _is_not_null(condition: Expr) -> bool:
