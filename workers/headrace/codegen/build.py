@@ -22,6 +22,7 @@ from headrace.codegen.shared import Shared
 from headrace.codegen.single import SingleWriter
 from headrace.codegen.task import Batch, Counts, Origin, Task
 from headrace.codegen.tumbling import TumblingWriter
+from headrace.codegen.views.gathering import Gatherer, only_has_views
 from headrace.codegen.views.stage import StageViews
 from headrace.codegen.views.task import TaskWithViews
 from headrace.operators.triggers import TriggerClock
@@ -72,9 +73,7 @@ class CompiledTask:
         self._reads_clock = context.physical.reads_clock
         self.source = context.module.source
         self._sets_timers = context.physical.sets_timers
-        # Views that use no time take a batch's rows as they would one chunk's.
-        has_sinks = any(inlet.stream in context.stage.outlets for inlet in context.stage.inlets)
-        self._only_gathers = not (nodes or context.stage.shared or has_sinks or self._reads_clock or self._sets_timers)
+        self._gatherer = Gatherer(context, self._routes) if only_has_views(context) else None
         self.advance = context.clock.advance
         self.take_output = context.outlets.take
 
@@ -97,15 +96,14 @@ class CompiledTask:
         end = len(batch.chunks) if end is None else end
         if start >= end:
             return end
-        may_gather = self._only_gathers and isinstance(batch.inlets, int)
-        if may_gather and list not in map(type, rows := _part(batch.chunks, start, end)):
-            self._context.module.namespace["take_rows"][batch.inlets](WHOLE, rows)
-            self.advance(batch.times_ms[end - 1])
-            return end
         prefetch(self._context, batch, start, end)
         for rank, first, last in _runs_of_one_rank(batch.ranks if self._sets_timers else None, start, end):
             if not self.advance(batch.times_ms[first], rank, most_timers):
                 return first
+            if self._gatherer and self._gatherer.gather(batch, first, last):
+                # The timers on the way only ask for the step that follows anyway.
+                self.advance(batch.times_ms[last - 1], rank)
+                continue
             inlets = repeat(batch.inlets) if isinstance(batch.inlets, int) else _part(batch.inlets, first, last)
             keys = repeat(WHOLE) if batch.keys is None else _part(batch.keys, first, last)
             times_ms, chunks = _part(batch.times_ms, first, last), _part(batch.chunks, first, last)

@@ -36,6 +36,8 @@ from headrace.state.slot import Slot
 
 _MOST_OUTPUT_BYTES: Final = 16 * 2**20
 _BACKLOG_BATCHES: Final = 5
+# A key that comes several times in one run has its entries in the CPU's cache after the first.
+_BATCHES_A_RUN: Final = 4
 # Well within the transaction's time-out.
 _LONGEST_OPEN_MS: Final = 2500
 _QUICK_TURN_MS: Final = 100
@@ -78,7 +80,7 @@ class Session:
         self._writers = list(self._builder.shuffle_writers.values())
         self._handovers = [Handover(writer, self._log, self._clock_ms) for writer in self._writers]
         self._read_pace, self._stage_paces = self._builder.read_pace, list(self._builder.stage_paces.values())
-        self._state_pace = StatePace(cache, settings.batch_records)
+        self._state_pace = StatePace(cache, _BATCHES_A_RUN * settings.batch_records)
         self._turns = Turns(
             layout.plan.stages, self._handovers, self._stage_paces, self._state_pace, settings.batch_timers
         )
@@ -244,15 +246,18 @@ class Session:
         self._send_ahead(now_ms)
         return more
 
-    def run_fed(self) -> bool:
-        """`run`, for just the slots that the last read lets go on with no heartbeat, or has brought late rows."""
+    def fed_slots(self) -> list[OwnedSlot]:
+        """The slots that the last read has brought late rows, or lets go on by themselves.
+
+        Slots that wait for each other run once a turn, since each run has a cost for all of them.
+        """
+        hands_over = any(one.is_on for one in self._handovers)
 
         def can_go_on(slot: OwnedSlot) -> bool:
-            is_free = not (slot.clock and slot.clock.waits_for_reports)
+            is_free = not (hands_over or (slot.clock and slot.clock.waits_for_reports))
             return slot.is_overdue or (is_free and not self.intake.relieved.isdisjoint(slot.inputs))
 
-        slots = list(filter(can_go_on, self.slots.values()))
-        return bool(slots) and self.run(slots=slots)
+        return list(filter(can_go_on, self.slots.values()))
 
     def commit(self) -> None:
         self._commit()

@@ -33,7 +33,8 @@ _PASSING: Final = (Outage, Aborted, StaleState, OutOfRange)
 _LONGEST_WAIT_MS: Final = 100
 # While a commit is coming anyway, a few records at a time cost less than one at a time.
 _GATHER_MS: Final = 5
-_MORE_BATCHES_A_TURN: Final = 4
+_BYTES_A_TURN: Final = 3 * 2**20
+_MOST_BATCHES_A_TURN: Final = 24
 _LONGEST_TURN_MS: Final = 50
 _GROUP_MS: Final = 100
 _PROBE_MS: Final = 500
@@ -163,7 +164,7 @@ class Worker:
         probed_all = self._probe(session, probe_ms)
         self._announce(session, session.heartbeat(), is_due=probed_all)
         more = session.run()
-        if backlog and (more or count >= settings.batch_records):
+        if backlog and (more or count >= settings.batch_records) and not session.is_full:
             more = self._run_more_batches(session, more)
 
         has_work = session.has_work
@@ -198,17 +199,21 @@ class Worker:
                 self._wait_ms = 0
 
     def _run_more_batches(self, session: Session, more: bool) -> bool:
-        """Under a backlog, a turn's own upkeep is shared among a few batches. Returns whether more is ready to run."""
-        until_ms = self._clock_ms() + _LONGEST_TURN_MS
-        for _ in range(_MORE_BATCHES_A_TURN):
-            if self._clock_ms() > until_ms or session.is_full:
+        """Under a backlog, a turn's own upkeep is shared among some batches. Returns whether more is ready to run."""
+        until_ms, until_bytes = self._clock_ms() + _LONGEST_TURN_MS, session.intake.read_bytes + _BYTES_A_TURN
+        for _ in range(_MOST_BATCHES_A_TURN):
+            if self._clock_ms() > until_ms or session.intake.read_bytes > until_bytes:
                 break
             # What is ready goes first: reading on would only push it out of the CPU's cache, and then pause its input.
             if more:
                 more = session.run()
-            elif session.intake.read(0):
-                more = session.run_fed()
+            elif not session.intake.read(0):
+                break
+            elif fed := session.fed_slots():
+                more = session.run(slots=fed)
             else:
+                continue
+            if session.is_full:
                 break
         return more
 

@@ -33,14 +33,15 @@ class FeedWriter:
         self._values: list[tuple[str, Type]] = []
         # Those that come from an operator's state, and so are packed if nested.
         self._stored = 0 if self._scan else len(source.types)
+        is_whole = [column.index for column in feed.row] == list(range(self._stored))
+        self._passes_all = is_whole and not (self._scan or self._is_received)
         self._known: dict[Expr, str] = {}
         self._preamble = Code()
         self._weight = "weight"
         self._parts = [part for root in feed.expressions for part in walk(root)]
 
     def write(self, shape: Shape, time: Column | None = None) -> Callable[[list[Any]], list[Any]]:
-        passes_all = [column.index for column in self._feed.row] == list(range(self._stored))
-        if shape == "changes" and passes_all and not (self._scan or self._is_received or self._feed.steps):
+        if shape == "changes" and self._passes_all and not self._feed.steps:
             return list
         if not batch_calls(self._parts):
             return self._write_list(shape, time)
@@ -159,7 +160,7 @@ class FeedWriter:
                 with code.block("else"):
                     code.line(f"out += [{event}] * {weight}")
             return
-        row = tuple_of(map(self._hashable, feed.row))
+        row = "row" if self._passes_all else tuple_of(map(self._hashable, feed.row))
         code.line(f"out.append(({f'{self._address()}, ' * (shape == 'keyed')}{row}, {weight}))")
 
     def _address(self) -> str:

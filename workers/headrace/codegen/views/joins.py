@@ -22,7 +22,8 @@ class JoinWriter:
         self._sides = [self._side(state.part(name), side) for side, name in enumerate(SIDES)]
 
     def write(self) -> HashJoin:
-        return HashJoin(self._sides[0], self._sides[1], self._probe(0), self._probe(1))
+        left, right = self._sides
+        return HashJoin(left, right, [self._probe(0), self._probe(1)], is_inner=self._join.kind == "inner")
 
     def _side(self, state: State, side: int) -> Side:
         feed, band, horizon = self._join.feeds[side], self._join.bands[side], self._join.horizons[side]
@@ -34,7 +35,7 @@ class JoinWriter:
     def _probe(self, side: int) -> Probe:
         context, join, other = self._context, self._join, 1 - side
         own, theirs, bind = self._names[side], self._names[other], self._context.module.bind
-        store, searched = bind(self._sides[side].change, "store"), self._sides[other]
+        searched = self._sides[other]
         counts_own, counts_theirs = self._counts_matches[side], self._counts_matches[other]
         band = join.bands[other]
         bounds = [self._bound(end) for end in (band.low, band.high)] if band else []
@@ -42,7 +43,7 @@ class JoinWriter:
         search = bind(searched.candidates if few and isinstance(searched, Ordered) else searched.find, "find")
         candidates = f"{few}{search}({', '.join(['key', *bounds])})"
         with (
-            context.function(f"join_{SIDES[side]}", "changes, out") as (code, name),
+            context.function(f"join_{SIDES[side]}", "changes, out, store") as (code, name),
             code.block("for key, row, weight in changes"),
         ):
             code.line(f"{tuple_of(own)} = row", *["matches = 0"] * counts_own, *["moved = []"] * counts_theirs)
@@ -66,7 +67,7 @@ class JoinWriter:
                 for header, is_matched in (("if matches", True), ("else", False)):
                     with code.block(header):
                         self._alone(code, side, is_matched, "weight")
-            code.line(f"{store}(key, {'(*row, matches)' if counts_own else 'row'}, weight)")
+            code.line(f"store(key, {'(*row, matches)' if counts_own else 'row'}, weight)")
         probe: Probe = context.linked(name)
         return probe
 

@@ -27,6 +27,7 @@ class CompiledView:
     ):
         """The last two are for a part of a view: the start of its spaces' names, and the shape of its output."""
         self.name, self._view, self._stage, self._prefix = view.name, view, stage, prefix
+        self.late_checks = view.late_checks
         about = f"view {view.name}" + (f", line {view.span.line}" if view.span else "")
         self.context = ViewContext(stage.module, stage.expressions, about, fail)
         nodes = [self._node(position, plan) for position, plan in enumerate(view.operators)]

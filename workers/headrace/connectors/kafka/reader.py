@@ -11,6 +11,7 @@ from headrace.connectors.kafka.admin import ask_for_leaders, topic_partitions
 from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.contact import Contact
 from headrace.connectors.kafka.errors import explained
+from headrace.connectors.kafka.fetch_size import FetchSize
 from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, BYTES_A_READ, Batch, OutOfRange, Partition
 from headrace.connectors.kafka.rights import Right
 from headrace.errors import HeadraceError, Outage
@@ -21,8 +22,6 @@ _DEFAULTS: Final = {
     "fetch.queue.backoff.ms": 5,
     "fetch.error.backoff.ms": 100,
     # Each queued record costs a few hundred bytes beside its own, and a long queue leaves the CPU's cache.
-    "fetch.max.bytes": 2**20,
-    "max.partition.fetch.bytes": BYTES_A_PARTITION_FETCH,
     "queued.max.messages.kbytes": 8 * 1024,
     "queued.min.messages": 20_000,
 }
@@ -93,7 +92,7 @@ class KafkaReader:
 
     def __init__(self, connection: Connection, group: str) -> None:
         self._connection = connection
-        self._group, self._gathers = group, False
+        self._group, self._gathers, self._fetch_size = group, False, FetchSize()
         self._consumer, self._contact = self._new_consumer(), Contact()
         self._positions: dict[Partition, int] = {}
         self._paused: set[Partition] = set()
@@ -135,7 +134,7 @@ class KafkaReader:
         surplus = self._surplus
         if (room := at_most - len(surplus.messages)) > 0 and surplus.value_bytes < BYTES_A_READ:
             surplus.add(self._consume(room, 0 if surplus.messages else timeout_ms))
-        messages = surplus.take(at_most)
+        before_bytes, messages = surplus.value_bytes, surplus.take(at_most)
         if any(map(Message.error, messages)):
             messages = [message for message in messages if not (message.error() and self._heed(message))]
         runs: dict[Any, list[Any]] = {}
@@ -144,8 +143,13 @@ class KafkaReader:
                 runs.setdefault((topic, number), []).extend(run)
         for partition, records in runs.items():
             self._reach(partition, records[-1].offset() + 1)
+        value_bytes = before_bytes - surplus.value_bytes
+        is_full = len(messages) >= at_most or value_bytes >= BYTES_A_READ
+        grows = is_full and self._fetch_size.note(list(runs), len(messages), value_bytes)
         if parked := runs.keys() & self._parked.keys():
             self._park({partition: runs.pop(partition) for partition in parked})
+        if grows and self._connection.options.keys().isdisjoint(self._fetch_size.settings):
+            self._renew()
         return [Batch(partition, records) for partition, records in runs.items()]
 
     def read_ahead(self) -> bool:
@@ -176,21 +180,24 @@ class KafkaReader:
 
     def _new_consumer(self) -> Consumer:
         gathers = self._gathers and self._connection.options.keys().isdisjoint(_GATHERING)
-        defaults = _DEFAULTS | _GATHERING if gathers else _DEFAULTS
+        defaults = _DEFAULTS | self._fetch_size.settings | (_GATHERING if gathers else {})
         return self._connection.client(Consumer, defaults, {**_FIXED, "group.id": self._group})
 
     def _renew_if_needed(self) -> None:
-        """A new consumer goes on from the positions, so it may come only once all that was fetched has been read."""
         partition, is_wide = next(iter(self._positions), None), len(self._positions) > _MANY_PARTITIONS
         if not partition or self._surplus.messages:
             return
         if is_wide != self._gathers or self._contact.is_lost(self._consumer, partition[0]):
             self._gathers = is_wide
-            self._consumer.close()
-            self._consumer = self._new_consumer()
-            self._call(self._consumer.incremental_assign, self._positions.keys() - self._stopped)
-            for topic in {topic for topic, _ in self._positions}:
-                ask_for_leaders(self._consumer, topic)
+            self._renew()
+
+    def _renew(self) -> None:
+        """A new consumer goes on from the positions, so what was fetched beyond them is dropped."""
+        self._consumer.close()
+        self._consumer, self._surplus = self._new_consumer(), _Waiting()
+        self._call(self._consumer.incremental_assign, self._positions.keys() - self._stopped)
+        for topic in {topic for topic, _ in self._positions}:
+            ask_for_leaders(self._consumer, topic)
 
     def _park(self, runs: Mapping[Partition, list[Any]]) -> None:
         for partition, records in runs.items():

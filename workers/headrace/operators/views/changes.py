@@ -7,9 +7,9 @@ row before it was added, but a row's replacement may come before its removal.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 from math import isfinite
-from operator import itemgetter
+from operator import itemgetter, lt
 from typing import Any
 
 from headrace.errors import RowError
@@ -119,6 +119,7 @@ class Deadlines:
         self._store = state.store
         self._unit_us, self._lag_us = UNIT_US[horizon.column.type], horizon.lag_us
         self._position = horizon.column.index if key_width > 1 else None
+        self._is_in_key = horizon.in_key
         # By due time: the keys that are new in this step.
         self._new: dict[int, list[Any]] = {}
 
@@ -132,6 +133,13 @@ class Deadlines:
     def time_of(self, key: Any) -> int:
         time: int = key if self._position is None else key[self._position]
         return time
+
+    def are_due(self, keys: Iterable[Any], now_ms: int) -> bool:
+        """False unless the horizon is in the key."""
+        if not self._is_in_key:
+            return False
+        times = keys if self._position is None else map(itemgetter(self._position), keys)
+        return all(map(lt, times, repeat(self.cut(now_ms))))
 
     def add(self, address: Any, time: int) -> None:
         self.queue.add(address, self.due_ms(time))

@@ -80,11 +80,13 @@ class Totals:
             return [(key, word) for key, row, _ in changes for word, _ in unpack(row[0])[sent_at]]
         return self.distinct[at].addresses([(key, row[at]) for key, row, _ in changes])
 
-    def drop(self, key: Any) -> None:
+    def drop(self, keys: Sequence[Any]) -> None:
         for slot, accumulator in self.accumulators.items():
-            if (state := self.space.edit[key][slot]) is not None:
-                accumulator.release(key, state)
-        self.space.delete(key)
+            for key in keys:
+                if (state := self.space.edit[key][slot]) is not None:
+                    accumulator.release(key, state)
+        for key in keys:
+            self.space.delete(key)
 
 
 class StepTotals:
@@ -163,11 +165,12 @@ class ExpiringGroups(Groups):
             elif old is None:
                 new.append(key)
         self._keys.add_keys(new)
-        out = [] if self._is_final else self._changes(entries, olds)
-        for key in self._keys.take(now_ms, totals.space):
-            if self._is_final and (entry := totals.space.read[key])[0]:
-                out.append((totals.row(key, entry), 1))
-            totals.drop(key)
+        due, read, row = self._keys.take(now_ms, totals.space), totals.space.read, totals.row
+        if self._is_final:
+            out = [(row(key, entry), 1) for key in due if (entry := read[key])[0]]
+        else:
+            out = self._changes(entries, olds)
+        totals.drop(due)
         for at, deadlines in self._values.items():
             for address in deadlines.take(now_ms):
                 totals.distinct[at].space.delete(address)

@@ -11,8 +11,8 @@ from headrace.state.packing import unpack
 
 _COMPARISONS: Final = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
-# Generated: matches one side's changes against the other's rows, stores them, and adds to the output.
-Probe = Callable[[list[KeyedChange], list[Change]], None]
+# Generated: matches one side's changes against the other's rows, adds to the output, and has each change stored.
+Probe = Callable[[list[KeyedChange], list[Change], Callable[[Any, Any, int], None]], None]
 
 
 class TwoSided(ViewOperator):
@@ -20,26 +20,32 @@ class TwoSided(ViewOperator):
         self._sides = left, right
         self.deadlines = [side.deadlines for side in self._sides if side.deadlines]
 
-    def _prepare(self, left: list[KeyedChange], right: list[KeyedChange]) -> None:
-        self._sides[0].prepare(left, right)
-        self._sides[1].prepare(right, left)
-
 
 class HashJoin(TwoSided):
-    def __init__(self, left: Side, right: Side, from_left: Probe, from_right: Probe) -> None:
+    def __init__(self, left: Side, right: Side, probes: Sequence[Probe], *, is_inner: bool) -> None:
         super().__init__(left, right)
-        self._from_left, self._from_right = from_left, from_right
+        self._probes, self._is_inner = probes, is_inner
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
-        left, right = feeds
-        self._prepare(left, right)
+        # The right first, so that a left row which comes with its match is never given as unmatched. An inner join
+        # begins with the fewer changes, since those that come first are stored and then read again.
+        first = 0 if self._is_inner and len(feeds[0]) < len(feeds[1]) else 1
+        one, other = self._sides[first], self._sides[1 - first]
+        earlier, later = feeds[first], feeds[1 - first]
+        # As when windows are joined that have just closed.
+        is_fleeting = self._is_inner and other.would_expire(later, now_ms)
+        one.prepare(earlier, later)
+        other.prepare(() if is_fleeting else later, earlier)
         out: list[Change] = []
-        # The right first, so that a left row which comes with its match is never given as unmatched.
-        self._from_right(right, out)
-        self._from_left(left, out)
+        self._probes[first](earlier, out, one.change)
+        self._probes[1 - first](later, out, _ignore if is_fleeting else other.change)
         for side in self._sides:
             side.expire(now_ms)
         return out
+
+
+def _ignore(key: Any, row: Any, weight: int) -> None:
+    pass
 
 
 class ThresholdJoin(ViewOperator):
@@ -93,7 +99,8 @@ class AsOfJoin(TwoSided):
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
         left, right = feeds
-        self._prepare(left, right)
+        self._left.prepare(left, right)
+        self._right.prepare(right, left)
         out: list[Change] = []
         for key, row, weight in right:
             if (time := row[0]) is not None:

@@ -196,5 +196,5 @@ class SessionWindows(ViewOperator):
                 for own in seen.addresses([(address, row[position]) for row, _ in members]):
                     seen.space.delete(own)
             if totals:
-                totals.drop(address)
+                totals.drop([address])
         self._arm(key)

@@ -42,6 +42,10 @@ class Side:
         if self.deadlines:
             self._schedule(self.deadlines, own)
 
+    def would_expire(self, changes: Sequence[KeyedChange], now_ms: int) -> bool:
+        """Whether this step's `expire` would drop all of these."""
+        return self.deadlines is not None and self.deadlines.are_due(map(key_of, changes), now_ms)
+
     def expire(self, now_ms: int) -> None:
         self.few.clear()
         for key in self.deadlines.take(now_ms, self.space) if self.deadlines else ():

@@ -1,10 +1,14 @@
 """Passes over a whole column of a batch, each in the way that CPython does most quickly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import countOf, itemgetter
-from typing import Any
+from typing import Any, Final, TypeVar
 
 from headrace.rows import Row
+
+T = TypeVar("T")
+
+_SAMPLED_VALUES: Final = 64
 
 
 def times_of(rows: Sequence[Row]) -> list[int]:
@@ -16,6 +20,14 @@ def extremes(times_ms: Sequence[int]) -> tuple[int, int]:
     """Times are mostly in order, and sorting those takes a third of the time of `min` and `max`."""
     in_order = sorted(times_ms)
     return in_order[0], in_order[-1]
+
+
+def for_distinct(convert_all: Callable[[Sequence[Any]], list[T]], column: Sequence[Any]) -> list[T]:
+    """`convert_all(column)`. If the column's first values repeat, each distinct one is converted only once."""
+    if 4 * len(set(sample := column[:_SAMPLED_VALUES])) > 3 * len(sample):
+        return convert_all(column)
+    distinct = list(set(column))
+    return list(map(dict(zip(distinct, convert_all(distinct), strict=True)).__getitem__, column))
 
 
 def are_all(kind: type, column: Sequence[Any]) -> bool:

@@ -12,7 +12,7 @@ from headrace.plan.expressions import Column, Expr, Type
 from headrace.plan.stages import Inlet
 from headrace.rows import WHOLE, Key, Row
 from headrace.runtime.dataflow.batch import PlacedBatch
-from headrace.runtime.dataflow.columns import are_all
+from headrace.runtime.dataflow.columns import are_all, for_distinct
 
 
 class KeySelector:
@@ -36,7 +36,7 @@ class KeySelector:
 
     def _keys(self, rows: list[Row], key_of: Callable[[Row], Key]) -> list[Key]:
         if self._number_of and are_all(int, numbers := list(map(self._number_of, rows))):
-            return list(map(repr, numbers))
+            return for_distinct(lambda some: list(map(repr, some)), numbers)
         return list(map(key_of, rows))
 
     def _cut(self, batch: PlacedBatch, key_of: Callable[[Row], Key]) -> PlacedBatch:

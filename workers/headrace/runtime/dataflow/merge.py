@@ -14,7 +14,7 @@ from headrace.runtime.dataflow.spill import Page, SpilledPages
 from headrace.runtime.time_rules import restamped
 
 # Wide rows are released fewer at a time, or one turn would change more state than a commit is allowed.
-_BYTES_A_TURN: Final = 2**20
+_BYTES_A_TURN: Final = 3 * 2**20
 # One huge record must not slow the small ones around it to a crawl.
 _FEWEST_CHUNKS_A_TURN: Final = 100
 _MOST_TURNS_A_TAKE: Final = 8
