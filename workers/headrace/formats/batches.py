@@ -37,7 +37,7 @@ def read(records):
     if not data.isascii():
         data.decode()
     rows = []
-    for record, event in zip(records, map(decode, values)):
+    for {items}:
 {statements}
         rows.append(({values}, {time}))
     return rows, True
@@ -54,9 +54,20 @@ def batch_loop(statements: list[str], values: list[str], names: dict[str, Any], 
     return _compiled(_LOOP, indent("\n".join(statements), " " * 12), values, names, batching)
 
 
-def documents_loop(statements: list[str], values: list[str], names: dict[str, Any], batching: Batching) -> DecodeBatch:
-    """As `batch_loop`, for JSON that `decode` has made an `event` of. One unusual record makes the batch raise."""
-    return _compiled(_LOOP_OVER_DOCUMENTS, indent("\n".join(statements), " " * 8), values, names, batching)
+def documents_loop(
+    statements: list[str], values: list[str], names: dict[str, Any], batching: Batching, time_ms: str | None
+) -> DecodeBatch:
+    """As `batch_loop`, for JSON that `decode` has made an `event` of. One unusual record makes the batch raise.
+
+    `time_ms` is the text for the event's time, if the statements have worked that out.
+    """
+    items = (
+        "record, event in zip(records, map(decode, values))"
+        if batching.time is None
+        else "event in map(decode, values)"
+    )
+    loop = _LOOP_OVER_DOCUMENTS.replace("{items}", items)
+    return _compiled(loop, indent("\n".join(statements), " " * 8), values, names, batching, time_ms)
 
 
 def hopeful(strict: DecodeBatch, lenient: DecodeBatch) -> DecodeBatch:
@@ -76,15 +87,21 @@ def hopeful(strict: DecodeBatch, lenient: DecodeBatch) -> DecodeBatch:
     return read
 
 
-def _compiled(loop: str, statements: str, values: list[str], names: dict[str, Any], batching: Batching) -> DecodeBatch:
+def time_text(values: list[str], batching: Batching) -> str:
+    """For the event's time in ms."""
     if batching.time is None:
-        time_ms = "record.timestamp()[1]"
-    elif batching.plain_times:
-        plain, units = batching.plain_times
-        in_ms = f"time // {units}" if units > 1 else "time"
-        time_ms = f"({in_ms} if {plain.start} <= (time := {values[batching.time]}) < {plain.stop} else to_ms(time))"
-    else:
-        time_ms = f"to_ms({values[batching.time]})"
+        return "record.timestamp()[1]"
+    if not batching.plain_times:
+        return f"to_ms({values[batching.time]})"
+    plain, units = batching.plain_times
+    in_ms = f"time // {units}" if units > 1 else "time"
+    return f"({in_ms} if {plain.start} <= (time := {values[batching.time]}) < {plain.stop} else to_ms(time))"
+
+
+def _compiled(
+    loop: str, statements: str, values: list[str], names: dict[str, Any], batching: Batching, time_ms: str | None = None
+) -> DecodeBatch:
+    time_ms = time_ms or time_text(values, batching)
     kept = ["None" if position in batching.reading.unused else value for position, value in enumerate(values)]
     text = loop.format(max_bytes=MAX_RECORD_BYTES, statements=statements, values=", ".join(kept), time=time_ms)
     scope = {**names, "careful": batching.careful, "to_ms": batching.time_ms, "unusual": _UNUSUAL}

@@ -51,6 +51,9 @@ class ViewRows:
         # A file's runner names no state, and gathers the rows that it is asked for by itself.
         is_wanted = view.name in stage.plan.state_names or database_table(view.name) in stage.topology.tables
         is_derived = view.key is not None and dataflow.has_rows
+        # The operator has then merged the changes of each row, and the view's rows differ wherever its own do.
+        shown = {column.index for column in view.output.row}
+        self.is_consolidated = is_derived and shown.issuperset(range(len(view.operators[view.output.source].types)))
         is_stored = is_wanted and not view.adds_only and not is_derived
         self.contents = Contents(view_state(stage, view, "contents"), view) if is_stored else None
         self._stored_by = identity(view) if self.contents else last_key(view)
@@ -125,7 +128,7 @@ class ViewOutputs:
         if self._view.adds_only:
             rows = sunk = changes
             changes = [(row[:-1], 1) for row in rows] if self._joined or self._outbox else []
-        elif changes := sorted(consolidate(changes), key=_weight_of):
+        elif changes := sorted(changes if self._rows.is_consolidated else consolidate(changes), key=_weight_of):
             before = self._rows.contents.apply(changes) if self._rows.contents else []
             changes = self._rows.thawed(changes)
             sunk = self._for_sinks(changes, before) if self._is_sunk else []

@@ -54,11 +54,12 @@ _Snapshot = Literal["false", "true", "first", "last", "first_in_data_collection"
 class _Source(msgspec.Struct, gc=False):
     lsn: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
     snapshot: _Snapshot | bool | None = None
-    sequence: Any = None
+    # Only a create reads it.
+    sequence: msgspec.Raw = msgspec.Raw(b"null")
 
 
 def _created(source: _Source, old_key: Any) -> Any:
-    if commit := later_commit(source.lsn, source.sequence):
+    if commit := later_commit(source.lsn, msgspec.json.decode(source.sequence)):
         return ["c", source.lsn, [], old_key, commit]
     return ["c", source.lsn, [], old_key] if old_key else source.lsn
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Final
 
 import msgspec
 
-from headrace.formats.batches import batch_loop, documents_loop, hopeful
+from headrace.formats.batches import batch_loop, documents_loop, hopeful, time_text
 from headrace.formats.fields import BOUNDS, from_data
 from headrace.formats.json_text import non_finite_in, number
 from headrace.formats.printing import may_hold_reals, present_json_form
@@ -66,7 +66,7 @@ def batch_reader(fields: Sequence[Field], required: bool, batching: Batching) ->
 def _loop(fields: Sequence[Field], required: bool, batching: Batching, *, is_strict: bool) -> DecodeBatch:
     reading = batching.reading
     names: dict[str, Any] = {"narrow": array("f", [0.0]), "depth": _depth, "not_opening": _NOT_OPENING}
-    statements = []
+    statements, time_ms = [], None
     types = [(_STRICT_TYPES if is_strict else _TYPES).get(field.type) for field in fields]
     values = [f"event.f{i}" for i in range(len(fields))]
     # For each field whose nested parts may be skipped: the test for whether it has any.
@@ -80,6 +80,10 @@ def _loop(fields: Sequence[Field], required: bool, batching: Batching, *, is_str
             statements.append(f"if (f{i} := event.f{i}) is not None: narrow[0] = f{i}; f{i} = narrow[0]")
         elif field.type is Type.STRING and not is_strict:
             statements.append(f"if type(f{i} := event.f{i}) is not str: f{i} = convert{i}(f{i})")
+        elif field.type is Type.TIMESTAMP and is_strict and i == batching.time:
+            values[i], time_ms = f"f{i}", "time_ms"
+            statements.append(f"if type(time_ms := event.f{i}) is int: f{i} = time_ms * 1000")
+            statements.append(f"else: f{i} = convert{i}(time_ms); time_ms = {time_text(values, batching)}")
         elif field.type is Type.TIMESTAMP:
             is_ms = f"type(f{i} := event.f{i}) is int"
             is_ms += "" if is_strict else f" and {SURELY_MS.start} <= f{i} < {SURELY_MS.stop}"
@@ -105,7 +109,7 @@ def _loop(fields: Sequence[Field], required: bool, batching: Batching, *, is_str
     keep_digits = msgspec.Raw if all(field.type in _TYPES for field in fields) else number
     names["decode"] = msgspec.json.Decoder(_struct(fields, members), float_hook=keep_digits).decode
     if is_strict:
-        return documents_loop(statements, values, names, batching)
+        return documents_loop(statements, values, names, batching, time_ms)
     # msgspec does not check the UTF-8 of members that it skips, hence the `decode()`.
     parse = "event = decode(data if data.isascii() else data.decode())"
     return batch_loop([parse, *statements], values, names, batching)

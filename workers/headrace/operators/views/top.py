@@ -111,7 +111,7 @@ class ShortTop(Partitioned, RemembersRows):
             for at, rank in enumerate(edit[key][offset:]):
                 number = (offset + at + 1,) if is_numbered else ()
                 if at < len(old):
-                    if old[at] is rank:
+                    if old[at] == rank:
                         continue
                     out.append(((*unpack(old[at][-1]), *number), -1))
                 out.append(((*unpack(rank[-1]), *number), 1))

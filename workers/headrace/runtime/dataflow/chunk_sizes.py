@@ -20,10 +20,11 @@ _MOST_BYTES_A_NUMBER: Final = 45
 def size_bound(shuffle: Shuffle, plan: Plan) -> Callable[[PlacedBatch], int]:
     """What it returns gives at least the packed size of a batch's largest chunk, with its key."""
     inlets = [shuffle.receiver.inlets[position] for position in shuffle.inlets]
-    if shuffle.sender or len(inlets) > 1 or not isinstance(inlets[0].key, Column | None):
+    if shuffle.receiver.rests or len(inlets) > 1 or not isinstance(inlets[0].key, Column | None):
         return _packed_bytes
     stream = plan.topology.streams[inlets[0].stream]
-    unread, numbers_bytes = unread_by_views(plan, stream), _MOST_BYTES_A_NUMBER * (len(stream.fields) + 2)
+    unread = () if shuffle.sender else unread_by_views(plan, stream)
+    numbers_bytes = _MOST_BYTES_A_NUMBER * (len(stream.fields) + 3)
     types = {at: field.type for at, field in enumerate(stream.fields) if at not in unread}
     if not all(map(is_scalar, types.values())):
         return _packed_bytes
