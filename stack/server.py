@@ -42,6 +42,13 @@ def free_port() -> int:
             return port
 
 
+def send_signal(process: subprocess.Popen[bytes], number: int) -> None:
+    process.send_signal(number)
+    if number == signal.SIGSTOP and process.returncode is None:
+        # On a busy machine, some of its threads would otherwise go on answering for a moment.
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+
 class Server(ABC):
     """Use it in a `with` block. Inside, `stop`, `kill` and `start` keep the port, the data and the log."""
 
@@ -89,10 +96,7 @@ class Server(ABC):
     def signal(self, number: int) -> None:
         """SIGSTOP freezes the server and SIGCONT thaws it."""
         if self._process and self._process.poll() is None:
-            self._process.send_signal(number)
-            if number == signal.SIGSTOP:
-                # On a busy machine, some of its threads would otherwise go on answering for a moment.
-                os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            send_signal(self._process, number)
 
     def stop(self) -> None:
         if self._process:

@@ -34,7 +34,7 @@ from confluent_kafka.admin import (
 )
 from prometheus_client.parser import text_string_to_metric_families
 
-from stack.server import HOST, free_port
+from stack.server import HOST, free_port, send_signal
 
 ROOT = Path(__file__).parent.parent
 # Most tests send history all at once, and need not sit out the wait for more.
@@ -123,7 +123,7 @@ class Worker:
         self.wait()
 
     def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
+        send_signal(self.process, signal.SIGSTOP)
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)

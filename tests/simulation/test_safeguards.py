@@ -35,7 +35,7 @@ def test_no_accident_at_a_step_of_the_commit_changes_the_answer(step, harm):
 
 def assert_needed(monkeypatch, remove, text, **accidents):
     """Some seed must fail without the safeguard, and that seed must pass with it."""
-    for seed in range(150):
+    for seed in range(600):
         with monkeypatch.context() as patch:
             remove(patch)
             try:

@@ -36,8 +36,6 @@ from headrace.state.slot import Slot
 
 _MOST_OUTPUT_BYTES: Final = 16 * 2**20
 _BACKLOG_BATCHES: Final = 5
-# A key that comes several times in one run has its entries in the CPU's cache after the first.
-_BATCHES_A_RUN: Final = 4
 # Well within the transaction's time-out.
 _LONGEST_OPEN_MS: Final = 2500
 _QUICK_TURN_MS: Final = 100
@@ -80,7 +78,7 @@ class Session:
         self._writers = list(self._builder.shuffle_writers.values())
         self._handovers = [Handover(writer, self._log, self._clock_ms) for writer in self._writers]
         self._read_pace, self._stage_paces = self._builder.read_pace, list(self._builder.stage_paces.values())
-        self._state_pace = StatePace(cache, _BATCHES_A_RUN * settings.batch_records)
+        self._state_pace = StatePace(cache, settings.batch_records)
         self._turns = Turns(
             layout.plan.stages, self._handovers, self._stage_paces, self._state_pace, settings.batch_timers
         )
@@ -122,6 +120,10 @@ class Session:
         if self._opened_ms is not None and abs(self._clock_ms() - self._opened_ms) > _LONGEST_OPEN_MS:
             return True
         return self._outputs.size_bytes > _MOST_OUTPUT_BYTES or self._cache.needs_commit()
+
+    @property
+    def held_bytes(self) -> int:
+        return sum([merge.held_bytes for slot in self.slots.values() for merge in slot.flow.merges.values()])
 
     @property
     def has_backlog(self) -> bool:

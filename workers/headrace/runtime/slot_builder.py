@@ -171,6 +171,7 @@ class SlotBuilder:
             letters=self._letters,
             meter=self._meter,
             pace=self.stage_paces.get(stage.name),
+            batch_records=self._settings.batch_records,
         )
         return StageInputs(runner, [], follows_sources)
 

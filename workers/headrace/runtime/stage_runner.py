@@ -69,11 +69,12 @@ class StageRunner:
         letters: DeadLetters,
         meter: Meter,
         pace: TurnPace | None,
+        batch_records: int,
     ) -> None:
         """`build_task` is given what to call for a row that fails."""
         self.stage, self.merge, self.outboxes = stage, merge, outboxes
         self._slot, self._is_started, self._destinations, self._serials = slot, is_started, dict(destinations), serials
-        self._letters, self._meter, self._pace = letters, meter, pace
+        self._letters, self._meter, self._pace, self._batch_records = letters, meter, pace, batch_records
         self._task = build_task(self._reject)
         # A stage that a changed plan adds begins where its merge does, and not at the app's first event.
         self._earliest_start_ms = merge.frontier[0]
@@ -138,7 +139,7 @@ class StageRunner:
             self._task.start(start_ms if first_ms == PRELOAD_MS else min(start_ms, first_ms), start_ms)
         if self._is_started:
             # A batch that fans out must leave room for commits, or its transaction would grow without bound.
-            most_rows = NEVER if isinstance(merge, Passage) else about_chunks * _ROWS_A_RECORD
+            most_rows = NEVER if isinstance(merge, Passage) else min(about_chunks, self._batch_records) * _ROWS_A_RECORD
             self._run_at_pace(batch, before, most_rows, most_timers)
             self._write_results(before)
         self._batch, self._has_run_since_commit = empty_batch(), self._is_started

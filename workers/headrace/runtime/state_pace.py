@@ -5,6 +5,8 @@ from typing import Final
 from headrace.state.cache import Cache
 
 _FIRST_CHUNKS: Final = 32
+# A key that comes several times in one run has its entries in the CPU's cache after the first.
+_MOST_BATCHES: Final = 4
 _TURNS_A_BUDGET: Final = 8
 # A tiny cache must not make every turn tiny.
 _LEAST_TURN_BYTES: Final = 4 * 2**20
@@ -13,9 +15,10 @@ _LEAST_TURN_BYTES: Final = 4 * 2**20
 class StatePace:
     """A row's size says nothing of the state that it makes, so turns start small and grow while they change little."""
 
-    def __init__(self, cache: Cache, most_chunks: int) -> None:
-        self.about_chunks = min(_FIRST_CHUNKS, most_chunks)
-        self._cache, self._most_chunks = cache, most_chunks
+    def __init__(self, cache: Cache, batch_records: int) -> None:
+        self.about_chunks = min(_FIRST_CHUNKS, batch_records)
+        is_tiny = cache.budget_bytes < _LEAST_TURN_BYTES
+        self._cache, self._most_chunks = cache, batch_records * (1 if is_tiny else _MOST_BATCHES)
         self._turn_bytes = max(cache.budget_bytes / _TURNS_A_BUDGET, _LEAST_TURN_BYTES)
         self._dirty_bytes = 0.0
 

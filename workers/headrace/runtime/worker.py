@@ -33,8 +33,9 @@ _PASSING: Final = (Outage, Aborted, StaleState, OutOfRange)
 _LONGEST_WAIT_MS: Final = 100
 # While a commit is coming anyway, a few records at a time cost less than one at a time.
 _GATHER_MS: Final = 5
-_BYTES_A_TURN: Final = 3 * 2**20
 _MOST_BATCHES_A_TURN: Final = 24
+# Of the memory for rows that wait. Inputs are paused only when slots run.
+_HELD_SHARE_A_TURN: Final = 1 / 4
 _LONGEST_TURN_MS: Final = 50
 _GROUP_MS: Final = 100
 _PROBE_MS: Final = 500
@@ -200,9 +201,10 @@ class Worker:
 
     def _run_more_batches(self, session: Session, more: bool) -> bool:
         """Under a backlog, a turn's own upkeep is shared among some batches. Returns whether more is ready to run."""
-        until_ms, until_bytes = self._clock_ms() + _LONGEST_TURN_MS, session.intake.read_bytes + _BYTES_A_TURN
+        until_ms = self._clock_ms() + _LONGEST_TURN_MS
+        until_bytes = session.held_bytes + self._settings.held_bytes * _HELD_SHARE_A_TURN
         for _ in range(_MOST_BATCHES_A_TURN):
-            if self._clock_ms() > until_ms or session.intake.read_bytes > until_bytes:
+            if self._clock_ms() > until_ms or session.held_bytes > until_bytes:
                 break
             # What is ready goes first: reading on would only push it out of the CPU's cache, and then pause its input.
             if more:

@@ -1,24 +1,31 @@
 """The statements that add the totals of a sender's step, in `other`, to those of their group, in `entry`."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from headrace.codegen.module import Code
 from headrace.codegen.views.context import names_for, tuple_of
 from headrace.plan.views.circuit import Measure
 
 
-def write_merge(code: Code, slots: Mapping[Measure, int], bitmaps: Mapping[str, Sequence[Sequence[Measure]]]) -> None:
-    """`bitmaps` has the name of each `DISTINCT` argument's entries, and for each of its filters the counts.
+class Bitmap(NamedTuple):
+    """Of one `DISTINCT` argument."""
 
-    The words of those bitmaps follow the slots in `other`.
-    """
+    # The name of its entries, and the position of its words in `other`.
+    edit: str
+    sent_at: int | None
+    # For each of its filters.
+    counts: Sequence[Sequence[Measure]]
+
+
+def write_merge(code: Code, slots: Mapping[Measure, int], bitmaps: Sequence[Bitmap]) -> None:
     code.line("entry[0] += other[0]")
     for measure, slot in slots.items():
         if slot and not measure.distinct:
             _merge_slot(code, measure.function, slot)
-    for place, (edit, counts) in enumerate(bitmaps.items(), -len(bitmaps)):
+    for edit, sent_at, counts in bitmaps:
         names = names_for("sent", counts)
-        with code.block(f"for word, {tuple_of(names)} in other[{place}]"):
+        with code.block(f"for word, {tuple_of(names)} in other[{sent_at}]"):
             code.line(f"seen = {edit}[key, word]")
             for number, (bits, measures) in enumerate(zip(names, counts, strict=True)):
                 with code.block(f"if word is not None and (new := {bits} & ~seen[{number}])"):

@@ -8,7 +8,7 @@ from typing import Any
 from headrace.codegen.module import Code
 from headrace.codegen.views.context import ViewContext, names_for, tuple_of
 from headrace.codegen.views.feeds import FeedWriter
-from headrace.codegen.views.merging import write_merge
+from headrace.codegen.views.merging import Bitmap, write_merge
 from headrace.operators.contracts import Context
 from headrace.operators.views import accumulators as acc
 from headrace.operators.views.changes import State
@@ -103,9 +103,9 @@ class TotalsWriter:
             code.line(f"olds.append({'True' if self._is_final else f'{self._row}(key, entry)'} if entry[0] else None)")
         if self._merges:
             code.line(f"other = {bind(unpack, 'unpack')}({names[0]})")
-            write_merge(
-                code, self._slots, {bind(self._seen[at].space.edit, "seen"): self._counted(at) for at in self._seen}
-            )
+            seen = self._seen.items()
+            bitmaps = [Bitmap(bind(one.space.edit, "seen"), one.sent_at, self._counted(at)) for at, one in seen]
+            write_merge(code, self._slots, bitmaps)
             return
         code.line(f"entry[0] += {weight}")
         for measure, slot in self._slots.items():

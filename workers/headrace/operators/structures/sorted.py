@@ -149,28 +149,16 @@ class Sorted:
 
         Gives them, and the next rank if that is on the same page, or else None.
         """
-        leaf = self._edit_end(key, root, 0) if root[HEIGHT] else root
-        ranks, values = leaf[RANKS], leaf[VALUES]
+        ranks = self.first_page(key, root)[RANKS]
         count = min(bisect_right(ranks, ranks[0]), most)
-        taken = values[:count]
-        del ranks[:count], values[:count]
-        root[COUNT] -= count
-        if ranks:
-            return taken, ranks[0]
-        self._prune(key, root, self._leftmost_path(key, root))
-        return taken, None
+        following = ranks[count] if count < len(ranks) else None
+        return self._pop_from_first_page(key, root, count), following
 
     def pop_through(self, key: Key, root: Root, rank: Any) -> list[Any]:
         """Takes out the values up to this rank, a page at a time."""
         taken: list[Any] = []
-        while root[COUNT] and self.first_page(key, root)[RANKS][0] <= rank:
-            ranks, values, *_ = self._edit_end(key, root, 0) if root[HEIGHT] else root
-            count = bisect_right(ranks, rank)
-            taken += values[:count]
-            del ranks[:count], values[:count]
-            root[COUNT] -= count
-            if not ranks:
-                self._prune(key, root, self._leftmost_path(key, root))
+        while root[COUNT] and (count := bisect_right(self.first_page(key, root)[RANKS], rank)):
+            taken += self._pop_from_first_page(key, root, count)
         return taken
 
     def values(self, key: Key, root: Root) -> Iterable[Any]:
@@ -203,6 +191,15 @@ class Sorted:
     def clear(self, key: Key, root: Root) -> None:
         self._free(key, root, root[HEIGHT])
         root[:] = [[], [], 0, 0, 0]
+
+    def _pop_from_first_page(self, key: Key, root: Root, count: int) -> list[Any]:
+        leaf = self._edit_end(key, root, 0) if root[HEIGHT] else root
+        taken: list[Any] = leaf[VALUES][:count]
+        del leaf[RANKS][:count], leaf[VALUES][:count]
+        root[COUNT] -= count
+        if not leaf[RANKS]:
+            self._prune(key, root, self._leftmost_path(key, root))
+        return taken
 
     def _edit_end(self, key: Key, root: Root, end: int) -> list[Any]:
         """The first leaf for 0, and the last for -1."""

@@ -27,8 +27,6 @@ class Intake:
         self._last_count = 0
         # Whether the last read brought all that it asked for, and how much of that was for the inputs.
         self.is_full, self.input_count = False, 0
-        # About how large the values were that it has read in all.
-        self.read_bytes = 0
         # Old heartbeats say nothing that the next ones don't.
         self._clock = (clock_topic, 0)
         ends = log.end_offsets([self._clock])
@@ -62,7 +60,6 @@ class Intake:
                     self._hear(HEARTBEAT_FORMAT.decode(record.value(), f"in {self._clock[0]} at {record.offset()}"))
             else:
                 self.input_count += len(batch.records)
-                self.read_bytes += len(batch.records) * len(batch.records[0].value() or b"")
             for one in self._inputs.get(batch.partition, ()):
                 if one.is_awaited:
                     self.relieved.add(one)
