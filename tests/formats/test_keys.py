@@ -4,7 +4,9 @@ import pytest
 
 from headrace.errors import ProgramError
 from headrace.formats.codec import decoder
+from headrace.formats.debezium.values import Encoding
 from headrace.formats.events import Shapes
+from headrace.formats.json.mapper import key_document
 from headrace.formats.mirrors import SourceWriter, decoder_for
 from headrace.formats.tombstones import MOST_STRAY_KEYS, StrayKeys
 from headrace.load import load_text
@@ -187,3 +189,11 @@ def test_an_enum_in_a_protobuf_key_is_its_name_or_its_number(type, expected):
     reader = source(f"state {type}, n int", f"key.format='protobuf', key.schema.def='{written}', key.fields='state'")
 
     assert read(reader, '{"n": 1}', key=b"\x08\x01") == [(expected, 1)]
+
+
+def test_keys_that_repeat_a_schema_have_it_read_once(monkeypatch):
+    schemas, read = [], Encoding.of
+    monkeypatch.setattr(Encoding, "of", lambda schema: schemas.append(schema) or read(schema))
+    schema = b'{"type": "int32", "doc": "read once"}'
+    keys = [key_document(b'{"schema": %b, "payload": %d}' % (schema, number)) for number in range(3)]
+    assert (keys, len(schemas)) == ([0, 1, 2], 1)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -28,6 +28,8 @@ from headrace.plan.expressions import Field
 _ESCAPE = re.compile(r"\\.")
 _DOTTED = re.compile(r"[^\[\]*.]+(\.[^\[\]*.]+)*")
 _NAMES_ONLY = re.compile(r"(\$\.)?(?P<names>@?[\w-]+(\.@?[\w-]+)*)")
+_WRAPPER = {"schema", "payload"}
+_unparsed_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def document(data: bytes) -> Any:
@@ -37,11 +39,32 @@ def document(data: bytes) -> Any:
 
 def key_document(key: bytes) -> Any:
     """Kafka Connect wraps a key with its schema."""
+    if b'"payload"' in key and (parts := _wrapped_parts(key)):
+        return with_meanings(parse(text_of(parts[0])), _key_encoding(parts[1]))
     found = document(key)
-    if type(found) is not dict or found.keys() != {"schema", "payload"}:
+    if type(found) is not dict or found.keys() != _WRAPPER:
         return found
+    return with_meanings(found["payload"], _encoding_of(found["schema"]))
+
+
+def _wrapped_parts(key: bytes) -> tuple[bytes, bytes] | None:
+    """The payload and the schema, both still unparsed. None for any other key, and for one that is not strict JSON."""
     try:
-        return with_meanings(found["payload"], Encoding.of(found["schema"] or {}))
+        parts = _unparsed_members(key[HEADER_BYTES:] if is_framed(key) else key)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    return (bytes(parts["payload"]), bytes(parts["schema"])) if parts.keys() == _WRAPPER else None
+
+
+@lru_cache(maxsize=64)
+def _key_encoding(schema: bytes) -> Encoding:
+    """All the keys of a topic repeat one schema, which is most of their text."""
+    return _encoding_of(parse(text_of(schema)))
+
+
+def _encoding_of(schema: Any) -> Encoding:
+    try:
+        return Encoding.of(schema or {})
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         raise BadRecord("bad-key", "the key's `schema` is not one of Kafka Connect's") from None
 
