@@ -307,3 +307,22 @@ def test_playback_can_step_time_on_after_a_silence():
     assert cluster.rows("Out") == []
     cluster.run(2600)
     assert cluster.rows("Out") == [{"k": "a", "n": 1}]
+
+
+@pytest.mark.parametrize("slots", [1, 3])
+def test_a_whole_record_counts_as_late_once_for_the_query_that_refuses_its_older_rows(slots):
+    gathered = "from A#window.batch() select count() as n insert into Sizes;"
+    cluster = started(f"{gathered} @info(name='totals') {BATCHES}", ", time='v'", partitions=1, slots=slots)
+
+    def record(*after_ms):
+        cluster.produce("A", 0, [{"k": "a", "v": T + ms} for ms in after_ms], T)
+
+    record(1000)
+    record(2000, 3000, 15_000)
+    cluster.run(8000)
+    assert (letters(cluster), cluster.total("late_events")) == (["late"], {"totals": 1})
+
+    # This one is behind the clock as a whole, which its source has counted.
+    record(4000, 5000)
+    cluster.run(8000)
+    assert (letters(cluster), cluster.total("late_events")["totals"]) == (["late"] * 2, 2)

@@ -13,7 +13,7 @@ from headrace.runtime.dataflow.columns import is_constant
 from headrace.runtime.dataflow.exchange import StepDealer
 from headrace.runtime.dataflow.key_selector import KeySelector
 from headrace.runtime.dataflow.merge import Merge, Passage
-from headrace.runtime.dataflow.order import PRELOAD_MS, Place, after_timers
+from headrace.runtime.dataflow.order import PRELOAD_MS, Place, RecordId, after_timers
 from headrace.runtime.dataflow.results import Results, by_stream
 from headrace.runtime.dataflow.shuffle import Outbox
 from headrace.runtime.dead_letters import DeadLetters
@@ -79,6 +79,7 @@ class StageRunner:
         # A stage that a changed plan adds begins where its merge does, and not at the app's first event.
         self._earliest_start_ms = merge.frontier[0]
         self._batch = empty_batch()
+        self._late_in_batch: set[tuple[RecordId, str]] = set()
         self._counted: dict[str, Counts] = {}
         # Even with no rows, a task may have something to do after a restart or a commit, such as for a view's database.
         self._has_run_since_commit = False
@@ -142,6 +143,7 @@ class StageRunner:
             most_rows = NEVER if isinstance(merge, Passage) else min(about_chunks, self._batch_records) * _ROWS_A_RECORD
             self._run_at_pace(batch, before, most_rows, most_timers)
             self._write_results(before)
+        self._late_in_batch.clear()
         self._batch, self._has_run_since_commit = empty_batch(), self._is_started
 
     def _run_at_pace(self, batch: PlacedBatch, before: Place, most_rows: int, most_timers: int) -> None:
@@ -219,5 +221,13 @@ class StageRunner:
             if self._slot and self.stage.inlets[batch.inlets[origin]].routing == "broadcast":
                 return
             cause = batch.record_id(origin)
+            # A chunk that came late as a whole has been counted at its source, and runs in another lane.
+            if failure.is_late and cause and batch.lanes[origin] > AFTER_TIMERS:
+                self._count_late(cause, failure.query)
         kind: Cause = "late" if failure.is_late else "query"
         self._letters.reject_rows(cause, [failure.row], failure.stream, kind, failure.cause, failure.query)
+
+    def _count_late(self, record: RecordId, query: str) -> None:
+        if (record, query) not in self._late_in_batch:
+            self._late_in_batch.add((record, query))
+            self._meter.count("late_events", query, 1)

@@ -198,7 +198,8 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
         Metric(
             "headrace_late_events_total",
             (),
-            "Events behind the clock, counted once for each query or partition block that reads them. "
+            "Events behind the clock, counted once for each query or partition block that reads them, and "
+            "other records that a query refuses as late. "
             "While it rises, results can depend on timing: raise the source's `lateness`.",
             _one(lambda status: sum(status.late_events.values())),
         ),
