@@ -23,3 +23,16 @@
              [8, "2026-10-25T22:59:59Z"], [16, "2026-10-31T23:00:00Z"]]
     - send: {Ask: [0]}
       expect: {Days: [[1792792800000, 1], [1792879200000, 14]], Hours: [[2], [4], [8]]}
+
+# In St. John's, 2010-11-07 started at 1289097000000, and a minute later the clocks went back to 23:01 of the day before.
+- name: the time that clocks repeat across midnight is in the new day, for a window and for an aggregation
+  sql: |
+    create stream In (v int); create stream Ask (x int);
+    create aggregation A with (time.zone='America/St_Johns') select sum(v) as total from In aggregate every day;
+    insert into Days select AGG_TIMESTAMP, total from Ask join A within '2010-11-** **:**:**' per 'days';
+    insert into Out select sum(v) as total from In window tumbling_time(1 day, 'America/St_Johns');
+  steps:
+    - {at: 1289096999999, send: {In: [1]}}
+    - {at: 1289097000000, send: {In: [10]}, expect: {Out: [[1]]}}
+    - {at: 1289098800000, send: {In: [100]}}
+    - {at: 1289187000000, send: {Ask: [0]}, expect: {Out: [[110]], Days: [[1289010600000, 1], [1289097000000, 110]]}}

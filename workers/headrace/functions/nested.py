@@ -7,6 +7,7 @@ from headrace.functions.limits import check_scatter
 from headrace.functions.registry import call, guarded
 from headrace.functions.signature import literal
 from headrace.plan.catalog import BoundStreamFunction
+from headrace.plan.clocks import clock_of
 from headrace.plan.expressions import Expr, Field, Type
 
 
@@ -26,8 +27,9 @@ def unnest(items: Expr, name: Expr | None = None) -> BoundStreamFunction:
         check_scatter(len(held))
         return [item or absent for item in held] if spreads else list(held.items() if is_map else zip(held))
 
-    whole = (*[Field("key", Type.STRING)] * is_map, Field(str(literal(name)) if name else "value", element))
-    adds = tuple(Field(*member) for member in element.members) if spreads else whole
+    clock = clock_of(items)
+    whole = (*[Field("key", Type.STRING)] * is_map, Field(str(literal(name)) if name else "value", element, clock))
+    adds = tuple(Field(*member, clock) for member in element.members) if spreads else whole
     return BoundStreamFunction(adds, guarded("unnest", expand, 1 + bool(name), "pass"))
 
 

@@ -1,13 +1,14 @@
 """Time zones by the names that Java knows."""
 
 import re
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC, date, timedelta, timezone, tzinfo
 from functools import lru_cache
 
-from headrace.functions.instants import from_datetime, to_datetime
+from headrace.functions.instants import DAY_US, from_date, from_datetime, to_datetime
 
 OFFSET = r"(?:GMT|UTC)?([+-])(\d{1,2}?)(?::?([0-5]\d))?(?!\d)"
 
+_LAST_DAY = from_date(date.max)
 _SHORT_NAMES = {
     "AET": "Australia/Sydney",
     "CST": "America/Chicago",
@@ -54,3 +55,14 @@ def last_instant(wall_us: int, name: str) -> int:
     """As `first_instant`, but the second time where clocks show it twice, as PostgreSQL and DuckDB choose."""
     second = from_datetime(to_datetime(wall_us).replace(tzinfo=find_zone(name), fold=1))
     return max(first_instant(wall_us, name), second)
+
+
+def local_day(us: int, name: str) -> int:
+    """The zone's day that holds an instant, in days since 1970. A day lasts from its first midnight to the next day's.
+
+    Where clocks go back across midnight they show the day before again, but that has ended.
+    """
+    day = wall_clock(us, name) // DAY_US
+    if us < first_instant(day * DAY_US, name):
+        return day - 1
+    return day + (day < _LAST_DAY and us >= first_instant((day + 1) * DAY_US, name))

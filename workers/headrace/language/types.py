@@ -33,6 +33,8 @@ MAX_TYPE_DEPTH: Final = 32
 # Of `decimal` with no numbers after it.
 DEFAULT_SCALE: Final = 9
 
+_WITH_ZONE: Final = re.compile(r"(?i)(array<)?timestamptz|timestamp\b.*\bwith\s+time\s+zone")
+
 SQL_NAMES: Final = {
     **dict.fromkeys(["text", "varchar", "char", "character", "character varying"], "string"),
     **dict.fromkeys(["integer", "smallint", "tinyint", "int2", "int4"], "int"),
@@ -233,3 +235,8 @@ class _Reader:
             return False
         del self._tokens[-len(words) :]
         return True
+
+
+def names_instants(spelling: str) -> bool:
+    """Whether a type is written as SQL's `timestamptz`, or as an array of those."""
+    return bool(_WITH_ZONE.match(spelling))

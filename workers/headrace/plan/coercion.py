@@ -13,7 +13,7 @@ from typing import Any
 from headrace.errors import ProgramError, Span
 from headrace.language.intervals import parse_interval
 from headrace.language.types import MAX_PRECISION
-from headrace.plan.expressions import NUMERIC, Arithmetic, Call, Choice, Constant, Expr, Type
+from headrace.plan.expressions import NUMERIC, Arithmetic, Call, Choice, Clock, Constant, Expr, Type
 
 _DAY_US = 86_400_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -111,7 +111,7 @@ def _time_literal(literal: Constant, type: Type) -> Expr:
     except (ValueError, OverflowError):
         hint = "write it as '2026-03-01' or '2026-03-01T09:30:00Z', to the microsecond at most"
         raise ProgramError(f"this text is not a {type.value}", hint, literal.span) from None
-    return replace(literal, value=since_epoch // timedelta(microseconds=1), type=Type.TIMESTAMP)
+    return replace(literal, value=since_epoch // timedelta(microseconds=1), type=Type.TIMESTAMP, clock=Clock.ANY)
 
 
 def as_decimal(type: Type) -> Type | None:
@@ -165,7 +165,8 @@ def widened(value: Expr, type: Type) -> Expr | None:
     if common_type(value.type, type) is not type and not (type.is_decimal and isinstance(value, Constant)):
         return None
     if type is Type.TIMESTAMP:
-        return _times(value, Constant(_DAY_US, type=Type.LONG), type)
+        midnight = _times(value, Constant(_DAY_US, type=Type.LONG), type)
+        return replace(midnight, clock=Clock.UTC_WALL) if isinstance(midnight, Constant) else midnight
     if type.is_decimal:
         return rescaled(value, type) if as_decimal(value.type) and value.type.scale <= type.scale else None
     if value.type.is_decimal:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from ctypes import c_float
 from dataclasses import dataclass, field, fields, replace
+from enum import IntEnum
 from typing import Any, Literal
 
 from headrace.errors import Span
@@ -15,10 +16,28 @@ from headrace.language.types import Type as Type
 NUMERIC = (Type.INT, Type.LONG, Type.FLOAT, Type.DOUBLE)
 
 
+class Clock(IntEnum):
+    """What a timestamp stands for. Where several meet, the last in this order holds."""
+
+    # A null, or text in quotes, which takes after what stands beside it.
+    ANY = 1
+    # What a clock somewhere shows: SQL's `timestamp`.
+    WALL = 2
+    # The same, for an instant that was only declared to be what clocks in UTC show.
+    UTC_WALL = 3
+    # An instant that SQL would declare as `timestamp`, in the habit of keeping those in UTC.
+    UNSTATED = 4
+    # SQL's `timestamptz`.
+    INSTANT = 5
+    # In a struct whose members differ.
+    MIXED = 6
+
+
 @dataclass(frozen=True)
 class Field:
     name: str
     type: Type
+    clock: Clock | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -27,6 +46,8 @@ class Expr:
 
     type: Type = field(kw_only=True)
     span: Span | None = field(kw_only=True, default=None, compare=False, repr=False)
+    # None where it follows from the operands.
+    clock: Clock | None = field(kw_only=True, default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

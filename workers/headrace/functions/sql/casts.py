@@ -10,12 +10,15 @@ from headrace.errors import ProgramError, RowError
 from headrace.functions import core, decimals, instants
 from headrace.functions.conversion import PARSERS, Converter, converter, fitted
 from headrace.functions.registry import Registry, call
+from headrace.functions.signature import literal
 from headrace.functions.sql import intervals
 from headrace.functions.typed import from_python
 from headrace.functions.values import BOUNDS, REALS, shorten_float32, text_writer
+from headrace.language.types import names_instants
 from headrace.plan.check.operators import comparison, is_ordered
+from headrace.plan.clocks import clock_of, on_clock
 from headrace.plan.coercion import adopted, is_null, is_number, unified
-from headrace.plan.expressions import Call, Choice, Constant, Expr, Type
+from headrace.plan.expressions import Call, Choice, Clock, Constant, Expr, Type
 
 CASTS = Registry(title="SQL: types and nulls", doc="`CAST(x AS type)` and `x::type` are `cast_as(x, 'type')`.")
 
@@ -25,6 +28,7 @@ _TRUTHS = {
 }
 # SQL takes `2026-3-1 9:30` for `2026-03-01 09:30`.
 _LONE_DIGIT = re.compile(r"(?<=[-+T :])[0-9](?![0-9])")
+_ZONELESS = re.compile(r"\d+-\d+-\d+([ T][\d:.]+)?")
 _WHOLE = Type.decimal(38, 0)
 _INLINE = {
     (Type.INT, Type.DOUBLE): "float({0})",
@@ -122,13 +126,21 @@ _TEXTS: dict[Type, Converter] = {
 @CASTS.binder("cast_as(x any, type constant string) -> any")
 def cast_as(value: Expr, name: Expr) -> Expr:
     """`x` as the type. A number is rounded, and a value that the type can't hold fails the row."""
-    return cast(value, core.type_named(name))
+    return _as_written(value, name)
 
 
 @CASTS.binder("try_cast(x any, type constant string) -> any")
 def try_cast(value: Expr, name: Expr) -> Expr:
     """`TRY_CAST(x AS type)`: null where `CAST` would fail."""
-    return cast(value, core.type_named(name), is_lenient=True)
+    return _as_written(value, name, is_lenient=True)
+
+
+def _as_written(value: Expr, name: Expr, is_lenient: bool = False) -> Expr:
+    result = cast(value, core.type_named(name), is_lenient)
+    if names_instants(str(literal(name))):
+        return on_clock(result, Clock.INSTANT)
+    is_zoneless_literal = isinstance(value, Constant) and _ZONELESS.fullmatch(str(value.value))
+    return on_clock(result, Clock.WALL if is_zoneless_literal or clock_of(value) is Clock.WALL else Clock.UTC_WALL)
 
 
 CASTS.binder("cast_interval(text any) -> interval")(intervals.from_text)

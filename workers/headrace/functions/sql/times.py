@@ -1,6 +1,5 @@
 """SQL's functions of timestamps, dates and intervals."""
 
-import re
 from calendar import monthrange
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,8 +17,8 @@ from headrace.functions.sql import intervals
 from headrace.functions.sql.casts import cast
 from headrace.functions.zones import first_instant, last_instant, wall_clock
 from headrace.language.intervals import MICROSECONDS, MONTHS, unit_named
-from headrace.plan.coercion import is_null
-from headrace.plan.expressions import Call, Constant, Expr, Type, children
+from headrace.plan.clocks import clock_of, on_clock
+from headrace.plan.expressions import Clock, Constant, Expr, Type
 
 TIMES = Registry(
     title="SQL: times",
@@ -60,9 +59,8 @@ _CLOCK_PARTS: Final = {
     "second": (10**6, _MINUTE_US),
     "millisecond": (1000, _MINUTE_US),
 }
+_UTC_NAMES: Final = ("UTC", "utc", "Etc/UTC", "GMT", "Z")
 _INTERVAL_PARTS: Final = {"day": (DAY_US, 2**63), **_CLOCK_PARTS}
-_WALL_CLOCK: Final = "wall clock"
-_ZONELESS_LITERAL: Final = re.compile(r"(?i)timestamp\s*'[\d-]+([ T][\d:.]+)?'|'[\d-]+([ T][\d:.]+)?'::timestamp$")
 
 
 def _unit(name: Expr, *known: Any) -> str:
@@ -147,7 +145,7 @@ def date_trunc(name: Expr, value: Expr, zone: Expr | None = None) -> Expr:
         # The hour that is repeated when clocks go back is two hours.
         return us - (local - start) if MICROSECONDS.get(unit, DAY_US) < DAY_US else first_instant(start, zone_name)
 
-    return call(label, in_zone, [value, zone], Type.TIMESTAMP)
+    return on_clock(call(label, in_zone, [value, zone], Type.TIMESTAMP), Clock.INSTANT)
 
 
 @TIMES.binder("date_diff(unit constant string, start timestamp, end timestamp) -> long")
@@ -232,30 +230,25 @@ def month_bucket(months: Expr, at: Expr) -> Expr:
     return call("time_bucket of months", start, [months, at], Type.TIMESTAMP)
 
 
-def _is_wall_clock(value: Expr) -> bool:
-    """Whether the time is what a clock somewhere shows, and not an instant. No type tells these apart."""
-    if isinstance(value, Constant):
-        return bool(value.span and _ZONELESS_LITERAL.match(value.span.text[value.span.start : value.span.end]))
-    name = value.name if isinstance(value, Call) else ""
-    if name in (_WALL_CLOCK, "make_timestamp", "instant"):
-        return name != "instant"
-    parts = list(children(value))
-    if name in ("strptime", "try_strptime"):
-        return "%z" not in str(literal(parts[1])).replace("%%", "")
-    times = [part for part in parts if part.type in (Type.TIMESTAMP, Type.DATE) and not is_null(part)]
-    # A bucket's origin only places its edges. Among other times, one instant makes the result an instant, as in SQL.
-    times = times[:1] if name in ("time_bucket", "date_bin") else times
-    return value.type is Type.DATE or (bool(times) and all(map(_is_wall_clock, times)))
-
-
 @TIMES.binder("timezone(zone zone, at timestamp) -> timestamp")
 def at_time_zone(zone: Expr, value: Expr) -> Expr:
-    """Also written `at AT TIME ZONE zone`. Of an instant, what clocks in the zone show. Of such a result, a date or a
-    literal with no zone, the instant at which they show it."""
-    if literal(zone) == "UTC":
-        return call("instant", int, [value], Type.TIMESTAMP) if _is_wall_clock(value) else value
-    name, shift = ("instant", last_instant) if _is_wall_clock(value) else (_WALL_CLOCK, wall_clock)
-    return call(name, shift, [value, zone], Type.TIMESTAMP)
+    """Also written `at AT TIME ZONE zone`. Of an instant, what clocks in the zone show. Of a wall-clock time, the
+    instant at which they show it. [types.md](types.md#instants-and-wall-clock-times) says which is which."""
+    clock, is_utc = clock_of(value), literal(zone) in _UTC_NAMES
+    if clock is Clock.MIXED:
+        message = "this time is from a struct that holds both instants and wall-clock times"
+        raise ProgramError(message, "say which it is, with `::timestamptz` or `::timestamp`", value.span)
+    if clock in (Clock.WALL, Clock.UTC_WALL):
+        if literal(zone) != "UTC":
+            value = call("instant", last_instant, [value, zone], Type.TIMESTAMP)
+        elif clock is Clock.WALL:
+            value = call("instant", int, [value], Type.TIMESTAMP)
+        return on_clock(value, Clock.INSTANT)
+    shown = value if literal(zone) == "UTC" else call("wall clock", wall_clock, [value, zone], Type.TIMESTAMP)
+    if is_utc and clock is Clock.UNSTATED:
+        # Of a `timestamp` column, SQL asks for local time with `AT TIME ZONE 'UTC' AT TIME ZONE zone`.
+        return on_clock(shown, Clock.INSTANT)
+    return on_clock(shown, Clock.UTC_WALL if shown is value else Clock.WALL)
 
 
 @TIMES.function("make_timestamp(year long, month long, day long, hour long, minute long, second number) -> timestamp")

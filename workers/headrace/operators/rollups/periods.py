@@ -9,7 +9,7 @@ from typing import Any, get_args
 from headrace.errors import ProgramError, RowError
 from headrace.functions.date_format import from_ms, to_ms
 from headrace.functions.values import LONG_MAX, LONG_MIN
-from headrace.functions.zones import find_zone, first_instant, wall_clock
+from headrace.functions.zones import find_zone, first_instant, local_day, wall_clock
 from headrace.plan.expressions import Constant, Expr
 from headrace.plan.model import Aggregation, Granularity
 
@@ -31,11 +31,11 @@ _DATE_HINT = "write 'yyyy-MM-dd HH:mm:ss', with an optional offset such as ' +02
 
 
 def period_start(time_ms: int, granularity: Granularity, zone: str | None = None) -> int:
-    if zone:
-        wall_ms = wall_clock(time_ms * 1000, zone) // 1000
-        start_ms = period_start(wall_ms, granularity)
+    if zone and granularity in _WITHIN_A_DAY:
         # The hour that is repeated when clocks go back is two buckets.
-        return time_ms - (wall_ms - start_ms) if granularity in _WITHIN_A_DAY else _instant_of(start_ms, zone)
+        return time_ms - wall_clock(time_ms * 1000, zone) // 1000 % _FIXED_MS[granularity]
+    if zone:
+        return _instant_of(_wall_start(time_ms, granularity, zone), zone)
     if granularity in _FIXED_MS:
         return time_ms - time_ms % _FIXED_MS[granularity]
     return _calendar_start(time_ms - time_ms % _FIXED_MS["day"], granularity)
@@ -47,14 +47,17 @@ def _calendar_start(day_ms: int, granularity: Granularity) -> int:
     return to_ms(day.replace(month=day.month if granularity == "month" else 1, day=1))
 
 
+def _wall_start(time_ms: int, granularity: Granularity, zone: str) -> int:
+    return period_start(local_day(time_ms * 1000, zone) * _FIXED_MS["day"], granularity)
+
+
 def _instant_of(wall_ms: int, zone: str | None) -> int:
     return first_instant(wall_ms * 1000, zone) // 1000 if zone else wall_ms
 
 
 def period_end(start_ms: int, granularity: Granularity, zone: str | None = None) -> int:
     if zone and granularity not in _WITHIN_A_DAY:
-        wall_ms = period_start(wall_clock(start_ms * 1000, zone) // 1000, granularity)
-        return _instant_of(period_end(wall_ms, granularity), zone)
+        return _instant_of(period_end(_wall_start(start_ms, granularity, zone), granularity), zone)
     if granularity in _FIXED_MS:
         return start_ms + _FIXED_MS[granularity]
     days_past_end = 31 if granularity == "month" else 366

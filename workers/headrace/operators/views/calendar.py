@@ -4,7 +4,8 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
-from headrace.functions.zones import find_zone
+from headrace.functions.instants import to_date
+from headrace.functions.zones import find_zone, local_day
 from headrace.plan.views.circuit import Grid
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -15,9 +16,12 @@ def calendar_windows(grid: Grid) -> Callable[[int], list[tuple[int, int]]]:
     """From an instant to the start and end of each window that holds it, earliest first."""
     zone, by_month = find_zone(grid.zone), grid.unit == "month"
 
+    def midnight_us(day: date) -> int:
+        return (datetime.combine(day, time(), zone) - _EPOCH) // _MICROSECOND
+
     def start_us(number: int) -> int:
         day = date(1970 + number // 12, number % 12 + 1, 1) if by_month else _EPOCH.date() + timedelta(days=number)
-        return (datetime.combine(day, time(), zone) - _EPOCH) // _MICROSECOND
+        return midnight_us(day)
 
     @lru_cache(maxsize=1024)
     def windows_of_day(day: date) -> list[tuple[int, int]]:
@@ -25,4 +29,14 @@ def calendar_windows(grid: Grid) -> Callable[[int], list[tuple[int, int]]]:
         starts = range(number - number % grid.slide, number - grid.size, -grid.slide)
         return [(start_us(start), start_us(start + grid.size)) for start in reversed(starts)]
 
-    return lambda instant_us: windows_of_day((_EPOCH + instant_us * _MICROSECOND).astimezone(zone).date())
+    @lru_cache(maxsize=1024)
+    def edges_of_day(day: date) -> tuple[int, int]:
+        return midnight_us(day), midnight_us(day + timedelta(days=day < date.max))
+
+    def windows_of(instant_us: int) -> list[tuple[int, int]]:
+        day = (_EPOCH + instant_us * _MICROSECOND).astimezone(zone).date()
+        start, end = edges_of_day(day)
+        # They differ only where clocks change across midnight.
+        return windows_of_day(day if start <= instant_us < end else to_date(local_day(instant_us, grid.zone)))
+
+    return windows_of

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from headrace.functions.zones import first_instant, wall_clock
+from headrace.functions.zones import first_instant, local_day
 from headrace.operators.contracts import Context
 from headrace.operators.windows.base import next_boundary
 from headrace.rows import Key, Row
@@ -19,12 +19,8 @@ def boundaries(period_ms: int, start: int | str) -> Callable[[int], int]:
         return partial(next_boundary, period_ms=period_ms, start_ms=start)
 
     def end_after(time_ms: int) -> int:
-        wall_ms = wall_clock(time_ms * 1000, start) // 1000
-        while True:
-            wall_ms = next_boundary(wall_ms, period_ms, _MONDAY_MS)
-            # Where clocks go back across midnight, the day has ended already the first time round.
-            if (end_ms := first_instant(wall_ms * 1000, start) // 1000) > time_ms:
-                return end_ms
+        midnight_ms = next_boundary(local_day(time_ms * 1000, start) * DAY_MS, period_ms, _MONDAY_MS)
+        return first_instant(midnight_ms * 1000, start) // 1000
 
     return end_after
 

@@ -11,6 +11,7 @@ from headrace.language import tree
 from headrace.plan import model
 from headrace.plan.check.hints import choices, listed
 from headrace.plan.check.operators import member, subscript
+from headrace.plan.clocks import on_clock
 from headrace.plan.expressions import Column, Constant, Expr, Field, OutputColumn, TableColumn, Timestamp, Type
 
 # The index that stands for an event's timestamp, as in `StepColumn`.
@@ -35,7 +36,9 @@ class Row:
         return {field.name: index for index, field in enumerate(self.fields)}
 
     def value(self, index: int, pick: int | None = None) -> Expr:
-        return self.read(index, Type.LONG if index == TIMESTAMP else self.fields[index].type, pick)
+        if index == TIMESTAMP:
+            return self.read(index, Type.LONG, pick)
+        return on_clock(self.read(index, self.fields[index].type, pick), self.fields[index].clock)
 
 
 def input_row(label: str, origin: str, fields: Sequence[Field], side: int | None = None) -> Row:

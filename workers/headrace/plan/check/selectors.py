@@ -13,6 +13,7 @@ from headrace.plan.check.hints import choices
 from headrace.plan.check.operators import is_ordered
 from headrace.plan.check.scope import Row, Scope, output_row
 from headrace.plan.check.typer import Aggregates, Typer
+from headrace.plan.clocks import clock_of
 from headrace.plan.expressions import (
     AggregateValue,
     Call,
@@ -134,7 +135,8 @@ def _conditions(
     typer: Typer, selection: tree.Selection, selector: model.Selector, sees_input: bool
 ) -> tuple[list[Expr], list[Expr]]:
     """What `where` and `having` ask of each input row, and what they ask of each result."""
-    inputs, output = typer.scope, output_row(selector.fields)
+    selected = zip(selector.fields, selector.values, strict=False)
+    inputs, output = typer.scope, output_row([replace(field, clock=clock_of(value)) for field, value in selected])
     restated = _restated(output, selector)
     assert typer.aggregates
     typer.aggregates.scope = replace(inputs, bare=[*inputs.bare, [restated]])

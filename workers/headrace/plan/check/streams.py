@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from headrace.errors import ProgramError
 from headrace.language import limits, tree
+from headrace.language.types import names_instants
 from headrace.plan import model
 from headrace.plan.check.columns import with_columns
 from headrace.plan.check.connectors import Endpoint, check_sink, check_source, checked_topic, sends_errors_to_stream
@@ -14,7 +15,7 @@ from headrace.plan.check.inputs import check_window
 from headrace.plan.check.options import Annotations
 from headrace.plan.check.scope import Scope, input_row
 from headrace.plan.check.typer import Typer
-from headrace.plan.expressions import Field, Type
+from headrace.plan.expressions import Clock, Field, Type
 
 _ERROR = Field("_error", Type.OBJECT)
 _TRIGGER_FIELDS = (Field("triggered_time", Type.LONG),)
@@ -31,7 +32,8 @@ def fields_of(name: tree.Name, columns: Sequence[tree.Column]) -> tuple[Field, .
     for column in columns:
         if column.name.text in fields:
             raise ProgramError(f"`{name.text}` has two fields called `{column.name.text}`", "rename one", column.span)
-        fields[column.name.text] = Field(column.name.text, Type(column.type))
+        clock = Clock.INSTANT if names_instants(column.type) else None
+        fields[column.name.text] = Field(column.name.text, Type(column.type), clock)
     return tuple(fields.values())
 
 

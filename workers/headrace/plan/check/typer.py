@@ -19,6 +19,7 @@ from headrace.plan.check.context import Context, entry_named
 from headrace.plan.check.hints import a, located
 from headrace.plan.check.scope import Scope
 from headrace.plan.check.sql_aggregates import Request, aggregate_named, row_key
+from headrace.plan.clocks import clock_of, on_clock
 from headrace.plan.coercion import adopted, unified
 from headrace.plan.expressions import Constant, Expr, Type
 
@@ -212,7 +213,8 @@ class Typer:
             order_by.append((key, ordering.descending))
         entry = catalog.aggregators.get(name)
         with located(node.span, f"write `{entry.usage}`" if entry else "see docs/functions.md"):
-            return Request(name, arguments, node.is_distinct, condition, order_by, catalog, add).value()
+            value = Request(name, arguments, node.is_distinct, condition, order_by, catalog, add).value()
+        return on_clock(value, clock_of(arguments[0])) if arguments else value
 
 
 def _equals_any(items: list[Any] | None, value: Any) -> bool | None:

@@ -286,8 +286,6 @@ class View:
     body: Span | None = field(default=None, compare=False, repr=False)
     # So many of its last fields are there only for `order`.
     sort_fields: int = field(default=0, compare=False, repr=False)
-    # The positions of the fields that hold what a clock shows, and not an instant.
-    wall_clocks: tuple[int, ...] = field(default=(), compare=False, repr=False)
     # It has an `ORDER BY`, even if on more than its fields.
     is_sorted: bool = field(default=False, compare=False, repr=False)
 

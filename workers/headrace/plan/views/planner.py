@@ -20,7 +20,7 @@ from headrace.plan.views.sql.query import bind_query
 from headrace.plan.views.sql.scalars import bind_value
 from headrace.plan.views.sql.scope import Binding, Result, is_held
 from headrace.plan.views.sql.sources import WINDOWS
-from headrace.plan.views.sql.zones import WallClocks
+from headrace.plan.views.sql.zones import ColumnClocks
 from headrace.plan.views.timing import Timing
 from headrace.plan.views.uniqueness import unique_keys
 
@@ -91,10 +91,12 @@ class ViewPlanner:
             for s in result.order
             if sorts_by_fields
         ]
-        clocks = WallClocks(self._context, [result.relation])
+        clocks = ColumnClocks([result.relation])
         return View(
             name,
-            tuple(Field(field, column.type) for field, column in zip(result.names, columns, strict=True)),
+            tuple(
+                Field(own, column.type, clocks.of(column)) for own, column in zip(result.names, columns, strict=True)
+            ),
             lowering.operators,
             replace(output, row=output.row[: len(columns)]),
             output.row[-1] if time else None,
@@ -107,7 +109,6 @@ class ViewPlanner:
             written.name.span,
             written.body,
             len(unselected),
-            tuple(at for at, holds in enumerate(map(clocks.holds, columns)) if holds),
             bool(result.order),
         )
 

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any, Final, Literal
 
 from headrace.errors import RowError
+from headrace.plan.clocks import clock_of, on_clock
 from headrace.plan.expressions import (
     Arithmetic,
     Call,
@@ -113,8 +114,10 @@ def calls_user(expr: Expr) -> bool:
 
 
 def substituted(expr: Expr, values: Mapping[Any, Expr]) -> Expr:
-    if not values or expr in values:
-        return values.get(expr, expr)
+    if not values:
+        return expr
+    if expr in values:
+        return on_clock(values[expr], expr.clock)
     return with_children(expr, lambda child: substituted(child, values))
 
 
@@ -138,7 +141,7 @@ def folded(expr: Expr) -> Expr:
     is_builtin = isinstance(expr, Call) and not expr.module_digest
     if isinstance(expr, Call) and is_builtin and expr.repeatable and not expr.reads_clock and is_scalar(expr.type):
         with suppress(RowError, ArithmeticError, ValueError):
-            return Constant(expr.function(*values), type=expr.type)
+            return on_clock(Constant(expr.function(*values), type=expr.type), clock_of(expr))
     if isinstance(expr, Arithmetic) and expr.operator in _EXACT and all(type(value) is int for value in values):
         result = _EXACT[expr.operator](*values)
         limit = (
@@ -149,7 +152,7 @@ def folded(expr: Expr) -> Expr:
             else 2**31
         )
         if abs(result) < limit and expr.type not in (Type.FLOAT, Type.DOUBLE, Type.DATE):
-            return Constant(result, type=expr.type)
+            return on_clock(Constant(result, type=expr.type), clock_of(expr))
     return expr
 
 

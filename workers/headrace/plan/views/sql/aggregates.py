@@ -11,6 +11,7 @@ from headrace.errors import ProgramError, RowError
 from headrace.plan import coercion
 from headrace.plan.check.context import entry_named
 from headrace.plan.check.hints import a
+from headrace.plan.clocks import on_clock
 from headrace.plan.expressions import Arithmetic, Call, Column, Constant, Expr, Type
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import Measure, SortKey
@@ -223,7 +224,8 @@ class AggregateBinder:
             raise unsupported(f"`DISTINCT` in `{self._written.name}`", "take `SELECT DISTINCT` in a subquery first")
         arguments = tuple(block.columns_for(guarded))
         flag = block.column_for(only) if only else None
-        return self._keep(Measure(function, arguments, type, flag, distinct, **details))
+        column = self._keep(Measure(function, arguments, type, flag, distinct, **details))
+        return on_clock(column, arguments[0].clock) if arguments else column
 
     def _number(self, value: Expr) -> Expr:
         value = coercion.adopted(value, Type.INT)

@@ -1,12 +1,11 @@
 """Binds a call, or an operator that stands for one, through the catalog that event queries use."""
 
 import operator
-from dataclasses import replace
 from typing import Any, Final
 
 from sqlglot import exp
 
-from headrace.errors import ProgramError, Span, did_you_mean
+from headrace.errors import ProgramError, did_you_mean
 from headrace.language.window_spellings import window_hint
 from headrace.plan.check.context import entry_named
 from headrace.plan.expressions import Call, Constant, Expr, Type, walk
@@ -14,7 +13,6 @@ from headrace.plan.views import terms
 from headrace.plan.views.sql import aggregates, grouping_sets, intervals, series, typing, windows
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block
-from headrace.plan.views.sql.zones import WallClocks
 
 EVENT_TIME: Final = "eventTimestamp()"
 
@@ -158,10 +156,7 @@ def function(block: Block, name: str, *arguments: Expr) -> Expr:
         hint = did_you_mean(name, known) or "if it is your own, pass its module to `--import`"
         raise ProgramError(f"there is no function `{name}`", hint)
     try:
-        if entry is context.catalog.functions["timezone"] and len(arguments) == 2:
-            value = WallClocks(context, (one.relation for one in block.with_outers())).at_time_zone(*arguments)
-        else:
-            value = entry.bind(arguments)
+        value = entry.bind([block.clocked(argument) for argument in arguments])
     except ProgramError as error:
         error.hint = error.hint or f"write `{entry.usage}`"
         raise
@@ -169,7 +164,6 @@ def function(block: Block, name: str, *arguments: Expr) -> Expr:
         raise _reads_clock(f"{name}()")
     if isinstance(value, Call) and not value.repeatable and entry.name not in context.scripts:
         raise _has_no_answer(name)
-    # A constant would no longer show `AT TIME ZONE` whether it is an instant or what a clock shows.
     return value if value.type is Type.TIMESTAMP else terms.folded(value)
 
 
@@ -203,13 +197,11 @@ def _cast(block: Block, node: Any) -> Expr:
     if node.to.is_type("interval") and isinstance(value, Constant) and isinstance(value.value, str):
         return intervals.parsed(block, value.value)
     type = _type(node.to)
-    if type is Type.TIMESTAMP and node.this.is_string and not node.to.is_type("timestamptz"):
-        # `AT TIME ZONE` reads from its text whether a literal names a zone.
-        text = f"timestamp {node.this.sql()}"
-        value = replace(value, span=Span("", text, 0, len(text)))
+    is_instant = any(part.is_type("timestamptz") for part in node.to.find_all(exp.DataType)) and not type.members
+    spelling = type.value.replace("timestamp", "timestamptz") if is_instant else type.value
     try:
         name = "try_cast" if isinstance(node, exp.TryCast) else "cast_as"
-        value = function(block, name, value, Constant(type.value, type=Type.STRING))
+        value = function(block, name, value, Constant(spelling, type=Type.STRING))
     except ProgramError as error:
         error.span = None
         raise

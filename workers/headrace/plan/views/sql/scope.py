@@ -11,10 +11,12 @@ from typing import Any, Final, TypeVar
 from headrace.errors import ProgramError
 from headrace.plan.check.context import Context
 from headrace.plan.check.hints import choices, listed
+from headrace.plan.clocks import holds_timestamps, on_clock
 from headrace.plan.expressions import Column, Expr
 from headrace.plan.views import relations as rel
 from headrace.plan.views.circuit import SortKey
 from headrace.plan.views.sql.parsing import ViewText
+from headrace.plan.views.sql.zones import ColumnClocks
 from headrace.plan.views.terms import Variables, substituted, used
 
 # An alias or a `WITH` query is bound anew at each use, so a short text can stand for a vast one.
@@ -118,10 +120,18 @@ class Block:
 
     def columns_for(self, values: Iterable[Expr]) -> list[Column]:
         at_hand = {value: column for value, column in self._computed.items() if column in self.relation.columns}
-        values = [at_hand.get(value, value) for value in values]
+        given = list(map(self.clocked, values))
+        values = [at_hand.get(value, value) for value in given]
         self.relation, columns = rel.with_columns(self.relation, values, self.variables)
         self._computed |= {value: column for value, column in zip(values, columns, strict=True) if used(value)}
-        return columns
+        # Equal values share a column, though one may be an instant and the other what a clock shows.
+        return [on_clock(column, value.clock) for column, value in zip(columns, given, strict=True)]
+
+    def clocked(self, value: Expr) -> Expr:
+        """The value, saying itself what its timestamps stand for."""
+        if value.clock or not holds_timestamps(value.type):
+            return value
+        return on_clock(value, ColumnClocks(block.relation for block in self.with_outers()).of(value))
 
     def column_for(self, value: Expr) -> Column:
         return self.columns_for([value])[0]

@@ -11,6 +11,7 @@ from headrace.plan import model
 from headrace.plan.check import operators
 from headrace.plan.check.context import a_kind, entry_named
 from headrace.plan.check.hints import a
+from headrace.plan.clocks import on_clock
 from headrace.plan.expressions import Call, Column, Constant, Expr, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
@@ -64,7 +65,7 @@ def by_name(block: Block, name: str) -> Source:
         return read_in(block, binding.inlined[found](), found)
     definition, view = context.definitions[found], context.views.get(found)
     fields = view.fields if view else definition.fields
-    columns = tuple(binding.variables.new(field.type) for field in fields)
+    columns = tuple(on_clock(binding.variables.new(field.type), field.clock) for field in fields)
     names = [Named(found, field.name, column) for field, column in zip(fields, columns, strict=True)]
     if view:
         lags = {columns[position]: lag for position, lag in view.lags_us.items()}
@@ -173,6 +174,7 @@ def unnested(block: Block, items: Expr, keeps_empty: bool = False) -> tuple[Colu
     if items.type.kind != "array":
         raise ProgramError(f"`UNNEST` needs an array or a map, not {a(items.type)}", "declare it as `array<T>`")
     item, position = block.variables.new(items.type.element), block.variables.new(Type.LONG)
+    item = on_clock(item, block.clocked(items).clock)
     block.relation = rel.Unnest(block.relation, items, item, position, keeps_empty)
     block.order += (SortKey(position),) if block.order else ()
     return item, position

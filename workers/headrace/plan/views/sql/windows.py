@@ -6,6 +6,7 @@ from typing import Any, Final
 from sqlglot import exp
 
 from headrace.errors import ProgramError
+from headrace.plan.clocks import on_clock
 from headrace.plan.coercion import is_number
 from headrace.plan.expressions import Call, Column, Constant, Expr, Type
 from headrace.plan.views import relations as rel
@@ -255,8 +256,9 @@ class WindowBinder:
             if frame.end is None:
                 raise unsupported("`nth_value` up to the end of a partition", "pick the row by `row_number()`")
             return self._keep(replace(measure, parameter=typing.whole_constant(values[1], "the position", 1)), frame)
+        clock = measure.arguments[0].clock
         if name not in ("lag", "lead"):
-            return self._keep(measure, frame)
+            return on_clock(self._keep(measure, frame), clock)
         if values[1:] and isinstance(given := values[1], Constant) and type(given.value) is int and given.value < 0:
             name, values[1] = "lead" if name == "lag" else "lag", replace(given, value=-given.value)
         offset = typing.whole_constant(values[1], "the offset") if values[1:] else 1
@@ -265,7 +267,7 @@ class WindowBinder:
         frame = Frame(None if ignores_nulls else -offset, -offset)
         if name == "lead":
             frame = Frame(offset, None if ignores_nulls else offset)
-        found = self._keep(replace(measure, function="last" if name == "lag" else "first"), frame)
+        found = on_clock(self._keep(replace(measure, function="last" if name == "lag" else "first"), frame), clock)
         if not default:
             return found
         is_missing = terms.compare("==", self._keep(replace(count, only=only), frame), terms.whole(0))
