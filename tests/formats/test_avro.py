@@ -82,6 +82,10 @@ ID = "0b54a6d2-3f3e-4c1d-9d55-0a8f6f1f2b10"
         (logical("long", "timestamp-micros"), MOMENT, "long", 1772407800250),
         (["null", logical("long", "timestamp-micros")], MOMENT, "string", "2026-03-01T23:30:00.250000+00:00"),
         (logical("long", "local-timestamp-millis"), MOMENT.replace(tzinfo=None), "long", 1772407800250),
+        (logical("long", "timestamp-nanos"), 1772407800250000000, "timestamp", 1772407800250000),
+        (["null", logical("long", "local-timestamp-nanos")], -(10**12), "timestamp", -(10**9)),
+        (logical("long", "timestamp-nanos"), 1772407800250000001, "long", 1772407800250000001),
+        ({"type": "array", "items": logical("long", "timestamp-nanos")}, [10**12], "object", [10**12]),
         (logical("int", "date"), date(2026, 3, 1), "string", "2026-03-01"),
         (logical("int", "date"), date(2026, 3, 1), "long", 1772323200000),
         (logical("int", "time-millis"), time_of_day(0, 1, 2), "int", 62_000),
@@ -128,6 +132,7 @@ def test_logical_and_complex_types_go_both_ways(far_from_utc, avro_type, theirs,
         (logical("long", "timestamp-millis"), 2**63 - 1, "long", [(2**63 - 1,)]),
         (logical("long", "timestamp-millis"), 2**63 - 1, "timestamp", "wrong-type"),
         (logical("long", "timestamp-micros"), -(2**56), "timestamp", "wrong-type"),
+        (logical("long", "timestamp-nanos"), 1772407800250000001, "timestamp", "out-of-range"),
         (logical("int", "date"), 2**31 - 1, "date", "wrong-type"),
         (logical("int", "time-millis"), -5, "int", [(-5,)]),
         (logical("long", "time-micros"), 86_400_000_000, "string", "wrong-type"),
@@ -349,3 +354,10 @@ def test_a_schema_that_a_registry_accepts_is_read_despite_a_flaw_in_another_fiel
         "o", {"type": "record", "name": "O", "fields": [{"name": "x", **member}, {"name": "id", "type": "int"}]}
     )
     assert read(source("id int", registry.options), b"\0\0\0\0\x01\0\x0e") == [(7,)]
+
+
+@pytest.mark.parametrize(("type", "expected"), [("long", 10**12), ("timestamp", 10**9)])
+def test_debezium_reads_nanoseconds_as_avro_does(registry, type, expected):
+    definition = schema(op="string", after=schema("Row", x=logical("long", "timestamp-nanos")))
+    value = avro(definition, {"op": "c", "after": {"x": 10**12}}, registry.add("o", definition))
+    assert read(source(f"x {type}", f"map.type='debezium', {registry.option}"), value) == [(expected,)]

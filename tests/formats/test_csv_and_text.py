@@ -137,3 +137,7 @@ def test_text_is_never_written_as_a_formula_and_is_read_back_as_it_was(text, tem
 
 def test_formulas_can_be_asked_for():
     assert write(sink("text string", f"{CSV}, escape.formulas='false'"), ("=1",)) == [b"=1"]
+
+
+def test_bools_are_read_as_postgresql_copies_them():
+    assert read(source("a bool, b bool", CSV), "t,f") == [(True, False)]

@@ -21,8 +21,13 @@ REALS: Final = (Type.FLOAT, Type.DOUBLE)
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(\.0{0,2})?")
 _REAL_NUMBER = re.compile(r"[+-]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][+-]?[0-9]++)?")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)")
-_TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+# PostgreSQL's `COPY` writes `t` and `f`.
+_TRUTHS = dict.fromkeys(["true", "t", "yes", "1"], True) | dict.fromkeys(["false", "f", "no", "0"], False)
 _OF_JSON: Final = (str, int, float, bool, type(None))
+
+
+class Nanoseconds(int):
+    """A count since 1970, by its schema. A `timestamp` takes the moment, and any other column the count."""
 
 
 def missing(field: Field) -> BadRecord:
@@ -99,8 +104,10 @@ def from_native(field: Field) -> Converter:
     if field.type.is_nested:
         return _nested(field, from_native)
     checked = from_data(field)
-    if field.type.kind in ("decimal", "timestamp", "date", "bytes"):
-        return checked
+    if field.type is Type.TIMESTAMP:
+        return lambda value: _microseconds(field, value) if type(value) is Nanoseconds else checked(value)
+    if field.type.kind in ("decimal", "date", "bytes"):
+        return lambda value: checked(int(value) if type(value) is Nanoseconds else value)
     is_text = field.type is Type.STRING
     is_number = field.type in BOUNDS or field.type in REALS
 
@@ -112,11 +119,20 @@ def from_native(field: Field) -> Converter:
     return convert
 
 
+def _microseconds(field: Field, count: Nanoseconds) -> int:
+    if count % 1000:
+        message = f"`{field.name}` holds {count} nanoseconds, which is finer than a microsecond: read it as a long"
+        raise BadRecord("out-of-range", message)
+    return count // 1000
+
+
 def plain(value: Any, depth: int = 0) -> Any:
     """Moments and dates as epoch ms, a time of day as ms since midnight, decimals and UUIDs as exact text."""
     # What is deeper is refused by the converter that comes next.
     if depth > MAX_NESTING:
         return value
+    if type(value) is Nanoseconds:
+        return int(value)
     if isinstance(value, dict):
         return {name: plain(item, depth + 1) for name, item in value.items()}
     if isinstance(value, list):

@@ -9,6 +9,7 @@ from typing import Any, Final
 
 from fastavro.read import LOGICAL_READERS
 
+from headrace.formats.fields import Nanoseconds
 from headrace.functions import decimals, instants
 
 # fastavro has one table of readers for the process, so ours have names of their own.
@@ -58,6 +59,7 @@ _READERS: Final[dict[str, _Reader]] = {
     **{name: _or_else(name, plain) for name, plain in _PLAIN.items()},
     "int-time-millis": _time_of_day("int-time-millis", 1),
     "long-time-micros": _time_of_day("long-time-micros", 1000),
+    **dict.fromkeys(["long-timestamp-nanos", "long-local-timestamp-nanos"], lambda count, *_: Nanoseconds(count)),
     "bytes-decimal": _decimal,
     "fixed-decimal": _decimal,
 }

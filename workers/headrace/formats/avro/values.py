@@ -1,7 +1,7 @@
 """Values as an Avro schema wants them. Nothing here reads the machine's time zone."""
 
 from collections.abc import Callable
-from datetime import datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any, Final
 from uuid import UUID
@@ -11,7 +11,7 @@ from fastavro.validation import validate
 from headrace.formats.avro.schemas import parsed_marks
 from headrace.formats.natives import as_bytes, as_date, as_decimal, as_moment, as_real, as_text
 from headrace.formats.records import BadRecord
-from headrace.functions import decimals
+from headrace.functions import decimals, instants
 
 
 def to_avro(value: Any, schema: Any, named: dict[str, Any]) -> Any:
@@ -91,6 +91,11 @@ def _moment(value: Any, schema: Any) -> datetime:
     return _whole(as_moment(value), schema)  # type: ignore[no-any-return]
 
 
+def _nanoseconds(value: Any, _: Any) -> Any:
+    """A `long` holds the count itself."""
+    return instants.from_datetime(as_moment(value)) * 1000 if isinstance(value, date | str) else value
+
+
 def _time_of_day(value: Any, schema: Any) -> Any:
     return _whole(time.fromisoformat(value) if isinstance(value, str) else as_moment(value).time(), schema)
 
@@ -118,6 +123,8 @@ _CONVERTERS: Final[dict[Any, Callable[[Any, Any], Any]]] = {
     "timestamp-micros": _moment,
     "local-timestamp-millis": lambda value, schema: _moment(value, schema).replace(tzinfo=None),
     "local-timestamp-micros": lambda value, schema: _moment(value, schema).replace(tzinfo=None),
+    "timestamp-nanos": _nanoseconds,
+    "local-timestamp-nanos": _nanoseconds,
     "date": lambda value, _: as_date(value),
     "time-millis": _time_of_day,
     "time-micros": _time_of_day,

@@ -11,7 +11,7 @@ from math import inf, nan
 from typing import Any, Final, NamedTuple
 from uuid import UUID
 
-from headrace.formats.fields import BOUNDS, REALS, from_anything, from_data, from_native, shown
+from headrace.formats.fields import BOUNDS, REALS, Nanoseconds, from_anything, from_data, from_native, shown
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
 from headrace.formats.scalars import Converter, wrong_type
@@ -171,6 +171,8 @@ def _number(field: Field, encoding: Encoding | None) -> Converter:
             if isinstance(value, date | time):
                 # Avro's reader has taken a count for a time. That of a date was days.
                 return native(instants.from_date(value) if type(value) is date else value)
+            if type(value) is Nanoseconds:
+                return native(value)
             if field.type in REALS and isinstance(value, str) and value in _NOT_FINITE:
                 return _NOT_FINITE[value]
             if encoding is None and isinstance(value, str) and _BASE64.fullmatch(value):
