@@ -165,6 +165,7 @@ scalars:
   - >-
     json_array_length(json_extract('{"a": [1, ' || i || ']}', 'a'))
   - array_append([i], n)
+  - list_has_all([n, 1, 2], [n + 1, 2])
   - list_sort(list_distinct([n, 1, 2, n]))
   - list_has_any([n, 1], [i, 2])
   - list_extract([i, 5], n) + unicode(p)

@@ -124,3 +124,12 @@ def test_only_count_takes_a_row():
 def test_nothing_equals_any_item_of_an_empty_array():
     rows = [{"n": None, "a": []}, {"n": 1, "a": None}]
     assert results("SELECT n = ANY(a), a = [] FROM S", rows, "n int, a int[]") == [[False, True], [None, None]]
+
+
+def test_a_cast_of_bytes_to_text_undoes_the_cast_to_bytes():
+    assert results("SELECT k::bytea::text AS k FROM S", [["caf\u00e9", 1]]) == [["caf\u00e9"]]
+
+
+def test_a_cast_of_an_object_to_text_gives_json():
+    document = '{"a": {"b": [1, "x", null]}}'
+    assert results("SELECT (k -> 'a')::text AS a FROM S", [[document, 1]]) == [['{"b":[1,"x",null]}']]

@@ -65,3 +65,8 @@ def test_only_what_decides_results_changes_the_plan_fingerprint():
     assert fingerprint_of(f"{classic}from A select k, sum(v) as v insert into B") == fingerprint_of(TOTALS)
     assert fingerprint_of(f"{TOTALS} HAVING v > 1") != fingerprint_of(TOTALS)
     assert fingerprint_of(TOTALS.replace("'a'", "'b'")) != fingerprint_of(TOTALS)
+
+
+def test_a_type_has_one_identity_however_it_is_spelled():
+    program = "CREATE STREAM S (s text, t {0}); INSERT INTO B SELECT max(s::{0}) AS a, max(t) AS b FROM S"
+    assert fingerprint_of(program.format("timestamptz")) == fingerprint_of(program.format("timestamp"))

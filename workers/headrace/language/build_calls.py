@@ -8,6 +8,7 @@ from lark import Token
 from headrace.errors import ProgramError, Span
 from headrace.language import tree
 from headrace.language.build_expressions import ExpressionBuilder, negated
+from headrace.language.json_keys import json_path
 from headrace.language.tree import Expression, Name
 
 # The call that stands for `(a, b)`.
@@ -115,12 +116,8 @@ class CallBuilder(ExpressionBuilder):
         return _call(span, "timezone", zone, time)
 
     def json_member(self, span: Span, document: Expression, operator: str, key: Token) -> Expression:
-        if key.startswith(("$.", "$[")):
-            return _call(span, _JSON_READERS[operator], document, _text(span, str(key)))
-        if "'" in key or "\\" in key:
-            raise ProgramError("this key can't follow `->`", "write its path, with `json:getString`", span)
-        path = _text(span, f"$[{key}]" if key.type == "INTEGER" else f"$['{key}']")
-        return _call(span, _JSON_READERS[operator], document, path)
+        path = json_path(str(key), is_position=key.type == "INTEGER", span=span)
+        return _call(span, _JSON_READERS[operator], document, _text(span, path))
 
     def like(self, span: Span, text: Expression, negation: Any, word: str, pattern: Any, escape: Any) -> Expression:
         def build(text: Expression) -> Expression:

@@ -14,7 +14,7 @@ from headrace.language import tree
 from headrace.language.build_queries import QueryBuilder, input_among, plain_field, selection_among
 from headrace.language.durations import UNITS_HINT, duration_ms
 from headrace.language.tree import Annotation, Name, Option, Statement
-from headrace.language.types import KIND_NAMES, Type, UnknownTypeError, names_instants, quoted_name
+from headrace.language.types import KIND_NAMES, Type, UnknownTypeError, WithZone, names_instants, quoted_name
 
 Columns = tuple[tree.Column, ...]
 Options = tuple[Option, ...]
@@ -103,7 +103,7 @@ class ProgramBuilder(QueryBuilder):
         try:
             name = Type(text).value
             # It is the same type, but `AT TIME ZONE` goes by the spelling.
-            return name.replace("timestamp", "timestamptz") if names_instants(text) else name
+            return WithZone(name) if names_instants(text) else name
         except UnknownTypeError as error:
             name = error.name.lower()
             close = f"write `{_NEAREST_TYPES[name]}`." if name in _NEAREST_TYPES else did_you_mean(name, KIND_NAMES)

@@ -33,7 +33,7 @@ MAX_TYPE_DEPTH: Final = 32
 # Of `decimal` with no numbers after it.
 DEFAULT_SCALE: Final = 9
 
-_WITH_ZONE: Final = re.compile(r"(?i)(array<)?timestamptz|timestamp\b.*\bwith\s+time\s+zone")
+_WITH_ZONE: Final = re.compile(r"(?i)timestamptz|timestamp\b.*\bwith\s+time\s+zone")
 
 SQL_NAMES: Final = {
     **dict.fromkeys(["text", "varchar", "char", "character", "character varying"], "string"),
@@ -237,6 +237,10 @@ class _Reader:
         return True
 
 
-def names_instants(spelling: str) -> bool:
+class WithZone(str):
+    """A type's usual name, where it was written as `timestamptz`. Queries are named by their text, which this keeps."""
+
+
+def names_instants(spelling: object) -> bool:
     """Whether a type is written as SQL's `timestamptz`, or as an array of those."""
-    return bool(_WITH_ZONE.match(spelling))
+    return isinstance(spelling, WithZone) or bool(_WITH_ZONE.match(str(spelling)))

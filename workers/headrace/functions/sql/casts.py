@@ -13,7 +13,7 @@ from headrace.functions.registry import Registry, call
 from headrace.functions.signature import literal
 from headrace.functions.sql import intervals
 from headrace.functions.typed import from_python
-from headrace.functions.values import BOUNDS, REALS, shorten_float32, text_writer
+from headrace.functions.values import BOUNDS, REALS, json_text, shorten_float32, text_writer, to_text
 from headrace.language.types import names_instants
 from headrace.plan.check.operators import comparison, is_ordered
 from headrace.plan.clocks import clock_of, on_clock
@@ -68,7 +68,7 @@ def sql_text_writer(type: Type) -> Converter:
 
 
 def _converter(source: Type, target: Type, is_lenient: bool = False) -> Converter:
-    if target is Type.STRING:
+    if target is Type.STRING and source is not Type.BYTES:
         return sql_text_writer(source)
     if source.kind == target.kind == "array":
         convert = _converter(source.element, target.element, is_lenient)
@@ -116,7 +116,12 @@ def _timestamp_text(us: int) -> str:
     return text.rstrip("0") if "." in text else text
 
 
+def _object_text(held: Any) -> str:
+    return json_text(held, Type.OBJECT) if isinstance(held, dict | list) else to_text(held)
+
+
 _TEXTS: dict[Type, Converter] = {
+    Type.OBJECT: _object_text,
     Type.DOUBLE: repr,
     Type.FLOAT: lambda real: repr(shorten_float32(real)),
     Type.TIMESTAMP: _timestamp_text,
@@ -137,7 +142,7 @@ def try_cast(value: Expr, name: Expr) -> Expr:
 
 def _as_written(value: Expr, name: Expr, is_lenient: bool = False) -> Expr:
     result = cast(value, core.type_named(name), is_lenient)
-    if names_instants(str(literal(name))):
+    if names_instants(literal(name)):
         return on_clock(result, Clock.INSTANT)
     is_zoneless_literal = isinstance(value, Constant) and _ZONELESS.fullmatch(str(value.value))
     return on_clock(result, Clock.WALL if is_zoneless_literal or clock_of(value) is Clock.WALL else Clock.UTC_WALL)

@@ -137,10 +137,18 @@ def without_repeats(items: Expr) -> Expr:
 
 @COLLECTIONS.binder("list_has_any(items collection, others collection) -> bool")
 def overlap(items: Expr, others: Expr) -> Expr:
-    """Whether they share an item that is not null."""
+    """Whether they share an item that is not null. In a view also written `items && others`."""
     _ordered_element(items)
     both = one_type("list_has_any", items, others)
     return call("list_has_any", lambda first, second: bool({*first} & {*second} - {None}), both, Type.BOOL)
+
+
+@COLLECTIONS.binder("list_has_all(items collection, others collection) -> bool")
+def includes(items: Expr, others: Expr) -> Expr:
+    """Whether it has each of the others that is not null. In a view also written `items @> others`."""
+    _ordered_element(items)
+    both = one_type("list_has_all", items, others)
+    return call("list_has_all", lambda first, second: {*first} >= {*second} - {None}, both, Type.BOOL)
 
 
 COLLECTIONS.binder("list_extract(items collection, n long) -> any", "`items[n]`.")(subscript)

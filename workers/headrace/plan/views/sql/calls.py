@@ -6,6 +6,8 @@ from typing import Any, Final
 from sqlglot import exp
 
 from headrace.errors import ProgramError, did_you_mean
+from headrace.language.json_keys import json_path
+from headrace.language.types import WithZone
 from headrace.language.window_spellings import window_hint
 from headrace.plan.check.context import entry_named
 from headrace.plan.expressions import Call, Constant, Expr, Type, walk
@@ -24,6 +26,9 @@ _OPERATORS: Final = {
     exp.SimilarTo: "similar_to",
     exp.Pow: "power",
     exp.DPipe: "||",
+    exp.ArrayOverlaps: "list_has_any",
+    exp.ArrayContainsAll: "list_has_all",
+    exp.StartsWith: "starts_with",
 }
 _CLOCKS: Final = ("now", "today", "current_timestamp", "transaction_timestamp", "clock_timestamp", "get_current_time")
 _RANDOM: Final = ("uuid", "gen_random_uuid", "random", "rand", "math:rand")
@@ -34,12 +39,10 @@ _ALTERNATIVES: Final[dict[type, tuple[str, str]]] = {
     exp.Star: ("`*` here", "name a column"),
     exp.Column: ("`*` here", "name a column"),
     exp.Tuple: ("a row as a value", "select its parts as columns"),
-    exp.Bracket: ("a slice", "write `substring(x, 2, 3)` or `array_slice(x, 2, 4)`"),
+    exp.Bracket: ("this subscript", "write `x[2]` or `x[2:4]`"),
     **dict.fromkeys([exp.BitwiseLeftShift, exp.BitwiseRightShift], ("a shift", "multiply or divide by a power of 2")),
     exp.Any: ("`ANY` here", "join the tests with `OR`"),
     exp.Lambda: ("a lambda", "use `UNNEST`, or a Python function"),
-    exp.JSONExtract: ("`->`", "write `json:getObject(x, '$.a')`, or declare the column as a struct"),
-    exp.JSONExtractScalar: ("`->>`", "write `json:getString(x, '$.a')`, or declare the column as a struct"),
 }
 
 
@@ -53,6 +56,15 @@ def bind_call(block: Block, node: Any) -> Expr:
             return function(block, f"{like.key}_escape", bind(like.this), bind(like.expression), bind(node.expression))
         case exp.Cast():
             return _cast(block, node)
+        case exp.ArrayContainedBy():
+            return function(block, "list_has_all", bind(node.expression), bind(node.this))
+        case exp.Bracket(expressions=[exp.Slice() as bounds]):
+            only_with(bounds, ("this", "expression"))
+            first = bind(bounds.this) if bounds.this else Constant(1, type=Type.INT)
+            last = bind(bounds.expression) if bounds.expression else Constant(-1, type=Type.INT)
+            return function(block, "array_slice", bind(node.this), first, last)
+        case exp.JSONExtract() | exp.JSONExtractScalar():
+            return _json_member(block, node)
         case exp.Extract():
             part = Constant(node.this.name.lower(), type=Type.STRING)
             return function(block, "date_part", part, bind(node.expression))
@@ -92,6 +104,19 @@ def bind_call(block: Block, node: Any) -> Expr:
         raise _reads_clock(node.sql().lower())
     what, alternative = _ALTERNATIVES.get(type(node), (None, "docs/views.md lists what it can use"))
     raise unsupported(what or f"`{node.key.upper()}` here", alternative)
+
+
+def _json_member(block: Block, node: Any) -> Expr:
+    key, is_object = node.expression, isinstance(node, exp.JSONExtract)
+    if not (key.is_string or key.is_int):
+        hint = "follow `->` with a name or a position, or give `json:getString` a path; for a lambda, use `UNNEST`"
+        raise unsupported("a lambda, or `->` with a computed key", hint)
+    if isinstance(node.this, exp.DPipe):
+        raise ProgramError(
+            "here `->` would read from the joined text", "put it in parentheses, as in `a || (b ->> 'c')`"
+        )
+    path = Constant(json_path(str(key.to_py()), is_position=key.is_int), type=Type.STRING)
+    return function(block, "json:getObject" if is_object else "json:getString", block.raw_value(node.this), path)
 
 
 def _bitwise(node: Any, *sides: Expr) -> Expr:
@@ -196,9 +221,12 @@ def _cast(block: Block, node: Any) -> Expr:
     value = block.raw_value(node.this)
     if node.to.is_type("interval") and isinstance(value, Constant) and isinstance(value.value, str):
         return intervals.parsed(block, value.value)
+    if node.to.is_type("json", "jsonb"):
+        # The operators read JSON from text as they do from an object.
+        return value
     type = _type(node.to)
     is_instant = any(part.is_type("timestamptz") for part in node.to.find_all(exp.DataType)) and not type.members
-    spelling = type.value.replace("timestamp", "timestamptz") if is_instant else type.value
+    spelling = WithZone(type.value) if is_instant else type.value
     try:
         name = "try_cast" if isinstance(node, exp.TryCast) else "cast_as"
         value = function(block, name, value, Constant(spelling, type=Type.STRING))

@@ -31,6 +31,10 @@ _ALTERNATIVES = {
 
 
 class _ViewSql(DuckDB):
+    def to_json_path(self, path: Any) -> Any:
+        """The key after `->` stays as it is written."""
+        return path
+
     class Tokenizer(DuckDB.Tokenizer):
         IDENTIFIERS: ClassVar[Any] = ['"', "`"]
         KEYWORDS: ClassVar[Any] = {word: kind for word, kind in DuckDB.Tokenizer.KEYWORDS.items() if word != "SESSION"}
@@ -38,6 +42,8 @@ class _ViewSql(DuckDB):
     class Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
         FUNCTIONS: ClassVar[Any] = {name: DuckDB.Parser.FUNCTIONS[name] for name in _TREE_CALLS}
         FUNCTION_PARSERS: ClassVar[Any] = {name: DuckDB.Parser.FUNCTION_PARSERS[name] for name in _SPECIAL_CALLS}
+        # In a call too, `->` reads JSON.
+        LAMBDAS: ClassVar[Any] = {kind: own for kind, own in DuckDB.Parser.LAMBDAS.items() if kind != TokenType.ARROW}
         TYPE_CONVERTERS: ClassVar[Any] = {}
 
 
