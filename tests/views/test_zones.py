@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from headrace.errors import ProgramError
 from tests.views.rig import Rig, as_bag
 
 PARIS = "AT TIME ZONE 'Europe/Paris'"
@@ -41,3 +42,10 @@ def test_a_wall_clock_time_goes_back_to_its_instant(query):
 def test_an_instant_stays_one():
     query = f"SELECT max(ts) {PARIS}, max(back) {PARIS} FROM (SELECT ts, ts {PARIS} {PARIS} AS back FROM X)"
     assert rows_of(query) == as_bag([(datetime(2024, 7, 1, 14),) * 2])
+
+
+def test_a_date_is_never_put_in_the_window_of_the_day_before():
+    query = "SELECT window_start FROM TUMBLE((SELECT ts::date AS d FROM X), d, INTERVAL 1 DAY, '{}')"
+    assert rows_of(query.format("Asia/Tokyo")) == as_bag([(datetime(2024, 6, 30, 15),)])
+    with pytest.raises(ProgramError, match="on the day before"):
+        rows_of(query.format("America/New_York"))

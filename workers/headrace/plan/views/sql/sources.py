@@ -130,6 +130,10 @@ def windowed(block: Block, call: Any) -> Source:
         relation = rel.Sessions(inner.relation, tuple(dict.fromkeys(keys)), at, lengths[0][1], start, end)
     else:
         grid, at = _grid(inner, lengths[0], lengths[-1], rest[sizes:]), inner.column_for(time)
+        if time.type is Type.DATE and _is_behind_utc(inner, grid.zone):
+            message = f"a date passes as its midnight in UTC, which in {grid.zone} is on the day before"
+            hint = "leave the zone out, since a date is a local day already"
+            raise ProgramError(message, hint, binding.text.span(time_node))
         relation = rel.Windows(inner.relation, at, grid, start, end)
         binding.window_ends[start] = end
     block.order += inner.order
@@ -164,6 +168,13 @@ def _grid(block: Block, slide: tuple[int, int], size: tuple[int, int], zones: li
     if size[0]:
         return Grid(slide[0], size[0], "month", zone.value)
     return Grid(slide[1] // DAY_US, size[1] // DAY_US, "day", zone.value)
+
+
+def _is_behind_utc(block: Block, zone: str) -> bool:
+    """In January or July of 2025."""
+    times = [Constant(day * DAY_US, type=Type.TIMESTAMP) for day in (20_089, 20_270)]
+    shown = (terms.folded(calls.function(block, "timezone", Constant(zone, type=Type.STRING), at)) for at in times)
+    return any(isinstance(one, Constant) and one.value < at.value for one, at in zip(shown, times, strict=True))
 
 
 def unnested(block: Block, items: Expr, keeps_empty: bool = False) -> tuple[Column, Column]:
