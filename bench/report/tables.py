@@ -70,10 +70,13 @@ def _details(results: Results) -> str:
     rows = [
         ["Median latency: Headrace against Kafka Streams", *latencies("p50")],
         ["p99 latency: Headrace against Kafka Streams", *latencies("p99")],
-        [
-            "Median latency through a shuffle: 48 slots against 6",
-            *(figure(f"slots.{count}.p50_ms", unit=" ms") for count in (slots.MANY, slots.FEW)),
-        ],
+        *(
+            [
+                f"Median latency through a shuffle: {title}",
+                *(figure(slots.figure_name(*one), unit=" ms") for one in runs),
+            ]
+            for title, *runs in slots.COMPARISONS
+        ),
         *([growth.title, *(rate(workload.name) for workload in reversed(growth.pair()))] for growth in GROWTHS),
         ["A view over 100,000 rows against 10,000", *view_rates("large", "small")],
         ["That view with a cache of 8 MB against all cached", *view_rates("overflowing", "large")],

@@ -77,8 +77,9 @@ def targets(results: Results) -> Iterator[Target]:
     ours, theirs = (results.figure(f"latency.{name}.p99_ms") for name in ("headrace", "kafka-streams"))
     yield Target("1,000 events a second", "p99 latency against Kafka Streams", ratio(ours, theirs), "under", 1)
 
-    many, few = (results.figure(f"slots.{count}.p50_ms") for count in (slots.MANY, slots.FEW))
-    yield Target("A shuffle", "Median latency with 48 slots against 6", ratio(many, few), "at most", 2)
+    for title, *runs in slots.COMPARISONS:
+        many, few = (results.figure(slots.figure_name(*one)) for one in runs)
+        yield Target("A shuffle", f"Median latency with {title}", ratio(many, few), "at most", 2)
 
     for growth in GROWTHS:
         small, large = (results.of(workload.name).rate for workload in growth.pair())

@@ -146,7 +146,9 @@ class Scenario:
         return [(h["topic"], int(h["partition"]), int(h["offset"]), h.get("query")) for h in headers if "topic" in h]
 
     def _compare(self):
-        if late := self.cluster.total("late_events"):
+        # A query may still refuse rows as late, as it does in one process. Each task that does counts the record.
+        refused = Counter(query for *_, query in [*self._reference.late_failures] * self.settings["slots"])
+        if late := self.cluster.total("late_events") - refused:
             raise Mismatch(f"no event was sent late, but some counted as late: {late}")
         extra = {name: rows for name in self._sinks if (rows := Counter(self._rows(name)) - self._expected(name))}
         letters, failures = Counter(self._dead_letters()), {failure for _, failure in self._reference.failures}

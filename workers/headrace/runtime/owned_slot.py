@@ -89,6 +89,16 @@ class OwnedSlot:
         """Whether it has something to commit, beside results, shuffled rows and counts."""
         return self.store.has_changes
 
+    def has_only_waited(self, state_names: Mapping[str, str]) -> bool:
+        """Whether nothing but its time has moved since its checkpoint."""
+        flow, before = self.flow, self.checkpoint
+        if not before or before.state_names != state_names or self.has_work or self.is_overdue:
+            return False
+        if any(merge.has_released for merge in flow.merges.values()) or any(one.owes_commit for one in flow.outboxes):
+            return False
+        progress = self._progress()
+        return (progress.positions, progress.start_ms) == (before.progress.positions, before.progress.start_ms)
+
     @property
     def is_overdue(self) -> bool:
         """Whether it must run before the next commit."""
@@ -171,6 +181,8 @@ class OwnedSlot:
         sends = any(outbox.owes_commit for outbox in self.flow.outboxes)
         for outbox in self.flow.outboxes:
             outbox.owes_commit = False
+        for merge in self.flow.merges.values():
+            merge.has_released = False
         for stage in self.flow.stages.values():
             stage.runner.prepare_commit()
         progress, changes = self._progress(), self.store.collect()

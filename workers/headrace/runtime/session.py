@@ -261,8 +261,9 @@ class Session:
 
         return list(filter(can_go_on, self.slots.values()))
 
-    def commit(self) -> None:
-        self._commit()
+    def commit(self, *, is_hurried: bool = False) -> None:
+        """If it `is_hurried`, slots that have only waited may be left for a later commit."""
+        self._commit(is_hurried and not self._builder.rules.goes_by_clock)
         self._state_pace.note_commit()
         # What release 0.1.0 left in a shuffle comes first.
         flows = {number: slot.flow for number, slot in self.slots.items() if not slot.flow.leftovers}
@@ -302,13 +303,17 @@ class Session:
         self._meter.discard()
         self._services.end_batch()
 
-    def _commit(self) -> None:
+    def _commit(self, leaves_out_waiting: bool) -> None:
         layout, started_ms, new_slots = self._layout, self._clock_ms(), self.new_slots
         about = layout.plan.state_names, self._changelog.incarnation, self._settings.worker_id, layout.slot_count
         for handover in self._handovers:
             handover.flush()
         self._cache.notice_writes(wait=True)
-        commits = [commit for slot in self.slots.values() if (commit := slot.prepare(*about, started_ms))]
+        slots = list(self.slots.values())
+        if leaves_out_waiting:
+            # Each slot in a commit costs a request, a marker and a call to Redis.
+            slots = [slot for slot in slots if not slot.has_only_waited(layout.plan.state_names)] or slots
+        commits = [commit for slot in slots if (commit := slot.prepare(*about, started_ms))]
         self.committed_entries = sum(len(commit.changes) for commit in commits)
         for sink in self._builder.compacted_sinks:
             sink.release()

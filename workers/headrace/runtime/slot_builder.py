@@ -58,7 +58,7 @@ class SlotBuilder:
         self._layout, self._settings, self._services = layout, settings, services
         self._topics, self._selectors, self._cache, self._peers = topics, codecs.selectors, cache, peers
         self._outputs, self._letters, self._meter = outputs, letters, meter
-        self._rules = TimeRules.of(layout.plan, settings.live_wait_ms, settings.history_wait_ms)
+        self.rules = TimeRules.of(layout.plan, settings.live_wait_ms, settings.history_wait_ms)
         self._slots = SlotsByKey(layout.slot_count)
         # Without order, a stage can't put chunks back, so the reads are paced in its place.
         ceiling = pace_ceiling(layout.plan.topology)
@@ -78,7 +78,7 @@ class SlotBuilder:
             layout,
             settings,
             services,
-            rules=self._rules,
+            rules=self.rules,
             topics=topics,
             decoders=codecs.decoders,
             slots=self._slots,
@@ -104,7 +104,7 @@ class SlotBuilder:
         return slot
 
     def _clock(self, slot: OwnedSlot) -> SlotClock:
-        rules, peers = self._rules, self._peers
+        rules, peers = self.rules, self._peers
         silence = Silence(rules, self._layout.plan.topology.playback, peers)
         clock = SlotClock(slot.number, slot.sources, slot.saved, rules, peers, silence, self._settings.idle_wait_ms)
         if not self._layout.sources:

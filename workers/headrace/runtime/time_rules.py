@@ -24,6 +24,8 @@ class TimeRules:
     lateness_ms: int
     live_wait_ms: int = LIVE_WAIT_MS
     history_wait_ms: int = HISTORY_WAIT_MS
+    # Whether any row depends on where a slot's clock stands. If not, a restart may find that set back.
+    goes_by_clock: bool = True
 
     @classmethod
     def of(cls, plan: Plan, live_wait_ms: int = LIVE_WAIT_MS, history_wait_ms: int = HISTORY_WAIT_MS) -> Self:
@@ -32,7 +34,8 @@ class TimeRules:
         is_timed = uses_time(plan) or any(source.on_late == "dead-letter" for source in sources)
         default_ms = live_wait_ms if is_timed else 0
         lateness_ms = max((default_ms if one.lateness_ms is None else one.lateness_ms for one in sources), default=0)
-        return cls(is_timed or lateness_ms > 0, lateness_ms, live_wait_ms, history_wait_ms)
+        waits = is_timed or lateness_ms > 0
+        return cls(waits, lateness_ms, live_wait_ms, history_wait_ms, waits or any(one.on_late for one in sources))
 
     def is_history(self, event_ms: int, now_ms: int) -> bool:
         """Whether an event that is read now earns the longer wait. With no lateness, none does."""

@@ -178,7 +178,7 @@ class Worker:
         if self._grouped.is_due(_GROUP_MS, now_ms) or commits:
             self._follow_group(session)
         if commits:
-            self._commit(session)
+            self._commit(session, is_hurried=has_work)
         elif not has_work:
             session.note_done()
             # With no next batch to notice it, the last commit's entries would stay cached beyond the budget.
@@ -258,10 +258,10 @@ class Worker:
             self._announced = news
             session.announce(heartbeat)
 
-    def _commit(self, session: Session) -> None:
+    def _commit(self, session: Session, *, is_hurried: bool = False) -> None:
         started_ms = self._clock_ms()
         try:
-            session.commit()
+            session.commit(is_hurried=is_hurried)
         finally:
             self._committed.last_ms = self._clock_ms()
             self._pace.note(self._committed.last_ms - started_ms, session.committed_entries)

@@ -32,6 +32,8 @@ class Merge:
         self.frontier = frontier
         # The chunks that wait, and the memory of those that are not spilled.
         self.held_chunks = self.held_bytes = 0
+        # Whether any chunk has been taken since the last checkpoint.
+        self.has_released = False
         self._pages = pages
         # A heap of sorted runs, by their first places.
         self._runs: list[tuple[Place, int, PlacedBatch | SealedBatch | Page]] = []
@@ -108,6 +110,7 @@ class Merge:
         batch = merged(runs)
         self.frontier = until
         ready, self._ready = self._ready, []
+        self.has_released |= bool(ready or runs)
         return concatenate([*ready, batch]) if ready else batch
 
     def put_back(self, rest: PlacedBatch, frontier: Place) -> None:
