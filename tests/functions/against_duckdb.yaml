@@ -165,6 +165,10 @@ scalars:
   - >-
     json_array_length(json_extract('{"a": [1, ' || i || ']}', 'a'))
   - array_append([i], n)
+  - array_append(CASE WHEN b THEN [i] END, n) || list_prepend(n, CASE WHEN b THEN [i] END)
+  - list_concat(CASE WHEN b THEN [i] END, [n]) || list_concat([n], CASE WHEN b THEN [i] END)
+  - (CASE WHEN b THEN [i] END) || [n]
+  - hex(encode(s) || unhex('ff00'))
   - list_has_all([n, 1, 2], [n + 1, 2])
   - list_sort(list_distinct([n, 1, 2, n]))
   - list_has_any([n, 1], [i, 2])

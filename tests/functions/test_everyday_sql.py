@@ -116,6 +116,12 @@ def test_equal_maps_are_one_distinct_value():
     assert results("SELECT count(DISTINCT m) FROM S", rows, "m map<string, double>") == [[1], [1], [1], [2], [3]]
 
 
+@pytest.mark.parametrize("joined", ["[n] || 2", "'items: ' || [k]"])
+def test_an_array_is_not_joined_to_a_single_value(joined):
+    with pytest.raises(ProgramError, match="only to another array"):
+        results(f"SELECT {joined} FROM S")
+
+
 def test_only_count_takes_a_row():
     with pytest.raises(ProgramError, match="`sum` takes no row"):
         results("SELECT sum(DISTINCT (n, n)) FROM S")

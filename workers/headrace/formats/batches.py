@@ -37,7 +37,7 @@ def read(records):
     if not data.isascii():
         data.decode()
     rows = []
-    for {items}:
+    for record, event in zip(records, map(decode, values)):
 {statements}
         rows.append(({values}, {time}))
     return rows, True
@@ -61,13 +61,7 @@ def documents_loop(
 
     `time_ms` is the text for the event's time, if the statements have worked that out.
     """
-    items = (
-        "record, event in zip(records, map(decode, values))"
-        if batching.time is None
-        else "event in map(decode, values)"
-    )
-    loop = _LOOP_OVER_DOCUMENTS.replace("{items}", items)
-    return _compiled(loop, indent("\n".join(statements), " " * 8), values, names, batching, time_ms)
+    return _compiled(_LOOP_OVER_DOCUMENTS, indent("\n".join(statements), " " * 8), values, names, batching, time_ms)
 
 
 def hopeful(strict: DecodeBatch, lenient: DecodeBatch) -> DecodeBatch:

@@ -8,13 +8,13 @@ from headrace.errors import ProgramError
 from headrace.functions import decimals
 from headrace.functions.conversion import fitted
 from headrace.functions.limits import check_scatter, check_text
-from headrace.functions.registry import Registry, call
+from headrace.functions.registry import Nulls, Registry, call
 from headrace.functions.sql.casts import cast, one_type, sql_text_writer
 from headrace.plan.check.operators import is_ordered, member, subscript
 from headrace.plan.coercion import adopted, common_type, decimal_of, is_number, widened
 from headrace.plan.expressions import Call, Expr, Type
 
-COLLECTIONS = Registry(title="SQL: arrays and maps", doc="A null argument gives null.", nulls="null")
+COLLECTIONS = Registry(title="SQL: arrays and maps", doc="A null argument gives null, unless stated.", nulls="null")
 
 
 def _element(name: str, value: Expr, kind: str) -> Type:
@@ -69,26 +69,32 @@ def array_to_string(items: Expr, separator: Expr) -> Expr:
 
 @COLLECTIONS.binder("list_concat(items collection, more collection) -> any")
 def concatenated(items: Expr, more: Expr) -> Expr:
-    """`items || more`."""
+    """One null array counts as empty, unlike in `items || more`."""
+    return joined_arrays(items, more, "pass")
+
+
+def joined_arrays(items: Expr, more: Expr, nulls: Nulls) -> Expr:
     _element("list_concat", items, "array")
     both = one_type("list_concat", items, more)
 
-    def join(first: list[Any], second: list[Any]) -> list[Any]:
+    def join(first: list[Any] | None, second: list[Any] | None) -> list[Any] | None:
+        if first is None or second is None:
+            return second if first is None else first
         check_scatter(len(first) + len(second))
         return [*first, *second]
 
-    return call("list_concat", join, both, both[0].type)
+    return call("list_concat", join, both, both[0].type, nulls)
 
 
 @COLLECTIONS.binder("list_append(items collection, x any) -> any")
 def appended(items: Expr, value: Expr) -> Expr:
-    """With one more item at its end."""
+    """With one more item at its end. A null array counts as empty."""
     return concatenated(items, list_value(value))
 
 
 @COLLECTIONS.binder("list_prepend(x any, items collection) -> any")
 def prepended(value: Expr, items: Expr) -> Expr:
-    """With one more item at its start."""
+    """With one more item at its start. A null array counts as empty."""
     return concatenated(list_value(value), items)
 
 

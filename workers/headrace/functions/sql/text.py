@@ -6,19 +6,20 @@ from functools import lru_cache, partial
 from typing import Any
 from unicodedata import combining, normalize
 
-from headrace.errors import RowError
+from headrace.errors import ProgramError, RowError
 from headrace.functions.core import like
 from headrace.functions.java_regex import Regex, compile_regex
 from headrace.functions.limits import check_scatter, check_text
 from headrace.functions.registry import Registry, call
 from headrace.functions.sql.casts import cast
-from headrace.functions.sql.collections import concatenated, contains
+from headrace.functions.sql.collections import contains, joined_arrays
 from headrace.plan.expressions import Expr, Type
 
 TEXT = Registry(
     title="SQL: text",
     doc="A null argument gives null, unless stated. Positions start at 1, and count Unicode characters. `a || b` joins "
-    "values of any type as text. `s ~ re` is `regexp_matches`, `~*` ignores case, and `!~` negates.",
+    "two arrays or two `bytes` into one, and other values as text. `s ~ re` is `regexp_matches`, `~*` ignores case, "
+    "and `!~` negates.",
     nulls="null",
 )
 
@@ -65,6 +66,11 @@ def _joined(separator: str | None, *texts: str | None) -> str | None:
     return separator.join(present)
 
 
+def _joined_bytes(first: bytes, second: bytes) -> bytes:
+    check_text(len(first) + len(second))
+    return first + second
+
+
 def _as_texts(values: tuple[Expr, ...]) -> list[Expr]:
     return [cast(value, Type.STRING) for value in values]
 
@@ -83,9 +89,15 @@ def concat_with(*values: Expr) -> Expr:
 
 @TEXT.binder("||(a any, b any) -> string")
 def join_two(*values: Expr) -> Expr:
-    """Written `a || b`. Of two arrays, it gives one array."""
+    """Written `a || b`."""
+    first, second = values
     if all(value.type.kind == "array" for value in values):
-        return concatenated(*values)
+        return joined_arrays(first, second, "null")
+    if any(value.type.kind == "array" for value in values):
+        hint = "add an item with `array_append(items, x)`, or write the array with `array_to_string(items, ', ')`"
+        raise ProgramError("`||` joins an array only to another array", hint)
+    if first.type is second.type is Type.BYTES:
+        return call("||", _joined_bytes, values, Type.BYTES)
     return call("||", partial(_joined, ""), _as_texts(values), Type.STRING)
 
 
