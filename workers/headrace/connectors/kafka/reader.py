@@ -134,7 +134,8 @@ class KafkaReader:
         surplus = self._surplus
         if (room := at_most - len(surplus.messages)) > 0 and surplus.value_bytes < BYTES_A_READ:
             surplus.add(self._consume(room, 0 if surplus.messages else timeout_ms))
-        before_bytes, messages = surplus.value_bytes, surplus.take(at_most)
+        messages = surplus.take(at_most)
+        is_full = len(messages) >= at_most or bool(surplus.messages)
         if any(map(Message.error, messages)):
             messages = [message for message in messages if not (message.error() and self._heed(message))]
         runs: dict[Any, list[Any]] = {}
@@ -143,12 +144,10 @@ class KafkaReader:
                 runs.setdefault((topic, number), []).extend(run)
         for partition, records in runs.items():
             self._reach(partition, records[-1].offset() + 1)
-        value_bytes = before_bytes - surplus.value_bytes
-        is_full = len(messages) >= at_most or value_bytes >= BYTES_A_READ
-        grows = is_full and self._fetch_size.note(list(runs), len(messages), value_bytes)
+        grows = is_full and self._fetch_size.note_full_read(list(runs), len(messages))
         if parked := runs.keys() & self._parked.keys():
             self._park({partition: runs.pop(partition) for partition in parked})
-        if grows and self._connection.options.keys().isdisjoint(self._fetch_size.settings):
+        if grows and self._connection.options.keys().isdisjoint(self._fetch_size.limits):
             self._renew()
         return [Batch(partition, records) for partition, records in runs.items()]
 
@@ -180,7 +179,7 @@ class KafkaReader:
 
     def _new_consumer(self) -> Consumer:
         gathers = self._gathers and self._connection.options.keys().isdisjoint(_GATHERING)
-        defaults = _DEFAULTS | self._fetch_size.settings | (_GATHERING if gathers else {})
+        defaults = _DEFAULTS | self._fetch_size.for_new_consumer() | (_GATHERING if gathers else {})
         return self._connection.client(Consumer, defaults, {**_FIXED, "group.id": self._group})
 
     def _renew_if_needed(self) -> None:
