@@ -27,7 +27,7 @@ def stop_at(who):
     return who
 """
 # Only the stop can commit.
-NO_COMMIT = "from headrace.runtime.worker import Worker; Worker._commit = lambda *_: None"
+NO_COMMIT = "from headrace.runtime.worker import Worker; Worker._commit = lambda *_, **__: None"
 
 
 @pytest.fixture
