@@ -3,6 +3,7 @@
 import pytest
 
 from headrace.errors import ProgramError
+from headrace.testing import TopologyTest
 from tests.views.rig import Rig, as_bag, oracle
 
 COLUMNS = "n int, doc text, tags text[]"
@@ -53,3 +54,10 @@ def test_it_gives_what_duckdb_does(query):
 def test_what_would_be_misread_is_refused(value, message):
     with pytest.raises(ProgramError, match=message):
         rows_of(f"SELECT {value} FROM S")
+
+
+def test_the_operator_and_the_function_that_join_arrays_keep_their_own_nulls():
+    query = "CREATE STREAM S (a int[], b int[]); CREATE VIEW V AS SELECT a || b AS x, list_concat(a, b) AS y FROM S;"
+    test = TopologyTest.from_text(query)
+    test.send("S", [None, [1]])
+    assert test.view("V") == [{"x": None, "y": [1]}]

@@ -83,7 +83,8 @@ def joined_arrays(items: Expr, more: Expr, nulls: Nulls) -> Expr:
         check_scatter(len(first) + len(second))
         return [*first, *second]
 
-    return call("list_concat", join, both, both[0].type, nulls)
+    # Calls with one name and the same arguments are computed once, so the two forms need a name each.
+    return call("list_concat" if nulls == "null" else "array_cat", join, both, both[0].type, nulls)
 
 
 @COLLECTIONS.binder("list_append(items collection, x any) -> any")
