@@ -7,14 +7,16 @@ from typing import Any
 
 import msgspec
 
-from headrace.errors import ProgramError
+from headrace.errors import ProgramError, RowError
 from headrace.functions.json import JSON
+from headrace.functions.json_path import MISSING, compile_path
+from headrace.functions.json_text import parse, parse_as_written, parse_storable, write_as_written
 from headrace.functions.limits import check_text
 from headrace.functions.registry import Registry, call, entry
 from headrace.functions.signature import literal
 from headrace.functions.values import json_text
-from headrace.plan.coercion import is_null
-from headrace.plan.expressions import Call, Choice, Constant, Expr, Type, children
+from headrace.plan.expressions import Call, Constant, Expr, Type
+from headrace.plan.views.json_values import is_json
 
 DOCUMENTS = Registry(title="SQL: JSON", doc="A path starts with `$`. Any other text names one member.")
 
@@ -40,15 +42,46 @@ def _read(getter: str, document: Expr, path: Expr = _ROOT) -> Expr:
     return entry(JSON.functions[f"json:{getter}"]).bind([document, path])
 
 
-def _array_length(*arguments: Expr) -> Expr:
-    def length(found: Any) -> int:
-        return len(found) if isinstance(found, list) else 0
+def _part(name: str, document: Expr, path: Expr, type: Type, read: Callable[[Any, str], Any]) -> Expr:
+    """With the arguments checked as `json:` functions check them."""
+    checked = _read("getString", document, path)
+    assert isinstance(checked, Call)
+    return call(name, read, checked.arguments, type)
 
-    return call("json_array_length", length, [_read("getObject", *arguments)], Type.INT)
+
+def _found(document: Any, path: str, parser: Callable[[str], Any] = parse) -> Any:
+    return compile_path(path).read(parser(document) if type(document) is str else document)
 
 
+def _extract(document: Expr, path: Expr) -> Expr:
+    def read(document: Any, path: str) -> Any:
+        return None if (found := _found(document, path, parse_storable)) is MISSING else found
+
+    return _part("json_extract", document, path, Type.OBJECT, read)
+
+
+def _query(document: Expr, path: Expr) -> Expr:
+    def read(document: Any, path: str) -> str | None:
+        if (found := _found(document, path)) is MISSING:
+            return None
+        may_hold_reals = isinstance(found, float | list | dict)
+        return write_as_written(_found(document, path, parse_as_written) if may_hold_reals else found)
+
+    return _part("json_query", document, path, Type.STRING, read)
+
+
+def _array_length(document: Expr, path: Expr = _ROOT) -> Expr:
+    def read(document: Any, path: str) -> int | None:
+        return None if (found := _found(document, path)) is MISSING else len(found) if isinstance(found, list) else 0
+
+    return _part("json_array_length", document, path, Type.INT, read)
+
+
+_EXTRACT = "The value at the path. Null if it is absent or null. In a view it is `json_query`."
+_QUERY = "The JSON text at the path, which is `null` for a null. Null if it is absent. In a view, `json->path`."
 for _signature, _doc, _bind in (
-    ("json_extract(json {}, path string) -> object", "`json->path`.", partial(_read, "getObject")),
+    ("json_extract(json {}, path string) -> object", _EXTRACT, _extract),
+    ("json_query(json {}, path string) -> string", _QUERY, _query),
     ("json_extract_string(json {}, path string) -> string", "`json->>path`.", partial(_read, "getString")),
     ("json_array_length(json {} [, path string]) -> int", "The number of items, or 0 for no array.", _array_length),
 ):
@@ -59,19 +92,11 @@ for _signature, _doc, _bind in (
 @DOCUMENTS.binder("to_json(x any) -> string")
 def to_json(value: Expr) -> Expr:
     """The value as JSON text."""
-    return value if _is_built(value) else call("to_json", partial(json_text, type=value.type), [value], Type.STRING)
-
-
-def _is_built(value: Expr) -> bool:
-    """Whether it is JSON text from these functions, which goes into a document as it is. No type says so."""
-    if isinstance(value, Choice) or (isinstance(value, Call) and value.name == "coalesce"):
-        results = [part for part in children(value) if part.type is Type.STRING and not is_null(part)]
-        return bool(results) and all(map(_is_built, results))
-    return isinstance(value, Call) and value.name in ("to_json", "json_array", "json_object")
+    return value if is_json(value) else call("to_json", partial(json_text, type=value.type), [value], Type.STRING)
 
 
 def _enclosed(name: str, values: Sequence[Expr], join: Callable[[list[str]], str]) -> Expr:
-    are_built = list(map(_is_built, values))
+    are_built = list(map(is_json, values))
 
     def write(*held: Any) -> str:
         parts = zip(held, values, are_built, strict=True)
@@ -106,6 +131,20 @@ def is_valid(text: str) -> bool:
     except (msgspec.DecodeError, RecursionError):
         return False
     return True
+
+
+@DOCUMENTS.function("json(s string) -> string", nulls="null")
+def checked(text: str) -> str:
+    """The text, which then goes into a document as JSON. Other text fails the row. In a view, `s::json`."""
+    if not is_valid(text):
+        raise RowError("the text is not valid JSON", "`try_json` and a view's `TRY_CAST` give null instead")
+    return text
+
+
+@DOCUMENTS.function("try_json(s string) -> string", nulls="null")
+def checked_or_null(text: str) -> str | None:
+    """As `json`, but other text gives null."""
+    return text if is_valid(text) else None
 
 
 DOCUMENTS.aliases = {

@@ -128,12 +128,19 @@ def _month_start(months: int) -> int:
 
 
 @TIMES.binder("date_trunc(unit constant string, at timestamp [, zone zone]) -> timestamp")
+@TIMES.binder("date_trunc(unit constant string, day date, zone zone) -> timestamp")
 @TIMES.binder("date_trunc(unit constant string, day date) -> date")
 def date_trunc(name: Expr, value: Expr, zone: Expr | None = None) -> Expr:
     """The start of the `year`, `quarter`, `month`, `week` (Monday), `day`, `hour`, `minute` or `second`. With a zone,
-    the instant at which it starts there."""
+    the instant at which it starts there, and a date is a day there."""
     unit = _unit(name, MICROSECONDS, MONTHS)
     label = f"date_trunc {unit}"
+    if value.type is Type.DATE and zone:
+
+        def local_start(days: int, zone_name: str) -> int:
+            return first_instant(truncated(unit, days * DAY_US), zone_name)
+
+        return on_clock(call(label, local_start, [value, zone], Type.TIMESTAMP), Clock.INSTANT)
     if value.type is Type.DATE:
         return call(label, lambda days: truncated(unit, days * DAY_US) // DAY_US, [value], Type.DATE)
     if zone is None:

@@ -288,6 +288,8 @@ class View:
     sort_fields: int = field(default=0, compare=False, repr=False)
     # It has an `ORDER BY`, even if on more than its fields.
     is_sorted: bool = field(default=False, compare=False, repr=False)
+    # The positions of the fields whose text is JSON.
+    json_fields: tuple[int, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def adds_only(self) -> bool:

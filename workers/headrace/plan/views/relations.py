@@ -60,6 +60,8 @@ class Scan(Relation):
     # The column that `time=` names.
     time: Column | None = None
     lags_us: Mapping[Column, int] = field(default_factory=dict)
+    # Those whose text is JSON.
+    json_fields: tuple[Column, ...] = ()
 
     @property
     def added(self) -> Iterable[Column]:
@@ -138,6 +140,8 @@ class Windows(Unary):
     grid: Grid
     start: Column
     end: Column
+    # Over dates in a zone: the instants at which `start` and `end` begin there, which a `Map` above computes.
+    local_edges: tuple[Column, ...] = ()
 
     @property
     def added(self) -> Iterable[Column]:

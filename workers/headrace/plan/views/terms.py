@@ -26,6 +26,7 @@ from headrace.plan.expressions import (
     walk,
 )
 from headrace.plan.views.circuit import UNIT_US
+from headrace.plan.views.json_values import is_json
 
 TRUE: Final = Constant(True, type=Type.BOOL)
 FALSE: Final = Constant(False, type=Type.BOOL)
@@ -141,7 +142,9 @@ def folded(expr: Expr) -> Expr:
     is_builtin = isinstance(expr, Call) and not expr.module_digest
     if isinstance(expr, Call) and is_builtin and expr.repeatable and not expr.reads_clock and is_scalar(expr.type):
         with suppress(RowError, ArithmeticError, ValueError):
-            return on_clock(Constant(expr.function(*values), type=expr.type), clock_of(expr))
+            constant = on_clock(Constant(expr.function(*values), type=expr.type), clock_of(expr))
+            # As a constant, JSON would be plain text.
+            return expr if is_json(expr) and constant.value is not None else constant
     if isinstance(expr, Arithmetic) and expr.operator in _EXACT and all(type(value) is int for value in values):
         result = _EXACT[expr.operator](*values)
         limit = (

@@ -182,7 +182,9 @@ class Timing:
 def _links(windows: rel.Windows) -> list[tuple[Column, Column, int]]:
     time, start, end, longest = windows.time, windows.start, windows.end, longest_us(windows.grid)
     shortest = longest if windows.grid.unit == "microsecond" else 1
-    return [(time, end, 1), (end, start, -longest), (start, end, shortest), (start, time, 0)]
+    # No zone is a day ahead of UTC.
+    local = [(edge, own, -DAY_US) for edge, own in zip((start, end), windows.local_edges, strict=False)]
+    return [(time, end, 1), (end, start, -longest), (start, end, shortest), (start, time, 0), *local]
 
 
 def _unfiltered(node: rel.Relation) -> rel.Relation:

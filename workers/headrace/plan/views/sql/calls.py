@@ -6,13 +6,12 @@ from typing import Any, Final
 from sqlglot import exp
 
 from headrace.errors import ProgramError, did_you_mean
-from headrace.language.json_keys import json_path
 from headrace.language.types import WithZone
 from headrace.language.window_spellings import window_hint
 from headrace.plan.check.context import entry_named
 from headrace.plan.expressions import Call, Constant, Expr, Type, walk
 from headrace.plan.views import terms
-from headrace.plan.views.sql import aggregates, grouping_sets, intervals, series, typing, windows
+from headrace.plan.views.sql import aggregates, documents, grouping_sets, intervals, series, typing, windows
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block
 
@@ -64,7 +63,7 @@ def bind_call(block: Block, node: Any) -> Expr:
             last = bind(bounds.expression) if bounds.expression else Constant(-1, type=Type.INT)
             return function(block, "array_slice", bind(node.this), first, last)
         case exp.JSONExtract() | exp.JSONExtractScalar():
-            return _json_member(block, node)
+            return documents.member(block, node)
         case exp.Extract():
             part = Constant(node.this.name.lower(), type=Type.STRING)
             return function(block, "date_part", part, bind(node.expression))
@@ -104,19 +103,6 @@ def bind_call(block: Block, node: Any) -> Expr:
         raise _reads_clock(node.sql().lower())
     what, alternative = _ALTERNATIVES.get(type(node), (None, "docs/views.md lists what it can use"))
     raise unsupported(what or f"`{node.key.upper()}` here", alternative)
-
-
-def _json_member(block: Block, node: Any) -> Expr:
-    key, is_object = node.expression, isinstance(node, exp.JSONExtract)
-    if not (key.is_string or key.is_int):
-        hint = "follow `->` with a name or a position, or give `json:getString` a path; for a lambda, use `UNNEST`"
-        raise unsupported("a lambda, or `->` with a computed key", hint)
-    if isinstance(node.this, exp.DPipe):
-        raise ProgramError(
-            "here `->` would read from the joined text", "put it in parentheses, as in `a || (b ->> 'c')`"
-        )
-    path = Constant(json_path(str(key.to_py()), is_position=key.is_int), type=Type.STRING)
-    return function(block, "json:getObject" if is_object else "json:getString", block.raw_value(node.this), path)
 
 
 def _bitwise(node: Any, *sides: Expr) -> Expr:
@@ -161,10 +147,12 @@ def _named_call(block: Block, node: Any) -> Expr:
             return _event_time(block, node)
     arguments = [block.raw_value(argument) for argument in node.expressions]
     if lowered in ("coalesce", "ifnull", "nvl") and arguments:
-        *firsts, value = typing.unified(arguments, f"the arguments of `{name}`")
+        *firsts, value = typing.unified(documents.alike(block, arguments), f"the arguments of `{name}`")
         for first in reversed(firsts):
             value = terms.first_present(first, value)
         return value
+    if lowered == "json_extract" and name not in block.binding.context.scripts:
+        name = "json_query"
     return function(block, name, *arguments)
 
 
@@ -181,7 +169,7 @@ def function(block: Block, name: str, *arguments: Expr) -> Expr:
         hint = did_you_mean(name, known) or "if it is your own, pass its module to `--import`"
         raise ProgramError(f"there is no function `{name}`", hint)
     try:
-        value = entry.bind([block.clocked(argument) for argument in arguments])
+        value = documents.bound(block, entry, [block.clocked(argument) for argument in arguments])
     except ProgramError as error:
         error.hint = error.hint or f"write `{entry.usage}`"
         raise
@@ -222,9 +210,9 @@ def _cast(block: Block, node: Any) -> Expr:
     if node.to.is_type("interval") and isinstance(value, Constant) and isinstance(value.value, str):
         return intervals.parsed(block, value.value)
     if node.to.is_type("json", "jsonb"):
-        # The operators read JSON from text as they do from an object.
-        return value
+        return documents.as_json(block, value, isinstance(node, exp.TryCast))
     type = _type(node.to)
+    value = documents.for_cast(block, value, type)
     is_instant = any(part.is_type("timestamptz") for part in node.to.find_all(exp.DataType)) and not type.members
     spelling = WithZone(type.value) if is_instant else type.value
     try:

@@ -8,7 +8,7 @@ from headrace.errors import ProgramError
 from headrace.plan.check import operators
 from headrace.plan.expressions import Constant, Expr, Type
 from headrace.plan.views import terms
-from headrace.plan.views.sql import calls, comparisons, intervals, subqueries, typing
+from headrace.plan.views.sql import calls, comparisons, documents, intervals, subqueries, typing
 from headrace.plan.views.sql.parsing import unsupported
 from headrace.plan.views.sql.scope import Block, matching
 
@@ -72,7 +72,8 @@ def _value(block: Block, node: Any) -> Expr:
         case exp.If():
             otherwise = node.args.get("false")
             results = [bind(node.args["true"]), bind(otherwise) if otherwise else terms.null(Type.OBJECT)]
-            return terms.choose(_condition(block, node.this, "`if`"), *typing.unified(results, "the branches"))
+            results = typing.unified(documents.alike(block, results), "the branches")
+            return terms.choose(_condition(block, node.this, "`if`"), *results)
         case exp.Dot() if isinstance(node.expression, exp.Identifier):
             return _member(bind(node.this), node.expression.name)
         case exp.Bracket() if len(node.expressions) == 1 and not isinstance(node.expressions[0], exp.Slice):
@@ -153,7 +154,7 @@ def _case(block: Block, node: Any) -> Expr:
     ]
     given = [block.raw_value(when.args["true"]) for when in branches]
     given.append(block.raw_value(default) if default else terms.null(Type.OBJECT))
-    *results, value = typing.unified(given, "the branches of `CASE`")
+    *results, value = typing.unified(documents.alike(block, given), "the branches of `CASE`")
     for test, result in zip(reversed(tests), reversed(results), strict=True):
         value = terms.choose(test, result, value)
     return value

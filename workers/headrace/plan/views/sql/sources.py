@@ -1,5 +1,6 @@
 """Binds the items of `FROM`: streams, tables, views, subqueries, windows and functions that give rows."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Final
 
@@ -17,7 +18,7 @@ from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import DAY_US, UNIT_US, Grid, SortKey
 from headrace.plan.views.lineage import is_untyped_null
-from headrace.plan.views.sql import calls, intervals, series
+from headrace.plan.views.sql import calls, documents, intervals, series
 from headrace.plan.views.sql.parsing import only_with, unsupported
 from headrace.plan.views.sql.scope import Block, Named, Result, matching
 
@@ -71,7 +72,8 @@ def by_name(block: Block, name: str) -> Source:
         lags = {columns[position]: lag for position, lag in view.lags_us.items()}
         unique = () if view.key is None else (tuple(columns[position] for position in view.key),)
         time = (binding.variables.new(Type.LONG),) * view.adds_only
-        scan = rel.Scan(found, "view", columns + time, view.adds_only, unique, lags_us=lags)
+        json_fields = tuple(columns[position] for position in view.json_fields)
+        scan = rel.Scan(found, "view", columns + time, view.adds_only, unique, lags_us=lags, json_fields=json_fields)
         block.order += tuple(replace(key, column=columns[key.column.index]) for key in view.order)
         if view.is_sorted and not view.order:
             # No relation has this column, so what depends on the order is refused.
@@ -130,12 +132,11 @@ def windowed(block: Block, call: Any) -> Source:
         relation = rel.Sessions(inner.relation, tuple(dict.fromkeys(keys)), at, lengths[0][1], start, end)
     else:
         grid, at = _grid(inner, lengths[0], lengths[-1], rest[sizes:]), inner.column_for(time)
-        if time.type is Type.DATE and _is_behind_utc(inner, grid.zone):
-            message = f"a date passes as its midnight in UTC, which in {grid.zone} is on the day before"
-            hint = "leave the zone out, since a date is a local day already"
-            raise ProgramError(message, hint, binding.text.span(time_node))
-        relation = rel.Windows(inner.relation, at, grid, start, end)
-        binding.window_ends[start] = end
+        if time.type is Type.DATE and grid.zone != "UTC":
+            relation = _of_local_days(inner, at, grid, start, end)
+        else:
+            relation = rel.Windows(inner.relation, at, grid, start, end)
+            binding.window_ends[start] = end
     block.order += inner.order
     label = inner.names[0].table
     kept = [named for named in inner.names if named.name.lower() not in ("window_start", "window_end")]
@@ -170,11 +171,16 @@ def _grid(block: Block, slide: tuple[int, int], size: tuple[int, int], zones: li
     return Grid(slide[1] // DAY_US, size[1] // DAY_US, "day", zone.value)
 
 
-def _is_behind_utc(block: Block, zone: str) -> bool:
-    """In January or July of 2025."""
-    times = [Constant(day * DAY_US, type=Type.TIMESTAMP) for day in (20_089, 20_270)]
-    shown = (terms.folded(calls.function(block, "timezone", Constant(zone, type=Type.STRING), at)) for at in times)
-    return any(isinstance(one, Constant) and one.value < at.value for one, at in zip(shown, times, strict=True))
+def _of_local_days(block: Block, day: Column, grid: Grid, start: Column, end: Column) -> rel.Relation:
+    """A date is a local day already. So the zone does not choose its windows, but only says when they begin and end."""
+    plain = replace(grid, zone="UTC") if grid.unit == "month" else Grid(grid.slide * DAY_US, grid.size * DAY_US)
+    first, after = block.variables.new(Type.TIMESTAMP), block.variables.new(Type.TIMESTAMP)
+    unit, zone, date = (Constant(text, type=Type.STRING) for text in ("day", grid.zone, "date"))
+    days = (calls.function(block, "cast_as", edge, date) for edge in (first, after))
+    instants = [calls.function(block, "date_trunc", unit, own, zone) for own in days]
+    block.binding.window_ends.update({start: after, end: after})
+    windows = rel.Windows(block.relation, day, plain, first, after, (start, end))
+    return rel.Map(windows, tuple(zip((start, end), instants, strict=True)))
 
 
 def unnested(block: Block, items: Expr, keeps_empty: bool = False) -> tuple[Column, Column]:
@@ -224,6 +230,10 @@ def _stream_function(block: Block, call: Any) -> Expr:
             f"`{call.name}` in `FROM`", "it has `TUMBLE`, `HOP`, `SESSION`, `UNNEST`, `VALUES` and series"
         )
     arguments = tuple(block.value(argument) for argument in call.expressions)
+    if not entry.name.startswith("json:") and (objects := tuple(documents.as_objects(block, arguments))) != arguments:
+        with suppress(ProgramError):
+            entry.bind(objects)
+            arguments = objects
     bound = entry.bind(arguments)
     if bound.takes_row or not bound.adds:
         raise unsupported(f"`{call.name}`", "call it in an event query")
