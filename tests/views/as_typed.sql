@@ -150,3 +150,24 @@ SELECT A.id, count(«B.*¦B.id»), count(«S.*¦S.k») FROM A LEFT JOIN B ON A.v
 SELECT A.id, b.id FROM A LEFT JOIN LATERAL (SELECT * FROM B WHERE EXISTS (FROM S WHERE S.k = A.k AND S.v = B.v)) AS b ON true
 SELECT z FROM (SELECT NULL AS z FROM A) q GROUP BY ALL
 SELECT (t - INTERVAL 1 DAY + v * INTERVAL 500 MILLISECOND)::timestamp(0) FROM B
+SELECT id, nth_value(v, 2) OVER w, nth_value(v, 3 IGNORE NULLS) OVER w, last_value(v) OVER w FROM A WINDOW w AS (PARTITION BY k ORDER BY id DESC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+SELECT k, nth_value(v, 2) OVER (PARTITION BY k ORDER BY v RANGE BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING), nth_value(k, 3) OVER (PARTITION BY k) FROM S
+SELECT id, rank() OVER (PARTITION BY (k, s) ORDER BY v), (k, v) IS DISTINCT FROM (1, NULL) FROM A
+SELECT A.id, B.id FROM A JOIN B ON (A.k, A.v) IS NOT DISTINCT FROM (B.k, B.v)
+SELECT k, arg_max(s, (v, id)), min_by(id, (s, id)), arg_min(id, v > 1 ORDER BY id DESC), arbitrary(v ORDER BY id) FROM A GROUP BY k
+SELECT k, quantile_disc(v, 0.3 ORDER BY v DESC), quantile_cont(v, 0.3 ORDER BY v DESC) FROM A GROUP BY k
+SELECT k, any_value([k, 1]), any_value({'k': k}) FROM A GROUP BY k
+SELECT [k] FROM A UNION SELECT [] UNION SELECT NULL
+SELECT id, n FROM A LEFT JOIN «unnest([k, v]) AS u(n) ON n > 1¦LATERAL (FROM unnest([k, v]) AS u(n) WHERE n > 1) ON true»
+SELECT id, n FROM A RIGHT JOIN generate_series(0, 5) g(n) ON v = n
+SELECT id, v FROM A FULL JOIN unnest([1, 2, 9]) g(v) USING (v)
+SELECT id FROM A ANTI JOIN unnest([1, 2]) g(n) ON n = v
+SELECT id FROM A SEMI JOIN unnest([1, 1, 2]) g(n) ON n = v
+SELECT * FROM «generate_series(4, 5) WITH ORDINALITY¦(VALUES (4, 1), (5, 2))»
+SELECT id, n, i FROM A, «LATERAL generate_series(2, v) WITH ORDINALITY g(n, i)¦(SELECT n, n - 1 AS i FROM range(2, 9) r(n)) WHERE n <= v»
+SELECT A.id, B.id, S.v FROM A, B JOIN S USING (k)
+SELECT * FROM (SELECT v FROM A) a, (SELECT k FROM B) b NATURAL JOIN (SELECT k, v FROM S) s
+SELECT k, count(*) AS n, n + 1 AS m, m * 2 FROM A GROUP BY ALL
+SELECT k, count(*) FROM A GROUP BY «ALL¦» k, v
+SELECT k, count(*) FROM A GROUP BY «DISTINCT ROLLUP (k), ¦»ROLLUP (k)
+SELECT t + (v || ' days')::interval, t + (v || ' months')::interval, t + INTERVAL '1.5 days', t + INTERVAL '1.5' SECOND, t + INTERVAL '1:30'« HOUR TO MINUTE¦» FROM B

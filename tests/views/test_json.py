@@ -27,6 +27,11 @@ SELECT n, json_array(a, json_object('k', 1), '[2]'::json) FROM Parts
 SELECT json_array(o) FROM (SELECT json_object('n', n) AS o FROM S UNION ALL SELECT j -> 'a' FROM S)
 SELECT json_array((SELECT a FROM Parts WHERE Parts.n = S.n)) FROM S
 SELECT n FROM S WHERE (j -> 'a') = 'null' OR (j -> 'a') = '"1"'
+SELECT to_json(array_agg(a ORDER BY n)), json_object('all', array_agg({'n': n, 'a': a} ORDER BY n)) FROM Parts
+SELECT n, to_json([a]), {'a': a, 's': a::text}::json, json_array([a][1], {'a': a}.a), [a] IS NULL FROM Parts
+SELECT json_array(item), item IS NULL FROM (SELECT array_agg(a) AS items FROM Parts), unnest(items) AS u(item)
+SELECT array_agg(a ORDER BY n)::int[] FROM Parts WHERE n IN (0, 1, 4)
+SELECT n, json_array(lag(a) OVER (ORDER BY n), nth_value(a, 2) OVER (ORDER BY n)) FROM Parts
 SELECT p.n, q.n FROM Parts p JOIN Parts q ON p.a = q.a
 SELECT n, TRY_CAST(j || '}' AS json) ->> 'a', TRY_CAST(j AS json) ->> 'a' FROM S
 SELECT n, «list:size(j -> 'a')¦json_array_length(j, 'a')» FROM S WHERE n IN (7, 8)

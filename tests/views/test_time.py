@@ -23,6 +23,8 @@ QUERIES = {
     "tumble": f"SELECT window_start, k, {TOTALS} FROM {hop('S', 4, 4)} GROUP BY window_start, k",
     "hop": f"SELECT window_end, {TOTALS} FROM {hop('S', 2, 5)} WHERE k > 0 GROUP BY window_end HAVING count(*) > 1",
     "slices": f"SELECT k, window_start, count(v), avg(v + 1), min(s) FROM {hop('S', 2, 6)} GROUP BY k, window_start",
+    "share of slices": "SELECT k, sum(v) * 1.0 / sum(sum(v)) OVER (PARTITION BY window_start) "
+    f"FROM {hop('S', 2, 6)} GROUP BY k, window_start",
     "no window shown": f"SELECT count(*) FROM {hop('S', 2, 2)} GROUP BY window_start, window_end, k",
     "session": f"SELECT k, window_start, window_end, count(*), max(v) FROM {session('S', 3, ['k'])} GROUP BY ALL",
     "session with distinct": f"SELECT k, window_end, {TOTALS} FROM {session('S', 2, ['k'])} GROUP BY k, window_end",

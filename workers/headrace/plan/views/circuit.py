@@ -14,6 +14,7 @@ from typing import Any, Literal
 from headrace.errors import Span
 from headrace.plan.catalog import BoundAggregator
 from headrace.plan.expressions import Column, Expr, Field, Type
+from headrace.plan.views.json_values import Places
 
 # The last field of the stream that carries the changes of a view whose rows can change.
 WEIGHT = Field("_weight", Type.LONG)
@@ -288,8 +289,8 @@ class View:
     sort_fields: int = field(default=0, compare=False, repr=False)
     # It has an `ORDER BY`, even if on more than its fields.
     is_sorted: bool = field(default=False, compare=False, repr=False)
-    # The positions of the fields whose text is JSON.
-    json_fields: tuple[int, ...] = field(default=(), compare=False, repr=False)
+    # For each field, where its text is JSON.
+    json_places: tuple[Places, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def adds_only(self) -> bool:

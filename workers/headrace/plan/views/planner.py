@@ -15,7 +15,7 @@ from headrace.plan.views import terms
 from headrace.plan.views.circuit import UNIT_US, Horizon, View
 from headrace.plan.views.lower import Lowering
 from headrace.plan.views.rules import optimized
-from headrace.plan.views.sql.documents import json_test
+from headrace.plan.views.sql.documents import places_finder
 from headrace.plan.views.sql.parsing import ViewText
 from headrace.plan.views.sql.query import bind_query
 from headrace.plan.views.sql.scalars import bind_value
@@ -92,7 +92,7 @@ class ViewPlanner:
             for s in result.order
             if sorts_by_fields
         ]
-        clocks, is_json = ColumnClocks([result.relation]), json_test([result.relation])
+        clocks = ColumnClocks([result.relation])
         return View(
             name,
             tuple(
@@ -111,7 +111,7 @@ class ViewPlanner:
             written.body,
             len(unselected),
             bool(result.order),
-            tuple(position for position, column in enumerate(columns) if is_json(column)),
+            tuple(map(places_finder([result.relation]), columns)),
         )
 
 

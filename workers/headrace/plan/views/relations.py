@@ -9,6 +9,7 @@ from typing import Literal
 
 from headrace.plan.expressions import Column, Expr, Type
 from headrace.plan.views.circuit import Frame, Grid, JoinKind, Measure, Ranking, SortKey
+from headrace.plan.views.json_values import Places
 from headrace.plan.views.terms import TRUE, Variables, used
 
 Measures = tuple[tuple[Column, Measure], ...]
@@ -60,8 +61,7 @@ class Scan(Relation):
     # The column that `time=` names.
     time: Column | None = None
     lags_us: Mapping[Column, int] = field(default_factory=dict)
-    # Those whose text is JSON.
-    json_fields: tuple[Column, ...] = ()
+    json_places: Mapping[Column, Places] = field(default_factory=dict)
 
     @property
     def added(self) -> Iterable[Column]:

@@ -59,13 +59,14 @@ class Timing:
         elif not first.time:
             self.assumed_times[first.name] = position
         time = Column(0, position, type=first.fields[position].type)
-        windows = {_unfiltered(node.input): node for node in nodes if isinstance(node, rel.Windows)}
-        if self.is_final and all(scan in windows and windows[scan].time == scan.fields[position] for scan in scans):
+        # A scan that stands on both sides of a join can have windows of its own on each.
+        windows = [node for node in nodes if isinstance(node, rel.Windows)]
+        by_scan = {scan: [node for node in windows if _unfiltered(node.input) is scan] for scan in scans}
+        if self.is_final and all({w.time for w in own} == {scan.fields[position]} for scan, own in by_scan.items()):
             # An event is of use for as long as its windows are open.
-            self.late_checks[first.name] = tuple(
-                dict.fromkeys(LateCheck(time, 0, windows[scan].grid) for scan in scans)
-            )
-            self._given |= {windows[scan].end: -1 for scan in scans}
+            windows = [node for own in by_scan.values() for node in own]
+            self.late_checks[first.name] = tuple(dict.fromkeys(LateCheck(time, 0, node.grid) for node in windows))
+            self._given |= {node.end: -1 for node in windows}
         else:
             self.late_checks[first.name] = (LateCheck(time, lag_us),)
             self._given |= {scan.fields[position]: lag_us for scan in scans}

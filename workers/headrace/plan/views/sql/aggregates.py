@@ -18,7 +18,7 @@ from headrace.plan.views.circuit import Measure, SortKey
 from headrace.plan.views.lineage import is_untyped_null
 from headrace.plan.views.sql import typing
 from headrace.plan.views.sql.ordering import ANY_VALUE
-from headrace.plan.views.sql.parsing import only_with, unsupported
+from headrace.plan.views.sql.parsing import only_with, parts_of_row, unsupported
 from headrace.plan.views.sql.scope import Block
 
 _SPELLINGS: Final = {
@@ -140,22 +140,43 @@ class AggregateBinder:
         if instead := _INSTEAD.get(written.name.lower()):
             raise unsupported(f"the aggregate `{written.name}`", f"write `{instead}`")
         if name == "count" and all(isinstance(node, exp.Star) for node in written.arguments):
+            for star in written.arguments:
+                only_with(star, ())
             return self._measure("count", Type.LONG)
         if name == "count" and len(written.arguments) == 1 and _is_whole_row(written.arguments[0]):
             return self._count_of(written.arguments[0].table)
         if name == "count" and len(written.arguments) == 1 and isinstance(row := written.arguments[0], exp.Tuple):
             parts = tuple(map(block.value, row.expressions))
             return self._measure("count", Type.LONG, Call("row", parts, lambda *row: list(row), type=Type.OBJECT))
+        if name in ("arg_min", "arg_max") and len(written.arguments) == 2 and parts_of_row(written.arguments[1])[1:]:
+            return self._by_row(name, block.value(written.arguments[0]), parts_of_row(written.arguments[1]))
         values = [block.value(node) for node in written.arguments]
         if name is None:
             return self._extension(values)
         if written.within_group and name in ("quantile_cont", "quantile_disc", "mode"):
+            if written.order[1:]:
+                raise ProgramError(f"`{written.name}` takes one value in `WITHIN GROUP`", "order it by one")
             values.insert(0, block.value(written.order[0].this))
         counts = (1, 2) if name == "string_agg" else (1 + (name in _PAIRED or name.startswith("quantile")),)
         if len(values) not in counts:
             wanted = "one argument" if counts[-1] == 1 else "two arguments"
             raise ProgramError(f"`{written.name}` takes {wanted}", "docs/views.md lists the aggregates")
         return self._builtin(name, *values)
+
+    def _by_row(self, name: str, value: Expr, parts: list[Any]) -> Expr:
+        """A row is never null, and a null in it is above every value."""
+        block, from_top = self._block, name == "arg_max"
+        self._only = terms.all_of(filter(None, [self._only, terms.is_present(value)]))
+        columns = block.columns_for([typing.sortable(block.value(part), f"`{name}`") for part in parts])
+        keys = (SortKey(column, from_top, from_top) for column in columns)
+        return self._measure("first", value.type, value, order=(*keys, *self._order()))
+
+    def _order(self) -> tuple[SortKey, ...]:
+        return sort_keys(self._block, self._written.order)
+
+    def _is_ascending(self, value: Expr) -> bool:
+        first = self._written.order[0]
+        return not first.args.get("desc") and self._block.value(first.this) == value
 
     def _count_of(self, table: str) -> Expr:
         """`count(table.*)` leaves out the rows that an outer join made up, where even a key or a time is null."""
@@ -173,7 +194,7 @@ class AggregateBinder:
     def _builtin(self, name: str, value: Expr, other: Expr | None = None) -> Expr:
         match name:
             case "min" if self._written.order and self._written.name.lower() != "min":
-                self._written.ignores_nulls = True
+                self._written.ignores_nulls |= self._written.name.lower() == "any_value"
                 return self._in_order("first", value, None)
             case "count" | "distinctcount":
                 self._written.distinct |= name == "distinctcount"
@@ -194,6 +215,9 @@ class AggregateBinder:
                         "avg", parts[:2], lambda total, n: round(Fraction(total, n)) if n else None, type=value.type
                     )
                 return Call("avg", parts, _average, type=Type.DOUBLE)
+            case "min" if self._written.name.lower() != "min" and not terms.is_scalar(value.type):
+                self._only = terms.all_of(filter(None, [self._only, terms.is_present(value)]))
+                return self._measure("first", value.type, value)
             case "min" if self._written.name.lower() != "min":
                 return self._measure(name, value.type, typing.sortable(value, "`any_value`"), parameter=ANY_VALUE)
             case "min" | "max":
@@ -201,6 +225,8 @@ class AggregateBinder:
             case "bool_and" | "bool_or":
                 condition = typing.as_condition(value, f"`{name}`")
                 return self._measure("min" if name == "bool_and" else "max", Type.BOOL, condition)
+            case "mode" if self._written.order and not self._is_ascending(value):
+                raise unsupported("this order in `mode`, which takes the least of a tie", "leave the order out")
             case "mode":
                 return self._measure(name, value.type, typing.sortable(value, "`mode`"))
             case "median" | "quantile_cont" | "quantile_disc":
@@ -208,7 +234,7 @@ class AggregateBinder:
             case "arg_min" | "arg_max" if other:
                 self._only = terms.all_of(filter(None, [self._only, terms.is_present(value), terms.is_present(other)]))
                 key = SortKey(self._block.column_for(typing.sortable(other, f"`{name}`")), name == "arg_max")
-                return self._measure("first", value.type, value, order=(key,))
+                return self._measure("first", value.type, value, order=(key, *self._order()))
             case "first" | "last" | "string_agg" | "array_agg":
                 return self._in_order(name, value, other)
         return self._measure(name, Type.DOUBLE, *(self._number(part) for part in (value, other) if part))
@@ -253,7 +279,7 @@ class AggregateBinder:
                 raise ProgramError("the fraction must be one constant number", "write it as 0.95, once for each column")
             if not 0 <= (fraction := Fraction(str(given.value)) / 10**given.type.scale) <= 1:
                 raise ProgramError("the fraction must be from 0 to 1", "write 0.95 for the 95th percentile")
-        from_top = self._written.within_group and bool(self._written.order[0].args.get("desc"))
+        from_top = name != "median" and any(key.args.get("desc") for key in self._written.order[:1])
         type, parameter = typing.sortable(value, f"`{name}`").type, (str(fraction), from_top)
         if name == "quantile_disc" or (name == "median" and type in (Type.STRING, Type.BOOL)):
             return self._measure("quantile_disc", type, value, parameter=parameter)
@@ -267,7 +293,7 @@ class AggregateBinder:
         written = self._written
         if written.ignores_nulls or name == "string_agg":
             self._only = terms.all_of(filter(None, [self._only, terms.is_present(value)]))
-        order = sort_keys(self._block, written.order)
+        order = self._order()
         if name in ("first", "last"):
             if not (order or self._block.order):
                 hint = f"write `{name}(x ORDER BY at)`, or `any_value(x)`"

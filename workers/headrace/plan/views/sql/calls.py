@@ -40,6 +40,12 @@ _ALTERNATIVES: Final[dict[type, tuple[str, str]]] = {
     exp.Tuple: ("a row as a value", "select its parts as columns"),
     exp.Bracket: ("this subscript", "write `x[2]` or `x[2:4]`"),
     **dict.fromkeys([exp.BitwiseLeftShift, exp.BitwiseRightShift], ("a shift", "multiply or divide by a power of 2")),
+    exp.BitwiseNot: ("`~` before a number", "write `-x - 1`"),
+    exp.Abs: ("`@`", "write `abs(x)`"),
+    exp.Glob: ("`GLOB`", "use `LIKE`"),
+    exp.Overlaps: ("`OVERLAPS`", "write `a_start < b_end AND b_start < a_end`"),
+    exp.PropertyEQ: ("a named argument", "give the arguments in order, and write a struct as `{'a': x}`"),
+    exp.ToMap: ("`MAP {...}`", "write a struct, as in `{'a': x}`"),
     exp.Any: ("`ANY` here", "join the tests with `OR`"),
     exp.Lambda: ("a lambda", "use `UNNEST`, or a Python function"),
 }
@@ -209,6 +215,12 @@ def _cast(block: Block, node: Any) -> Expr:
     value = block.raw_value(node.this)
     if node.to.is_type("interval") and isinstance(value, Constant) and isinstance(value.value, str):
         return intervals.parsed(block, value.value)
+    if node.to.is_type("interval"):
+        if isinstance(node, exp.TryCast):
+            raise unsupported("`TRY_CAST` to an interval", "write `INTERVAL (TRY_CAST(n AS int)) MINUTE`")
+        return function(block, "cast_interval", value)
+    if isinstance(node.to.this, exp.Interval):
+        raise unsupported("a cast to an interval with a unit", "write `INTERVAL (n) MINUTE`")
     if node.to.is_type("json", "jsonb"):
         return documents.as_json(block, value, isinstance(node, exp.TryCast))
     type = _type(node.to)

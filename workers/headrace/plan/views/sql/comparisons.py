@@ -10,7 +10,7 @@ from headrace.plan.check.hints import a
 from headrace.plan.expressions import Call, Constant, Expr, Type
 from headrace.plan.views import terms
 from headrace.plan.views.sql import intervals, subqueries, typing
-from headrace.plan.views.sql.parsing import only_with
+from headrace.plan.views.sql.parsing import only_with, parts_of_row, unsupported
 from headrace.plan.views.sql.scope import Block
 
 _TESTS: Final = {
@@ -39,6 +39,14 @@ def comparison(block: Block, sign: str, left: Any, right: Any) -> Expr:
     return intervals.comparison(block, sign, block.raw_value(left), block.raw_value(right))
 
 
+def same(block: Block, left: Any, right: Any) -> Expr:
+    """`IS NOT DISTINCT FROM`."""
+    if len(ones := parts_of_row(left)) != len(others := parts_of_row(right)):
+        raise ProgramError("these rows have different numbers of columns", "give both as many")
+    pairs = (list(map(block.raw_value, pair)) for pair in zip(ones, others, strict=True))
+    return terms.all_of(terms.same(*typing.unified(pair, "the two sides")) for pair in pairs)
+
+
 def between(block: Block, node: Any) -> Expr:
     only_with(node, ("this", "low", "high", "symmetric"))
     value, low, high = (block.raw_value(node.args[part]) for part in ("this", "low", "high"))
@@ -49,6 +57,8 @@ def between(block: Block, node: Any) -> Expr:
 
 
 def membership(block: Block, node: Any) -> Expr:
+    if node.args.get("field"):
+        raise unsupported("`IN` with no parentheses", "for an array, write `x = ANY (items)`")
     only_with(node, ("this", "expressions", "query"))
     rows = next((one for one in node.expressions if isinstance(one, exp.Values)), None)
     if query := node.args.get("query") or rows:

@@ -15,6 +15,7 @@ from headrace.plan.coercion import is_null
 from headrace.plan.expressions import Call, Column, Constant, Expr, Type
 from headrace.plan.views import json_values, terms
 from headrace.plan.views import relations as rel
+from headrace.plan.views.json_values import Places
 from headrace.plan.views.lineage import origins
 from headrace.plan.views.sql.parsing import unsupported
 from headrace.plan.views.sql.scope import Block
@@ -24,24 +25,40 @@ _OF_OBJECTS: Final = ("list:", "map:", "instanceof", "json:tostring", "json:sete
 _ONE_PLACE: Final = re.compile(r"\$(\['[^'\\]+'\]|\[-?\d{1,9}\]|\.\w+)*")
 
 
-def json_test(relations: Iterable[rel.Relation]) -> Callable[[Expr], bool]:
-    """Tells whether a value over the columns of these relations is JSON text."""
+def places_finder(relations: Iterable[rel.Relation]) -> Callable[[Expr], Places]:
+    """Tells where there is JSON text in a value over the columns of these relations."""
     relations = list(relations)
     known = origins(relations)
-    scans = (node for relation in relations for node in rel.descendants(relation) if isinstance(node, rel.Scan))
-    given = {column for scan in scans for column in scan.json_fields}
+    given: dict[Column, Places] = {}
+    gathered: dict[Column, Column] = {}
+    unnested: dict[Column, Expr] = {}
+    for node in (node for relation in relations for node in rel.descendants(relation)):
+        if isinstance(node, rel.Scan):
+            given |= node.json_places
+        elif isinstance(node, rel.Unnest):
+            unnested[node.item] = node.items
+        elif isinstance(node, rel.Keyed):
+            gathered |= {column: own.arguments[0] for column, own in node.measures if own.function == "array_agg"}
 
     @cache
-    def of_column(column: Column) -> bool:
-        return column in given or json_values.are_json(known.get(column, ()), of_column)
+    def of_column(column: Column) -> Places:
+        if column in gathered:
+            return json_values.under(0, of_column(gathered[column]))
+        if column in unnested:
+            return json_values.inside(0, json_values.places_in(unnested[column], of_column))
+        return given.get(column) or json_values.shared(known.get(column, ()), of_column)
 
-    return lambda value: json_values.is_json(value, of_column)
+    return lambda value: json_values.places_in(value, of_column)
+
+
+def _places(block: Block, value: Expr) -> Places:
+    if value.type is not Type.STRING and not value.type.is_nested:
+        return json_values.NOWHERE
+    return places_finder(own.relation for own in block.with_outers())(value)
 
 
 def is_json(block: Block, value: Expr) -> bool:
-    if value.type is not Type.STRING or not terms.used(value):
-        return json_values.is_json(value)
-    return json_test(own.relation for own in block.with_outers())(value)
+    return _places(block, value) == json_values.WHOLE
 
 
 def alike(block: Block, values: list[Expr]) -> list[Expr]:
@@ -78,6 +95,7 @@ def member(block: Block, node: Any) -> Expr:
 
 def _read(block: Block, name: str, document: Expr, path: str) -> Expr:
     """A chain reads its document once, and writes out only its last part."""
+    document = _parsed(block, document) if document.type.is_nested else document
     stepwise = _call(block, name, document, Constant(path, type=Type.STRING))
     match document:
         case Call(name="json", arguments=[whole]):
@@ -96,13 +114,15 @@ def as_json(block: Block, value: Expr, is_lenient: bool) -> Expr:
     """`value::json`."""
     if value.type is Type.OBJECT or is_json(block, value):
         return value
-    return _call(block, "to_json" if value.type is not Type.STRING else "try_json" if is_lenient else "json", value)
+    if value.type is not Type.STRING:
+        return _call(block, "to_json", _parsed(block, value))
+    return _call(block, "try_json" if is_lenient else "json", value)
 
 
 def for_cast(block: Block, value: Expr, type: Type) -> Expr:
     """What a cast reads: of JSON, the value that it spells."""
     if not is_json(block, value):
-        return value
+        return _parsed(block, value)
     if type is Type.STRING:
         return Call("plain text", (value,), lambda text: text, inline="{0}", type=type)
     if terms.is_scalar(type):
@@ -114,7 +134,7 @@ def bound(block: Block, entry: Entry[Expr], arguments: list[Expr]) -> Expr:
     """A call, with any JSON in the form that the function takes it in."""
     name = entry.name.lower()
     if name in _BUILDERS:
-        return entry.bind([json_values.marked(value) if is_json(block, value) else value for value in arguments])
+        return entry.bind([_embedded(block, value) for value in arguments])
     if (objects := as_objects(block, arguments)) != arguments:
         with suppress(ProgramError):
             value = entry.bind(objects)
@@ -124,7 +144,36 @@ def bound(block: Block, entry: Entry[Expr], arguments: list[Expr]) -> Expr:
 
 
 def as_objects(block: Block, arguments: Iterable[Expr]) -> list[Expr]:
-    return [_call(block, "json:toObject", value) if is_json(block, value) else value for value in arguments]
+    return [_parsed(block, value) for value in arguments]
+
+
+def _embedded(block: Block, value: Expr) -> Expr:
+    return json_values.marked(value) if is_json(block, value) else _parsed(block, value)
+
+
+def _parsed(block: Block, value: Expr) -> Expr:
+    """With an object in place of any JSON text in it."""
+    if not (places := _places(block, value)):
+        return value
+    parse = _call(block, "json:toObject", value if places == json_values.WHOLE else terms.null(Type.STRING))
+    assert isinstance(parse, Call)
+    if places == json_values.WHOLE:
+        return parse
+    type, convert = _parser(value.type, places, parse.function)
+    return Call(f"parsed at {sorted(places)}", (value,), convert, type=type)
+
+
+def _parser(type: Type, places: Places, parse: Callable[[Any], Any]) -> tuple[Type, Callable[[Any], Any]]:
+    if not places:
+        return type, lambda held: held
+    if places == json_values.WHOLE:
+        return Type.OBJECT, parse
+    if type.kind == "array":
+        element, each = _parser(type.element, json_values.inside(0, places), parse)
+        return Type.array(element), lambda items: items and list(map(each, items))
+    parts = {name: _parser(own, json_values.inside(at, places), parse) for at, (name, own) in enumerate(type.members)}
+    struct = Type.struct((name, own) for name, (own, _) in parts.items())
+    return struct, lambda held: held and [convert(one) for (_, convert), one in zip(parts.values(), held, strict=True)]
 
 
 def _call(block: Block, name: str, *arguments: Expr) -> Expr:

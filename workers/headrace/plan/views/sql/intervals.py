@@ -1,16 +1,21 @@
 """Binds intervals, and the operators that a time or an interval stands beside."""
 
+import re
 from typing import Any
 
 from sqlglot import exp
 
 from headrace.errors import ProgramError
+from headrace.language.intervals import unit_named
 from headrace.plan.expressions import Arithmetic, Constant, Expr, Type
 from headrace.plan.views import terms
 from headrace.plan.views.sql import typing
+from headrace.plan.views.sql.parsing import unsupported
 from headrace.plan.views.sql.scope import Block
 
 _TIMES = ("timestamp", "date", "interval")
+_COLONS = {"HOUR TO MINUTE": 1, "HOUR TO SECOND": 2, "DAY TO SECOND": 2}
+_FRACTION = re.compile(r"[-+]?\d*\.\d*[1-9]\d*")
 
 
 def parsed(block: Block, text: str) -> Expr:
@@ -20,6 +25,14 @@ def parsed(block: Block, text: str) -> Expr:
 def written(block: Block, node: Any) -> Expr:
     """`INTERVAL '5' MINUTE`, `INTERVAL '1 day'` or `INTERVAL (n) DAY`."""
     unit = node.text("unit")
+    span = node.args.get("unit")
+    # Whatever the span says, `1:30` is read as hours and minutes.
+    if isinstance(span, exp.IntervalSpan) and node.this.name.count(":") != _COLONS.get(span.sql().upper()):
+        raise unsupported(f"this `INTERVAL` of `{span.sql()}`", "name each unit, as in '1 minute 30 seconds'")
+    is_apart = "second" not in (unit_named(unit) or "second") and not node.args.get("fraction_in_string")
+    if is_apart and _FRACTION.fullmatch(node.this.name):
+        message = f"SQL drops the fraction of a number that stands apart from `{unit}`"
+        raise ProgramError(message, f"write `INTERVAL '{node.this.name} {unit.lower()}'`")
     if isinstance(node.this, exp.Literal):
         return parsed(block, f"{node.this.name} {unit}")
     return arithmetic(block, "*", parsed(block, f"1 {unit}"), block.raw_value(node.this))

@@ -19,9 +19,7 @@ from headrace.plan.views.sql.sources import Source
 
 def bind_from(block: Block, first: Any, joins: list[Any]) -> None:
     """A comma binds more loosely than `JOIN`, which matters where that keeps the rows of its right side."""
-    commas = [
-        at for at, join in enumerate(joins) if not any(map(join.args.get, ("on", "using", "kind", "side", "method")))
-    ]
+    commas = [at for at, join in enumerate(joins) if _is_comma(join)]
     keeps_right = [at for at, join in enumerate(joins) if join.side in ("RIGHT", "FULL")]
     if cuts := [at for at in commas if keeps_right and at < keeps_right[-1]]:
         bind_from(block, first, joins[: cuts[-1]])
@@ -34,16 +32,38 @@ def bind_from(block: Block, first: Any, joins: list[Any]) -> None:
     with block.binding.at(first):
         if not _expands(block, first, None):
             block.relation, block.names = _source(block, first)
+    before_comma = 0
     for join in [*(first.args.get("joins") or ()), *joins]:
+        before_comma = len(block.names) if _is_comma(join) else before_comma
         with block.binding.at(join):
-            only_with(join, ("this", "on", "using", "side", "kind", "method"))
+            _check_kind(join)
             if not _expands(block, join.this, join):
-                _join(block, join)
+                _join(block, join, before_comma)
+
+
+def _is_comma(join: Any) -> bool:
+    return not any(map(join.args.get, ("on", "using", "kind", "side", "method")))
+
+
+def _check_kind(join: Any) -> None:
+    only_with(join, ("this", "on", "using", "side", "kind", "method"))
+    if join.method not in ("", "NATURAL", "ASOF") or join.kind not in ("", "INNER", "OUTER", "CROSS", "SEMI", "ANTI"):
+        raise unsupported(f"`{join.method or join.kind} JOIN`", "join on a key, or on `row_number()`")
+    if join.this.args.get("cross_apply") is not None:
+        raise unsupported("`APPLY`", "write `CROSS JOIN LATERAL (...)`, or `LEFT JOIN LATERAL (...) ON true`")
+    if join.kind in ("SEMI", "ANTI") and join.side in ("RIGHT", "FULL"):
+        raise unsupported(f"`{join.side} {join.kind} JOIN`", "put the side whose rows it keeps first")
+    if join.kind == "OUTER" and not join.side:
+        raise ProgramError("this `OUTER JOIN` does not say whose rows it keeps", "write `LEFT`, `RIGHT` or `FULL`")
 
 
 def _source(block: Block, node: Any, sees_left: bool = False) -> Source:
     binding = block.binding
     with binding.at(node):
+        if call := _call_in(node):
+            inner = Block(binding, block if sees_left else block.outer)
+            names = sources.expanded(inner, node, call, False)
+            return inner.relation, names
         if isinstance(node, exp.Lateral):
             only_with(node, ("this", "alias"))
             return sources.aliased(_source(block, node.this, sees_left), node)
@@ -71,17 +91,23 @@ def _innermost(node: Any) -> Any:
     return exp.Table() if isinstance(node, exp.Subquery) else node
 
 
-def _expands(block: Block, node: Any, join: Any) -> bool:
-    """Binds it if it is `UNNEST` or a stream function."""
+def _call_in(node: Any) -> Any:
+    """The call, if this item of `FROM` is `UNNEST` or a function that gives rows."""
     call = node.this if isinstance(node, exp.Lateral | exp.Table) else node
     is_function = isinstance(call, exp.Anonymous) and call.name.lower() not in sources.WINDOWS
-    if not is_function and not isinstance(call, exp.Unnest):
+    return call if is_function or isinstance(call, exp.Unnest) else None
+
+
+def _expands(block: Block, node: Any, join: Any) -> bool:
+    """Binds a function's rows where they need no join, since each row can be expanded where it is."""
+    if not (call := _call_in(node)):
         return False
     condition, side = (join.args.get("on"), join.side) if join else (None, "")
     is_plain = condition is None or condition == exp.true()
-    if join and (side not in ("", "LEFT") or (side and not is_plain) or join.args.get("using") or join.method):
-        raise unsupported("this join to a function's rows", "write `LEFT JOIN UNNEST(...) AS u ON TRUE`, or a comma")
-    _add_names(block, sources.expanded(block, call, node.args.get("alias") or call.args.get("alias"), bool(side)))
+    is_inner_or_left = side in ("", "LEFT") and not (join and (join.kind in ("SEMI", "ANTI") or join.method))
+    if not is_inner_or_left or (side and not is_plain) or (join and join.args.get("using")):
+        return False
+    _add_names(block, sources.expanded(block, node, call, bool(side)))
     if not is_plain:
         condition = typing.as_condition(block.value(condition), "`ON`")
         block.relation = rel.Filter(block.relation, condition)
@@ -95,9 +121,8 @@ def _add_names(block: Block, names: list[Named]) -> None:
     block.names = [*block.names, *names]
 
 
-def _join(block: Block, join: Any) -> None:
-    if join.method not in ("", "NATURAL", "ASOF") or join.kind not in ("", "INNER", "OUTER", "CROSS", "SEMI", "ANTI"):
-        raise unsupported(f"`{join.method or join.kind} JOIN`", "join on a key, or on `row_number()`")
+def _join(block: Block, join: Any, before_comma: int) -> None:
+    """`USING` and `NATURAL` do not see the first `before_comma` names."""
     right, left_order = Block(block.binding, block.outer), block.order
     if join.this.args.get("joins"):
         bind_from(right, join.this, [])
@@ -105,7 +130,9 @@ def _join(block: Block, join: Any) -> None:
     else:
         right.relation, right.names = _source(block, join.this, sees_left=True)
     kind: Any = join.kind.lower() if join.kind in ("SEMI", "ANTI") else (join.side or "inner").lower()
-    left_names, shared = block.names, _shared_columns(block, right, join)
+    left = Block(block.binding, block.outer)
+    left.names = block.names[before_comma:]
+    left_names, shared = block.names, _shared_columns(left, right, join)
     _add_names(block, right.names)
     signs = ["=="] * len(shared)
     if shared and join.method == "ASOF":

@@ -65,7 +65,8 @@ class ViewText:
     def span(self, node: Any) -> Span:
         """Only names, literals and calls know their place, so a node's is that of those inside it."""
         while node is not None:
-            if places := [(part.meta["start"], part.meta["end"]) for part in node.walk() if "start" in part.meta]:
+            # The `*` that a bare `FROM` stands for claims to be at 0.
+            if places := [(part.meta["start"], part.meta["end"]) for part in node.walk() if part.meta.get("start")]:
                 return self._written.span_of(min(places)[0], max(end for _, end in places) + 1)
             node = node.parent
         return self._written.body
@@ -106,6 +107,11 @@ def _with_namespaces(tokens: list[Token]) -> Iterator[Token]:
         else:
             yield first
             at += 1
+
+
+def parts_of_row(node: Any) -> list[Any]:
+    """`a` and `b` of `(a, b)`. Any other value is a row of one."""
+    return list(node.expressions) if isinstance(node, exp.Tuple) and node.expressions else [node]
 
 
 def unsupported(what: str, alternative: str) -> ProgramError:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from headrace.errors import ProgramError
-from headrace.plan.expressions import Call, Column, Constant, Expr, Type
+from headrace.plan.expressions import Call, Column, Constant, Expr, Type, children
 from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
 from headrace.plan.views.sql import select, sources, typing
@@ -84,7 +84,12 @@ def _union(block: Block, branches: list[tuple[rel.Relation, list[Expr]]], what: 
 def _literals(result: Result) -> list[Expr]:
     """Its columns, but a literal as itself, so that it can take the other side's type."""
     computed: dict[Any, Expr] = dict(result.relation.values) if isinstance(result.relation, rel.Map) else {}
-    return [value if isinstance(value := computed.get(own), Constant) else own for own in sources.values_of(result)]
+    return [value if _is_literal(value := computed.get(own, own)) else own for own in sources.values_of(result)]
+
+
+def _is_literal(value: Expr) -> bool:
+    is_array = isinstance(value, Call) and value.name == "list_value"
+    return isinstance(value, Constant) or (is_array and all(map(_is_literal, children(value))))
 
 
 def _by_precedence(node: Any) -> Any:

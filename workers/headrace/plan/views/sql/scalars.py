@@ -55,7 +55,7 @@ def _value(block: Block, node: Any) -> Expr:
         case exp.EQ() | exp.NEQ() | exp.LT() | exp.LTE() | exp.GT() | exp.GTE():
             return comparisons.comparison(block, SIGNS[type(node)], node.this, node.expression)
         case exp.NullSafeEQ() | exp.NullSafeNEQ():
-            equal = terms.same(*typing.unified([bind(node.this), bind(node.expression)], "the two sides"))
+            equal = comparisons.same(block, node.this, node.expression)
             return equal if isinstance(node, exp.NullSafeEQ) else terms.negation(equal)
         case exp.Is():
             return _negated_if(node, _is(block, node))

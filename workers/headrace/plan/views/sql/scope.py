@@ -160,7 +160,9 @@ class Block:
         names = [named for block in self.with_outers() for named in block.names if not named.is_hidden]
         if table is None:
             hint = choices(name, [named.name for named in names], "columns") if names else "add a `FROM`"
-            return ProgramError(f"there is no column `{name}`", f"{hint}; text goes in 'single quotes'")
+            return ProgramError(
+                f"there is no column `{name}`", f"{hint.removesuffix('.')}; text goes in 'single quotes'"
+            )
         if own := [named.name for named in names if (named.table or "").lower() == table.lower()]:
             return ProgramError(f"`{table}` has no column `{name}`", choices(name, own, "columns"))
         tables = list(dict.fromkeys(named.table for named in names if named.table))

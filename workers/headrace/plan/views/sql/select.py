@@ -141,7 +141,7 @@ def _group(block: Block, node: Any, items: list[Item], later: list[Any]) -> None
     if not (group or calls or node.args.get("having")):
         return
     sets = _key_sets(block, group, items, node) if group else [()]
-    if group and group.args.get("all") and not (calls or sets[0]):
+    if group and group.args.get("all") and not group.expressions and not (calls or sets[0]):
         return
     if len(sets) == 1:
         sets = [(*sets[0], *_dependents(block, sets[0], items, later))]
@@ -193,11 +193,22 @@ def _key_sets(block: Block, group: Any, items: list[Item], node: Any) -> list[gr
 
     with block.binding.at(group):
         only_with(group, ("expressions", "all"))
-        if not group.args.get("all"):
-            return grouping_sets.sets_of(group.expressions, bind)
-    plain = [item for _, item in items if isinstance(item, Expr) or not _aggregates_in(block, [item])]
-    keys = (_key_for_all(block, item, node) for item in plain if isinstance(item, Expr) or not _windows_in([item]))
-    return [tuple(filter(None, keys))]
+        if group.expressions or not group.args.get("all"):
+            sets = grouping_sets.sets_of(group.expressions, bind)
+            is_distinct = group.args.get("all") is False
+            return list({frozenset(own): own for own in sets}.values()) if is_distinct else sets
+    plain = [item for _, item in items if isinstance(item, Expr) or not _comes_after_grouping(block, item, set())]
+    return [tuple(filter(None, (_key_for_all(block, item, node) for item in plain)))]
+
+
+def _comes_after_grouping(block: Block, item: Any, seen: set[int]) -> bool:
+    """Whether it has an aggregate or a window function, itself or by an alias."""
+    if _aggregates_in(block, [item]) or _windows_in([item]):
+        return True
+    seen.add(id(item))
+    columns = _own([item], lambda part: isinstance(part, exp.Column))
+    aliased = (matching(c.name, block.aliases) for c in columns if not c.table and not block.find(None, c.name))
+    return any(_comes_after_grouping(block, other, seen) for other in aliased if other and id(other) not in seen)
 
 
 def _key_for_all(block: Block, item: Any, node: Any) -> Expr | None:
@@ -283,6 +294,8 @@ def order_of(block: Block, node: Any, columns: tuple[Column, ...], bind: Callabl
 def limited(block: Block, node: Any, result: Result) -> Result:
     limit, offset = node.args.get("limit"), node.args.get("offset")
     with block.binding.at(limit or offset or node):
+        if any(clause and clause.expressions for clause in (limit, offset)):
+            raise unsupported("`LIMIT ... BY`", "write `QUALIFY row_number() OVER (PARTITION BY k ORDER BY x) <= n`")
         options = limit and limit.args.get("limit_options")
         if options and options.args.get("percent"):
             raise unsupported("a limit in percent", "filter on `percent_rank()` with `QUALIFY`")

@@ -72,8 +72,8 @@ def by_name(block: Block, name: str) -> Source:
         lags = {columns[position]: lag for position, lag in view.lags_us.items()}
         unique = () if view.key is None else (tuple(columns[position] for position in view.key),)
         time = (binding.variables.new(Type.LONG),) * view.adds_only
-        json_fields = tuple(columns[position] for position in view.json_fields)
-        scan = rel.Scan(found, "view", columns + time, view.adds_only, unique, lags_us=lags, json_fields=json_fields)
+        places = dict(zip(columns, view.json_places, strict=False))
+        scan = rel.Scan(found, "view", columns + time, view.adds_only, unique, lags_us=lags, json_places=places)
         block.order += tuple(replace(key, column=columns[key.column.index]) for key in view.order)
         if view.is_sorted and not view.order:
             # No relation has this column, so what depends on the order is refused.
@@ -197,10 +197,13 @@ def unnested(block: Block, items: Expr, keeps_empty: bool = False) -> tuple[Colu
     return item, position
 
 
-def expanded(block: Block, node: Any, alias: Any, keeps_empty: bool) -> list[Named]:
-    """`UNNEST` or a stream function, over the block's rows."""
+def expanded(block: Block, source: Any, node: Any, keeps_empty: bool) -> list[Named]:
+    """`UNNEST` or a stream function, over the block's rows. `source` is the item of `FROM` that holds the call."""
+    if source is not node:
+        only_with(source, ("this", "alias", "joins", "ordinality"))
+    alias = source.args.get("alias") or node.args.get("alias")
     table, given = (alias.name, [column.name for column in alias.columns]) if alias else (None, [])
-    ordinal = node.args.get("offset")
+    ordinal = node.args.get("offset") or source.args.get("ordinality")
     if isinstance(node, exp.Unnest):
         only_with(node, ("expressions", "alias", "offset"))
         if len(node.expressions) != 1:
@@ -220,6 +223,8 @@ def expanded(block: Block, node: Any, alias: Any, keeps_empty: bool) -> list[Nam
     if ordinal:
         written = ordinal.name if isinstance(ordinal, exp.Identifier) else "ordinality"
         names.append(Named(table, given.pop(0) if given else written, position))
+    if given:
+        raise ProgramError(f"`{table}` has fewer columns than are named", "name fewer, or add `WITH ORDINALITY`")
     return names
 
 

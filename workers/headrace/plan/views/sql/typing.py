@@ -4,7 +4,6 @@ import re
 import struct
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any
 
 from headrace.errors import ProgramError
@@ -18,16 +17,19 @@ from headrace.plan.views import terms
 _REALS = (Type.FLOAT, Type.DOUBLE)
 _WHOLE_NUMBER = re.compile(r"[-+]?[0-9]+")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?")
+_NUMERAL = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "on", "1"], True)
 _TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "off", "0"], False)
 
 
 def number(text: str) -> Expr:
     text = text.replace("_", "")
+    if not _NUMERAL.fullmatch(text):
+        raise ProgramError("this is not a number", "write it as 12, 1.5 or 1.5e3")
     whole, point, fraction = text.partition(".")
     digits = max(len((whole + fraction).lstrip("0")), len(fraction), 1)
     if not re.fullmatch(r"\d*\.?\d*", text) or digits > MAX_PRECISION:
-        if abs(real := float(Decimal(text))) == float("inf"):
+        if abs(real := float(text)) == float("inf"):
             raise ProgramError("this number is too large for a double", "write a smaller one")
         return Constant(real, type=Type.DOUBLE)
     value = int(whole + fraction)

@@ -14,7 +14,7 @@ from headrace.plan.views import terms
 from headrace.plan.views.circuit import DAY_US, Frame, Measure, SortKey
 from headrace.plan.views.sql import aggregates, intervals, ordering, typing
 from headrace.plan.views.sql.ordering import Order
-from headrace.plan.views.sql.parsing import only_with, unsupported
+from headrace.plan.views.sql.parsing import only_with, parts_of_row, unsupported
 from headrace.plan.views.sql.scope import Block, matching
 
 _RANKINGS: Final = ("row_number", "rank", "dense_rank")
@@ -83,6 +83,8 @@ class WindowBinder:
         # The name of the ties that each group's operator must break.
         self._ties: dict[Group, int] = {}
         self._tie_name: int | None = None
+        # For each `nth_value` of a whole partition: a running count, and what marks the row that it picks.
+        self._picks: list[tuple[rel.Over, Column, Expr]] = []
 
     def bind_all(self, nodes: list[Any]) -> None:
         block, windows, values = self._block, {}, {}
@@ -98,7 +100,8 @@ class WindowBinder:
 
     def _window(self, node: Any) -> _Window:
         block, parts, written = self._block, self._resolved(node, ()), aggregates.taken_apart(node.this)
-        keys = tuple(dict.fromkeys(block.columns_for(map(block.value, parts.get("partition_by", ())))))
+        partition = [part for key in parts.get("partition_by", ()) for part in parts_of_row(key)]
+        keys = tuple(dict.fromkeys(block.columns_for(map(block.value, partition))))
         self._order = aggregates.sort_keys(block, parts["order"].expressions if "order" in parts else [])
         name = written.name.lower() if written else ""
         name = {"first": "first_value", "last": "last_value"}.get(name, name)
@@ -115,7 +118,8 @@ class WindowBinder:
                 self._tie_names.setdefault(window.peers, name)
         for peers, own in tied.items():
             wholes = sum(not window.counts_rows and window.frame == _WHOLE for window in own)
-            if sum(window.counts_rows for window in own) > 1 or 0 < wholes < len(own):
+            picks_by_number = any(window.name == "nth_value" and window.frame == _WHOLE for window in own)
+            if sum(window.counts_rows for window in own) > 1 or 0 < wholes < len(own) or picks_by_number:
                 self._numbers[peers] = rel.count_of_rows(self._block.variables)
 
     def _add_operators(self) -> None:
@@ -131,6 +135,8 @@ class WindowBinder:
             ties = rel.Ties(self._tie_names[partition, order], tuple(columns))
             block.relation = rel.Over(block.relation, peers, _RUNNING, measures=(number,), ties=ties)
             columns.append(number[0])
+        for counting, mark, test in self._picks:
+            block.relation = rel.Map(counting.with_inputs(block.relation), ((mark, test),))
         rows = block.relation
         # Rankings come last, where a filter on one can make it a top list.
         for group, found in sorted(self._groups.items(), key=lambda group: group[0][3]):
@@ -252,11 +258,14 @@ class WindowBinder:
         value, *default = typing.unified(values[:1] + values[2:], "the value and its default")
         only = self._block.column_for(terms.is_present(value)) if ignores_nulls else None
         measure = Measure(name.removesuffix("_value"), (self._block.column_for(value),), value.type, only)
+        clock = measure.arguments[0].clock
         if name == "nth_value":
+            position = typing.whole_constant(values[1], "the position", 1)
+            if frame == _WHOLE:
+                return on_clock(self._nth_of_all(measure, position), clock)
             if frame.end is None:
                 raise unsupported("`nth_value` up to the end of a partition", "pick the row by `row_number()`")
-            return self._keep(replace(measure, parameter=typing.whole_constant(values[1], "the position", 1)), frame)
-        clock = measure.arguments[0].clock
+            return on_clock(self._keep(replace(measure, parameter=position), frame), clock)
         if name not in ("lag", "lead"):
             return on_clock(self._keep(measure, frame), clock)
         if values[1:] and isinstance(given := values[1], Constant) and type(given.value) is int and given.value < 0:
@@ -272,6 +281,14 @@ class WindowBinder:
             return found
         is_missing = terms.compare("==", self._keep(replace(count, only=only), frame), terms.whole(0))
         return terms.choose(is_missing, default[0], found)
+
+    def _nth_of_all(self, measure: Measure, position: int) -> Column:
+        variables = self._block.variables
+        count, mark = rel.count_of_rows(variables, measure.only), variables.new(Type.BOOL)
+        counting = rel.Over(self._block.relation, self._keys, _RUNNING, measures=(count,), order=self._order)
+        test = terms.all_of(filter(None, [measure.only, terms.compare("==", count[0], terms.whole(position))]))
+        self._picks.append((counting, mark, test))
+        return self._keep(replace(measure, function="first", only=mark), _WHOLE)
 
 
 def _tile(number: int, size: int, tiles: int) -> int:
