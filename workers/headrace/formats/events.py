@@ -11,7 +11,7 @@ from headrace.formats.fields import from_data, missing, shown
 from headrace.formats.json.fast import object_writer
 from headrace.formats.options import Options
 from headrace.formats.records import BadRecord
-from headrace.formats.times import TimeReader, event_time_ms, time_reader
+from headrace.formats.times import TimeReader, event_time_ms, time_reader, with_written_times
 from headrace.formats.tombstones import PrimaryKeys, record_fields
 from headrace.plan.expressions import Type
 from headrace.plan.model import Stream, Topology
@@ -38,9 +38,9 @@ class Event(msgspec.Struct, gc=False):
 
 
 class Shape:
-    """Checks data against one stream's fields."""
+    """Checks data against one stream's fields. With `times`, dates may be spelled as in a file."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, times: TimeReader | None = None) -> None:
         self.name = stream.name
         source = next(iter(stream.sources), None)
         self.fields = record_fields(stream, source)
@@ -59,7 +59,7 @@ class Shape:
         self.required = all(
             Options(source, stream.fields).flag(name, True) for source in stream.sources for name in _MAY_BE_MISSING
         )
-        self._converters = [from_data(field) for field in self.fields]
+        self._converters = [with_written_times(f, from_data(f), times) if times else from_data(f) for f in self.fields]
         self._all_may_nest = all(f.type in (Type.OBJECT, Type.STRING) or f.type.is_nested for f in self.fields)
         self._has_text = any(field.type is Type.STRING for field in self.fields)
 
@@ -126,11 +126,11 @@ class Shape:
 class Shapes(dict[str, Shape]):
     """By the name of a stream. Looking up any other name raises `RowError`."""
 
-    def __init__(self, topology: Topology) -> None:
-        self._topology = topology
+    def __init__(self, topology: Topology, times: TimeReader | None = None) -> None:
+        self._topology, self._times = topology, times
 
     def __missing__(self, name: str) -> Shape:
-        self[name] = Shape(find_stream(self._topology, name))
+        self[name] = Shape(find_stream(self._topology, name), self._times)
         return self[name]
 
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from typing import Any, Final, Literal, NamedTuple
 
 from headrace.formats.fields import shown
 from headrace.formats.records import BadRecord
-from headrace.functions.instants import is_unsettled
+from headrace.formats.scalars import Converter
+from headrace.functions.instants import from_date, from_datetime, is_unsettled
 from headrace.functions.zones import find_zone
 from headrace.plan.expressions import Field, Type
 from headrace.plan.model import Source
@@ -22,6 +23,8 @@ LAST_MS: Final = 253_402_300_799_999
 NANOSECONDS_IN: Final = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 # The numbers that are milliseconds beyond doubt: the years 1977 to 2286.
 PLAIN_MS: Final = range(220_000_000_000, 10**13)
+# The digits of a fraction that Python's parsers would drop.
+BEYOND_MICROSECONDS: Final = re.compile(r"[.,][0-9]{6}0*+[1-9]")
 
 _YEAR_1980_S: Final = 315_532_800
 _HINT = "write epoch milliseconds, or ISO 8601 such as 2026-03-01T09:30:00Z"
@@ -39,6 +42,10 @@ _DOTTED_TIME = re.compile(r"(?<=[0-9][T ])([0-9]{1,2})\.([0-9]{2})(?:\.([0-9]{2}
 
 class AmbiguousDate(BadRecord):
     """Such as 01/02/2026."""
+
+
+class _NotATime(BadRecord):
+    """Text that is no date in any spelling."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,44 @@ def time_reader(source: Source, fields: Sequence[Field], given: TimeReader = eve
         in_us = TimeReader(given.order, given.zone, "microseconds")
         return lambda us: us // 1000 if type(us) is int and 0 <= us <= LAST_MS * 1000 else in_us(us)
     return TimeReader(given.order, given.zone, source.options.get("time.unit", given.unit))
+
+
+def with_written_times(field: Field, convert: Converter, reader: TimeReader) -> Converter:
+    """For a file, whose `date` and `timestamp` fields may be spelled as its events' times are."""
+    if field.type not in (Type.DATE, Type.TIMESTAMP):
+        return convert
+    is_zoned = field.type is Type.TIMESTAMP and reader.zone is not UTC
+
+    def read(value: Any) -> Any:
+        try:
+            held = convert(value)
+        except BadRecord:
+            if (held := _held(field, value, reader)) is None:
+                raise
+            return held
+        return placed if is_zoned and (placed := _held(field, value, reader)) is not None else held
+
+    return read
+
+
+def _held(field: Field, value: Any, reader: TimeReader) -> int | None:
+    """As a row holds it. None for what is no date, and for what the field could hold only in part."""
+    if not isinstance(value, str) or _NUMBER.fullmatch(text := value.strip()) or BEYOND_MICROSECONDS.search(text):
+        return None
+    try:
+        written = moment(text, reader.order)
+        # The century of an event is this one, but that of a birthday may not be.
+        if f"{written.year:04}" not in text:
+            raise BadRecord("bad-time", f"the date {shown(text)} has no century", "write its year with four digits")
+        if field.type is Type.DATE:
+            return from_date(written.date()) if written.time() == time() else None
+        return from_datetime(written if written.tzinfo else _in_zone(written, reader.zone))
+    except _NotATime:
+        return None
+    except BadRecord as error:
+        raise type(error)(error.cause, f"`{field.name}`: {error.message}", error.hint) from None
+    except ValueError:
+        return None
 
 
 class PlainTimes(NamedTuple):
@@ -172,7 +217,7 @@ def _spelled(text: str, day_first: bool, year_first: bool = False) -> datetime:
                 return first
         except (ValueError, OverflowError):
             pass
-    raise BadRecord("bad-time", f"{shown(text)} is not a time", _HINT)
+    raise _NotATime("bad-time", f"{shown(text)} is not a time", _HINT)
 
 
 def _zone(name: str | None, offset_s: int | None) -> Any:

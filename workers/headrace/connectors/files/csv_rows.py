@@ -13,6 +13,7 @@ from headrace.formats.events import Event, Shape
 from headrace.formats.fields import BOUNDS, REALS, from_text, shown
 from headrace.formats.json_text import parse
 from headrace.formats.records import MAX_RECORD_BYTES, BadRecord
+from headrace.formats.times import with_written_times
 from headrace.plan.expressions import Field, Type
 
 # The header, and the decimal mark, are looked for in these first lines.
@@ -38,7 +39,10 @@ def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading)
     if header.time is None:
         reading.warn(f"{file} has no `time` column, so its rows all come at the start; --time-column names another")
     decimal = reading.decimal or _decimal_mark(body, header, shape)
-    readers = [_cell_reader(field, decimal, header.delimiter) for field in shape.fields]
+    readers = [
+        with_written_times(field, _cell_reader(field, decimal, header.delimiter), reading.time_ms)
+        for field in shape.fields
+    ]
     for number, cells in _rows(chain(body, lines), file, header):
         try:
             _check(cells, header)

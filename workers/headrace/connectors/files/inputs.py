@@ -23,7 +23,7 @@ class Inputs(ExitStack):
 
     def __init__(self, specs: Sequence[str], topology: Topology, reading: Reading) -> None:
         super().__init__()
-        self._specs, self._shapes, self._reading = specs, Shapes(topology), reading
+        self._specs, self._shapes, self._reading = specs, Shapes(topology, reading.time_ms), reading
         self._timed = timed_streams(topology)
         self._files: list[TextIO] = []
         self._readers: list[Iterator[Event]] = []

@@ -24,7 +24,7 @@ def read_events(
     for number, line in enumerate(lines, 1):
         if not (text := line.strip()):
             continue
-        if is_first and (text == "{" or (text[0] == "[" and not shape)):
+        if is_first and (text in ("{", "[", "[{") or (text[0] == "[" and not shape)):
             hint = "write one object a line, as `jq -c '.[]'` does for an array and `jq -c .` for objects"
             raise HeadraceError(f"{file} is not JSON Lines: line {number} starts an array or a longer object", hint)
         is_first = False
