@@ -10,6 +10,7 @@ import pytest
 
 from headrace.errors import Outage, ProgramError
 from headrace.formats.codec import BadRecord
+from headrace.load import load_text
 from tests.formats.avro_records import avro, parsed, schema
 from tests.formats.records import read, record, sink, source, table, write
 
@@ -361,3 +362,100 @@ def test_debezium_reads_nanoseconds_as_avro_does(registry, type, expected):
     definition = schema(op="string", after=schema("Row", x=logical("long", "timestamp-nanos")))
     value = avro(definition, {"op": "c", "after": {"x": 10**12}}, registry.add("o", definition))
     assert read(source(f"x {type}", f"map.type='debezium', {registry.option}"), value) == [(expected,)]
+
+
+CENTS = {"type": "bytes", "logicalType": "decimal", "precision": 4, "scale": 2}
+BINARY_ID = {"type": "fixed", "name": "Id", "size": 16, "logicalType": "uuid"}
+
+
+@pytest.mark.parametrize(
+    ("avro_type", "default", "type", "expected"),
+    [
+        (logical("long", "timestamp-micros"), 1_000_000, "timestamp", 1_000_000),
+        (logical("long", "timestamp-micros"), 1_000_000, "long", 1000),
+        ([logical("long", "timestamp-nanos"), "null"], 1000, "timestamp", 1),
+        (logical("int", "date"), 1, "date", 1),
+        (logical("int", "time-millis"), 0, "string", "00:00:00"),
+        (CENTS, "\xff", "decimal(4,2)", -1),
+        (CENTS | {"type": "fixed", "name": "Cents", "size": 2}, "\0002", "decimal(4,2)", 50),
+        ("bytes", "abcd", "bytes", b"abcd"),
+        ("double", "Infinity", "double", float("inf")),
+        ({"type": "array", "items": logical("int", "date")}, [2], "array<date>", [2]),
+        (
+            schema("Stay", start=logical("int", "date"), end={"type": logical("int", "date"), "default": 4}),
+            {"start": 3},
+            "struct<start date, `end` date>",
+            [3, 4],
+        ),
+    ],
+)
+def test_a_default_is_read_and_written_as_a_value_of_its_type(registry, avro_type, default, type, expected):
+    old, new = schema(n="int"), schema(n="int", x={"type": avro_type, "default": default})
+    written = f'map.schema.def="""{json.dumps(new)} """'
+    value = avro(old, {"n": 1}, registry.add("S-value", old))
+    assert read(source(f"x {type}", f"{registry.options}, {written}"), value) == [(expected,)]
+    (value,) = write(sink("n int", f"{AVRO}, {written}"), (1,))
+    assert read(source(f"x {type}", f"{AVRO}, {written}"), value) == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    ("avro_type", "type", "ours", "sent"),
+    [
+        (logical("int", "time-millis"), "long", 86_399_999, 86_399_999),
+        (logical("int", "time-millis"), "long", 90_000_000, None),
+        (logical("int", "time-millis"), "long", -1, None),
+        (logical("long", "time-micros"), "timestamp", 1_772_407_800_250_001, None),
+        (logical("long", "time-micros"), "string", "00:00:00.000001000Z", 1),
+        (logical("long", "time-micros"), "string", "00:00:00.000001001", None),
+        (logical("long", "time-micros"), "string", "09:30:00+01:00", None),
+        (logical("long", "timestamp-micros"), "double", 1_772_407_800_250.001, 1_772_407_800_250_001),
+        (logical("long", "timestamp-micros"), "decimal(9,3)", -1001, -1001),
+        (logical("long", "timestamp-micros"), "double", 1.0004, None),
+        (logical("long", "timestamp-micros"), "bool", True, None),
+        (logical("long", "timestamp-nanos"), "string", "1969-12-31T23:59:59.999999999Z", -1),
+        (logical("long", "timestamp-nanos"), "string", "1970-01-01T01:00:00.0000001+01:00", 100),
+        (logical("long", "timestamp-nanos"), "string", "1970-01-01T00:00:00.0000000001Z", None),
+    ],
+)
+def test_a_sink_writes_all_of_a_time_or_none(avro_type, type, ours, sent):
+    expected = "unwritable" if sent is None else avro(schema(x=avro_type["type"]), {"x": sent})
+    assert write(sink(f"x {type}", inline(schema(x=avro_type))), (ours,)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("union", "type", "ours", "expected"),
+    [
+        (["double", "long"], "long", 5, b"\x02\x0a"),
+        (["float", "int"], "int", 5, b"\x02\x0a"),
+        ([logical("int", "date"), logical("long", "timestamp-micros")], "timestamp", 0, b"\x02\x00"),
+        (["string", logical("long", "timestamp-nanos")], "timestamp", 1, b"\x02\xd0\x0f"),
+    ],
+)
+def test_a_union_takes_the_values_own_kind_before_another_that_holds_it(union, type, ours, expected):
+    assert write(sink(f"x {type}", inline(schema(x=union))), (ours,)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("avro_type", "type", "ours", "sent"),
+    [
+        (BINARY_ID, "string", ID, UUID(ID).bytes),
+        ({"type": "bytes", "logicalType": "decimal", "scale": 2}, "decimal(38,2)", -1, b"\xff"),
+        (logical("string", "date"), "date", 1, "1970-01-02"),
+        (logical("string", "timestamp-millis"), "timestamp", 1000, "1970-01-01T00:00:00.001Z"),
+        (CENTS | {"type": "string"}, "decimal(4,2)", 5, "0.05"),
+        (logical("long", "date"), "long", 5, 5),
+        (logical("long", "time-millis"), "long", 5, 5),
+    ],
+)
+def test_a_rare_logical_type_gives_a_column_that_goes_both_ways(avro_type, type, ours, sent):
+    options, value = inline(schema(x=avro_type)), avro(schema(x=avro_type), {"x": sent})
+    (field,) = load_text(f"CREATE SOURCE S WITH (type='kafka', {options});").streams["S"].fields
+    assert field.type.value == type
+    assert read(source(f"x {type}", options), value) == [(ours,)]
+    assert write(sink(f"x {type}", options), (ours,)) == [value]
+
+
+def test_a_uuid_of_16_bytes_also_goes_in_a_bytes_column():
+    options, data = inline(schema(x=BINARY_ID)), UUID(ID).bytes
+    assert read(source("x bytes", options), data) == [(data,)]
+    assert write(sink("x bytes", options), (data,)) == [data]

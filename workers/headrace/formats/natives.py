@@ -12,6 +12,7 @@ from headrace.functions.values import shorten_float32, to_float32
 
 # A double is good for 15 digits. If those end in zeros after the point, what follows is noise, as in 0.1 + 0.2.
 _BEFORE_NOISE: Final = re.compile(r"-?[0-9]+\.[0-9]*000(e-[0-9]+)?")
+_NANOSECONDS: Final = re.compile(r"(?<=[.,][0-9]{6})([0-9]{1,3})0*+(?![0-9])")
 
 
 def as_moment(value: Any) -> datetime:
@@ -20,9 +21,23 @@ def as_moment(value: Any) -> datetime:
         return instants.to_datetime(instants.parse_timestamp(value))
     if isinstance(value, datetime):
         return value
-    return instants.to_datetime(
-        instants.from_date(value) * instants.DAY_US if isinstance(value, date) else value * 1000
-    )
+    if type(value) is int:
+        return instants.to_datetime(value * 1000)
+    if isinstance(value, date):
+        return instants.to_datetime(instants.from_date(value) * instants.DAY_US)
+    numerator, denominator = as_decimal(value, 3).as_integer_ratio()
+    if 1000 % denominator:
+        raise ValueError("it is finer than a microsecond")
+    return instants.to_datetime(numerator * 1000 // denominator)
+
+
+def as_nanoseconds(value: Any) -> int:
+    """Since 1970. Only text can hold the last three digits."""
+    if type(value) is datetime:
+        return instants.from_datetime(value) * 1000
+    if isinstance(value, str) and (found := _NANOSECONDS.search(value)):
+        return as_nanoseconds(value[: found.start()] + value[found.end() :]) + int(found[1].ljust(3, "0"))
+    return instants.from_datetime(as_moment(value)) * 1000
 
 
 def as_date(value: Any) -> date:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Final
+from uuid import UUID
 
 import msgspec
 
@@ -232,6 +233,8 @@ def read_base64(text: str) -> bytes:
 
 def _bytes(value: Any, _: Type) -> bytes:
     if not isinstance(value, str | bytes):
+        if isinstance(value, UUID):
+            return value.bytes
         raise TypeError
     return read_base64(value) if isinstance(value, str) else value
 

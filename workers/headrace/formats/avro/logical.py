@@ -6,6 +6,7 @@ a field that nobody reads. Here such a value stays a count, text or bytes, for i
 
 from collections.abc import Callable
 from typing import Any, Final
+from uuid import UUID
 
 from fastavro.read import LOGICAL_READERS
 
@@ -15,6 +16,7 @@ from headrace.functions import decimals, instants
 # fastavro has one table of readers for the process, so ours have names of their own.
 _PREFIX: Final = "headrace-"
 _LONGEST_DECIMAL_BYTES: Final = 1000
+_UUID_BYTES: Final = 16
 _DAY_MS: Final = instants.DAY_US // 1000
 
 _Reader = Callable[[Any, Any, Any], Any]
@@ -23,6 +25,17 @@ _Reader = Callable[[Any, Any, Any], Any]
 def with_own_readers(part: dict[str, Any]) -> dict[str, Any]:
     """For each object in a schema's JSON. A logical type with no reader here is read as the type that it annotates."""
     return part | {"logicalType": f"{_PREFIX}{part['logicalType']}"} if "logicalType" in part else part
+
+
+def logical_type(schema: Any) -> str | None:
+    """None also for one on a type that it can't annotate, which Avro's specification says to ignore."""
+    name = schema.get("logicalType")
+    return name if name and f"{schema['type']}-{name}" in _READERS else None
+
+
+def meaning_of(value: Any, schema: Any) -> Any:
+    """What a value of the annotated type stands for."""
+    return _READERS[f"{schema['type']}-{name}"](value, schema, None) if (name := logical_type(schema)) else value
 
 
 def _decimal(data: bytes, schema: Any, _: Any) -> Any:
@@ -62,5 +75,6 @@ _READERS: Final[dict[str, _Reader]] = {
     **dict.fromkeys(["long-timestamp-nanos", "long-local-timestamp-nanos"], lambda count, *_: Nanoseconds(count)),
     "bytes-decimal": _decimal,
     "fixed-decimal": _decimal,
+    "fixed-uuid": lambda data, *_: UUID(bytes=data) if len(data) == _UUID_BYTES else data,
 }
 LOGICAL_READERS.update({name.replace("-", f"-{_PREFIX}", 1): read for name, read in _READERS.items()})

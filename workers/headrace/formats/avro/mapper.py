@@ -31,7 +31,7 @@ def reader(options: Options, paths: Paths) -> Mapping:
     if own and (record := own.record(wanted)) and required:
         check_members(options, paths, [member["name"] for member in record["fields"]])
     # Beside a registry, `schema.def` is the reader's schema: its defaults and aliases bridge versions.
-    target = own.record(wanted) if own and schemas.registry else None
+    target = own.target(wanted) if own and schemas.registry else None
 
     def flat_reader_of(schema: Schema, header: bytes, batching: Batching) -> DecodeBatch | None:
         is_simple = not (schema.is_union or target or any(paths)) and is_named(schema.branches[0], wanted)

@@ -11,9 +11,11 @@ from fastavro import parse_schema
 from fastavro.schema import SchemaParseException, UnknownType
 
 from headrace.connectors.registry.client import Definition
-from headrace.formats.avro.logical import with_own_readers
+from headrace.formats.avro.defaults import as_read, as_written, convert_defaults
+from headrace.formats.avro.logical import logical_type, with_own_readers
 from headrace.formats.debezium.values import PLAIN, Encoding
 from headrace.formats.options import Options
+from headrace.language.types import MAX_PRECISION
 from headrace.plan.expressions import Type
 
 _SHAPE: Final = 'one looks like {"type": "record", "name": "Order", "fields": [{"name": "id", "type": "long"}]}'
@@ -40,6 +42,8 @@ class Schema:
     named: dict[str, Any]
     # The branches as records are read by them.
     readable: list[Any]
+    # The branches as a reader's schema, whose defaults have their logical types.
+    targets: list[Any]
 
     @cached_property
     def is_bytes(self) -> bool:
@@ -57,10 +61,17 @@ class Schema:
         records = [branch for branch in self.branches if is_named(branch, name if self.is_union else None)]
         return records[0] if len(records) == 1 else None
 
+    def target(self, name: str | None) -> Any:
+        """That record type as a reader's schema."""
+        return (record := self.record(name)) and self.targets[self.branches.index(record)]
+
 
 def parse(definition: Definition) -> Schema:
     branches, is_union, named = _parsed(definition, dict)
-    return Schema(branches, is_union, named, _parsed(definition, with_own_readers)[0])
+    convert_defaults(branches, named, as_written)
+    targets, _, named_targets = _parsed(definition, dict)
+    convert_defaults(targets, named_targets, as_read)
+    return Schema(branches, is_union, named, _parsed(definition, with_own_readers)[0], targets)
 
 
 def parsed_marks(named: dict[str, Any]) -> dict[str, Any]:
@@ -163,7 +174,10 @@ def column_type(schema: Any, named: dict[str, Any], within: tuple[str, ...] = ()
     if isinstance(schema, str):
         return column_type(named[schema], named, within) if schema in named else _COLUMN_TYPES.get(schema, Type.OBJECT)
     if (logical := schema.get("logicalType")) == "decimal":
-        return Type.decimal(schema["precision"], schema.get("scale", 0)) if schema["precision"] <= 38 else Type.STRING
+        precision = schema.get("precision") or MAX_PRECISION
+        return Type.decimal(precision, schema.get("scale") or 0) if precision <= MAX_PRECISION else Type.STRING
+    # A logical type on a type that it can't annotate is only a hint, and holds for text such as 2026-03-01.
+    logical = logical if schema["type"] == "string" else logical_type(schema)
     match schema["type"]:
         case "array":
             return Type.array(column_type(schema["items"], named, within))

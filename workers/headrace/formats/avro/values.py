@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from datetime import date, datetime, time
-from decimal import Decimal
 from typing import Any, Final
 from uuid import UUID
 
 from fastavro.validation import validate
 
+from headrace.formats.avro.logical import logical_type
 from headrace.formats.avro.schemas import parsed_marks
-from headrace.formats.natives import as_bytes, as_date, as_decimal, as_moment, as_real, as_text
+from headrace.formats.natives import as_bytes, as_date, as_decimal, as_moment, as_nanoseconds, as_real, as_text
 from headrace.formats.records import BadRecord
-from headrace.functions import decimals, instants
+from headrace.formats.times import BEYOND_MICROSECONDS
+from headrace.functions import instants
+from headrace.language.types import MAX_PRECISION
 
 
 def to_avro(value: Any, schema: Any, named: dict[str, Any]) -> Any:
@@ -22,7 +24,8 @@ def to_avro(value: Any, schema: Any, named: dict[str, Any]) -> Any:
         branches = [branch for branch in schema if branch != "null"]
         return to_avro(value, branches[0], named) if len(branches) == 1 else _in_union(value, branches, named)
     schema = _spelled_out(schema, named)
-    if convert := _CONVERTERS.get(schema.get("logicalType")) or _CONVERTERS.get(schema["type"]):
+    logical = "logicalType" in schema and _LOGICAL.get((schema["type"], schema["logicalType"]))
+    if convert := logical or _PLAIN.get(schema["type"]):
         return convert(value, schema)
     if schema["type"] == "record" and isinstance(value, dict):
         return {own["name"]: _member(value, own, named) for own in schema["fields"] if own["name"] in value}
@@ -58,8 +61,22 @@ def _likely_branches(value: Any, branches: list[Any], named: dict[str, Any]) -> 
         fullest = [record for record, count in zip(records, shared, strict=True) if count == max(shared)]
         return [one for one in branches if one["type"] == "map"] + fullest
     has_double = any(one["type"] == "double" for one in branches)
-    own = [one for one in branches if _is_valid(value, one, named)] or branches
-    return sorted(own, key=lambda one: ("logicalType" in one, has_double and one["type"] == "float"))
+    own = [one for one in branches if _is_valid(value, one, named) or (type(value) is datetime and _is_moment(one))]
+
+    def rank(one: Any) -> tuple[bool, ...]:
+        # To fastavro a whole number is a real too, and a moment is a date.
+        is_other_kind = not _is_moment(one) if type(value) is datetime else type(value) is int and _is_real(one)
+        return "logicalType" in one, is_other_kind, has_double and one["type"] == "float"
+
+    return sorted(own or branches, key=rank)
+
+
+def _is_moment(schema: Any) -> bool:
+    return "timestamp" in (logical_type(schema) or "")
+
+
+def _is_real(schema: Any) -> bool:
+    return schema["type"] in ("float", "double")
 
 
 def _is_valid(value: Any, schema: Any, named: dict[str, Any]) -> bool:
@@ -93,11 +110,19 @@ def _moment(value: Any, schema: Any) -> datetime:
 
 def _nanoseconds(value: Any, _: Any) -> Any:
     """A `long` holds the count itself."""
-    return instants.from_datetime(as_moment(value)) * 1000 if isinstance(value, date | str) else value
+    return as_nanoseconds(value) if isinstance(value, date | str) else value
 
 
 def _time_of_day(value: Any, schema: Any) -> Any:
-    return _whole(time.fromisoformat(value) if isinstance(value, str) else as_moment(value).time(), schema)
+    if isinstance(value, str):
+        if BEYOND_MICROSECONDS.search(value):
+            raise ValueError("it is finer than a microsecond")
+        if (clock := time.fromisoformat(value)).utcoffset():
+            raise ValueError("a time of day can't hold an offset")
+        return _whole(clock, schema)
+    if isinstance(value, date) or not 0 <= value < instants.DAY_US // 1000:
+        raise ValueError("it is not a time of day, as text such as 09:30:00 or as milliseconds since midnight")
+    return _whole(as_moment(value).time(), schema)
 
 
 def _whole(moment: Any, schema: Any) -> Any:
@@ -106,30 +131,34 @@ def _whole(moment: Any, schema: Any) -> Any:
     return moment
 
 
-def _decimal(value: Any, schema: Any) -> Decimal | bytes:
-    scale = schema.get("scale", 0)
+def _decimal(value: Any, schema: Any) -> bytes:
+    scale, precision = schema.get("scale") or 0, schema.get("precision") or MAX_PRECISION
     numerator, denominator = as_decimal(value, scale).as_integer_ratio()
     unscaled, rest = divmod(numerator * 10**scale, denominator)
-    if rest or abs(unscaled) >= 10 ** schema["precision"]:
-        raise ValueError(f"it has more digits than decimal({schema['precision']},{scale}) holds")
-    if schema["type"] == "bytes":
-        # The fewest, as Java writes. fastavro gives -128 one more, and a key would go to another partition.
-        return int(unscaled).to_bytes(max(unscaled, ~unscaled).bit_length() // 8 + 1, signed=True)
-    return decimals.to_decimal(unscaled, scale)
+    if rest or abs(unscaled) >= 10**precision:
+        raise ValueError(f"it has more digits than decimal({precision},{scale}) holds")
+    # The fewest, as Java writes. fastavro gives -128 one more, and a key would go to another partition.
+    size = schema["size"] if schema["type"] == "fixed" else max(unscaled, ~unscaled).bit_length() // 8 + 1
+    return int(unscaled).to_bytes(size, signed=True)
 
 
-_CONVERTERS: Final[dict[Any, Callable[[Any, Any], Any]]] = {
-    "timestamp-millis": _moment,
-    "timestamp-micros": _moment,
-    "local-timestamp-millis": lambda value, schema: _moment(value, schema).replace(tzinfo=None),
-    "local-timestamp-micros": lambda value, schema: _moment(value, schema).replace(tzinfo=None),
-    "timestamp-nanos": _nanoseconds,
-    "local-timestamp-nanos": _nanoseconds,
-    "date": lambda value, _: as_date(value),
-    "time-millis": _time_of_day,
-    "time-micros": _time_of_day,
-    "decimal": _decimal,
-    "uuid": lambda value, _: UUID(str(value)),
+# By a type and its logical type. One on any other type is ignored.
+_LOGICAL: Final[dict[tuple[str, Any], Callable[[Any, Any], Any]]] = {
+    ("long", "timestamp-millis"): _moment,
+    ("long", "timestamp-micros"): _moment,
+    ("long", "local-timestamp-millis"): lambda value, schema: _moment(value, schema).replace(tzinfo=None),
+    ("long", "local-timestamp-micros"): lambda value, schema: _moment(value, schema).replace(tzinfo=None),
+    ("long", "timestamp-nanos"): _nanoseconds,
+    ("long", "local-timestamp-nanos"): _nanoseconds,
+    ("int", "date"): lambda value, _: as_date(value),
+    ("int", "time-millis"): _time_of_day,
+    ("long", "time-micros"): _time_of_day,
+    ("bytes", "decimal"): _decimal,
+    ("fixed", "decimal"): _decimal,
+    ("string", "uuid"): lambda value, _: UUID(str(value)),
+    ("fixed", "uuid"): lambda value, _: value if isinstance(value, bytes) else UUID(str(value)).bytes,
+}
+_PLAIN: Final[dict[str, Callable[[Any, Any], Any]]] = {
     "float": lambda value, _: as_real(value, is_single=True),
     "double": lambda value, _: as_real(value, is_single=False),
     "string": lambda value, _: as_text(value),
