@@ -265,3 +265,56 @@ def test_confluents_serializer_counts_a_maps_entry_among_the_messages(registry):
     serialize = ProtobufSerializer(line, SchemaRegistryClient({"url": registry.url}))
     value = serialize(line(item="oar"), SerializationContext("t", MessageField.VALUE))
     assert read(source("item string", f"map.type='protobuf', {registry.option}"), value) == [("oar",)]
+
+
+EDGES_FILE = """syntax = "proto3";
+import "google/protobuf/timestamp.proto"; import "google/protobuf/struct.proto";
+message Edges {
+  enum State { option allow_alias = true; NEW = 0; STARTED = 1; RUNNING = 1; }
+  message Line { string item = 1; google.protobuf.Value more = 2; }
+  google.protobuf.Timestamp at = 1; google.protobuf.Value any = 2; State state = 3;
+  map<int32, int32> counts = 4; map<bool, int32> votes = 5;
+  Line line = 6; repeated Line lines = 7; map<string, Line> by_name = 8;
+}
+"""
+EDGES = f'map.type=\'protobuf\', schema.def="""{EDGES_FILE}"""'
+
+
+@pytest.mark.parametrize(
+    ("column", "ours", "expected"),
+    [
+        ("at string", "1970-01-01T00:00:01.000000001Z", b"\x0a\x04\x08\x01\x10\x01"),
+        ("at bool", True, "unwritable"),
+        ("any object", 2**53, b"\x12\x09\x11\0\0\0\0\0\0\x40\x43"),
+        ("any object", {"ids": [2**53 + 1]}, "unwritable"),
+        ("any object", [float("nan")], "unwritable"),
+        ("counts map<string, int>", {"7": 1}, b"\x22\x04\x08\x07\x10\x01"),
+        ("counts map<string, int>", {"7": 1, "07": 2}, "unwritable"),
+        ("votes map<string, int>", {"true": 1}, b"\x2a\x04\x08\x01\x10\x01"),
+        ("votes map<string, int>", {"1": 1, "2": 2}, "unwritable"),
+    ],
+)
+def test_a_sink_writes_all_of_a_value_or_none(column, ours, expected):
+    assert write(sink(column, EDGES), (ours,)) == [expected]
+
+
+def test_an_enum_with_aliases_is_read_by_its_first_name():
+    assert read(source("state string", EDGES), b"\x18\x01") == [("STARTED",)]
+
+
+def test_a_value_that_holds_nan_matters_only_to_a_column_that_takes_it():
+    value = b"\x32\x0e\x0a\x01a\x12\x09\x11\0\0\0\0\0\0\xf8\x7f"
+    assert read(source("line struct<item string>", EDGES), value) == [(["a"],)]
+    assert read(source("line struct<more object>", EDGES), value) == "out-of-range"
+
+
+@pytest.mark.parametrize("column", ["line {}", "lines array<{}>", "by_name map<string, {}>"])
+def test_a_sink_is_refused_if_it_would_lose_a_structs_member(column):
+    with pytest.raises(ProgramError, match=rf"no field `{column.split()[0]}\.units`"):
+        sink(column.format("struct<item string, units int>"), EDGES)
+    sink(column.format("struct<item string, more struct<units int>>"), EDGES)
+
+
+def test_a_fault_in_a_schema_is_placed_by_its_line():
+    with pytest.raises(ProgramError, match="schema: line 1:"):
+        source("id long", "map.type='protobuf', schema.def='message\xa0Order {}'")

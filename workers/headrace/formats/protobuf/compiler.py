@@ -21,6 +21,8 @@ from headrace.errors import Outage
 _OWN_NAME: Final = "headrace-schema.proto"
 _IMPORT_NAME: Final = re.compile(r"(?:\w[\w.-]{0,200}/){0,30}\w[\w.-]{0,200}")
 _BASE64: Final = re.compile(r"[A-Za-z0-9+/]+=*")
+# Some come from protoc's logger, whose lines start with the level and the day.
+_WARNING: Final = re.compile(r"(?i:warning:)|^W[0-9]{4} ")
 _LONGEST_RUN_S: Final = 30
 # Java's serializer spells a map out as a message with this option, which protoc lets nobody else set.
 _MAP_ENTRY: Final = re.compile(r"\boption\s+map_entry\s*=\s*true\s*;")
@@ -103,7 +105,7 @@ def _run_protoc(folder: str) -> None:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Outage(f"protoc could not be run ({type(error).__name__})") from None
     if run.returncode:
-        faults = [line for line in run.stderr.decode(errors="replace").splitlines() if "warning:" not in line.lower()]
+        faults = [line for line in run.stderr.decode(errors="replace").splitlines() if not _WARNING.search(line)]
         if not faults or faults[0].startswith("Traceback"):
             raise Outage(f"protoc ended with status {run.returncode}: {''.join(faults[-1:])}")
-        raise ValueError(" ".join(faults[:2]).replace(f"{_OWN_NAME}:", "line "))
+        raise ValueError(re.sub(f"(sources/)?{_OWN_NAME}:", "line ", " ".join(faults[:2])))

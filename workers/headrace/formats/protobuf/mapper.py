@@ -16,7 +16,14 @@ from headrace.formats.options import Options
 from headrace.formats.protobuf.compiler import compile_file
 from headrace.formats.protobuf.fast import flat_writer, message_loop
 from headrace.formats.protobuf.renumbering import check_numbers
-from headrace.formats.protobuf.schemas import derived_schema, find_message, indexed_message, is_named, members_of
+from headrace.formats.protobuf.schemas import (
+    derived_schema,
+    find_message,
+    indexed_message,
+    is_named,
+    lost_members,
+    members_of,
+)
 from headrace.formats.protobuf.values import as_key, check_understood, field_reader, fill, for_column, to_data
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch, Format, Mapping, Paths, Writer
 from headrace.formats.records import HEADER_BYTES, BadRecord, is_framed
@@ -155,11 +162,13 @@ def columns(options: Options) -> list[Field]:
 def writer(options: Options) -> Writer:
     schemas = Schemas(options, "PROTOBUF", compile_file)
     resolve, as_data = schemas.for_sink(derived_schema, check_numbers), json_format.data_writer(options)
-    by_name = options.mapper.payload is None
+    by_name, types = options.mapper.payload is None, [(field.name, field.type) for field in options.fields]
     if schemas.written and not schemas.is_named:
-        members = list(_own_message(options, schemas.written).fields_by_name)
-        if by_name and not (options.is_bare and len(members) == 1):
-            check_members(options, [None] * len(options.fields), members)
+        own = _own_message(options, schemas.written)
+        if by_name and not (options.is_bare and len(own.fields) == 1):
+            check_members(options, [None] * len(options.fields), list(own.fields_by_name))
+            if lost := next(lost_members(types, own), None):
+                raise options.error(f"the schema has no field `{lost}`", "add it there, or take it out of the struct")
 
     @cache
     def resolved() -> Callable[[Sequence[Any]], bytes]:
@@ -170,12 +179,8 @@ def writer(options: Options) -> Writer:
             raise Outage(str(error), "check the sink's `schema.id` and `record.name`") from None
         prefix, new = header and header + indexes, GetMessageClass(described)
         only = described.fields[0].name if options.is_bare and len(described.fields) == 1 else None
-        if (
-            by_name
-            and not only
-            and (lost := [f.name for f in options.fields if f.name not in described.fields_by_name])
-        ):
-            raise Outage(f"the sink's schema has no field `{lost[0]}`", "check `schema.id`, or give a `map.payload`")
+        if by_name and not only and (lost := next(lost_members(types, described), None)):
+            raise Outage(f"the sink's schema has no field `{lost}`", "check `schema.id`, or give a `map.payload`")
         flat = flat_writer(described, options.fields, prefix) if by_name else None
 
         def write(row: Sequence[Any]) -> bytes:

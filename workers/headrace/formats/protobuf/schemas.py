@@ -1,7 +1,7 @@
 """Protobuf schemas: a file's messages, a file derived from columns, and a message turned into columns."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -133,6 +133,22 @@ def derived_schema(options: Options) -> str:
     body = list(message(name, [(field.name, field.type) for field in options.fields]))
     head = ['syntax = "proto3";', *([f"package {package};"] if package else [])]
     return "\n".join([*head, *(f'import "{file}";' for file in sorted(imports)), "", *body, ""])
+
+
+def lost_members(members: Iterable[tuple[str, Type]], message: Any) -> Iterator[str]:
+    """The paths of the columns, and of their structs' members, that a message has no field for."""
+    for name, type in members:
+        if (field := message.fields_by_name.get(name)) is None:
+            yield name
+        else:
+            yield from (f"{name}.{path}" for path in _lost_inside(type, field))
+
+
+def _lost_inside(type: Type, field: Any) -> Iterator[str]:
+    if field.is_repeated and type.kind in ("array", "map"):
+        type, field = type.element, field.message_type.fields_by_name["value"] if is_map(field) else field
+    if (message := field.message_type) and not is_map(field) and message.full_name not in _COLUMN_TYPES:
+        yield from _lost_inside(type, message.fields[0]) if is_list(message) else lost_members(type.members, message)
 
 
 def members_of(message: Any, within: tuple[Any, ...] = ()) -> list[tuple[str, Type]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
+from math import isfinite
 from operator import attrgetter
 from typing import Any, Final
 
@@ -13,7 +14,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from headrace.formats.fields import BOUNDS, REALS, plain
 from headrace.formats.meanings import Meant
-from headrace.formats.natives import as_bytes, as_date, as_decimal, as_moment, as_real, as_text
+from headrace.formats.natives import as_bytes, as_date, as_decimal, as_nanoseconds, as_real, as_text
 from headrace.formats.protobuf.schemas import is_list, is_map, is_wrapper
 from headrace.formats.records import BadRecord
 from headrace.functions import instants
@@ -133,14 +134,15 @@ def _key_text(key: Any) -> str:
 
 def _item_reader(field: Any) -> Callable[[Any], Any]:
     if field.enum_type:
-        names = {number: _enum(value.name, number) for number, value in field.enum_type.values_by_number.items()}
+        # Of several names for one number, the first counts.
+        names = {value.number: _enum(value.name, value.number) for value in reversed(field.enum_type.values)}
         return lambda number: names.get(number) or _enum(str(number), number)
     if (message := field.message_type) is None:
         return lambda value: value
     if is_wrapper(message):
         return attrgetter("value")
     if message.full_name in _OF_JSON:
-        return MessageToDict
+        return partial(_or_unreadable, MessageToDict)
     if is_list(message):
         return lambda held: to_data(held)["items_"]
     return partial(_or_unreadable, _READERS[message.full_name]) if message.full_name in _READERS else to_data
@@ -204,8 +206,7 @@ def _set(message: Any, field: Any, value: Any, within: str) -> None:
     if is_map(field):
         key_field, item_field = field.message_type.fields
         for text, item in value.items():
-            key = text if key_field.type == field.TYPE_STRING else {"true": True, "false": False}.get(text)
-            key = int(text) if key is None else key
+            key = text if key_field.type == field.TYPE_STRING else _key_of(text, key_field)
             if item_field.message_type:
                 _set_message(held[key], item, within)
             else:
@@ -221,6 +222,25 @@ def _set(message: Any, field: Any, value: Any, within: str) -> None:
         setattr(message, field.name, _scalar(field, value))
 
 
+def _key_of(text: str, field: Any) -> int:
+    """Only from the text that it is read as, since `7` and `07` would become one entry."""
+    key = text == "true" if field.type == field.TYPE_BOOL else int(text)
+    if _key_text(key) != text:
+        raise ValueError(f"its key `{text:.60}` would become {_key_text(key):.60}")
+    return key
+
+
+def _as_json(value: Any) -> Any:
+    """A `Value` holds each number as a finite double."""
+    if isinstance(value, dict):
+        return {name: _as_json(held) for name, held in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_json, value))
+    if isinstance(value, float) and not isfinite(value):
+        raise ValueError(f"a Value can't hold {value}")
+    return value if type(value) is float else as_real(value, is_single=False)
+
+
 def _set_message(message: Any, value: Any, within: str) -> None:
     described = message.DESCRIPTOR
     if value is None and described.full_name != "google.protobuf.Value":
@@ -228,8 +248,7 @@ def _set_message(message: Any, value: Any, within: str) -> None:
     message.SetInParent()
     match described.full_name:
         case "google.protobuf.Timestamp":
-            message.seconds, us = divmod(instants.from_datetime(as_moment(value)), 1_000_000)
-            message.nanos = us * 1000
+            message.seconds, message.nanos = divmod(as_nanoseconds(value), 10**9)
         case "google.type.Date":
             message.year, message.month, message.day = as_date(value).timetuple()[:3]
         case "google.type.Decimal":
@@ -240,7 +259,7 @@ def _set_message(message: Any, value: Any, within: str) -> None:
             message.value = unscaled.to_bytes(max(unscaled, ~unscaled).bit_length() // 8 + 1, signed=True)
             message.precision, message.scale = len(str(abs(unscaled))), len(fraction)
         case name if name in _OF_JSON:
-            ParseDict(plain(untyped(value, times_as_text=True)), message)
+            ParseDict(_as_json(plain(untyped(value, times_as_text=True))), message)
         case _ if is_wrapper(described) or is_list(described):
             _set(message, described.fields[0], value, within)
         case _:
