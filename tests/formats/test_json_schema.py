@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from headrace.errors import ProgramError
+from headrace.load import load_text
 from tests.formats.records import read, sink, source, write
 
 MONEY = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "number", "multipleOf": 0.01}
@@ -91,3 +93,50 @@ def test_a_property_that_is_left_out_takes_its_default_or_is_null(properties, fi
 def test_a_default_keeps_its_digits():
     options = """map.type='json-schema', schema.def='{"properties": {"a": {"default": 12345678901234567.89}}}'"""
     assert read(source("a decimal(38,2)", options), "{}") == [(1234567890123456789,)]
+
+
+def written_out(schema):
+    return f'map.type=\'json-schema\', schema.def="""{json.dumps(schema)} """'
+
+
+def column_of(described):
+    options = written_out({"properties": {"x": described}, "definitions": {"name": {"type": "string"}}})
+    return load_text(f"CREATE SOURCE S WITH (type='kafka', {options});").streams["S"].fields[0].type.value
+
+
+CONNECT_DECIMAL = {"type": "number", "title": "org.apache.kafka.connect.data.Decimal", "connect.type": "bytes"}
+
+
+@pytest.mark.parametrize(
+    ("described", "expected"),
+    [
+        ({"oneOf": [{"type": "null", "title": "Not included"}, {"type": "string"}]}, "string"),
+        (CONNECT_DECIMAL | {"connect.parameters": {"scale": "2", "connect.decimal.precision": "12"}}, "decimal(12,2)"),
+        (CONNECT_DECIMAL | {"connect.parameters": {"scale": "2"}}, "decimal(38,2)"),
+        (CONNECT_DECIMAL | {"connect.parameters": {"scale": "-2", "connect.decimal.precision": "5"}}, "decimal(38,0)"),
+        ({"allOf": [{"$ref": "#/definitions/name"}], "description": "The shop"}, "string"),
+        ({"enum": ["", "a", None]}, "string"),
+        ({"enum": [0, "a"]}, "object"),
+        ({"enum": [0, 1]}, "long"),
+        ({"const": "order"}, "string"),
+    ],
+)
+def test_a_column_has_its_propertys_type_as_serializers_spell_it(described, expected):
+    assert column_of(described) == expected
+
+
+def test_a_unit_that_is_no_number_gives_no_column():
+    with pytest.raises(ProgramError, match="`multipleOf` must be a finite number"):
+        column_of({"type": "number", "multipleOf": float("nan")})
+
+
+@pytest.mark.parametrize("more", [{}, {"required": ["a"]}, {"additionalProperties": False}])
+def test_a_sink_keeps_a_null_that_the_schema_allows_beside_one_that_it_does_not(more):
+    properties = {"a": {"type": ["string", "null"], "default": "x"}, "b": {"type": "string"}}
+    flat = {"type": "object", "properties": properties, **more}
+    kept = {"a": None} if "additionalProperties" in more else {"a": None, "c": None}
+    (value,) = write(sink("a string, b string, c string", written_out(flat)), (None, None, None))
+    assert json.loads(value) == kept
+    nested = written_out({"properties": {"xs": {"items": {"oneOf": [{"type": "null"}, flat]}}}})
+    (value,) = write(sink("xs array<struct<a string, b string, c string>>", nested), ([None, [None, None, None]],))
+    assert json.loads(value) == {"xs": [None, kept]}

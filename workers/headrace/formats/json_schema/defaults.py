@@ -82,6 +82,11 @@ class Place:
         return is_wrapper and bool(self.properties) and "event" not in self.properties
 
 
+def is_null(schema: Any) -> bool:
+    """Confluent's serializer for Java gives such a branch a title."""
+    return type(schema) is dict and schema.get("type") in ("null", ["null"])
+
+
 def _gather(schema: Any, resolver: Any, found: dict[int, Part]) -> None:
     """Through references, `allOf`, and a choice between null and one other type. The nearest comes first."""
     if type(schema) is not dict or id(schema) in found:
@@ -94,6 +99,6 @@ def _gather(schema: Any, resolver: Any, found: dict[int, Part]) -> None:
             _gather(referred.contents, referred.resolver, found)
     for keyword in ("allOf", "oneOf", "anyOf"):
         if type(listed := schema.get(keyword)) is list:
-            others = [one for one in listed if not (type(one) is dict and one.get("type") == "null")]
+            others = [one for one in listed if not is_null(one)]
             for one in others if keyword == "allOf" or len(others) == 1 else ():
                 _gather(one, resolver, found)

@@ -1,7 +1,11 @@
 """The `json-schema` mapper: JSON that is checked against a schema, bare or in Confluent's wire format."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from operator import getitem
+from typing import Any, cast
+
+from jsonschema import ValidationError
 
 from headrace.formats.json import mapper as json_format
 from headrace.formats.json.fast import object_writer
@@ -124,14 +128,29 @@ def _fitted(value: bytes, schema: Schema) -> bytes:
     """Many schemas let a property be left out, but not be null."""
     found = parse(value.decode())
     try:
-        schema.check(found)
-    except BadRecord:
-        try:
+        if not (faults := schema.faults(found)):
+            return value
+        # A null that is allowed stays: it may be required, and left out it would be read as the default.
+        for holder, name in list(_refused_nulls(faults, found)):
+            holder.pop(name, None)
+        if schema.faults(found):
             schema.check(found := _without_nulls(found))
-        except BadRecord as error:
-            raise BadRecord("unwritable", error.message) from None
-        return to_json(found)
-    return value
+    except BadRecord as error:
+        raise BadRecord("unwritable", error.message) from None
+    return to_json(found)
+
+
+def _refused_nulls(faults: Iterable[ValidationError], document: Any) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each as its object and its name."""
+    for fault in faults:
+        *parents, name = fault.absolute_path or [0]
+        if fault.instance is None and isinstance(name, str):
+            yield reduce(getitem, parents, document), name
+        elif fault.validator == "additionalProperties":
+            holder, stated = cast(Any, fault.instance), cast(Any, fault.schema).get("properties", ())
+            yield from ((holder, own) for own, held in holder.items() if held is None and own not in stated)
+        else:
+            yield from _refused_nulls(fault.context or (), document)
 
 
 def _without_nulls(value: Any) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 from math import isfinite
+from types import NoneType
 from typing import Any, Final
 from urllib.parse import urljoin
 
@@ -16,10 +17,11 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT7
 
 from headrace.connectors.registry.client import Definition
-from headrace.formats.json_schema.defaults import Place
+from headrace.formats.json_schema.defaults import Place, is_null
 from headrace.formats.json_text import number
 from headrace.formats.options import Options
 from headrace.formats.records import MAX_NESTING, BadRecord
+from headrace.language.types import MAX_PRECISION
 from headrace.plan.expressions import Type
 
 _LONGEST_SEARCH_S: Final = 1.0
@@ -47,6 +49,16 @@ _COLUMN_TYPES: Final = {
     "date-time": Type.TIMESTAMP,
     "date": Type.DATE,
 }
+_TYPES_OF_CONSTANTS: Final = {str: "string", int: "integer", bool: "boolean", NoneType: "null"}
+_CONNECT_DECIMAL: Final = "org.apache.kafka.connect.data.Decimal"
+
+
+def _connect_decimal(parameters: dict[str, Any]) -> Type:
+    """Its `connect.type` is `bytes`, also where it is written as a number."""
+    precision, scale = int(parameters.get("connect.decimal.precision", MAX_PRECISION)), int(parameters.get("scale", 0))
+    if 0 <= scale <= precision <= MAX_PRECISION:
+        return Type.decimal(precision, scale)
+    return Type.decimal(MAX_PRECISION, min(max(scale, 0), MAX_PRECISION))
 
 
 def _multiple_of(validator: Any, unit: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
@@ -92,9 +104,9 @@ class Schema:
             '"default"' in text for text in (definition.text, *dict(definition.references).values())
         )
 
-    def check(self, document: Any) -> None:
+    def faults(self, document: Any) -> list[ValidationError]:
         try:
-            fault = best_match(self._validator.iter_errors(document))
+            return list(self._validator.iter_errors(document))
         except Unresolvable as error:
             raise BadRecord("unknown-schema", f"the schema refers to `{error.ref}`, which it does not hold") from None
         except RecursionError:
@@ -102,7 +114,10 @@ class Schema:
         # A reference is not checked when it is read, so the library may run into anything there.
         except Exception as error:
             raise BadRecord("schema-mismatch", f"the JSON can't be checked: {error!r:.200}") from None
-        if fault:
+
+    def check(self, document: Any) -> None:
+        if faults := self.faults(document):
+            fault = best_match(faults)
             place = f"`{'.'.join(map(str, fault.absolute_path))}`" if fault.absolute_path else "the JSON"
             message = f"{place} breaks its schema: {fault.message:.200}"
             raise BadRecord("schema-mismatch", message.encode(errors="backslashreplace").decode())
@@ -116,7 +131,7 @@ class Schema:
         for _ in range(_DEEPEST_TYPE):
             if not isinstance(schema, dict):
                 break
-            choices = [one for one in schema.get("oneOf") or schema.get("anyOf") or () if one != {"type": "null"}]
+            choices = [one for one in schema.get("oneOf") or schema.get("anyOf") or () if not is_null(one)]
             if "$ref" in schema:
                 try:
                     found = resolver.lookup(schema["$ref"])
@@ -125,6 +140,9 @@ class Schema:
                 schema, resolver = found.contents, found.resolver
             elif len(choices) == 1 and "properties" not in schema:
                 schema = choices[0]
+            elif len(schema.get("allOf", ())) == 1 and not schema.keys() & {"properties", "type"}:
+                # Before draft 2019, that is how a reference gets a description or a default.
+                schema = schema["allOf"][0]
             else:
                 return schema, resolver
         return {}, resolver
@@ -144,13 +162,18 @@ class Schema:
         within = (*within, id(schema))
         if properties := self._properties(schema, resolver):
             return Type.struct((name, self._type(*own, within)) for name, own in properties.items())
-        stated = schema.get("type") or ["string" if type(one) is str else "" for one in schema.get("enum", ()) if one]
+        listed = [schema["const"]] if "const" in schema else schema.get("enum", ())
+        stated = schema.get("type") or [_TYPES_OF_CONSTANTS.get(type(one), "") for one in listed]
         match list({stated} if isinstance(stated, str) else set(stated) - {"null"}):
             case ["array"]:
                 return Type.array(self._type(schema.get("items"), resolver, within))
             case ["object"] if isinstance(schema.get("additionalProperties"), dict):
                 return Type.map(self._type(schema["additionalProperties"], resolver, within))
+            case ["number"] if schema.get("title") == _CONNECT_DECIMAL:
+                return _connect_decimal(schema.get("connect.parameters") or {})
             case ["number"] if "multipleOf" in schema:
+                if not isfinite(schema["multipleOf"]):
+                    raise ValueError(f"`multipleOf` must be a finite number, not {schema['multipleOf']}")
                 return Type.decimal(38, len(f"{Decimal(str(schema['multipleOf'])):f}".partition(".")[2].rstrip("0")))
             case [name]:
                 hints = ("connect.type", *(("format", "contentEncoding") if name == "string" else ()))
