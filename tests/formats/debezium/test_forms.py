@@ -147,3 +147,33 @@ def test_a_decimal_that_avro_cannot_state_is_taken_from_the_schema_as_text(regis
     registry.add("S-value", schema("Envelope", after=schema("Value", x=stated), op="string"))
     stream = load_text(f"CREATE SOURCE S WITH (type='kafka', {DEBEZIUM}, {registry.option});").streams["S"]
     assert read(decoder(stream, stream.sources[0]), b"\0\0\0\0\x01\x02\x07\x02c") == [("700",)]
+
+
+@pytest.mark.parametrize(
+    ("mode", "sent", "type", "expected"),
+    [
+        ("binary.handling.mode='hex'", "deadbeef", "bytes", [(b"\xde\xad\xbe\xef",)]),
+        ("binary.handling.mode='hex'", ["00ff", ""], "array<bytes>", [([b"\0\xff", b""],)]),
+        ("binary.handling.mode='hex'", "3q2+7w==", "bytes", "wrong-type"),
+        ("binary.handling.mode='hex'", UNSENT.encode().hex(), "bytes", "missing-field"),
+        ("binary.handling.mode='base64-url-safe'", "3q2-7w==", "bytes", [(b"\xde\xad\xbe\xef",)]),
+        ("decimal.handling.mode='string'", "-12.50", "double", [(-12.5,)]),
+        ("decimal.handling.mode='string'", "1234", "long", [(1234,)]),
+        ("decimal.handling.mode='string'", "12.50", "long", "wrong-type"),
+    ],
+)
+def test_a_connectors_mode_is_followed(mode, sent, type, expected):
+    reader = source(f"x {type}", f"{DEBEZIUM}, map.{mode}")
+    assert read(reader, json.dumps({"op": "u", "after": {"x": sent}})) == expected
+
+
+def test_an_arrays_items_in_avro_have_their_logical_type(registry):
+    number = schema("VariableScaleDecimal", scale="int", value="bytes")
+    moment = {"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"}
+    row = schema("Value", xs={"type": "array", "items": ["null", number]}, ts={"type": "array", "items": moment})
+    envelope = schema("Envelope", op="string", after=["null", row])
+    event = {"op": "c", "after": {"xs": [{"scale": 1, "value": b"\x0f"}], "ts": [7]}}
+    value = avro(envelope, event, registry.add("S-value", envelope))
+    stream = load_text(f"CREATE SOURCE S WITH (type='kafka', {DEBEZIUM}, {registry.option});").streams["S"]
+    assert [field.type.value for field in stream.fields] == ["array<decimal(38,9)>", "array<timestamp>"]
+    assert read(decoder(stream, stream.sources[0]), value) == [([1_500_000_000], [7])]

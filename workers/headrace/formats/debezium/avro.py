@@ -58,7 +58,12 @@ def columns(options: Options) -> list[Field]:
 
 
 def _column_type(described: Any, schema: Schema) -> Type:
-    name = Encoding.of(described, schema.named).name
-    type = COLUMN_TYPES.get(name) or column_type(described, schema.named)
+    return _as_encoded(column_type(described, schema.named), Encoding.of(described, schema.named))
+
+
+def _as_encoded(plain: Type, encoding: Encoding) -> Type:
+    if plain.kind == "array" and encoding.item:
+        return Type.array(_as_encoded(plain.element, encoding.item))
+    type = COLUMN_TYPES.get(name := encoding.name, plain)
     # Avro has no decimal with a negative scale, or one beyond its precision, as a database may.
     return Type.STRING if name == "Decimal" and type is Type.BYTES else type

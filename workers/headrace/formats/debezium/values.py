@@ -19,7 +19,7 @@ from headrace.functions import decimals, instants
 from headrace.functions.json_path import Location
 from headrace.plan.expressions import Field, Type
 
-OPTIONS: Final = ("decimal.handling.mode", "timestamp.unit", "unavailable.value.placeholder")
+OPTIONS: Final = ("binary.handling.mode", "decimal.handling.mode", "timestamp.unit", "unavailable.value.placeholder")
 _UNITS_NS: Final = {"millis": 10**6, "micros": 10**3, "nanos": 1}
 # The sizes at which a count since 1970 is a likely moment in one unit only.
 _LIKELY_UNITS: Final = {
@@ -33,6 +33,7 @@ _DECLARE_THE_SCALE: Final = (
     "any other scale moves the point"
 )
 _BASE64: Final = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,8}[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}")
+_DIGITS: Final = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _NUMBERS: Final = (*BOUNDS, *REALS)
 # JSON has no such numbers, so Connect quotes them.
 _NOT_FINITE: Final = {"NaN": nan, "Infinity": inf, "-Infinity": -inf}
@@ -160,7 +161,7 @@ def is_as_it_is(field: Field, encoding: Encoding | None) -> bool:
     return name not in _LOGICAL or (field.type in _NUMBERS and "Decimal" not in name)
 
 
-def _number(field: Field, encoding: Encoding | None) -> Converter:
+def _number(field: Field, encoding: Encoding | None, takes_digits: bool) -> Converter:
     """For an integer or a real column, and a value that is not known to be a decimal."""
     checked, native = from_data(field), from_native(field)
 
@@ -175,6 +176,8 @@ def _number(field: Field, encoding: Encoding | None) -> Converter:
                 return native(value)
             if field.type in REALS and isinstance(value, str) and value in _NOT_FINITE:
                 return _NOT_FINITE[value]
+            if takes_digits and isinstance(value, str) and _DIGITS.fullmatch(value):
+                return native(Decimal(value))
             if encoding is None and isinstance(value, str) and _BASE64.fullmatch(value):
                 raise BadRecord(
                     error.cause, f"{error.message}. It looks like a decimal: {_DECLARE_THE_SCALE}"
@@ -195,14 +198,16 @@ def _placeholder(options: Options) -> bytes:
 
 class Values:
     def __init__(self, options: Options) -> None:
-        self._is_precise = (
-            options.choice("decimal.handling.mode", ("precise", "string", "double"), "precise") == "precise"
-        )
+        decimal_mode = options.choice("decimal.handling.mode", ("precise", "string", "double"), "precise")
+        self._is_precise, self._sends_digits = decimal_mode == "precise", decimal_mode == "string"
         self._is_mode_given = options.get("decimal.handling.mode") is not None
+        self._is_hex = (
+            options.choice("binary.handling.mode", ("bytes", "base64", "base64-url-safe", "hex"), "bytes") == "hex"
+        )
         self._unit = options.get("timestamp.unit") and options.choice("timestamp.unit", _UNITS_NS, "")
         data = _placeholder(options)
         text, as_numbers = data.decode(errors="replace"), memoryview(data).cast("b").tolist()
-        single = [text, data, b64encode(data).decode()]
+        single = [text, data, b64encode(data).decode(), *([data.hex()] if self._is_hex else [])]
         as_uuid = str(UUID(bytes=md5(data, usedforsecurity=False).digest(), version=3))
         # What stands for a large value that an update left alone, in each type that can be large.
         self.placeholders = [*single, *([one] for one in single), as_numbers, [as_uuid], {text: text}]
@@ -227,7 +232,7 @@ class Values:
         checked = from_anything(field) if type.is_nested or type is Type.TIMESTAMP else from_native(field)
         read = self._reader(field, encoding)
         if read is None:
-            return _number(field, encoding) if type in _NUMBERS else checked
+            return _number(field, encoding, self._sends_digits) if type in _NUMBERS else checked
 
         def convert(value: Any) -> Any:
             try:
@@ -265,6 +270,8 @@ class Values:
         if type is Type.BOOL:
             # MySQL's BOOLEAN is a TINYINT.
             return lambda value, checked: bool(value) if value.__class__ is int and value in (0, 1) else checked(value)
+        if type is Type.BYTES and self._is_hex:
+            return lambda value, checked: bytes.fromhex(value) if isinstance(value, str) else checked(value)
         if type is Type.TIMESTAMP:
             return self._timestamp
         if type is Type.DATE:
