@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+from base64 import b64decode
 
 import pytest
 
@@ -55,6 +56,13 @@ def test_a_value_of_every_type_is_read_back_as_it_was_written(format):
     values = [value for row in ROWS for value in write(writer, row)]
     assert [read(reader, value) for value in values] == [[row] for row in ROWS]
     assert writer.values([(*row, 0) for row in ROWS]) == values
+
+
+@pytest.mark.parametrize("data", [b"", b64decode("null")])
+def test_bytes_that_look_like_null_are_read_back(format, data):
+    # A CSV cell has no other way to be null.
+    fields, row = "all array<bytes>, one bytes", ([data, data], b"1" if "csv" in format else data)
+    assert read(source(fields, format), *write(sink(fields, format), row)) == [row]
 
 
 def test_null_is_read_back_as_null(format):

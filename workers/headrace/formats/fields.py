@@ -14,7 +14,18 @@ from headrace.functions import instants
 from headrace.functions.values import BOUNDS
 from headrace.plan.expressions import Field, Type
 
-__all__ = ["BOUNDS", "REALS", "from_anything", "from_data", "from_native", "from_text", "missing", "plain", "shown"]
+__all__ = [
+    "BOUNDS",
+    "REALS",
+    "from_anything",
+    "from_data",
+    "from_marked_text",
+    "from_native",
+    "from_text",
+    "missing",
+    "plain",
+    "shown",
+]
 
 REALS: Final = (Type.FLOAT, Type.DOUBLE)
 
@@ -92,6 +103,14 @@ def from_text(field: Field) -> Converter:
     return convert
 
 
+def from_marked_text(field: Field) -> Converter:
+    """As `from_text`, where a null has a form of its own. Then empty bytes are not null."""
+    if field.type is not Type.BYTES:
+        return from_text(field)
+    checked = from_data(field)
+    return lambda text: checked(text.strip())
+
+
 def _parsed(field: Field, text: str) -> Any:
     try:
         return parse(text)
@@ -151,7 +170,7 @@ def plain(value: Any, depth: int = 0) -> Any:
 def from_anything(field: Field) -> Converter:
     """For keys, and values picked by a path from other people's documents, where "12" and 12 both mean twelve."""
     data = _nested(field, from_anything) if field.type.is_nested else from_native(field)
-    text = from_text(field) if not field.type.is_nested else lambda value: data(_parsed(field, value or "null"))
+    text = from_marked_text(field) if not field.type.is_nested else lambda value: data(_parsed(field, value or "null"))
 
     def convert(value: Any) -> Any:
         if type(value) is str:

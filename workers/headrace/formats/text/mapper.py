@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import regex
 
-from headrace.formats.fields import from_text
+from headrace.formats.fields import from_marked_text, from_text
 from headrace.formats.options import Options
 from headrace.formats.printing import text_writer
 from headrace.formats.protocol import ABSENT, Format, Mapping, Paths, Writer
@@ -62,7 +62,7 @@ def _pairs(text: str) -> dict[str, str | None]:
 
 
 def _by_name(field: Field) -> Callable[[Any], Any]:
-    convert = from_text(field)
+    convert, quoted = from_text(field), from_marked_text(field)
 
     def read(event: Any) -> Any:
         if (text := event[1].get(field.name, ABSENT)) is ABSENT:
@@ -73,7 +73,7 @@ def _by_name(field: Field) -> Callable[[Any], Any]:
         if not text.startswith('"'):
             return None if text == "null" else convert(text)
         try:
-            return convert(msgspec.json.decode(text, type=str))
+            return quoted(msgspec.json.decode(text, type=str))
         except msgspec.DecodeError:
             raise wrong_type(field, text) from None
 

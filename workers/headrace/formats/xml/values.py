@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from lxml import etree
 
-from headrace.formats.fields import from_text, shown
+from headrace.formats.fields import from_marked_text, shown
 from headrace.formats.records import BadRecord
 from headrace.formats.xml.elements import attributes_of, is_nil, name_of, named, texts_of
 from headrace.plan.expressions import Field
@@ -85,7 +85,7 @@ def _is_json(node: Any, opening: str) -> bool:
 
 
 def _node_reader(field: Field) -> Reader:
-    text = from_text(field)
+    text = from_marked_text(field)
     nested = _NESTED[field.type.kind](field, text) if field.type.is_nested else None
 
     def read(node: Any) -> Any:
