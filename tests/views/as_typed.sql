@@ -171,3 +171,4 @@ SELECT k, count(*) AS n, n + 1 AS m, m * 2 FROM A GROUP BY ALL
 SELECT k, count(*) FROM A GROUP BY «ALL¦» k, v
 SELECT k, count(*) FROM A GROUP BY «DISTINCT ROLLUP (k), ¦»ROLLUP (k)
 SELECT t + (v || ' days')::interval, t + (v || ' months')::interval, t + INTERVAL '1.5 days', t + INTERVAL '1.5' SECOND, t + INTERVAL '1:30'« HOUR TO MINUTE¦» FROM B
+SELECT lock + 1, install, force, «default¦coalesce»(lock, 0), xor(lock, 1) FROM (SELECT k AS lock, v AS install, id AS force FROM A) WHERE lock > 0

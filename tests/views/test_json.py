@@ -55,6 +55,15 @@ def test_it_gives_what_duckdb_does(query):
     assert not rig.failures
 
 
+def test_a_users_function_is_given_the_value():
+    rig = Rig("""
+        CREATE FUNCTION kind[python] RETURN string { return type(data[0]).__name__ };
+        CREATE STREAM S (j text); CREATE VIEW V AS SELECT kind(j -> 'a'), kind(j ->> 'a') FROM S;
+    """)
+    rig.send([rig.row("S", ['{"a": [1]}'])])
+    assert rig.contents["V"] == as_bag([("list", "str")])
+
+
 def test_an_object_keeps_the_nulls_in_it():
     rig = Rig("CREATE STREAM S (j object); CREATE VIEW V AS SELECT j -> 'a', j -> 'b', j -> 'c' -> 0 FROM S;")
     rig.send([rig.row("S", [{"a": None, "c": ["x"]}])])

@@ -16,6 +16,8 @@ from headrace.language.window_spellings import window_hint
 # The calls that have a syntax of their own. All others stay as written, and are looked up in the catalog.
 _SPECIAL_CALLS = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM")
 _TREE_CALLS = ("EXISTS",)
+# Keywords only of other statements. In a query they name a column or a function.
+_NAMES = ("SESSION", "DEFAULT", "FORCE", "INSTALL", "LOCK", "XOR")
 
 _ALTERNATIVES = {
     "rollup": "write `GROUP BY ROLLUP (a, b)`",
@@ -37,7 +39,7 @@ class _ViewSql(DuckDB):
 
     class Tokenizer(DuckDB.Tokenizer):
         IDENTIFIERS: ClassVar[Any] = ['"', "`"]
-        KEYWORDS: ClassVar[Any] = {word: kind for word, kind in DuckDB.Tokenizer.KEYWORDS.items() if word != "SESSION"}
+        KEYWORDS: ClassVar[Any] = {word: kind for word, kind in DuckDB.Tokenizer.KEYWORDS.items() if word not in _NAMES}
 
     class Parser(DuckDB.Parser):  # type: ignore[misc,valid-type]
         FUNCTIONS: ClassVar[Any] = {name: DuckDB.Parser.FUNCTIONS[name] for name in _TREE_CALLS}
