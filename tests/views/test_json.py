@@ -32,6 +32,9 @@ SELECT n, to_json([a]), {'a': a, 's': a::text}::json, json_array([a][1], {'a': a
 SELECT json_array(item), item IS NULL FROM (SELECT array_agg(a) AS items FROM Parts), unnest(items) AS u(item)
 SELECT array_agg(a ORDER BY n)::int[] FROM Parts WHERE n IN (0, 1, 4)
 SELECT n, json_array(lag(a) OVER (ORDER BY n), nth_value(a, 2) OVER (ORDER BY n)) FROM Parts
+SELECT n, json_array(lag(a, 1, '7') OVER (ORDER BY n)) FROM Parts
+SELECT json_array(a) FROM (SELECT a FROM Parts UNION SELECT NULL)
+SELECT json_array(a), count(*) FROM Parts GROUP BY ROLLUP (a)
 SELECT p.n, q.n FROM Parts p JOIN Parts q ON p.a = q.a
 SELECT n, TRY_CAST(j || '}' AS json) ->> 'a', TRY_CAST(j AS json) ->> 'a' FROM S
 SELECT n, «list:size(j -> 'a')¦json_array_length(j, 'a')» FROM S WHERE n IN (7, 8)

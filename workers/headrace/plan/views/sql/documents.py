@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from itertools import filterfalse
 from typing import Any, Final
 
 from sqlglot import exp
@@ -46,7 +47,12 @@ def places_finder(relations: Iterable[rel.Relation]) -> Callable[[Expr], Places]
             return json_values.under(0, of_column(gathered[column]))
         if column in unnested:
             return json_values.inside(0, json_values.places_in(unnested[column], of_column))
-        return given.get(column) or json_values.shared(known.get(column, ()), of_column)
+        return given.get(column) or json_values.shared(filterfalse(is_only_null, known.get(column, ())), of_column)
+
+    @cache
+    def is_only_null(value: Expr) -> bool:
+        sources = known.get(value) if isinstance(value, Column) else None
+        return all(map(is_only_null, sources)) if sources else is_null(value)
 
     return lambda value: json_values.places_in(value, of_column)
 

@@ -12,7 +12,7 @@ from headrace.plan.expressions import Call, Column, Constant, Expr, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views import terms
 from headrace.plan.views.circuit import DAY_US, Frame, Measure, SortKey
-from headrace.plan.views.sql import aggregates, intervals, ordering, typing
+from headrace.plan.views.sql import aggregates, documents, intervals, ordering, typing
 from headrace.plan.views.sql.ordering import Order
 from headrace.plan.views.sql.parsing import only_with, parts_of_row, unsupported
 from headrace.plan.views.sql.scope import Block, matching
@@ -255,7 +255,8 @@ class WindowBinder:
                 return Call(name, parts, lambda rank, size: (rank - 1) / max(1, size - 1), type=Type.DOUBLE)
             tiles = terms.whole(typing.whole_constant(values[0], "the number of tiles", 1))
             return Call(name, (self._function("row_number", [], frame, False), total, tiles), _tile, type=Type.LONG)
-        value, *default = typing.unified(values[:1] + values[2:], "the value and its default")
+        given_values = values[:1] + values[2:]
+        value, *default = typing.unified(documents.alike(self._block, given_values), "the value and its default")
         only = self._block.column_for(terms.is_present(value)) if ignores_nulls else None
         measure = Measure(name.removesuffix("_value"), (self._block.column_for(value),), value.type, only)
         clock = measure.arguments[0].clock
