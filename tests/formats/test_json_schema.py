@@ -140,3 +140,19 @@ def test_a_sink_keeps_a_null_that_the_schema_allows_beside_one_that_it_does_not(
     nested = written_out({"properties": {"xs": {"items": {"oneOf": [{"type": "null"}, flat]}}}})
     (value,) = write(sink("xs array<struct<a string, b string, c string>>", nested), ([None, [None, None, None]],))
     assert json.loads(value) == {"xs": [None, kept]}
+
+
+@pytest.mark.parametrize(
+    ("items", "is_unique"),
+    [
+        ([1, True, "1", [1], [True], {"a": 1}, {"a": True}, [], {}, None, 0, False], True),
+        ([1, 1.0], False),
+        ([{"a": 1, "b": [2]}, {"b": [2], "a": 1}], False),
+        # Compared in pairs, these would take many minutes.
+        ([{"id": n} for n in range(30_000)], True),
+    ],
+    ids=["kinds", "numbers", "order", "many"],
+)
+def test_items_are_unique_by_their_json_value(items, is_unique):
+    reader = source("n int", written_out({"properties": {"all": {"uniqueItems": True}}}))
+    assert read(reader, json.dumps({"n": 1, "all": items})) == ([(1,)] if is_unique else "schema-mismatch")

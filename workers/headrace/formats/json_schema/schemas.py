@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
+from itertools import islice
 from math import isfinite
 from types import NoneType
 from typing import Any, Final
@@ -25,6 +26,8 @@ from headrace.language.types import MAX_PRECISION
 from headrace.plan.expressions import Type
 
 _LONGEST_SEARCH_S: Final = 1.0
+# Only one is reported, and a long array may have one for each item.
+_MOST_FAULTS: Final = 100
 _DEEPEST_TYPE: Final = 30
 _DERIVED: Final[dict[str, dict[str, Any]]] = {
     "string": {"type": "string"},
@@ -75,6 +78,21 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterat
         yield ValidationError(f"it does not match {pattern}")
 
 
+def _unique_items(validator: Any, is_unique: Any, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    """The library compares each object with every other."""
+    if is_unique and isinstance(instance, list) and len(set(map(_hashable, instance))) < len(instance):
+        yield ValidationError("it has an item twice")
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return frozenset((name, _hashable(held)) for name, held in value.items())
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    # To Python, true is 1.
+    return (bool, value) if type(value) is bool else value
+
+
 class Schema:
     """A `$ref` leads within the schema or to a reference in the registry, and is never fetched from its address."""
 
@@ -93,7 +111,8 @@ class Schema:
         bases = ["", *(resource.id() or name for name, resource in [("", own), *named])]
         known: Any = Registry().with_resources((urljoin(base, name), held) for name, held in named for base in bases)
         self._resolver = known.resolver_with_root(own)
-        exact = validators.extend(draft, {"multipleOf": _multiple_of, "pattern": _pattern})  # type: ignore[no-untyped-call]
+        keywords = {"multipleOf": _multiple_of, "pattern": _pattern, "uniqueItems": _unique_items}
+        exact = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
         # The library would switch back to its own class wherever a schema names its draft.
         for contents in (self.root, *(contents for _, contents in referred)):
             if type(contents) is dict:
@@ -104,9 +123,9 @@ class Schema:
             '"default"' in text for text in (definition.text, *dict(definition.references).values())
         )
 
-    def faults(self, document: Any) -> list[ValidationError]:
+    def faults(self, document: Any, most: int | None = None) -> list[ValidationError]:
         try:
-            return list(self._validator.iter_errors(document))
+            return list(islice(self._validator.iter_errors(document), most))
         except Unresolvable as error:
             raise BadRecord("unknown-schema", f"the schema refers to `{error.ref}`, which it does not hold") from None
         except RecursionError:
@@ -116,7 +135,7 @@ class Schema:
             raise BadRecord("schema-mismatch", f"the JSON can't be checked: {error!r:.200}") from None
 
     def check(self, document: Any) -> None:
-        if faults := self.faults(document):
+        if faults := self.faults(document, _MOST_FAULTS):
             fault = best_match(faults)
             place = f"`{'.'.join(map(str, fault.absolute_path))}`" if fault.absolute_path else "the JSON"
             message = f"{place} breaks its schema: {fault.message:.200}"
