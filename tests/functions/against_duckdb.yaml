@@ -164,6 +164,7 @@ scalars:
     ('{"a": {"b": ' || i || '}}')::json->>'$.a.b'
   - >-
     json_array_length(json_extract('{"a": [1, ' || i || ']}', 'a'))
+  - >-
     json_array_length(json_extract('{"a": [' || i || ']}', 'a'))
   - array_append([i], n)
   - array_append(CASE WHEN b THEN [i] END, n) || list_prepend(n, CASE WHEN b THEN [i] END)
