@@ -80,7 +80,8 @@ def command(
         if raw:
             events = _unchecked(name, data, where)
         elif stream:
-            events = json_lines.read_events(data or _stdin(), where, Shapes(topology), Shapes(topology)[name], reading)
+            shapes = Shapes(topology, reading.time_ms)
+            events = json_lines.read_events(data or _stdin(), where, shapes, shapes[name], reading)
         else:
             events = with_progress(files.events(), files.fraction_read)
         try:
