@@ -177,3 +177,12 @@ def test_an_arrays_items_in_avro_have_their_logical_type(registry):
     stream = load_text(f"CREATE SOURCE S WITH (type='kafka', {DEBEZIUM}, {registry.option});").streams["S"]
     assert [field.type.value for field in stream.fields] == ["array<decimal(38,9)>", "array<timestamp>"]
     assert read(decoder(stream, stream.sources[0]), value) == [([1_500_000_000], [7])]
+
+
+@pytest.mark.parametrize(
+    ("type", "before", "after"), [("double", True, 1.0), ("decimal(4,0)", True, 1), ("array<int>", [True], [1])]
+)
+def test_an_old_key_of_the_wrong_type_is_refused_though_python_calls_it_equal(type, before, after):
+    reader = table(f"x {type}", "x", DEBEZIUM)
+    assert read(reader, change("u", 1, {"x": after}, {"x": before}).value()) == "wrong-type"
+    assert isinstance(read(reader, change("u", 1, {"x": after}, {"x": after}).value()), list)

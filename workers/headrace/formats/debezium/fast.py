@@ -94,12 +94,19 @@ class ChangeLoops:
         statements = _TABLE.format(
             read_key=indent("\n".join(read_key), "    "),
             keyed=", ".join(value if i in self._primary_key else "None" for i, value in enumerate(values)),
-            moved=" or ".join(f"before.f{i} != row.f{i}" for i in self._primary_key),
+            moved=" or ".join(map(self._differs, self._primary_key)),
         )
         create = "created(change.source, other_key(record, 'c'))"
         change = f"(change.source.lsn if op == 'u' else ['r', change.source.lsn] if op == 'r' else {create})"
         otherwise = replace(batching, careful=self._with_tombstones(batching.careful))
         return self._loop(parts, [statements, *read_row], [*values, change], otherwise)
+
+    def _differs(self, i: int) -> str:
+        """Whether a column of the key was sent in two ways. To Python `true`, `1` and `1.0` are equal, at any depth."""
+        field = self._columns.fields[i]
+        if field.type in _TYPES and is_as_it_is(field, self._encodings[i]):
+            return f"before.f{i} != row.f{i}"
+        return f"before.f{i} != row.f{i} or type(row.f{i}) is not str and repr(before.f{i}) != repr(row.f{i})"
 
     def _with_tombstones(self, careful: Callable[[Record], Any]) -> Callable[[Record], Any]:
         """Reads a tombstone in one step, if its key is bare JSON with just the primary key, in plain types."""
