@@ -318,3 +318,29 @@ def test_a_sink_is_refused_if_it_would_lose_a_structs_member(column):
 def test_a_fault_in_a_schema_is_placed_by_its_line():
     with pytest.raises(ProgramError, match="schema: line 1:"):
         source("id long", "map.type='protobuf', schema.def='message\xa0Order {}'")
+
+
+KNOWN = """syntax = "proto3";
+import "google/protobuf/timestamp.proto"; import "google/protobuf/wrappers.proto"; import "google/type/decimal.proto";
+message M { google.protobuf.Timestamp t = 1; google.protobuf.Int64Value n = 2; google.type.Decimal d = 3; M m = 4; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "expected"),
+    [
+        ("t timestamp", "0a03 0a0178", "wrong-type"),
+        ("t timestamp", "0a05 0801 120178", "wrong-type"),
+        ("t string", "0a03 0a0178", "wrong-type"),
+        ("m struct<t timestamp>", "2205 0a03 0a0178", "wrong-type"),
+        ("n long", "1203 0a0178", "wrong-type"),
+        ("d decimal(4,1)", "1a02 0801", "wrong-type"),
+        ("t timestamp", "0a07 088083d1ffaf07", "out-of-range"),
+        ("t timestamp", "0a07 08ff82d1ffaf07", [(253402300799000000,)]),
+        ("t timestamp", "0a04 0801 1801", [(1_000_000,)]),
+        ("t timestamp, n long", "0a00 1200", [(0, 0)]),
+        ("t timestamp, n long", "", [(None, None)]),
+    ],
+)
+def test_a_well_known_type_with_a_damaged_field_is_not_read_as_zero(column, value, expected):
+    assert read(source(column, f'map.type=\'protobuf\', schema.def="""{KNOWN}"""'), bytes.fromhex(value)) == expected

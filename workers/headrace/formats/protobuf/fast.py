@@ -5,6 +5,7 @@ Field names enter the generated text only as Python's literals or as identifiers
 
 from collections.abc import Callable, Sequence
 from keyword import iskeyword
+from textwrap import indent
 from typing import Any, Final
 
 from google.protobuf.descriptor import FieldDescriptor as Described
@@ -15,7 +16,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from headrace.formats.batches import batch_loop
 from headrace.formats.protobuf import wire
+from headrace.formats.protobuf.schemas import is_wrapper
 from headrace.formats.protocol import ABSENT, Batching, DecodeBatch
+from headrace.functions.instants import MAX_US, MIN_US
 from headrace.plan.expressions import Field, Type
 
 # The column types that hold every value of a scalar as it is.
@@ -37,10 +40,31 @@ except DecodeError:
     raise ValueError
 if unknown(message):
     raise ValueError"""
+_IF_SET: Final = """\
+if message.HasField("{name}"):
+    if unknown(held := message.{name}): raise ValueError
+{read}
+else: f{i} = None"""
+_TIMESTAMP: Final = f"""\
+us, ns = divmod(held.nanos, 1000)
+if ns or not {MIN_US} <= (f{{i}} := held.seconds * 1000000 + us) <= {MAX_US}: raise ValueError"""
+
+
+def _is_attribute(described: Any) -> bool:
+    return not (described.is_repeated or iskeyword(described.name) or described.name.startswith("__"))
+
+
+def _well_known(field: Field, described: Any) -> str | None:
+    """The statements that read `held`, if it is a timestamp or a wrapper that the column takes as it is."""
+    if not (_is_attribute(described) and (inner := described.message_type)):
+        return None
+    if inner.full_name == "google.protobuf.Timestamp":
+        return _TIMESTAMP if field.type is Type.TIMESTAMP else None
+    return "f{i} = held.value" if is_wrapper(inner) and _is_as_it_is(field, inner.fields_by_name["value"]) else None
 
 
 def _is_as_it_is(field: Field, described: Any) -> bool:
-    if described.is_repeated or iskeyword(described.name) or described.name.startswith("__"):
+    if not _is_attribute(described):
         return False
     if described.cpp_type == Described.CPPTYPE_STRING:
         return field.type is (Type.BYTES if described.type == Described.TYPE_BYTES else Type.STRING)
@@ -69,6 +93,9 @@ def message_loop(
             can_be_null = own.has_presence and not own.has_default_value
             value = f"message.{field.name}"
             values.append(f"({value} if message.HasField({field.name!r}) else None)" if can_be_null else value)
+        elif own and (read_in_place := _well_known(field, own)):
+            statements.append(_IF_SET.format(i=i, name=own.name, read=indent(read_in_place.format(i=i), "    ")))
+            values.append(f"f{i}")
         else:
             names[f"get{i}"] = getters[i]
             statements.append(f"if (f{i} := get{i}(message)) is ABSENT: raise ValueError")

@@ -6,7 +6,6 @@ from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
 from math import isfinite
-from operator import attrgetter
 from typing import Any, Final
 
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
@@ -140,12 +139,19 @@ def _item_reader(field: Any) -> Callable[[Any], Any]:
     if (message := field.message_type) is None:
         return lambda value: value
     if is_wrapper(message):
-        return attrgetter("value")
+        return _wrapped
     if message.full_name in _OF_JSON:
         return partial(_or_unreadable, MessageToDict)
     if is_list(message):
         return lambda held: to_data(held)["items_"]
     return partial(_or_unreadable, _READERS[message.full_name]) if message.full_name in _READERS else to_data
+
+
+def _wrapped(message: Any) -> Any:
+    # A value of another type is set aside and leaves the default, so only that needs the check.
+    if not (value := message.value):
+        check_understood(message)
+    return value
 
 
 def _or_unreadable(read: Callable[[Any], Any], message: Any) -> Any:
@@ -156,12 +162,23 @@ def _or_unreadable(read: Callable[[Any], Any], message: Any) -> Any:
 
 
 def _moment(message: Any) -> Any:
-    us, ns = divmod(message.nanos, 1000)
-    moment = instants.to_datetime(message.seconds * 1_000_000 + us)
+    seconds, nanos = message.seconds, message.nanos
+    if not (seconds and nanos):
+        check_understood(message)
+    us, ns = divmod(nanos, 1000)
+    moment = instants.to_datetime(seconds * 1_000_000 + us)
     return _FineMoment(moment.isoformat(timespec="microseconds").replace("+", f"{ns:03}+")) if ns else moment
 
 
+def _decimal_of_text(message: Any) -> Decimal:
+    if not (text := message.value):
+        check_understood(message)
+    return as_decimal(text or "0")
+
+
 def _decimal(message: Any) -> Decimal:
+    if not (message.scale and message.value):
+        check_understood(message)
     if len(message.value) > _LONGEST_DECIMAL_BYTES:
         raise ValueError("it is too large for a decimal")
     return as_decimal(f"{int.from_bytes(message.value, signed=True)}E{-message.scale}")
@@ -170,7 +187,7 @@ def _decimal(message: Any) -> Decimal:
 _READERS: Final[dict[str, Callable[[Any], Any]]] = {
     "google.protobuf.Timestamp": _moment,
     "google.type.Date": lambda message: date(message.year, message.month, message.day),
-    "google.type.Decimal": lambda message: as_decimal(message.value or "0"),
+    "google.type.Decimal": _decimal_of_text,
     "confluent.type.Decimal": _decimal,
 }
 _members: dict[Any, list[tuple[str, Callable[[Any], Any]]]] = {}
