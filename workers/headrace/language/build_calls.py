@@ -13,8 +13,10 @@ from headrace.language.tree import Expression, Name
 
 # The call that stands for `(a, b)`.
 ROW = "(row)"
+# Those for `x::json`, and for `->` and `->>` with the functions that they stand for.
+AS_JSON = "(json)"
+JSON_READERS = {"->": "json_query", "->>": "json:getString"}
 _CASTS = {"cast": "cast_as", "try_cast": "try_cast", "safe_cast": "try_cast"}
-_JSON_READERS = {"->": "json:getObject", "->>": "json:getString"}
 _TRIMS = {"leading": "ltrim", "trailing": "rtrim", "both": "trim"}
 
 
@@ -38,6 +40,9 @@ class CallBuilder(ExpressionBuilder):
 
     def cast(self, span: Span, value: Expression, type: str) -> Expression:
         return _call(span, "cast_as", value, _text(span, type))
+
+    def as_json(self, span: Span, value: Expression) -> Expression:
+        return _call(span, AS_JSON, value)
 
     def time_literal(self, span: Span, type: str, text: Token) -> Expression:
         return self.cast(span, _text(span, str(text)), type)
@@ -116,8 +121,11 @@ class CallBuilder(ExpressionBuilder):
         return _call(span, "timezone", zone, time)
 
     def json_member(self, span: Span, document: Expression, operator: str, key: Token) -> Expression:
-        path = json_path(str(key), is_position=key.type == "INTEGER", span=span)
-        return _call(span, _JSON_READERS[operator], document, _text(span, path))
+        path = "$" if key == "$" else json_path(str(key), is_position=key.type == "INTEGER", span=span)
+        return _call(span, operator, document, _text(span, path))
+
+    def json_item_from_end(self, span: Span, document: Expression, operator: str, count: Token) -> Expression:
+        return _call(span, operator, document, _text(span, json_path(f"-{count}", is_position=True)))
 
     def like(self, span: Span, text: Expression, negation: Any, word: str, pattern: Any, escape: Any) -> Expression:
         def build(text: Expression) -> Expression:

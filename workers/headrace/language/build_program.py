@@ -14,7 +14,7 @@ from headrace.language import tree
 from headrace.language.build_queries import QueryBuilder, input_among, plain_field, selection_among
 from headrace.language.durations import UNITS_HINT, duration_ms
 from headrace.language.tree import Annotation, Name, Option, Statement
-from headrace.language.types import KIND_NAMES, Type, UnknownTypeError, WithZone, names_instants, quoted_name
+from headrace.language.types import KIND_NAMES, Type, UnknownTypeError, as_spelled, quoted_name
 
 Columns = tuple[tree.Column, ...]
 Options = tuple[Option, ...]
@@ -101,9 +101,7 @@ class ProgramBuilder(QueryBuilder):
     def type(self, span: Span, text: str) -> str:
         listing = f"{', '.join(KIND_NAMES[:-1])} and {KIND_NAMES[-1]}"
         try:
-            name = Type(text).value
-            # It is the same type, but `AT TIME ZONE` goes by the spelling.
-            return WithZone(name) if names_instants(text) else name
+            return as_spelled(Type(text), text)
         except UnknownTypeError as error:
             name = error.name.lower()
             close = f"write `{_NEAREST_TYPES[name]}`." if name in _NEAREST_TYPES else did_you_mean(name, KIND_NAMES)

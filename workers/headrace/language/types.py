@@ -33,6 +33,7 @@ MAX_TYPE_DEPTH: Final = 32
 # Of `decimal` with no numbers after it.
 DEFAULT_SCALE: Final = 9
 
+_NARROW: Final = re.compile(r"(?i)(?:array\s*<\s*)*(smallint|int2|tinyint)\b")
 _WITH_ZONE: Final = re.compile(r"(?i)timestamptz|timestamp\b.*\bwith\s+time\s+zone")
 
 SQL_NAMES: Final = {
@@ -239,6 +240,29 @@ class _Reader:
 
 class WithZone(str):
     """A type's usual name, where it was written as `timestamptz`. Queries are named by their text, which this keeps."""
+
+
+class Narrow(str):
+    """Likewise, where it was written as `smallint` or `tinyint`, whose range a cast checks."""
+
+    bits: int
+
+
+def as_spelled(type: Type, text: str) -> str:
+    """The type's usual name, which keeps what else the spelling says."""
+    if bits := narrow_bits(text):
+        name = Narrow(type.value)
+        name.bits = bits
+        return name
+    return WithZone(type.value) if names_instants(text) else type.value
+
+
+def narrow_bits(spelling: object) -> int | None:
+    """Of an integer type below 32 bits, or of an array of those."""
+    if isinstance(spelling, Narrow):
+        return spelling.bits
+    found = _NARROW.match(str(spelling))
+    return (8 if found[1].lower() == "tinyint" else 16) if found else None
 
 
 def names_instants(spelling: object) -> bool:

@@ -14,7 +14,7 @@ from headrace.functions.signature import literal
 from headrace.functions.sql import intervals
 from headrace.functions.typed import from_python
 from headrace.functions.values import BOUNDS, REALS, json_text, shorten_float32, text_writer, to_text
-from headrace.language.types import names_instants
+from headrace.language.types import names_instants, narrow_bits
 from headrace.plan.check.operators import comparison, is_ordered
 from headrace.plan.clocks import clock_of, on_clock
 from headrace.plan.coercion import adopted, is_null, is_number, unified
@@ -142,10 +142,27 @@ def try_cast(value: Expr, name: Expr) -> Expr:
 
 def _as_written(value: Expr, name: Expr, is_lenient: bool = False) -> Expr:
     result = cast(value, core.type_named(name), is_lenient)
+    if bits := narrow_bits(literal(name)):
+        return _narrowed(result, bits, is_lenient)
     if names_instants(literal(name)):
         return on_clock(result, Clock.INSTANT)
     is_zoneless_literal = isinstance(value, Constant) and _ZONELESS.fullmatch(str(value.value))
     return on_clock(result, Clock.WALL if is_zoneless_literal or clock_of(value) is Clock.WALL else Clock.UTC_WALL)
+
+
+def _narrowed(value: Expr, bits: int, is_lenient: bool) -> Expr:
+    name, limit = "tinyint" if bits == 8 else "smallint", 1 << (bits - 1)
+
+    def check(held: Any) -> Any:
+        if type(held) is list:
+            return list(map(check, held))
+        if held is None or -limit <= held < limit:
+            return held
+        if is_lenient:
+            return None
+        raise RowError(f"the number does not fit the type {name}", "cast it to `int`, or use `TRY_CAST`")
+
+    return call(f"{'try_cast' if is_lenient else 'cast_as'} {name}", check, [value], value.type)
 
 
 CASTS.binder("cast_interval(text any) -> interval")(intervals.from_text)

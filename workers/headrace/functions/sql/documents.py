@@ -10,7 +10,7 @@ import msgspec
 from headrace.errors import ProgramError, RowError
 from headrace.functions.json import JSON
 from headrace.functions.json_path import MISSING, compile_path
-from headrace.functions.json_text import parse, parse_as_written, parse_storable, write_as_written
+from headrace.functions.json_text import parse, parse_as_written, write_as_written
 from headrace.functions.limits import check_text
 from headrace.functions.registry import Registry, call, entry
 from headrace.functions.signature import literal
@@ -53,13 +53,6 @@ def _found(document: Any, path: str, parser: Callable[[str], Any] = parse) -> An
     return compile_path(path).read(parser(document) if type(document) is str else document)
 
 
-def _extract(document: Expr, path: Expr) -> Expr:
-    def read(document: Any, path: str) -> Any:
-        return None if (found := _found(document, path, parse_storable)) is MISSING else found
-
-    return _part("json_extract", document, path, Type.OBJECT, read)
-
-
 def _query(document: Expr, path: Expr) -> Expr:
     def read(document: Any, path: str) -> str | None:
         if (found := _found(document, path)) is MISSING:
@@ -77,10 +70,8 @@ def _array_length(document: Expr, path: Expr = _ROOT) -> Expr:
     return _part("json_array_length", document, path, Type.INT, read)
 
 
-_EXTRACT = "The value at the path. Null if it is absent or null. In a view it is `json_query`."
-_QUERY = "The JSON text at the path, which is `null` for a null. Null if it is absent. In a view, `json->path`."
+_QUERY = "The JSON text at the path, which is `null` for a null. Null if it is absent. `json->path`."
 for _signature, _doc, _bind in (
-    ("json_extract(json {}, path string) -> object", _EXTRACT, _extract),
     ("json_query(json {}, path string) -> string", _QUERY, _query),
     ("json_extract_string(json {}, path string) -> string", "`json->>path`.", partial(_read, "getString")),
     ("json_array_length(json {} [, path string]) -> int", "The number of items, or 0 for no array.", _array_length),
@@ -135,7 +126,7 @@ def is_valid(text: str) -> bool:
 
 @DOCUMENTS.function("json(s string) -> string", nulls="null")
 def checked(text: str) -> str:
-    """The text, which then goes into a document as JSON. Other text fails the row. In a view, `s::json`."""
+    """The text, which then goes into a document as JSON. Other text fails the row. `s::json`."""
     if not is_valid(text):
         raise RowError("the text is not valid JSON", "`try_json` and a view's `TRY_CAST` give null instead")
     return text
@@ -148,6 +139,7 @@ def checked_or_null(text: str) -> str | None:
 
 
 DOCUMENTS.aliases = {
+    "json_query": ("json_extract",),
     "json_extract_string": ("json_extract_path_text",),
     "json_object": ("json_build_object",),
     "json_array": ("json_build_array",),

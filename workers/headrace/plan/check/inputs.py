@@ -94,7 +94,7 @@ def _handler(typer: Typer, handler: tree.Handler) -> model.Handler:
     entry = entry_named(call.name.text, catalog.stream_functions)
     if entry is None:
         raise unknown_call(typer.context, call.name, "stream function")
-    arguments = typer.arguments(call)
+    arguments = typer.json.for_stream_function(entry, typer.arguments(call))
     with located(call.span, f"write `{entry.usage}`"):
         bound = entry.bind(arguments)
     return model.StreamCall(entry.name, as_taken(arguments, bound.arguments), bound, span=call.span)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import struct
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from headrace.errors import ProgramError, did_you_mean
 from headrace.language import tree
-from headrace.language.build_calls import ROW
+from headrace.language.build_calls import AS_JSON, JSON_READERS, ROW
 from headrace.language.build_expressions import starts_with_not
 from headrace.language.window_spellings import window_hint
 from headrace.plan import expressions as typed
@@ -17,6 +18,7 @@ from headrace.plan.catalog import Entry
 from headrace.plan.check import operators, suspects, unsupported
 from headrace.plan.check.context import Context, entry_named
 from headrace.plan.check.hints import a, located
+from headrace.plan.check.json_text import JsonText
 from headrace.plan.check.scope import Scope
 from headrace.plan.check.sql_aggregates import Request, aggregate_named, row_key
 from headrace.plan.clocks import clock_of, on_clock
@@ -44,6 +46,10 @@ class Typer:
     # None where aggregators are not allowed.
     aggregates: Aggregates | None = None
 
+    @property
+    def json(self) -> JsonText:
+        return JsonText(self.context.catalog)
+
     def value(self, node: tree.Expression) -> Expr:
         match node:
             case tree.Constant():
@@ -60,6 +66,12 @@ class Typer:
                 return operators.subscript(self.value(node.value), self._argument(index), node.span)
             case tree.Call() if node.name.text == ROW:
                 return row_key(self.arguments(node))
+            case tree.Call() if node.name.text == AS_JSON:
+                return self.json.as_json(self.value(node.arguments[0]))
+            case tree.Call() if node.name.text in JSON_READERS:
+                with located(node.span, "put JSON text or an object before the arrow"):
+                    part = self.json.read_directly(JSON_READERS[node.name.text], *self.arguments(node))
+                return replace(part, span=node.span)
             case tree.Call():
                 return self._call(node)
             case tree.Binary(operator="and" | "or" as logical):
@@ -160,7 +172,7 @@ class Typer:
 
     def _choice(self, node: tree.Choice) -> Expr:
         condition = self.condition(node.condition, "`when`")
-        then, otherwise = self.value(node.then), self.value(node.otherwise)
+        then, otherwise = self.json.alike([self.value(node.then), self.value(node.otherwise)])
         if both := unified([then, otherwise]):
             return typed.Choice(condition, both[0], both[1], type=both[0].type, span=node.span)
         message = f"this branch gives {a(then.type)}, but the next gives {a(otherwise.type)}"
@@ -179,10 +191,22 @@ class Typer:
                 raise ProgramError(message, "remove it", node.span)
             arguments = self.arguments(node)
             with located(node.span, f"write `{function.usage}`"):
-                return replace(function.bind(arguments), span=node.span)
+                return replace(self._bound(function, arguments), span=node.span)
         if aggregator := aggregate_named(name, catalog):
             return self._aggregate(node, aggregator)
         raise unknown_call(self.context, node.name, "function")
+
+    def _bound(self, function: Entry[Expr], arguments: tuple[Expr, ...]) -> Expr:
+        match function.name.lower(), arguments:
+            case (("cast_as" | "try_cast"), (value, Constant(value=str(name)) as type)):
+                # The function itself says what is wrong with a type's name.
+                with suppress(ValueError):
+                    arguments = (self.json.for_cast(value, Type(name)), type)
+            case (("coalesce" | "ifnull" | "nvl"), _):
+                arguments = tuple(self.json.alike(arguments))
+            case (("if" | "ifthenelse"), (condition, *branches)):
+                arguments = (condition, *self.json.alike(branches))
+        return self.json.bound(function, arguments)
 
     def _event_timestamp(self, node: tree.Call) -> Expr:
         if not node.arguments:

@@ -19,8 +19,12 @@ _REARRANGING: Final = ("||", "list_concat", "list_reverse", "list_distinct", "li
 
 
 def is_json(value: Expr) -> bool:
+    return own_places(value) == WHOLE
+
+
+def own_places(value: Expr) -> Places:
     """As far as the expression itself tells."""
-    return places_in(value, lambda _: NOWHERE) == WHOLE
+    return places_in(value, lambda _: NOWHERE)
 
 
 def places_in(value: Expr, of_column: OfColumn) -> Places:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from headrace.errors import ProgramError
 from headrace.plan.coercion import unified
-from headrace.plan.expressions import Arithmetic, Call, Column, Comparison, Expr, Type, walk
+from headrace.plan.expressions import Arithmetic, Column, Comparison, Expr, Type
 from headrace.plan.views import relations as rel
 from headrace.plan.views.circuit import UNIT_US, Measure
 from headrace.plan.views.pushdown import pushed_down
@@ -14,6 +14,7 @@ from headrace.plan.views.terms import (
     Variables,
     across,
     all_of,
+    can_fail,
     choose,
     compare,
     equated,
@@ -130,18 +131,14 @@ def _with_keys(join: rel.Join, variables: Variables) -> rel.Join:
 
 def _guarded(value: Expr, part: Expr, condition: Expr, side: rel.Relation) -> Expr:
     """A value in a `part` of a join's condition, computed only for the rows that pass the tests of its own side."""
-    if not _can_fail(value) or time_source(value):
+    if not can_fail(value) or time_source(value):
         return value
     parts = parts_of(condition)
-    tests = [test for at, test in enumerate(parts) if at < parts.index(part) or not _can_fail(test)]
+    tests = [test for at, test in enumerate(parts) if at < parts.index(part) or not can_fail(test)]
     own = [test for test in tests if used(test) <= side.columns]
     for test in reversed(own):
         value = choose(test, value, null(value.type))
     return value
-
-
-def _can_fail(value: Expr) -> bool:
-    return any(isinstance(part, Call | Arithmetic) for part in walk(value))
 
 
 def _distinct(relation: rel.Relation, keys: list[Column], variables: Variables) -> rel.Relation:

@@ -109,6 +109,10 @@ def used(*exprs: Expr | None) -> set[Column]:
     return {part for expr in exprs if expr for part in walk(expr) if isinstance(part, Column)}
 
 
+def can_fail(value: Expr) -> bool:
+    return any(isinstance(part, Arithmetic) or (isinstance(part, Call) and part.name != _SAME) for part in walk(value))
+
+
 def calls_user(expr: Expr) -> bool:
     """Such a function may not give the same answer twice."""
     return any(isinstance(part, Call) and (part.module_digest or part.body) for part in walk(expr))

@@ -6,7 +6,7 @@ from typing import Any, Final
 from sqlglot import exp
 
 from headrace.errors import ProgramError, did_you_mean
-from headrace.language.types import WithZone
+from headrace.language.types import WithZone, as_spelled
 from headrace.language.window_spellings import window_hint
 from headrace.plan.check.context import entry_named
 from headrace.plan.expressions import Call, Constant, Expr, Type, walk
@@ -151,15 +151,15 @@ def _named_call(block: Block, node: Any) -> Expr:
             raise unsupported("`ARRAY(SELECT ...)`", "write `(SELECT array_agg(x ORDER BY y) FROM ...)`")
         if lowered == "eventtimestamp":
             return _event_time(block, node)
-    arguments = [block.raw_value(argument) for argument in node.expressions]
-    if lowered in ("coalesce", "ifnull", "nvl") and arguments:
-        *firsts, value = typing.unified(documents.alike(block, arguments), f"the arguments of `{name}`")
+    if lowered in ("coalesce", "ifnull", "nvl") and node.expressions:
+        arguments: list[Expr] = []
+        for argument in node.expressions:
+            arguments.append(block.value_where(map(terms.is_absent, arguments), argument))
+        *firsts, value = typing.unified(documents.json_text(block).alike(arguments), f"the arguments of `{name}`")
         for first in reversed(firsts):
             value = terms.first_present(first, value)
         return value
-    if lowered == "json_extract" and name not in block.binding.context.scripts:
-        name = "json_query"
-    return function(block, name, *arguments)
+    return function(block, name, *map(block.raw_value, node.expressions))
 
 
 def function(block: Block, name: str, *arguments: Expr) -> Expr:
@@ -175,7 +175,7 @@ def function(block: Block, name: str, *arguments: Expr) -> Expr:
         hint = did_you_mean(name, known) or "if it is your own, pass its module to `--import`"
         raise ProgramError(f"there is no function `{name}`", hint)
     try:
-        value = documents.bound(block, entry, [block.clocked(argument) for argument in arguments])
+        value = documents.json_text(block).bound(entry, [block.clocked(argument) for argument in arguments])
     except ProgramError as error:
         error.hint = error.hint or f"write `{entry.usage}`"
         raise
@@ -222,11 +222,11 @@ def _cast(block: Block, node: Any) -> Expr:
     if isinstance(node.to.this, exp.Interval):
         raise unsupported("a cast to an interval with a unit", "write `INTERVAL (n) MINUTE`")
     if node.to.is_type("json", "jsonb"):
-        return documents.as_json(block, value, isinstance(node, exp.TryCast))
+        return documents.json_text(block).as_json(value, isinstance(node, exp.TryCast))
     type = _type(node.to)
     value = documents.for_cast(block, value, type)
     is_instant = any(part.is_type("timestamptz") for part in node.to.find_all(exp.DataType)) and not type.members
-    spelling = WithZone(type.value) if is_instant else type.value
+    spelling = WithZone(type.value) if is_instant else as_spelled(type, node.to.sql(dialect="duckdb"))
     try:
         name = "try_cast" if isinstance(node, exp.TryCast) else "cast_as"
         value = function(block, name, value, Constant(spelling, type=Type.STRING))

@@ -1,5 +1,6 @@
 """Binds an expression of a view."""
 
+from collections.abc import Iterable
 from typing import Any, Final
 
 from sqlglot import exp
@@ -70,10 +71,11 @@ def _value(block: Block, node: Any) -> Expr:
         case exp.Case():
             return _case(block, node)
         case exp.If():
-            otherwise = node.args.get("false")
-            results = [bind(node.args["true"]), bind(otherwise) if otherwise else terms.null(Type.OBJECT)]
-            results = typing.unified(documents.alike(block, results), "the branches")
-            return terms.choose(_condition(block, node.this, "`if`"), *results)
+            test, otherwise = _condition(block, node.this, "`if`"), node.args.get("false")
+            results = [block.value_where([test], node.args["true"])]
+            results.append(block.value_where([_is_untrue(test)], otherwise) if otherwise else terms.null(Type.OBJECT))
+            results = typing.unified(documents.json_text(block).alike(results), "the branches")
+            return terms.choose(test, *results)
         case exp.Dot() if isinstance(node.expression, exp.Identifier):
             return _member(bind(node.this), node.expression.name)
         case exp.Bracket() if len(node.expressions) == 1 and not isinstance(node.expressions[0], exp.Slice):
@@ -86,9 +88,9 @@ def _negated_if(node: Any, value: Expr) -> Expr:
     return terms.negation(value) if node.args.get("negate") or like.args.get("negate") else value
 
 
-def _condition(block: Block, node: Any, place: str) -> Expr:
+def _condition(block: Block, node: Any, place: str, guards: Iterable[Expr] = ()) -> Expr:
     with block.binding.at(node):
-        return typing.as_condition(block.raw_value(node), place)
+        return typing.as_condition(block.value_where(guards, node), place)
 
 
 def _negative(block: Block, value: Expr) -> Expr:
@@ -144,17 +146,23 @@ def _is(block: Block, node: Any) -> Expr:
     return terms.choose(condition if node.expression.this else terms.negation(condition), terms.TRUE, terms.FALSE)
 
 
+def _is_untrue(test: Expr) -> Expr:
+    return terms.choose(test, terms.FALSE, terms.TRUE)
+
+
 def _case(block: Block, node: Any) -> Expr:
     subject, branches, default = node.this and block.raw_value(node.this), node.args["ifs"], node.args.get("default")
-    tests = [
-        typing.comparison("==", subject, block.raw_value(when.this))
-        if subject
-        else _condition(block, when.this, "`WHEN`")
-        for when in branches
-    ]
-    given = [block.raw_value(when.args["true"]) for when in branches]
-    given.append(block.raw_value(default) if default else terms.null(Type.OBJECT))
-    *results, value = typing.unified(documents.alike(block, given), "the branches of `CASE`")
+    tests, given = [], []
+    passed: list[Expr] = []
+    for when in branches:
+        if subject:
+            tests.append(typing.comparison("==", subject, block.value_where(passed, when.this)))
+        else:
+            tests.append(_condition(block, when.this, "`WHEN`", passed))
+        given.append(block.value_where([*passed, tests[-1]], when.args["true"]))
+        passed.append(_is_untrue(tests[-1]))
+    given.append(block.value_where(passed, default) if default else terms.null(Type.OBJECT))
+    *results, value = typing.unified(documents.json_text(block).alike(given), "the branches of `CASE`")
     for test, result in zip(reversed(tests), reversed(results), strict=True):
         value = terms.choose(test, result, value)
     return value

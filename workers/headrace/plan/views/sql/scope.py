@@ -89,6 +89,8 @@ class Block:
         self.ungrouped: set[Column] = set()
         # The order that its subqueries and views give its rows, for whatever needs one and names none.
         self.order: tuple[SortKey, ...] = ()
+        # What must be true for the part that is being bound to be reached, as in a branch of `CASE`.
+        self.guards: tuple[Expr, ...] = ()
         self._computed: dict[Expr, Column] = {}
 
     def with_outers(self) -> list[Block]:
@@ -99,6 +101,14 @@ class Block:
         if next(self.binding.values_bound) > MAX_VALUES:
             raise ProgramError("this view is too large once its names are written out", "make views of its parts")
         return self.binding.bind_value(self, node)
+
+    def value_where(self, guards: Iterable[Expr], node: Any) -> Expr:
+        """A raw value that counts only where these are true, so that no other row may fail for its subqueries."""
+        before, self.guards = self.guards, (*self.guards, *guards)
+        try:
+            return self.raw_value(node)
+        finally:
+            self.guards = before
 
     def value(self, node: Any) -> Expr:
         return self.grouped(self.raw_value(node), node)

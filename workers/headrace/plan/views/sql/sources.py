@@ -1,6 +1,5 @@
 """Binds the items of `FROM`: streams, tables, views, subqueries, windows and functions that give rows."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Final
 
@@ -235,10 +234,7 @@ def _stream_function(block: Block, call: Any) -> Expr:
             f"`{call.name}` in `FROM`", "it has `TUMBLE`, `HOP`, `SESSION`, `UNNEST`, `VALUES` and series"
         )
     arguments = tuple(block.value(argument) for argument in call.expressions)
-    if not entry.name.startswith("json:") and (objects := tuple(documents.as_objects(block, arguments))) != arguments:
-        with suppress(ProgramError):
-            entry.bind(objects)
-            arguments = objects
+    arguments = documents.json_text(block).for_stream_function(entry, arguments)
     bound = entry.bind(arguments)
     if bound.takes_row or not bound.adds:
         raise unsupported(f"`{call.name}`", "call it in an event query")

@@ -18,9 +18,38 @@ from headrace.plan.views.uniqueness import equalities, is_unique_on
 
 
 def joined(block: Block, kind: JoinKind, inner: rel.Relation, condition: Expr = terms.TRUE) -> rel.Join:
-    relation, ties = Decorrelation(block.relation, block.variables).apart(inner)
+    outer = block.relation
+    if block.guards:
+        # A subquery may be run for each value that it reads, so leave out the rows that never come to it.
+        outer = rel.filtered(outer, _reached(block))
+    relation, ties = Decorrelation(outer, block.variables).apart(inner)
+    ties = _guarded(block, [*ties, *terms.parts_of(condition)])
     mark = block.variables.new(Type.BOOL) if kind == "mark" else None
-    return rel.Join(kind, block.relation, relation, terms.all_of([*ties, *terms.parts_of(condition)]), mark)
+    return rel.Join(kind, block.relation, relation, terms.all_of(ties), mark)
+
+
+def _reached(block: Block) -> Expr:
+    """Whether a row comes to the subquery. Each guard is tested only where those before it hold."""
+    reached: Expr = terms.TRUE
+    for guard in reversed(block.guards):
+        if terms.used(guard := terms.substituted(guard, block.group_keys)) <= block.relation.columns:
+            reached = terms.choose(guard, reached, terms.FALSE)
+    return reached
+
+
+def _guarded(block: Block, ties: list[Expr]) -> list[Expr]:
+    """A join computes its keys for every row, even for one that takes another branch of `CASE`."""
+    outer = block.relation.columns
+    if not any(terms.can_fail(tie) and terms.used(tie) & outer for tie in ties) or _reached(block) == terms.TRUE:
+        return ties
+    reached = block.column_for(_reached(block))
+
+    def guard(value: Expr) -> Expr:
+        if (columns := terms.used(value)) and columns <= outer:
+            return terms.choose(reached, value, terms.null(value.type))
+        return terms.with_children(value, guard)
+
+    return [guard(tie) if terms.can_fail(tie) else tie for tie in ties]
 
 
 def _bound(block: Block, node: Any, width: int | None = None) -> Result:
@@ -89,7 +118,8 @@ def _total(block: Block, aggregate: rel.Aggregate, value: Expr) -> Expr | None:
     if is_own and terms.is_null_without(of_no_rows, aggregate.columns):
         groups, value = _computed(block, groups, value)
         counts.clear()
-    block.relation = rel.Join("left", block.relation, groups, terms.all_of(ties))
+    condition = terms.all_of(_guarded(block, ties))
+    block.relation = rel.Join("left", block.relation, groups, condition)
     return terms.substituted(value, {column: terms.first_present(column, terms.whole(0)) for column in counts})
 
 

@@ -256,7 +256,9 @@ class WindowBinder:
             tiles = terms.whole(typing.whole_constant(values[0], "the number of tiles", 1))
             return Call(name, (self._function("row_number", [], frame, False), total, tiles), _tile, type=Type.LONG)
         given_values = values[:1] + values[2:]
-        value, *default = typing.unified(documents.alike(self._block, given_values), "the value and its default")
+        value, *default = typing.unified(
+            documents.json_text(self._block).alike(given_values), "the value and its default"
+        )
         only = self._block.column_for(terms.is_present(value)) if ignores_nulls else None
         measure = Measure(name.removesuffix("_value"), (self._block.column_for(value),), value.type, only)
         clock = measure.arguments[0].clock
