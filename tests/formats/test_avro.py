@@ -459,3 +459,33 @@ def test_a_uuid_of_16_bytes_also_goes_in_a_bytes_column():
     options, data = inline(schema(x=BINARY_ID)), UUID(ID).bytes
     assert read(source("x bytes", options), data) == [(data,)]
     assert write(sink("x bytes", options), (data,)) == [data]
+
+
+SIDE = {"type": "enum", "name": "Side", "symbols": ["BUY", "SELL"]}
+
+
+@pytest.mark.parametrize(
+    ("avro_type", "sent"),
+    [
+        (SIDE, "{}"),
+        (["int", "null"], "{}"),
+        (["null", SIDE], "02{}"),
+        ({"type": "array", "items": SIDE}, "02{}00"),
+        ({"type": "map", "values": ["int", "null"]}, "020261{}00"),
+        (schema("Inner", first=SIDE, second="Side"), "00{}"),
+    ],
+)
+def test_a_negative_index_does_not_count_from_the_end(avro_type, sent):
+    reader = source("x object", inline(schema(x=avro_type)))
+    assert isinstance(read(reader, bytes.fromhex(sent.format("02"))), list)
+    assert read(reader, bytes.fromhex(sent.format("01"))) == "invalid-avro"
+
+
+def test_an_enum_may_be_the_whole_schema_or_be_read_through_another_version(registry):
+    assert read(source("x string", inline(SIDE) + ", map.attributes.x='$'"), b"\x02") == [("SELL",)]
+    older = schema(x=["null", SIDE], gone=["null", "Side"])
+    id = registry.add("o", older)
+    reader = source("x string", f"{registry.options}, map.schema.def='{json.dumps(schema(x=['null', SIDE]))}'")
+    assert read(reader, avro(older, {"x": "SELL", "gone": "BUY"}, id)) == [("SELL",)]
+    for damaged in (b"\x01\x00\x00", b"\x02\x01\x00", b"\x00\x01\x00"):
+        assert read(reader, id.to_bytes(5) + damaged) == "invalid-avro"

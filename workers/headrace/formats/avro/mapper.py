@@ -72,12 +72,14 @@ def body_of(framed: bytes, schema: Schema) -> bytes:
 def events_of(body: bytes, schema: Schema, wanted: str | None = None, target: Any = None) -> Sequence[Any]:
     data = BytesIO(body)
     try:
-        branch = schema.readable[_branch_index(data) if schema.is_union else 0]
+        branch = schema.readable[at := _branch_index(data) if schema.is_union else 0]
         if wanted and not is_named(branch, wanted):
             return ()
-        event = schemaless_reader(data, branch, target)
+        event = schemaless_reader(data, branch, None if target is None or target == schema.targets[at] else target)
     except RecursionError:
         raise BadRecord("too-deep", f"the record is nested more than {MAX_NESTING} levels deep") from None
+    except KeyError:
+        raise BadRecord("invalid-avro", "invalid Avro: it names a symbol or a branch that its schema lacks") from None
     except Exception as error:
         raise BadRecord("invalid-avro", f"invalid Avro: {type(error).__name__}: {error!s:.200}") from None
     if data.tell() != len(body):

@@ -12,6 +12,7 @@ from fastavro.schema import SchemaParseException, UnknownType
 
 from headrace.connectors.registry.client import Definition
 from headrace.formats.avro.defaults import as_read, as_written, convert_defaults
+from headrace.formats.avro.indexes import check_indexes
 from headrace.formats.avro.logical import logical_type, with_own_readers
 from headrace.formats.debezium.values import PLAIN, Encoding
 from headrace.formats.options import Options
@@ -71,7 +72,10 @@ def parse(definition: Definition) -> Schema:
     convert_defaults(branches, named, as_written)
     targets, _, named_targets = _parsed(definition, dict)
     convert_defaults(targets, named_targets, as_read)
-    return Schema(branches, is_union, named, _parsed(definition, with_own_readers)[0], targets)
+    readable, _, named_readable = _parsed(definition, with_own_readers)
+    check_indexes([*readable, *named_readable.values()])
+    readable = [one | parsed_marks(named_readable) if isinstance(one, dict) else one for one in readable]
+    return Schema(branches, is_union, named, readable, targets)
 
 
 def parsed_marks(named: dict[str, Any]) -> dict[str, Any]:
