@@ -16,6 +16,7 @@ from headrace.functions.signature import choice, literal
 from headrace.functions.values import printable, text_writer
 from headrace.operators.aggregators.sliding import Finish, Items, SlidingList, SlidingSet, check_room
 from headrace.operators.contracts import Aggregator, Context
+from headrace.plan.check.sql_aggregates import canonical
 from headrace.plan.expressions import Expr, Type
 from headrace.rows import Key
 
@@ -215,6 +216,8 @@ def group_objects(context: Context, element: Expr, *options: Expr) -> Aggregator
 @GATHERING.aggregator("list:collect(x any [, distinct constant bool]) -> list", grows=True)
 def collect_list(context: Context, element: Expr, distinct: Expr | None = None) -> Aggregator:
     """The values, nulls too, as they arrived."""
+    if distinct and literal(distinct) and written_type(element).is_nested:
+        return _distinct(context, lambda values: values[:1], _copy, lambda item: repr(canonical(item)))
     return _gather(context, distinct, lambda values: (printable(values[0], element.type),), _copy)
 
 

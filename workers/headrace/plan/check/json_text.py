@@ -39,7 +39,12 @@ class JsonText:
         return _is_literal(value) and terms.folded(self._call("json_valid", value)) == terms.TRUE
 
     def read(self, name: str, document: Expr, path: Expr) -> Expr:
-        return self._call(name, self._parsed(document) if document.type.is_nested else document, path)
+        return self._call(name, self._written(document) if document.type.is_nested else document, path)
+
+    def _written(self, value: Expr) -> Expr:
+        """As JSON text, where a decimal is a number. In an object it would be a string."""
+        # Null has no parts, where JSON's `null` is a document.
+        return terms.choose(terms.is_absent(value), terms.null(Type.STRING), self.as_json(value))
 
     def read_directly(self, name: str, document: Expr, path: Expr) -> Expr:
         """As `read`, but a chain reads its document once, and writes out only its last part."""

@@ -111,6 +111,15 @@ def row_key(values: Sequence[Expr]) -> Expr:
     return Call("row key", tuple(values), lambda *held: _key(held), type=Type.STRING)
 
 
+def canonical(value: Any) -> Any:
+    """The same for all values that are equal: a map has its keys in order, and a zero has no sign."""
+    if isinstance(value, list | tuple):
+        return list(map(canonical, value))
+    if isinstance(value, dict):
+        return {name: canonical(value[name]) for name in sorted(value, key=str)}
+    return value + 0.0 if isinstance(value, float) else value
+
+
 def _key(value: Any) -> str | None:
     """One text for all values that are equal, whatever the order of a map's keys or the sign of a zero."""
     if isinstance(value, list | tuple):
@@ -201,7 +210,10 @@ def _array(request: Request, value: Expr) -> Expr:
             kept = present + [item for item in kept if item[place] is None]
         return [item[0] for item in kept] or None
 
-    item = request.filtered(_packed("item", [value, *keys], lambda *parts: list(parts)))
+    if request.is_distinct and (value.type.is_nested or value.type in (Type.FLOAT, Type.DOUBLE)):
+        item = request.filtered(_packed("distinct item", [value, *keys], lambda *parts: canonical(parts)))
+    else:
+        item = request.filtered(_packed("item", [value, *keys], lambda *parts: list(parts)))
     items = replace(request, filter=None).plain("list:collect", item, Constant(request.is_distinct, type=Type.BOOL))
     return Call(f"in order {descents}", (items,), finish, type=Type.array(value.type))
 

@@ -19,6 +19,7 @@ from headrace.plan.check import operators, suspects, unsupported
 from headrace.plan.check.context import Context, entry_named
 from headrace.plan.check.hints import a, located
 from headrace.plan.check.json_text import JsonText
+from headrace.plan.check.object_texts import AS_TEXT, own_type, refuse_comparing_texts
 from headrace.plan.check.scope import Scope
 from headrace.plan.check.sql_aggregates import Request, aggregate_named, row_key
 from headrace.plan.clocks import clock_of, on_clock
@@ -206,7 +207,15 @@ class Typer:
                 arguments = tuple(self.json.alike(arguments))
             case (("if" | "ifthenelse"), (condition, *branches)):
                 arguments = (condition, *self.json.alike(branches))
+        refuse_comparing_texts(function.name, arguments, list(map(self._gathered_type, arguments)))
         return self.json.bound(function, arguments)
+
+    def _gathered_type(self, value: Expr) -> Type:
+        if isinstance(value, typed.AggregateValue) and self.aggregates:
+            call = list(self.aggregates.calls)[value.index]
+            if call.name == "list:collect" and (item := own_type(call.arguments[0])).kind in AS_TEXT:
+                return Type.array(item)
+        return value.type
 
     def _event_timestamp(self, node: tree.Call) -> Expr:
         if not node.arguments:

@@ -9,6 +9,7 @@ from headrace.errors import ProgramError, did_you_mean
 from headrace.language.types import WithZone, as_spelled
 from headrace.language.window_spellings import window_hint
 from headrace.plan.check.context import entry_named
+from headrace.plan.check.object_texts import refuse_comparing_texts
 from headrace.plan.expressions import Call, Constant, Expr, Type, walk
 from headrace.plan.views import terms
 from headrace.plan.views.sql import aggregates, documents, grouping_sets, intervals, series, typing, windows
@@ -175,6 +176,7 @@ def function(block: Block, name: str, *arguments: Expr) -> Expr:
         hint = did_you_mean(name, known) or "if it is your own, pass its module to `--import`"
         raise ProgramError(f"there is no function `{name}`", hint)
     try:
+        refuse_comparing_texts(entry.name, arguments, [argument.type for argument in arguments])
         value = documents.json_text(block).bound(entry, [block.clocked(argument) for argument in arguments])
     except ProgramError as error:
         error.hint = error.hint or f"write `{entry.usage}`"
