@@ -57,3 +57,14 @@ def test_a_cast_to_a_small_integer_checks_its_own_range(type, limit):
     rig.send([rig.row("S", row) for row in rows])
     assert (rig.contents["V"], len(rig.failures)) == (as_bag(rows[1:3]), 2)
     assert rig.contents["Lenient"] == as_bag(wanted)
+
+
+def test_a_subquery_in_a_branch_keeps_its_bounds_in_time():
+    rig = Rig("""
+        CREATE SOURCE O WITH (type='kafka', time='at') (id int, at timestamp);
+        CREATE SOURCE P WITH (type='kafka', time='at') (id int, at timestamp);
+        CREATE VIEW V AS SELECT id, CASE WHEN id > 0 THEN
+            EXISTS (SELECT 1 FROM P WHERE P.id = O.id AND P.at BETWEEN O.at AND O.at + INTERVAL 1 MINUTE) END
+        FROM O EMIT FINAL;
+    """)
+    assert rig.topology.views["V"].adds_only

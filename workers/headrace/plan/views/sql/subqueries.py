@@ -45,6 +45,9 @@ def _guarded(block: Block, ties: list[Expr]) -> list[Expr]:
     reached = block.column_for(_reached(block))
 
     def guard(value: Expr) -> Expr:
+        # A bound in time must stay in sight, since it is what lets the join forget.
+        if terms.time_source(value):
+            return value
         if (columns := terms.used(value)) and columns <= outer:
             return terms.choose(reached, value, terms.null(value.type))
         return terms.with_children(value, guard)
