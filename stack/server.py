@@ -95,7 +95,7 @@ class Server(ABC):
 
     def signal(self, number: int) -> None:
         """SIGSTOP freezes the server and SIGCONT thaws it."""
-        if self._process and self._process.poll() is None:
+        if self._process:
             send_signal(self._process, number)
 
     def stop(self) -> None:

@@ -7,6 +7,8 @@ from headrace.state.cache import Cache
 _FIRST_CHUNKS: Final = 32
 # A key that comes several times in one run has its entries in the CPU's cache after the first.
 _MOST_BATCHES: Final = 4
+# The entries of a turn's rows are loaded together, and a small cache has no room for those of several batches.
+_CACHE_BYTES_A_BATCH: Final = 16 * 2**20
 _TURNS_A_BUDGET: Final = 8
 # A tiny cache must not make every turn tiny.
 _LEAST_TURN_BYTES: Final = 4 * 2**20
@@ -17,8 +19,8 @@ class StatePace:
 
     def __init__(self, cache: Cache, batch_records: int) -> None:
         self.about_chunks = min(_FIRST_CHUNKS, batch_records)
-        is_tiny = cache.budget_bytes < _LEAST_TURN_BYTES
-        self._cache, self._most_chunks = cache, batch_records * (1 if is_tiny else _MOST_BATCHES)
+        batches = min(_MOST_BATCHES, max(1, cache.budget_bytes // _CACHE_BYTES_A_BATCH))
+        self._cache, self._most_chunks = cache, batch_records * batches
         self._turn_bytes = max(cache.budget_bytes / _TURNS_A_BUDGET, _LEAST_TURN_BYTES)
         self._dirty_bytes = 0.0
 

@@ -39,7 +39,7 @@ _FIXED: Final = {
     "isolation.level": "read_committed",
 }
 _UNREADABLE: Final = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED)
-_PARKED_BYTES: Final = 24 * 2**20
+_PARKED_BYTES: Final = 10 * 2**20
 _READ_AHEAD_BYTES: Final = 8 * 2**20
 _READ_AHEAD_RECORDS_A_STEP: Final = 500
 _OVERHEAD_BYTES_A_RECORD: Final = 200
