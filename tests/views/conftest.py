@@ -1,7 +1,7 @@
 import pytest
 
 from headrace.operators.structures import sorted as trees
-from headrace.operators.views import sides
+from headrace.operators.views import runs, sides
 from tests.views.changes import create_tables
 from tests.views.rig import oracle
 
@@ -20,4 +20,5 @@ def small_pages(monkeypatch):
     """So that a few rows make deep trees."""
     monkeypatch.setattr(trees, "PAGE_ITEMS", 4)
     monkeypatch.setattr(sides, "PAGE_ITEMS", 4)
+    monkeypatch.setattr(runs, "_RUN_ROWS", 3)
     monkeypatch.setattr(sides, "_INLINE_ROWS", 2)

@@ -13,7 +13,6 @@ import pytest
 
 from headrace.state.cache import Cache
 from headrace.state.memory_hashes import MemoryHashes
-from headrace.state.records import Writer
 from headrace.state.slot import Slot
 from tests.views.changes import EPOCH, PROGRAM, History
 from tests.views.queries import STREAMS, TABLES
@@ -114,21 +113,3 @@ def test_distinct_integers_are_counted_exactly_and_neighbours_share_an_entry():
 
     assert list(rig.contents["V"]) == [comparable((len(numbers), 0))]
     assert rig.cache.counters.written < 120
-
-
-def test_a_join_finds_the_rows_that_were_stored_before_its_log_was_packed():
-    rig = ColdRig(
-        "CREATE STREAM A (k int, v int); CREATE STREAM B (k int); CREATE VIEW V AS SELECT v FROM A JOIN B USING (k)"
-    )
-    [name] = (name.removesuffix("rows") for name in rig.store.spaces if name.endswith("-left/rows"))
-    writer, old = Writer({}), [((v, 500), 1) for v in range(70)]
-    writer.put(f"{name}pages", {(500, 0): old[:64]})
-    writer.put(f"{name}rows", {500: [old[64:], 1]})
-    rig.store.apply(b"old", writer.take())
-    rig.store.settle(wait=True)
-    for space in rig.store.spaces.values():
-        space.clear()
-
-    rig.send([rig.row("B", [500])])
-
-    assert set(rig.contents["V"]) == {comparable((v,)) for v in range(70)}

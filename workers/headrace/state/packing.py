@@ -41,6 +41,16 @@ def pack_each(values: Collection[Any]) -> list[bytes]:
         return list(map(pack, values))
 
 
+def pack_items(values: list[Any]) -> bytes:
+    """Fewer than 65,536 values with no array around them, so that more can be appended."""
+    return pack(values)[1 if len(values) < 16 else 3 :]
+
+
+def unpack_items(data: bytes, count: int) -> list[Any]:
+    values: list[Any] = unpack(b"\xdc" + count.to_bytes(2) + data)
+    return values
+
+
 def hashable(value: Any) -> Any:
     """An unpacked key or address, with its tuples back."""
     return tuple(map(hashable, value)) if isinstance(value, list) else value

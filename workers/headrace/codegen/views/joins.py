@@ -7,7 +7,8 @@ from headrace.codegen.module import Code
 from headrace.codegen.views.context import ViewContext, names_for, tuple_of
 from headrace.operators.views.changes import Deadlines, State
 from headrace.operators.views.joins import HashJoin, Probe
-from headrace.operators.views.sides import Bag, Log, Ordered, Side
+from headrace.operators.views.runs import Log, OrderedRuns
+from headrace.operators.views.sides import Bag, Ordered, Side
 from headrace.plan.expressions import Column
 from headrace.plan.views.circuit import Join
 
@@ -28,12 +29,22 @@ class JoinWriter:
     def _side(self, state: State, side: int) -> Side:
         feed, band, horizon = self._join.feeds[side], self._join.bands[side], self._join.horizons[side]
         deadlines = Deadlines(state, horizon, len(feed.key)) if horizon else None
+        keeps_all = feed.adds_only and not self._counts_matches[side]
         if band:
-            return Ordered(state, deadlines, band.column.index, expires_by_key=bool(horizon and horizon.in_key))
-        return (Log if feed.adds_only and not self._counts_matches[side] else Bag)(state, deadlines)
+            kind = OrderedRuns if keeps_all and (not horizon or horizon.in_key) else Ordered
+            return kind(state, deadlines, band.column.index, expires_by_key=bool(horizon and horizon.in_key))
+        return (Log if keeps_all else Bag)(state, deadlines)
 
     def _probe(self, side: int) -> Probe:
-        context, join, other = self._context, self._join, 1 - side
+        with self._context.function(f"join_{SIDES[side]}", "changes, out") as (code, name):
+            code.line(f"kept = {'[]' if self._counts_matches[side] else 'changes'}")
+            self._write_loop(code, side)
+            code.line("return kept")
+        probe: Probe = self._context.linked(name)
+        return probe
+
+    def _write_loop(self, code: Code, side: int) -> None:
+        join, other = self._join, 1 - side
         own, theirs, bind = self._names[side], self._names[other], self._context.module.bind
         searched = self._sides[other]
         counts_own, counts_theirs = self._counts_matches[side], self._counts_matches[other]
@@ -42,10 +53,7 @@ class JoinWriter:
         few = "" if counts_theirs or isinstance(searched, Bag) else f"{bind(searched.few, 'few')}.get(key) or "
         search = bind(searched.candidates if few and isinstance(searched, Ordered) else searched.find, "find")
         candidates = f"{few}{search}({', '.join(['key', *bounds])})"
-        with (
-            context.function(f"join_{SIDES[side]}", "changes, out, store") as (code, name),
-            code.block("for key, row, weight in changes"),
-        ):
+        with code.block("for key, row, weight in changes"):
             code.line(f"{tuple_of(own)} = row", *["matches = 0"] * counts_own, *["moved = []"] * counts_theirs)
             found = tuple_of([*theirs, *["seen"] * counts_theirs])
             with code.block(f"for {found}, count in {candidates}"):
@@ -67,9 +75,7 @@ class JoinWriter:
                 for header, is_matched in (("if matches", True), ("else", False)):
                     with code.block(header):
                         self._alone(code, side, is_matched, "weight")
-            code.line(f"store(key, {'(*row, matches)' if counts_own else 'row'}, weight)")
-        probe: Probe = context.linked(name)
-        return probe
+                code.line("kept.append((key, (*row, matches), weight))")
 
     def _bound(self, end: tuple[Column, int] | None) -> str:
         if end is None:

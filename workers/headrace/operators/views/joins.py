@@ -11,8 +11,8 @@ from headrace.state.packing import unpack
 
 _COMPARISONS: Final = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
-# Generated: matches one side's changes against the other's rows, adds to the output, and has each change stored.
-Probe = Callable[[list[KeyedChange], list[Change], Callable[[Any, Any, int], None]], None]
+# Generated: matches one side's changes against the other's rows, adds to the output, and returns what to store.
+Probe = Callable[[list[KeyedChange], list[Change]], list[KeyedChange]]
 
 
 class TwoSided(ViewOperator):
@@ -37,15 +37,13 @@ class HashJoin(TwoSided):
         one.prepare(earlier, later)
         other.prepare(() if is_fleeting else later, earlier)
         out: list[Change] = []
-        self._probes[first](earlier, out, one.change)
-        self._probes[1 - first](later, out, _ignore if is_fleeting else other.change)
+        if kept := self._probes[first](earlier, out):
+            one.change_all(kept)
+        if (kept := self._probes[1 - first](later, out)) and not is_fleeting:
+            other.change_all(kept)
         for side in self._sides:
             side.expire(now_ms)
         return out
-
-
-def _ignore(key: Any, row: Any, weight: int) -> None:
-    pass
 
 
 class ThresholdJoin(ViewOperator):

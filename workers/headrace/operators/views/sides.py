@@ -1,19 +1,18 @@
 """How one side of a join keeps its rows for each key. A row that is read back may be a list."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any, Final
 
 from headrace.operators.structures import Sorted
 from headrace.operators.structures.sorted import COUNT, HEIGHT, PAGE_ITEMS, RANKS, VALUES
 from headrace.operators.views.changes import Change, Deadlines, KeyedChange, State, key_of
 from headrace.operators.views.tree import Tree
-from headrace.state.packing import pack, pack_each, unpack
-from headrace.state.store import Revised, Space
+from headrace.state.packing import pack, unpack
+from headrace.state.store import Space
 
 _INLINE_ROWS: Final = 32
 # Testing this many rows is cheaper than searching them.
-_FEW_ROWS: Final = 4
+FEW_ROWS: Final = 4
 # Unlike an empty list, an empty iterator is true, so a join's loop sees that the key was searched.
 _NO_ROWS: Final[Iterator[Change]] = iter(())
 
@@ -29,6 +28,12 @@ class Side:
 
     def change(self, key: Any, row: Any, weight: int) -> None:
         raise NotImplementedError
+
+    def change_all(self, changes: Sequence[KeyedChange]) -> None:
+        """There is one at least."""
+        change = self.change
+        for key, row, weight in changes:
+            change(key, row, weight)
 
     def find(self, key: Any) -> Iterable[Change]:
         raise NotImplementedError
@@ -57,46 +62,6 @@ class Side:
 
     def _schedule(self, deadlines: Deadlines, changes: Sequence[KeyedChange]) -> None:
         raise NotImplementedError
-
-
-class Log(Side):
-    """For rows that are never removed. An entry is the newest changes, and the count of the full pages before them.
-
-    Each change is packed as it comes. It is then one object and not many, and a commit only copies it.
-    """
-
-    def __init__(self, state: State, deadlines: Deadlines | None) -> None:
-        super().__init__(state, deadlines)
-        self.space = state.space("rows", Revised(lambda: [[], 0], [lambda entry: [pack_each(entry[0]), entry[1]]]))
-        self._pages = state.space("pages", Revised(list, [pack_each]))
-        self._read, self._edit = self.space.read, self.space.edit
-
-    def change(self, key: Any, row: Any, weight: int) -> None:
-        entry = self._edit[key]
-        newest = entry[0]
-        newest.append(pack((row, weight)))
-        if len(newest) >= PAGE_ITEMS:
-            # Deleting first saves loading a page that is known to be new.
-            self._pages.delete(address := (key, entry[1]))
-            self._pages.edit[address][:] = newest
-            entry[:] = [], entry[1] + 1
-
-    def find(self, key: Any) -> Iterable[Change]:
-        newest, pages = self._read[key]
-        if not pages:
-            return self._remember(key, list(map(unpack, newest)))
-        addresses = [(key, number) for number in range(pages)]
-        if not self._state.store.all_cached:
-            self._state.store.prefetch([(self._pages, addresses)])
-        return map(unpack, chain(chain.from_iterable(map(self._pages.read.__getitem__, addresses)), newest))
-
-    def drop(self, key: Any) -> None:
-        for number in range(self._read[key][1]):
-            self._pages.delete((key, number))
-        self.space.delete(key)
-
-    def _schedule(self, deadlines: Deadlines, changes: Sequence[KeyedChange]) -> None:
-        deadlines.add_new_keys(self.space, map(key_of, changes), [[], 0])
 
 
 class Bag(Side):
@@ -170,7 +135,7 @@ class Ordered(Side):
 
     def candidates(self, key: Any, low: Any, high: Any) -> Iterable[Change]:
         """At least the rows between the bounds."""
-        if (root := self._read[key])[COUNT] > _FEW_ROWS:
+        if (root := self._read[key])[COUNT] > FEW_ROWS:
             return self.find(key, low, high)
         return self._remember(key, self.find(key) if root[COUNT] else [])
 
@@ -202,8 +167,7 @@ class Ordered(Side):
     def prepare(self, own: Sequence[KeyedChange], probing: Sequence[KeyedChange]) -> None:
         super().prepare(own, probing)
         if not (store := self._state.store).all_cached:
-            read, at = self._read, self._position
-            self.tree.prefetch(store, [(key, read[key], [row[at], pack(row)]) for key, row, _ in own if row[at]])
+            self.tree.prefetch(store, self._searches(own))
 
     def expire(self, now_ms: int) -> None:
         if self._expires_by_key or not self.deadlines:
@@ -212,6 +176,11 @@ class Ordered(Side):
         self.few.clear()
         for key in self.deadlines.take(now_ms, self.space):
             self.drop_below(key, [self.deadlines.cut(now_ms)])
+
+    def _searches(self, changes: Sequence[KeyedChange]) -> list[tuple[Any, Any, Any]]:
+        """(key, root, rank) for where the changes will go."""
+        read, at = self._read, self._position
+        return [(key, read[key], [row[at], pack(row)]) for key, row, _ in changes if row[at]]
 
     def _schedule(self, deadlines: Deadlines, changes: Sequence[KeyedChange]) -> None:
         if self._expires_by_key:
