@@ -285,7 +285,7 @@ class ExpressionWriter:
         if last.type in values.REALS:
             # Infinity and NaN last through every later step, so one test at the end finds them.
             value = self._module.name("t")
-            result = f"({value} if ({value} := {result}) - {value} == 0 else {self._failure(last)})"
+            result = f"({value} if ({value} := {result}) - {value} == 0.0 else {self._failure(last)})"
         return _unless(nulls, result)
 
     def _operation(self, expr: Arithmetic, left: str, right: str, nulls: list[str]) -> str:

@@ -1,9 +1,10 @@
 """A feed as one loop over a batch of changes."""
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from headrace.codegen.batch_calls.answers import Answers
 from headrace.codegen.expressions import ExpressionWriter, Scope
@@ -19,8 +20,11 @@ from headrace.plan.views.parts import Received
 from headrace.plan.views.terms import is_scalar
 from headrace.rows import WHOLE
 
-# What the loop gives: (key, row, weight); (row, weight); or a stream's rows, each as often as its weight.
-Shape = Literal["keyed", "changes", "events"]
+# What the loop gives: (key, row, weight); (row, weight); a stream's rows, each as often as its weight; or lists of
+# (row, weight) by key.
+Shape = Literal["keyed", "changes", "events", "grouped"]
+
+_NONE: Final[Mapping[int, Expr]] = {}
 
 
 class FeedWriter:
@@ -37,10 +41,10 @@ class FeedWriter:
         self._passes_all = is_whole and not (self._scan or self._is_received)
         self._known: dict[Expr, str] = {}
         self._preamble = Code()
-        self._weight = "weight"
+        self._weight = self._given_weight = "1" if self._scan and self._scan.is_stream else "weight"
         self._parts = [part for root in feed.expressions for part in walk(root)]
 
-    def write(self, shape: Shape, time: Column | None = None) -> Callable[[list[Any]], list[Any]]:
+    def write(self, shape: Shape, time: Column | None = None) -> Callable[[list[Any]], Any]:
         if shape == "changes" and self._passes_all and not self._feed.steps:
             return list
         if not batch_calls(self._parts):
@@ -53,46 +57,61 @@ class FeedWriter:
             for context in (heard, replace(heard, fail=lambda *failure: None))
         )
 
-        def gather_and_run(changes: list[Any]) -> list[Any]:
+        def gather_and_run(changes: list[Any]) -> Any:
             answers.gather(lambda: rehearse(changes))
             return run(changes)
 
         return gather_and_run
 
-    @property
-    def can_fuse(self) -> bool:
-        """Whether an operator may take each change within the feed's own loop."""
-        return not batch_calls(self._parts)
+    def _name_row(self, code: Code, unnamed: Collection[int]) -> list[str]:
+        """Computes the row's values, except at those positions, and returns their texts."""
+        texts = list(map(self._hashable, self._feed.row))
+        names = [text if text.isidentifier() or at in unnamed else f"a{at}" for at, text in enumerate(texts)]
+        code.line(*(f"{name} = {text}" for name, text in zip(names, texts, strict=True) if name != text))
+        return names
 
-    def write_fused(self, code: Code, take: Callable[[str, list[str], str], None]) -> None:
-        """`take` is given the texts of a change's key, row and weight, and must compute all before it changes any."""
-        self._write_loop(code, lambda: take(self._address(), list(map(self._hashable, self._feed.row)), self._weight))
-
-    def _write_list(self, shape: Shape, time: Column | None) -> Callable[[list[Any]], list[Any]]:
+    def _write_list(self, shape: Shape, time: Column | None) -> Callable[[list[Any]], Any]:
         with self._context.function("feed", "changes") as (code, name):
-            code.line("out = []")
+            code.line(f"out = {self._context.module.helper(defaultdict)}(list)" if shape == "grouped" else "out = []")
             self._write_loop(code, lambda: self._emit(code, shape, time))
             code.line("return out")
-        function: Callable[[list[Any]], list[Any]] = self._context.linked(name)
+        function: Callable[[list[Any]], Any] = self._context.linked(name)
         return function
 
-    def _write_loop(self, code: Code, write_end: Callable[[], None]) -> None:
-        scan, module = self._scan, self._context.module
-        self._values, self._known, self._preamble = [], {}, Code()
-        self._weight = weight = "1" if scan and scan.is_stream else "weight"
-        for at, type in enumerate(self._source.types):
-            self._add(type, f"row[{at}]" if scan else None)
-        with code.block(f"for {'row' if weight == '1' else 'row, weight'} in changes"):
-            if not scan and self._values:
-                code.line(f"{tuple_of(text for text, _ in self._values)} = row")
+    def _write_loop(
+        self, code: Code, write_end: Callable[[], None], item: str = "", later: Mapping[int, Expr] = _NONE
+    ) -> None:
+        self._preamble, self._weight = Code(), self._given_weight
+        parts = "row" if self._weight == "1" else "row, weight"
+        with code.block(f"for {item or parts} in changes"):
+            code.line(*[f"{parts} = {item}"] * (item == "change"))
+            uses = Counter(columns_read(*self._feed.expressions, *self._feed.key))
+            uses.subtract(columns_read(*later.values()))
+            self._unpack(code, {at for at, count in uses.items() if count > 1})
             with code.block("try"), ExitStack() as loops:
                 for step in self._feed.steps:
-                    self._step(code, step, loops)
+                    if isinstance(step, circuit.Compute) and len(self._values) in later:
+                        self._values.append(("", step.value.type))
+                    else:
+                        self._step(code, step, loops)
                 write_end()
             with code.block("except Exception as error"):
-                origin = module.literal(scan.name if scan else None)
-                code.line(f"{module.bind(self._context.fail, 'fail')}(error, row, {weight}, {origin})")
+                code.line(self._failure())
         code.body[:0] = self._preamble.body
+
+    def _unpack(self, code: Code, named: Collection[int]) -> None:
+        """Of an input's row, which may be wide, only the columns at these positions get a variable."""
+        self._values, self._known = [], {}
+        for at, type in enumerate(self._source.types):
+            self._add(type, f"row[{at}]" if self._scan and at not in named else None)
+            code.line(*[f"c{at} = row[{at}]"] * bool(self._scan and at in named))
+        if not self._scan and self._values:
+            code.line(f"{tuple_of(text for text, _ in self._values)} = row")
+
+    def _failure(self) -> str:
+        module = self._context.module
+        origin = module.literal(self._scan.name if self._scan else None)
+        return f"{module.bind(self._context.fail, 'fail')}(error, row, {self._given_weight}, {origin})"
 
     def _add(self, type: Type, text: str | None = None) -> str:
         at = len(self._values)
@@ -147,7 +166,7 @@ class FeedWriter:
         if column.index < self._stored:
             return text
         if type in (Type.FLOAT, Type.DOUBLE):
-            return f"({text} if {text} and {text} - {text} == 0 else {self._context.module.helper(finite)}({text}))"
+            return f"({text} if {text} and {text} - {text} == 0.0 else {self._context.module.helper(finite)}({text}))"
         return text if is_scalar(type) else f"{self._context.module.helper(freeze)}({text})"
 
     def _emit(self, code: Code, shape: Shape, time: Column | None) -> None:
@@ -161,11 +180,25 @@ class FeedWriter:
                     code.line(f"out += [{event}] * {weight}")
             return
         row = "row" if self._passes_all else tuple_of(map(self._hashable, feed.row))
-        code.line(f"out.append(({f'{self._address()}, ' * (shape == 'keyed')}{row}, {weight}))")
+        if shape == "grouped":
+            # A row that fails must leave no empty list.
+            code.line(f"change = {row}, {weight}", f"out[{self._address()}].append(change)")
+        else:
+            code.line(f"out.append(({f'{self._address()}, ' * (shape == 'keyed')}{row}, {weight}))")
 
     def _address(self) -> str:
         key = list(map(self._hashable, self._feed.key))
         return tuple_of(key) if len(key) > 1 else key[0] if key else str(WHOLE)
+
+
+def columns_read(*values: Expr) -> list[int]:
+    """Their positions, once for each use."""
+    return [part.index for value in values for part in walk(value) if isinstance(part, Column)]
+
+
+def is_checked(type: Type) -> bool:
+    """Whether a value must be made fit for state, which can fail its row."""
+    return type in (Type.FLOAT, Type.DOUBLE) or not is_scalar(type)
 
 
 def in_microseconds(time: str, type: Type) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from headrace.codegen.views.context import ViewContext
 from headrace.codegen.views.feeds import FeedWriter
+from headrace.codegen.views.grouping import GroupingWriter
 from headrace.codegen.views.joins import SIDES, JoinWriter
 from headrace.codegen.views.totals import TotalsWriter
 from headrace.operators.structures.sorted import PAGE_ITEMS
@@ -57,7 +58,7 @@ def build_operator(context: ViewContext, state: State, plan: circuit.Operator) -
     return SessionWindows(state, plan, writer.write(None, key="key[0]"), deadlines(plan.horizon))
 
 
-def build_groups(context: ViewContext, state: State, plan: circuit.Aggregate, source: FeedWriter) -> Groups:
+def build_groups(context: ViewContext, state: State, plan: circuit.Aggregate, source: GroupingWriter) -> Groups:
     """It runs its own feed."""
     [feed], is_final, merges = plan.feeds, plan.final and plan.horizon is not None, type(plan) is MergedAggregate
     writer = TotalsWriter(

@@ -1,5 +1,6 @@
-"""The loop that adds a batch of changes to the aggregates of their groups."""
+"""The loop that adds each group's changes to its aggregates."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -7,12 +8,13 @@ from typing import Any
 
 from headrace.codegen.module import Code
 from headrace.codegen.views.context import ViewContext, names_for, tuple_of
-from headrace.codegen.views.feeds import FeedWriter
-from headrace.codegen.views.merging import Bitmap, write_merge
+from headrace.codegen.views.grouping import GroupingWriter
+from headrace.codegen.views.merging import write_fold, write_merge
 from headrace.operators.contracts import Context
 from headrace.operators.views import accumulators as acc
 from headrace.operators.views.changes import State
-from headrace.operators.views.groups import WORD_SHIFT, Loops, Seen, Totals
+from headrace.operators.views.distinct import WORD_SHIFT, Seen
+from headrace.operators.views.groups import Loops, Totals
 from headrace.operators.views.tree import Tree
 from headrace.plan.expressions import Column, Type
 from headrace.plan.views.circuit import Feed, Measure
@@ -40,8 +42,6 @@ class TotalsWriter:
         """If it `merges`, a change's row is the packed totals of a sender's step, which are added to the group's."""
         self._context, self._state, self._feed = context, state, feed
         self._adds_only, self._is_final, self._merges = adds_only, is_final, merges
-        # The name of the function that gives a group's row.
-        self._row = ""
         self._names = names_for("a", feed.row)
         self._blank: list[Any] = [0]
         self._accumulators: dict[int, acc.Accumulator] = {}
@@ -55,64 +55,88 @@ class TotalsWriter:
             ):
                 own.append(measure.only)
         self._space = state.space("groups", self._blank.copy)
-        self._seen = {at: self._open_seen(at, place) for place, at in enumerate(self._distinct)}
+        self._seen = {at: self._open_seen(at) for at in self._distinct}
+        self._folded = [at for at, seen in self._seen.items() if seen.fold]
+        # By slot: the name of what gives a group's values to its accumulator.
+        self._applies: dict[int, str] = {}
 
-    def write(self, source: FeedWriter | None, key: str = "key") -> Totals:
-        """It takes what the `source` feed is given, or with none keyed changes.
+    def write(self, source: GroupingWriter | None, key: str = "key") -> Totals:
+        """It takes what the `source` feed is given, or with none the changes of each key.
 
         `key` is the text of the group's key, given its entry's address in `key`.
         """
         context = self._context
-        with context.function("group_row", "key, entry") as (code, self._row):
+        with context.function("group_row", "key, entry") as (code, row):
             keys = [key if len(self._feed.key) == 1 else f"*{key}"] if self._feed.key else []
             code.line(f"return {tuple_of([*keys, *map(self._value, self._measures)])}")
-        with self._function() as (code, update), code.block(f"for key, {tuple_of(self._names)}, weight in changes"):
-            self._write_change(code, self._names, "weight")
-        fused = None
-        if source and source.can_fuse:
-            with self._function() as (code, name):
-                source.write_fused(code, partial(self._write_fused_change, code))
-            fused = context.linked(name)
-        loops = Loops(source.write("keyed") if source else list, context.linked(update), fused)
-        return Totals(
-            self._state, self._space, self._blank, loops, context.linked(self._row), self._accumulators, self._seen
-        )
+        looks_up_values = len(self._folded) < len(self._seen)
+        later = source.deferred() if source and not (looks_up_values or self._merges) else None
+        with self._function(row) as (code, update):
+            if source and later is not None:
+                source.write_rest(code, later, self._only_tested(), partial(self._write_change, code))
+            else:
+                self._write_changes(code)
+        group: Any = source and (source.write("grouped") if later is None else source.write_keys(later))
+        loops = Loops(group, context.linked(update))
+        return Totals(self._state, self._space, self._blank, loops, context.linked(row), self._accumulators, self._seen)
 
     @contextmanager
-    def _function(self) -> Iterator[tuple[Code, str]]:
-        """What stands before and after the loop over the changes."""
-        with self._context.function("aggregate", "changes") as (code, name):
-            code.line("entries, olds = {}, []", *(f"values{slot} = {{}}" for slot in self._accumulators))
-            yield code, name
-            for slot, accumulator in self._accumulators.items():
-                with code.block(f"for key, values in values{slot}.items()"):
-                    apply = f"{self._context.module.bind(accumulator, 'accumulator')}.apply(key, entry[{slot}], values)"
-                    code.line("entry = entries[key]", f"entry[{slot}], entry[{slot + 1}] = {apply}")
-            code.line("return entries, olds")
+    def _function(self, row: str) -> Iterator[tuple[Code, str]]:
+        """What stands before and after the loop over one group's changes."""
+        bind, folded = self._context.module.bind, self._folded
+        with self._context.function("aggregate", "groups, stored") as (code, name):
+            code.line("entries, olds = [], []", *(f"each{at} = []" for at in folded))
+            with code.block("for key, changes in groups"):
+                code.line("entries.append(entry := stored[key])")
+                # A final row is never taken back, so it is enough to know that the group is not new.
+                code.line(f"olds.append({'True' if self._is_final else f'{row}(key, entry)'} if entry[0] else None)")
+                code.line(*(f"values{slot} = []" for slot in self._accumulators))
+                for at in folded:
+                    new = bind(partial(defaultdict, ([0] * len(self._distinct[at])).copy), "new_words")
+                    code.line(f"words{at} = {'[]' if self._merges else f'{new}()'}")
+                    code.line(f"each{at}.append(words{at}{'' if self._merges else '.items()'})")
+                yield code, name
+                for slot, apply in self._applies.items():
+                    with code.block(f"if values{slot}"):
+                        code.line(f"entry[{slot}], entry[{slot + 1}] = {apply}(key, entry[{slot}], values{slot})")
+            code.line(f"return entries, olds, {{{', '.join(f'{at}: each{at}' for at in folded)}}}")
 
-    def _write_fused_change(self, code: Code, key: str, row: list[str], weight: str) -> None:
-        names = [text if text.isidentifier() else name for name, text in zip(self._names, row, strict=True)]
-        code.line(*(f"{name} = {text}" for name, text in zip(names, row, strict=True) if name != text), f"key = {key}")
-        self._write_change(code, names, weight)
+    def _write_changes(self, code: Code) -> None:
+        with code.block(f"for {tuple_of(self._names)}, weight in changes"):
+            if self._merges:
+                code.line(f"other = {self._context.module.bind(unpack, 'unpack')}({self._names[0]})")
+                write_merge(code, self._slots)
+                code.line(*(f"words{at} += other[{place}]" for place, at in enumerate(self._folded, len(self._blank))))
+            else:
+                code.line("entry[0] += weight")
+                self._write_change(code, self._names, "weight")
 
     def _write_change(self, code: Code, names: Sequence[str], weight: str) -> None:
-        bind = self._context.module.bind
-        with code.block("if (entry := entries.get(key)) is None"):
-            code.line(f"entry = entries[key] = {bind(self._space.edit, 'groups')}[key]")
-            # A final row is never taken back, so it is enough to know that the group is not new.
-            code.line(f"olds.append({'True' if self._is_final else f'{self._row}(key, entry)'} if entry[0] else None)")
-        if self._merges:
-            code.line(f"other = {bind(unpack, 'unpack')}({names[0]})")
-            seen = self._seen.items()
-            bitmaps = [Bitmap(bind(one.space.edit, "seen"), one.sent_at, self._counted(at)) for at, one in seen]
-            write_merge(code, self._slots, bitmaps)
-            return
-        code.line(f"entry[0] += {weight}")
-        for measure, slot in self._slots.items():
-            if slot and not measure.distinct:
-                self._add(code, measure, names, weight)
-        for at in self._seen:
+        """Aggregates with the same filter, or the same arguments, share its test."""
+        for at in self._folded:
+            self._find_bit(code, at, names[at])
+        plain = [measure for measure, slot in self._slots.items() if slot and not measure.distinct]
+        filters = [*(one.only for one in plain), *(only for at in self._folded for only in self._distinct[at])]
+        for only in dict.fromkeys(filters):
+            with code.block(f"if {names[only.index]}") if only else nullcontext():
+                self._add(code, [measure for measure in plain if measure.only == only], names, weight)
+                for at in (at for at in self._folded if only in self._distinct[at]):
+                    code.line(f"word{at}[{self._distinct[at].index(only)}] |= bit{at}")
+        for at in (at for at in self._seen if at not in self._folded):
             self._add_distinct(code, at, names, weight)
+
+    def _find_bit(self, code: Code, at: int, value: str) -> None:
+        bind = self._context.module.bind
+        with code.block(f"if {value} is None"):
+            code.line(f"word{at}, bit{at} = {[0] * len(self._distinct[at])}, 0")
+        with code.block("else"):
+            code.line(f"word{at} = words{at}[{value} >> {WORD_SHIFT}]")
+            code.line(f"bit{at} = {bind(_BITS, 'bits')}[{value} & {len(_BITS) - 1}]")
+
+    def _only_tested(self) -> set[int]:
+        """The positions of the columns that are nothing but filters."""
+        values = (column for one in self._slots for column in (*one.arguments, *(key.column for key in one.order)))
+        return {one.only.index for one in self._slots if one.only} - {column.index for column in values}
 
     def _counted(self, at: int) -> list[list[Measure]]:
         """The `DISTINCT` aggregates of one argument, for each of its filters."""
@@ -158,32 +182,46 @@ class TotalsWriter:
             return f"entry[{slot + 1}]"
         return f"entry[{slot}] if entry[{slot + 1}] else None" if measure.function == "sum" else f"entry[{slot}]"
 
-    def _add(self, code: Code, measure: Measure, names: Sequence[str], weight: str) -> None:
-        slot, function = self._slots[measure], measure.function
+    def _add(self, code: Code, measures: Sequence[Measure], names: Sequence[str], weight: str) -> None:
+        by_test: dict[str, list[Measure]] = defaultdict(list)
+        for measure in measures:
+            present = () if measure.function in (*_RANKED, "extension") else measure.arguments
+            by_test[" and ".join(f"{names[column.index]} is not None" for column in present)].append(measure)
+        for test, own in by_test.items():
+            with code.block(f"if {test}") if test else nullcontext():
+                for measure in own:
+                    self._add_present(code, measure, names, weight)
+
+    def _add_present(self, code: Code, measure: Measure, names: Sequence[str], weight: str) -> None:
+        slot, function, bind = self._slots[measure], measure.function, self._context.module.bind
         arguments = [names[argument.index] for argument in measure.arguments]
-        tests = [names[measure.only.index]] if measure.only and not measure.distinct else []
-        tests += [] if function in (*_RANKED, "extension") else [f"{name} is not None" for name in arguments]
-        if slot not in self._accumulators and function in ("min", "max"):
-            tests.append(f"(entry[{slot}] is None or {arguments[0]} {'<' if function == 'min' else '>'} entry[{slot}])")
-        with code.block(f"if {' and '.join(tests)}") if tests else nullcontext():
-            if slot in self._accumulators:
-                value = arguments[0] if len(arguments) == 1 and not measure.extension else tuple_of(arguments)
-                if function in _RANKED:
-                    packed = f"{self._context.module.bind(pack, 'pack')}({value})"
-                    value = f"[{', '.join([*self._context.order(measure.order, names), packed])}]"
-                code.line(f"values{slot}.setdefault(key, []).append(({value}, {weight}))")
-            elif function == "count":
-                code.line(f"entry[{slot}] += {weight}")
-            elif function == "sum":
-                term = arguments[0] if weight == "1" else f"{arguments[0]} * {weight}"
-                code.line(f"entry[{slot}] += {term}", f"entry[{slot + 1}] += {weight}")
-            else:
+        if accumulator := self._accumulators.get(slot):
+            value = arguments[0] if len(arguments) == 1 and not measure.extension else tuple_of(arguments)
+            if function in _RANKED:
+                packed = f"{bind(pack, 'pack')}({value})"
+                value = f"[{', '.join([*self._context.order(measure.order, names), packed])}]"
+            code.line(f"values{slot}.append({value if weight == '1' else f'({value}, {weight})'})")
+            self._applies[slot] = bind(accumulator.add_each if weight == "1" else accumulator.apply, "accumulate")
+        elif function == "count":
+            code.line(f"entry[{slot}] += {weight}")
+        elif function == "sum":
+            term = arguments[0] if weight == "1" else f"{arguments[0]} * {weight}"
+            code.line(f"entry[{slot}] += {term}", f"entry[{slot + 1}] += {weight}")
+        else:
+            sign = "<" if function == "min" else ">"
+            with code.block(f"if entry[{slot}] is None or {arguments[0]} {sign} entry[{slot}]"):
                 code.line(f"entry[{slot}] = {arguments[0]}")
 
-    def _open_seen(self, at: int, place: int) -> Seen:
+    def _open_seen(self, at: int) -> Seen:
         is_bitmap = self._merges or (self._adds_only and self._feed.row[at].type in (Type.INT, Type.LONG))
         space = self._state.space(f"{'bitmap' if is_bitmap else 'distinct'}{at}", ([0] * len(self._distinct[at])).copy)
-        return Seen(space, is_bitmap, len(self._blank) + place if self._merges else None)
+        counted = self._counted(at)
+        if not is_bitmap or any(measure.function != "count" for own in counted for measure in own):
+            return Seen(space, is_bitmap, None)
+        with self._context.function("fold", "groups") as (code, name):
+            read, edit = (self._context.module.bind(view, "seen") for view in (space.read, space.edit))
+            write_fold(code, read, edit, [[self._slots[measure] for measure in own] for own in counted])
+        return Seen(space, is_bitmap, self._context.linked(name))
 
     def _add_distinct(self, code: Code, at: int, names: Sequence[str], weight: str) -> None:
         """A value counts as its first copy comes and as its last goes."""
@@ -202,8 +240,7 @@ class TotalsWriter:
                 with code.block(f"if not seen[{number}]{turns}"):
                     if self._adds_only:
                         code.line(f"seen = {edit}[address]", f"seen[{number}] |= {bit}")
-                    for measure in measures:
-                        self._add(code, measure, names, "1" if self._adds_only else f"(1 if {weight} > 0 else -1)")
+                    self._add(code, measures, names, "1" if self._adds_only else f"(1 if {weight} > 0 else -1)")
 
 
 def _unused(*arguments: Any) -> Any:

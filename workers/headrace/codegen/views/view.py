@@ -1,19 +1,28 @@
 """One view in a task: where its inputs gather, and its operators."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Literal
+from typing import Any, Final, Literal
 
 from headrace.codegen.context import Form, StageContext
 from headrace.codegen.module import Code
 from headrace.codegen.views.context import Fail, ViewContext
-from headrace.codegen.views.feeds import FeedWriter, Shape, first_window_end, in_microseconds
+from headrace.codegen.views.feeds import Shape, first_window_end, in_microseconds
+from headrace.codegen.views.grouping import GroupingWriter
 from headrace.codegen.views.operators import build_groups, build_operator
 from headrace.codegen.views.outputs import view_state
 from headrace.errors import RowError
+from headrace.operators.views.changes import consolidate_grouped, consolidate_keyed
 from headrace.operators.views.dataflow import Dataflow, Link, Node
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import LateCheck, View
 from headrace.rows import Row
+
+# For the operators that take no keyed changes: what they take, and how that is consolidated.
+_SHAPES: Final[dict[type, tuple[Shape, Callable[[Any], Any] | None]]] = {
+    circuit.Union: ("changes", None),
+    circuit.Sessions: ("grouped", consolidate_grouped),
+}
 
 
 class CompiledView:
@@ -85,11 +94,11 @@ class CompiledView:
         if isinstance(plan, circuit.Aggregate):
             [feed] = plan.feeds
             return Node(build_groups(self.context, state, plan, self.writer(feed)), [Link(feed.source, list)])
-        is_keyed, links = not isinstance(plan, circuit.Union), []
-        for feed in plan.feeds:
-            apply = self.writer(feed).write("keyed" if is_keyed else "changes")
-            links.append(Link(feed.source, apply, is_keyed and not feed.adds_only))
+        shape, merge = _SHAPES.get(type(plan), ("keyed", consolidate_keyed))
+        links = [
+            Link(one.source, self.writer(one).write(shape), None if one.adds_only else merge) for one in plan.feeds
+        ]
         return Node(build_operator(self.context, state, plan), links)
 
-    def writer(self, feed: circuit.Feed) -> FeedWriter:
-        return FeedWriter(self.context, feed, self._view.operators[feed.source])
+    def writer(self, feed: circuit.Feed) -> GroupingWriter:
+        return GroupingWriter(self.context, feed, self._view.operators[feed.source])

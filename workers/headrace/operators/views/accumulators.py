@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import repeat
 from typing import Any
 
 from headrace.operators.contracts import Aggregator
@@ -19,14 +20,17 @@ class Accumulator:
         """The new state and the aggregate's value. The state is None at first."""
         raise NotImplementedError
 
+    def add_each(self, key: Any, state: Any, values: list[Any]) -> tuple[Any, Any]:
+        """As `apply`, for values that each come once."""
+        return self.apply(key, state, list(zip(values, repeat(1))))
+
     def release(self, key: Any, state: Any) -> None:
         """The group is dropped with rows in it: free the state's pages."""
 
 
 class RealSum(Accumulator):
     def apply(self, key: Any, state: Any, values: Sequence[Change]) -> tuple[Any, Any]:
-        count, parts = state or (0, ())
-        terms = []
+        count, terms = 0, []
         for value, weight in values:
             count += weight
             if weight in (1, -1):
@@ -35,7 +39,14 @@ class RealSum(Accumulator):
                 # A product is exact only with a power of two.
                 size, signed = abs(weight), value if weight > 0 else -value
                 terms += [signed * (1 << bit) for bit in range(size.bit_length()) if size >> bit & 1]
-        parts = add_reals(parts, terms)
+        return self._added(state, count, terms)
+
+    def add_each(self, key: Any, state: Any, values: list[Any]) -> tuple[Any, Any]:
+        return self._added(state, len(values), values)
+
+    def _added(self, state: Any, count: int, terms: list[float]) -> tuple[Any, Any]:
+        before, parts = state or (0, ())
+        count, parts = before + count, add_reals(parts, terms)
         return ([count, parts], parts[0] if parts else 0.0) if count else (None, None)
 
 

@@ -24,6 +24,8 @@ from headrace.state.store import Space, Store
 Change = tuple[Any, int]
 # (key, row, weight). The key is the value of its one column, a tuple of several, or WHOLE for none.
 KeyedChange = tuple[Any, Any, int]
+# By key, in the order in which they came.
+Grouped = dict[Any, list[Any]]
 
 key_of = itemgetter(0)
 
@@ -74,6 +76,10 @@ def consolidate_keyed(changes: list[KeyedChange]) -> list[KeyedChange]:
     for key, row, weight in changes:
         weights[key, row] = weights.get((key, row), 0) + weight
     return [(key, row, weight) for (key, row), weight in weights.items() if weight]
+
+
+def consolidate_grouped(groups: Grouped) -> Grouped:
+    return {key: own for key, changes in groups.items() if (own := consolidate(changes))}
 
 
 def by_key(changes: Iterable[KeyedChange]) -> dict[Any, list[Change]]:
@@ -136,10 +142,15 @@ class Deadlines:
 
     def are_due(self, keys: Iterable[Any], now_ms: int) -> bool:
         """False unless the horizon is in the key."""
-        if not self._is_in_key:
-            return False
-        times = keys if self._position is None else map(itemgetter(self._position), keys)
-        return all(map(lt, times, repeat(self.cut(now_ms))))
+        return self._is_in_key and all(map(lt, self._times(keys), repeat(self.cut(now_ms))))
+
+    def each_is_due(self, keys: Iterable[Any], now_ms: int) -> list[bool]:
+        return list(map(lt, self._times(keys), repeat(self.cut(now_ms))))
+
+    def by_time(self, entries: dict[Any, Any]) -> Iterable[tuple[Any, Any]]:
+        """Its items, by the times in their keys."""
+        times, items = list(self._times(entries)), list(entries.items())
+        return map(items.__getitem__, sorted(range(len(items)), key=times.__getitem__))
 
     def add(self, address: Any, time: int) -> None:
         self.queue.add(address, self.due_ms(time))
@@ -169,6 +180,9 @@ class Deadlines:
         if space and due and not self._store.all_cached:
             self._store.prefetch([(space, due)])
         return due
+
+    def _times(self, keys: Iterable[Any]) -> Iterable[int]:
+        return keys if self._position is None else map(itemgetter(self._position), keys)
 
     def _pop(self, until_ms: int) -> list[Any]:
         addresses: list[Any] = self.queue.pop_due(until_ms)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from headrace.operators.views.changes import Change, RemembersRows, State, ViewOperator, consolidate_keyed
+from headrace.operators.views.changes import Change, RemembersRows, State, ViewOperator
 from headrace.rows import NEVER, WHOLE
 
 
@@ -30,9 +30,9 @@ class Link:
     """A compiled feed."""
 
     source: int
-    apply: Callable[[list[Any]], list[Any]]
-    # Changes that cancel are dropped first, such as the two halves of an update to a column that is not read.
-    consolidates: bool = False
+    apply: Callable[[list[Any]], Any]
+    # Drops the changes that cancel, such as the two halves of an update to a column that is not read.
+    consolidate: Callable[[Any], Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ class Dataflow:
 
     def rows(self, keys: Sequence[Any] | None) -> list[Change]:
         assert self._remembering
-        return self._output.apply(self._remembering.rows(keys))
+        rows: list[Change] = self._output.apply(self._remembering.rows(keys))
+        return rows
 
     def step(self, now_ms: int) -> list[Any]:
         """The view's changes or, if it only adds rows, those of its stream."""
@@ -87,12 +88,12 @@ class Dataflow:
             is_needed = any(feeds) or not self._has_run or (operator.deadlines and operator.due_ms <= now_ms)
             results.append(operator.step(now_ms, feeds) if is_needed else [])
         self._has_run = True
-        rows = _follow(self._output, results)
+        rows: list[Any] = _follow(self._output, results)
         self.rows_out += len(rows)
         return rows
 
 
-def _follow(link: Link, results: list[list[Any]]) -> list[Any]:
+def _follow(link: Link, results: list[list[Any]]) -> Any:
     if not (changes := results[link.source]):
         return changes
-    return consolidate_keyed(link.apply(changes)) if link.consolidates else link.apply(changes)
+    return link.consolidate(link.apply(changes)) if link.consolidate else link.apply(changes)

@@ -1,49 +1,42 @@
-"""`GROUP BY`, around the generated loop that adds changes to each group's totals."""
+"""`GROUP BY`, around the generated loops that sort changes by group and add them to each group's totals."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple
+from itertools import compress, islice
+from operator import not_
+from typing import Any, NamedTuple
 
 from headrace.operators.views.accumulators import Accumulator
-from headrace.operators.views.changes import Change, Deadlines, KeyedChange, RemembersRows, State, key_of
+from headrace.operators.views.changes import Change, Deadlines, Grouped, RemembersRows, State
+from headrace.operators.views.distinct import Seen, Words
 from headrace.plan.views.circuit import Horizon
 from headrace.rows import WHOLE
-from headrace.state.packing import pack, unpack
+from headrace.state.packing import pack
 from headrace.state.store import Space
 
-# A word of a bitmap stands for 64 values.
-WORD_SHIFT: Final = 6
+# Is given the position of an argument of `DISTINCT` aggregates, and the addresses that are about to change.
+NoteValues = Callable[[int, list[Any]], None]
 
 
-@dataclass(frozen=True)
-class Seen:
-    """The values that `DISTINCT` aggregates have met. An entry has a count for each of their filters.
+class Changed(NamedTuple):
+    """The groups of a step, as parallel lists."""
 
-    Integers that never leave share an entry with their neighbours, a bit each, so a run of ids is quick to commit.
-    """
-
-    space: Space
-    is_bitmap: bool
-    # Where changes are the totals of a sender's step: the position of their words.
-    sent_at: int | None
-
-    def addresses(self, values: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
-        """Of these (group, value), each once."""
-        if self.is_bitmap:
-            values = [(key, None if value is None else value >> WORD_SHIFT) for key, value in values]
-        return list(dict.fromkeys(values))
-
-
-# The entries that were changed by key, and in the same order their old rows, or None if new.
-Changed = tuple[dict[Any, list[Any]], list[Any]]
+    keys: Iterable[Any]
+    entries: list[list[Any]]
+    # Their rows before the step, or None if they are new.
+    olds: list[Any]
 
 
 class Loops(NamedTuple):
-    """Generated. `fused` does the work of the other two with no list between them, so nothing can be prefetched."""
+    """Generated."""
 
-    feed: Callable[[list[Any]], list[KeyedChange]]
-    update: Callable[[list[KeyedChange]], Changed]
-    fused: Callable[[list[Any]], Changed] | None
+    # From what the feed is given. Where a `DISTINCT` value is looked up for each row, an item is a change.
+    group: Callable[[list[Any]], Grouped]
+    # (each key and its items, the entries by key) -> the entries, their old rows, and by argument their words
+    update: Callable[
+        [Iterable[tuple[Any, list[Any]]], Mapping[Any, Any]], tuple[list[Any], list[Any], dict[int, list[Words]]]
+    ]
 
 
 @dataclass(frozen=True)
@@ -61,32 +54,35 @@ class Totals:
     # By the position of an argument of `DISTINCT` aggregates.
     distinct: dict[int, Seen]
 
-    def add(self, unfed: list[Any]) -> Changed:
-        """Takes what its feed is given."""
-        if self.loops.fused and self.state.store.all_cached:
-            return self.loops.fused(unfed)
-        return self.loops.update(self.fed(unfed))
-
-    def fed(self, unfed: list[Any]) -> list[KeyedChange]:
-        """The feed's changes, with their entries loaded."""
-        changes = self.loops.feed(unfed)
-        if not self.state.store.all_cached:
-            seen = [(one.space, self.seen_addresses(at, changes)) for at, one in self.distinct.items()]
-            self.state.store.prefetch([(self.space, map(key_of, changes)), *seen])
-        return changes
-
-    def seen_addresses(self, at: int, changes: list[KeyedChange]) -> list[tuple[Any, Any]]:
-        if (sent_at := self.distinct[at].sent_at) is not None:
-            return [(key, word) for key, row, _ in changes for word, _ in unpack(row[0])[sent_at]]
-        return self.distinct[at].addresses([(key, row[at]) for key, row, _ in changes])
+    def add(self, groups: Grouped, note: NoteValues | None = None) -> Changed:
+        if looks_ahead := note or not self.state.store.all_cached:
+            self.state.store.prefetch([(self.space, groups)])
+            for at in (at for at, seen in self.distinct.items() if not seen.fold):
+                values = [(key, row[at]) for key, changes in groups.items() for row, _ in changes]
+                self._load(at, self.distinct[at].addresses(values), note)
+        entries, olds, words = self.loops.update(groups.items(), self.space.edit)
+        for at, each in words.items():
+            if looks_ahead:
+                self._load(at, [(key, word) for key, own in zip(groups, each, strict=True) for word, _ in own], note)
+            self.distinct[at].fold(zip(groups, entries, each, strict=True))  # type: ignore[misc]
+        return Changed(groups, entries, olds)
 
     def drop(self, keys: Sequence[Any]) -> None:
-        for slot, accumulator in self.accumulators.items():
-            for key in keys:
-                if (state := self.space.edit[key][slot]) is not None:
-                    accumulator.release(key, state)
+        self.release((key, self.space.edit[key]) for key in keys)
         for key in keys:
             self.space.delete(key)
+
+    def release(self, entries: Iterable[tuple[Any, list[Any]]]) -> None:
+        """Free the pages of groups that go with rows in them."""
+        for key, entry in entries if self.accumulators else ():
+            for slot, accumulator in self.accumulators.items():
+                if entry[slot] is not None:
+                    accumulator.release(key, entry[slot])
+
+    def _load(self, at: int, addresses: list[Any], note: NoteValues | None) -> None:
+        self.state.store.prefetch([(self.distinct[at].space, addresses)])
+        if note:
+            note(at, addresses)
 
 
 class StepTotals:
@@ -97,17 +93,11 @@ class StepTotals:
 
     def of(self, unfed: list[Any]) -> list[Change]:
         """A row is a group's key, and its packed entry. That ends in the words of each `DISTINCT` argument."""
-        totals, width, blank = self._totals, self._key_width, self._totals.blank
-        entries, _ = totals.add(unfed)
-        for key in entries:
-            totals.space.delete(key)
-        for seen in totals.distinct.values():
-            for entry in entries.values():
-                entry.append([])
-            for (key, word), bits in list(seen.space.edit.items()):
-                entries[key][-1].append((word, bits))
-                seen.space.delete((key, word))
-        changed = [(key, pack(entry)) for key, entry in entries.items() if entry[: len(blank)] != blank]
+        loops, width, blank = self._totals.loops, self._key_width, self._totals.blank
+        groups = loops.group(unfed)
+        entries, _, words = loops.update(groups.items(), defaultdict(blank.copy))
+        each = zip(groups, entries, *words.values(), strict=True)
+        changed = [(key, pack([*entry, *map(list, own)])) for key, entry, *own in each if entry != blank]
         return [(row if width == 1 else (*(row[0] if width else ()), row[1]), 1) for row in changed]
 
 
@@ -122,17 +112,18 @@ class Groups(RemembersRows):
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
         totals = self._totals
+        groups = totals.loops.group(feeds[0])
         if self._is_global and not totals.space.read[WHOLE][0]:
             # One row too many is counted, so the group is there from the start and never goes.
             totals.space.edit[WHOLE][0] = 1
-            totals.add(feeds[0])
+            totals.add(groups)
             return [(totals.row(WHOLE, totals.space.read[WHOLE]), 1)]
-        return self._changes(*totals.add(feeds[0]))
+        return self._changes(totals.add(groups))
 
-    def _changes(self, entries: dict[Any, list[Any]], olds: list[Any]) -> list[Change]:
+    def _changes(self, changed: Changed) -> list[Change]:
         totals, out = self._totals, list[Change]()
         row, emit = totals.row, out.append
-        for (key, entry), old in zip(entries.items(), olds, strict=True):
+        for key, entry, old in zip(*changed, strict=True):
             if entry[0]:
                 if (new := row(key, entry)) != old:
                     if old is not None:
@@ -157,32 +148,33 @@ class ExpiringGroups(Groups):
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
         totals = self._totals
-        entries, olds = self._add_with_values(feeds[0]) if self._values else totals.add(feeds[0])
-        new = []
-        for (key, entry), old in zip(entries.items(), olds, strict=True):
-            if not entry[0]:
-                entry[:] = totals.blank
-            elif old is None:
-                new.append(key)
-        self._keys.add_keys(new)
-        due, read, row = self._keys.take(now_ms, totals.space), totals.space.read, totals.row
-        if self._is_final:
-            out = [(row(key, entry), 1) for key in due if (entry := read[key])[0]]
-        else:
-            out = self._changes(entries, olds)
+        groups, closing = totals.loops.group(feeds[0]), []
+        if self._is_final and not self._values and any(is_due := self._keys.each_is_due(groups, now_ms)):
+            closing = list(compress(groups.items(), is_due))
+            groups = dict(compress(groups.items(), map(not_, is_due)))
+        changed = totals.add(groups, self._schedule_values if self._values else None)
+        self._keys.add_keys([key for key, entry, old in zip(*changed, strict=True) if entry[0] and old is None])
+        due = self._keys.take(now_ms, totals.space)
+        out = self._final_rows(changed, due, closing) if self._is_final else self._changes(changed)
         totals.drop(due)
         for at, deadlines in self._values.items():
             for address in deadlines.take(now_ms):
                 totals.distinct[at].space.delete(address)
         return out
 
-    def _add_with_values(self, unfed: list[Any]) -> Changed:
-        """Each `DISTINCT` value that is new gets its deadline."""
-        totals = self._totals
-        changes = totals.fed(unfed)
-        for at, deadlines in self._values.items():
-            read = totals.distinct[at].space.read
-            for address in totals.seen_addresses(at, changes):
-                if not any(read[address]):
-                    deadlines.add(address, deadlines.time_of(address[0]))
-        return totals.loops.update(changes)
+    def _final_rows(self, changed: Changed, due: list[Any], closing: list[tuple[Any, list[Any]]]) -> list[Change]:
+        """`closing` has the items of groups that are due. Those that come and go in one step are never stored."""
+        totals, row = self._totals, self._totals.row
+        for entry in changed.entries:
+            if not entry[0]:
+                entry[:] = totals.blank
+        entries = defaultdict(totals.blank.copy, zip(due, map(totals.space.edit.__getitem__, due), strict=True))
+        totals.loops.update(closing, entries)
+        totals.release(islice(entries.items(), len(due), None))
+        return [(row(key, entry), 1) for key, entry in self._keys.by_time(entries) if entry[0]]
+
+    def _schedule_values(self, at: int, addresses: list[Any]) -> None:
+        deadlines, read = self._values[at], self._totals.distinct[at].space.read
+        for address in addresses:
+            if not any(read[address]):
+                deadlines.add(address, deadlines.time_of(address[0]))

@@ -4,12 +4,13 @@ A session has a label that it keeps as it grows, and its totals are kept under t
 touches none of its other rows.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from headrace.operators.structures import Sorted
 from headrace.operators.structures.sorted import COUNT
-from headrace.operators.views.changes import Change, Deadlines, KeyedChange, State, ViewOperator, consolidate
+from headrace.operators.views.changes import Change, Deadlines, Grouped, State, ViewOperator, consolidate
 from headrace.operators.views.groups import Totals
 from headrace.operators.views.sides import Ordered
 from headrace.operators.views.tree import LAST_ROW, Tree
@@ -20,6 +21,11 @@ from headrace.rows import NEVER
 SESSIONS, LABEL, ARMED = range(3)
 
 Bounds = tuple[int, int] | None
+
+
+def _in_order(changes: list[Change]) -> list[Change]:
+    """The rows that come and then those that go, each by time. One with no time is in no session."""
+    return sorted([one for one in changes if one[0][0] is not None], key=lambda one: (one[1] < 0, one[0][0]))
 
 
 class SessionWindows(ViewOperator):
@@ -34,21 +40,21 @@ class SessionWindows(ViewOperator):
         self._keeps_rows = not (plan.in_order and totals and not totals.distinct)
         # Of one step, by (key, label): the rows that came and went, and the bounds before and after. Those of a final
         # session that only grows are left out.
-        self._moves: list[KeyedChange] = []
+        self._moves: Grouped = defaultdict(list)
         self._before: dict[Any, Bounds] = {}
         self._after: dict[Any, Bounds] = {}
 
-    def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
-        changes = [change for change in feeds[0] if change[1][0] is not None]
+    def step(self, now_ms: int, feeds: Sequence[Any]) -> list[Change]:
+        groups: Grouped = feeds[0] or {}
+        self._state.store.prefetch([(self._space, groups)])
         if self._keeps_rows:
-            changes.sort(key=lambda change: (change[2] < 0, change[1][0]))
-        self._state.prefetch(self._space, changes)
-        if self._keeps_rows:
-            self._rows.prepare(changes, ())
-        self._apply(changes)
+            groups = {key: _in_order(changes) for key, changes in groups.items()}
+            self._rows.prepare([(key, *change) for key, changes in groups.items() for change in changes], ())
+        for key, changes in groups.items():
+            self._apply(key, iter(changes))
         out = self._changed_totals(self._totals) if self._totals else self._changed_rows()
         touched = dict.fromkeys(key for key, _ in self._after)
-        self._moves, self._before, self._after = [], {}, {}
+        self._moves, self._before, self._after = defaultdict(list), {}, {}
         for key in touched:
             self._arm(key)
         for deadlines in self.deadlines:
@@ -58,28 +64,40 @@ class SessionWindows(ViewOperator):
             out += sorted(closed, key=lambda change: change[0][-1])
         return out
 
-    def _apply(self, changes: list[KeyedChange]) -> None:
-        edit, gap_us, before, after = self._space.edit, self._gap_us, self._before, self._after
-        moves, is_final, keeps_rows = self._moves, self._is_final, self._keeps_rows
-        for key, row, weight in changes:
-            entry, time = edit[key], row[0]
-            firsts, sessions, height, _, _ = entry[SESSIONS]
-            if weight < 0:
-                self._remove(key, entry, row, weight)
-            elif height or not firsts or not firsts[-1] <= time < (newest := sessions[-1])[0] + gap_us:
-                self._add(key, entry, row, weight)
-            else:
-                # The usual row falls in its key's newest session. A final one's timer finds out that it has grown.
-                address, last = (key, newest[1]), newest[0]
-                if time > last:
-                    newest[0] = time
-                newest[2] += weight
-                moves.append((address, row, weight))
-                if not is_final:
-                    before.setdefault(address, (firsts[-1], last + gap_us))
-                    after[address] = firsts[-1], newest[0] + gap_us
-                if keeps_rows:
-                    self._rows.change(key, row, weight)
+    def _apply(self, key: Any, changes: Iterator[Change]) -> None:
+        entry = self._space.edit[key]
+        while change := self._extend_newest(key, entry, changes):
+            row, weight = change
+            if row[0] is not None:
+                (self._add if weight > 0 else self._remove)(key, entry, row, weight)
+
+    def _extend_newest(self, key: Any, entry: list[Any], changes: Iterator[Change]) -> Change | None:
+        """Takes the usual rows, which fall in their key's newest session. Returns the first other change."""
+        firsts, sessions, height, _, _ = entry[SESSIONS]
+        if height or not firsts:
+            return next(changes, None)
+        first, newest, gap_us = firsts[-1], sessions[-1], self._gap_us
+        last, label, count = newest
+        taken, other = [], None
+        for change in changes:
+            row, weight = change
+            if weight < 0 or (time := row[0]) is None or time < first or time - last >= gap_us:
+                other = change
+                break
+            if time > last:
+                last = time
+            count += weight
+            taken.append(change)
+        if taken:
+            self._moves[address := (key, label)] += taken
+            # A final session's timer finds out that it has grown.
+            if not self._is_final:
+                self._before.setdefault(address, (first, newest[0] + gap_us))
+                self._after[address] = first, last + gap_us
+            newest[:] = last, label, count
+            for row, weight in taken if self._keeps_rows else ():
+                self._rows.change(key, row, weight)
+        return other
 
     def _add(self, key: Any, entry: list[Any], row: Any, weight: int) -> None:
         time, root = row[0], entry[SESSIONS]
@@ -96,7 +114,7 @@ class SessionWindows(ViewOperator):
                 self._relabel(key, other_first, other_last, other, label)
             first, last, count = min(first, other_first), max(last, other_last), count + other_count
         self._put(key, root, first, last, label, count)
-        self._moves.append(((key, label), row, weight))
+        self._moves[key, label].append((row, weight))
         if self._keeps_rows:
             self._rows.change(key, row, weight)
 
@@ -105,7 +123,7 @@ class SessionWindows(ViewOperator):
         first = next(self._tree.before(key, root, time + 1))[0]
         last, label, count = self._take(key, root, first)
         rows.change(key, row, weight)
-        self._moves.append(((key, label), row, weight))
+        self._moves[key, label].append((row, weight))
         if not (count := count + weight):
             return
         earlier = next((rank[0] for rank, _ in rows.before(key, [time, LAST_ROW])), -NEVER)
@@ -142,18 +160,19 @@ class SessionWindows(ViewOperator):
     def _relabel(self, key: Any, first: int, last: int, old: int, new: int) -> int:
         members = self._members(key, first, last)
         for row, count in members:
-            self._moves += ((key, old), row, -count), ((key, new), row, count)
+            self._moves[key, old].append((row, -count))
+            self._moves[key, new].append((row, count))
         return sum(count for _, count in members)
 
     def _changed_totals(self, totals: Totals) -> list[Change]:
-        entries, olds = totals.add(self._moves)
+        changed = totals.add(self._moves)
         for address, after in self._after.items():
-            if not after and address in entries:
-                entries[address][:] = totals.blank
+            if not after and address in self._moves:
+                totals.space.edit[address][:] = totals.blank
         if self._is_final:
             return []
         out: list[Change] = []
-        for (address, entry), old in zip(entries.items(), olds, strict=True):
+        for address, entry, old in zip(*changed, strict=True):
             before, after = self._before[address], self._after[address]
             out += [((*old, *before), -1)] if before else []
             out += [((*totals.row(address, entry), *after), 1)] if after else []
@@ -162,7 +181,8 @@ class SessionWindows(ViewOperator):
     def _changed_rows(self) -> list[Change]:
         if self._is_final:
             return []
-        out = [((*row, *was), weight) for address, row, weight in self._moves if (was := self._before[address])]
+        moves = ((self._before[address], changes) for address, changes in self._moves.items())
+        out = [((*row, *was), weight) for was, changes in moves if was for row, weight in changes]
         for address, after in self._after.items():
             if after and after != (before := self._before[address]):
                 for row, count in self._members(address[0], after[0], after[1] - self._gap_us):

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, Literal
 
 from headrace.errors import Span
@@ -103,6 +104,18 @@ class Feed:
     def expressions(self) -> list[Expr]:
         """Those of its steps."""
         return [value for step in self.steps for value in vars(step).values() if isinstance(value, Expr)]
+
+    @property
+    def multiplies(self) -> bool:
+        """Whether a change can become several."""
+        hops = (step.grid.slide != step.grid.size for step in self.steps if isinstance(step, Assign))
+        return any(hops) or any(isinstance(step, Expand | Repeat) for step in self.steps)
+
+    def computed(self, width: int) -> dict[int, Expr]:
+        """The values of its `Compute` steps by position, if its source has so many columns."""
+        added = (2 if isinstance(step, Assign | Expand) else int(isinstance(step, Compute)) for step in self.steps)
+        places = zip(self.steps, accumulate(added, initial=width), strict=False)
+        return {at: step.value for step, at in places if isinstance(step, Compute)}
 
 
 @dataclass(frozen=True)
