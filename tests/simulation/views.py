@@ -44,6 +44,8 @@ SELECTS = (
     "SELECT a.id, b.id AS other FROM A a JOIN B b ON a.k = b.k WHERE a.v > 4 AND b.g IN (1, 2)",
     "SELECT a.id, b.id AS other FROM A a LEFT JOIN A b ON a.k = b.k AND b.v < 2 WHERE a.v > 6",
     "SELECT g, count(*) AS n FROM A WHERE v < 3 OR k = 'a' GROUP BY g",
+    "SELECT a.id, b.v FROM A a JOIN B b ON a.v % 3 = b.g AND a.k = b.k || ''",
+    "SELECT a.id, t.k FROM A a LEFT JOIN T t ON t.id = a.v * 2",
     # These have a shuffle inside.
     "SELECT count(*) AS n, sum(v) AS total FROM T",
     "SELECT count(DISTINCT v) AS kinds, count(DISTINCT id * 9 - 300) FILTER (WHERE g > 1) AS ids FROM A",
@@ -51,7 +53,7 @@ SELECTS = (
     "FROM A GROUP BY g % 2",
     "SELECT g + 1 AS h, min(v) AS least, max(k) AS last, count(v) AS n FROM A GROUP BY g + 1",
     "SELECT b.g, sum(a.v) AS total, median(b.v) AS middle FROM A a JOIN B b ON a.k = b.k GROUP BY b.g",
-    "SELECT a.id, b.v FROM A a JOIN B b ON a.v % 3 = b.g AND a.k = b.k || ''",
+    "SELECT t.id, b.v FROM T t JOIN B b ON t.v % 3 = b.g AND t.k || '' = b.k",
     "SELECT t.k, count(DISTINCT u.g) AS kinds FROM T t JOIN U u ON t.id = u.id GROUP BY t.k",
     "SELECT k, sum(v) AS total FROM A GROUP BY k ORDER BY total DESC, k LIMIT 2",
     "SELECT k, n FROM (SELECT k, count(*) AS n FROM A GROUP BY k) WHERE n > (SELECT avg(v) FROM T )",

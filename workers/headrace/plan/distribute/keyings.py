@@ -32,7 +32,7 @@ class Keying:
     # These can be, if another member needs it.
     offers: tuple[tuple[str, Holders], ...] = ()
     # For `Stage.keys`, if the engine must keep its state apart.
-    input_keys: InputKeys | None = None
+    input_keys: tuple[Expr | None, ...] | None = None
     # The rule that asks for this very key. Empty where any key would do.
     rule: str = ""
 

@@ -8,13 +8,15 @@ from typing import Final
 from headrace.plan.distribute import lineage
 from headrace.plan.distribute.flow import Flow, Member
 from headrace.plan.distribute.rules import Unsplittable
-from headrace.plan.expressions import Column, Type
+from headrace.plan.distribute.traits import is_pure
+from headrace.plan.expressions import Column, Expr, Type, walk
 from headrace.plan.identity import fingerprint
 from headrace.plan.model import Topology
 from headrace.plan.stages import Stage
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import Feed, View
 from headrace.plan.views.outputs import database_table, joined_table
+from headrace.plan.views.terms import calls_user, used
 
 _MOST_SPLITS: Final = 32
 _MOST_TRIES: Final = 10_000
@@ -24,15 +26,15 @@ _MOST_TRIES: Final = 10_000
 class Split:
     """One way to split a view. Operators are named by their positions."""
 
-    # For each scan: the column that its rows are routed by.
-    columns: Mapping[int, Column]
+    # For each scan: what its rows are routed by. That is a column, or a join's key that is computed from them.
+    columns: Mapping[int, Expr]
     # For each operator: the columns of its output that hold the routing value.
     holders: Mapping[int, frozenset[int]]
     # For each operator with state: where that value is in its key.
     key_positions: Mapping[int, int]
 
     @property
-    def input_keys(self) -> tuple[Column, ...]:
+    def input_keys(self) -> tuple[Expr, ...]:
         """In the order of `View.inputs`."""
         return tuple(self.columns[position] for position in sorted(self.columns))
 
@@ -55,7 +57,11 @@ def check_splittable(flow: Flow, member: Member, view: View) -> None:
 def splits(view: View) -> list[Split]:
     """Best first."""
     found = islice(filter(None, islice(_extended(view, Split({}, {}, {}), 0), _MOST_TRIES)), _MOST_SPLITS)
-    return sorted(found, key=lambda split: split.input_keys[0].type is Type.BOOL)
+    return sorted(found, key=_drawbacks)
+
+
+def _drawbacks(split: Split) -> tuple[bool, bool]:
+    return split.input_keys[0].type is Type.BOOL, not all(isinstance(key, Column) for key in split.input_keys)
 
 
 def _extended(view: View, split: Split, position: int) -> Iterator[Split | None]:
@@ -92,10 +98,22 @@ def _routed(view: View, split: Split, feeds: Sequence[Feed], by_key: bool) -> It
     scan = view.operators[feed.source]
     assert isinstance(scan, circuit.Scan)
     for column in dict.fromkeys(feed.key if by_key else feed.row):
-        if column.index < len(scan.types) - scan.is_stream and lineage.can_key(column):
-            columns = {**split.columns, feed.source: Column(0, column.index, type=scan.types[column.index])}
+        if lineage.can_key(column) and (value := _from_input(view, scan, feed, column, by_key and len(feeds) > 1)):
+            columns = {**split.columns, feed.source: value}
             holders = {**split.holders, feed.source: frozenset([column.index])}
             yield from _routed(view, replace(split, columns=columns, holders=holders), feeds, by_key)
+
+
+def _from_input(view: View, scan: circuit.Scan, feed: Feed, column: Column, is_joined_by: bool) -> Expr | None:
+    """One of a feed's columns, in terms of the scan's fields. A computed group is better sent as partial totals."""
+    width = len(scan.types) - scan.is_stream
+    if column.index < width:
+        return Column(0, column.index, type=scan.types[column.index])
+    if not (is_joined_by and scan.is_stream and len(view.feeds_from(scan.name)) == 1):
+        return None
+    value = feed.computed(len(scan.types)).get(column.index)
+    is_plain = value and not calls_user(value) and all(map(is_pure, walk(value)))
+    return value if is_plain and (read := used(value)) and all(one.index < width for one in read) else None
 
 
 def _holders(operator: circuit.Operator, split: Split) -> frozenset[int]:
