@@ -20,7 +20,7 @@ from headrace.codegen.reader import NodeWriter
 from headrace.codegen.routes import Routes
 from headrace.codegen.shared import Shared
 from headrace.codegen.single import SingleWriter
-from headrace.codegen.task import Batch, Counts, Origin, Task
+from headrace.codegen.task import Batch, Counts, Origin, Task, part_of
 from headrace.codegen.tumbling import TumblingWriter
 from headrace.codegen.views.gathering import Gatherer, only_has_views
 from headrace.codegen.views.stage import StageViews
@@ -104,9 +104,9 @@ class CompiledTask:
                 # The timers on the way only ask for the step that follows anyway.
                 self.advance(batch.times_ms[last - 1], rank)
                 continue
-            inlets = repeat(batch.inlets) if isinstance(batch.inlets, int) else _part(batch.inlets, first, last)
-            keys = repeat(WHOLE) if batch.keys is None else _part(batch.keys, first, last)
-            times_ms, chunks = _part(batch.times_ms, first, last), _part(batch.chunks, first, last)
+            inlets = repeat(batch.inlets) if isinstance(batch.inlets, int) else part_of(batch.inlets, first, last)
+            keys = repeat(WHOLE) if batch.keys is None else part_of(batch.keys, first, last)
+            times_ms, chunks = part_of(batch.times_ms, first, last), part_of(batch.chunks, first, last)
             stopped_at: int | None = self._loop(
                 range(first, last), inlets, times_ms, keys, chunks, rank, most_rows, most_timers
             )
@@ -194,11 +194,6 @@ class CompiledTask:
         if self._context.stage.mode == "single":
             operators = self._context.owners[name].operators
             self._starts += [(name, operator.start) for operator in operators if needs_start(operator)]
-
-
-def _part(column: Sequence[object], start: int, end: int) -> Sequence[object]:
-    """A copy would touch every item, and most runs take the whole batch."""
-    return column[start:end] if start or end < len(column) else column
 
 
 def _runs_of_one_rank(ranks: Sequence[int] | None, start: int, end: int) -> Iterator[tuple[int, int, int]]:

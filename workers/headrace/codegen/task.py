@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from headrace.operators.clock import Firing
 from headrace.rows import AFTER_TIMERS, NEVER, Key, Row
+
+T = TypeVar("T")
 
 # A tuple is one row. A list holds the rows, one at least, of one record or one result set, and each is a tuple.
 Chunk = Row | list[Row]
@@ -103,3 +105,8 @@ class Task(Protocol):
         """What has left since the last call. Take it after each `start`, `run` and `advance`."""
 
     def counts(self) -> dict[str, Counts]: ...
+
+
+def part_of(column: Sequence[T], start: int, end: int) -> Sequence[T]:
+    """A copy would touch every item, and most runs take the whole batch."""
+    return column[start:end] if start or end < len(column) else column

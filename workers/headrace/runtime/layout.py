@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from headrace.connectors.kafka.log import TopicSpec
 from headrace.plan import model
 from headrace.plan.identity import Pairs, fingerprint
-from headrace.plan.physical import shared_shuffles, source_filter
+from headrace.plan.physical import shared_shuffles, source_filter, source_top
 from headrace.plan.physical.sources import unread_by_views
 from headrace.plan.stages import Inlet, Plan, Stage
 from headrace.plan.views.outputs import is_compacted
@@ -216,7 +216,8 @@ class Layout:
             pairs = Pairs(senders, receivers)
             # Rows that were packed for another shape, key or filter must never be read as these.
             shape = [(p, i.stream, self._fields(i), i.routing, i.key) for p, i in zip(positions, inlets, strict=True)]
-            filters = filter(None, (source_filter(self.plan, self.plan.topology.streams[i.stream]) for i in inlets))
+            streams = [self.plan.topology.streams[inlet.stream] for inlet in inlets]
+            filters = filter(None, (rule(self.plan, one) for rule in (source_filter, source_top) for one in streams))
             topic = self.names.shuffle(receiver.name, fingerprint(sender, receiver.name, pairs, shape, *filters))
             yield Shuffle(topic, sender, receiver, tuple(positions), tuple(senders), receivers)
 

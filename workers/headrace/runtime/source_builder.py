@@ -6,8 +6,6 @@ from msgspec.structs import replace
 
 from headrace.connectors.kafka.log import Partition
 from headrace.formats.decoder import Decoder
-from headrace.plan.physical import source_filter
-from headrace.plan.physical.sources import only_views_of
 from headrace.plan.physical.timing import split_streams
 from headrace.runtime.checkpoint.checkpoint import Position
 from headrace.runtime.dataflow.declared_keys import DeclaredKeys
@@ -54,11 +52,7 @@ class SourceBuilder:
             one.label: EventDecoder(one.stream.name, decoders[one.label], letters, meter, settings.max_ahead_ms)
             for one in layout.sources
         }
-        self._filters = {
-            one.label: RowFilter(condition, (view.name for view in only_views_of(layout.plan, one.stream)), meter)
-            for one in layout.sources
-            if (condition := source_filter(layout.plan, one.stream))
-        }
+        self._filters = {one.label: RowFilter(layout.plan, one.stream, meter) for one in layout.sources}
         self._deliveries = {one.label: Delivery(one, letters, meter) for one in layout.sources}
         topic = layout.detour_topic
         self.detour = DetourWriter(topic, topics, outputs, letters, self._log, self._clock_ms) if topic else None
@@ -111,7 +105,7 @@ class SourceBuilder:
             position,
             feeds,
             decoder=self._decoders[source.label],
-            row_filter=self._filters.get(source.label),
+            row_filter=self._filters[source.label],
             delivery=self._deliveries[source.label],
             keys=DeclaredKeys(source.stream.name, slot.number, self._slots, self.detour) if has_key else None,
             time=PartitionWatermark(self._rules, position.latest, self._clock_ms()),

@@ -3,9 +3,15 @@
 import re
 
 from headrace.plan.physical import operators as op
-from headrace.plan.physical import reading, shared_shuffles, source_filter
+from headrace.plan.physical import reading, shared_shuffles, source_filter, source_top
 from headrace.plan.physical.pipelines import Pipeline
-from headrace.plan.physical.rules import FILTER_AT_SOURCE, FOLD_JSON_PATHS, READ_USED_FIELDS, SHARE_SHUFFLE
+from headrace.plan.physical.rules import (
+    FILTER_AT_SOURCE,
+    FOLD_JSON_PATHS,
+    READ_USED_FIELDS,
+    SHARE_SHUFFLE,
+    TOP_AT_SOURCE,
+)
 from headrace.plan.stages import Inlet, Plan, Stage
 
 
@@ -35,6 +41,7 @@ def inlet_rules(plan: Plan, stage: Stage, inlet: Inlet) -> list[str]:
         READ_USED_FIELDS: bool(read.unused),
         FOLD_JSON_PATHS: bool(read.documents or read.members),
         FILTER_AT_SOURCE: source_filter(plan, stream) is not None,
+        TOP_AT_SOURCE: source_top(plan, stream) is not None,
         SHARE_SHUFFLE: stage.name in (*shared, *shared.values()),
     }
     return [rule for rule, holds in applied.items() if holds]

@@ -4,6 +4,7 @@ from headrace.plan.physical.pipelines import PhysicalStage, Pipeline
 from headrace.plan.physical.rules import RULES, physical_stage
 from headrace.plan.physical.shuffles import shared_shuffles
 from headrace.plan.physical.source_filters import source_filter
+from headrace.plan.physical.source_tops import source_top
 from headrace.plan.physical.sources import Reading, reading
 from headrace.plan.stages import Plan
 
@@ -16,6 +17,7 @@ __all__ = [
     "reading",
     "shared_shuffles",
     "source_filter",
+    "source_top",
     "uses_time",
 ]
 

@@ -22,6 +22,7 @@ FOLD_JSON_PATHS: Final = "fold-json-paths"
 FUSE_QUERIES: Final = "fuse-queries"
 READ_USED_FIELDS: Final = "read-used-fields"
 FILTER_AT_SOURCE: Final = "filter-at-source"
+TOP_AT_SOURCE: Final = "top-at-source"
 SHARE_SHUFFLE: Final = "share-shuffle"
 ONE_ROW_WINDOW: Final = "one-row-window"
 SKIP_KEY_EQUALITY: Final = "skip-key-equality"
@@ -51,6 +52,7 @@ RULES: Final = (
     FUSE_QUERIES,
     READ_USED_FIELDS,
     FILTER_AT_SOURCE,
+    TOP_AT_SOURCE,
     SHARE_SHUFFLE,
 )
 

@@ -68,6 +68,15 @@ def only_views_of(plan: Plan, stream: Stream) -> list[View]:
     return [views[name] for name in readers] if is_for_views else []
 
 
+def is_event_time(stream: Stream, column: Column) -> bool:
+    """Whether the column holds each event's own time, in the rows that the stream's sources give."""
+    if column.index == len(stream.fields):
+        return True
+    if any(source.on_late == "run" for source in stream.sources):
+        return False
+    return column.type is Type.TIMESTAMP and {source.time for source in stream.sources} == {column.index}
+
+
 def unread_by_views(plan: Plan, stream: Stream) -> frozenset[int]:
     """For a source that only views read. A shuffle carries null in these fields, so its name depends on them."""
     if not (views := only_views_of(plan, stream)) or READ_USED_FIELDS in plan.topology.rules_off:

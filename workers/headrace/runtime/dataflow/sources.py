@@ -34,7 +34,7 @@ class SourceInput(Input):
         feeds: Sequence[Feed],
         *,
         decoder: EventDecoder,
-        row_filter: RowFilter | None,
+        row_filter: RowFilter,
         delivery: Delivery,
         keys: DeclaredKeys | None,
         time: PartitionWatermark,
@@ -113,7 +113,8 @@ class SourceInput(Input):
             self.time.observe(events, min([merge.frontier for merge in self._merges]), now_ms)
         # The records take about as much as their rows.
         records_bytes = events.size_bytes
-        if self._row_filter and not (events := self._row_filter.kept(events, replayed=replayed)):
+        has_late = events.place(0) <= max([merge.frontier for merge in self._merges])
+        if not (events := self._row_filter.kept(events, replayed=replayed, has_late=has_late)):
             return
         keeps_records = self.records.add(records, last := events.place(-1), records_bytes)
         if self._is_ordered:
