@@ -7,7 +7,7 @@ import msgspec
 
 from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, Partition
 
-_PARTITIONS_A_FETCH: Final = 8
+_PARTITIONS_A_FETCH: Final = 16
 # Of one partition in a fetch, once it is decompressed. librdkafka spends a few hundred bytes more on each record.
 _MOST_BYTES: Final = 2**20
 _MOST_RECORDS: Final = 5000

@@ -21,9 +21,10 @@ _DEFAULTS: Final = {
     "fetch.wait.max.ms": 50,
     "fetch.queue.backoff.ms": 5,
     "fetch.error.backoff.ms": 100,
-    # Each queued record costs a few hundred bytes beside its own, and a long queue leaves the CPU's cache.
-    "queued.max.messages.kbytes": 8 * 1024,
-    "queued.min.messages": 20_000,
+    # Each queued record costs a few hundred bytes beside its own, and a long queue leaves the CPU's cache. What it
+    # holds of a partition that is stopped must be fetched again.
+    "queued.max.messages.kbytes": 4 * 1024,
+    "queued.min.messages": 10_000,
 }
 # The client names every partition in every fetch, and by default fetches again for each record that arrives. With many
 # partitions that alone fills a broker's core, so the broker is asked to gather records for a moment.

@@ -9,6 +9,7 @@ from headrace.rows import Row
 T = TypeVar("T")
 
 _SAMPLED_VALUES: Final = 64
+_SAMPLED_SIZES: Final = 8
 
 
 def times_of(rows: Sequence[Row]) -> list[int]:
@@ -28,6 +29,11 @@ def for_distinct(convert_all: Callable[[Sequence[Any]], list[T]], column: Sequen
         return convert_all(column)
     distinct = list(set(column))
     return list(map(dict(zip(distinct, convert_all(distinct), strict=True)).__getitem__, column))
+
+
+def sample_of(column: Sequence[T]) -> Sequence[T]:
+    """A few of its items, to estimate their size by."""
+    return column[:: max(1, len(column) // _SAMPLED_SIZES)]
 
 
 def are_all(kind: type, column: Sequence[Any]) -> bool:

@@ -10,13 +10,13 @@ from headrace.formats.protocol import History
 from headrace.formats.records import BadRecord, Record
 from headrace.operators.event_time import by_time
 from headrace.runtime.dataflow.batch import PlacedBatch, chunk_bytes_for, source_batch
-from headrace.runtime.dataflow.columns import extremes, times_of
+from headrace.runtime.dataflow.columns import extremes, sample_of, times_of
 from headrace.runtime.dataflow.inputs import offset_of
 from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.meter import Meter
+from headrace.state.packing import pack
 
 _time_of: Final = itemgetter(-1)
-_SAMPLED_RECORDS: Final = 8
 
 
 class EventDecoder:
@@ -50,7 +50,7 @@ class EventDecoder:
             earliest_ms, latest_ms = extremes(times_ms := times_of(decoded))
             if earliest_ms >= 0 and latest_ms <= horizon_ms:
                 self._meter.count("events_in", self._stream, len(decoded))
-                return source_batch(lane, times_ms, _offsets(records), decoded, _chunk_bytes(records))
+                return source_batch(lane, times_ms, _offsets(records), decoded, _chunk_bytes(decoded))
 
         def is_usable(record: Record, found: Any, time_ms: int) -> bool:
             if found is None:
@@ -99,7 +99,7 @@ def _sifted(
                 times_ms.append(part_ms)
                 offsets.append(record.offset())
                 chunks.append(part if len(part) > 1 else part[0])
-    return source_batch(lane, times_ms, offsets, chunks, _chunk_bytes(records))
+    return source_batch(lane, times_ms, offsets, chunks, _chunk_bytes(chunks))
 
 
 def _offsets(records: Sequence[Record]) -> Sequence[int]:
@@ -107,6 +107,6 @@ def _offsets(records: Sequence[Record]) -> Sequence[int]:
     return range(first, last + 1) if last - first + 1 == len(records) else list(map(offset_of, records))
 
 
-def _chunk_bytes(records: Sequence[Record]) -> int:
-    sample = records[:: max(1, len(records) // _SAMPLED_RECORDS)]
-    return chunk_bytes_for(sum([len(record.value() or b"") for record in sample]), len(sample))
+def _chunk_bytes(chunks: Sequence[Chunk]) -> int:
+    """A record's size would say little, since a row has only the fields that are read."""
+    return chunk_bytes_for(len(pack(sample := sample_of(chunks))), len(sample))

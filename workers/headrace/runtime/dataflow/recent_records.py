@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 from headrace.formats.records import Record
+from headrace.runtime.dataflow.batch import chunk_bytes_for
+from headrace.runtime.dataflow.columns import sample_of
 from headrace.runtime.dataflow.inputs import offset_of
 from headrace.runtime.dataflow.order import Place
 
@@ -32,15 +34,20 @@ class RecentRecords:
         self._room_bytes = budget_bytes
         self._has_missed = False
 
-    def add(self, records: Sequence[Record], last: Place, size_bytes: int) -> bool:
-        """Returns whether they are kept. Older reads make room, and a read may exceed the budget by itself."""
+    def add(self, records: Sequence[Record], last: Place) -> int:
+        """Returns the memory that they take, or 0 if they are not kept.
+
+        Older reads make room, and a read may exceed the budget by itself.
+        """
         if len(records) >= _LARGE_READ_RECORDS and not self._has_missed:
-            return False
+            return 0
+        sample = sample_of(records)
+        size_bytes = len(records) * chunk_bytes_for(sum([len(one.value() or b"") for one in sample]), len(sample))
         self._room_bytes -= size_bytes
         while self._reads and self._room_bytes < 0:
             self._drop_oldest()
         self._reads.append(_Read(records, last, size_bytes))
-        return True
+        return size_bytes
 
     def release_through(self, place: Place) -> None:
         while self._reads and self._reads[0].last <= place:

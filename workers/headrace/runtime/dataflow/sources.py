@@ -111,14 +111,12 @@ class SourceInput(Input):
         if self._is_ordered:
             events = self._in_order(events)
             self.time.observe(events, min([merge.frontier for merge in self._merges]), now_ms)
-        # The records take about as much as their rows.
-        records_bytes = events.size_bytes
         has_late = events.place(0) <= max([merge.frontier for merge in self._merges])
         if not (events := self._row_filter.kept(events, replayed=replayed, has_late=has_late)):
             return
-        keeps_records = self.records.add(records, last := events.place(-1), records_bytes)
+        records_bytes = self.records.add(records, last := events.place(-1))
         if self._is_ordered:
-            self._note_lead(min(last, self.watermark), events.size_bytes + records_bytes * keeps_records)
+            self._note_lead(min(last, self.watermark), events.size_bytes + records_bytes)
         self._hold(records[0].offset(), last)
         runs = [(feed, feed.selector.select(events)) for feed in self._feeds]
         if self._keys:
