@@ -61,3 +61,19 @@ def test_the_operator_and_the_function_that_join_arrays_keep_their_own_nulls():
     test = TopologyTest.from_text(query)
     test.send("S", [None, [1]])
     assert test.view("V") == [{"x": None, "y": [1]}]
+
+
+@pytest.mark.parametrize(
+    ("select", "expected"),
+    [
+        ("count(*) FROM S", [(3,)]),
+        ("count(*), count(*) + 1 FROM S WHERE n > 1", [(2, 3)]),
+        ("count(1), sum(2) FROM S", [(3, 6)]),
+        ("n > 1, count(*) FROM S GROUP BY 1", [(False, 1), (True, 2)]),
+    ],
+)
+def test_rows_of_a_stream_are_counted_where_no_column_is_read(select, expected):
+    rig = Rig(f"CREATE STREAM S (n int); CREATE VIEW V AS SELECT {select}")
+    rig.send([rig.row("S", [n]) for n in (1, 2, 3)])
+
+    assert rig.contents["V"] == as_bag(expected)

@@ -23,6 +23,11 @@ Take = Callable[[list[str], str], None]
 class GroupingWriter(FeedWriter):
     """No row is built between the loops, and a filter is tested where it is needed."""
 
+    @property
+    def counts_once(self) -> bool:
+        """Whether each change that it is given adds one row."""
+        return self._given_weight == "1"
+
     def deferred(self) -> dict[int, Expr] | None:
         """The computed columns that the second loop needs, by position. None if there can't be two loops."""
         feed, width = self._feed, len(self._source.types)
@@ -45,7 +50,7 @@ class GroupingWriter(FeedWriter):
 
     def write_keys(self, later: Mapping[int, Expr]) -> Callable[[list[Any]], Grouped]:
         """Sorts the changes by key as they are given, and leaves out the `later` columns."""
-        item = "row" if self._given_weight == "1" else "change"
+        item = "row" if self.counts_once else "change"
         with self._context.function("group", "changes") as (code, name):
             code.line(f"out = {self._context.module.helper(defaultdict)}(list)")
             self._write_loop(code, lambda: code.line(f"out[{self._address()}].append({item})"), item, later)
@@ -59,12 +64,9 @@ class GroupingWriter(FeedWriter):
         Of the row's columns at the positions `tested`, it is enough to know whether they are true.
         """
         row, weight, write = self._feed.row, self._given_weight, self._context.expressions
-        if weight == "1":
-            code.line("entry[0] += len(changes)")
-            if not row and not later:
-                return
+        code.line(*["entry[0] += len(changes)"] * self.counts_once)
         read = Counter(columns_read(*later.values(), *(column for at, column in enumerate(row) if at not in tested)))
-        with code.block(f"for {'row' if weight == '1' else 'row, weight'} in changes"):
+        with code.block(f"for {'row' if self.counts_once else 'row, weight'} in changes"):
             self._unpack(code, {*read, *columns_read(*row)})
             with code.block("try"):
                 for at, value in later.items():
@@ -74,7 +76,7 @@ class GroupingWriter(FeedWriter):
                     else:
                         self._values.append((write.test(value, Scope(known=self._known)), value.type))
                 names = self._name_row(code, tested)
-                code.line(*["entry[0] += weight"] * (weight != "1"))
+                code.line(*["entry[0] += weight"] * (not self.counts_once))
                 take(names, weight)
             with code.block("except Exception as error"):
-                code.line(*["entry[0] -= 1"] * (weight == "1"), self._failure())
+                code.line(*["entry[0] -= 1"] * self.counts_once, self._failure())

@@ -72,7 +72,9 @@ class TotalsWriter:
         looks_up_values = len(self._folded) < len(self._seen)
         later = source.deferred() if source and not (looks_up_values or self._merges) else None
         with self._function(row) as (code, update):
-            if source and later is not None:
+            if source and later == {} and source.counts_once and all(map(_counts_rows, self._slots)):
+                code.line(*(f"entry[{slot}] += len(changes)" for slot in dict.fromkeys([0, *self._slots.values()])))
+            elif source and later is not None:
                 source.write_rest(code, later, self._only_tested(), partial(self._write_change, code))
             else:
                 self._write_changes(code)
@@ -146,7 +148,7 @@ class TotalsWriter:
     def _allot(self, measure: Measure) -> int:
         slot, function = len(self._blank), measure.function
         if function == "count":
-            if self._feed.key and not (measure.arguments or measure.only):
+            if self._feed.key and _counts_rows(measure):
                 return 0
             self._blank += [0]
         elif function == "sum" and measure.type is not Type.DOUBLE:
@@ -241,6 +243,10 @@ class TotalsWriter:
                     if self._adds_only:
                         code.line(f"seen = {edit}[address]", f"seen[{number}] |= {bit}")
                     self._add(code, measures, names, "1" if self._adds_only else f"(1 if {weight} > 0 else -1)")
+
+
+def _counts_rows(measure: Measure) -> bool:
+    return measure.function == "count" and not (measure.arguments or measure.only)
 
 
 def _unused(*arguments: Any) -> Any:
