@@ -1,5 +1,7 @@
 """Rows that no view has a use for are dropped where they are read, and nothing else shows it."""
 
+import json
+import sys
 from dataclasses import replace
 
 import pytest
@@ -9,7 +11,9 @@ from headrace.load import load_text
 from headrace.plan.distribute import split
 from headrace.plan.physical import source_filter
 from headrace.runtime.dataflow.codecs import Codecs
+from headrace.runtime.dataflow.decoding import EventDecoder
 from headrace.runtime.layout import Layout
+from headrace.runtime.meter import Meter
 from headrace.runtime.names import Names
 from tests.formats.records import record
 from tests.simulation.cluster import APP, Cluster
@@ -101,3 +105,18 @@ def test_rows_that_passed_another_filter_are_in_another_shuffle():
     layouts = [Layout(split(load_text(SOURCE + COUNTS.format("V", f"v < {n}"))), Names(APP), 2) for n in (2, 3)]
 
     assert layouts[0].shuffles[0].topic != layouts[1].shuffles[0].topic
+
+
+@pytest.mark.parametrize(("width", "read"), [(4, 4), (50, 50), (200, 1)])
+def test_a_held_row_is_sized_by_the_fields_that_are_read(width, read):
+    names = [f"f{at}" for at in range(width)]
+    source = f"CREATE SOURCE A ({', '.join(f'{name} long' for name in names)});"
+    plan = split(load_text(f"{source} CREATE VIEW V AS SELECT DISTINCT {', '.join(names[:read])} FROM A;"))
+    [decoder] = Codecs(Layout(plan, Names(APP), 2)).decoders.values()
+    records = [record(json.dumps(dict.fromkeys(names, 1000)).encode())]
+
+    events = EventDecoder("A", decoder, None, Meter(), 0).decode_again(records, 0, lambda _: False, lambda _: False)
+
+    [row] = events.chunks
+    row_bytes = sys.getsizeof(row) + sum(sys.getsizeof(value) for value in row if value is not None)
+    assert row_bytes < events.chunk_bytes < 1.5 * row_bytes + 200

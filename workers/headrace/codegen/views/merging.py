@@ -21,7 +21,8 @@ def write_fold(code: Code, read: str, edit: str, counts: Sequence[Sequence[int]]
     with code.block("for key, entry, words in groups"), code.block(f"for word, {tuple_of(names)} in words"):
         code.line(f"seen = {read}[(address := (key, word))]")
         news = [f"({bits} and {bits} & ~seen[{number}])" for number, bits in enumerate(names)]
-        with code.block(f"if {' or '.join(news)}"):
+        # Null's word counts nothing.
+        with code.block(f"if word is not None and ({' or '.join(news)})"):
             code.line(f"seen = {edit}[address]")
             for number, (new, slots) in enumerate(zip(news, counts, strict=True)):
                 with code.block(f"if new := {new}"):

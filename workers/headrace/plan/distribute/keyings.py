@@ -124,7 +124,7 @@ def _of_view(flow: Flow, member: Member, view: View) -> list[Keying]:
     if member.remembers and not usable:
         raise Unsplittable(
             f"the view `{view.name}` has no input column that is in the key of all its joins, groups and tables; "
-            "to spread it, join and group by one plain column (not a nested field or an expression) of each input"
+            "to spread it, join and group by the same plain column of each input (a join of streams may compute it)"
         )
     return usable
 

@@ -12,10 +12,14 @@ from headrace.rows import AFTER_TIMERS, WHOLE, Key
 from headrace.runtime.dataflow.columns import is_constant
 from headrace.runtime.dataflow.order import Path, Place, RecordId
 
-# Estimates of memory: a batch's own lists, a chunk with its place, and a byte of the record that it was read from.
+# Estimates of memory: a batch's own lists, a chunk with its place, and a byte of its encoded form.
 _BYTES_A_BATCH: Final = 700
 _BYTES_A_CHUNK: Final = 300
 _BYTES_A_BYTE: Final = 2
+# A row's field, a value in it, and how much of those `_BYTES_A_CHUNK` allows for.
+_BYTES_A_FIELD: Final = 8
+_BYTES_A_VALUE: Final = 36
+_USUAL_FIELDS_BYTES: Final = 220
 
 
 @dataclass(slots=True)
@@ -117,8 +121,10 @@ def empty_batch() -> PlacedBatch:
     return PlacedBatch([], [], [], [], [], [], [])
 
 
-def chunk_bytes_for(encoded_bytes: int, count: int) -> int:
-    return _BYTES_A_CHUNK + _BYTES_A_BYTE * encoded_bytes // max(count, 1)
+def chunk_bytes_for(encoded_bytes: int, count: int, fields: int = 0, values: int = 0) -> int:
+    """From the totals of `count` chunks. `values` are the fields that are not null."""
+    wide_bytes = max(0, _BYTES_A_FIELD * fields + _BYTES_A_VALUE * values - _USUAL_FIELDS_BYTES * count)
+    return _BYTES_A_CHUNK + (_BYTES_A_BYTE * encoded_bytes + wide_bytes) // max(count, 1)
 
 
 def source_batch(

@@ -12,6 +12,7 @@ from headrace.operators.event_time import by_time
 from headrace.runtime.dataflow.batch import PlacedBatch, chunk_bytes_for, source_batch
 from headrace.runtime.dataflow.columns import extremes, sample_of, times_of
 from headrace.runtime.dataflow.inputs import offset_of
+from headrace.runtime.dataflow.results import rows_in
 from headrace.runtime.dead_letters import DeadLetters
 from headrace.runtime.meter import Meter
 from headrace.state.packing import pack
@@ -109,4 +110,8 @@ def _offsets(records: Sequence[Record]) -> Sequence[int]:
 
 def _chunk_bytes(chunks: Sequence[Chunk]) -> int:
     """A record's size would say little, since a row has only the fields that are read."""
-    return chunk_bytes_for(len(pack(sample := sample_of(chunks))), len(sample))
+    sample = sample_of(chunks)
+    rows = [row for chunk in sample for row in rows_in(chunk)]
+    fields = sum(map(len, rows))
+    present = fields - sum([row.count(None) for row in rows])
+    return chunk_bytes_for(len(pack(rows)), len(sample), fields, present)
