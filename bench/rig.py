@@ -71,7 +71,10 @@ class Rig:
             self._watchers.pop(run_name).close()
         if topics := [topic for topic in self.topics() if run_name in topic]:
             for deleted in self.admin.delete_topics(topics).values():
-                deleted.result(_TIMEOUT_S)
+                error = deleted.exception(_TIMEOUT_S)
+                # The broker lists a topic for a moment after it has been deleted.
+                if error and error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise error
         with Redis.from_url(self.redis_url) as redis:
             for key in redis.scan_iter(f"*{run_name}*"):
                 redis.delete(key)
