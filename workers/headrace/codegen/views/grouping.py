@@ -1,6 +1,6 @@
 """An aggregate's feed as two loops: one sorts the changes by key, and the other computes the rest for each key's."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from itertools import takewhile
@@ -12,9 +12,8 @@ from headrace.codegen.views.feeds import FeedWriter, columns_read, is_checked
 from headrace.operators.views.changes import Grouped
 from headrace.plan.expressions import Expr, can_raise
 from headrace.plan.physical.batch_calls import batch_calls
-from headrace.plan.physical.conditions import is_repeatable
+from headrace.plan.physical.conditions import may_run_twice
 from headrace.plan.views.circuit import Compute, Repeat
-from headrace.plan.views.terms import calls_user
 
 # Is given the texts of a change's row and weight. What it writes must not raise.
 Take = Callable[[list[str], str], None]
@@ -42,7 +41,7 @@ class GroupingWriter(FeedWriter):
                 later[position] = value
         if any(at >= width and at not in later for at in columns_read(*feed.row, *later.values())):
             return None
-        if any(calls_user(value) or not is_repeatable(value) for value in later.values()):
+        if not all(map(may_run_twice, later.values())):
             return None
         # A row that is in several groups would fail in each.
         can_fail = any(is_checked(column.type) for column in feed.row) or can_raise(*later.values())
@@ -65,7 +64,7 @@ class GroupingWriter(FeedWriter):
         """
         row, weight, write = self._feed.row, self._given_weight, self._context.expressions
         code.line(*["entry[0] += len(changes)"] * self.counts_once)
-        read = Counter(columns_read(*later.values(), *(column for at, column in enumerate(row) if at not in tested)))
+        read = set(columns_read(*later.values(), *(column for at, column in enumerate(row) if at not in tested)))
         with code.block(f"for {'row' if self.counts_once else 'row, weight'} in changes"):
             self._unpack(code, {*read, *columns_read(*row)})
             with code.block("try"):

@@ -17,6 +17,7 @@ from headrace.plan.expressions import (
     conjuncts,
     walk,
 )
+from headrace.plan.views.terms import calls_user
 
 MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
@@ -56,6 +57,10 @@ def is_repeatable(expr: Expr) -> bool:
         isinstance(part, InTable) or (isinstance(part, Call) and (part.reads_clock or not part.repeatable))
         for part in walk(expr)
     )
+
+
+def may_run_twice(expr: Expr) -> bool:
+    return is_repeatable(expr) and not calls_user(expr)
 
 
 def comparisons(condition: Expr | None, searched: Searched) -> Iterator[tuple[Expr, str, Expr]]:

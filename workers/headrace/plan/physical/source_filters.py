@@ -5,12 +5,12 @@ from itertools import takewhile
 
 from headrace.plan.expressions import Expr, IsNull, Not
 from headrace.plan.model import Stream
-from headrace.plan.physical.conditions import is_repeatable
+from headrace.plan.physical.conditions import may_run_twice
 from headrace.plan.physical.rules import FILTER_AT_SOURCE
 from headrace.plan.physical.sources import only_views_of
 from headrace.plan.stages import Plan
 from headrace.plan.views.circuit import Feed, Where
-from headrace.plan.views.terms import all_of, any_of, calls_user, parts_of
+from headrace.plan.views.terms import all_of, any_of, parts_of
 
 
 def source_filter(plan: Plan, stream: Stream) -> Expr | None:
@@ -35,13 +35,9 @@ def _first_conditions(feed: Feed) -> Iterator[Expr]:
         if not isinstance(step, Where):
             return
         parts = parts_of(step.condition)
-        yield from (repeatable := list(takewhile(_may_run_twice, parts)))
+        yield from (repeatable := list(takewhile(may_run_twice, parts)))
         if len(repeatable) < len(parts):
             return
-
-
-def _may_run_twice(condition: Expr) -> bool:
-    return is_repeatable(condition) and not calls_user(condition)
 
 
 def _is_not_null(condition: Expr) -> bool:

@@ -3,12 +3,11 @@
 from typing import Final, NamedTuple
 
 from headrace.plan.model import Stream
-from headrace.plan.physical.conditions import is_repeatable
+from headrace.plan.physical.conditions import may_run_twice
 from headrace.plan.physical.rules import TOP_AT_SOURCE
 from headrace.plan.physical.sources import is_event_time, only_views_of
 from headrace.plan.stages import Plan
 from headrace.plan.views.circuit import Scan, Top
-from headrace.plan.views.terms import calls_user
 
 # One read of a partition has too few rows to beat a longer list.
 _MOST_PLACES: Final = 100
@@ -30,7 +29,7 @@ def source_top(plan: Plan, stream: Stream) -> SourceTop | None:
     if not top or not top.order or top.ranking == "dense_rank" or top.limit > _MOST_PLACES:
         return None
     [feed] = feeds
-    if feed.multiplies or any(calls_user(e) or not is_repeatable(e) for e in feed.expressions):
+    if feed.multiplies or not all(map(may_run_twice, feed.expressions)):
         return None
     # A late event is a dead letter whatever it holds. Only one that goes by its own time is known not to be late.
     checks = view.late_checks.get(stream.name, ())
