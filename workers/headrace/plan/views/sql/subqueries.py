@@ -40,9 +40,10 @@ def _reached(block: Block) -> Expr:
 def _guarded(block: Block, ties: list[Expr]) -> list[Expr]:
     """A join computes its keys for every row, even for one that takes another branch of `CASE`."""
     outer = block.relation.columns
-    if not any(terms.can_fail(tie) and terms.used(tie) & outer for tie in ties) or _reached(block) == terms.TRUE:
+    can_fail = any(terms.can_fail(tie) and terms.used(tie) & outer for tie in ties)
+    if not can_fail or (test := _reached(block)) == terms.TRUE:
         return ties
-    reached = block.column_for(_reached(block))
+    reached = block.column_for(test)
 
     def guard(value: Expr) -> Expr:
         # A bound in time must stay in sight, since it is what lets the join forget.
