@@ -478,7 +478,8 @@ SIDE = {"type": "enum", "name": "Side", "symbols": ["BUY", "SELL"]}
 def test_a_negative_index_does_not_count_from_the_end(avro_type, sent):
     reader = source("x object", inline(schema(x=avro_type)))
     assert isinstance(read(reader, bytes.fromhex(sent.format("02"))), list)
-    assert read(reader, bytes.fromhex(sent.format("01"))) == "invalid-avro"
+    for index in *range(-1, -300, -1), -(2**31), -(2**32), -(2**63), 2**32, 2**32 + 1:
+        assert read(reader, bytes.fromhex(sent.format(avro("long", index).hex()))) == "invalid-avro", index
 
 
 def test_an_enum_may_be_the_whole_schema_or_be_read_through_another_version(registry):

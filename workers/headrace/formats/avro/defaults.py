@@ -1,10 +1,11 @@
 """A field's default is JSON in its schema. fastavro writes it as it stands, and reads it without its logical type."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from headrace.formats.avro.logical import meaning_of
+from headrace.formats.avro.walk import objects_in
 
 # Takes a value of a type that is not nested, and that type's schema.
 _Leaf = Callable[[Any, Any], Any]
@@ -23,19 +24,10 @@ def as_read(default: Any, schema: Any) -> Any:
 
 def convert_defaults(branches: list[Any], named: dict[str, Any], leaf: _Leaf) -> None:
     """In place, at any depth."""
-    for member in {id(own): own for own in _members([*branches, *named.values()])}.values():
+    for member in (part for part in objects_in(branches, named) if "default" in part):
         # One that does not fit its type matters only to a record that needs it.
         with suppress(LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
             member["default"] = _converted(member["default"], member["type"], named, leaf)
-
-
-def _members(schema: Any) -> Iterator[Any]:
-    if isinstance(schema, list):
-        for inner in schema:
-            yield from _members(inner)
-    elif isinstance(schema, dict):
-        yield from (members := schema.get("fields", []))
-        yield from _members([schema.get("items"), schema.get("values"), *(own["type"] for own in members)])
 
 
 def _converted(value: Any, schema: Any, named: dict[str, Any], leaf: _Leaf) -> Any:

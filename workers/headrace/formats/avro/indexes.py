@@ -1,21 +1,29 @@
 """Makes fastavro refuse a negative index of an enum or a union, which as Python's index would count from the end."""
 
-from collections.abc import Iterable
-from typing import Any, Final
-
-# A union must be a list, so it ends in a type that no schema has, once for each negative index of one byte.
-_NO_BRANCHES: Final = ["no such branch"] * 64
+from typing import Any
 
 
-def check_indexes(schemas: Iterable[Any]) -> None:
-    """Changes parsed schemas in place, and costs a record nothing. They can't be parsed again afterwards."""
-    for schema in schemas:
-        if not isinstance(schema, dict):
-            continue
-        if schema.get("type") == "enum" and isinstance(schema["symbols"], list):
-            schema["symbols"] = dict(enumerate(schema["symbols"]))
-        for inner in map(schema.get, ("type", "items", "values")):
-            if isinstance(inner, list) and inner[-1:] != _NO_BRANCHES[-1:]:
-                inner.extend(_NO_BRANCHES)
-            check_indexes(inner if isinstance(inner, list) else [inner])
-        check_indexes(schema.get("fields", ()) if schema.get("type") in ("record", "error") else ())
+class _Union(list[Any]):
+    """fastavro knows a union by its being a list. This one is indexed as a dict, with no call into Python."""
+
+    __slots__ = ("__getitem__",)
+
+    def __init__(self, branches: list[Any]) -> None:
+        super().__init__(branches)
+        self.__getitem__ = dict(enumerate(branches)).__getitem__  # type: ignore[assignment,method-assign]
+
+    def __len__(self) -> int:
+        """fastavro is compiled, and adds this to a negative index before it looks that up."""
+        return 0
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def check_indexes(part: dict[str, Any]) -> None:
+    """Changes one object of a parsed schema in place. The schema can't be parsed again afterwards."""
+    if part.get("type") == "enum":
+        part["symbols"] = dict(enumerate(part["symbols"]))
+    for place in "type", "items", "values":
+        if isinstance(part.get(place), list):
+            part[place] = _Union(part[place])

@@ -22,9 +22,10 @@ _DAY_MS: Final = instants.DAY_US // 1000
 _Reader = Callable[[Any, Any, Any], Any]
 
 
-def with_own_readers(part: dict[str, Any]) -> dict[str, Any]:
-    """For each object in a schema's JSON. A logical type with no reader here is read as the type that it annotates."""
-    return part | {"logicalType": f"{_PREFIX}{part['logicalType']}"} if "logicalType" in part else part
+def use_own_readers(part: dict[str, Any]) -> None:
+    """Changes one object of a schema in place. A logical type with no reader here is read as what it annotates."""
+    if "logicalType" in part:
+        part["logicalType"] = f"{_PREFIX}{part['logicalType']}"
 
 
 def logical_type(schema: Any) -> str | None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Final
@@ -13,7 +13,8 @@ from fastavro.schema import SchemaParseException, UnknownType
 from headrace.connectors.registry.client import Definition
 from headrace.formats.avro.defaults import as_read, as_written, convert_defaults
 from headrace.formats.avro.indexes import check_indexes
-from headrace.formats.avro.logical import logical_type, with_own_readers
+from headrace.formats.avro.logical import logical_type, use_own_readers
+from headrace.formats.avro.walk import objects_in
 from headrace.formats.debezium.values import PLAIN, Encoding
 from headrace.formats.options import Options
 from headrace.language.types import MAX_PRECISION
@@ -68,12 +69,13 @@ class Schema:
 
 
 def parse(definition: Definition) -> Schema:
-    branches, is_union, named = _parsed(definition, dict)
+    branches, is_union, named = _parsed(definition)
+    (targets, named_targets), (readable, named_readable) = deepcopy((branches, named)), deepcopy((branches, named))
     convert_defaults(branches, named, as_written)
-    targets, _, named_targets = _parsed(definition, dict)
     convert_defaults(targets, named_targets, as_read)
-    readable, _, named_readable = _parsed(definition, with_own_readers)
-    check_indexes([*readable, *named_readable.values()])
+    for part in objects_in(readable, named_readable):
+        use_own_readers(part)
+        check_indexes(part)
     readable = [one | parsed_marks(named_readable) if isinstance(one, dict) else one for one in readable]
     return Schema(branches, is_union, named, readable, targets)
 
@@ -83,13 +85,10 @@ def parsed_marks(named: dict[str, Any]) -> dict[str, Any]:
     return {"__fastavro_parsed": True, "__named_schemas": named}
 
 
-def _parsed(definition: Definition, each_object: Callable[[Any], Any]) -> tuple[list[Any], bool, dict[str, Any]]:
+def _parsed(definition: Definition) -> tuple[list[Any], bool, dict[str, Any]]:
     named: dict[str, Any] = {}
     is_lenient = definition.is_registered
-
-    def hook(part: dict[str, Any]) -> Any:
-        return each_object(_without_invalid_decimal(part) if is_lenient else part)
-
+    hook = _without_invalid_decimal if is_lenient else None
     try:
         for text in dict.fromkeys(text for _, text in definition.references):
             parse_schema(json.loads(text, object_hook=hook), named, _ignore_default_error=is_lenient)
