@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from datetime import date, datetime
 from decimal import Decimal
+from math import isnan
 
 import duckdb
 
@@ -32,6 +33,8 @@ def oracle():
 
 
 def comparable(value):
+    if isinstance(value, float) and isnan(value):
+        return "NaN"
     if isinstance(value, float | Decimal) or type(value) is int:
         # The odd offset keeps a value that ends in 5 from rounding either way.
         return float(f"{float(value) * 1.000000001234 + 0.0:.8g}") if abs(value) > 1e-7 else 0.0

@@ -180,13 +180,13 @@ class ExpressionWriter:
                 if (comparison.operator if holds else _OPPOSITES.get(comparison.operator)) == "==":
                     if never_null(left) or never_null(right):
                         return f"({self.value(left, scope)} == {self.value(right, scope)})"
-                    if all(isinstance(side, Column | TableColumn) for side in (left, right)):
+                    if all(isinstance(side, Column | TableColumn) for side in (left, right)) and self._is_plain(left):
                         return f"({self.value(left, scope)} == {self.value(right, scope)} is not None)"
                 if holds:
                     nulls: list[str] = []
                     first, second = (self._operand(side, scope, nulls) for side in (left, right))
                     passes = [f"not {null}" for null in nulls]
-                    return f"({' and '.join([*passes, f'{first} {comparison.operator} {second}'])})"
+                    return f"({' and '.join([*passes, self._compare(comparison, first, second)])})"
         return self.value(expr, scope) if holds else f"({self.value(expr, scope)} is False)"
 
     def name(self, exprs: Sequence[Expr], scope: Scope = ROW) -> str:
@@ -240,7 +240,15 @@ class ExpressionWriter:
     def _comparison(self, expr: Comparison, scope: Scope) -> str:
         nulls: list[str] = []
         left, right = (self._operand(side, scope, nulls) for side in compared(expr))
-        return _unless(nulls, f"({left} {expr.operator} {right})")
+        return _unless(nulls, f"({self._compare(expr, left, right)})")
+
+    def _is_plain(self, value: Expr) -> bool:
+        """Whether Python's own operators compare it rightly."""
+        return True
+
+    def _compare(self, expr: Comparison, left: str, right: str) -> str:
+        """Of two operands that are not null."""
+        return f"{left} {expr.operator} {right}"
 
     def _logical(self, expr: Logical, scope: Scope) -> str:
         """One false operand decides an `and`, and one true an `or`. Failing that, a null makes the result null."""
@@ -279,14 +287,22 @@ class ExpressionWriter:
         """Each is the left operand of the next. All tests for null come first."""
         nulls: list[str] = []
         result = self._operand(chain[0].left, scope, nulls, first)
+        operands = [result]
         for link in chain:
-            result = self._operation(link, result, self._operand(link.right, scope, nulls), nulls)
+            operands.append(self._operand(link.right, scope, nulls))
+            result = self._operation(link, result, operands[-1], nulls)
         last = chain[-1]
         if last.type in values.REALS:
             # Infinity and NaN last through every later step, so one test at the end finds them.
             value = self._module.name("t")
-            result = f"({value} if ({value} := {result}) - {value} == 0.0 else {self._failure(last)})"
+            result = (
+                f"({value} if ({value} := {result}) - {value} == 0.0 else {self._not_finite(last, value, operands)})"
+            )
         return _unless(nulls, result)
+
+    def _not_finite(self, expr: Arithmetic, result: str, operands: list[str]) -> str:
+        """Text for what becomes of a result that is NaN or infinite."""
+        return self._failure(expr)
 
     def _operation(self, expr: Arithmetic, left: str, right: str, nulls: list[str]) -> str:
         helper, operator = self._module.helper, expr.operator

@@ -5,10 +5,13 @@ from typing import Any, Final
 
 from msgspec import Struct, msgpack, structs
 
+from headrace.state.nan import MINUS_NAN, NAN, OrderedNan
+
 _BIG_INTEGER: Final = 1
 _TEXT_WITH_SURROGATES: Final = 2
 # A dict as a list of pairs, since an extension can't be a map's key.
 _PAIRS: Final = 3
+_ORDERED_NAN: Final = 4
 
 
 def _from_extension(code: int, data: memoryview) -> Any:
@@ -18,10 +21,18 @@ def _from_extension(code: int, data: memoryview) -> Any:
         return str(data, "utf-8", "surrogatepass")
     if code == _PAIRS:
         return {hashable(key): item for key, item in unpack(data)}
+    if code == _ORDERED_NAN:
+        return MINUS_NAN if data[0] else NAN
     raise ValueError(f"unknown msgpack extension {code}")
 
 
-_encode: Final = msgpack.Encoder().encode
+def _to_extension(value: Any) -> Any:
+    if type(value) is OrderedNan:
+        return msgpack.Ext(_ORDERED_NAN, bytes([value is MINUS_NAN]))
+    raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
+
+
+_encode: Final = msgpack.Encoder(enc_hook=_to_extension).encode
 unpack: Final = msgpack.Decoder(ext_hook=_from_extension).decode
 
 

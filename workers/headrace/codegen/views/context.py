@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 from headrace.codegen.expressions import ExpressionWriter, Scope
@@ -12,6 +13,7 @@ from headrace.operators.views.tree import NULL_FIRST, NULL_LAST, PRESENT, invert
 from headrace.plan.expressions import Column, Expr, Type
 from headrace.plan.views.circuit import SortKey
 from headrace.plan.views.terms import is_scalar
+from headrace.state.nan import NAN
 
 # (error, row, weight, the name of the input that the row is from or None, whether it is late)
 Fail = Callable[..., None]
@@ -35,6 +37,8 @@ class ViewContext:
         return self.module.namespace[name]
 
     def thawed(self, name: str, type: Type) -> str:
+        if type in (Type.FLOAT, Type.DOUBLE):
+            return f"({name} if {name} is not {self.module.bind(NAN, 'nan')} else {self.module.literal(nan)})"
         return name if is_scalar(type) else f"{self.module.helper(thaw)}({name})"
 
     def scope(self, *sides: tuple[Sequence[str], Sequence[Column]]) -> Scope:

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any, Final, Literal
 
 from headrace.codegen.batch_calls.answers import Answers
-from headrace.codegen.expressions import ExpressionWriter, Scope
+from headrace.codegen.expressions import Scope
 from headrace.codegen.module import Code
 from headrace.codegen.views.context import ViewContext, tuple_of
+from headrace.codegen.views.reals import ViewExpressions
 from headrace.operators.views.calendar import calendar_windows
-from headrace.operators.views.changes import finite, freeze
+from headrace.operators.views.changes import freeze, stored_real
 from headrace.plan.expressions import Column, Expr, Type, walk
 from headrace.plan.physical.batch_calls import batch_calls
 from headrace.plan.views import circuit
@@ -51,7 +52,7 @@ class FeedWriter:
             return self._write_list(shape, time)
         # A feed keeps nothing, so it can be rehearsed.
         answers = Answers(self._parts)
-        heard = replace(self._context, expressions=ExpressionWriter(self._context.module, None, answers.function_of))
+        heard = replace(self._context, expressions=ViewExpressions(self._context.module, answers.function_of))
         run, rehearse = (
             FeedWriter(context, self._feed, self._source)._write_list(shape, time)
             for context in (heard, replace(heard, fail=lambda *failure: None))
@@ -166,7 +167,7 @@ class FeedWriter:
         if column.index < self._stored:
             return text
         if type in (Type.FLOAT, Type.DOUBLE):
-            return f"({text} if {text} and {text} - {text} == 0.0 else {self._context.module.helper(finite)}({text}))"
+            return f"({text} if {text} and {text} == {text} else {self._context.module.helper(stored_real)}({text}))"
         return text if is_scalar(type) else f"{self._context.module.helper(freeze)}({text})"
 
     def _emit(self, code: Code, shape: Shape, time: Column | None) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from hashlib import sha256
-from operator import itemgetter
+from itertools import repeat
+from operator import is_, itemgetter
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from headrace.codegen.module import Code
 from headrace.codegen.routes import Routes
 from headrace.codegen.tables import Tables
 from headrace.errors import RowError
+from headrace.functions.values import REALS
 from headrace.operators.tables.stored import StoredTable
 from headrace.operators.views.changes import Change, State, consolidate, thaw
 from headrace.operators.views.contents import Contents, JoinedRows, identity
@@ -24,8 +26,9 @@ from headrace.plan.views.circuit import View
 from headrace.plan.views.outputs import database_table, joined_table, last_key
 from headrace.plan.views.terms import is_scalar
 from headrace.rows import NEVER, WHOLE, Row
+from headrace.state.nan import NAN, unordered
 
-_weight_of = itemgetter(1)
+_row_of, _weight_of = itemgetter(0), itemgetter(1)
 
 
 def view_state(stage: StageContext, view: View, part: str | int) -> State:
@@ -48,6 +51,7 @@ class ViewRows:
     def __init__(self, stage: StageContext, view: View, dataflow: Dataflow) -> None:
         self._dataflow = dataflow
         self._packed = [at for at, field in enumerate(view.fields) if not is_scalar(field.type)]
+        self._reals = [itemgetter(at) for at, field in enumerate(view.fields) if field.type in REALS]
         # A file's runner names no state, and gathers the rows that it is asked for by itself.
         is_wanted = view.name in stage.plan.state_names or database_table(view.name) in stage.topology.tables
         is_derived = view.key is not None and dataflow.has_rows
@@ -71,6 +75,8 @@ class ViewRows:
         return self.thawed(self._dataflow.rows(addresses)) if self._dataflow.has_rows else []
 
     def thawed(self, changes: list[Change]) -> list[Change]:
+        if any(any(map(is_, map(real, map(_row_of, changes)), repeat(NAN))) for real in self._reals):
+            changes = [(tuple(map(unordered, row)), weight) for row, weight in changes]
         if not (packed := self._packed):
             return changes
         return [(tuple(thaw(v) if at in packed else v for at, v in enumerate(row)), weight) for row, weight in changes]

@@ -7,10 +7,10 @@ from functools import partial
 from itertools import compress
 from typing import Any, Final
 
-from headrace.codegen.expressions import ExpressionWriter
 from headrace.codegen.module import Code, Module
 from headrace.codegen.views.context import ViewContext
 from headrace.codegen.views.feeds import FeedWriter, is_checked
+from headrace.codegen.views.reals import ViewExpressions
 from headrace.plan.physical.source_tops import SourceTop
 from headrace.plan.views.circuit import SortKey
 from headrace.rows import Row
@@ -58,7 +58,7 @@ class _SieveWriter(FeedWriter):
 def compile_sieve(plan: SourceTop) -> Callable[[Sequence[Row]], list[int]]:
     """Gives the positions of the other rows. Those that fail are among them, since the view reports that."""
     module, first = Module(), plan.top.order[0]
-    context = ViewContext(module, ExpressionWriter(module), "", lambda *failure: None)
+    context = ViewContext(module, ViewExpressions(module), "", lambda *failure: None)
     sieve = _SieveWriter(context, plan.top.feeds[0], plan.scan).write_sieve(first)
 
     def kept_of(rows: Sequence[Row]) -> list[int]:

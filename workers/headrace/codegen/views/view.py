@@ -11,6 +11,7 @@ from headrace.codegen.views.feeds import Shape, first_window_end, in_microsecond
 from headrace.codegen.views.grouping import GroupingWriter
 from headrace.codegen.views.operators import build_groups, build_operator
 from headrace.codegen.views.outputs import view_state
+from headrace.codegen.views.reals import ViewExpressions
 from headrace.errors import RowError
 from headrace.operators.views.changes import consolidate_grouped, consolidate_keyed
 from headrace.operators.views.dataflow import Dataflow, Link, Node
@@ -38,7 +39,7 @@ class CompiledView:
         self.name, self._view, self._stage, self._prefix = view.name, view, stage, prefix
         self.late_checks = view.late_checks
         about = f"view {view.name}" + (f", line {view.span.line}" if view.span else "")
-        self.context = ViewContext(stage.module, stage.expressions, about, fail)
+        self.context = ViewContext(stage.module, ViewExpressions(stage.module, stage.host.function_of), about, fail)
         nodes = [self._node(position, plan) for position, plan in enumerate(view.operators)]
         plans = zip(view.operators, nodes, strict=True)
         # By input: a stream's rows, or else (row, weight).

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
+from headrace.functions.canonical import canonical
 from headrace.functions.instants import parse_timestamp
 from headrace.functions.json_text import parse, parse_as_written, parse_storable, write, write_as_written
 from headrace.functions.limits import MAX_GATHERED_VALUES, MAX_TEXT_CHARS, check_text
@@ -16,7 +17,6 @@ from headrace.functions.signature import choice, literal
 from headrace.functions.values import printable, text_writer
 from headrace.operators.aggregators.sliding import Finish, Items, SlidingList, SlidingSet, check_room
 from headrace.operators.contracts import Aggregator, Context
-from headrace.plan.check.sql_aggregates import canonical
 from headrace.plan.expressions import Expr, Type
 from headrace.rows import Key
 

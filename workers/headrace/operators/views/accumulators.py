@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import repeat
-from typing import Any
+from itertools import compress, repeat
+from math import inf, isfinite
+from typing import Any, Final
 
 from headrace.operators.contracts import Aggregator
 from headrace.operators.structures import Sorted
@@ -12,7 +13,10 @@ from headrace.operators.views.arithmetic import Moments, add_reals, interpolate,
 from headrace.operators.views.changes import Change, freeze, thaw
 from headrace.operators.views.tree import LOWER, SIZE, UPPER, Split, Tree
 from headrace.plan.views.circuit import Measure
+from headrace.state.nan import NAN, ordered, unordered
 from headrace.state.packing import unpack
+
+_ODD: Final = (NAN, inf, -inf)
 
 
 class Accumulator:
@@ -29,6 +33,8 @@ class Accumulator:
 
 
 class RealSum(Accumulator):
+    """A state is the count, the sum of the finite values, and if there are others, how many are in each of `_ODD`."""
+
     def apply(self, key: Any, state: Any, values: Sequence[Change]) -> tuple[Any, Any]:
         count, terms = 0, []
         for value, weight in values:
@@ -39,15 +45,29 @@ class RealSum(Accumulator):
                 # A product is exact only with a power of two.
                 size, signed = abs(weight), value if weight > 0 else -value
                 terms += [signed * (1 << bit) for bit in range(size.bit_length()) if size >> bit & 1]
-        return self._added(state, count, terms)
+        return self._added(state, count, terms) or self._with_odd(key, state, values)
 
     def add_each(self, key: Any, state: Any, values: list[Any]) -> tuple[Any, Any]:
-        return self._added(state, len(values), values)
+        return self._added(state, len(values), values) or super().add_each(key, state, values)
 
-    def _added(self, state: Any, count: int, terms: list[float]) -> tuple[Any, Any]:
+    def _added(self, state: Any, count: int, terms: list[float]) -> tuple[Any, Any] | None:
+        """None unless all is finite."""
+        if state and len(state) > 2:
+            return None
         before, parts = state or (0, ())
         count, parts = before + count, add_reals(parts, terms)
-        return ([count, parts], parts[0] if parts else 0.0) if count else (None, None)
+        if not isfinite(total := parts[0] if parts else 0.0):
+            return None
+        return ([count, parts], total) if count else (None, None)
+
+    def _with_odd(self, key: Any, state: Any, values: Sequence[Change]) -> tuple[Any, Any]:
+        counts = state[2:] if state and state[2:] else [0] * len(_ODD)
+        for value, weight in values:
+            if not isfinite(value):
+                counts[_ODD.index(value)] += weight
+        zeroed = [(value if isfinite(value) else 0.0, weight) for value, weight in values]
+        state, total = self.apply(key, state and state[:2], zeroed)
+        return ([*state, *counts], add_reals((), compress(_ODD, counts))[0]) if any(counts) else (state, total)
 
 
 class Statistic(Accumulator):
@@ -92,6 +112,8 @@ def gather(measure: Measure, values: list[Any]) -> Any:
     if measure.function == "string_agg":
         return measure.parameter.join(values)
     element = measure.type.element
+    if element.kind in ("float", "double"):
+        return freeze(list(map(unordered, values)))
     return freeze(list(map(thaw, values)) if element.is_nested or element.kind == "object" else values)
 
 
@@ -169,7 +191,8 @@ class Extension(Accumulator):
         aggregator, value = self._aggregator, None
         held = state[0] if state else aggregator.empty()
         for row, weight in values:
-            arguments = [thaw(part) if frozen else part for part, frozen in zip(row, self._frozen, strict=True)]
+            parts = zip(row, self._frozen, strict=True)
+            arguments = [thaw(part) if frozen else unordered(part) for part, frozen in parts]
             try:
                 for _ in range(abs(weight)):
                     held = (aggregator.add if weight > 0 else aggregator.remove)(key, held, *arguments)
@@ -179,4 +202,4 @@ class Extension(Accumulator):
             value = aggregator.value(key, held)
         except Exception as error:
             self._fail(error, (), 1)
-        return [held], freeze(value) if self._freezes else value
+        return [held], freeze(value) if self._freezes else ordered(value)

@@ -2,23 +2,36 @@
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from math import fsum, sqrt
+from math import fsum, isfinite, isinf, sqrt
 from typing import Any
 
 from headrace.plan.expressions import Type
+from headrace.state.nan import NAN, ordered
 
 
 def add_reals(parts: Sequence[float], values: Iterable[float]) -> list[float]:
-    """The exact sum, as the nearest double and then what each leaves over."""
+    """The exact sum, as the nearest double and then what each leaves over. Nothing can be taken out of one that
+    is NaN or infinite.
+    """
     terms, exact = [*parts, *values], []
-    while rest := fsum(terms):
+    try:
+        rest = fsum(terms)
+    except ValueError:  # Both infinities.
+        return [NAN]
+    if rest - rest:
+        return [rest if isinf(rest) else NAN]
+    while rest:
         exact.append(rest)
         terms.append(-rest)
+        rest = fsum(terms)
     return exact
 
 
 class Moments:
-    """Variance, covariance and correlation. A state is the count, then the text of exact sums: x, y, xx, xy, yy."""
+    """Variance, covariance and correlation.
+
+    A state is the count, the count of the values that are not finite, and the text of exact sums: x, y, xx, xy, yy.
+    """
 
     def __init__(self, function: str, types: Sequence[Type]) -> None:
         self._function = function
@@ -26,18 +39,24 @@ class Moments:
 
     def add(self, state: Any, values: Iterable[tuple[Any, int]]) -> Any:
         """A value is a number, or a pair of them."""
-        count, *sums = (state[0], *map(Fraction, state[1:])) if state else (0, 0, 0, 0, 0, 0)
+        count, odd, *sums = (*state[:2], *map(Fraction, state[2:])) if state else (0, 0, 0, 0, 0, 0, 0)
         for value, weight in values:
             pair = value if len(self._units) > 1 else (value, value)
-            x, y = (number if isinstance(number, int) else Fraction(number) for number in pair)
             count += weight
+            try:
+                x, y = (number if isinstance(number, int) else Fraction(number) for number in pair)
+            except (ValueError, OverflowError):
+                odd += weight
+                continue
             sums = [total + term * weight for total, term in zip(sums, (x, y, x * x, x * y, y * y), strict=True)]
-        return [count, *map(str, sums)] if count else None
+        return [count, odd, *map(str, sums)] if count else None
 
     def value(self, state: Any) -> float | None:
         if not state:
             return None
-        count, (x, y, xx, xy, yy) = state[0], map(Fraction, state[1:])
+        count, (x, y, xx, xy, yy) = state[0], map(Fraction, state[2:])
+        if state[1]:
+            return None if count == 1 and self._function.endswith("_samp") else NAN
         spread = xy - x * y / count
         if self._function == "corr":
             both = (xx - x * x / count) * (yy - y * y / count)
@@ -57,5 +76,7 @@ def quantile_position(fraction: Fraction, size: int, is_continuous: bool) -> tup
 
 
 def interpolate(low: Any, high: Any, share: Fraction, given: Type, wanted: Type) -> Any:
+    if not (isfinite(low) and isfinite(high)):
+        return ordered(low + high) if share else low
     exact = Fraction(low) + (Fraction(high) - Fraction(low)) * share
     return float(exact / 10**given.scale) if wanted is Type.DOUBLE else round(exact)

@@ -4,19 +4,20 @@ Between operators a row holds only scalars, so that it can be hashed: a nested v
 row before it was added, but a row's replacement may come before its removal.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, repeat
-from math import isfinite
 from operator import itemgetter, lt
 from typing import Any
 
-from headrace.errors import RowError
+from headrace.functions.canonical import canonical
 from headrace.operators.structures import Pages
 from headrace.operators.timers import TimerQueue
 from headrace.plan.views.circuit import UNIT_US, Horizon
 from headrace.rows import NEVER
+from headrace.state.nan import NAN
 from headrace.state.packing import hashable, pack, unpack
 from headrace.state.store import Space, Store
 
@@ -30,35 +31,24 @@ Grouped = dict[Any, list[Any]]
 key_of = itemgetter(0)
 
 _PREFETCHED = 1000
-_MINUS_ZERO = pack(-0.0)
+# A packed -0.0, or the start of a packed NaN.
+_has_odd_real = re.compile(rb"\xcb(?:\x80\x00{7}|[\x7f\xff][\xf0-\xff])").search
 
 
 def freeze(value: Any) -> bytes | None:
-    """Equal values give equal bytes, so a zero loses its sign."""
+    """Equal values give equal bytes, so a zero loses its sign, and every NaN has the same bits."""
     if value is None:
         return None
-    return pack(_unsigned_zeros(value)) if _MINUS_ZERO in (packed := pack(value)) else packed
-
-
-def _unsigned_zeros(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _unsigned_zeros(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_unsigned_zeros, value))
-    return value + 0.0 if isinstance(value, float) else value
+    return pack(canonical(value, sorts_maps=False)) if _has_odd_real(packed := pack(value)) else packed
 
 
 def thaw(value: bytes | None) -> Any:
     return None if value is None else unpack(value)
 
 
-def finite(value: float | None) -> float | None:
+def stored_real(value: float | None) -> float | None:
     """A real that equals itself and has one spelling, as it must to be found in state again."""
-    if value is None:
-        return None
-    if not isfinite(value):
-        raise RowError(f"a view can't group, join or sort a row that holds {value}", "filter it out, or make it null")
-    return value + 0.0
+    return None if value is None else value + 0.0 if value == value else NAN
 
 
 def consolidate(changes: Iterable[Change]) -> list[Change]:

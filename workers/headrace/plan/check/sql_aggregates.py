@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any, Final
 
 from headrace.errors import ProgramError
+from headrace.functions.canonical import canonical
 from headrace.plan import model
 from headrace.plan.catalog import Catalog
 from headrace.plan.check.operators import is_ordered, subscript
@@ -109,15 +110,6 @@ def as_taken(written: Sequence[Expr], converted: Sequence[Expr] | None) -> tuple
 def row_key(values: Sequence[Expr]) -> Expr:
     """Stands for `(a, b)` in a distinct count. As in SQL, a row of nulls is not null."""
     return Call("row key", tuple(values), lambda *held: _key(held), type=Type.STRING)
-
-
-def canonical(value: Any) -> Any:
-    """The same for all values that are equal: a map has its keys in order, and a zero has no sign."""
-    if isinstance(value, list | tuple):
-        return list(map(canonical, value))
-    if isinstance(value, dict):
-        return {name: canonical(value[name]) for name in sorted(value, key=str)}
-    return value + 0.0 if isinstance(value, float) else value
 
 
 def _key(value: Any) -> str | None:

@@ -1,5 +1,6 @@
 """Binds aggregates, as the few measures that operators keep and an expression over those."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -338,6 +339,6 @@ def _average(total: Any, count: int | None, unit: int) -> float | None:
 
 
 def _summable(value: float | None) -> float | None:
-    if value is not None and not abs(value) < _LARGEST_REAL:
+    if value is not None and _LARGEST_REAL <= abs(value) < math.inf:
         raise RowError(f"{value} is too large to aggregate", f"filter out what is beyond {_LARGEST_REAL}")
     return value
