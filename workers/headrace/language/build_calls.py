@@ -121,7 +121,7 @@ class CallBuilder(ExpressionBuilder):
         return _call(span, "timezone", zone, time)
 
     def json_member(self, span: Span, document: Expression, operator: str, key: Token) -> Expression:
-        path = "$" if key == "$" else json_path(str(key), is_position=key.type == "INTEGER", span=span)
+        path = json_path(str(key), is_position=key.type == "INTEGER", span=span)
         return _call(span, operator, document, _text(span, path))
 
     def json_item_from_end(self, span: Span, document: Expression, operator: str, count: Token) -> Expression:

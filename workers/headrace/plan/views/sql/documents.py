@@ -54,7 +54,7 @@ def places_finder(relations: Iterable[rel.Relation]) -> Callable[[Expr], Places]
 def _places(block: Block, value: Expr) -> Places:
     if value.type is not Type.STRING and not value.type.is_nested:
         return json_values.NOWHERE
-    return places_finder(own.relation for own in block.with_outers())(value)
+    return block.derived(places_finder)(value)
 
 
 def json_text(block: Block) -> JsonText:
@@ -72,15 +72,16 @@ def member(block: Block, node: Any) -> Expr:
             "here `->` would read from the joined text", "put it in parentheses, as in `a || (b ->> 'c')`"
         )
     name = "json_query" if isinstance(node, exp.JSONExtract) else "json:getString"
-    path = "$" if key.to_py() == "$" else json_path(str(key.to_py()), is_position=key.is_int)
+    path = json_path(str(key.to_py()), is_position=key.is_int)
     return _read(block, name, block.raw_value(node.this), Constant(path, type=Type.STRING))
 
 
 def _read(block: Block, name: str, document: Expr, path: Expr) -> Expr:
     """Step by step only where a part on the way is what the rows were grouped by."""
-    stepwise, direct = json_text(block).read(name, document, path), json_text(block).read_directly(name, document, path)
+    text = json_text(block)
+    direct = text.read_directly(name, document, path)
     is_grouped = terms.used(terms.substituted(document, block.group_keys)) != terms.used(document)
-    return stepwise if is_grouped and direct not in block.group_keys else direct
+    return text.read(name, document, path) if is_grouped and direct not in block.group_keys else direct
 
 
 def for_cast(block: Block, value: Expr, type: Type) -> Expr:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
+from operator import is_
 from typing import Any, Final, TypeVar
 
 from headrace.errors import ProgramError
@@ -92,9 +93,18 @@ class Block:
         # What must be true for the part that is being bound to be reached, as in a branch of `CASE`.
         self.guards: tuple[Expr, ...] = ()
         self._computed: dict[Expr, Column] = {}
+        self._derived: dict[Any, tuple[list[rel.Relation], Any]] = {}
 
     def with_outers(self) -> list[Block]:
         return [self, *(self.outer.with_outers() if self.outer else ())]
+
+    def derived(self, make: Callable[[list[rel.Relation]], Found]) -> Found:
+        """What `make` gives for the relations in scope. It is kept until one of them is built on."""
+        relations = [block.relation for block in self.with_outers()]
+        if make not in self._derived or not all(map(is_, self._derived[make][0], relations)):
+            self._derived[make] = relations, make(relations)
+        found: Found = self._derived[make][1]
+        return found
 
     def raw_value(self, node: Any) -> Expr:
         """As a part of a larger expression, which may be one that was grouped by."""
@@ -141,7 +151,7 @@ class Block:
         """The value, saying itself what its timestamps stand for."""
         if value.clock or not holds_timestamps(value.type):
             return value
-        return on_clock(value, ColumnClocks(block.relation for block in self.with_outers()).of(value))
+        return on_clock(value, self.derived(ColumnClocks).of(value))
 
     def column_for(self, value: Expr) -> Column:
         return self.columns_for([value])[0]
