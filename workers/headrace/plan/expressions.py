@@ -227,10 +227,11 @@ def _may_fail(part: Expr) -> bool:
 
 def compared(comparison: Comparison) -> tuple[Expr, Expr]:
     """The two sides as they are compared. Beside a float, `0.1` is the float that reads as 0.1, and not the double."""
-    return _beside(comparison.left, comparison.right.type), _beside(comparison.right, comparison.left.type)
+    left, right = comparison.left, comparison.right
+    return as_compared(left, right.type), as_compared(right, left.type)
 
 
-def _beside(value: Expr, other: Type) -> Expr:
+def as_compared(value: Expr, other: Type) -> Expr:
     if not (other is Type.FLOAT and isinstance(value, Constant) and value.type is Type.DOUBLE and value.value):
         return value
     rounded = c_float(value.value).value

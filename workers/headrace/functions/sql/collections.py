@@ -10,10 +10,9 @@ from headrace.functions.conversion import fitted
 from headrace.functions.limits import check_scatter, check_text
 from headrace.functions.registry import Nulls, Registry, call
 from headrace.functions.sql.casts import cast, one_type, sql_text_writer
-from headrace.functions.values import printable
 from headrace.plan.check.operators import is_ordered, member, subscript
 from headrace.plan.coercion import adopted, common_type, decimal_of, is_number, widened
-from headrace.plan.expressions import Call, Constant, Expr, Type
+from headrace.plan.expressions import Call, Expr, Type, as_compared
 
 COLLECTIONS = Registry(title="SQL: arrays and maps", doc="A null argument gives null, unless stated.", nulls="null")
 
@@ -40,19 +39,12 @@ def list_value(*values: Expr) -> Expr:
 def contains(items: Expr, value: Expr) -> Expr:
     """Whether the array has the item. `x = ANY(items)` is the same, but null if none matches and one is null."""
     element = _element("list_contains", items, "array")
-    if element is Type.FLOAT and isinstance(value, Constant) and _spells_a_float(value):
-        value = cast(value, element)
+    value = as_compared(value, element)
     if widened(value, element) is None and (wider := common_type(element, adopted(value, element).type)):
         items, element = cast(items, Type.array(wider)), wider
     if (item := widened(value, element)) is None:
         raise ProgramError(f"these items are {element.value}, not {value.type.value}", "use `CAST`", value.span)
     return call("list_contains", lambda held, wanted: wanted in held, [items, item], Type.BOOL)
-
-
-def _spells_a_float(literal: Constant) -> bool:
-    """As beside `=`, a float equals its own literal."""
-    held = cast(literal, Type.FLOAT, is_lenient=True) if literal.type is Type.DOUBLE else None
-    return isinstance(held, Constant) and printable(held.value, Type.FLOAT) == literal.value
 
 
 @COLLECTIONS.binder("array_length(items collection [, dimension constant int]) -> int")
