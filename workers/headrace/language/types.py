@@ -33,7 +33,8 @@ MAX_TYPE_DEPTH: Final = 32
 # Of `decimal` with no numbers after it.
 DEFAULT_SCALE: Final = 9
 
-_NARROW: Final = re.compile(r"(?i)(?:array\s*<\s*)*(smallint|int2|tinyint)\b")
+INT_BITS: Final = 32
+NARROW_BITS: Final = {"smallint": 16, "int2": 16, "tinyint": 8}
 _WITH_ZONE: Final = re.compile(r"(?i)timestamptz|timestamp\b.*\bwith\s+time\s+zone")
 
 SQL_NAMES: Final = {
@@ -163,6 +164,8 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self._text = text
         self._tokens: list[str] = _TOKEN.findall(text)[::-1]
+        # Of each `int` that it has read, as that was spelled.
+        self.bits: list[int] = []
 
     def whole(self) -> Type:
         type = self._type(0)
@@ -177,6 +180,8 @@ class _Reader:
         name = SQL_NAMES.get(written.lower(), written.lower())
         if name not in KIND_NAMES:
             raise UnknownTypeError(written)
+        if name == "int":
+            self.bits.append(NARROW_BITS.get(written.lower(), INT_BITS))
         type = self._nested(name, depth + 1) if name in ("struct", "array", "map") else self._scalar(name)
         if self._skip("[", "]"):
             return Type.array(type)
@@ -243,26 +248,30 @@ class WithZone(str):
 
 
 class Narrow(str):
-    """Likewise, where it was written as `smallint` or `tinyint`, whose range a cast checks."""
+    """Likewise, where some part was written as `smallint` or `tinyint`, whose range a cast checks."""
 
-    bits: int
+    bits: tuple[int, ...]
 
 
 def as_spelled(type: Type, text: str) -> str:
     """The type's usual name, which keeps what else the spelling says."""
-    if bits := narrow_bits(text):
-        name = Narrow(type.value)
-        name.bits = bits
-        return name
-    return WithZone(type.value) if names_instants(text) else type.value
+    return WithZone(type.value) if names_instants(text) else with_bits(type, integer_bits(text))
 
 
-def narrow_bits(spelling: object) -> int | None:
-    """Of an integer type below 32 bits, or of an array of those."""
+def with_bits(type: Type, bits: Iterable[int]) -> str:
+    """The type's usual name, given the width of each `int` in it."""
+    name = Narrow(type.value)
+    name.bits = tuple(bits)
+    return name if set(name.bits) - {INT_BITS} else type.value
+
+
+def integer_bits(spelling: object) -> tuple[int, ...]:
+    """The width of each `int` in a type, at any depth, in the order in which they are written."""
     if isinstance(spelling, Narrow):
         return spelling.bits
-    found = _NARROW.match(str(spelling))
-    return (8 if found[1].lower() == "tinyint" else 16) if found else None
+    reader = _Reader(str(spelling))
+    reader.whole()
+    return tuple(reader.bits)
 
 
 def names_instants(spelling: object) -> bool:

@@ -1,6 +1,7 @@
 """`CAST`, and the functions that choose among values of any type."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from headrace.functions.signature import literal
 from headrace.functions.sql import intervals
 from headrace.functions.typed import from_python
 from headrace.functions.values import BOUNDS, REALS, json_text, shorten_float32, text_writer, to_text
-from headrace.language.types import names_instants, narrow_bits
+from headrace.language.types import INT_BITS, integer_bits, names_instants
 from headrace.plan.check.operators import comparison, is_ordered
 from headrace.plan.clocks import clock_of, on_clock
 from headrace.plan.coercion import adopted, is_null, is_number, unified
@@ -29,6 +30,7 @@ _TRUTHS = {
 # SQL takes `2026-3-1 9:30` for `2026-03-01 09:30`.
 _LONE_DIGIT = re.compile(r"(?<=[-+T :])[0-9](?![0-9])")
 _ZONELESS = re.compile(r"\d+-\d+-\d+([ T][\d:.]+)?")
+_INTEGER_NAMES = {8: "tinyint", 16: "smallint", INT_BITS: "int"}
 _WHOLE = Type.decimal(38, 0)
 _INLINE = {
     (Type.INT, Type.DOUBLE): "float({0})",
@@ -70,10 +72,9 @@ def sql_text_writer(type: Type) -> Converter:
 def _converter(source: Type, target: Type, is_lenient: bool = False) -> Converter:
     if target is Type.STRING and source is not Type.BYTES:
         return sql_text_writer(source)
-    if source.kind == target.kind == "array":
-        convert = _converter(source.element, target.element, is_lenient)
-        each = partial(_or_null, convert) if is_lenient else convert
-        return lambda items: [None if item is None else each(item) for item in items]
+    if source.is_nested and source.kind == target.kind and list(dict(source.members)) == list(dict(target.members)):
+        each = [_converter(*pair, is_lenient) for pair in zip(_parts(source), _parts(target), strict=True)]
+        return _of_parts(source, [partial(_or_null, one) for one in each] if is_lenient else each)
     if source is target:
         return lambda value: value
     if source is Type.OBJECT:
@@ -90,6 +91,20 @@ def _converter(source: Type, target: Type, is_lenient: bool = False) -> Converte
     if target in BOUNDS and source.is_decimal:
         return lambda unscaled: fitted(target, decimals.rescale(unscaled, source.scale, 0))
     return converter(source, target)
+
+
+def _parts(nested: Type) -> list[Type]:
+    return [type for _, type in nested.members] or [nested.element]
+
+
+def _of_parts(nested: Type, each: list[Converter]) -> Converter:
+    """Converts a nested value, given a converter for each of its type's `_parts`."""
+    if nested.kind == "struct":
+        return lambda held: [None if part is None else own(part) for own, part in zip(each, held, strict=True)]
+    (convert,) = each
+    if nested.kind == "map":
+        return lambda held: {key: None if item is None else convert(item) for key, item in held.items()}
+    return lambda held: [None if item is None else convert(item) for item in held]
 
 
 def _parse(target: Type, text: str) -> Any:
@@ -142,7 +157,7 @@ def try_cast(value: Expr, name: Expr) -> Expr:
 
 def _as_written(value: Expr, name: Expr, is_lenient: bool = False) -> Expr:
     result = cast(value, core.type_named(name), is_lenient)
-    if bits := narrow_bits(literal(name)):
+    if set(bits := integer_bits(literal(name))) - {INT_BITS}:
         return _narrowed(result, bits, is_lenient)
     if names_instants(literal(name)):
         return on_clock(result, Clock.INSTANT)
@@ -150,19 +165,27 @@ def _as_written(value: Expr, name: Expr, is_lenient: bool = False) -> Expr:
     return on_clock(result, Clock.WALL if is_zoneless_literal or clock_of(value) is Clock.WALL else Clock.UTC_WALL)
 
 
-def _narrowed(value: Expr, bits: int, is_lenient: bool) -> Expr:
-    name, limit = "tinyint" if bits == 8 else "smallint", 1 << (bits - 1)
+def _narrowed(value: Expr, bits: tuple[int, ...], is_lenient: bool) -> Expr:
+    name = " ".join(["try_cast" if is_lenient else "cast_as", *map(_INTEGER_NAMES.__getitem__, bits)])
+    return call(name, _range_check(value.type, iter(bits), is_lenient), [value], value.type)
 
-    def check(held: Any) -> Any:
-        if type(held) is list:
-            return list(map(check, held))
-        if held is None or -limit <= held < limit:
+
+def _range_check(type: Type, bits: Iterator[int], is_lenient: bool) -> Converter:
+    """Takes one of `bits` for each `int` in the type."""
+    if type.is_nested:
+        return _of_parts(type, [_range_check(part, bits, is_lenient) for part in _parts(type)])
+    if type is not Type.INT:
+        return lambda held: held
+    name, limit = _INTEGER_NAMES[width := next(bits)], 1 << (width - 1)
+
+    def check(held: int) -> int | None:
+        if -limit <= held < limit:
             return held
         if is_lenient:
             return None
         raise RowError(f"the number does not fit the type {name}", "cast it to `int`, or use `TRY_CAST`")
 
-    return call(f"{'try_cast' if is_lenient else 'cast_as'} {name}", check, [value], value.type)
+    return check
 
 
 CASTS.binder("cast_interval(text any) -> interval")(intervals.from_text)

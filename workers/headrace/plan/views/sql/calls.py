@@ -6,7 +6,7 @@ from typing import Any, Final
 from sqlglot import exp
 
 from headrace.errors import ProgramError, did_you_mean
-from headrace.language.types import WithZone, as_spelled
+from headrace.language.types import INT_BITS, NARROW_BITS, WithZone, with_bits
 from headrace.language.window_spellings import window_hint
 from headrace.plan.check.context import entry_named
 from headrace.plan.check.object_texts import refuse_comparing_texts
@@ -228,7 +228,7 @@ def _cast(block: Block, node: Any) -> Expr:
     type = _type(node.to)
     value = documents.for_cast(block, value, type)
     is_instant = any(part.is_type("timestamptz") for part in node.to.find_all(exp.DataType)) and not type.members
-    spelling = WithZone(type.value) if is_instant else as_spelled(type, node.to.sql(dialect="duckdb"))
+    spelling = WithZone(type.value) if is_instant else with_bits(type, _integer_bits(node.to))
     try:
         name = "try_cast" if isinstance(node, exp.TryCast) else "cast_as"
         value = function(block, name, value, Constant(spelling, type=Type.STRING))
@@ -236,6 +236,12 @@ def _cast(block: Block, node: Any) -> Expr:
         error.span = None
         raise
     return _rounded(value, node.to.expressions[0].this) if type is Type.TIMESTAMP and node.to.expressions else value
+
+
+def _integer_bits(type: Any) -> list[int]:
+    parts = type.find_all(exp.DataType, bfs=False)
+    names = (part.this.name.lower() for part in parts if part.is_type("int", "smallint", "tinyint"))
+    return [NARROW_BITS.get(name, INT_BITS) for name in names]
 
 
 def _rounded(time: Expr, digits: Any) -> Expr:

@@ -43,8 +43,7 @@ def _value(block: Block, node: Any) -> Expr:
         case exp.Null():
             return terms.null(Type.OBJECT)
         case exp.And() | exp.Or():
-            parts = [_condition(block, part, f"`{node.key.upper()}`") for part in node.flatten(unnest=False)]
-            return terms.all_of(parts) if isinstance(node, exp.And) else terms.any_of(parts)
+            return _logical(block, node)
         case exp.Not():
             return terms.negation(_condition(block, node.this, "`NOT`"))
         case exp.Interval():
@@ -93,6 +92,18 @@ def _condition(block: Block, node: Any, place: str, guards: Iterable[Expr] = ())
         return typing.as_condition(block.value_where(guards, node), place)
 
 
+def _logical(block: Block, node: Any) -> Expr:
+    """A subquery counts only for the rows that the parts before it leave undecided."""
+    is_and, place = isinstance(node, exp.And), f"`{node.key.upper()}`"
+    needs_truth = is_and and subqueries.is_filter(node)
+    parts: list[Expr] = []
+    for part in node.flatten(unnest=False):
+        before = parts if part.find(exp.Query, exp.Values) else []
+        guards = (one if needs_truth else _is_untrue(terms.negation(one) if is_and else one) for one in before)
+        parts.append(_condition(block, part, place, guards))
+    return terms.all_of(parts) if is_and else terms.any_of(parts)
+
+
 def _negative(block: Block, value: Expr) -> Expr:
     if value.type.kind == "interval":
         return intervals.arithmetic(block, "*", value, terms.whole(-1))
@@ -127,10 +138,12 @@ def _column(block: Block, node: Any) -> Expr:
 
 def _aliased(block: Block, node: Any) -> Expr:
     aliases, block.aliases = block.aliases, {name: other for name, other in block.aliases.items() if other is not node}
+    # Its subqueries are bound once for all its uses, so the guards of one use must not hold for them.
+    guards, block.guards = block.guards, ()
     try:
         return block.raw_value(node)
     finally:
-        block.aliases = aliases
+        block.aliases, block.guards = aliases, guards
 
 
 def _member(value: Expr, name: str) -> Expr:

@@ -38,10 +38,13 @@ def _reached(block: Block) -> Expr:
 
 
 def _guarded(block: Block, ties: list[Expr]) -> list[Expr]:
-    """A join computes its keys for every row, even for one that takes another branch of `CASE`."""
+    """A join computes its keys for every row, even for one that `CASE`, `AND` or `OR` keeps from the subquery."""
     outer = block.relation.columns
-    can_fail = any(terms.can_fail(tie) and terms.used(tie) & outer for tie in ties)
-    if not can_fail or (test := _reached(block)) == terms.TRUE:
+
+    def can_fail(tie: Expr) -> bool:
+        return any(terms.can_fail(side) and terms.used(side) & outer for side in terms.equated(tie) or [tie])
+
+    if not any(map(can_fail, ties)) or (test := _reached(block)) == terms.TRUE:
         return ties
     reached = block.column_for(test)
 
@@ -53,7 +56,7 @@ def _guarded(block: Block, ties: list[Expr]) -> list[Expr]:
             return terms.choose(reached, value, terms.null(value.type))
         return terms.with_children(value, guard)
 
-    return [guard(tie) if terms.can_fail(tie) else tie for tie in ties]
+    return [guard(tie) if can_fail(tie) else tie for tie in ties]
 
 
 def _bound(block: Block, node: Any, width: int | None = None) -> Result:
@@ -96,7 +99,10 @@ def _one_value(block: Block, inner: rel.Relation, column: Column) -> Expr:
         return column
     count, first = rel.count_of_rows(block.variables), block.variables.new(column.type)
     aggregate = rel.Aggregate(inner, (), measures=(count, (first, Measure("first", (column,), column.type))))
-    checked = Call("only row", (count[0], first), _only_row, type=column.type)
+    checked: Expr = Call("only row", (count[0], first), _only_row, type=column.type)
+    if block.guards or inner.free:
+        # No filter sees through a choice, so none moves the check below the join, to rows that nothing asks for.
+        checked = terms.choose(terms.compare(">", count[0], terms.whole(1)), checked, first)
     if total := _total(block, aggregate, checked):
         return total
     # The check is made for each enclosing row, so that it is those which fail.
@@ -147,7 +153,7 @@ def _any_row(block: Block, sign: str, left: Any, query: Any, node: Any) -> Expr:
         found = _beyond_extremes(block, sign, values[0], result)
     else:
         found = _marked(block, result.relation, _all_equal(values, result))
-    if _is_filter(node):
+    if is_filter(node):
         return found
     again = _bound(block, query, len(values))
     if len(values) > 1:
@@ -181,7 +187,7 @@ def _extreme(block: Block, function: str, relation: rel.Relation, column: Column
     return _one_value(block, aggregate, extreme)
 
 
-def _is_filter(node: Any) -> bool:
+def is_filter(node: Any) -> bool:
     """Whether null is as good as false here."""
     if isinstance(node, exp.All):
         return False
