@@ -43,12 +43,15 @@ class Pinned:
         if (status := self.child.poll()) is not None:
             raise self.failure(f"ended with status {status}")
 
-    def wait_until(self, condition: Callable[[], object], what: str, pause_s: float = 0.01) -> None:
+    def wait_until(
+        self, condition: Callable[[], object], what: str, pause_s: float = 0.01, detail: Callable[[], str] | None = None
+    ) -> None:
+        """`detail` says how far things have come, if the wait is in vain."""
         deadline = time.monotonic() + PATIENCE_S
         while not condition():
             self.require_alive()
             if time.monotonic() > deadline:
-                raise self.failure(f"did not {what} in {PATIENCE_S} s")
+                raise self.failure(f"did not {what} in {PATIENCE_S} s" + (f": {detail()}" if detail else ""))
             time.sleep(pause_s)
 
     def stop(self) -> None:

@@ -4,9 +4,10 @@ import os
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 from confluent_kafka import Consumer, ConsumerGroupState, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -15,9 +16,11 @@ from redis import Redis
 
 import stack.kafka
 import stack.redis
+from bench.errors import BenchError
 from bench.workload import PARTITIONS
 
 _TIMEOUT_S: Final = 60
+_ASK_AGAIN_S: Final = 0.05
 # The inputs are dated in the past, and a peer's internal topics take their timestamps.
 _BROKER_SETTINGS: Final = {"log.retention.ms": "-1", "log.segment.delete.delay.ms": "1000"}
 
@@ -35,17 +38,30 @@ class Rig:
         return set(self.admin.list_topics(timeout=_TIMEOUT_S).topics)
 
     def create_topics(self, names: Iterable[str], policy: str = "delete", partitions: int = PARTITIONS) -> None:
+        """Returns once each partition has a leader. A producer that began sooner could lose records with no error.
+
+        If a partition refuses a producer's first batch and is ready for the second, Kafka takes that one in spite of
+        the gap (KAFKA-15591), and librdkafka concludes that the first was stored too.
+        """
         topics = [NewTopic(name, partitions, config={"retention.ms": "-1", "cleanup.policy": policy}) for name in names]
         for created in self.admin.create_topics(topics).values():
             created.result(_TIMEOUT_S)
+        made, deadline_s = [topic.topic for topic in topics], time.monotonic() + _TIMEOUT_S
+        # Metadata names a leader before it is one, but only a leader tells its partition's end.
+        while any(end.exception(_TIMEOUT_S) or end.result().offset < 0 for end in self._ends(made, partitions)):
+            if time.monotonic() > deadline_s:
+                raise BenchError(f"some partitions of {', '.join(made)} have no leader after {_TIMEOUT_S} s")
+            time.sleep(_ASK_AGAIN_S)
+            for name in made:
+                # The client would otherwise remember that there was no such topic.
+                self.admin.list_topics(name, _TIMEOUT_S)
 
-    def end_offset_sum(self, topics: Iterable[str]) -> int:
-        ends = {TopicPartition(topic, number): OffsetSpec.latest() for topic in topics for number in range(PARTITIONS)}  # type: ignore[no-untyped-call]
-        return sum(end.result(_TIMEOUT_S).offset for end in self.admin.list_offsets(ends).values())
+    def end_offset_sum(self, topics: Iterable[str], partitions: int = PARTITIONS) -> int:
+        return sum(end.result(_TIMEOUT_S).offset for end in self._ends(topics, partitions))
 
-    def committed_events(self, group: str, topics: Iterable[str]) -> int:
+    def committed_events(self, group: str, topics: Iterable[str], partitions: int = PARTITIONS) -> int:
         """The inputs are written outside transactions, so their offsets count events."""
-        partitions = [TopicPartition(topic, number) for topic in topics for number in range(PARTITIONS)]
+        asked = _partitions_of(topics, partitions)
         # The admin client's call for this crashes librdkafka while a new broker has no group coordinator.
         if group not in self._watchers:
             # It never joins the group. Reading uncommitted, it gets the last offsets without waiting for pending ones.
@@ -54,7 +70,7 @@ class Rig:
         deadline_s = time.monotonic() + _TIMEOUT_S
         while True:
             try:
-                return sum(max(one.offset, 0) for one in self._watchers[group].committed(partitions, _TIMEOUT_S))
+                return sum(max(one.offset, 0) for one in self._watchers[group].committed(asked, _TIMEOUT_S))
             except KafkaException as error:
                 # A new broker names itself as the coordinator a moment before it is one.
                 if error.args[0].code() != KafkaError.NOT_COORDINATOR or time.monotonic() > deadline_s:
@@ -78,6 +94,14 @@ class Rig:
         with Redis.from_url(self.redis_url) as redis:
             for key in redis.scan_iter(f"*{run_name}*"):
                 redis.delete(key)
+
+    def _ends(self, topics: Iterable[str], partitions: int) -> list[Future[Any]]:
+        asked = {one: OffsetSpec.latest() for one in _partitions_of(topics, partitions)}  # type: ignore[no-untyped-call]
+        return list(self.admin.list_offsets(asked).values())
+
+
+def _partitions_of(topics: Iterable[str], count: int) -> list[TopicPartition]:
+    return [TopicPartition(topic, number) for topic in topics for number in range(count)]
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from statistics import quantiles
 from typing import Final
 
 from bench.agreement import OutputReader
-from bench.dataset import Dataset, fill, new_producer, scratch
+from bench.dataset import fill, new_producer, scratch
 from bench.process import Pinned
 from bench.processor import Job, Processor, opened
 from bench.rig import Rig
@@ -47,7 +47,7 @@ def latencies_ms(
     """Grouped by the span in which the event was sent. The processor keeps its default commit interval."""
     with scratch(rig, workload, partitions) as dataset, opened(rig, Job(dataset, commit_ms=None)) as job:
         with processor.running(rig, job) as process, closing(OutputReader(rig.brokers, job.output)) as reader:
-            feed = _Feed(rig, dataset, reader, process, partitions if workload.repartitions else None)
+            feed = _Feed(rig, job, reader, process, partitions if workload.repartitions else None)
             feed.run(3 * _USERS)
             start_ms = int(time.time() * 1000)
             delays = feed.run(span_count * span_ms * _EVENTS_A_SECOND // 1000)
@@ -60,13 +60,11 @@ def latencies_ms(
 
 
 class _Feed:
-    def __init__(
-        self, rig: Rig, dataset: Dataset, reader: OutputReader, process: Pinned, partitions: int | None
-    ) -> None:
+    def __init__(self, rig: Rig, job: Job, reader: OutputReader, process: Pinned, partitions: int | None) -> None:
         """With `partitions`, the events have no key and take so many partitions in turn."""
-        self._partitions = partitions
+        self._rig, self._job, self._partitions = rig, job, partitions
         self.sent: list[Event] = []
-        self._producer, self._topic = new_producer(rig, linger_ms=0), dataset.topics[0]
+        self._producer, self._topic = new_producer(rig, linger_ms=0), job.dataset.topics[0]
         self._reader, self._process = reader, process
         self._received = 0
 
@@ -85,9 +83,20 @@ class _Feed:
             self._received += len(alerts)
             return self._received >= first + count - 2 * _USERS
 
-        self._process.wait_until(turn, "answer every login", pause_s=0)
+        self._process.wait_until(turn, "answer every login", pause_s=0, detail=self._progress)
         self._producer.flush()
         return delays
+
+    def _progress(self) -> str:
+        """Counts along the way, so that the first one to fall short places the fault."""
+        rig, job, partitions = self._rig, self._job, self._partitions or PARTITIONS
+        stored = rig.end_offset_sum([self._topic], partitions)
+        committed = rig.committed_events(job.name, [self._topic], partitions)
+        return (
+            f"{len(self.sent):,} logins were sent, Kafka holds {stored:,}, and {committed:,} are committed as read. "
+            f"{self._received:,} of {len(self.sent) - 2 * _USERS:,} alerts came, "
+            f"from an output of {rig.end_offset_sum([job.output]):,} offsets with its commit markers"
+        )
 
     def _send(self, time_ms: int) -> None:
         user = f"user-{len(self.sent) % _USERS}"
