@@ -21,6 +21,9 @@ _PATIENCE_S: Final = 90
 _PRODUCER_DEFAULTS: Final = {"message.max.bytes": MAX_RECORD_BYTES, "message.timeout.ms": 1000 * _TIMEOUT_S}
 _PRODUCER_FIXED: Final = {
     "enable.idempotence": True,
+    # A new partition may refuse the first batch and take one that is already on its way (KAFKA-15591). librdkafka then
+    # reports both as delivered.
+    "max.in.flight.requests.per.connection": 1,
     # As Java's producers and Headrace's workers place keys.
     "partitioner": "murmur2_random",
 }
