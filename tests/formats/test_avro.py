@@ -490,3 +490,11 @@ def test_an_enum_may_be_the_whole_schema_or_be_read_through_another_version(regi
     assert read(reader, avro(older, {"x": "SELL", "gone": "BUY"}, id)) == [("SELL",)]
     for damaged in (b"\x01\x00\x00", b"\x02\x01\x00", b"\x00\x01\x00"):
         assert read(reader, id.to_bytes(5) + damaged) == "invalid-avro"
+
+
+def test_a_long_takes_the_milliseconds_of_a_finer_time_and_warns_once(caplog):
+    written = schema(x=logical("long", "timestamp-micros"))
+    reader = source("x long", inline(written))
+    assert (read(reader, avro(written, {"x": 2000})), caplog.messages) == ([(2,)], [])
+    assert [read(reader, avro(written, {"x": us})) for us in (2999, -1)] == [[(2,)], [(-1,)]]
+    assert caplog.messages == ["`x` holds whole milliseconds: declare it a timestamp to keep its microseconds"]

@@ -1,5 +1,6 @@
 """Outside values become field values, or are refused with the field's name."""
 
+import logging
 import re
 from collections.abc import Callable
 from datetime import date, datetime, time
@@ -26,6 +27,8 @@ __all__ = [
     "plain",
     "shown",
 ]
+
+_log = logging.getLogger(__name__)
 
 REALS: Final = (Type.FLOAT, Type.DOUBLE)
 
@@ -129,10 +132,17 @@ def from_native(field: Field) -> Converter:
         return lambda value: checked(int(value) if type(value) is Nanoseconds else value)
     is_text = field.type is Type.STRING
     is_number = field.type in BOUNDS or field.type in REALS
+    must_warn = is_number
 
     def convert(value: Any) -> Any:
+        nonlocal must_warn
         if type(value) in _OF_JSON or (is_number and type(value) is Decimal):
             return checked(value)
+        # To refuse it would stop nearly every record of a topic that is read for its milliseconds.
+        if must_warn and isinstance(value, datetime | time) and value.microsecond % 1000:
+            must_warn = False
+            keeper = "timestamp" if isinstance(value, datetime) else "string"
+            _log.warning("`%s` holds whole milliseconds: declare it a %s to keep its microseconds", field.name, keeper)
         return checked(value.isoformat() if is_text and isinstance(value, date | time) else plain(value))
 
     return convert
