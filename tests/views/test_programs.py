@@ -262,3 +262,9 @@ def test_a_zero_inside_a_group_key_has_no_sign(type, nest):
         for zero in (0.0, -0.0):
             test.send("S", {"place": nest(zero)})
         assert test.view("V") == [{"n": 2}]
+
+
+def test_explain_names_the_columns_of_a_computed_key(tmp_path):
+    view = "CREATE VIEW V AS SELECT S.v, T.x FROM S JOIN T ON S.k + S.v = T.k;"
+    sources = "".join(f"CREATE SOURCE {name} WITH (type='kafka') (k int, v int, x double);" for name in ("S", "T"))
+    assert "by an expression of k, v" in headrace("explain", files(tmp_path, sources + view, "")[0]).out

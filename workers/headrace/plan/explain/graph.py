@@ -6,7 +6,7 @@ from typing import Literal
 
 from headrace.plan.distribute import traits
 from headrace.plan.explain import physical_words, views, words
-from headrace.plan.expressions import Column, Expr
+from headrace.plan.expressions import Column, Expr, walk
 from headrace.plan.model import Aggregation, Located, Node, Partition, Query, Stream, Topology
 from headrace.plan.physical.rules import FUSE_QUERIES, physical_stage
 from headrace.plan.stages import Inlet, Plan, Stage
@@ -199,7 +199,10 @@ def _expression_text(stream: Stream, key: Expr) -> str:
     if isinstance(key, Column):
         return stream.fields[key.index].name
     # Not its text, where a `${VARIABLE}` may have put a secret.
-    return f"the expression on line {key.span.line}" if key.span else "an expression"
+    if key.span:
+        return f"the expression on line {key.span.line}"
+    read = sorted({part.index for part in walk(key) if isinstance(part, Column)})
+    return f"an expression of {', '.join(stream.fields[at].name for at in read)}" if read else "a constant"
 
 
 def _passed_within(topology: Topology, stage: Stage) -> set[str]:
