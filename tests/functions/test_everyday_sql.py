@@ -139,3 +139,8 @@ def test_a_cast_of_bytes_to_text_undoes_the_cast_to_bytes():
 def test_a_cast_of_an_object_to_text_gives_json():
     document = '{"a": {"b": [1, "x", null]}}'
     assert results("SELECT (k -> 'a')::text AS a FROM S", [[document, 1]]) == [['{"b":[1,"x",null]}']]
+
+
+def test_is_after_a_literal_tests_the_whole_comparison():
+    query = "SELECT n = 2 IS NOT TRUE AS other, n <> 2 IS NULL AS unknown FROM S"
+    assert results(query, [["a", 2], ["a", 1], ["a", None]]) == [[False, False], [True, False], [True, True]]

@@ -172,3 +172,19 @@ SELECT k, count(*) FROM A GROUP BY «ALL¦» k, v
 SELECT k, count(*) FROM A GROUP BY «DISTINCT ROLLUP (k), ¦»ROLLUP (k)
 SELECT t + (v || ' days')::interval, t + (v || ' months')::interval, t + INTERVAL '1.5 days', t + INTERVAL '1.5' SECOND, t + INTERVAL '1:30'« HOUR TO MINUTE¦» FROM B
 SELECT lock + 1, install, force, «default¦coalesce»(lock, 0), xor(lock, 1) FROM (SELECT k AS lock, v AS install, id AS force FROM A) WHERE lock > 0
+SELECT id FROM A ORDER BY (k, v) DESC, (s, id) LIMIT 4
+SELECT id, row_number() OVER (ORDER BY (v, id) DESC) FROM A
+SELECT id, «(k, v) = (SELECT k, v FROM B ORDER BY id LIMIT 1)¦k = (SELECT k FROM B ORDER BY id LIMIT 1) AND v = (SELECT v FROM B ORDER BY id LIMIT 1)» FROM A
+SELECT id FROM A WHERE «(k, v) > (SELECT k, v FROM B WHERE B.id = A.id)¦EXISTS (FROM B WHERE B.id = A.id AND (A.k > B.k OR A.k = B.k AND A.v > B.v))»
+SELECT t - t::date > INTERVAL 5 SECOND, count(*) FROM B GROUP BY t - t::date
+SELECT k, regr_count(x, v), «regr_slope(x, v)¦nullif(regr_slope(x, v), 'NaN')», «regr_intercept(x, v)¦nullif(regr_intercept(x, v), 'NaN')», regr_r2(x, v) FROM B GROUP BY k
+SELECT regr_count(d, id) FILTER (v > 0), regr_intercept(d, id) FILTER (v > 0), regr_r2(v, d) FROM A HAVING count(d) FILTER (v > 0) > 1
+SELECT k, quantile_cont(x, [0.25, 0.5, 1]), percentile_disc(ARRAY[0.1, 0.95]) WITHIN GROUP (ORDER BY v) FROM B GROUP BY k
+SELECT id, «s LIKE ANY (ARRAY['_b', 'b%'])¦s LIKE '_b' OR s LIKE 'b%'», «NOT s ILIKE ANY (ARRAY['A', NULL])¦NOT (s ILIKE 'A' OR NULL)» FROM A
+SELECT id, k > 0 AND v IN (SELECT v FROM B WHERE B.id = A.k + 1), k > 0 OR (SELECT max(B.v * A.v) FROM B) > 2 FROM A
+SELECT id FROM A WHERE (k > 0 AND (SELECT count(*) FROM B WHERE B.id > A.v + 1) = 0) IS NULL
+SELECT list_sort([k, v, id], 'DESC'), list_avg([d, v]), list_count([k, v]), flatten([[k], NULL, [v, id]]) FROM A
+SELECT list_sort(list_intersect([k, v], [id, v, 1])), «array_remove([k, v, 1], v)¦list_filter([k, v, 1], n -> n IS DISTINCT FROM v)» FROM A
+SELECT json_keys(json_object('a', k, 'b', s)), json_keys(to_json([k])), «json_typeof(json_array(v) -> 0)¦if(v IS NULL, 'null', 'number')» FROM A
+SELECT id, part FROM A, UNNEST((json_object('items', [s, 'z']) -> 'items')::text[]) AS u(part)
+SELECT (json_object('n', [k, v]) -> 'n')::text[], json_object('a', k, 'b', v::text)::struct(a text, b int) FROM A

@@ -295,9 +295,8 @@ class ExpressionWriter:
         if last.type in values.REALS:
             # Infinity and NaN last through every later step, so one test at the end finds them.
             value = self._module.name("t")
-            result = (
-                f"({value} if ({value} := {result}) - {value} == 0.0 else {self._not_finite(last, value, operands)})"
-            )
+            otherwise = self._not_finite(last, value, operands)
+            result = f"({value} if ({value} := {result}) - {value} == 0.0 else {otherwise})"
         return _unless(nulls, result)
 
     def _not_finite(self, expr: Arithmetic, result: str, operands: list[str]) -> str:

@@ -148,9 +148,14 @@ class ExpressionBuilder:
 
     def binary(self, span: Span, left: Expression, operator: str, right: Expression) -> Expression:
         operator = _SQL_OPERATORS.get(operator, operator)
-        if operator in ("==", "!="):
+        if operator in ("==", "!=") and not self._tests_a_literal(right):
             return tree.Binary(span, operator, left, right)
         return self.operation(span, left, right, lambda span, *sides: tree.Binary(span, operator, *sides))
+
+    def _tests_a_literal(self, right: Expression) -> bool:
+        """In `n = 1 IS NOT TRUE`, nobody asks whether 1 is true."""
+        operand = self._postfixes[id(right)][1] if id(right) in self._postfixes else None
+        return isinstance(operand, tree.Constant) and operand.type not in ("bool", "null")
 
     # Siddhi's `not` and `is null` bind tighter than any operator, and SQL's looser. These operators take no bool, so
     # only SQL's reading of them has a type.

@@ -33,7 +33,7 @@ _GIVING_NAN: Final = ("sqrt", "cbrt", "exp", "ln", "log", "log2", "log10", "powe
 _COMPARING: Final = (
     *("is not distinct from", "is_distinct", "greatest", "least"),
     *("list_contains", "list_position", "list_min", "list_max", "list_sort", "list_distinct"),
-    *("list_has_any", "list_has_all", *(f"{sign} any" for sign in _OF_TWO)),
+    *("list_has_any", "list_has_all", "list_intersect", "array_remove", *(f"{sign} any" for sign in _OF_TWO)),
 )
 
 

@@ -78,7 +78,7 @@ def _converter(source: Type, target: Type, is_lenient: bool = False) -> Converte
     if source is target:
         return lambda value: value
     if source is Type.OBJECT:
-        return partial(_from_object, target)
+        return _nested_from_object(target) if target.is_nested else partial(_from_object, target)
     if source is Type.STRING and (is_number(target) or target is Type.BOOL):
         return partial(_parse, target)
     if source is Type.STRING and target in (Type.DATE, Type.TIMESTAMP):
@@ -124,6 +124,23 @@ def _from_object(target: Type, held: Any) -> Any:
     if source and (is_number(target) or target is Type.BOOL):
         return _converter(source, target)(held)
     return from_python(held, target)
+
+
+def _nested_from_object(target: Type) -> Converter:
+    """Each part is cast as it would be alone, so `[1, 2]` goes into an array of text."""
+    of_parts = _of_parts(target, [_converter(Type.OBJECT, part) for part in _parts(target)])
+    names = dict(target.members).keys()
+
+    def convert(held: Any) -> Any:
+        if target.kind == "array" and isinstance(held, list):
+            return of_parts(held)
+        if target.kind == "struct" and isinstance(held, dict) and held.keys() <= names:
+            return of_parts([held.get(name) for name in names])
+        if target.kind == "map" and isinstance(held, dict) and all(type(key) is str for key in held):
+            return of_parts(held)
+        return from_python(held, target)
+
+    return convert
 
 
 def _timestamp_text(us: int) -> str:

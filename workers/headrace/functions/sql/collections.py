@@ -9,6 +9,7 @@ from headrace.functions import decimals
 from headrace.functions.conversion import fitted
 from headrace.functions.limits import check_scatter, check_text
 from headrace.functions.registry import Nulls, Registry, call
+from headrace.functions.signature import literal
 from headrace.functions.sql.casts import cast, one_type, sql_text_writer
 from headrace.plan.check.operators import is_ordered, member, subscript
 from headrace.plan.coercion import adopted, common_type, decimal_of, is_number, widened
@@ -127,6 +128,44 @@ def total(items: Expr) -> Expr:
     return call("list_sum", add, [items], type)
 
 
+@COLLECTIONS.binder("list_count(items collection) -> long")
+def count_present(items: Expr) -> Expr:
+    """The number of items that are not null."""
+    _element("list_count", items, "array")
+    return call("list_count", lambda held: len(held) - held.count(None), [items], Type.LONG)
+
+
+@COLLECTIONS.binder("list_avg(items collection) -> double")
+def mean(items: Expr) -> Expr:
+    """The mean of the items that are not null, or null if there is none."""
+    if not is_number(element := _element("list_avg", items, "array")):
+        raise ProgramError(f"`list_avg` needs numbers, not {element.value}", "use `CAST`", items.span)
+    unit = 10**element.scale
+    return call(
+        "list_avg", lambda added, count: added / (count * unit), [total(items), count_present(items)], Type.DOUBLE
+    )
+
+
+@COLLECTIONS.binder("array_remove(items collection, x any) -> any")
+def without(items: Expr, value: Expr) -> Expr:
+    """Without the items that equal `x`, or if that is null, without the nulls."""
+    test = contains(items, value)
+    assert isinstance(test, Call)
+
+    def remove(held: list[Any] | None, unwanted: Any) -> list[Any] | None:
+        return held and [item for item in held if item != unwanted]
+
+    return call("array_remove", remove, test.arguments, test.arguments[0].type, "pass")
+
+
+@COLLECTIONS.binder("flatten(arrays collection) -> any")
+def flattened(arrays: Expr) -> Expr:
+    """The items of an array of arrays, as one array."""
+    if (inner := _element("flatten", arrays, "array")).kind != "array":
+        raise ProgramError(f"`flatten` needs an array of arrays, not of {inner.value}", "leave it out", arrays.span)
+    return call("flatten", lambda held: [item for items in held for item in items or ()], [arrays], inner)
+
+
 @COLLECTIONS.function("generate_series(first long, last long [, step long]) -> array<long>")
 def series(first: int, last: int, step: int = 1) -> list[int]:
     """The numbers from `first` to `last`."""
@@ -149,6 +188,19 @@ def overlap(items: Expr, others: Expr) -> Expr:
     _ordered_element(items)
     both = one_type("list_has_any", items, others)
     return call("list_has_any", lambda first, second: bool({*first} & {*second} - {None}), both, Type.BOOL)
+
+
+@COLLECTIONS.binder("list_intersect(items collection, others collection) -> any")
+def shared(items: Expr, others: Expr) -> Expr:
+    """The items that both have, each once and in the order of the first, and no null."""
+    _ordered_element(items)
+    both = one_type("list_intersect", items, others)
+
+    def intersect(first: list[Any], second: list[Any]) -> list[Any]:
+        wanted = {*second} - {None}
+        return [item for item in dict.fromkeys(first) if item in wanted]
+
+    return call("list_intersect", intersect, both, both[0].type)
 
 
 @COLLECTIONS.binder("list_has_all(items collection, others collection) -> bool")
@@ -191,8 +243,16 @@ def _ordered_element(items: Expr) -> Type:
     return element
 
 
-def _in_order(items: Expr) -> Expr:
+def _in_order(items: Expr, direction: Expr | None = None) -> Expr:
     _ordered_element(items)
+    if (word := str(literal(direction)).upper() if direction else "ASC") not in ("ASC", "DESC"):
+        raise ProgramError("this is not a direction", "write 'ASC' or 'DESC'")
+
+    def descending(held: list[Any], _: str) -> list[Any]:
+        return sorted(held, key=lambda item: (item is not None, item), reverse=True)
+
+    if direction and word == "DESC":
+        return call("list_sort", descending, [items, direction], items.type)
     return call("list_sort", lambda held: sorted(held, key=lambda item: (item is None, item)), [items], items.type)
 
 
@@ -203,7 +263,10 @@ def _extreme(pick: Any, items: Expr) -> Expr:
     return call(f"list_{pick.__name__}", find, [items], _ordered_element(items))
 
 
-COLLECTIONS.binder("list_sort(items collection) -> any", "In ascending order, with nulls last.")(_in_order)
+COLLECTIONS.binder(
+    "list_sort(items collection [, direction constant string]) -> any",
+    "Ascending, or with `'DESC'` descending. Nulls come last.",
+)(_in_order)
 COLLECTIONS.binder("list_min(items collection) -> any", "The smallest item.")(partial(_extreme, min))
 COLLECTIONS.binder("list_max(items collection) -> any", "The largest item.")(partial(_extreme, max))
 
@@ -237,6 +300,7 @@ COLLECTIONS.aliases = {
     "list_distinct": ("array_distinct",),
     "list_concat": ("array_cat",),
     "list_position": ("array_position",),
+    "list_intersect": ("array_intersect",),
     "list_sort": ("array_sort",),
     "array_slice": ("list_slice",),
 }

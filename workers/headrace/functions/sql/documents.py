@@ -14,13 +14,14 @@ from headrace.functions.json_text import parse, parse_as_written, write_as_writt
 from headrace.functions.limits import check_text
 from headrace.functions.registry import Registry, call, entry
 from headrace.functions.signature import literal
-from headrace.functions.values import json_text
+from headrace.functions.values import json_text, to_text
 from headrace.plan.expressions import Call, Constant, Expr, Type
 from headrace.plan.views.json_values import is_json
 
 DOCUMENTS = Registry(title="SQL: JSON", doc="A path starts with `$`. Any other text names one member.")
 
 _ROOT = Constant("$", type=Type.STRING)
+_KINDS = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
 
 
 def _as_path(text: str) -> str:
@@ -70,11 +71,26 @@ def _array_length(document: Expr, path: Expr = _ROOT) -> Expr:
     return _part("json_array_length", document, path, Type.INT, read)
 
 
+def _keys(document: Expr, path: Expr = _ROOT) -> Expr:
+    def read(document: Any, path: str) -> list[str] | None:
+        if (found := _found(document, path)) is MISSING:
+            return None
+        return list(map(to_text, found)) if isinstance(found, dict) else []
+
+    return _part("json_keys", document, path, Type.array(Type.STRING), read)
+
+
+def _typeof(document: Expr) -> Expr:
+    return _part("json_typeof", document, _ROOT, Type.STRING, lambda *at: _KINDS.get(type(_found(*at)), "number"))
+
+
 _QUERY = "The JSON text at the path, which is `null` for a null. Null if it is absent. `json->path`."
 for _signature, _doc, _bind in (
     ("json_query(json {}, path string) -> string", _QUERY, _query),
     ("json_extract_string(json {}, path string) -> string", "`json->>path`.", partial(_read, "getString")),
     ("json_array_length(json {} [, path string]) -> int", "The number of items, or 0 for no array.", _array_length),
+    ("json_keys(json {} [, path string]) -> any", "An array of the members' names. Empty for no object.", _keys),
+    ("json_typeof(json {}) -> string", "`object`, `array`, `string`, `number`, `boolean` or `null`.", _typeof),
 ):
     for _kind in ("string", "object"):
         DOCUMENTS.binder(_signature.format(_kind), _doc)(_bind)
@@ -142,5 +158,6 @@ DOCUMENTS.aliases = {
     "json_query": ("json_extract",),
     "json_extract_string": ("json_extract_path_text",),
     "json_object": ("json_build_object",),
+    "json_typeof": ("jsonb_typeof",),
     "json_array": ("json_build_array",),
 }

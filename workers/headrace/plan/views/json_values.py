@@ -15,7 +15,16 @@ WHOLE: Final[Places] = frozenset([()])
 _MARK: Final = "known json"
 _MAKERS: Final = (_MARK, "json", "try_json", "json_query", "to_json", "json_array", "json_object")
 _PASSING: Final = ("coalesce", "only row")
-_REARRANGING: Final = ("||", "list_concat", "list_reverse", "list_distinct", "list_sort", "array_slice")
+_REARRANGING: Final = (
+    "||",
+    "list_concat",
+    "list_reverse",
+    "list_distinct",
+    "list_sort",
+    "array_slice",
+    "list_intersect",
+    "array_remove",
+)
 
 
 def is_json(value: Expr) -> bool:

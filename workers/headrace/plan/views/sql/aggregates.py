@@ -22,6 +22,7 @@ from headrace.plan.views.sql.ordering import ANY_VALUE
 from headrace.plan.views.sql.parsing import only_with, parts_of_row, unsupported
 from headrace.plan.views.sql.scope import Block
 
+_REGRESSIONS: Final = ("regr_slope", "regr_intercept", "regr_r2", "regr_count")
 _SPELLINGS: Final = {
     "avg": "mean",
     "min": "any_value arbitrary",
@@ -36,7 +37,7 @@ _SPELLINGS: Final = {
     "string_agg": "listagg group_concat",
     "array_agg": "list",
     **dict.fromkeys(["count", "sum", "max", "bool_or", "distinctcount", "median", "mode", "first", "last"], ""),
-    **dict.fromkeys(["stddev_pop", "var_pop", "covar_samp", "covar_pop", "corr"], ""),
+    **dict.fromkeys(["stddev_pop", "var_pop", "covar_samp", "covar_pop", "corr", *_REGRESSIONS], ""),
 }
 NAMES: Final = {other: name for name, others in _SPELLINGS.items() for other in (name, *others.split())}
 _INSTEAD: Final = {
@@ -51,13 +52,11 @@ _INSTEAD: Final = {
     "sum_distinct": "sum(DISTINCT x)",
     "avg_distinct": "avg(DISTINCT x)",
     "product": "exp(sum(ln(x)))",
-    "regr_slope": "covar_pop(y, x) / var_pop(x)",
-    "regr_intercept": "avg(y) - avg(x) * covar_pop(y, x) / var_pop(x)",
     **dict.fromkeys(["bit_or", "bit_and"], "max(x & 1) + max(x & 2)` or `min(x & 1) + min(x & 2)"),
     **dict.fromkeys(["json_agg", "jsonb_agg", "json_group_array"], "array_agg(x ORDER BY at)"),
     "frequency": "count(*) OVER (PARTITION BY x)",
 }
-_PAIRED: Final = ("covar_samp", "covar_pop", "corr", "arg_min", "arg_max")
+_PAIRED: Final = ("covar_samp", "covar_pop", "corr", "arg_min", "arg_max", *_REGRESSIONS)
 WRAPPERS: Final = (exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 # Neither a sum of these nor a sum of their squares can overflow.
 _LARGEST_REAL: Final = 1e140
@@ -118,11 +117,13 @@ def sort_keys(block: Block, nodes: list[Any], bind: Callable[[Any], Expr] | None
     for node in nodes:
         with block.binding.at(node):
             only_with(node, ("this", "desc", "nulls_first"))
-            value = (bind or block.value)(node.this)
-            if not (isinstance(value, Column) and is_untyped_null(block.relation, value)):
-                typing.sortable(value, "`ORDER BY`")
-            column = block.column_for(value)
-        keys.append(SortKey(column, bool(node.args.get("desc")), bool(node.args.get("nulls_first"))))
+            descending, is_row = bool(node.args.get("desc")), len(parts := parts_of_row(node.this)) > 1
+            # A row is never null, and a null in it is above every value.
+            nulls_first = descending if is_row else bool(node.args.get("nulls_first"))
+            for value in map(bind if bind and not is_row else block.value, parts):
+                if not (isinstance(value, Column) and is_untyped_null(block.relation, value)):
+                    typing.sortable(value, "`ORDER BY`")
+                keys.append(SortKey(block.column_for(value), descending, nulls_first))
     return tuple(keys)
 
 
@@ -238,7 +239,25 @@ class AggregateBinder:
                 return self._measure("first", value.type, value, order=(key, *self._order()))
             case "first" | "last" | "string_agg" | "array_agg":
                 return self._in_order(name, value, other)
+            case _ if other and name in _REGRESSIONS:
+                return self._regression(name, self._number(value), self._number(other))
         return self._measure(name, Type.DOUBLE, *(self._number(part) for part in (value, other) if part))
+
+    def _regression(self, name: str, y: Expr, x: Expr) -> Expr:
+        """Over the rows that have both."""
+        if self._written.distinct:
+            raise unsupported(f"`DISTINCT` in `{name}`", "take `SELECT DISTINCT` in a subquery first")
+        both = terms.all_of([terms.is_present(y), terms.is_present(x)])
+        self._only = terms.choose(self._only, both, terms.FALSE) if self._only else both
+        if name == "regr_count":
+            return self._measure("count", Type.LONG)
+        spread, shared = self._measure("var_pop", Type.DOUBLE, x), self._measure("covar_pop", Type.DOUBLE, y, x)
+        if name == "regr_r2":
+            return typing.call(name, _r_squared, Type.DOUBLE, shared, spread, self._measure("var_pop", Type.DOUBLE, y))
+        slope = typing.arithmetic("/", shared, spread)
+        if name == "regr_slope":
+            return slope
+        return typing.arithmetic("-", self._builtin("avg", y), typing.arithmetic("*", slope, self._builtin("avg", x)))
 
     def _measure(self, function: str, type: Type, *values: Expr, **details: Any) -> Column:
         block, only = self._block, self._only
@@ -274,10 +293,14 @@ class AggregateBinder:
         return self._measure("sum", Type.DOUBLE if value.type in (Type.FLOAT, Type.DOUBLE) else exact, value)
 
     def _quantile(self, name: str, value: Expr, given: Expr | None) -> Expr:
+        if isinstance(given, Call) and given.name == "list_value" and given.arguments:
+            each = [self._quantile(name, value, one) for one in given.arguments]
+            listed = self._block.binding.context.catalog.functions["list_value"].bind(each)
+            return terms.choose(terms.is_absent(each[0]), terms.null(listed.type), listed)
         fraction = Fraction(1, 2)
         if given:
             if not isinstance(given, Constant) or given.value is None or not coercion.is_number(given.type):
-                raise ProgramError("the fraction must be one constant number", "write it as 0.95, once for each column")
+                raise ProgramError("the fraction must be a constant number", "write it as 0.95, or as `[0.5, 0.95]`")
             if not 0 <= (fraction := Fraction(str(given.value)) / 10**given.type.scale) <= 1:
                 raise ProgramError("the fraction must be from 0 to 1", "write 0.95 for the 95th percentile")
         from_top = name != "median" and any(key.args.get("desc") for key in self._written.order[:1])
@@ -336,6 +359,12 @@ def keeper(block: Block, measures: dict[Measure, Column]) -> Callable[[Measure],
 def _average(total: Any, count: int | None, unit: int) -> float | None:
     average: float | None = total / (count * unit) if count else None
     return average
+
+
+def _r_squared(covariance: float, x_variance: float, y_variance: float) -> float | None:
+    if not x_variance:
+        return None
+    return covariance / x_variance * (covariance / y_variance) if y_variance else 1.0
 
 
 def _summable(value: float | None) -> float | None:

@@ -48,6 +48,9 @@ _ALTERNATIVES: Final[dict[type, tuple[str, str]]] = {
     exp.PropertyEQ: ("a named argument", "give the arguments in order, and write a struct as `{'a': x}`"),
     exp.ToMap: ("`MAP {...}`", "write a struct, as in `{'a': x}`"),
     exp.Any: ("`ANY` here", "join the tests with `OR`"),
+    exp.WithinGroup: ("this function with `WITHIN GROUP`", "count the rows before a value with `count(*) FILTER`"),
+    exp.Kwarg: ("a named argument", "give the arguments in order; for an interval, write `n * INTERVAL '1 day'`"),
+    exp.Dot: ("a call after a dot", "write `upper(x)` for `x.upper()`"),
     exp.Lambda: ("a lambda", "use `UNNEST`, or a Python function"),
 }
 
@@ -56,6 +59,8 @@ def bind_call(block: Block, node: Any) -> Expr:
     bind = block.raw_value
     if name := _OPERATORS.get(type(node)):
         only_with(node, ("this", "expression", "negate", "safe"))
+        if isinstance(some := node.expression, exp.Any) and isinstance(listed := some.this.unnest(), exp.Array):
+            return _like_any(block, name, node, listed)
         return function(block, name, bind(node.this), bind(node.expression))
     match node:
         case exp.Escape(this=exp.Like() | exp.ILike() as like):
@@ -110,6 +115,13 @@ def bind_call(block: Block, node: Any) -> Expr:
         raise _reads_clock(node.sql().lower())
     what, alternative = _ALTERNATIVES.get(type(node), (None, "docs/views.md lists what it can use"))
     raise unsupported(what or f"`{node.key.upper()}` here", alternative)
+
+
+def _like_any(block: Block, name: str, node: Any, patterns: Any) -> Expr:
+    if not isinstance(node, exp.Like | exp.ILike) or node.args.get("negate"):
+        raise unsupported(*_ALTERNATIVES[exp.Any])
+    text = block.raw_value(node.this)
+    return terms.any_of(function(block, name, text, block.raw_value(one)) for one in patterns.expressions)
 
 
 def _bitwise(node: Any, *sides: Expr) -> Expr:
@@ -205,6 +217,8 @@ def _event_time(block: Block, node: Any) -> Expr:
 
 
 def _type(node: Any) -> Type:
+    if node.is_type("time", "timetz"):
+        raise unsupported("the type `time`", "compare `hour(at)`, or `strftime(at, '%H:%M')` with text such as '09:30'")
     text = node.sql(dialect="postgres")
     try:
         return Type(_TYPE_NAMES.get(node.this.name.lower(), text))

@@ -1,6 +1,8 @@
 """Binds comparisons: of values, of rows, and with the items of a list, an array or a subquery."""
 
 import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Final
 
 from sqlglot import exp
@@ -35,7 +37,13 @@ def comparison(block: Block, sign: str, left: Any, right: Any) -> Expr:
     if isinstance(right, exp.All) or word == "all":
         return terms.negation(_any(block, _OPPOSITES[sign], left, right))
     if isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple):
-        return _of_rows(block, sign, left.expressions, right.expressions)
+        return _of_rows(partial(comparison, block), sign, left.expressions, right.expressions)
+    if isinstance(left, exp.Tuple) and isinstance(right, exp.Subquery):
+        if id(right) not in block.known:
+            values = list(map(block.raw_value, left.expressions))
+            others = subqueries.row(block, right, len(values))
+            block.known[id(right)] = _of_rows(partial(intervals.comparison, block), sign, values, others)
+        return block.known[id(right)]
     return intervals.comparison(block, sign, block.raw_value(left), block.raw_value(right))
 
 
@@ -78,17 +86,17 @@ def membership(block: Block, node: Any) -> Expr:
     )
 
 
-def _of_rows(block: Block, sign: str, left: list[Any], right: list[Any]) -> Expr:
+def _of_rows(compare: Callable[[str, Any, Any], Expr], sign: str, left: list[Any], right: list[Any]) -> Expr:
     if len(left) != len(right) or not left:
         raise ProgramError("these rows have different numbers of columns", "give both as many")
     if sign in ("==", "!="):
-        equal = terms.all_of(comparison(block, "==", *pair) for pair in zip(left, right, strict=True))
+        equal = terms.all_of(compare("==", *pair) for pair in zip(left, right, strict=True))
         return equal if sign == "==" else terms.negation(equal)
     # The first pair that differs decides.
-    result = comparison(block, sign, left[-1], right[-1])
+    result = compare(sign, left[-1], right[-1])
     for one, other in zip(left[-2::-1], right[-2::-1], strict=True):
-        tie = terms.all_of([comparison(block, "==", one, other), result])
-        result = terms.any_of([comparison(block, sign[0], one, other), tie])
+        tie = terms.all_of([compare("==", one, other), result])
+        result = terms.any_of([compare(sign[0], one, other), tie])
     return result
 
 

@@ -45,12 +45,15 @@ def arithmetic(block: Block, sign: str, left: Expr, right: Expr) -> Expr:
 
 
 def comparison(block: Block, sign: str, left: Expr, right: Expr) -> Expr:
+    if Type.CALENDAR_INTERVAL in (left.type, right.type):
+        hint = "give it in days, or add it to a time, as in `b > a + INTERVAL '1 month'`"
+        raise unsupported("a comparison with months or years, whose lengths vary", hint)
     if Type.INTERVAL not in (left.type, right.type):
         return typing.comparison(sign, left, right)
     left, right = _adopted(block, left), _adopted(block, right)
     if isinstance(left, Constant):
         sign, left, right = terms.MIRRORED[sign], right, left
-    is_difference = isinstance(left, Arithmetic) and left.left.type is Type.TIMESTAMP
+    is_difference = isinstance(left, Arithmetic) and left.left.type is Type.TIMESTAMP and left not in block.group_keys
     if is_difference and isinstance(left, Arithmetic) and isinstance(right, Constant) and right.type is Type.INTERVAL:
         # In this form a join can read its bounds in time.
         return terms.compare(sign, left.left, arithmetic(block, "+", left.right, right))

@@ -25,6 +25,13 @@ MAX_SCANS: Final = 500
 MAX_WINDOWS_A_ROW: Final = 10_000
 _USAGE: Final = {name: in_view(name) for name in ("tumble", "hop", "session")}
 WINDOWS: Final = tuple(_USAGE)
+_AS_ARRAYS: Final = {
+    "regexp_split_to_table": "regexp_split_to_array(s, pattern)",
+    "string_to_table": "string_split(s, separator)",
+    "json_array_elements": "(doc -> 'items')::object[]",
+    "json_array_elements_text": "(doc -> 'items')::text[]",
+    "json_object_keys": "json_keys(doc)",
+}
 
 Source = tuple[rel.Relation, list[Named]]
 
@@ -230,9 +237,11 @@ def expanded(block: Block, source: Any, node: Any, keeps_empty: bool) -> list[Na
 def _stream_function(block: Block, call: Any) -> Expr:
     entry = entry_named(call.name, block.binding.context.catalog.stream_functions)
     if entry is None:
-        raise unsupported(
-            f"`{call.name}` in `FROM`", "it has `TUMBLE`, `HOP`, `SESSION`, `UNNEST`, `VALUES` and series"
+        array = _AS_ARRAYS.get(call.name.lower().replace("jsonb", "json"))
+        hint = (
+            f"write `UNNEST({array})`" if array else "it has `TUMBLE`, `HOP`, `SESSION`, `UNNEST`, `VALUES` and series"
         )
+        raise unsupported(f"`{call.name}` in `FROM`", hint)
     arguments = tuple(block.value(argument) for argument in call.expressions)
     arguments = documents.json_text(block).for_stream_function(entry, arguments)
     bound = entry.bind(arguments)

@@ -85,6 +85,13 @@ def scalar(block: Block, node: Any) -> Expr:
     return block.known.setdefault(id(node), _one_value(block, result.relation, result.columns[0]))
 
 
+def row(block: Block, node: Any, width: int) -> list[Expr]:
+    """The columns of a subquery's one row."""
+    # Only one join may read a relation's columns, so it is bound again for each.
+    results = (_bound(block, node, width) for _ in range(width))
+    return [_one_value(block, result.relation, result.columns[at]) for at, result in enumerate(results)]
+
+
 def _one_value(block: Block, inner: rel.Relation, column: Column) -> Expr:
     below = inner
     expression: Expr = column
