@@ -4,8 +4,14 @@ from math import inf, isnan, nan
 from random import Random
 
 import pytest
+import sqlalchemy as sa
 
+from headrace.connectors.sql.columns import BoundColumn
+from headrace.errors import RowError
+from headrace.plan.expressions import Field, Type
 from headrace.state.nan import NAN
+from tests.formats.avro_records import avro
+from tests.simulation.cluster import Cluster
 from tests.views.rig import Rig, as_bag, oracle, ours, theirs
 
 COLUMNS = "id int, k int, x double, y double"
@@ -94,3 +100,36 @@ def test_what_leaves_a_view_is_an_ordinary_nan():
     (chunk,) = rig.task.take_output().chunks
     key, most, (item,), *_ = chunk[0] if type(chunk) is list else chunk
     assert all(isnan(value) and value is not NAN for value in (key, most, item))
+
+
+@pytest.mark.parametrize("type", ["double", "float"])
+@pytest.mark.parametrize("format", ["json", "avro"])
+def test_nan_and_null_have_different_keys_in_a_topic(type, format):
+    cluster = Cluster(
+        f"""
+        CREATE SOURCE S WITH (type='kafka', map.type='avro') (x {type}, n int);
+        CREATE VIEW V WITH (type='kafka', map.type='{format}') AS SELECT x, sum(n) FROM S GROUP BY x HAVING sum(n) > 0;
+    """,
+        slots=2,
+    )
+    cluster.broker.create("S", 2)
+    cluster.add_worker()
+    written = {
+        "type": "record",
+        "name": "S",
+        "fields": [{"name": "x", "type": ["null", type]}, {"name": "n", "type": ["null", "int"]}],
+    }
+    for rows in [(None, 1), (nan, 1), (-inf, 1), (nan, 1)], [(nan, -2)]:
+        for at, (x, n) in enumerate(rows):
+            cluster.produce("S", at % 2, avro(written, {"x": x, "n": n}), cluster.now_ms)
+        cluster.run(3000)
+    is_held = {record.key: record.value is not None for record in cluster.records("V")}
+    assert is_held == {b'{"x":null}': True, b'{"x":"NaN"}': False, b'{"x":"-Infinity"}': format == "avro"}
+
+
+def test_sqlite_is_not_given_a_nan_to_store_as_null():
+    table = sa.Table("V", sa.MetaData(), sa.Column("x", sa.Double()))
+    column = BoundColumn(field=Field("x", Type.DOUBLE), column=table.c.x, dialect="sqlite")
+    assert column.written(inf) == inf
+    with pytest.raises(RowError, match="can't hold 'NaN'"):
+        column.written(nan)

@@ -163,6 +163,8 @@ class BoundColumn:
             return int(value)
         if isinstance(stored, sa.String) and not isinstance(value, str):
             return json.dumps(value, ensure_ascii=False)
+        if self.dialect == "sqlite" and value != value:
+            raise ValueError  # It would store NaN as null.
         if isinstance(stored, sa.Integer) and isinstance(value, bool | float):
             return _whole(value)
         return shorten_float32(value) if self.field.type is Type.FLOAT else value

@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from headrace.connectors.kafka.log import BY_KEY, Outgoing
 from headrace.errors import Interruption
-from headrace.formats.json.fast import objects_writer
+from headrace.formats.json.view_keys import keys_writer
 from headrace.plan.expressions import Field
 from headrace.plan.views.circuit import View
 from headrace.plan.views.outputs import COPY
@@ -54,7 +54,7 @@ class CompactedSink(TopicSink):
         name_of: Callable[[Row], Any] = itemgetter(*positions) if positions else lambda row: None
         is_hashable = all(is_scalar(field.type) for field in fields)
         self._name_of = name_of if is_hashable else lambda row: pack(name_of(row))
-        self._write_keys = objects_writer(fields)
+        self._write_keys = keys_writer(fields)
         self._weight = None if view.adds_only else width
         self._held: dict[Any, Row] = {}
 
