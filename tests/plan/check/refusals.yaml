@@ -113,6 +113,8 @@ unsupported:
   - ["create function f[javascript] return int { return 1; }", "javascript", "f[python]"]
   - ["from Orders select cache:get(item) as c insert into X", "cache:get", "keep the values in a table"]
   - ["from Orders#streamingml:kMeansMiniBatch(2, amount) insert into X", "streamingml:kMeansMiniBatch", "machine-learning"]
+  - ["from Orders select corr(amount, amount) as r insert into X", "corr", "not available in an event query"]
+  - ["from Orders[2 < ALL([amount])] insert into X", "ALL", "can't be used here"]
   - ["from Orders select geo:touches(item, item) as t insert into X", "geo:touches", "`geo:distance`"]
   - ["create index i on table Stock with (type='fulltext') (item)", "type='fulltext'", "needs Macrometa's platform"]
   - ["@sink(@distribution(strategy='roundRobin')) define stream S (a int)", "strategy='roundRobin'", "key='{{field}}'"]

@@ -1,10 +1,14 @@
-"""What Macrometa or Siddhi offer and Headrace does not, each with the nearest alternative."""
+"""What Macrometa, Siddhi or SQL offer and Headrace does not, each with the nearest alternative."""
 
 from headrace.errors import ProgramError, Span
 
 _PLATFORM = "needs Macrometa's platform"
 _PYTHON = "write it in Python, with `CREATE FUNCTION f[python] ...` or a module given to `--import`"
 _TABLE = "keep the values in a table: `CREATE TABLE Cache WITH (ttl='5 sec') (key string, value string)`"
+_OF_VIEWS = (
+    *("rollup", "cube", "grouping", "corr", "covar_pop", "covar_samp"),
+    *("regr_slope", "regr_intercept", "regr_r2", "regr_count"),
+)
 
 # By a function's name, or else by its namespace with the colon: (why not, what instead).
 _FUNCTIONS = {
@@ -22,6 +26,11 @@ _FUNCTIONS = {
         f"`geo:distance` gives the metres between two points; for more, {_PYTHON}",
     ),
     "rdbms:": ("runs raw SQL, which Headrace does not", "join to a `CREATE STORE T WITH (type='sql', url=...)` table"),
+    **dict.fromkeys(_OF_VIEWS, ("is not available in an event query", "use it in a view, with `CREATE VIEW`")),
+    **dict.fromkeys(
+        ["any", "all"],
+        ("can't be used here", "write `= ANY(items)` or `<> ALL(items)`, or compare with `list_min` or `list_max`"),
+    ),
 }
 
 _BRIDGE = "bridge it to a Kafka topic, with Kafka Connect for instance, and use `type='kafka'`"
