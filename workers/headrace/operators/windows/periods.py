@@ -50,3 +50,7 @@ class Periods:
         if not self._asked_ms <= now < self._end_ms:
             self._asked_ms, self._end_ms = now, self._end_after(now)
         return self._end_ms
+
+    def is_closing(self, now: int) -> bool:
+        """Whether a period ends at this instant, and the window's timers have yet to have their turn."""
+        return self._context.passed_ms() < now and self._end_after(now - 1) == now
