@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, filterfalse, islice
+from itertools import chain, islice
 from math import ceil
 from typing import Any, Final, cast
 
 from headrace.errors import Interruption
 from headrace.state.cached_space import CachedSpace
+from headrace.state.evictions import Evictions
 from headrace.state.records import Changes, EntryLoader, View, Writer, keys_of, space_prefix
 from headrace.state.slot import Slot
 from headrace.state.store import Space
@@ -45,6 +46,7 @@ class Cache:
     def __init__(self, budget_bytes: int) -> None:
         self.budget_bytes = budget_bytes
         self.counters = Counters()
+        self.evictions = Evictions(budget_bytes)
         self._stores: list[CachedStore] = []
         self._loaded_since_trim_bytes = 0.0
 
@@ -131,7 +133,8 @@ class CachedStore:
 
     def space(self, name: str, empty: Callable[[], Any]) -> CachedSpace:
         if name not in self.spaces:
-            space = self.spaces[name] = CachedSpace(name, empty, self, complete=self._whole is not None)
+            evictions = None if self._whole is None else self._cache.evictions
+            space = self.spaces[name] = CachedSpace(name, empty, self, evictions)
             if self._whole:
                 prefix = space_prefix(name)
                 for key in [key for key in self._whole if key.startswith(prefix)]:
@@ -155,7 +158,7 @@ class CachedStore:
         room_bytes = max(self._cache.budget_bytes / 2, 16 * _MB)
         missing: dict[CachedSpace, dict[Hashable, None]] = {}
         for space, distinct in incomplete:
-            absent = list(filterfalse(space.read.__contains__, distinct))
+            absent = space.uncached(distinct)
             self._cache.counters.hits += len(distinct) - len(absent)
             each_bytes = space.footprint.typical_bytes()
             if taken := dict.fromkeys(islice(absent, max(0, int(room_bytes / each_bytes)))):

@@ -6,6 +6,7 @@ from operator import eq
 from typing import Any, Protocol
 
 from headrace.state.errors import CorruptState
+from headrace.state.evictions import Evictions
 from headrace.state.footprint import Footprint
 from headrace.state.records import EntryLoader, Writer, unpack_all
 from headrace.state.store import Revised
@@ -26,7 +27,7 @@ class _Readable(dict[Any, Any]):
 
     def __missing__(self, address: Hashable) -> Any:
         space = self.space
-        if space.complete:
+        if space.complete or not space.may_be_stored(address):
             return space.blank
         space.backing.load(space, address)
         return self[address]
@@ -42,19 +43,22 @@ class _Editable(dict[Any, Any]):
 
     def __missing__(self, address: Hashable) -> Any:
         read = self.read
-        entry = read.get(address, self.blank) if read.space.complete else read[address]
-        if entry is self.blank:
+        if (entry := read.get(address)) is None and not read.space.complete and read.space.may_be_stored(address):
+            entry = read[address]
+        if entry is None or entry is self.blank:
             entry = read[address] = self.empty()
         self[address] = entry
         return entry
 
 
 class CachedSpace:
-    def __init__(self, name: str, empty: Callable[[], Any], backing: Backing, complete: bool) -> None:
+    def __init__(self, name: str, empty: Callable[[], Any], backing: Backing, evictions: Evictions | None) -> None:
+        """`evictions` is for a space that begins with all its entries cached."""
         self.name = name
         self.backing = backing
         # Whatever is stored is cached too, so an entry that is not here is empty.
-        self.complete = complete
+        self.complete = evictions is not None
+        self._evictions = evictions
         self.upgrades = empty.upgrades if isinstance(empty, Revised) else ()
         empty = empty.empty if isinstance(empty, Revised) else empty
         self.blank = empty()
@@ -69,8 +73,17 @@ class CachedSpace:
         self._stored_bytes = 0
         self._entries_seen = 0
 
+    def may_be_stored(self, address: Hashable) -> int:
+        """For an address that is not cached, in a space that is not complete."""
+        return self._evictions is None or self._evictions.may_include(address)
+
+    def uncached(self, addresses: Collection[Hashable]) -> list[Hashable]:
+        """Those that must be fetched."""
+        absent = list(filterfalse(self.read.__contains__, addresses))
+        return list(self._evictions.among(absent)) if self._evictions else absent
+
     def delete(self, address: Hashable) -> None:
-        if self.complete and address not in self._sizes:
+        if address not in self._sizes and (self.complete or not self.may_be_stored(address)):
             # It was never stored, so the commit need not hear of it.
             self.read.pop(address, None)
             self.edit.pop(address, None)
@@ -150,6 +163,8 @@ class CachedSpace:
         victims = list(islice(filterfalse(self.edit.__contains__, self._sizes), count))
         if victims:
             self.complete = False
+            if self._evictions:
+                self._evictions.add(victims)
             self._stored_bytes -= sum(map(self._sizes.pop, victims))
             for address in victims:
                 del self.read[address]
@@ -157,7 +172,7 @@ class CachedSpace:
 
     def clear(self) -> None:
         """Free the memory now: the views and this space refer to each other."""
-        self.complete = False
+        self.complete, self._evictions = False, None
         self.read.clear()
         self.edit.clear()
         self._sizes.clear()
