@@ -13,7 +13,7 @@ from typing import Any, Final
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from headrace.connectors.kafka.admin import REQUEST_TIMEOUT_S, KafkaAdmin, ask_for_leaders
-from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.config import ONE_REQUEST_IN_FLIGHT, Connection
 from headrace.connectors.kafka.contact import Contact, answers
 from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.groups import KeepAlive, RebalanceTimeout
@@ -32,6 +32,7 @@ _PRODUCER_ERRORS: Final = (KafkaException, SystemError)
 _PRODUCER_DEFAULTS: Final = {
     "linger.ms": 20,
     "queue.buffering.max.messages": 200_000,
+    **ONE_REQUEST_IN_FLIGHT,
 }
 _PRODUCER_FIXED: Final = {
     "partitioner": "murmur2_random",

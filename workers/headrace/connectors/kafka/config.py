@@ -45,6 +45,9 @@ _DEFAULTS: Final = {
     # A topic that a broker made on being asked about it would have the wrong partitions and settings.
     "allow.auto.create.topics": False,
 }
+# A broker that is just becoming a partition's leader may refuse a producer's first batch, and take the next if that is
+# already on its way (KAFKA-15591). librdkafka then reports both as delivered.
+ONE_REQUEST_IN_FLIGHT: Final = {"max.in.flight.requests.per.connection": 1}
 
 
 def read_options(file: Path | None, environment: Mapping[str, str], pairs: Iterable[str]) -> dict[str, str]:

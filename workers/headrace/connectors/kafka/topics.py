@@ -8,7 +8,7 @@ from typing import Any, Final
 from confluent_kafka import TIMESTAMP_CREATE_TIME, KafkaError, KafkaException, Message, Producer
 
 from headrace.connectors.kafka.admin import KafkaAdmin
-from headrace.connectors.kafka.config import Connection
+from headrace.connectors.kafka.config import ONE_REQUEST_IN_FLIGHT, Connection
 from headrace.connectors.kafka.errors import explained
 from headrace.connectors.kafka.log import Headers, Partition
 from headrace.connectors.kafka.reader import KafkaReader
@@ -21,9 +21,7 @@ _PATIENCE_S: Final = 90
 _PRODUCER_DEFAULTS: Final = {"message.max.bytes": MAX_RECORD_BYTES, "message.timeout.ms": 1000 * _TIMEOUT_S}
 _PRODUCER_FIXED: Final = {
     "enable.idempotence": True,
-    # A new partition may refuse the first batch and take one that is already on its way (KAFKA-15591). librdkafka then
-    # reports both as delivered.
-    "max.in.flight.requests.per.connection": 1,
+    **ONE_REQUEST_IN_FLIGHT,
     # As Java's producers and Headrace's workers place keys.
     "partitioner": "murmur2_random",
 }
