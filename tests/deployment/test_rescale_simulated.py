@@ -24,11 +24,11 @@ class MemoryAdminLog(MemoryLog):
     def watch(self, changelog):
         self._changelog = changelog
 
-    def commit(self, offsets, markers):
+    def commit(self, *arguments):
         # A real broker takes offsets from a client that is not in the group at all.
         self.member = self
         self._broker.group.members.append(self)
-        super().commit(offsets, markers)
+        super().commit(*arguments)
         self._broker.group.drop(self)
 
     def delete_group(self):

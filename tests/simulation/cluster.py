@@ -111,6 +111,9 @@ class Process(Network):
         else:
             self.wake_ms = max(self.wake_ms, self._cluster.now_ms + self._cluster.patience_ms(timeout_ms))
 
+    def steps_an_answer(self):
+        return self._cluster.now_ms % 4
+
     def offsets_sent(self):
         self.passing("in commit")
 

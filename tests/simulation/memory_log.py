@@ -1,6 +1,6 @@
 """One worker's connection to the broker in memory. tests/simulation/test_log_contract.py holds it to real Kafka."""
 
-from itertools import repeat
+from itertools import islice, repeat
 
 from confluent_kafka import TIMESTAMP_CREATE_TIME
 
@@ -34,6 +34,10 @@ class Network:
     def fetch_size(self, partition, at_most):
         """How many records the next fetch may bring."""
         return at_most
+
+    def steps_an_answer(self):
+        """How much a worker gets done while it waits for the broker in a commit."""
+        return 1
 
     def wait(self, timeout_ms):
         """A read found nothing."""
@@ -123,6 +127,7 @@ class MemoryLog:
         self._broker = broker
         self._network = network or Network()
         self._changelog = None
+        self._is_committing = False
         # Stands for the member id, which is new each time that the group is joined.
         self.member = None
         self.transaction = None
@@ -209,19 +214,30 @@ class MemoryLog:
             number = partition_of(key, len(logs)) if partition == BY_KEY else partition
             logs[number].append(key, value, time_ms or 1, headers, transaction)
 
-    def commit(self, offsets, markers):
+    def commit(self, offsets, markers, meanwhile=()):
         numbers = {(self._changelog, slot): number for slot, number in markers.items()}
+        steps = iter(meanwhile)
         sent = {partition: (offset, numbers.get(partition)) for partition, offset in offsets.items()}
         self._broker.send_offsets(self._open(), self.member, sent)
         self._network.offsets_sent()
+        self._work(steps)
         self._broker.finish(self._open(), "committed")
         self.transaction = None
+        self._work(steps)
 
     def close(self):
         self._abort()
         self._broker.group.drop(self.member)
 
+    def _work(self, steps):
+        self._is_committing = True
+        try:
+            list(islice(steps, self._network.steps_an_answer()))
+        finally:
+            self._is_committing = False
+
     def _open(self):
+        assert not self._is_committing, "a record was sent in the middle of a commit"
         self.transaction = self.transaction or self._broker.begin()
         if self.transaction.state != "open":
             raise Aborted("the transaction timed out")

@@ -52,7 +52,7 @@ def test_without_the_marker_offset_an_ex_owner_repeats_rows(monkeypatch):
     class Unmarked:
         def __init__(self, log, changelog):
             self.send = log.send
-            self.commit = lambda offsets, _: log.commit({p: o for p, o in offsets.items() if p[0] != changelog}, {})
+            self.commit = lambda offsets, *_: log.commit({p: o for p, o in offsets.items() if p[0] != changelog}, {})
 
     def commit_unmarked(log, changelog, *rest):
         commit_to_log(Unmarked(log, changelog), changelog, *rest)

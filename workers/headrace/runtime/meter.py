@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from dataclasses import dataclass, field
 from typing import Final, Literal, NamedTuple, get_args
 
 from headrace.runtime.samples import Samples
@@ -40,54 +41,61 @@ class DeadLetterNote(NamedTuple):
     offset: int | None
 
 
+@dataclass
+class Uncommitted:
+    counts: Counter[tuple[Tallied, str]] = field(default_factory=Counter)
+    last_letter: DeadLetterNote | None = None
+    oldest_result_ms: int | None = None
+
+
 class Meter:
     def __init__(self) -> None:
-        self.totals: dict[Tallied, Counter[str]] = {field: Counter() for field in get_args(Tallied)}
+        self.totals: dict[Tallied, Counter[str]] = {tallied: Counter() for tallied in get_args(Tallied)}
         self.commits = self.rebalances = self.recoveries = self.rebuilds = 0
         self.commit_latency = self.end_to_end_latency = self.redis_latency = Histogram()
         self.samples, self.hot_keys = Samples(), HotKeys()
-        self._pending: Counter[tuple[Tallied, str]] = Counter()
-        self._last_letter: DeadLetterNote | None = None
-        self._oldest_result_ms: int | None = None
+        self._pending = Uncommitted()
         self._letters_logged_ms = -_LOG_DEAD_LETTERS_MS
 
     @property
     def has_pending(self) -> bool:
-        return bool(self._pending)
+        return bool(self._pending.counts)
 
-    def count(self, field: Tallied, label: str, number: int = 1) -> None:
+    def count(self, tallied: Tallied, label: str, number: int = 1) -> None:
         if number:
-            self._pending[field, label] += number
+            self._pending.counts[tallied, label] += number
 
     def note_dead_letter(self, note: DeadLetterNote) -> None:
         self.count("dead_letters", note.cause)
         self.count("rows_rejected", note.query or note.stream)
-        self._last_letter = note
+        self._pending.last_letter = note
 
     def note_result(self, time_ms: int) -> None:
-        if self._oldest_result_ms is None or time_ms < self._oldest_result_ms:
-            self._oldest_result_ms = time_ms
+        if (oldest_ms := self._pending.oldest_result_ms) is None or time_ms < oldest_ms:
+            self._pending.oldest_result_ms = time_ms
 
     def observe_redis(self, _kind: str, seconds: float) -> None:
         self.redis_latency = self.redis_latency.plus(seconds)
 
-    def commit(self, started_ms: int, now_ms: int) -> None:
+    def take_pending(self) -> Uncommitted:
+        """What a commit that is about to begin holds. Later counts are the next one's."""
+        taken, self._pending = self._pending, Uncommitted()
+        return taken
+
+    def commit(self, work: Uncommitted, started_ms: int, now_ms: int) -> None:
         self.commits += 1
         self.commit_latency = self.commit_latency.plus(max(0, now_ms - started_ms) / 1000)
-        if self._oldest_result_ms is not None:
-            self.end_to_end_latency = self.end_to_end_latency.plus(max(0, now_ms - self._oldest_result_ms) / 1000)
-        for (field, label), number in self._pending.items():
-            self.totals[field][label] += number
-        self._warn(now_ms)
-        self.discard()
+        if work.oldest_result_ms is not None:
+            self.end_to_end_latency = self.end_to_end_latency.plus(max(0, now_ms - work.oldest_result_ms) / 1000)
+        for (tallied, label), number in work.counts.items():
+            self.totals[tallied][label] += number
+        self._warn(work.last_letter, now_ms)
 
     def discard(self) -> None:
-        self._pending.clear()
-        self._last_letter = None
-        self._oldest_result_ms = None
+        self._pending = Uncommitted()
 
-    def _warn(self, now_ms: int) -> None:
-        if (note := self._last_letter) and now_ms - self._letters_logged_ms >= _LOG_DEAD_LETTERS_MS:
+    def _warn(self, note: DeadLetterNote | None, now_ms: int) -> None:
+        if note and now_ms - self._letters_logged_ms >= _LOG_DEAD_LETTERS_MS:
             self._letters_logged_ms = now_ms
             place = {"topic": note.topic, "partition": note.partition, "offset": note.offset} if note.topic else {}
             total = self.totals["dead_letters"].total()

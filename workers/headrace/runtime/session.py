@@ -1,6 +1,6 @@
 """A worker's slots from one failure to the next. Everything uncommitted is in here, and is dropped with it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Final
@@ -88,7 +88,9 @@ class Session:
         self._grants: dict[int, int] = {}
         # When results were first sent ahead of the next commit.
         self._opened_ms: int | None = None
-        self._has_committed = False
+        self._has_committed = self._is_committing = False
+        # Whether the last run ended so soon that the next may keep a transaction open.
+        self._is_quick = False
         self._deleted: tuple[dict[Partition, int], ...] = {}, {}
         self._log.begin_session(min(topics[name].max_record_bytes for name in layout.written_topics()))
         is_paced = not layout.is_ordered
@@ -245,7 +247,8 @@ class Session:
             # Pausing begins at the budget, and needs some room to take effect. Senders that hold back bound a
             # shuffle's rows, unless most of them are for one worker.
             spill_over_budget(merges, int(settings.held_bytes * (1.25 if self._layout.may_spill else 2)))
-        self._send_ahead(now_ms)
+        self._is_quick = self._has_committed and self._clock_ms() - now_ms < _QUICK_TURN_MS
+        self._send_ahead()
         return more
 
     def fed_slots(self) -> list[OwnedSlot]:
@@ -261,15 +264,17 @@ class Session:
 
         return list(filter(can_go_on, self.slots.values()))
 
-    def commit(self, *, is_hurried: bool = False) -> None:
-        """If it `is_hurried`, slots that have only waited may be left for a later commit."""
-        self._commit(is_hurried and not self._builder.rules.goes_by_clock)
-        self._state_pace.note_commit()
-        # What release 0.1.0 left in a shuffle comes first.
-        flows = {number: slot.flow for number, slot in self.slots.items() if not slot.flow.leftovers}
-        for handover in self._handovers:
-            topic = handover.shuffle.topic
-            handover.attempt({number: flow.shuffles[topic] for number, flow in flows.items() if topic in flow.shuffles})
+    def commit(self, *, is_hurried: bool = False, meanwhile: Iterable[object] = ()) -> None:
+        """If it `is_hurried`, slots that have only waited may be left for a later commit.
+
+        `meanwhile` reads and runs for the next commit while the broker answers this one, unless a sequel forbids that.
+        """
+        sequels = self._sequels()
+        self._commit(
+            is_hurried and not self._builder.rules.goes_by_clock, meanwhile if self._is_quick and not sequels else ()
+        )
+        for sequel in sequels:
+            sequel()
 
     def note_done(self) -> None:
         """Nothing that has been read needs a commit."""
@@ -303,7 +308,21 @@ class Session:
         self._meter.discard()
         self._services.end_batch()
 
-    def _commit(self, leaves_out_waiting: bool) -> None:
+    def _sequels(self) -> list[Callable[[], None]]:
+        """What must follow the next commit, while nothing is uncommitted."""
+        sequels = [action for slot in self.slots.values() for action in slot.flow.after_commit]
+        if (detour := self._builder.sources.detour) and detour.uncommitted_ms < NEVER:
+            sequels.append(detour.note_commit)
+        # What release 0.1.0 left in a shuffle comes first.
+        flows = {number: slot.flow for number, slot in self.slots.items() if not slot.flow.leftovers}
+        for handover in self._handovers:
+            topic = handover.shuffle.topic
+            inputs = {number: flow.shuffles[topic] for number, flow in flows.items() if topic in flow.shuffles}
+            if handover.is_worth_attempting(inputs):
+                sequels.append(partial(handover.attempt, inputs))
+        return sequels
+
+    def _commit(self, leaves_out_waiting: bool, meanwhile: Iterable[object]) -> None:
         layout, started_ms, new_slots = self._layout, self._clock_ms(), self.new_slots
         about = layout.plan.state_names, self._changelog.incarnation, self._settings.worker_id, layout.slot_count
         for handover in self._handovers:
@@ -318,12 +337,17 @@ class Session:
         for sink in self._builder.compacted_sinks:
             sink.release()
         self._letters.flush()
+        self._state_pace.note_commit()
         if not commits:
             assert not self._outputs.size_bytes and self._opened_ms is None, "there are outputs, yet no slot has moved"
             return
         self._topics.check_unchanged({one.partition[0] for one in self.inputs if one.read_to > one.checked_to})
-        commit_to_log(self._log, self._changelog.topic, commits, self._outputs.take(), self._offsets(commits))
-        self._opened_ms, self._has_committed = None, True
+        counts, positions = self._meter.take_pending(), [(one, one.resume, one.read_to) for one in self.inputs]
+        self._opened_ms, self._is_committing = None, True
+        commit_to_log(
+            self._log, self._changelog.topic, commits, self._outputs.take(), self._offsets(commits), meanwhile
+        )
+        self._has_committed, self._is_committing = True, False
         try:
             # 4. Kafka first: the other way round, Redis could hold state whose results were aborted.
             for commit in commits:
@@ -331,13 +355,9 @@ class Session:
             for slot in new_slots:
                 slot.store.settle()
         finally:
-            self._meter.commit(started_ms, self._clock_ms())
-        for one in self.inputs:
-            one.done, one.checked_to = one.resume, one.read_to
-        for action in (action for commit in commits for action in self.slots[commit.slot].flow.after_commit):
-            action()
-        if detour := self._builder.sources.detour:
-            detour.note_commit()
+            self._meter.commit(counts, started_ms, self._clock_ms())
+        for one, resume, read_to in positions:
+            one.done, one.checked_to = resume, read_to
 
     def _hear(self, heartbeat: Heartbeat) -> None:
         if heartbeat.worker != self._settings.worker_id:
@@ -354,15 +374,13 @@ class Session:
             offsets[one.partition] = min(one.resume, offsets.get(one.partition, one.resume))
         return offsets
 
-    def _send_ahead(self, turn_began_ms: int) -> None:
+    def _send_ahead(self) -> None:
         """Under load, step 1 of the commit goes on as results come, so the broker works while the worker does.
 
         That opens the transaction, which a slow turn could make time out. So a session's first commit goes without,
         and work that fails for that reason succeeds when it is done again.
         """
-        now_ms = self._clock_ms()
-        is_quick = self._has_committed and now_ms - turn_began_ms < _QUICK_TURN_MS
-        if is_quick and self._outputs.size_bytes > self._settings.send_ahead_bytes:
-            self._opened_ms = self._opened_ms or now_ms
+        if self._is_quick and not self._is_committing and self._outputs.size_bytes > self._settings.send_ahead_bytes:
+            self._opened_ms = self._opened_ms or self._clock_ms()
             for topic, records in self._outputs.take():
                 self._log.send(topic, records)

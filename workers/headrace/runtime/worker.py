@@ -1,7 +1,7 @@
 """A worker's loop, one turn at a time. It starts no thread, and reads only the clock that it is handed."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Final, Protocol
@@ -165,8 +165,9 @@ class Worker:
         probed_all = self._probe(session, probe_ms)
         self._announce(session, session.heartbeat(), is_due=probed_all)
         more = session.run()
-        if backlog and (more or count >= settings.batch_records) and not session.is_full:
-            more = self._run_more_batches(session, more)
+        is_loaded = backlog and (more or count >= settings.batch_records)
+        if is_loaded and not session.is_full:
+            more = [more, *self._more_batches(session, more)][-1]
 
         has_work = session.has_work
         commit_ms = self._pace.period_ms(settings.commit_ms)
@@ -178,7 +179,8 @@ class Worker:
         if self._grouped.is_due(_GROUP_MS, now_ms) or commits:
             self._follow_group(session)
         if commits:
-            self._commit(session, is_hurried=has_work)
+            self._commit(session, is_hurried=has_work, meanwhile=self._next_turn(session) if is_loaded else ())
+            more |= is_loaded
         elif not has_work:
             session.note_done()
             # With no next batch to notice it, the last commit's entries would stay cached beyond the budget.
@@ -199,8 +201,15 @@ class Worker:
                 self._services.sleep_ms(min(_GATHER_MS, self._wait_ms))
                 self._wait_ms = 0
 
-    def _run_more_batches(self, session: Session, more: bool) -> bool:
-        """Under a backlog, a turn's own upkeep is shared among some batches. Returns whether more is ready to run."""
+    def _next_turn(self, session: Session) -> Iterator[bool]:
+        """The part of a turn that asks nothing of the broker or the group."""
+        session.heartbeat()
+        yield (more := session.run())
+        if not session.is_full:
+            yield from self._more_batches(session, more)
+
+    def _more_batches(self, session: Session, more: bool) -> Iterator[bool]:
+        """Under a backlog, a turn's own upkeep is shared among some batches. After each, whether more is ready."""
         until_ms = self._clock_ms() + _LONGEST_TURN_MS
         until_bytes = session.held_bytes + self._settings.held_bytes * _HELD_SHARE_A_TURN
         for _ in range(_MOST_BATCHES_A_TURN):
@@ -214,10 +223,11 @@ class Worker:
             elif fed := session.fed_slots():
                 more = session.run(slots=fed)
             else:
+                yield False
                 continue
+            yield more
             if session.is_full:
                 break
-        return more
 
     def _probe_period_ms(self, session: Session, backlog: bool) -> int:
         if not session.awaits_idleness:
@@ -258,10 +268,10 @@ class Worker:
             self._announced = news
             session.announce(heartbeat)
 
-    def _commit(self, session: Session, *, is_hurried: bool = False) -> None:
+    def _commit(self, session: Session, *, is_hurried: bool = False, meanwhile: Iterable[object] = ()) -> None:
         started_ms = self._clock_ms()
         try:
-            session.commit(is_hurried=is_hurried)
+            session.commit(is_hurried=is_hurried, meanwhile=meanwhile)
         finally:
             self._committed.last_ms = self._clock_ms()
             self._pace.note(self._committed.last_ms - started_ms, session.committed_entries)

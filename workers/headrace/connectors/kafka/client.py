@@ -2,10 +2,10 @@
 
 import gc
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import count, repeat
+from itertools import chain, count, repeat
 from operator import length_hint
 from threading import Thread
 from typing import Any, Final
@@ -187,11 +187,14 @@ class KafkaLog(KafkaAdmin):
         except _PRODUCER_ERRORS as error:
             raise self._failed(error) from None
 
-    def commit(self, offsets: Mapping[Partition, int], markers: Mapping[int, int]) -> None:
+    def commit(
+        self, offsets: Mapping[Partition, int], markers: Mapping[int, int], meanwhile: Iterable[object] = ()
+    ) -> None:
         notes = {(self._changelog, slot): f"{_MARKER_PREFIX}{number}" for slot, number in markers.items()}
         positions = [
             TopicPartition(*partition, offset, notes.get(partition, "")) for partition, offset in offsets.items()
         ]
+        work = iter(meanwhile)
         try:
             producer = self._open()
             patience_s = max(REQUEST_TIMEOUT_S, self._timeout.current_ms / 1000)
@@ -199,8 +202,8 @@ class KafkaLog(KafkaAdmin):
                 # librdkafka ignores this call's time-out while the group's coordinator is down. A call that is left
                 # behind does no harm: it never commits, and the next producer fences its own.
                 send_offsets = partial(producer.send_offsets_to_transaction, positions, self._credentials, patience_s)
-                self._call_beside(send_offsets, patience_s)
-            self._call_beside(partial(producer.commit_transaction, patience_s), None)
+                self._call_beside(send_offsets, patience_s, work)
+            self._call_beside(partial(producer.commit_transaction, patience_s), None, work)
         except _PRODUCER_ERRORS as error:
             raise self._failed(error) from None
         self._in_transaction = False
@@ -234,13 +237,13 @@ class KafkaLog(KafkaAdmin):
             self._keep_alive.stop()
         self._member.close()
 
-    def _work_until(self, is_answered: Callable[[], bool]) -> None:
+    def _reading_ahead(self) -> Iterator[None]:
         for reader in self._readers:
-            while not (reader.is_closed or is_answered()) and reader.read_ahead():
-                pass
+            while not reader.is_closed and reader.read_ahead():
+                yield
 
-    def _call_beside(self, call: Callable[[], None], patience_s: float | None) -> None:
-        """Make one of the producer's blocking calls in a thread, and read ahead meanwhile."""
+    def _call_beside(self, call: Callable[[], None], patience_s: float | None, work: Iterator[object]) -> None:
+        """Make one of the producer's blocking calls in a thread, and take steps of `work` until it returns."""
         # Not the exception, whose traceback would keep a dropped producer alive.
         outcome = [KafkaError(KafkaError._TIMED_OUT)]
 
@@ -256,7 +259,9 @@ class KafkaLog(KafkaAdmin):
         thread = Thread(target=make_call, name="commit", daemon=True)
         thread.start()
         try:
-            self._work_until(lambda: not thread.is_alive())
+            for _ in chain(work, self._reading_ahead()):
+                if not thread.is_alive():
+                    break
         finally:
             thread.join(patience_s)
         if errors := outcome.copy():

@@ -4,7 +4,7 @@ Any method may raise `Outage`. Reads see committed records only, and offsets hav
 records lie.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final, Protocol, Self
 
@@ -194,11 +194,15 @@ class Log(Admin, Protocol):
     def send(self, topic: str, records: Outgoing) -> None:
         """Add records to the transaction, opening one if need be. May raise `Aborted`."""
 
-    def commit(self, offsets: Mapping[Partition, int], markers: Mapping[int, int]) -> None:
+    def commit(
+        self, offsets: Mapping[Partition, int], markers: Mapping[int, int], meanwhile: Iterable[object] = ()
+    ) -> None:
         """Commit the transaction with the group's offsets and each slot's checkpoint number, or raise `Aborted`.
 
         `offsets` must include the changelog partition of each slot in `markers`: the number rides on that offset.
         Offsets are refused from a member that the group has dropped. With none, a dropped member commits freely.
+
+        `meanwhile` is work that sends nothing, a step for each item. It is stepped only while the broker is awaited.
         """
 
     def close(self) -> None:

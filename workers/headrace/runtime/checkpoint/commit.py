@@ -34,6 +34,7 @@ def commit_to_log(
     slots: Sequence[SlotCommit],
     outputs: Iterable[tuple[str, Outgoing]],
     offsets: Mapping[Partition, int],
+    meanwhile: Iterable[object] = (),
 ) -> None:
     """Steps 1 to 3. Only when this has returned may the caller take step 4, and apply the changes to Redis."""
     # 1. Results, shuffled rows and dead letters.
@@ -46,7 +47,7 @@ def commit_to_log(
         log.send(changelog, Outgoing.to_partition(slot, [CHECKPOINT], [commit.encoded], at_ms))
     # 3. The offsets, with a marker for each slot even if it has read nothing. They are what keeps an ex-owner out.
     markers = {(changelog, commit.slot): commit.checkpoint.replay_from for commit in slots}
-    log.commit({**offsets, **markers}, {commit.slot: commit.checkpoint.number for commit in slots})
+    log.commit({**offsets, **markers}, {commit.slot: commit.checkpoint.number for commit in slots}, meanwhile)
 
 
 def commit_alone(

@@ -88,9 +88,8 @@ class DetourWriter:
         self.ends = tuple(ends[partition] for partition in partitions)
 
     def note_commit(self) -> None:
-        if self.uncommitted_ms < NEVER:
-            self.ask_ends()
-            self.uncommitted_ms = NEVER
+        self.ask_ends()
+        self.uncommitted_ms = NEVER
 
     def send(self, record: Record, place: Place, slot: int, stream: str, *, is_split: bool) -> None:
         at, headers = (record.topic(), record.partition(), record.offset()), list(headers_of(record))

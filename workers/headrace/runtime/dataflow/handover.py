@@ -34,15 +34,18 @@ class Handover:
     def is_on(self) -> bool:
         return self.writer.route == "memory"
 
-    def attempt(self, inputs: Mapping[int, ShuffleInput]) -> None:
-        """Call it just after a commit, with this worker's inputs of the shuffle by slot."""
-        writer, shuffle, now_ms = self.writer, self.shuffle, self._clock_ms()
+    def is_worth_attempting(self, inputs: Mapping[int, ShuffleInput]) -> bool:
+        """`inputs` are this worker's inputs of the shuffle, by slot."""
+        writer, shuffle = self.writer, self.shuffle
         is_whole = len(inputs) == len(shuffle.receivers) and len(writer.outboxes) == len(shuffle.senders)
-        if is_whole and writer.route == "topic" and abs(now_ms - self._attempted_ms) >= 2 * _PATIENCE_MS:
-            self._attempted_ms = now_ms
-            with suppress(Outage):
-                self._ends = self._admin.end_offsets([one.partition for one in inputs.values()])
-                self._inputs, writer.route = inputs, "paused"
+        return is_whole and writer.route == "topic" and abs(self._clock_ms() - self._attempted_ms) >= 2 * _PATIENCE_MS
+
+    def attempt(self, inputs: Mapping[int, ShuffleInput]) -> None:
+        """Call it only while nothing is uncommitted."""
+        self._attempted_ms = self._clock_ms()
+        with suppress(Outage):
+            self._ends = self._admin.end_offsets([one.partition for one in inputs.values()])
+            self._inputs, self.writer.route = inputs, "paused"
 
     def begin_if_drained(self, pass_markers: Callable[[Collection[Input]], None]) -> None:
         if self.writer.route != "paused":
