@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing, suppress
+from itertools import count
 from uuid import uuid4
 
 import pytest
@@ -298,6 +299,14 @@ def test_a_marker_is_remembered_only_if_its_transaction_commits(world):
         log.marker(0)
     assert log.marker(1) is None
     log.begin_session(100_000)
+    assert until(lambda: log.marker(0)) == 7
+
+
+def test_a_commit_works_while_it_waits_and_ends_before_the_work_does(world):
+    log, steps = world.member(), count()
+    send(log, world.topic, b"a")
+    log.commit({(world.changelog, 0): 0}, {0: 7}, steps)
+    assert next(steps) > 0
     assert until(lambda: log.marker(0)) == 7
 
 

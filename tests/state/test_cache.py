@@ -116,6 +116,23 @@ def test_changes_stay_cached_until_redis_has_them(slot):
     assert space.read["k"] == [1]
 
 
+def test_after_evictions_only_the_keys_that_left_are_looked_up(slot):
+    cache, store = reopen(slot)
+    space = store.space("q/a", list)
+    for key in range(3):
+        space.edit[key].append(key)
+    commit(store)
+    cache.trim()
+    store.prefetch([(space, [0, 10])])
+    space.edit[11].append(11)
+    space.delete(12)
+    space.delete(2)
+    assert [space.read[key] for key in (0, 1, 2, 10, 11, 13)] == [[0], [1], [], [], [11], []]
+    assert (cache.counters.misses, cache.counters.blocking_misses) == (2, 1)
+    changes = commit(store)
+    assert (len(changes.keys), len(changes.deleted)) == (1, 1)
+
+
 def test_a_miss_after_a_flush_stops_the_task(slot):
     cache, store = reopen(slot)
     space = store.space("q/a", list)

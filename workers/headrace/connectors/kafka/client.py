@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import chain, count, repeat
+from itertools import count, repeat
 from operator import length_hint
 from threading import Thread
 from typing import Any, Final
@@ -237,10 +237,10 @@ class KafkaLog(KafkaAdmin):
             self._keep_alive.stop()
         self._member.close()
 
-    def _reading_ahead(self) -> Iterator[None]:
+    def _work_until(self, is_answered: Callable[[], bool]) -> None:
         for reader in self._readers:
-            while not reader.is_closed and reader.read_ahead():
-                yield
+            while not (reader.is_closed or is_answered()) and reader.read_ahead():
+                pass
 
     def _call_beside(self, call: Callable[[], None], patience_s: float | None, work: Iterator[object]) -> None:
         """Make one of the producer's blocking calls in a thread, and take steps of `work` until it returns."""
@@ -259,9 +259,10 @@ class KafkaLog(KafkaAdmin):
         thread = Thread(target=make_call, name="commit", daemon=True)
         thread.start()
         try:
-            for _ in chain(work, self._reading_ahead()):
+            for _ in work:
                 if not thread.is_alive():
                     break
+            self._work_until(lambda: not thread.is_alive())
         finally:
             thread.join(patience_s)
         if errors := outcome.copy():
