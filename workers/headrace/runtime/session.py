@@ -1,6 +1,6 @@
 """A worker's slots from one failure to the next. Everything uncommitted is in here, and is dropped with it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Final
@@ -39,6 +39,13 @@ _BACKLOG_BATCHES: Final = 5
 # Well within the transaction's time-out.
 _LONGEST_OPEN_MS: Final = 2500
 _QUICK_TURN_MS: Final = 100
+
+
+def _until_error(steps: Iterable[object], errors: list[Exception]) -> Iterator[object]:
+    try:
+        yield from steps
+    except Exception as error:
+        errors.append(error)
 
 
 class Session:
@@ -268,11 +275,14 @@ class Session:
         """If it `is_hurried`, slots that have only waited may be left for a later commit.
 
         `meanwhile` reads and runs for the next commit while the broker answers this one, unless a sequel forbids that.
+        Its error waits for the commit's end: Kafka may have the commit already, and then Redis and the meter need it.
         """
         sequels = self._sequels()
-        self._commit(
-            is_hurried and not self._builder.rules.goes_by_clock, meanwhile if self._is_quick and not sequels else ()
-        )
+        errors: list[Exception] = []
+        steps = _until_error(meanwhile, errors) if self._is_quick and not sequels else ()
+        self._commit(is_hurried and not self._builder.rules.goes_by_clock, steps)
+        if errors:
+            raise errors.pop()
         for sequel in sequels:
             sequel()
 

@@ -202,7 +202,7 @@ class Log(Admin, Protocol):
         `offsets` must include the changelog partition of each slot in `markers`: the number rides on that offset.
         Offsets are refused from a member that the group has dropped. With none, a dropped member commits freely.
 
-        `meanwhile` is work that sends nothing, a step for each item. It is stepped only while the broker is awaited.
+        `meanwhile` is work that sends and raises nothing, a step for each item, taken while the broker is awaited.
         """
 
     def close(self) -> None:
