@@ -35,6 +35,7 @@ def test_it_behaves_like_memory_and_its_changelog_rebuilds_redis(slot, seed, bud
     rng, model, changelog = random.Random(seed), MemoryStore(), {}
     addresses = [None, 0, "", "é", "x" * 2000, ("x" * 2000, 1), 2**70, "\ud800", *((f"k{n}", n) for n in range(20))]
     cache, store = reopen(slot, budget_bytes)
+    collected = None
     for step in range(1500):
         name, address, dice = rng.choice(["q/a", "q/ab"]), rng.choice(addresses), rng.random()
         real, expected = store.space(name, list), model.space(name, list)
@@ -51,13 +52,21 @@ def test_it_behaves_like_memory_and_its_changelog_rebuilds_redis(slot, seed, bud
             store.prefetch([(real, rng.choices(addresses, k=8))])
         elif dice < 0.63:
             assert sorted(map(ascii, real.addresses())) == sorted(map(ascii, expected.addresses()))
+        elif dice < 0.66 and collected is None:
+            collected = store.collect()
+            changelog.update(collected.records())
         elif dice < 0.7:
+            if collected is not None:
+                store.apply(b"%d" % next(_checkpoints), collected)
+                collected = None
             changelog.update(commit(store, wait=False).records())
             cache.trim()
             if rng.random() < 0.3:
                 cache, store = reopen(slot, budget_bytes)
         else:
             assert real.read[address] == expected.read[address]
+    if collected is not None:
+        store.apply(b"%d" % next(_checkpoints), collected)
     changelog.update(commit(store).records())
     in_redis = {key: value for page in slot.at(slot.checkpoint()).scan(b"") for key, value in page.items()}
     del in_redis[CHECKPOINT]
@@ -114,6 +123,26 @@ def test_changes_stay_cached_until_redis_has_them(slot):
     cache.notice_writes(wait=True)
     assert (cache.entry_count(), store.all_cached, cache.needs_commit()) == (0, False, False)
     assert space.read["k"] == [1]
+
+
+def test_what_is_read_in_the_middle_of_a_commit_does_not_pile_up(slot):
+    cache, store = reopen(slot, MB // 4)
+    space, keys = store.space("q/a", list), range(2000)
+    for key in keys:
+        space.edit[key].append("x" * 1000)
+    commit(store)
+    cache, store = reopen(slot, MB // 4)
+    space = store.space("q/a", list)
+    space.edit[0].append("changed")
+    space.delete(1)
+    changes = store.collect()
+    space.edit[2].append("later")
+    for key in keys[3:]:
+        assert space.read[key] == ["x" * 1000]
+        assert cache.resident_bytes() < 2 * cache.budget_bytes
+    assert [space.read[key][-1:] for key in keys[:3]] == [["changed"], [], ["later"]]
+    store.apply(b"next", changes)
+    assert len(commit(store)) == 1
 
 
 def test_after_evictions_only_the_keys_that_left_are_looked_up(slot):

@@ -19,6 +19,8 @@ _MB: Final = 2**20
 _MOST_COMMIT_BYTES: Final = 16 * _MB
 # Evicting a little extra keeps it from happening at every miss.
 _LOW_WATER: Final = 0.85
+# While Kafka has yet to take a commit, only the newest entries can be evicted, so that is put off until here.
+_HIGH_WATER: Final = 1.5
 # A slot this small is read whole when it is opened, after which no look-up goes to Redis. The limits keep a
 # takeover quick.
 _SMALL_SLOT_RECORDS: Final = 10_000
@@ -99,6 +101,9 @@ class Cache:
         if self._loaded_since_trim_bytes > self.budget_bytes / 32:
             self.notice_writes(wait=self._clean_bytes() > self.budget_bytes)
             self.trim()
+            if self._clean_bytes() > _HIGH_WATER * self.budget_bytes:
+                waiting = (space for store in self._stores if store.awaits_redis for space in store.spaces.values())
+                self.counters.evictions += sum(space.evict_unpinned() for space in waiting)
 
     def trim(self) -> None:
         """Evict the same share of every space, until the cache is within its budget."""
@@ -214,7 +219,7 @@ class SlotStore(CachedStore):
         return any(space.edit for space in self.spaces.values())
 
     def collect(self) -> Changes:
-        """What changed since the last commit. Nothing is evicted until it is applied. If it never is, `close`."""
+        """What changed since the last commit. It stays cached until it is applied. If it never is, `close`."""
         assert not self._is_collected, "the changes before these were never applied"
         if self.awaits_redis:
             self._cache.notice_writes(wait=True)
@@ -224,6 +229,7 @@ class SlotStore(CachedStore):
             if space.edit:
                 counters.hits += len(space.edit) if space.complete else 0
                 space.collect(self._writer)
+            space.pin()
         changes = self._writer.take()
         self.awaits_redis = self._is_collected = bool(changes)
         return changes

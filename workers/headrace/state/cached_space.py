@@ -72,6 +72,8 @@ class CachedSpace:
         self._sizes: dict[Any, int] = {}
         self._stored_bytes = 0
         self._entries_seen = 0
+        # How many of `_sizes` were there at the last commit.
+        self._pinned_count = 0
 
     def may_be_stored(self, address: Hashable) -> int:
         """For an address that is not cached, in a space that is not complete."""
@@ -158,17 +160,17 @@ class CachedSpace:
             sizes.update(zip(edit, written, strict=True))
         edit.clear()
 
+    def pin(self) -> None:
+        """After `collect`. Until Redis has those changes, only `evict_unpinned` may be used."""
+        self._pinned_count = len(self._sizes)
+
     def evict(self, count: int) -> int:
         """Forget up to `count` unchanged entries, and return how many."""
-        victims = list(islice(filterfalse(self.edit.__contains__, self._sizes), count))
-        if victims:
-            self.complete = False
-            if self._evictions:
-                self._evictions.add(victims)
-            self._stored_bytes -= sum(map(self._sizes.pop, victims))
-            for address in victims:
-                del self.read[address]
-        return len(victims)
+        return self._forget(list(islice(filterfalse(self.edit.__contains__, self._sizes), count)))
+
+    def evict_unpinned(self) -> int:
+        """Forget the unchanged entries that were loaded since `pin`, which the commit can't hold."""
+        return self._forget(list(filterfalse(self.edit.__contains__, islice(self._sizes, self._pinned_count, None))))
 
     def clear(self) -> None:
         """Free the memory now: the views and this space refer to each other."""
@@ -189,6 +191,16 @@ class CachedSpace:
     def commit_bytes(self) -> float:
         """About how much the changed entries take in Kafka and in Redis, with their keys."""
         return len(self.edit) * (len(self.name) + self.footprint.typical_stored_bytes)
+
+    def _forget(self, victims: list[Hashable]) -> int:
+        if victims:
+            self.complete = False
+            if self._evictions:
+                self._evictions.add(victims)
+            self._stored_bytes -= sum(map(self._sizes.pop, victims))
+            for address in victims:
+                del self.read[address]
+        return len(victims)
 
     def _upgraded(self, entry: Any, revision: int) -> Any:
         if revision > len(self.upgrades):
