@@ -41,7 +41,7 @@ bench: .venv/has-dev ## Time Headrace against its peers
 generate: .venv/has-dev ## Rewrite the dashboards and the metrics page from their sources
 	$(BIN)/python -m monitoring.generate
 
-pins: ## Rewrite constraints.txt with the newest versions that fit
+pins: ## Rewrite constraints.txt with the newest versions that fit. Set PYTHON to the oldest 3.11 at hand
 	$(PYTHON) -m venv --clear target/pins
 	target/pins/bin/pip install --quiet --editable '.[dev]'
 	target/pins/bin/pip freeze --exclude-editable > constraints.txt
