@@ -143,7 +143,8 @@ def main() -> None:
     arguments = parser.parse_args()
     # The login topology declares its key, so its topic must be laid out by Java's hash.
     settings = {"bootstrap.servers": arguments.brokers, "partitioner": "murmur2_random", "enable.idempotence": True}
-    producer = Producer(settings)
+    # With more in flight, a topic that was just made can lose its first batch (KAFKA-15591).
+    producer = Producer({**settings, "max.in.flight.requests.per.connection": 1})
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         send(producer, arguments.rate)
