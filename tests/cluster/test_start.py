@@ -11,7 +11,7 @@ from headrace.connectors.kafka.config import read_options
 from stack.redis import Redis
 from stack.server import HOST, free_port
 from tests.cluster.programs import COPY
-from tests.harness import ROOT
+from tests.harness import ROOT, eventually
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_a_first_start_from_variables_alone_logs_no_warning(deployment):
     deployment.send("Temperatures", {"roomNo": "A1", "celsius": 20.0})
 
     assert deployment.rows("TemperatureLog", 1) == [{"roomNo": "A1", "celsius": 20.0, "percent": None}]
-    assert worker.metric("headrace_slot_owned") == 5
+    eventually(lambda: worker.metric("headrace_slot_owned") == 5)
     assert worker.stop() == 0
     assert set(re.findall(r'"level": "(\w+)"', worker.log)) == {"info"}
 

@@ -40,7 +40,7 @@ def test_quotes_come_from_the_database_wait_out_its_outage_and_never_show_its_pa
         eventually(lambda: f"can't reach postgresql://127.0.0.1:{postgres.port}" in worker.log)
         # A slot claims its tables as it is recovered, so it waits there for the database.
         eventually(lambda: "waits: can't reach postgresql" in worker.log)
-        assert worker.metric("headrace_recoveries_total") >= 1
+        eventually(lambda: worker.metric("headrace_recoveries_total") >= 1)
         assert worker.get("/healthz")[0] == 200
         assert len(deployment.all_records("Quotes")) == len(expected)
         shown = [worker.get(path)[1] for path in ("/metrics", "/readyz", "/api/status", "/api/topology")]

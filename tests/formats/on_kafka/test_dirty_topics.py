@@ -162,7 +162,7 @@ def test_the_neighbours_go_on_and_unknown_fields_are_ignored(cluster, worker):
 
 
 def test_the_metrics_count_letters_by_cause_and_skipped_nulls(worker):
-    assert worker.metric("headrace_dead_letter_causes_total", cause="too-deep") == 2
+    eventually(lambda: worker.metric("headrace_dead_letter_causes_total", cause="too-deep") == 2)
     eventually(lambda: worker.metric("headrace_tombstones_skipped_total", stream="Dirty") == 1)
     assert worker.metric("headrace_tombstones_skipped_total") == 1
 
