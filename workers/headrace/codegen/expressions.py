@@ -10,6 +10,7 @@ from headrace.errors import RowError
 from headrace.functions import arithmetic, decimals, instants, values
 from headrace.language.types import MAX_PRECISION
 from headrace.operators.contracts import Compiled
+from headrace.plan.distribute.traits import is_repeatable
 from headrace.plan.expressions import (
     AggregateValue,
     Arithmetic,
@@ -33,7 +34,6 @@ from headrace.plan.expressions import (
     compared,
 )
 from headrace.plan.expressions import can_raise as can_raise
-from headrace.plan.physical.conditions import is_repeatable
 from headrace.rows import Key, Row
 
 _OPPOSITES = {"==": "!=", "!=": "=="}

@@ -12,8 +12,8 @@ from headrace.codegen.project import Origin
 from headrace.codegen.results import ResultsWriter
 from headrace.codegen.row_steps import RowSteps
 from headrace.codegen.short_window import ShortWindow
+from headrace.plan.distribute.traits import is_repeatable
 from headrace.plan.physical import operators as op
-from headrace.plan.physical.conditions import is_repeatable
 from headrace.plan.physical.pipelines import Pipeline
 from headrace.rows import CURRENT, EXPIRED
 

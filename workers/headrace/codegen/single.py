@@ -18,9 +18,9 @@ from headrace.codegen.query_context import QueryContext
 from headrace.codegen.receipts import added_fields, each_covered, find_passing_rows, open_ledger
 from headrace.operators.contracts import Window
 from headrace.operators.ledger import Ledger, push_markable, unmarked
+from headrace.plan.distribute.traits import is_repeatable
 from headrace.plan.model import Input, Query
 from headrace.plan.physical import operators as op
-from headrace.plan.physical.conditions import is_repeatable
 from headrace.rows import CURRENT, EXPIRED, PASSING, RESET
 
 LEAVING = Scope(rows=("oldest",), time="now")

@@ -10,9 +10,9 @@ from headrace.codegen.expressions import Scope
 from headrace.codegen.module import Code
 from headrace.codegen.views.feeds import FeedWriter, columns_read, is_checked
 from headrace.operators.views.changes import Grouped
+from headrace.plan.distribute.traits import may_run_twice
 from headrace.plan.expressions import Expr, can_raise
 from headrace.plan.physical.batch_calls import batch_calls
-from headrace.plan.physical.conditions import may_run_twice
 from headrace.plan.views.circuit import Compute, Repeat
 
 # Is given the texts of a change's row and weight. What it writes must not raise.

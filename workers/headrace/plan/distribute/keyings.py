@@ -8,7 +8,7 @@ from headrace.plan.distribute import lineage, traits, views
 from headrace.plan.distribute.flow import Flow, Member
 from headrace.plan.distribute.lineage import Holders
 from headrace.plan.distribute.rules import InputKeys, Unsplittable, any_key, check_arrivals, input_keys, split_window
-from headrace.plan.expressions import Column, Expr, walk
+from headrace.plan.expressions import Column, Expr
 from headrace.plan.model import (
     Aggregation,
     Partition,
@@ -160,7 +160,7 @@ def _of_partition(topology: Topology, partition: Partition) -> Keying:
     for key in partition.keys:
         if key.value is None:
             raise Unsplittable(f"partition `{name}` is by range")
-        if key.stream in topology.windows or not all(map(traits.is_pure, walk(key.value))):
+        if key.stream in topology.windows or not traits.is_repeatable(key.value):
             raise Unsplittable(f"the key of partition `{name}` depends on more than an event")
         keys[key.stream] = frozenset([key.value])
     needs = list(keys.items())

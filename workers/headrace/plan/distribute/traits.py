@@ -23,6 +23,7 @@ from headrace.plan.model import (
     WindowCondition,
 )
 from headrace.plan.periods import TUMBLING
+from headrace.plan.views.terms import calls_user
 
 # Their timers only expire events, so a query that outputs current events never emits by timer.
 SLIDING = frozenset({"time", "timeLength", "session", "unique:time", "unique:deduplicate"})
@@ -109,6 +110,14 @@ def is_passive(topology: Topology, name: str) -> bool:
 def is_pure(expr: Expr) -> bool:
     """Whether its value follows from those of its parts."""
     return (expr.repeatable and not expr.reads_clock) if isinstance(expr, Call) else not isinstance(expr, InTable)
+
+
+def is_repeatable(expr: Expr) -> bool:
+    return all(map(is_pure, walk(expr)))
+
+
+def may_run_twice(expr: Expr) -> bool:
+    return is_repeatable(expr) and not calls_user(expr)
 
 
 def is_bare(topology: Topology, source: Input) -> bool:

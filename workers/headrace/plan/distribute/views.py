@@ -8,15 +8,15 @@ from typing import Final
 from headrace.plan.distribute import lineage
 from headrace.plan.distribute.flow import Flow, Member
 from headrace.plan.distribute.rules import Unsplittable
-from headrace.plan.distribute.traits import is_pure
-from headrace.plan.expressions import Column, Expr, Type, walk
+from headrace.plan.distribute.traits import may_run_twice
+from headrace.plan.expressions import Column, Expr, Type
 from headrace.plan.identity import fingerprint
 from headrace.plan.model import Topology
 from headrace.plan.stages import Stage
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import Feed, View
 from headrace.plan.views.outputs import database_table, joined_table
-from headrace.plan.views.terms import calls_user, used
+from headrace.plan.views.terms import used
 
 _MOST_SPLITS: Final = 32
 _MOST_TRIES: Final = 10_000
@@ -112,7 +112,7 @@ def _from_input(view: View, scan: circuit.Scan, feed: Feed, column: Column, is_j
     if not (is_joined_by and scan.is_stream and len(view.feeds_from(scan.name)) == 1):
         return None
     value = feed.computed(len(scan.types)).get(column.index)
-    is_plain = value and not calls_user(value) and all(map(is_pure, walk(value)))
+    is_plain = value and may_run_twice(value)
     return value if is_plain and (read := used(value)) and all(one.index < width for one in read) else None
 
 

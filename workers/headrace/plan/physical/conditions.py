@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 
+from headrace.plan.distribute.traits import is_repeatable
 from headrace.plan.expressions import (
     Call,
     Column,
     Comparison,
     Expr,
-    InTable,
     Parameter,
     TableColumn,
     Timestamp,
@@ -17,7 +17,6 @@ from headrace.plan.expressions import (
     conjuncts,
     walk,
 )
-from headrace.plan.views.terms import calls_user
 
 MIRRORED = {"==": "==", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
@@ -50,17 +49,6 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
 def on_one_row(expr: Expr) -> Expr:
     """An expression over one side of a join, as one over that side's row alone."""
     return rewrite(expr, lambda part: replace(part, side=0) if isinstance(part, Column | Timestamp) else None)
-
-
-def is_repeatable(expr: Expr) -> bool:
-    return not any(
-        isinstance(part, InTable) or (isinstance(part, Call) and (part.reads_clock or not part.repeatable))
-        for part in walk(expr)
-    )
-
-
-def may_run_twice(expr: Expr) -> bool:
-    return is_repeatable(expr) and not calls_user(expr)
 
 
 def comparisons(condition: Expr | None, searched: Searched) -> Iterator[tuple[Expr, str, Expr]]:

@@ -3,10 +3,10 @@
 from itertools import takewhile
 from typing import Literal
 
+from headrace.plan.distribute.traits import is_repeatable
 from headrace.plan.expressions import Call, Constant, Expr, Timestamp, walk
 from headrace.plan.model import Filter, Input, Selector, Topology, WindowCall
 from headrace.plan.periods import written_period
-from headrace.plan.physical.conditions import is_repeatable
 
 Order = Literal["arrival", "time", "newest first"]
 Eviction = Literal["by rank", "by condition"]

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Final
 
 from headrace.plan import model
+from headrace.plan.distribute.traits import is_repeatable
 from headrace.plan.expressions import AggregateValue, Column, Constant, Expr, Field, OutputColumn, Type, walk
 from headrace.plan.physical import operators as op
-from headrace.plan.physical.conditions import is_repeatable, rewrite
+from headrace.plan.physical.conditions import rewrite
 from headrace.plan.physical.pipelines import Pipeline
 from headrace.plan.physical.steps import Fused, Let, NextQuery, Scatter, Step
 

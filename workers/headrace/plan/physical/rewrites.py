@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Final
 
+from headrace.plan.distribute.traits import is_repeatable
 from headrace.plan.expressions import Constant, Expr, Type
 from headrace.plan.model import Input, Query
 from headrace.plan.physical import coverage
 from headrace.plan.physical import operators as op
-from headrace.plan.physical.conditions import is_repeatable
 from headrace.plan.physical.pipelines import Pipeline
 
 LONGEST_SHORT_WINDOW = 64

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator
 
+from headrace.plan.distribute.traits import is_repeatable
 from headrace.plan.expressions import AggregateValue, Choice, Constant, Expr, Logical, can_raise, children, walk
 from headrace.plan.model import Selector
-from headrace.plan.physical.conditions import is_repeatable, rewrite
+from headrace.plan.physical.conditions import rewrite
 
 
 class Risks:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
+from headrace.plan.distribute.traits import may_run_twice
 from headrace.plan.expressions import Expr, IsNull, Not
 from headrace.plan.model import Stream
-from headrace.plan.physical.conditions import may_run_twice
 from headrace.plan.physical.rules import FILTER_AT_SOURCE
 from headrace.plan.physical.sources import only_views_of
 from headrace.plan.stages import Plan

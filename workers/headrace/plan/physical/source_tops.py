@@ -2,8 +2,8 @@
 
 from typing import Final, NamedTuple
 
+from headrace.plan.distribute.traits import may_run_twice
 from headrace.plan.model import Stream
-from headrace.plan.physical.conditions import may_run_twice
 from headrace.plan.physical.rules import TOP_AT_SOURCE
 from headrace.plan.physical.sources import is_event_time, only_views_of
 from headrace.plan.stages import Plan
