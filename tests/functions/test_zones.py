@@ -8,6 +8,7 @@ import pytest
 
 from headrace.errors import ProgramError
 from headrace.functions.instants import from_datetime
+from headrace.load import load_text
 from headrace.operators.rollups.periods import period_end, period_start
 from headrace.operators.views.calendar import calendar_windows
 from headrace.operators.windows.periods import DAY_MS, boundaries
@@ -150,3 +151,13 @@ def test_windows_and_aggregations_agree_on_days_where_clocks_change_at_midnight(
             assert start_ms <= time_ms < end_ms
             assert calendar_windows(Grid(1, 1, unit, zone))(time_ms * 1000) == [(start_ms * 1000, end_ms * 1000)]
         assert boundaries(DAY_MS, zone)(time_ms) == end_ms
+
+
+def test_a_bound_of_within_that_is_cast_from_text_is_warned_of_beside_a_zone():
+    (warning,) = load_text("""
+        CREATE STREAM S (since text);
+        CREATE AGGREGATION A WITH (time.zone='Asia/Tokyo') SELECT count() AS n FROM S AGGREGATE EVERY day;
+        INSERT INTO Out SELECT n FROM S JOIN A WITHIN since::timestamp, now() PER 'days';
+    """).warnings
+    assert "read in UTC" in warning
+    assert "AT TIME ZONE 'Asia/Tokyo'" in warning

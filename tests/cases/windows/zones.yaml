@@ -36,3 +36,30 @@
     - {at: 1289097000000, send: {In: [10]}, expect: {Out: [[1]]}}
     - {at: 1289098800000, send: {In: [100]}}
     - {at: 1289187000000, send: {Ask: [0]}, expect: {Out: [[110]], Days: [[1289010600000, 1], [1289097000000, 110]]}}
+
+- name: a bound that is computed from a date or a wall-clock time is in the aggregation's zone
+  sql: |
+    create stream In (v int, at timestamp); create stream Ask (day date, at timestamp);
+    create aggregation A with (time.zone='Europe/Paris') select sum(v) as total from In aggregate by at every day;
+    insert into Field select total from Ask join A within day, day + interval '1 day' per 'days';
+    insert into Literal select total from Ask join A
+      within timestamp '2026-10-25 00:00', date '2026-10-25' + interval '1 day' per 'days';
+    insert into Local select total from Ask join A
+      within date_trunc('day', at at time zone 'Europe/Paris'), at per 'days';
+    insert into Instant select total from Ask join A
+      within timestamptz '2026-10-24 22:30', timestamp '2026-10-25 23:30Z' per 'days';
+  steps:
+    - send: {In: [[1, "2026-10-24T12:00:00Z"], [2, "2026-10-25T12:00:00Z"], [4, "2026-10-26T12:00:00Z"]]}
+    - send: {Ask: ["2026-10-25", "2026-10-25T15:00:00Z"]}
+      expect: {Field: [[2]], Literal: [[2]], Local: [[2]], Instant: [[4]]}
+
+# In the Azores, clocks show the midnight of 2026-10-25 twice.
+- name: a date picks its day from the first midnight
+  sql: |
+    create stream In (v int, at timestamp); create stream Ask (day date);
+    create aggregation A with (time.zone='Atlantic/Azores') select sum(v) as total from In aggregate by at every day;
+    insert into Out select total from Ask join A within day, day + 1 per 'days';
+  steps:
+    - send: {In: [[1, "2026-10-24T12:00:00Z"], [2, "2026-10-25T12:00:00Z"]]}
+    - {send: {Ask: ["2026-10-24"]}, expect: {Out: [[1]]}}
+    - {send: {Ask: ["2026-10-25"]}, expect: {Out: [[2]]}}

@@ -166,7 +166,7 @@ def widened(value: Expr, type: Type) -> Expr | None:
         return None
     if type is Type.TIMESTAMP:
         midnight = _times(value, Constant(_DAY_US, type=Type.LONG), type)
-        return replace(midnight, clock=Clock.UTC_WALL) if isinstance(midnight, Constant) else midnight
+        return replace(midnight, clock=Clock.WALL) if isinstance(midnight, Constant) else midnight
     if type.is_decimal:
         return rescaled(value, type) if as_decimal(value.type) and value.type.scale <= type.scale else None
     if value.type.is_decimal:

@@ -11,7 +11,8 @@ from headrace.plan.check.context import Context
 from headrace.plan.check.hints import a, choices, listed
 from headrace.plan.check.options import Options, as_duration_ms
 from headrace.plan.check.typer import Typer
-from headrace.plan.expressions import Constant, Expr, Type
+from headrace.plan.clocks import clock_of
+from headrace.plan.expressions import Clock, Constant, Expr, Type
 from headrace.plan.model import Granularity
 
 _GRANULARITIES: tuple[Granularity, ...] = get_args(Granularity)
@@ -75,6 +76,18 @@ def in_milliseconds(context: Context, time: Expr, zone: str | None) -> Expr:
     return time
 
 
+def _bound(context: Context, time: Expr, zone: str | None) -> Expr:
+    """A date or a wall-clock time becomes text with no offset, which is read in the zone as buckets' starts are."""
+    clock = clock_of(time)
+    if zone and clock is Clock.WALL:
+        for type in ("timestamp", "string"):
+            time = context.catalog.functions["cast_as"].bind([time, Constant(type, type=Type.STRING)])
+    elif zone and clock is Clock.UTC_WALL and time.span:
+        cure = f"add `AT TIME ZONE '{zone}'` if it is local, or cast it to `timestamptz` if it is not"
+        context.warn(f"this bound is read in UTC, and the buckets are in {zone}: {cure}", time.span)
+    return in_milliseconds(context, time, None)
+
+
 def check_bucket_range(
     typer: Typer, read: Sequence[model.Definition], buckets: tree.BucketRange | None, span: Span
 ) -> tuple[tuple[Expr, ...], Expr | None]:
@@ -90,7 +103,7 @@ def check_bucket_range(
         raise ProgramError(f"reading the aggregation `{aggregation.name}` needs `within` and `per`", hint, span)
     within = tuple(typer.value(bound) for bound in (buckets.start, buckets.end) if bound)
     if len(within) == 2:
-        within = tuple(in_milliseconds(typer.context, bound, aggregation.zone) for bound in within)
+        within = tuple(_bound(typer.context, bound, aggregation.zone) for bound in within)
     for bound in within:
         if bound.type != Type.STRING and (len(within) == 1 or bound.type not in (Type.LONG, Type.INT)):
             hint = "give a start and an end, each a time, a long or a date in a string, or one string with `**`"
