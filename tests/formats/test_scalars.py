@@ -55,3 +55,20 @@ def test_a_nested_real_that_json_lacks_is_not_written_as_null_in_a_cell_or_a_tem
 def test_a_nested_real_that_json_lacks_is_not_read_as_null_into_a_string():
     with pytest.raises(BadRecord, match=r"`x`.*JSON has no inf"):
         from_native(Field("x", Type.STRING))({"a": [float("inf")]})
+
+
+@pytest.mark.parametrize(
+    ("number", "is_refused"),
+    [(20260314093000, True), (202603140930, True), (202603142500, False), (32503680000000, False)],
+)
+@pytest.mark.parametrize("format", ["json", "csv", "xml"])
+def test_a_dates_digits_are_not_taken_for_milliseconds(format, number, is_refused):
+    value = {"json": json.dumps({"x": number}), "csv": str(number), "xml": f"<o><x>{number}</x></o>"}[format]
+    found = read(source("x timestamp", f"map.type='{format}'"), value)
+    assert found == ("wrong-type" if is_refused else [(number * 1000,)])
+
+
+def test_a_days_digits_are_refused_with_their_cure():
+    (error,), _ = source("at timestamp").decode_batch([record('{"at": 20260314}')])
+    assert "`at`" in error.message
+    assert "a date's digits or milliseconds, so read it as a long" in error.message

@@ -32,6 +32,9 @@ def run(request, tmp_path, monkeypatch):
         ("timestamp", "March 14, 2026 9:30 PM", OSLO, "2026-03-14T20:30:00Z"),
         ("timestamp", "2026-03-14 09:30:00", OSLO, "2026-03-14T08:30:00Z"),
         ("timestamp", "1970-01-01 01:00:00", OSLO, "1970-01-01T00:00:00Z"),
+        ("date", "2026-03-14+01:00", OSLO, "2026-03-14"),
+        ("timestamp", "2026-03-14T09:30-05:00", (), "2026-03-14T14:30:00Z"),
+        ("timestamp", "09:30 14-03-2026", (), "2026-03-14T09:30:00Z"),
         ("timestamp", "2026-03-14T09:30:00Z", OSLO, "2026-03-14T09:30:00Z"),
         ("timestamp", "2026-03-14 09:30:00 UTC", OSLO, "2026-03-14T09:30:00Z"),
         ("timestamp", "2026-03-14T09:30[Asia/Tokyo]", OSLO, "2026-03-14T00:30:00Z"),
@@ -53,6 +56,12 @@ def test_a_field_takes_the_spellings_of_an_events_time(run, type, text, flags, e
         ("timestamp", "14.03.2026 09:30:00.0000001", (), 3, "does not fit timestamp"),
         ("timestamp", "2026-03-14T09:30:00.0000001Z", OSLO, 3, "finer than a microsecond"),
         ("timestamp", "2026-10-25 02:30:00", OSLO, 3, "twice or never"),
+        ("timestamp", "2026-03-14+01:00", (), 3, "an offset or a time of day"),
+        ("timestamp", "2026-03-14-05:00", (), 3, "an offset or a time of day"),
+        ("timestamp", "2026-03-14 09-30-00", (), 3, "an offset or minutes"),
+        ("timestamp", "2026-03-14T09-05", (), 3, "an offset or minutes"),
+        ("timestamp", "14.03.2026 09-15-30", (), 3, "an offset or minutes"),
+        ("timestamp", "2026-03-14 09:30.15", (), 3, "seconds or a fraction"),
     ],
 )
 def test_what_is_in_doubt_or_would_be_cut_is_refused_by_the_fields_name(run, type, text, flags, status, words):

@@ -144,3 +144,9 @@ def test_a_cast_of_an_object_to_text_gives_json():
 def test_is_after_a_literal_tests_the_whole_comparison():
     query = "SELECT n = 2 IS NOT TRUE AS other, n <> 2 IS NULL AS unknown FROM S"
     assert results(query, [["a", 2], ["a", 1], ["a", None]]) == [[False, False], [True, False], [True, True]]
+
+
+@pytest.mark.parametrize("text", ["2026-03-01+01:00", "2026-03-01-05:00", "2026-03-01 09:30.15"])
+def test_text_beside_a_time_is_refused_where_it_could_be_misread(text):
+    with pytest.raises(ProgramError, match="not a timestamp"):
+        results(f"SELECT at FROM S WHERE at > '{text}'", [], "at timestamp")

@@ -1,6 +1,7 @@
 """A converter for each type that is not nested. It takes parsed data, and refuses what would not be held as it is."""
 
 import math
+import re
 from base64 import b64decode
 from collections.abc import Callable
 from datetime import date, datetime
@@ -25,6 +26,9 @@ EXACT_UP_TO: Final = {Type.FLOAT: 2**24, Type.DOUBLE: 2**53}
 # As milliseconds, the years 1973 to 5138. A little under is likely to be seconds, and above, microseconds.
 SURELY_MS: Final = range(10**11, 10**14)
 _TOO_EARLY_FOR_SECONDS: Final = 10**8
+DAY_IN_DIGITS: Final = "(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])"
+# 20260314, with or without 0930 or 093000 after it.
+_TIME_IN_DIGITS: Final = re.compile(DAY_IN_DIGITS + "(([01][0-9]|2[0-3])([0-5][0-9]){1,2})?")
 _WHOLE: Final = Type.decimal(38, 0)
 _URL_SAFE: Final = str.maketrans("-_", "+/")
 
@@ -204,6 +208,8 @@ def _timestamp(value: Any, _: Type) -> int:
         raise TypeError
     if abs(value) >= _TOO_EARLY_FOR_SECONDS and abs(value) not in SURELY_MS:
         raise ValueError("it may not be milliseconds, so read it as a long and convert it")
+    if _TIME_IN_DIGITS.fullmatch(str(value)):
+        raise ValueError("it could be a date's digits or milliseconds, so read it as a long and convert it")
     return instants.checked_timestamp(value * 1000)
 
 

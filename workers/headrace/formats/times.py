@@ -9,7 +9,7 @@ from typing import Any, Final, Literal, NamedTuple
 
 from headrace.formats.fields import shown
 from headrace.formats.records import BadRecord
-from headrace.formats.scalars import Converter
+from headrace.formats.scalars import DAY_IN_DIGITS, Converter
 from headrace.functions.instants import from_date, from_datetime, is_unsettled
 from headrace.functions.zones import find_zone
 from headrace.plan.expressions import Field, Type
@@ -31,13 +31,20 @@ _HINT = "write epoch milliseconds, or ISO 8601 such as 2026-03-01T09:30:00Z"
 _UNIT_HINT = "say which with the source's `time.unit` or, for a file, with --time-unit"
 _NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]{1,9})?")
 # 20260314, with or without 0930 or 093000 after it.
-_DATE_IN_DIGITS = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-9]{4}|[0-9]{6})?")
+_DATE_IN_DIGITS = re.compile(DAY_IN_DIGITS + "([0-9]{4}|[0-9]{6})?")
 _NUMERIC_DATE = re.compile(r"(?<![0-9])[0-9]{1,2}[./-] ?[0-9]{1,2}[./-] ?[0-9]{2}")
 _YEAR_FIRST = re.compile(r"[0-9]{4}[./-]")
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT)(?=[+-][0-9])")
 _JAVA_ZONE = re.compile(r"(.{1,80})\[([\w/+:-]{1,60})\]")
 # Both libraries would take the 30 of 09.30 for a fraction.
 _DOTTED_TIME = re.compile(r"(?<=[0-9][T ])([0-9]{1,2})\.([0-9]{2})(?:\.([0-9]{2}))?(?= |$)")
+
+# What the libraries misread, and why it is in doubt.
+_IN_DOUBT = {
+    re.compile(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(\+|-[0-9]{2}:[0-9]{2}$)"): "an offset or a time of day after its date",
+    re.compile(r"^[^:]*[0-9][T _][0-9]{1,2}-[0-9]{2}(-[^:]*)?$"): "an offset or minutes after its hour",
+    re.compile(r"(?<![0-9:])[0-9]{1,2}:[0-9]{2}[.,][0-9]+(?![0-9./])"): "seconds or a fraction after its minutes",
+}
 
 
 class AmbiguousDate(BadRecord):
@@ -179,8 +186,13 @@ def moment(text: str, order: DateOrder | None) -> datetime:
 
 
 def _written(text: str, order: DateOrder | None) -> datetime:
-    if "." in text and ":" not in text:
-        text = _DOTTED_TIME.sub(lambda found: ":".join(filter(None, found.groups())), text)
+    # The usual form, with seconds, is spared these searches.
+    if text[13:17:3] != "::":
+        if "." in text and ":" not in text:
+            text = _DOTTED_TIME.sub(lambda found: ":".join(filter(None, found.groups())), text)
+        for form, doubt in _IN_DOUBT.items():
+            if form.search(text):
+                raise BadRecord("bad-time", f"the time {shown(text)} could have {doubt}", _HINT)
     try:
         return datetime.fromisoformat(text)
     except ValueError:

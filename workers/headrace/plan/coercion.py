@@ -23,7 +23,8 @@ _WRITTEN_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _WITH_A_POINT = re.compile(r"-?\d*\.\d*+(?![eE])")
 # As in `5 min`. A bare number could be in any unit, so it is no interval.
 _DURATION = re.compile(r"\d+\s*[A-Za-z]{3}")
-_TIME_LITERAL = re.compile(r"\d{4}-\d\d-\d\d(?!.*[.,]\d{7})")
+# Python would take the offset of `2026-03-01+01:00` for a time of day, and the 15 of `09:30.15` for a fraction.
+_TIME_LITERAL = re.compile(r"\d{4}-\d\d-\d\d(?![+-]|.\d\d(?::?\d\d)?[.,]|.*[.,]\d{7})")
 
 
 def is_null(value: Expr) -> bool:

@@ -18,7 +18,8 @@ from headrace.formats.json_text import non_finite_in, number
 from headrace.formats.printing import may_hold_reals, present_json_form
 from headrace.formats.protocol import Batching, DecodeBatch
 from headrace.formats.records import MAX_NESTING
-from headrace.formats.scalars import EXACT_UP_TO, SURELY_MS
+from headrace.formats.scalars import EXACT_UP_TO
+from headrace.formats.times import PLAIN_MS
 from headrace.functions.instants import FRACTION_TEXTS, SECOND_TEXTS
 from headrace.functions.json_shapes import dict_type, python_type
 from headrace.plan.expressions import Field, Type
@@ -35,7 +36,7 @@ _TYPES: Final[dict[Type, Any]] = {
 _STRICT_TYPES: Final[dict[Type, Any]] = {
     **_TYPES,
     Type.STRING: str,
-    Type.TIMESTAMP: Annotated[int, msgspec.Meta(ge=SURELY_MS.start, lt=SURELY_MS.stop)] | str,
+    Type.TIMESTAMP: Annotated[int, msgspec.Meta(ge=PLAIN_MS.start, lt=PLAIN_MS.stop)] | str,
 }
 
 # A string field takes an object or an array too. Those of an unused one are skipped over, and not built.
@@ -86,7 +87,7 @@ def _loop(fields: Sequence[Field], required: bool, batching: Batching, *, is_str
             statements.append(f"else: f{i} = convert{i}(time_ms); time_ms = {time_text(values, batching)}")
         elif field.type is Type.TIMESTAMP:
             is_ms = f"type(f{i} := event.f{i}) is int"
-            is_ms += "" if is_strict else f" and {SURELY_MS.start} <= f{i} < {SURELY_MS.stop}"
+            is_ms += "" if is_strict else f" and {PLAIN_MS.start} <= f{i} < {PLAIN_MS.stop}"
             statements.append(f"f{i} = f{i} * 1000 if {is_ms} else convert{i}(f{i})")
         elif types[i] is None:
             statements.append(f"f{i} = convert{i}(event.f{i})")
