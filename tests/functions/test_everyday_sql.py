@@ -150,3 +150,21 @@ def test_is_after_a_literal_tests_the_whole_comparison():
 def test_text_beside_a_time_is_refused_where_it_could_be_misread(text):
     with pytest.raises(ProgramError, match="not a timestamp"):
         results(f"SELECT at FROM S WHERE at > '{text}'", [], "at timestamp")
+
+
+@pytest.mark.parametrize(
+    ("call", "amount", "wanted"),
+    [
+        ("printf('%.2f', d)", "1.005", "1.01"),
+        ("printf('%08.2f', d)", "-0.125", "-0000.13"),
+        ("printf('%f', d)", "12345678901234567.891", "12345678901234567.891000"),
+        ("format('{:,.2f}', d)", "12345678901234567.891", "12,345,678,901,234,567.89"),
+        ("format('{:>22}', d)", "12345678901234567.89", " 12345678901234567.890"),
+        ("format('{:.0%}', d)", "0.125", "13%"),
+        ("format('{:_.1f}', d)", "1234.25", "1_234.3"),
+        ("format('{:.1e}', d)", "1234", "1.2e+03"),
+        ("printf('%.2f', d)", None, None),
+    ],
+)
+def test_a_decimal_is_formatted_from_its_own_digits(call, amount, wanted):
+    assert results(f"SELECT {call} AS x FROM S", [[amount]], "d decimal(30,3)") == [[wanted]]

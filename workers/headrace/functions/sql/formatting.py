@@ -1,11 +1,14 @@
 """Values to text, by a pattern."""
 
 import re
-from decimal import ROUND_HALF_UP, Context, Decimal
+from collections.abc import Callable
+from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
 from functools import partial
+from operator import methodcaller
 from typing import Any, Final
 
 from headrace.errors import ProgramError
+from headrace.functions.decimals import to_decimal
 from headrace.functions.limits import check_text
 from headrace.functions.registry import Registry, call
 from headrace.functions.signature import literal
@@ -19,13 +22,15 @@ FORMATTING = Registry(title="SQL: formatting", doc="A null argument gives null, 
 _BRACES: Final = re.compile(r"\{\{|\}\}|\{(\d{0,3})(?::([^{}]*))?\}")
 _PERCENTS: Final = re.compile(r"%%|%([-+0,]*)(\d*)(\.\d+)?(.?)")
 _PICTURE: Final = re.compile(r"(FM)?(\$?)([90][90,]{0,60})(\.[90]{0,38})?(%?)")
+# A format with a fixed number of places, or one that only pads and groups.
+_FIXED: Final = re.compile(r"((?:.?[<>=^])?[-+ ]?\d{0,3})([,_]?)(?:(\.\d{1,3})?([fF%]))?")
 # Holds every digit of any double.
 _EXACT: Final = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
 def _filled(name: str, syntax: re.Pattern[str], pattern: Expr, *values: Expr) -> Expr:
     text = str(literal(pattern))
-    specs: list[str] = []
+    writers: list[Callable[[Any], str]] = []
     texts, arguments, end = [""], [], 0
     for place in syntax.finditer(text):
         texts[-1] += text[end : place.start()]
@@ -33,17 +38,19 @@ def _filled(name: str, syntax: re.Pattern[str], pattern: Expr, *values: Expr) ->
         if place[0] in ("{{", "}}", "%%"):
             texts[-1] += place[0][0]
             continue
-        index = int(place[1]) if syntax is _BRACES and place[1] else len(specs)
+        index = int(place[1]) if syntax is _BRACES and place[1] else len(writers)
         if index >= len(values):
             raise ProgramError(f"`{place[0]}` has no value", "add an argument", pattern.span)
-        specs.append((place[2] or "") if syntax is _BRACES else _as_spec(*place.groups("")))
-        arguments.append(_formattable(values[index], specs[-1], place[0]))
+        spec = (place[2] or "") if syntax is _BRACES else _as_spec(*place.groups(""))
+        exact = _decimal_writer(values[index].type, spec)
+        arguments.append(values[index] if exact else _formattable(values[index], spec, place[0]))
+        writers.append(exact or methodcaller("__format__", spec))
         texts.append("")
     texts[-1] += text[end:]
     keeps_nulls = name == "format" and syntax is _PERCENTS
 
     def fill(_: str, *held: Any) -> str:
-        parts = ["" if value is None else format(value, spec) for value, spec in zip(held, specs, strict=True)]
+        parts = ["" if value is None else write(value) for value, write in zip(held, writers, strict=True)]
         check_text(sum(map(len, parts)))
         return texts[0] + "".join(map(str.__add__, parts, texts[1:]))
 
@@ -54,6 +61,26 @@ def _as_spec(flags: str, width: str, places: str, code: str) -> str:
     align = "<" if "-" in flags else "" if "0" in flags else ">"
     marks = "".join(flag for flag in "+0" if flag in flags and not (flag == "0" and align))
     return f"{align}{marks}{width}{',' * (',' in flags)}{places}{'d' if code == 'i' else code or '?'}"
+
+
+def _decimal_writer(type: Type, spec: str) -> Callable[[int], str] | None:
+    """Rounds as `round` does. By way of a double, 1.005 would print as 1.00, and a large amount would lose digits."""
+    if not (type.is_decimal and spec and (parts := _FIXED.fullmatch(spec))):
+        return None
+    padding, grouping, places, code = parts.groups("")
+    # With a code and no places a real gets six, where a `Decimal` would keep its own.
+    exact_spec = f"{padding}{grouping and ','}{places or (code and '.6')}{code or 'f'}"
+    try:
+        format(Decimal(0), exact_spec)
+    except ValueError:
+        return None
+
+    def write(unscaled: int) -> str:
+        with localcontext(_EXACT):
+            text = format(to_decimal(unscaled, type.scale), exact_spec)
+        return text.replace(",", "_") if grouping == "_" else text
+
+    return write
 
 
 def _formattable(value: Expr, spec: str, written: str) -> Expr:
