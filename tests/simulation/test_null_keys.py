@@ -71,6 +71,20 @@ def test_with_no_lateness_a_record_with_a_null_key_runs_in_its_turn(workers):
     assert cluster.records(f"{APP}.detour") and not cluster.total("late_events")
 
 
+def test_a_zero_with_a_sign_takes_the_detour_to_the_slot_of_zero():
+    sql = "@source(type='kafka', key='x') define stream A (x double);"
+    cluster = Cluster(sql + "partition with (x of A) begin from A select count() as n insert into Out; end;", slots=4)
+    cluster.broker.create("A", 4)
+    for key in "0.0", "-0.0", "0.0":
+        log = cluster.broker.partition(("A", SlotsByKey(4)[key]))
+        log.append(key.encode(), f'{{"x": {key}}}'.encode(), cluster.now_ms, None, None)
+    cluster.add_worker()
+
+    cluster.run_until(lambda: len(cluster.rows("Out")) >= 3)
+    assert cluster.rows("Out") == [{"n": 1}, {"n": 2}, {"n": 3}]
+    assert cluster.records(f"{APP}.detour")
+
+
 def stopped_with_rows_held():
     cluster, keys = scattered(WINDOWS, Random(1))
     cluster.run(2000)

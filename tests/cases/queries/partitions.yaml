@@ -65,3 +65,13 @@
   steps:
     - {send: {In: [a]}, expect: {Out: [[a, 1]]}}
     - {send: {In: [b]}, expect: {Out: [[b, 2]]}}
+
+- name: reals that are equal share an instance
+  sql: |
+    create stream In (x double);
+    partition with (x of In) begin
+      insert into Out select count() as n from In;
+    end;
+  steps:
+    - {send: {In: [0.0]}, expect: {Out: [[1]]}}
+    - {send: {In: [-0.0]}, expect: {Out: [[2]]}}

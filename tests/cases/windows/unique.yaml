@@ -88,3 +88,27 @@
     insert into Out select sum(v) as s from In#window.unique:ever(str:split(k, '/', 1));
   steps:
     - {send: {In: [[x/a, 1], [bare, 2], [y/a, 4], [y/b, 8]]}, expect: {Out: [[12]]}, rejected: 1}
+
+- name: reals that are equal are one key of unique:ever(k, x)
+  sql: |
+    create stream In (x double, k int);
+    insert into Out select count() as n from In window unique:ever(k, x);
+  steps:
+    - {send: {In: [[0.0, 1]]}, expect: {Out: [[1]]}}
+    - {send: {In: [[-0.0, 1]]}, expect: {Out: [[1]]}}
+
+- name: reals that are equal are one key of unique:time(x, 1 min)
+  sql: |
+    create stream In (x float, k int);
+    insert into Out select count() as n from In window unique:time(x, 1 min);
+  steps:
+    - {send: {In: [[0.0, 1]]}, expect: {Out: [[1]]}}
+    - {send: {In: [[-0.0, 1]]}, expect: {Out: [[1]]}}
+
+- name: reals that are equal are one key of frequent(2)
+  sql: |
+    create stream In (x double, k int);
+    insert into Out select count() as n from In window frequent(2);
+  steps:
+    - {send: {In: [[0.0, 1]]}, expect: {Out: [[1]]}}
+    - {send: {In: [[-0.0, 1]]}, expect: {Out: [[1]]}}

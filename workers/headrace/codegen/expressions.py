@@ -206,7 +206,9 @@ class ExpressionWriter:
             return self.name([expr], scope)
         value = self._module.name("t")
         to_text = "str" if expr.type in values.BOUNDS else self._module.bind(values.text_writer(expr.type), "to_text")
-        return f"(None if ({value} := {text}) is None else {to_text}({value}))"
+        # Adding zero makes -0.0 read as 0.0, which it equals.
+        unsigned = f"{value} + 0.0" if expr.type in values.REALS else value
+        return f"(None if ({value} := {text}) is None else {to_text}({unsigned}))"
 
     def compiled(self, text: str) -> Compiled:
         """An expression's text as a function that an operator can call."""

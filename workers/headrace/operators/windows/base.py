@@ -4,9 +4,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Final
 
 from headrace.errors import Interruption, RowError
+from headrace.functions.canonical import canonical
+from headrace.functions.values import REALS
 from headrace.operators.contracts import Context, Window
 from headrace.operators.structures import IndexedRows, Pages
-from headrace.plan.expressions import Expr, Type
+from headrace.plan.expressions import Expr
 from headrace.rows import CURRENT, EXPIRED, Event, Key, Row
 
 Entry = list[Any]
@@ -79,7 +81,9 @@ class StoredWindow(Window):
 def namer(context: Context, keys: Sequence[Expr]) -> Evaluator:
     """What a row's keys are called in a `Map`. Reals go by their text, since NaN does not equal itself."""
     parts: list[Evaluator] = [context.compile(key) for key in keys]
-    if len(keys) == 1 and keys[0].type not in (Type.FLOAT, Type.DOUBLE):
+    if any(key.type in REALS for key in keys):
+        return lambda key, row: repr([canonical(part(key, row)) for part in parts])
+    if len(keys) == 1:
         return parts[0]
     return lambda key, row: repr([part(key, row) for part in parts])
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from math import ceil
 from typing import Any, Final
 
+from headrace.functions.canonical import canonical
 from headrace.operators.contracts import Context
 from headrace.operators.structures import Map
 from headrace.operators.windows.base import HELD, Chunks, Entry, all_expired, expired
@@ -20,7 +21,7 @@ class Counting(Keyed):
     def __init__(self, context: Context, keys: Sequence[Expr]) -> None:
         super().__init__(context, keys)
         if not keys:
-            self.name_of = lambda key, row: repr(list(row[:-1]))
+            self.name_of = lambda key, row: repr(canonical(row[:-1]))
 
     def tally(self, key: Key, entry: Entry, name: Any, row: Row, missed: int = 0) -> tuple[int, list[Row]]:
         """Count the row. Returns its name's count, and any row that it replaces and that aggregates must lose."""

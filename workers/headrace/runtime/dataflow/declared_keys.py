@@ -56,10 +56,10 @@ class DeclaredKeys:
         return kept
 
     def _stray(self, records: Sequence[Record], offset: int, key: Key) -> Record:
-        """Raises unless a null is why the record is not in its key's partition."""
+        """Raises unless a null, or the sign of a zero, is why the record is not in its key's partition."""
         record = record_in(records, offset)
         assert record is not None
-        if key is None or record.key() is None:
+        if key is None or record.key() in (None, b"-0.0"):
             return record
         raise HeadraceError(
             f"`{self._stream}` declares a key, but {record.topic()} partition {record.partition()} holds the key "
