@@ -27,6 +27,8 @@ SETTINGS = {
     "group.min.session.timeout.ms": "1000",
     "offsets.topic.num.partitions": "4",
     "offsets.topic.replication.factor": "1",
+    # Only full segments are compacted, and offsets that are slow to load can hang a restart. See docs/guarantees.md.
+    "offsets.topic.segment.bytes": "2097152",
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
     "transaction.state.log.min.isr": "1",
     "transaction.state.log.num.partitions": "4",

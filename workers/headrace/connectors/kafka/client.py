@@ -128,7 +128,9 @@ class KafkaLog(KafkaAdmin):
                 raise KafkaException(found.error)
         except KafkaException as error:
             problem = self._explained(error.args[0], f"settle the last commit of slot {slot} yet")
-            problem.hint = problem.hint or "if this lasts, a transaction hangs in the broker: see docs/guarantees.md"
+            problem.hint = (
+                problem.hint or "if this lasts, a transaction or the group hangs in the broker: see docs/guarantees.md"
+            )
             raise problem from None
         number = (found.metadata or "").removeprefix(_MARKER_PREFIX)
         return int(number) if number.isdecimal() else None
