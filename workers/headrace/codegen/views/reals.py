@@ -10,9 +10,9 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, Final
 
+from headrace.canonical import canonical
 from headrace.codegen.expressions import ROW, ExpressionWriter, Scope
 from headrace.codegen.module import Module
-from headrace.functions.canonical import canonical
 from headrace.functions.values import REALS
 from headrace.plan.expressions import Arithmetic, Call, Comparison, Constant, Expr, Type
 from headrace.state.nan import ordered, unordered

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
-from headrace.functions.canonical import canonical
+from headrace.canonical import canonical
 from headrace.functions.instants import parse_timestamp
 from headrace.functions.json_text import parse, parse_as_written, parse_storable, write, write_as_written
 from headrace.functions.limits import MAX_GATHERED_VALUES, MAX_TEXT_CHARS, check_text

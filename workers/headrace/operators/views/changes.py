@@ -12,7 +12,7 @@ from itertools import islice, repeat
 from operator import itemgetter, lt
 from typing import Any
 
-from headrace.functions.canonical import canonical
+from headrace.canonical import canonical
 from headrace.operators.structures import Pages
 from headrace.operators.timers import TimerQueue
 from headrace.plan.views.circuit import UNIT_US, Horizon

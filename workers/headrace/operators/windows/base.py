@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, Final
 
+from headrace.canonical import canonical
 from headrace.errors import Interruption, RowError
-from headrace.functions.canonical import canonical
 from headrace.functions.values import REALS
 from headrace.operators.contracts import Context, Window
 from headrace.operators.structures import IndexedRows, Pages

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from math import ceil
 from typing import Any, Final
 
-from headrace.functions.canonical import canonical
+from headrace.canonical import canonical
 from headrace.operators.contracts import Context
 from headrace.operators.structures import Map
 from headrace.operators.windows.base import HELD, Chunks, Entry, all_expired, expired

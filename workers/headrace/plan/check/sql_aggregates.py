@@ -7,8 +7,8 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, Final
 
+from headrace.canonical import canonical
 from headrace.errors import ProgramError
-from headrace.functions.canonical import canonical
 from headrace.plan import model
 from headrace.plan.catalog import Catalog
 from headrace.plan.check.operators import is_ordered, subscript
