@@ -11,6 +11,7 @@ from A#window.batch() select count() as n insert into Sizes;
 """
 QUERIES = {
     "pattern": "partition with (k of A) begin from every a=A[v == 1] -> b=A[v == 2] select a.k insert into Out; end;",
+    "tied pattern": "from every a=A[v == 1] -> b=A[v == 2 and k == a.k] select a.k insert into Out;",
     "session": "from A#window.session(100 millisec, k) select k, v insert into Out;",
     "deduplicate": "from A#unique:deduplicate(k, 100 millisec) select k, v insert into Out;",
 }

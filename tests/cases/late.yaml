@@ -138,3 +138,11 @@
     - {at: 1050, send: {A: [1]}}
     - {at: 1000, send: {B: [2]}, rejected: 1}
     - {at: 1060, send: {B: [3]}, expect: {Out: [[1, 3]]}}
+
+- name: where one key's match holds up the others, a pattern refuses a late row for a later one of any key
+  sql: |
+    create stream A (k string); create stream B (k string);
+    from a=A -> b=B[k == a.k] select a.k as k insert into Out;
+  steps:
+    - {at: 1050, send: {A: [x]}}
+    - {at: 1000, send: {A: [z]}, rejected: 1}

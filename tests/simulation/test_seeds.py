@@ -11,7 +11,7 @@ from tests.simulation.soak import run_seeds, scenario_of
 FIRST, COUNT = map(int, os.environ.get("SIM_SEEDS", "0:20").split(":"))
 SOAK_FIRST, SOAK_COUNT = map(int, os.environ.get("SOAK_SIM_SEEDS", "0:10000").split(":"))
 # Each of these has found a fault.
-ONCE_FAILED = (96, 175, 560, 753, 763, 1049, 1355, 1652, 1771, 2455, 2774, 3850, 5630, 8724, 51886)
+ONCE_FAILED = (96, 175, 560, 753, 763, 1049, 1355, 1652, 1771, 2455, 2774, 3850, 5630, 8724, 51886, 67600)
 
 
 @pytest.mark.parametrize("seed", sorted({*range(FIRST, FIRST + COUNT), *ONCE_FAILED}))

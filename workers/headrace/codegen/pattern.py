@@ -8,6 +8,7 @@ from headrace.codegen.project import Origin
 from headrace.codegen.query import QueryWriter
 from headrace.codegen.query_context import QueryContext
 from headrace.plan.model import Pattern, Query
+from headrace.plan.physical.operators import Match
 from headrace.rows import CURRENT
 
 MATCHED = Scope(rows=(), time="steps[-1]")
@@ -20,7 +21,7 @@ class PatternWriter(QueryWriter):
         super().__init__(within, query, [step.input for step in pattern.steps])
         context = self.context
         binding = context.bind_operator(self.name, "pattern", self.reject)
-        matcher = build_matcher(pattern, binding.context)
+        matcher = build_matcher(pattern, self.pipeline.one(Match).ties, binding.context)
         context.owners[self.name].operators.append(matcher)
         self._push = context.module.bind(matcher.push, "push")
         self._matched = context.module.name("matched")

@@ -6,10 +6,13 @@ An event is offered to the steps of its stream from the last to the first, and o
 before it came, so it moves an attempt on by one step at most. In a sequence an attempt stays in line for one event.
 """
 
+from collections.abc import Sequence
+
 from headrace.operators.contracts import Context, Matcher
 from headrace.operators.patterns.matcher import PatternMatcher
+from headrace.plan.expressions import Expr
 from headrace.plan.model import Pattern
 
 
-def build_matcher(pattern: Pattern, context: Context) -> Matcher:
-    return PatternMatcher(pattern, context)
+def build_matcher(pattern: Pattern, ties: Sequence[Sequence[Expr]], context: Context) -> Matcher:
+    return PatternMatcher(pattern, ties, context)

@@ -5,10 +5,11 @@ from itertools import dropwhile
 
 from headrace.errors import Interruption
 from headrace.operators.contracts import Context, Matcher
-from headrace.operators.last_changes import LastChanges
+from headrace.operators.patterns.lateness import Lateness
 from headrace.operators.patterns.ledger import RENEWED, SERIAL, WITHIN_TURN, Attempt, Ledger, Shelves, is_due
 from headrace.operators.patterns.linking import Wiring, is_optional
 from headrace.operators.patterns.steps import EveryEvent, Node
+from headrace.plan.expressions import Expr
 from headrace.plan.model import Pattern
 from headrace.rows import Key, Row
 
@@ -16,12 +17,11 @@ from headrace.rows import Key, Row
 class PatternMatcher(Matcher):
     """Each match is a chunk of its own, so aggregators give a row for every one."""
 
-    def __init__(self, pattern: Pattern, context: Context) -> None:
+    def __init__(self, pattern: Pattern, ties: Sequence[Sequence[Expr]], context: Context) -> None:
         wiring = self._wiring = Wiring(pattern, context)
         self._shelves = Shelves(context, len(pattern.steps), pattern.within_ms)
         self._reject, self._reject_late = context.reject, context.reject_late
-        # A late row is still right if no step has seen a later one, and no timer has fired since its time.
-        self._changes = LastChanges(context.passed_ms(), context.stored_changes) if context.refuses_late else None
+        self._lateness = Lateness(ties, context) if context.refuses_late else None
         self._is_sequence = pattern.is_sequence
         self._readers = {step.input.name: wiring.readers(step.input.name) for step in pattern.steps}
         # Of an `and` or `or`, Siddhi sweeps by the side that it wired last, unless an `every` is around them.
@@ -36,18 +36,19 @@ class PatternMatcher(Matcher):
             self._ledger(key, now)
 
     def push(self, key: Key, stream: str, rows: Sequence[Row], now: int) -> Iterable[Sequence[Row]]:
-        ledger, changes, is_late = None, self._changes, False
+        ledger, lateness, is_late = None, self._lateness, False
         for row in rows:
             readers = [(node, node.filter.admits(key, row)) for node in self._readers[stream]]
             if not self._is_sequence:
                 readers = [reader for reader in readers if reader[1]]
-            if readers and changes:
+            if readers and lateness:
                 if row[-1] < now:
-                    if changes.is_after(key, row[-1]):
+                    if lateness.is_overtaken(key, row, (node.number for node, _ in readers)):
                         self._reject_late(key, row, now - row[-1], readers[0][0].number)
                         continue
                     is_late = True
-                changes.note(key, row[-1])
+                for node, _ in readers:
+                    lateness.note_row(key, row, node.number)
             if ledger or self._can_change(key, readers):
                 ledger = ledger or self._ledger(key, now)
                 self._offer(ledger, row, readers)
@@ -58,11 +59,11 @@ class PatternMatcher(Matcher):
     def tick(self, key: Key, now: int) -> Iterable[Sequence[Row]]:
         if not is_due(self._shelves, key, self._shelves.heads.read[key], now):
             return ()
-        if self._changes:
-            self._changes.note(key, now)
         ledger = Ledger(self._shelves, key, now)
         while timer := ledger.pop_timer():
             ledger.turn, attempt = timer
+            if self._lateness:
+                self._lateness.note_timer(key, attempt, now)
             if ledger.turn != WITHIN_TURN:
                 self._wiring.timed[ledger.turn].ring(ledger, attempt)
             elif attempt:

@@ -144,6 +144,14 @@ def _equated_sides(topology: Topology, name: str, join: Join) -> list[InputKeys]
     return sorted(found, key=lambda keys: any(key and key.type is Type.BOOL for key in keys))
 
 
+def pattern_ties(topology: Topology, name: str, pattern: Pattern) -> tuple[tuple[Column, ...], ...]:
+    """For each step, its fields by which the pattern could be split. Empty if there are none."""
+    try:
+        return tuple(tuple(filter(None, keys)) for keys in zip(*_tied_steps(topology, name, pattern), strict=True))
+    except Unsplittable:
+        return ()
+
+
 def _tied_steps(topology: Topology, name: str, pattern: Pattern) -> list[InputKeys]:
     if pattern.is_sequence:
         raise Unsplittable(f"an event of any key can break sequence `{name}`")

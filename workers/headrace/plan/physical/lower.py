@@ -6,6 +6,7 @@ from functools import partial
 from itertools import repeat
 
 from headrace.plan import model
+from headrace.plan.distribute.rules import pattern_ties
 from headrace.plan.distribute.traits import inputs, is_passive, queries
 from headrace.plan.expressions import Expr
 from headrace.plan.physical import coverage
@@ -22,7 +23,7 @@ def lower_stage(plan: Plan, stage: Stage) -> PhysicalStage:
     own_queries = [query for node in nodes for query in queries(node)]
     pipelines = []
     for node in nodes:
-        pipelines += [_query(topology, query, _scans(topology, stage, query, node)) for query in queries(node)]
+        pipelines += [_query(topology, query, node, _scans(topology, stage, query, node)) for query in queries(node)]
         if isinstance(node, model.Aggregation):
             [scan] = _scans(topology, stage, node, node)
             pipelines.append(Pipeline(node, (_input(scan, node.input, op.Window),), (op.Rollup(node),)))
@@ -41,7 +42,7 @@ def _shared(topology: model.Topology, stage: Stage, nodes: Iterable[model.Node])
     yield from ((node.name, op.Timer(node.name)) for node in nodes if isinstance(node, model.Partition) and node.purge)
 
 
-def _query(topology: model.Topology, query: model.Query, scans: list[op.Operator]) -> Pipeline:
+def _query(topology: model.Topology, query: model.Query, node: model.Node, scans: list[op.Operator]) -> Pipeline:
     selector, source, wants_expired = query.selector, query.input, EXPIRED in wanted_kinds(query)
     aggregate = op.Aggregate(selector.aggregates, selector.group_by, query.ttl_ms)
     window = partial(op.Window, gives_expired=wants_expired, feeds_aggregates=bool(selector.aggregates))
@@ -57,7 +58,8 @@ def _query(topology: model.Topology, query: model.Query, scans: list[op.Operator
         else:
             aggregate = replace(aggregate, removes=True)
     elif isinstance(source, model.Pattern):
-        operators.append(op.Match(source))
+        ties = () if isinstance(node, model.Partition) else pattern_ties(topology, query.name, source)
+        operators.append(op.Match(source, ties))
         is_running = True
     else:
         own, leaves = source.window, coverage.rows_leave(topology, source, wants_expired)

@@ -165,4 +165,7 @@ class Match(Operator):
     """A pattern or a sequence."""
 
     pattern: model.Pattern
+    # For each step, the fields that are equal in all the events of a match. Empty unless events that differ in them
+    # have no effect on each other.
+    ties: tuple[tuple[Expr, ...], ...] = ()
     keeps_state = uses_time = multiplies_rows = True
