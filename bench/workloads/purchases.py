@@ -34,6 +34,6 @@ SCATTER_GATHER: Final = Workload(
     ("Purchases",),
     purchases,
     invoices,
-    420_000,
+    1_200_000,
     100_000,
 )
