@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.cli.commands import headrace
@@ -95,6 +97,40 @@ def test_what_is_in_doubt_is_refused_with_the_cause(run, text, words):
     assert outcome.status in (1, 3)
     assert outcome.rows == []
     assert words in outcome.err
+
+
+UNTIMED = "shopName,units,amount\nMill,2,0.1\nQuay,3,10.2\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "refused_lines"),
+    [
+        (UNTIMED + "Total,5,10.3\n", [4]),
+        (UNTIMED + "GRAND TOTAL:,,10.31\n", [4]),
+        (UNTIMED + "Summe,5,5.15\n", [4]),
+        (UNTIMED.replace("Quay", "Mill Total,2,0.1\nQuay") + "Quay Total,3,10.2\nGrand Total,5,10.3\n", [3, 5, 6]),
+        ("note,shopName,units,amount\n,Mill,2,0.1\n,Quay,3,10.2\nSum,,5,10.3\n", [4]),
+        ("time,shopName,units,amount\n1,Mill,2,0.1\n2,Quay,3,10.2\n,Total,5,10.3\n", [4]),
+    ],
+)
+def test_a_row_of_totals_is_refused(run, text, refused_lines):
+    outcome = run(text)
+    assert (outcome.status, [row[1] for row in outcome.rows]) == (3, ["Mill", "Quay"])
+    assert list(map(int, re.findall(r"line (\d+):", outcome.err))) == refused_lines
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        UNTIMED + "Total,4,7.5\n",
+        UNTIMED + "Pier,5,10.3\n",
+        "shopName,units,amount\ntotal,1,1\ntotal,1,1\ntotal,2,2\n",
+        "time,shopName,units,amount\n1,Mill,2,0.1\n2,Quay,3,10.2\n3,Total,5,10.3\n",
+    ],
+)
+def test_a_row_that_only_resembles_one_of_totals_is_read(run, text):
+    outcome = run(text)
+    assert (outcome.status, len(outcome.rows)) == (0, 3)
 
 
 def test_a_file_with_no_rows_gets_a_warning(run):

@@ -8,6 +8,7 @@ from typing import Any, Final
 
 from headrace.connectors.files.csv_header import Header, find_header
 from headrace.connectors.files.reading import Reading
+from headrace.connectors.files.totals_rows import TotalsRows
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event, Shape
 from headrace.formats.fields import BOUNDS, REALS, from_text, shown
@@ -43,14 +44,19 @@ def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading)
         with_written_times(field, _cell_reader(field, decimal, header.delimiter), reading.time_ms)
         for field in shape.fields
     ]
+    totals = TotalsRows([position for position, field in enumerate(shape.fields) if _is_number(field)])
     for number, cells in _rows(chain(body, lines), file, header):
         try:
             _check(cells, header)
             row = [None if at is None else read(cells[at]) for at, read in zip(header.columns, readers, strict=True)]
             if shape.time is not None:
                 time_ms: int | None = shape.time_of(row, reading.time_ms)
+            elif header.time is not None:
+                time_ms = reading.time_ms(_time_text(cells, header.time, header.date))
             else:
-                time_ms = None if header.time is None else reading.time_ms(_time_text(cells, header.time, header.date))
+                # Where rows have times, one of totals is refused for having none.
+                totals.check(cells, row)
+                time_ms = None
         except RowError as error:
             reading.fail(file, number, error)
         else:
@@ -138,11 +144,15 @@ def _has_fraction(field: Field) -> bool:
     return field.type in REALS or field.type.is_decimal
 
 
+def _is_number(field: Field) -> bool:
+    return field.type in BOUNDS or _has_fraction(field)
+
+
 def _cell_reader(field: Field, decimal: str | None, delimiter: str) -> Callable[[str], Any]:
     convert = from_text(field)
     if field.type is Type.OBJECT:
         return lambda cell: convert(parse(cell) if cell.startswith(("{", "[")) else cell or None)
-    if field.type not in BOUNDS and not _has_fraction(field):
+    if not _is_number(field):
         return convert
 
     def number(cell: str) -> Any:
