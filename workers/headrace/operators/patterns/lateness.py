@@ -20,12 +20,16 @@ class Lateness:
         self._changes = LastChanges(context.passed_ms(), context.stored_changes)
         self._tied_values = [namer(context, fields) for fields in ties]
 
-    def is_overtaken(self, key: Key, row: Row, steps: Iterable[int]) -> bool:
-        names = {key, *(self._name(key, row, step) for step in steps)}
-        return any(self._changes.is_after(name, row[-1]) for name in names)
-
-    def note_row(self, key: Key, row: Row, step: int) -> None:
-        self._changes.note(self._name(key, row, step), row[-1])
+    def admit(self, key: Key, row: Row, steps: Iterable[int], now: int) -> bool:
+        """Whether these steps may be offered the row. If so, they count as having seen it."""
+        changes, time_ms = self._changes, row[-1]
+        # Steps mostly agree on the name, and noting one can be a write to the store.
+        names = dict.fromkeys([self._name(key, row, step) for step in steps])
+        if time_ms < now and any(changes.is_after(name, time_ms) for name in {key, *names}):
+            return False
+        for name in names:
+            changes.note(name, time_ms)
+        return True
 
     def note_timer(self, key: Key, attempt: Attempt | None, now: int) -> None:
         first_rows = attempt[ROWS][0] if attempt else ()

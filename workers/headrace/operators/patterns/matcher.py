@@ -42,13 +42,10 @@ class PatternMatcher(Matcher):
             if not self._is_sequence:
                 readers = [reader for reader in readers if reader[1]]
             if readers and lateness:
-                if row[-1] < now:
-                    if lateness.is_overtaken(key, row, (node.number for node, _ in readers)):
-                        self._reject_late(key, row, now - row[-1], readers[0][0].number)
-                        continue
-                    is_late = True
-                for node, _ in readers:
-                    lateness.note_row(key, row, node.number)
+                if not lateness.admit(key, row, [node.number for node, _ in readers], now):
+                    self._reject_late(key, row, now - row[-1], readers[0][0].number)
+                    continue
+                is_late = is_late or row[-1] < now
             if ledger or self._can_change(key, readers):
                 ledger = ledger or self._ledger(key, now)
                 self._offer(ledger, row, readers)
