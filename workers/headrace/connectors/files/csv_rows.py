@@ -11,10 +11,11 @@ from headrace.connectors.files.reading import Reading
 from headrace.connectors.files.totals_rows import TotalsRows
 from headrace.errors import HeadraceError, RowError
 from headrace.formats.events import Event, Shape
-from headrace.formats.fields import BOUNDS, REALS, from_text, shown
+from headrace.formats.fields import REALS, from_text, shown
 from headrace.formats.json_text import parse
 from headrace.formats.records import MAX_RECORD_BYTES, BadRecord
 from headrace.formats.times import with_written_times
+from headrace.plan.coercion import is_number
 from headrace.plan.expressions import Field, Type
 
 # The header, and the decimal mark, are looked for in these first lines.
@@ -44,7 +45,7 @@ def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading)
         with_written_times(field, _cell_reader(field, decimal, header.delimiter), reading.time_ms)
         for field in shape.fields
     ]
-    totals = TotalsRows([position for position, field in enumerate(shape.fields) if _is_number(field)])
+    totals = TotalsRows([position for position, field in enumerate(shape.fields) if is_number(field.type)])
     for number, cells in _rows(chain(body, lines), file, header):
         try:
             _check(cells, header)
@@ -144,15 +145,11 @@ def _has_fraction(field: Field) -> bool:
     return field.type in REALS or field.type.is_decimal
 
 
-def _is_number(field: Field) -> bool:
-    return field.type in BOUNDS or _has_fraction(field)
-
-
 def _cell_reader(field: Field, decimal: str | None, delimiter: str) -> Callable[[str], Any]:
     convert = from_text(field)
     if field.type is Type.OBJECT:
         return lambda cell: convert(parse(cell) if cell.startswith(("{", "[")) else cell or None)
-    if not _is_number(field):
+    if not is_number(field.type):
         return convert
 
     def number(cell: str) -> Any:
