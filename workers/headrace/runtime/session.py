@@ -139,6 +139,14 @@ class Session:
         return sum([one.unread_rows for one in self.inputs]) > _BACKLOG_BATCHES * self._settings.batch_records
 
     @property
+    def has_detoured(self) -> bool:
+        """Whether any of the app's records is known to have taken the detour, ever."""
+        if (detour := self._builder.sources.detour) is None:
+            return False
+        has_read = any(slot.flow.detour and slot.flow.detour.position for slot in self.slots.values())
+        return has_read or detour.uncommitted_ms < NEVER or any(detour.ends) or any(self._peers.detour_ends)
+
+    @property
     def awaits_own_commit(self) -> bool:
         """Whether reading has paused for rows that this worker has shuffled, which only a commit delivers."""
         awaited = {slot.held_back_by for slot in self.slots.values()} - {None}
@@ -258,7 +266,7 @@ class Session:
         self._send_ahead()
         return more
 
-    def fed_slots(self) -> list[OwnedSlot]:
+    def fed_slots(self, *, may_run_ahead: bool) -> list[OwnedSlot]:
         """The slots that the last read has brought late rows, or lets go on by themselves.
 
         Slots that wait for each other run once a turn, since each run has a cost for all of them.
@@ -266,7 +274,7 @@ class Session:
         hands_over = any(one.is_on for one in self._handovers)
 
         def can_go_on(slot: OwnedSlot) -> bool:
-            is_free = not (hands_over or (slot.clock and slot.clock.waits_for_reports))
+            is_free = not (hands_over or (slot.clock and slot.clock.waits_for_reports and not may_run_ahead))
             return slot.is_overdue or (is_free and not self.intake.relieved.isdisjoint(slot.inputs))
 
         return list(filter(can_go_on, self.slots.values()))

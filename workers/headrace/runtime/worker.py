@@ -18,6 +18,7 @@ from headrace.runtime.report import Reporter
 from headrace.runtime.restores import in_a_line
 from headrace.runtime.session import Session
 from headrace.runtime.settings import Services, Settings
+from headrace.runtime.speculation import Misspeculated, Speculation
 from headrace.runtime.stalls.causes import cause_of
 from headrace.runtime.stalls.finder import StallFinder
 from headrace.runtime.status import Status
@@ -118,6 +119,7 @@ class Worker:
         self._reporter = Reporter(
             settings, layout.slot_count, services.log, self._clock_ms, self._meter, self._cache, self._peers
         )
+        self._speculation = Speculation(layout, self._peers, settings.held_bytes, self._clock_ms)
         self._stalls = StallFinder(slots_wait_for_each_other=layout.is_ordered)
         self._find_stuck = self._admission.watch(layout)
         self._kept_house.last_ms = self._clock_ms()
@@ -150,7 +152,7 @@ class Worker:
         try:
             if self._session:
                 self._follow_group(self._session)
-                self._session.commit()
+                self._commit(self._session)
         except _PASSING as error:
             _log.warning("the last work was not committed, and the next owner does it again: %s", error.message)
         finally:
@@ -164,7 +166,8 @@ class Worker:
         probe_ms = self._probe_period_ms(session, backlog)
         probed_all = self._probe(session, probe_ms)
         self._announce(session, session.heartbeat(), is_due=probed_all)
-        more = session.run()
+        self._speculation.plan(session, has_backlog=backlog)
+        more = self._speculation.run(session)
         is_loaded = backlog and (more or count >= settings.batch_records)
         if is_loaded and not session.is_full:
             more = [more, *self._more_batches(session, more)][-1]
@@ -204,7 +207,8 @@ class Worker:
     def _next_turn(self, session: Session) -> Iterator[bool]:
         """The part of a turn that asks nothing of the broker or the group."""
         session.heartbeat()
-        yield (more := session.run())
+        self._speculation.plan(session, has_backlog=True)
+        yield (more := self._speculation.run(session))
         if not session.is_full:
             yield from self._more_batches(session, more)
 
@@ -217,11 +221,11 @@ class Worker:
                 break
             # What is ready goes first: reading on would only push it out of the CPU's cache, and then pause its input.
             if more:
-                more = session.run()
+                more = self._speculation.run(session)
             elif not session.intake.read(0):
                 break
-            elif fed := session.fed_slots():
-                more = session.run(slots=fed)
+            elif fed := session.fed_slots(may_run_ahead=self._speculation.is_on):
+                more = self._speculation.run(session, fed)
             else:
                 yield False
                 continue
@@ -269,12 +273,16 @@ class Worker:
             session.announce(heartbeat)
 
     def _commit(self, session: Session, *, is_hurried: bool = False, meanwhile: Iterable[object] = ()) -> None:
+        due_ms = self._clock_ms()
+        self._speculation.verify(session)
         started_ms = self._clock_ms()
         try:
             session.commit(is_hurried=is_hurried, meanwhile=meanwhile)
         finally:
-            self._committed.last_ms = self._clock_ms()
-            self._pace.note(self._committed.last_ms - started_ms, session.committed_entries)
+            duration_ms = self._clock_ms() - started_ms
+            # Catching up is part of the period, so the next commit is due that much sooner.
+            self._committed.last_ms = due_ms + duration_ms
+            self._pace.note(duration_ms, session.committed_entries)
         if session.slots and not session.restores:
             self._pause_ms = 0
 
@@ -347,7 +355,7 @@ class Worker:
 
     def _note_problem(self, error: HeadraceError) -> None:
         if (problem := in_a_line(error)) != self._problem:
-            level = logging.INFO if isinstance(error, Regrouped) else logging.WARNING
+            level = logging.INFO if isinstance(error, Regrouped | Misspeculated) else logging.WARNING
             _log.log(level, "pausing, to go on from the last commit: %s", problem)
         self._problem = problem
         self._stalls.note_failure(cause_of(error), problem, self._session, self._clock_ms())
@@ -360,6 +368,7 @@ class Worker:
     def _end_session(self) -> None:
         session, self._session = self._session, None
         if session:
+            self._speculation.forget()
             session.close()
 
     def _leave(self) -> None:

@@ -10,7 +10,7 @@ from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, Partition
 _PARTITIONS_A_FETCH: Final = 16
 # Of one partition in a fetch, once it is decompressed. librdkafka spends a few hundred bytes more on each record.
 _MOST_BYTES: Final = 2**20
-_MOST_RECORDS: Final = 5000
+_MOST_RECORDS: Final = 11_000
 _STATISTICS_MS: Final = 250
 # Fewer would be outweighed by the answers that hold none.
 _FEWEST_MEASURED_RECORDS: Final = 2000

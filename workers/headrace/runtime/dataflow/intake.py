@@ -98,11 +98,18 @@ class Intake:
             if (lead_bytes > share_bytes / 2 if partition in self.paused else is_over and lead_bytes > share_bytes)
             and not any(one.is_awaited for one in self._inputs[partition])
         }
-        if ahead != self.paused:
-            self._reader.pause(sorted(ahead - self.paused))
-            self._reader.resume(sorted(self.paused - ahead))
-            self.paused = ahead
+        self._pause_only(ahead)
+
+    def pause_all_but(self, inputs: Iterable[Input]) -> None:
+        """Until the next `pause_those_ahead`."""
+        self._pause_only(self._inputs.keys() - {one.partition for one in inputs})
 
     def close(self) -> None:
         with suppress(Outage):
             self._reader.close()
+
+    def _pause_only(self, partitions: set[Partition]) -> None:
+        if partitions != self.paused:
+            self._reader.pause(sorted(partitions - self.paused))
+            self._reader.resume(sorted(self.paused - partitions))
+            self.paused = partitions

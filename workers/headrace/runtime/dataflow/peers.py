@@ -6,7 +6,7 @@ transactions, and a silent app costs none.
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
 from operator import itemgetter
 from typing import Final, NamedTuple
 
@@ -136,6 +136,11 @@ class Peers:
         """The slowest sender into this shuffle on the worker that has this slot."""
         told: Mapping[str, Slowest] = self._heard[slot].heartbeat.slowest if slot in self._heard else {}
         return told.get(topic) or Slowest(BEFORE_ALL, slot)
+
+    def routed_through_without(self, slots: Container[int]) -> Place:
+        """The least `routed_through` of all other slots."""
+        others = [self._reports.get(slot) for slot in range(self._slot_count) if slot not in slots]
+        return min([one.routed_through if one else BEFORE_ALL for one in others], default=AFTER_ALL)
 
     def owners(self, now_ms: int) -> dict[int, str]:
         heard = self._heard.items()

@@ -31,6 +31,8 @@ class SlotClock:
         # The time of the app's first event, and the first time at which this slot has something to do.
         self.start_ms = saved.start_ms
         self.wake_ms = NEVER
+        # Where its own sources stood at the last `watermark`, once its time has begun.
+        self.own_watermark = BEFORE_ALL
         self._slot, self._sources, self._rules, self._peers, self._silence = slot, sources, rules, peers, silence
         self._places = RecentPlaces(idle_wait_ms)
         self._reached_ms = saved.sources_frontier[0]
@@ -107,6 +109,7 @@ class SlotClock:
         silence = self._silence.watermark(now_ms, self._reached_ms, self._look_ahead_ms())
         watermark = self._detour_wait.limit(read, silence) if self._detour_wait else max(read, silence)
         self._reached_ms = max(self._reached_ms, watermark[0])
+        self.own_watermark = read if self._has_begun else BEFORE_ALL
         return watermark
 
     @property

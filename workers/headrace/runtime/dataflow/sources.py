@@ -51,6 +51,8 @@ class SourceInput(Input):
         # The offset at which the app began to read it, and the time before which its events don't begin the app's.
         self.first_offset = self.begins_ms = 0
         self.may_detour = any(feed.trusts_key for feed in feeds)
+        # Whether a record has come from behind its watermark. Whoever asks may clear it.
+        self.has_seen_disorder = False
         # How far any slot could have run when this partition was last found empty.
         self._empty_through = BEFORE_ALL
         self._feeds, self._decoder, self._delivery, self._keys = feeds, decoder, delivery, keys
@@ -110,8 +112,10 @@ class SourceInput(Input):
             return
         if self._is_ordered:
             events = self._in_order(events)
+            self.has_seen_disorder |= events.place(0) <= self.watermark
             self.time.observe(events, min([merge.frontier for merge in self._merges]), now_ms)
         has_late = events.place(0) <= max([merge.frontier for merge in self._merges])
+        self.has_seen_disorder |= has_late and not replayed
         if not (events := self._row_filter.kept(events, replayed=replayed, has_late=has_late)):
             return
         records_bytes = self.records.add(records, last := events.place(-1))
