@@ -159,9 +159,7 @@ def test_one_answer_on_two_workers_through_accidents(ahead, seed):
 
 
 def test_rows_that_reach_a_log_never_run_ahead(ahead):
-    cluster, _ = backlog(
-        RUNNING + "@sink(type='log') define stream Seen (v long); from A select v insert into Seen;"
-    )
+    cluster, _ = backlog(RUNNING + "@sink(type='log') define stream Seen (v long); from A select v insert into Seen;")
     cluster.add_worker()
 
     cluster.run_until(lambda: cluster.total("events_in")["A"] == EVENTS)
