@@ -202,8 +202,9 @@ class KafkaReader:
     def _park(self, runs: Mapping[Partition, list[Any]]) -> None:
         for partition, records in runs.items():
             self._parked[partition].add(records)
-        if sum([parked.size_bytes for parked in self._parked.values()]) > _PARKED_BYTES:
-            share_bytes = _PARKED_BYTES / 2 / len(self._positions)
+        if (parked_bytes := sum([parked.size_bytes for parked in self._parked.values()])) > _PARKED_BYTES:
+            # What a stopped partition has parked must not stop those that are paused only for a moment.
+            share_bytes = _PARKED_BYTES / len(self._parked) if parked_bytes < 2 * _PARKED_BYTES else 0
             if full := {one: self._parked[one] for one in runs if self._parked[one].size_bytes > share_bytes}:
                 self._stop(full)
                 for parked in full.values():

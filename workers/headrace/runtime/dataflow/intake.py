@@ -6,6 +6,7 @@ from typing import Final
 
 from headrace.connectors.kafka.log import Log, Partition
 from headrace.errors import Outage
+from headrace.rows import NEVER
 from headrace.runtime.dataflow.inputs import Input
 from headrace.runtime.dataflow.peers import HEARTBEAT_FORMAT, Heartbeat
 
@@ -24,7 +25,7 @@ class Intake:
         self._hear, self._batch_records, self._is_paced = hear, batch_records, is_paced
         self._inputs: dict[Partition, list[Input]] = {}
         self._read_records = min(batch_records, _FIRST_READ_RECORDS) if is_paced else batch_records
-        self._last_count = 0
+        self._last_count, self._share_bytes = 0, NEVER
         # Whether the last read brought all that it asked for, and how much of that was for the inputs.
         self.is_full, self.input_count = False, 0
         # Old heartbeats say nothing that the next ones don't.
@@ -64,6 +65,8 @@ class Intake:
                 if one.is_awaited:
                     self.relieved.add(one)
                 one.accept(batch.records)
+                if one.lead_bytes > self._share_bytes and not one.is_awaited:
+                    self._pause_only(self.paused | {one.partition})
         self._last_count, self.is_full = count, count >= self._read_records
         return count
 
@@ -86,16 +89,17 @@ class Intake:
             one.reach(positions[one.partition])
 
     def pause_those_ahead(self, budget_bytes: int) -> None:
-        """Keep what is read before it can run within the budget. Kafka holds the rest."""
-        is_over = sum([one.lead_bytes for some in self._inputs.values() for one in some]) > budget_bytes
-        if not is_over and not self.paused:
-            return
+        """Keep what is read before it can run within the budget. Kafka holds the rest.
+
+        Each partition has its own share. A sparse topic is always far ahead, and would leave the others no room.
+        """
         leads = {partition: sum([one.lead_bytes for one in some]) for partition, some in self._inputs.items()}
-        share_bytes = budget_bytes / len(leads) / 2
+        sharers = sum([bool(leads[partition] or some[0].stream) for partition, some in self._inputs.items()])
+        self._share_bytes = share_bytes = budget_bytes // max(1, sharers)
         ahead = {
             partition
             for partition, lead_bytes in leads.items()
-            if (lead_bytes > share_bytes / 2 if partition in self.paused else is_over and lead_bytes > share_bytes)
+            if lead_bytes > (share_bytes / 2 if partition in self.paused else share_bytes)
             and not any(one.is_awaited for one in self._inputs[partition])
         }
         self._pause_only(ahead)
