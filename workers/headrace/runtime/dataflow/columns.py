@@ -23,9 +23,14 @@ def extremes(times_ms: Sequence[int]) -> tuple[int, int]:
     return in_order[0], in_order[-1]
 
 
+def has_repeats(column: Sequence[Any]) -> bool:
+    """Judging by its first values."""
+    return 4 * len(set(sample := column[:_SAMPLED_VALUES])) <= 3 * len(sample)
+
+
 def for_distinct(convert_all: Callable[[Sequence[Any]], list[T]], column: Sequence[Any]) -> list[T]:
-    """`convert_all(column)`. If the column's first values repeat, each distinct one is converted only once."""
-    if 4 * len(set(sample := column[:_SAMPLED_VALUES])) > 3 * len(sample):
+    """`convert_all(column)`. If the column `has_repeats`, each distinct one is converted only once."""
+    if not has_repeats(column):
         return convert_all(column)
     distinct = list(set(column))
     return list(map(dict(zip(distinct, convert_all(distinct), strict=True)).__getitem__, column))
