@@ -25,6 +25,7 @@ from headrace.codegen.tumbling import TumblingWriter
 from headrace.codegen.views.gathering import Gatherer, only_has_views
 from headrace.codegen.views.stage import StageViews
 from headrace.codegen.views.task import TaskWithViews
+from headrace.counting import counted
 from headrace.operators.triggers import TriggerClock
 from headrace.plan.model import Aggregation, Input, Join, Node, Partition, Query, Trigger
 from headrace.plan.physical.batch_calls import plan_batch_calls
@@ -108,7 +109,7 @@ class CompiledTask:
             keys = repeat(WHOLE) if batch.keys is None else part_of(batch.keys, first, last)
             times_ms, chunks = part_of(batch.times_ms, first, last), part_of(batch.chunks, first, last)
             stopped_at: int | None = self._loop(
-                range(first, last), inlets, times_ms, keys, chunks, rank, most_rows, most_timers
+                counted(first, last), inlets, times_ms, keys, chunks, rank, most_rows, most_timers
             )
             if stopped_at is not None:
                 return stopped_at

@@ -8,6 +8,7 @@ from operator import itemgetter, lt
 from typing import Any, Final, NamedTuple
 
 from headrace.codegen.task import Chunk
+from headrace.counting import counted
 from headrace.rows import AFTER_TIMERS, WHOLE, Key
 from headrace.runtime.dataflow.columns import is_constant
 from headrace.runtime.dataflow.order import Path, Place, RecordId
@@ -100,9 +101,8 @@ class PlacedBatch:
         return replace(self, times_ms=[time_ms] * count, lanes=[AFTER_TIMERS] * count, offsets=[0] * count, paths=paths)
 
     def _sorted_by(self, ranks: list[Any]) -> "PlacedBatch":
-        positions = list(range(len(ranks)))
-        order = sorted(positions, key=ranks.__getitem__)
-        return self if order == positions else self.select(order)
+        order = sorted(as_it_is := counted(0, len(ranks)), key=ranks.__getitem__)
+        return self if order == as_it_is else self.select(order)
 
     def _columns(self) -> tuple[Any, ...]:
         return self.times_ms, self.lanes, self.offsets, self.paths, self.inlets, self.keys, self.chunks
@@ -179,5 +179,5 @@ def _merging(runs: Sequence[PlacedBatch]) -> Ordering:
         by_lane = sorted(runs, key=lambda run: run.lanes[0])
         if all(one.lanes[0] < other.lanes[0] or one.place(-1) < other.place(0) for one, other in pairwise(by_lane)):
             joined = concatenate(by_lane)
-            return Ordering(joined, sorted(range(len(joined)), key=joined.times_ms.__getitem__))
+            return Ordering(joined, sorted(counted(0, len(joined)), key=joined.times_ms.__getitem__))
     return Ordering(concatenate(runs).sorted(), None)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from itertools import compress, pairwise
 from operator import not_
 
+from headrace.counting import counted
 from headrace.runtime.dataflow.batch import Ordering, PlacedBatch, empty_batch
 from headrace.runtime.dataflow.hashing import SlotsByKey
 from headrace.runtime.layout import Shuffle
@@ -23,7 +24,7 @@ class Dealer:
         if not (self.spreads and rows.batch):
             return [rows.applied()] * self._count
         batch, in_order = (rows.applied(), None) if self._keyed_inlets else rows
-        positions, slots = in_order or range(len(batch)), self._slots.of_each(batch.keys)
+        positions, slots = in_order or counted(0, len(batch)), self._slots.of_each(batch.keys)
         order, for_all = sorted(positions, key=slots.__getitem__), []
         if self._keyed_inlets:
             is_keyed = list(map(self._keyed_inlets.__contains__, batch.inlets))

@@ -7,6 +7,7 @@ from operator import add, eq, lt
 from typing import Any
 
 from headrace.codegen.task import Chunk, Origin, Output
+from headrace.counting import counted
 from headrace.rows import AFTER_TIMERS, Key, Row
 from headrace.runtime.dataflow.batch import PlacedBatch
 from headrace.runtime.dataflow.columns import are_all, is_constant
@@ -64,7 +65,7 @@ class Results:
         origins: list[Any] = self.origins
         batch = self.batch
         if self._has_no_timer():
-            is_one_each = len(origins) == len(batch) and origins == list(range(len(batch)))
+            is_one_each = len(origins) == len(batch) and origins == counted(0, len(batch))
             causes = batch if is_one_each else batch.select(origins)
             if is_one_each or all(map(lt, origins, origins[1:])):
                 # No cause has two chunks, so its own place and path order them.
