@@ -31,8 +31,9 @@ def plan_of(topology, off=(), keyed=False):
 
 
 def fired(plan):
-    pipelines = [one for stage in plan.stages for one in physical_stage(plan, stage).pipelines.values()]
-    return {rule for pipeline in pipelines for rule in pipeline.rules}
+    stages = [physical_stage(plan, stage) for stage in plan.stages]
+    rules = {rule for stage in stages for pipeline in stage.pipelines.values() for rule in pipeline.rules}
+    return rules | {"one-row-table" for stage in stages if stage.one_row_tables}
 
 
 def run(plan, events, end_ms):

@@ -71,6 +71,11 @@ EXAMPLES = {
     "left outer join B#window.unique:time(k, 50) as b on a.k == b.k where a.v > 1",
     "remember-totals": f"{TABLE} insert into Out select a.k, count() as n, sum(t.v) as s, max(t.v) + a.v as m "
     "from A as a left outer join T as t on a.k == t.k having n != 2",
+    "one-row-table": "@PrimaryKey('k') create table T (k string, v int);"
+    "from B[v != 8] select k, v update or insert into T on T.k == k;"
+    "from B[v == 8] select k delete T on T.k == k;"
+    "from A[v == 1] select k update T set T.v = T.v + 1 on T.k == k;"
+    f"insert into Out {PAIRS} from A as a left outer join T as b on a.k == b.k",
 }
 
 

@@ -8,6 +8,7 @@ from headrace.codegen.indexes import search_text, sought_text
 from headrace.codegen.module import Code
 from headrace.operators.tables.external import LinkedTable
 from headrace.operators.tables.memo import Memo
+from headrace.operators.tables.one_row import OneRowTable
 from headrace.operators.tables.stored import StoredTable, index_name
 from headrace.plan.expressions import Expr, Type, conjuncts
 from headrace.plan.model import Action
@@ -32,9 +33,8 @@ class Tables:
                 self._opened[name] = LinkedTable(table, context.host.external(table))
             else:
                 binding = context.bind_operator(name, "table")
-                self._opened[name] = stored = StoredTable(
-                    table, binding.context, context.host.store, not self._read_only
-                )
+                kind = OneRowTable if name in context.physical.one_row_tables else StoredTable
+                self._opened[name] = stored = kind(table, binding.context, context.host.store, not self._read_only)
                 if table.ttl_ms is not None:
                     context.tick_silently(binding, stored)
         return self._opened[name]

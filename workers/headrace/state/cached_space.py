@@ -84,6 +84,11 @@ class CachedSpace:
         absent = list(filterfalse(self.read.__contains__, addresses))
         return list(self._evictions.among(absent)) if self._evictions else absent
 
+    def swap(self, address: Hashable, entry: Any) -> None:
+        self.read[address] = entry
+        if address in self.edit:
+            self.edit[address] = entry
+
     def delete(self, address: Hashable) -> None:
         if address not in self._sizes and (self.complete or not self.may_be_stored(address)):
             # It was never stored, so the commit need not hear of it.

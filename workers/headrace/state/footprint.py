@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from sys import getsizeof
 from typing import Any, Final
 
-from headrace.state.packing import pack
+from headrace.state.packing import pack, unpacked
 
 # An entry's place in two dicts, which keep room to grow, and its size as an int.
 _BOOKKEEPING_BYTES: Final = 220
@@ -31,6 +31,8 @@ class Footprint:
 
     def sample(self, address: Hashable, entry: Any, entries_seen: int) -> None:
         """Learn from one entry. Samples come often at first, and then once in about a thousand entries."""
+        # A packed entry may be unpacked at any time, so there must be room for that.
+        entry = unpacked(entry)
         self.next_sample = entries_seen + min(entries_seen, _LONGEST_GAP)
         self._samples = self._samples * _DECAY + 1
         self._address_bytes = self._address_bytes * _DECAY + _deep_size(address)

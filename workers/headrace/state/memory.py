@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
-from headrace.state.packing import pack, unpack
+from headrace.state.packing import pack, unpack, unpacked
 from headrace.state.store import Space
 
 
@@ -37,6 +37,11 @@ class MemorySpace:
         self.edit = _Editable()
         self.edit.empty = empty
         self.edit.entries = self.read
+
+    def swap(self, address: Hashable, entry: Any) -> None:
+        self.read[address] = entry
+        if address in self.edit:
+            self.edit[address] = entry
 
     def delete(self, address: Hashable) -> None:
         self.read.pop(address, None)
@@ -79,7 +84,10 @@ class MemoryStore:
     def contents(self) -> dict[str, dict[Any, Any]]:
         """The entries that are not empty, by space and address."""
         self.sweep()
-        spaces = self._unclaimed | {name: dict(space.read) for name, space in self._spaces.items()}
+        spaces = self._unclaimed | {
+            name: {address: unpacked(entry) for address, entry in space.read.items()}
+            for name, space in self._spaces.items()
+        }
         return {name: entries for name, entries in spaces.items() if entries}
 
     def entry_count(self) -> int:

@@ -1,6 +1,6 @@
 """Plain data as msgpack, including the values that msgpack alone refuses."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, Final
 
 from msgspec import Struct, msgpack, structs
@@ -32,7 +32,8 @@ def _to_extension(value: Any) -> Any:
     raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
 
 
-_encode: Final = msgpack.Encoder(enc_hook=_to_extension).encode
+_encoder: Final = msgpack.Encoder(enc_hook=_to_extension)
+_encode, _encode_into = _encoder.encode, _encoder.encode_into
 unpack: Final = msgpack.Decoder(ext_hook=_from_extension).decode
 
 
@@ -44,12 +45,32 @@ def pack(value: Any) -> bytes:
         return _encode(_extended(value))
 
 
+def pack_into(value: Any, buffer: bytearray) -> None:
+    """`pack`, in place of what the buffer holds."""
+    try:
+        _encode_into(value, buffer)
+    except (OverflowError, UnicodeEncodeError):
+        buffer[:] = pack(value)
+
+
 def pack_each(values: Collection[Any]) -> list[bytes]:
     """`pack` for many values, without a Python call for each."""
     try:
         return list(map(_encode, values))
     except (OverflowError, UnicodeEncodeError):
         return list(map(pack, values))
+
+
+def pack_entries(entries: Collection[Any]) -> Iterable[bytes | bytearray]:
+    """`pack_each` for a space's entries, some of which may be packed already."""
+    if bytearray not in map(type, entries):
+        return pack_each(entries)
+    return [entry if type(entry) is bytearray else pack(entry) for entry in entries]
+
+
+def unpacked(entry: Any) -> Any:
+    """A space's entry as plain data."""
+    return unpack(entry) if type(entry) is bytearray else entry
 
 
 def pack_items(values: list[Any]) -> bytes:

@@ -23,7 +23,7 @@ from typing import Any, Final, Protocol
 from msgspec import Raw, msgpack
 
 from headrace.state.errors import CorruptState
-from headrace.state.packing import hashable, pack, pack_each, unpack
+from headrace.state.packing import hashable, pack, pack_each, pack_entries, unpack
 
 CHECKPOINT: Final = b"checkpoint"
 # Lists the entries in parts, so that one can be deleted or shrunk without reading it first.
@@ -144,11 +144,11 @@ class Writer:
                 header
                 + (_ADDRESSED + _ARRAY_OF_TWO + address if len(address) > LONGEST_ADDRESS_BYTES else _PLAIN)
                 + one
-                for address, one in zip(addresses, pack_each(entries.values()), strict=True)
+                for address, one in zip(addresses, pack_entries(entries.values()), strict=True)
             ]
         else:
             keys, header = [prefix + one for one in addresses], header + _PLAIN
-            values = [header + one for one in pack_each(entries.values())]
+            values = [header + one for one in pack_entries(entries.values())]
         sizes = list(map(len, values))
         if any(key.startswith(prefix) for key in self._large) or max(sizes, default=0) > PART_BYTES:
             values = list(map(self._cut_up, keys, values))

@@ -25,6 +25,10 @@ class Revised:
         return self.empty()
 
 
+class Entries(Protocol):
+    def __getitem__(self, address: Any, /) -> Any: ...
+
+
 class Space(Protocol):
     """The entries of one name. Indexing either view is one dict look-up when the entry is at hand.
 
@@ -40,6 +44,12 @@ class Space(Protocol):
         """`edit[address]` is the entry to change in place, made if need be. It counts as changed.
 
         It stays valid until the task returns to its caller. An entry that is left equal to an empty one is deleted.
+        """
+
+    def swap(self, address: Hashable, entry: Any) -> None:
+        """Put this in place of an entry that one of the views has just given. That counts as no change.
+
+        It may be a `bytearray` that holds the entry packed, which both views then give as it is.
         """
 
     def delete(self, address: Hashable) -> None:

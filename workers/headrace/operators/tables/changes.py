@@ -21,7 +21,8 @@ from headrace.operators.contracts import Context, Window
 from headrace.plan.catalog import BoundWindow, Catalog, Entry
 from headrace.plan.expressions import Column, Constant, Expr, Type
 from headrace.rows import CURRENT, WHOLE, Event, Key, Row
-from headrace.state.packing import pack, unpack
+from headrace.state.packed import PackedSpace
+from headrace.state.packing import pack, pack_into, unpack, unpacked
 from headrace.state.store import Space
 
 NAME: Final = "debezium changes"
@@ -55,15 +56,15 @@ class Changes(Window):
         self._reject, self._prefetch = context.reject, context.prefetch
         self._primary_key, self._large, self._width = primary_key, large, width
         self._name_of, self._large_of = itemgetter(*primary_key), _tuple_getter(large)
-        self._histories = context.space("histories", lambda: [NEVER, NEVER, DELETED, False, None, None])
+        self._histories = PackedSpace(context.space("histories", lambda: [NEVER, NEVER, DELETED, False, None, None]))
         self._moves = context.space("moves", list)
         # Its one entry holds the version of the last truncate. Every change is compared with that, so a copy is kept.
         self._truncates = context.space("truncates", lambda: [NEVER])
-        self._edit = self._histories.edit
+        self._edit, self._edit_held = self._histories.edit, self._histories.held.edit
         self._truncated: int = self._truncates.read[WHOLE][0]
 
     def wanted(self, rows: Sequence[Row]) -> Iterable[tuple[Space, Iterable[Hashable]]]:
-        return [(self._histories, map(self._name_of, rows))]
+        return [(self._histories.held, map(self._name_of, rows))]
 
     def push(self, key: Key, rows: Sequence[Row], now: int) -> Iterable[Iterable[Event]]:
         events: list[Event] = []
@@ -77,12 +78,17 @@ class Changes(Window):
 
     def pass_one(self, key: Key, row: Row) -> Row | None:
         """The usual change: it is new, and has all its values."""
-        if (version := row[-2]).__class__ is not int:
-            return self._pass_other(row, version) if version.__class__ is list else None
-        history = self._edit[self._name_of(row)]
+        if type(version := row[self._width]) is not int:
+            return self._pass_other(row, version) if type(version) is list else None
+        held = self._edit_held[name := self._name_of(row)]
+        history = unpack(held) if (is_packed := type(held) is bytearray) else held
         if version <= history[CHANGED] or version < self._truncated:
             return None
-        history[:] = version, history[SNAPSHOT], LIVE, False, pack(self._large_of(row)), None
+        history = version, history[SNAPSHOT], LIVE, False, pack(self._large_of(row)), None
+        if is_packed:
+            pack_into(history, held)
+        else:
+            self._histories.put_packed(name, history)
         return row
 
     def _pass_other(self, row: Row, change: list[Any]) -> Row | None:
@@ -90,13 +96,13 @@ class Changes(Window):
         op, version = change[:2]
         if op not in "rd" or version is None or any(change[2:]) or version < self._truncated:
             return None
-        history = self._edit[self._name_of(row)]
-        if version <= history[CHANGED] or version <= history[SNAPSHOT]:
+        changed, snapshot = unpacked(self._edit_held[name := self._name_of(row)])[:FATE]
+        if version <= changed or version <= snapshot:
             return None
         if op == "d":
-            history[:] = version, history[SNAPSHOT], DELETED, True, None, None, history[CHANGED]
+            self._histories.put_packed(name, (version, snapshot, DELETED, True, None, None, changed))
             return (*row[:-2], None, row[-1])
-        history[SNAPSHOT:] = version, LIVE, False, pack(self._large_of(row)), None
+        self._histories.put_packed(name, (changed, version, LIVE, False, pack(self._large_of(row)), None))
         return row
 
     def _apply(self, values: Row, change: Any) -> Iterable[Write]:
@@ -209,7 +215,7 @@ class Changes(Window):
         # Sorted, since their order in the store depends on what is cached.
         names = sorted(self._histories.addresses())
         for start in range(0, len(names), _LOADED_TOGETHER):
-            self._prefetch([(self._histories, some := names[start : start + _LOADED_TOGETHER])])
+            self._prefetch([(self._histories.held, some := names[start : start + _LOADED_TOGETHER])])
             for name in some:
                 changed, snapshot, fate = self._histories.read[name][:TOMBSTONE_DUE]
                 if max(changed, snapshot) < end:

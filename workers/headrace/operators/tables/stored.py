@@ -13,7 +13,7 @@ from headrace.operators.tables.indexes import HashIndex, Index, RangeIndex, Span
 from headrace.operators.tables.memo import Memo
 from headrace.plan.model import Table
 from headrace.rows import Key, Row
-from headrace.state.store import Space, Store
+from headrace.state.store import Entries, Space, Store
 
 # A key's entry is the root of a Map from name to row, then these. A row's name is its primary key, or else its number.
 # A stored row is its fields, its ticket of the time-to-live or None, and its number.
@@ -48,9 +48,11 @@ class StoredTable(Operator):
         self._indexes: dict[str, Index] = {}
         self._expiry = None if table.ttl_ms is None else Expiry(self._pages, table.ttl_ms, context.schedule)
         self.space = context.space("rows", lambda: [{}, None, 0, {}, None])
+        self._read: Entries = self.space.read
+        self._edit: Entries = self.space.edit
 
     def scan(self, key: Key) -> Iterable[Row]:
-        root = self.space.read[key]
+        root = self._read[key]
         if root[SPILL] is None:
             rows: Iterable[Row] = root[INLINE].values()
             return rows
@@ -64,16 +66,16 @@ class StoredTable(Operator):
 
     def get(self, key: Key, name: Any) -> Sequence[Row]:
         """The row with this primary key, if any."""
-        row = self._rows.get(key, self.space.read[key], name)
+        row = self._rows.get(key, self._read[key], name)
         return () if row is None else (row,)
 
     def search(self, key: Key, index: str, value: Any) -> Iterable[Row]:
         """At least the rows that the index has for the value."""
-        root = self.space.read[key]
+        root = self._read[key]
         if index not in root[INDEXES]:
             if Map.count(root) <= SCANNED_ROWS or not self._builds_indexes:
                 return self.scan(key)
-            root = self.space.edit[key]
+            root = self._edit[key]
             root[INDEXES][index] = self._index(index).new()
             for name, row in self._rows.items(key, root):
                 self._index(index).add(key, root[INDEXES][index], row, name)
@@ -81,14 +83,14 @@ class StoredTable(Operator):
 
     def wanted(self, key: Key, names: Iterable[Any]) -> tuple[Space, list[Any]]:
         """The entries that `get` will read for these names."""
-        return self._rows.wanted(key, self.space.read[key], names)
+        return self._rows.wanted(key, self._read[key], names)
 
     def insert(self, key: Key, row: Row, now: int) -> int:
         """Gives the row's number."""
         check_primary_key(self._table, row)
         if self._other_unique or (self._primary and self.get(key, self._primary(row))):
             self._check_unique(key, (), [row])
-        root = self.space.edit[key]
+        root = self._edit[key]
         number: int = root[NEXT_NUMBER]
         root[NEXT_NUMBER] = number + 1
         self._write(key, root, None, (*row[: self._width], None, number), now)
@@ -96,7 +98,7 @@ class StoredTable(Operator):
 
     def put(self, key: Key, row: Row, now: int) -> None:
         """Insert the row, or replace the one with its primary key. The table has no other unique index."""
-        root, name = self.space.edit[key], self._primary(row)  # type: ignore[misc]
+        root, name = self._edit[key], self._primary(row)  # type: ignore[misc]
         if (old := root[INLINE].get(name)) and not (self._expiry or root[INDEXES] or self.watchers):
             root[INLINE][name] = new = (*row[: self._width], None, old[NUMBER])
             for memo in self.memos:
@@ -111,11 +113,11 @@ class StoredTable(Operator):
         if len(changes) == 1 and not self._other_unique:
             ((old, new),) = changes
             if not self._primary or self._primary(old) == self._primary(new):
-                self._write(key, self.space.edit[key], old, (*new[: self._width], old[TICKET], old[NUMBER]), now)
+                self._write(key, self._edit[key], old, (*new[: self._width], old[TICKET], old[NUMBER]), now)
                 return
         olds, news = zip(*changes, strict=True)
         self._check_unique(key, olds, news)
-        root = self.space.edit[key]
+        root = self._edit[key]
         renamed = {old[NUMBER] for old, new in changes if self._primary and self._primary(old) != self._primary(new)}
         # Names may pass from one row to another, so all are given up before any is taken.
         for old in olds if renamed else ():
@@ -129,13 +131,13 @@ class StoredTable(Operator):
                 self._write(key, root, old, (*new[: self._width], old[TICKET], old[NUMBER]), now)
 
     def delete(self, key: Key, rows: Sequence[Row]) -> None:
-        root = self.space.edit[key]
+        root = self._edit[key]
         for row in rows:
             self._remove(key, root, row)
         self._tidy(root)
 
     def tick(self, key: Key, now: int) -> Iterable[Any]:
-        root = self.space.edit[key]
+        root = self._edit[key]
         if self._expiry and root[EXPIRY]:
             for name in self._expiry.due(key, root[EXPIRY], now):
                 self._unlink(key, root, self._rows.remove(key, root, name))

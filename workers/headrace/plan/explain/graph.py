@@ -8,7 +8,7 @@ from headrace.plan.distribute import traits
 from headrace.plan.explain import physical_words, views, words
 from headrace.plan.expressions import Column, Expr, walk
 from headrace.plan.model import Aggregation, Located, Node, Partition, Query, Stream, Topology
-from headrace.plan.physical.rules import FUSE_QUERIES, physical_stage
+from headrace.plan.physical.rules import FUSE_QUERIES, ONE_ROW_TABLE, physical_stage
 from headrace.plan.stages import Inlet, Plan, Stage
 from headrace.plan.views.circuit import View
 from headrace.plan.views.outputs import joined_table
@@ -166,7 +166,7 @@ def _facts(plan: Plan, stage: Stage, prefix: str, shuffle_topics: Callable[[Stag
         {name: plan.state_names[name] for name in owners if name in plan.state_names},
         [Growth(*growth) for growth in growths],
         physical.uses_time,
-        [FUSE_QUERIES] * physical.fuses_queries,
+        [FUSE_QUERIES] * physical.fuses_queries + [ONE_ROW_TABLE] * bool(physical.one_row_tables),
     )
 
 

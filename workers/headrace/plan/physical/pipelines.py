@@ -102,6 +102,8 @@ class PhysicalStage:
     cyclic: frozenset[str] = frozenset()
     # The queries that a row passes through become one loop body.
     fuses_queries: bool = True
+    # The tables that have one row for each of the stage's keys.
+    one_row_tables: frozenset[str] = frozenset()
 
     def __iter__(self) -> Iterator[Operator]:
         yield from self.shared.values()

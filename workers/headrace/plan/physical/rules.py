@@ -25,6 +25,7 @@ FILTER_AT_SOURCE: Final = "filter-at-source"
 TOP_AT_SOURCE: Final = "top-at-source"
 SHARE_SHUFFLE: Final = "share-shuffle"
 ONE_ROW_WINDOW: Final = "one-row-window"
+ONE_ROW_TABLE: Final = "one-row-table"
 SKIP_KEY_EQUALITY: Final = "skip-key-equality"
 SINGLE_RESULT: Final = "single-result"
 REMEMBER_TOTALS: Final = "remember-totals"
@@ -47,6 +48,7 @@ RULES: Final = (
     SKIP_KEY_EQUALITY,
     SINGLE_RESULT,
     REMEMBER_TOTALS,
+    ONE_ROW_TABLE,
     FUSE_SCATTER_GATHER,
     FOLD_JSON_PATHS,
     FUSE_QUERIES,
@@ -80,7 +82,9 @@ def _planned(plan: Plan, stage: Stage) -> PhysicalStage:
     for name, operator in shared.items():
         if isinstance(operator, op.Window) and ONE_ROW_WINDOW not in off:
             shared[name] = replace(operator, only_row_of=rewrites.only_row_of(operator, stage.shared_keys.get(name)))
-    return replace(lowered, pipelines=pipelines, shared=shared, fuses_queries=FUSE_QUERIES not in off)
+    tables = frozenset(() if ONE_ROW_TABLE in off else searches.one_row_tables(topology, stage))
+    fuses = FUSE_QUERIES not in off
+    return replace(lowered, pipelines=pipelines, shared=shared, fuses_queries=fuses, one_row_tables=tables)
 
 
 def on_demand_pipeline(name: str, request: model.OnDemand) -> Pipeline:

@@ -1,17 +1,23 @@
 """The rules that make a join's or a table action's search cheaper."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from typing import Final
 
 from headrace.plan.coercion import is_number
 from headrace.plan.expressions import Column, Comparison, Expr, Logical, Timestamp, Type, conjuncts, walk
 from headrace.plan.model import Topology
 from headrace.plan.physical import operators as op
-from headrace.plan.physical.access import PrimaryKey, table_access, window_access
+from headrace.plan.physical.access import FIELD, PrimaryKey, table_access, window_access
 from headrace.plan.physical.conditions import equalities, of_side, of_table, on_one_row
 from headrace.plan.physical.coverage import UNORDERED
 from headrace.plan.physical.pipelines import Pipeline
 from headrace.plan.stages import Stage
+from headrace.plan.views.terms import is_scalar
+
+# No two values of these types have one key.
+_OWN_KEYS: Final = (Type.STRING, Type.INT, Type.LONG)
 
 
 def use_indexes(topology: Topology, stage: Stage, pipeline: Pipeline) -> Pipeline:
@@ -99,6 +105,17 @@ def _has_one_match(pipeline: Pipeline, side: int) -> bool:
     return bool(window and window.only_row_of) or (
         isinstance(first, op.Lookup) and isinstance(first.access, PrimaryKey)
     )
+
+
+def one_row_tables(topology: Topology, stage: Stage) -> Iterator[str]:
+    """The stored tables of plain values that are split by their primary key, and have no other key nor a lifetime."""
+    for name, key in stage.shared_keys.items() if stage.mode == "keyed" else ():
+        table = topology.tables.get(name)
+        if not table or table.external is not None or table.replicated or table.ttl_ms is not None:
+            continue
+        is_primary = isinstance(key, FIELD) and table.unique == ((key.index,),) and key.type in _OWN_KEYS
+        if is_primary and all(is_scalar(field.type) for field in table.fields):
+            yield name
 
 
 def _apart_by(topology: Topology, stage: Stage, pipeline: Pipeline, side: int) -> Expr | None:
