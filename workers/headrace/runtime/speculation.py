@@ -96,12 +96,14 @@ class Speculation:
         while behind := self._note_reads(session):
             if abs(self._clock_ms() - began_ms) > _PATIENCE_MS or session.held_bytes > most_bytes:
                 self._give_up(f"{behind[0].partition[0]} partition {behind[0].partition[1]} has not caught up")
-            session.intake.pause_all_but(behind)
-            if not session.intake.read(_READ_MS):
+            session.intake.resume(behind)
+            if session.intake.read(_READ_MS):
+                if not session.is_full:
+                    self.run(session, session.fed_slots(may_run_ahead=True))
+            else:
+                # A partition may be behind because it has nothing more.
                 session.heartbeat()
                 session.probe(everything=False)
-            elif not session.is_full:
-                self.run(session, session.fed_slots(may_run_ahead=True))
         self._last_commit_records = _uncommitted_records(_keyed_sources(session))
 
     def _time_of(self, now_ms: int, slot: OwnedSlot) -> tuple[Place, int | None]:

@@ -104,9 +104,9 @@ class Intake:
         }
         self._pause_only(ahead)
 
-    def pause_all_but(self, inputs: Iterable[Input]) -> None:
-        """Until the next `pause_those_ahead`."""
-        self._pause_only(self._inputs.keys() - {one.partition for one in inputs})
+    def resume(self, inputs: Iterable[Input]) -> None:
+        """For one more read, whatever they hold."""
+        self._pause_only(self.paused - {one.partition for one in inputs})
 
     def close(self) -> None:
         with suppress(Outage):
