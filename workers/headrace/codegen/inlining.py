@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import dropwhile, pairwise
 
-from headrace.codegen.statements import Block, Function, HandOver, Increment, Statement, flattened
+from headrace.codegen.late_rows import with_late_rows
+from headrace.codegen.statements import Block, Function, HandOver, Increment, Statement, flattened, is_other_branch
 
 # Python limits the nesting of blocks, and a stream with several writers would be copied after each.
 _DEEPEST = 12
@@ -24,14 +25,14 @@ class Inliner:
         self.tallies: dict[str, list[str]] = {}
 
     def fuse(self, loop_body: list[Statement]) -> list[Statement]:
-        return self._tallied(self._inline(loop_body, ends_row=True, depth=0))
+        return self._tallied(with_late_rows(self._inline(loop_body, ends_row=True, depth=0)))
 
     def _inline(self, body: list[Statement], ends_row: bool, depth: int) -> list[Statement]:
         fused: list[Statement] = []
         for place, statement in enumerate(body):
-            after = next(dropwhile(_is_other_branch, body[place + 1 :]), None)
+            after = next(dropwhile(is_other_branch, body[place + 1 :]), None)
             is_last = after == "continue" or (after is None and ends_row)
-            if isinstance(statement, Block) and (statement.header.startswith("if ") or _is_other_branch(statement)):
+            if isinstance(statement, Block) and (statement.header.startswith("if ") or is_other_branch(statement)):
                 fused.append(Block(statement.header, self._inline(statement.body, is_last, depth + 1)))
             elif isinstance(statement, HandOver) and is_last and (callee := self._callee(statement, depth)):
                 fused += [f"# {callee.about}"] * bool(callee.about)
@@ -79,10 +80,6 @@ class Inliner:
             else:
                 tallied.append(statement)
         return tallied
-
-
-def _is_other_branch(statement: Statement) -> bool:
-    return isinstance(statement, Block) and (statement.header == "else" or statement.header.startswith("elif "))
 
 
 def _depth(body: list[Statement]) -> int:

@@ -82,6 +82,10 @@ def flattened(body: list[Statement]) -> Iterator[Statement]:
             yield from flattened(statement.body)
 
 
+def is_other_branch(statement: Statement) -> bool:
+    return isinstance(statement, Block) and (statement.header == "else" or statement.header.startswith("elif "))
+
+
 def _lines(body: list[Statement], indent: str) -> Iterator[str]:
     for statement in body:
         if isinstance(statement, Block):
