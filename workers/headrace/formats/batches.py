@@ -19,7 +19,7 @@ def read(records):
     for record in records:
         data = record.value()
         try:
-            if len(data) > {max_bytes}:
+            if (end := len(data)) > {max_bytes}:
                 raise ValueError
 {statements}
             rows.append(({values}, {time}))
@@ -47,7 +47,7 @@ _WARY_BATCHES: Final = 30
 
 
 def batch_loop(statements: list[str], values: list[str], names: dict[str, Any], batching: Batching) -> DecodeBatch:
-    """`statements` read the bytes in `data`, and raise for a record that the long way must judge.
+    """`statements` read the `end` bytes in `data`, and raise for a record that the long way must judge.
 
     `values` is the text for each field after them, and `names` has the objects that either refers to.
     """

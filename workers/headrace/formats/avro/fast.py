@@ -87,5 +87,5 @@ def flat_reader(record: Any, fields: Sequence[Field], header: bytes, batching: B
             lines += [f"elif branch == {None if null is None else 2 * null}: {target} = None", "else: raise ValueError"]
         else:
             lines += read
-    lines.append("if at != len(data): raise ValueError")
+    lines.append("if at != end: raise ValueError")
     return batch_loop(lines, [f"f{i}" for i in range(len(fields))], {**_NAMES, "header": header}, batching)

@@ -58,10 +58,22 @@ def is_small_and_flat(message: Any) -> bool:
 
 def statements(message: Any, start: int, variables: Mapping[str, str]) -> list[str]:
     """They read the message at `start` in `data`, and leave the fields that `variables` names in those."""
-    lines = [f"at = {start}; end = len(data)"]
+    lines: list[str] = []
     for own in sorted(message.fields, key=lambda own: own.number):
         (wire_type, read), variable = _READ[own.type], variables.get(own.name, "unread")
-        lines.append(f"if at < end and data[at] == {own.number << 3 | wire_type}:")
-        lines.append(indent(read.format(variable), "    "))
-        lines.append(f"else: {variable} = {None if own.has_presence else own.default_value!r}")
-    return [*lines, "if at != end: raise ValueError"]
+        tag, read = own.number << 3 | wire_type, read.format(variable)
+        absent = f"{variable} = {None if own.has_presence else own.default_value!r}"
+        if lines:
+            lines += [f"if at < end and data[at] == {tag}:", indent(read, "    "), f"else: {absent}"]
+            continue
+        # Where the first field lies is known, which saves the sums.
+        read = f"at = {start}\n{read}"
+        if own.type == Described.TYPE_STRING:
+            is_short = f"(at := data[{start + 1}] + {start + 2}) < {start + 2 + 128}"
+            read = f"if {is_short}: {variable} = data[{start + 2}:at].decode()\nelse:\n{indent(read, '    ')}"
+        lines += [
+            f"if end > {start} and data[{start}] == {tag}:",
+            indent(read, "    "),
+            f"else: at = {start}; {absent}",
+        ]
+    return [*(lines or [f"at = {start}"]), "if at != end: raise ValueError"]
