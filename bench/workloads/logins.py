@@ -72,10 +72,10 @@ def _protobuf(data: Data) -> bytes:
 
 
 KEYED: Final = Workload(
-    "logins", "Login alert, keyed", TOPOLOGIES / "logins.sql", ("Logins",), logins, alerts, 1_500_000, 100_000
+    "logins", "Login alert, keyed", TOPOLOGIES / "logins.sql", ("Logins",), logins, alerts, 3_000_000, 100_000
 )
 MAP: Final = replace(
-    KEYED, name="map", title="Map every event", topology=TOPOLOGIES / "map.sql", oracle=outcomes, events=960_000
+    KEYED, name="map", title="Map every event", topology=TOPOLOGIES / "map.sql", oracle=outcomes, events=1_920_000
 )
 UNKEYED: Final = replace(
     KEYED,
@@ -83,7 +83,7 @@ UNKEYED: Final = replace(
     title="Login alert, unkeyed",
     topology=TOPOLOGIES / "unkeyed.sql",
     generate=partial(logins, keyed=False),
-    events=720_000,
+    events=1_440_000,
     short_events=120_000,
     repartitions=True,
 )
@@ -92,7 +92,7 @@ AVRO: Final = replace(
     name="avro",
     title="Login alert, Avro input",
     topology=TOPOLOGIES / "avro.sql",
-    events=1_200_000,
+    events=2_400_000,
     short_events=80_000,
     encode=_avro,
     variables={"SCHEMA": _AVRO_SCHEMA},

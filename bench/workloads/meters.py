@@ -42,7 +42,7 @@ TUMBLING: Final = Workload(
     ("Readings",),
     readings,
     totals,
-    900_000,
+    1_800_000,
     40_000,
     compares_key_and_time=False,
 )

@@ -28,4 +28,4 @@ def pairs(events: Iterable[Event]) -> Iterator[Result]:
             yield room, time_ms, reading | other[1]
 
 
-JOIN: Final = Workload("rooms", "Room join", TOPOLOGIES / "rooms.sql", (*_OTHER,), readings, pairs, 360_000, 45_000)
+JOIN: Final = Workload("rooms", "Room join", TOPOLOGIES / "rooms.sql", (*_OTHER,), readings, pairs, 720_000, 45_000)

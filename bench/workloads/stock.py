@@ -44,7 +44,7 @@ RESULT_SET: Final = Workload(
     ("StockCounts", "Enquiries"),
     traffic,
     availability,
-    540_000,
+    1_080_000,
     55_000,
     warm_events=10_000,
 )
