@@ -3,34 +3,51 @@
 import ast
 import re
 from collections.abc import Sequence
+from typing import Final
 
 from headrace.codegen.statements import Block, Increment, Statement, is_other_branch
 
-_HANDED_OVER = "row = out"
+_HANDED_OVER: Final = "row = out"
+_IN_THE_WAY: Final = re.compile(r"\b(row|out|continue|return)\b")
+_SAMPLING: Final = re.compile(r"\w+\(\(out,\)\)")
 
 
 def with_late_rows(body: list[Statement]) -> list[Statement]:
     body = [Block(one.header, with_late_rows(one.body)) if isinstance(one, Block) else one for one in body]
+    # No rewrite reaches into another, since they use the same variables.
+    rewritten_from = len(body)
     for handed in reversed([at for at, statement in enumerate(body) if statement == _HANDED_OVER]):
-        built = next((at for at in reversed(range(handed)) if not _is_beside_rows(body[at])), None)
-        tested = next((at for at in range(handed + 1, len(body)) if not _is_beside_rows(body[at])), None)
+        before = (at for at in reversed(range(handed)) if not (_is_beside_rows(body[at]) or _samples(body[at])))
+        built = next(before, None)
+        tested = next((at for at in range(handed + 1, rewritten_from) if not _is_beside_rows(body[at])), None)
         if built is None or tested is None or any(map(is_other_branch, body[tested + 1 : tested + 2])):
             continue
         if parts := _rewritten(body[built], body[tested]):
-            computing, test, building = parts
-            between = [*body[built + 1 : handed], *body[handed + 1 : tested]]
-            body[built : tested + 1] = [*computing, *between, test, building]
+            computing, test, row = parts
+            between = [
+                Block(one.header, [f"out = {row}", *one.body]) if isinstance(one, Block) else one
+                for one in [*body[built + 1 : handed], *body[handed + 1 : tested]]
+            ]
+            body[built : tested + 1] = [*computing, *between, test, f"row = {row}"]
+            rewritten_from = built
     return body
 
 
 def _is_beside_rows(statement: Statement) -> bool:
     if isinstance(statement, str):
-        return statement.startswith("#") or not re.search(r"\b(row|out|continue|return)\b", statement)
+        return statement.startswith("#") or not _IN_THE_WAY.search(statement)
     return isinstance(statement, Increment) and statement.amount == "1"
 
 
+def _samples(statement: Statement) -> bool:
+    """Whether it only shows the row to the console, if a flag is set."""
+    if not (isinstance(statement, Block) and re.fullmatch(r"if \w+", statement.header)):
+        return False
+    return _is_beside_rows(statement.header) and all(_SAMPLING.fullmatch(str(one)) for one in statement.body)
+
+
 def _rewritten(built: Statement, tested: Statement) -> tuple[list[str], Block, str] | None:
-    """The statements that compute the row's values, the filter on those, and the statement that builds the row."""
+    """The statements that compute the row's values, the filter on those, and the text that builds the row of them."""
     is_filter = isinstance(tested, Block) and tested.header.startswith("if ") and tested.body == ["continue"]
     if not (isinstance(built, str) and built.startswith("out = (") and isinstance(tested, Block) and is_filter):
         return None
@@ -43,8 +60,7 @@ def _rewritten(built: Statement, tested: Statement) -> tuple[list[str], Block, s
     computing = [f"{ast.unparse(name)} = ({ast.unparse(item)})" for name, item in changed]
     fields = _Fields(values)
     test = ast.unparse(fields.visit(ast.parse(tested.header.removeprefix("if "), mode="eval")))
-    building = f"row = {ast.unparse(ast.Tuple(values))}"
-    return None if fields.needs_row else (computing, Block(f"if {test}", tested.body), building)
+    return None if fields.needs_row else (computing, Block(f"if {test}", tested.body), ast.unparse(ast.Tuple(values)))
 
 
 def _field_of_row(node: ast.AST) -> int | None:
