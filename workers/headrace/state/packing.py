@@ -33,31 +33,26 @@ def _to_extension(value: Any) -> Any:
 
 
 _encoder: Final = msgpack.Encoder(enc_hook=_to_extension)
-_encode, _encode_into = _encoder.encode, _encoder.encode_into
+_encode: Final = _encoder.encode
+# `(value, buffer)` packs in place of what a bytearray holds. It leaves that spoiled if it raises for an odd value.
+pack_usual_into: Final = _encoder.encode_into
+ODD_VALUE: Final = (OverflowError, UnicodeEncodeError)
 unpack: Final = msgpack.Decoder(ext_hook=_from_extension).decode
 
 
 def pack(value: Any) -> bytes:
     try:
         return _encode(value)
-    except (OverflowError, UnicodeEncodeError):
+    except ODD_VALUE:
         # One odd value in one event must not make every later commit fail.
         return _encode(_extended(value))
-
-
-def pack_into(value: Any, buffer: bytearray) -> None:
-    """`pack`, in place of what the buffer holds."""
-    try:
-        _encode_into(value, buffer)
-    except (OverflowError, UnicodeEncodeError):
-        buffer[:] = pack(value)
 
 
 def pack_each(values: Collection[Any]) -> list[bytes]:
     """`pack` for many values, without a Python call for each."""
     try:
         return list(map(_encode, values))
-    except (OverflowError, UnicodeEncodeError):
+    except ODD_VALUE:
         return list(map(pack, values))
 
 
@@ -91,7 +86,7 @@ def hashable(value: Any) -> Any:
 def _is_plain(value: Any) -> bool:
     try:
         _encode(value)
-    except (OverflowError, UnicodeEncodeError):
+    except ODD_VALUE:
         return False
     return True
 

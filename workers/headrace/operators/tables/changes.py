@@ -22,7 +22,7 @@ from headrace.plan.catalog import BoundWindow, Catalog, Entry
 from headrace.plan.expressions import Column, Constant, Expr, Type
 from headrace.rows import CURRENT, WHOLE, Event, Key, Row
 from headrace.state.packed import PackedSpace
-from headrace.state.packing import pack, pack_into, unpack, unpacked
+from headrace.state.packing import ODD_VALUE, pack, pack_usual_into, unpack, unpacked
 from headrace.state.store import Space
 
 NAME: Final = "debezium changes"
@@ -85,10 +85,13 @@ class Changes(Window):
         if version <= history[CHANGED] or version < self._truncated:
             return None
         history = version, history[SNAPSHOT], LIVE, False, pack(self._large_of(row)), None
-        if is_packed:
-            pack_into(history, held)
-        else:
+        if not is_packed:
             self._histories.put_packed(name, history)
+            return row
+        try:
+            pack_usual_into(history, held)
+        except ODD_VALUE:
+            held[:] = pack(history)
         return row
 
     def _pass_other(self, row: Row, change: list[Any]) -> Row | None:

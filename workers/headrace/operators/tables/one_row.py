@@ -9,7 +9,7 @@ from headrace.operators.tables.stored import EXPIRY, INDEXES, NEXT_NUMBER, Store
 from headrace.plan.model import Table
 from headrace.rows import Key, Row
 from headrace.state.packed import PackedSpace
-from headrace.state.packing import pack_into, unpack
+from headrace.state.packing import ODD_VALUE, pack, pack_usual_into, unpack
 from headrace.state.store import Store
 
 # One in so many look-ups of a packed row unpacks it for good, so a row that is mostly read soon is.
@@ -43,7 +43,10 @@ class OneRowTable(StoredTable):
         # The row has no ticket, and the number 0.
         root, new = self._edit_held[key], ({name: (*row[: self._width], None, 0)}, None, 1, _NO_INDEXES, None)
         if type(root) is bytearray:
-            pack_into(new, root)
+            try:
+                pack_usual_into(new, root)
+            except ODD_VALUE:
+                root[:] = pack(new)
         elif root[NEXT_NUMBER] == len(root[INLINE]) <= 1 and not (root[SPILL] or root[INDEXES] or root[EXPIRY]):
             self._packed.put_packed(key, new)
         else:
