@@ -8,9 +8,12 @@ import pytest
 
 from headrace.runtime import session, speculation, worker
 from headrace.runtime.dataflow.hashing import SlotsByKey
+from headrace.runtime.dataflow.order import AFTER_ALL
 from tests.simulation.accidents import Accidents
 from tests.simulation.cluster import APP, EPOCH_MS, Cluster
-from tests.simulation.soak import scenario_of
+from tests.simulation.programs import FIELDS
+from tests.simulation.scenario import Scenario
+from tests.simulation.seeds import seeds
 
 SOURCE = "@source(type='kafka', key='k') define stream A (k string, v long);"
 RUNNING = "from A select k, v, sum(v) as total group by k insert into Out;"
@@ -23,7 +26,7 @@ FAST_KEY = next(key for key in "abcdefgh" if SLOTS[key] == 2)
 
 @pytest.fixture
 def ahead(monkeypatch):
-    """Counts the runs that went beyond what all slots had read."""
+    """Counts the `runs` that went beyond what all slots had read, and the times that work was `undone`."""
     counts, time_of = Counter(), speculation.Speculation._time_of
 
     def counted(self, now_ms, slot):
@@ -37,6 +40,12 @@ def ahead(monkeypatch):
         sessions[self] = session
         return run(self, session, *rest)
 
+    def failed(self, error):
+        counts["undone"] += 1
+        fail(self, error)
+
+    fail = worker.Worker._fail
+    monkeypatch.setattr(worker.Worker, "_fail", failed)
     monkeypatch.setattr(speculation.Speculation, "_time_of", counted)
     monkeypatch.setattr(speculation.Speculation, "run", noted)
     monkeypatch.setattr(speculation, "_MEASURED_RECORDS", 100)
@@ -81,10 +90,6 @@ def assert_right(cluster, query, keys):
     assert not cluster.total("late_events") and not cluster.records(f"{APP}.dead-letters")
 
 
-def recoveries(cluster):
-    return sum(process.meter.recoveries for process in cluster.processes)
-
-
 @pytest.mark.parametrize("commit_ms", [5, 500])
 @pytest.mark.parametrize("query", [RUNNING, WINDOWS])
 def test_an_orderly_backlog_runs_ahead_and_is_never_done_again(ahead, query, commit_ms):
@@ -92,7 +97,7 @@ def test_an_orderly_backlog_runs_ahead_and_is_never_done_again(ahead, query, com
     cluster.add_worker()
 
     assert_right(cluster, query, keys)
-    assert ahead["runs"] > 10 and not recoveries(cluster)
+    assert ahead["runs"] > 10 and not ahead["undone"]
 
 
 @pytest.mark.parametrize("commit_ms", [5, 40, 500])
@@ -103,16 +108,16 @@ def test_a_null_key_behind_what_has_run_undoes_that_once(ahead, query, commit_ms
 
     assert_right(cluster, query, keys)
     assert ahead["runs"] > 10 and cluster.records(f"{APP}.detour")
-    assert recoveries(cluster) == 1
+    assert ahead["undone"] == 1
 
 
 @pytest.mark.parametrize("query", [RUNNING, WINDOWS])
-def test_an_event_that_waiting_would_have_put_in_order_is_not_late(ahead, query):
+def test_an_event_behind_its_watermark_undoes_what_has_run_ahead(ahead, query):
     cluster, keys = backlog(query, written_at={14_000: 25_000})
     cluster.add_worker()
 
     assert_right(cluster, query, keys)
-    assert recoveries(cluster) == 1
+    assert ahead["undone"] == 1
 
 
 def test_nothing_that_ran_ahead_of_a_stalled_partition_is_committed(ahead):
@@ -127,7 +132,7 @@ def test_nothing_that_ran_ahead_of_a_stalled_partition_is_committed(ahead):
     cluster.fetch_size = lambda partition, at_most: 0 if partition == SLOW else at_most
 
     cluster.run(5000)
-    assert recoveries(cluster) == 1 and all(row["v"] < read_to for row in cluster.rows("Out"))
+    assert ahead["undone"] == 1 and all(row["v"] < read_to for row in cluster.rows("Out"))
     cluster.fetch_size = usual
     assert_right(cluster, RUNNING, keys)
 
@@ -145,7 +150,7 @@ def test_slots_that_are_ahead_are_handed_over_with_their_work(ahead, change):
     cluster.add_worker()
 
     assert_right(cluster, RUNNING, keys)
-    assert not recoveries(cluster)
+    assert not ahead["undone"]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -158,22 +163,59 @@ def test_one_answer_on_two_workers_through_accidents(ahead, seed):
     assert_right(cluster, RUNNING, keys)
 
 
-def test_rows_that_reach_a_log_never_run_ahead(ahead):
-    cluster, _ = backlog(RUNNING + "@sink(type='log') define stream Seen (v long); from A select v insert into Seen;")
+def test_a_partition_that_ends_catches_up_while_another_stays_busy(ahead):
+    cluster, keys = backlog(RUNNING, commit_ms=20)
+    busy = cluster.broker.partition(("A", SLOTS[FAST_KEY]))
+    for v in range(EVENTS, 4 * EVENTS):
+        keys.append(FAST_KEY)
+        busy.append(FAST_KEY.encode(), json.dumps({"k": FAST_KEY, "v": v}).encode(), START_MS + v, None, None)
+    usual = cluster.fetch_size
+
+    def taking_time(partition, at_most):
+        cluster.now_ms += partition != SLOW and cluster.total("events_in")["A"] > EVENTS * 0.9
+        return usual(partition, at_most)
+
+    cluster.fetch_size = taking_time
+    cluster.add_worker()
+
+    assert_right(cluster, RUNNING, keys)
+    assert ahead["runs"] > 10 and not ahead["undone"]
+
+
+@pytest.mark.parametrize(
+    "logging",
+    [
+        "@sink(type='log') define stream Seen (v long); from A select v insert into Seen;",
+        "from A#log('OFF', 'seen') select v insert into Seen;",
+    ],
+)
+def test_rows_that_reach_a_log_never_run_ahead(ahead, logging):
+    cluster, _ = backlog(RUNNING + logging)
     cluster.add_worker()
 
     cluster.run_until(lambda: cluster.total("events_in")["A"] == EVENTS)
     assert cluster.total("events_in")["A"] == EVENTS and not ahead["runs"]
 
 
-@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.soak) for n in range(100, 4000, 100))])
-def test_random_programs_give_one_answer(ahead, monkeypatch, first):
-    monkeypatch.setattr(speculation, "_MEASURED_RECORDS", 1)
-    monkeypatch.setattr(session, "_BACKLOG_BATCHES", 0)
-    for seed in range(first, first + 100):
-        scenario = scenario_of(seed)
-        if "key='" in scenario.text:
-            scenario.is_live = False
-            scenario.settings |= {"batch_records": 2}
-            scenario.run()
+KEYED_SOURCES = "".join(f"@source(type='kafka', key='k') define stream {name} {FIELDS};" for name in "AB")
+KEYED_QUERIES = [
+    "from A select k, v, sum(v) as total group by k insert into Out;",
+    "partition with (k of A) begin from A#window.length(3) select k, sum(v) as total insert into Out; end;",
+    "from A#window.timeBatch(200) select k, count() as n group by k insert into Out;",
+    "from A#window.time(300) as a join B#window.time(300) as b on a.k == b.k select a.k, a.v, b.g insert into Out;",
+    "@PrimaryKey('k') define table T (k string, v long); from B select k, v update or insert into T on T.k == k;"
+    "from A as a join T as t on a.k == t.k select a.k, a.g, t.v insert into Out;",
+    "partition with (k of A, k of B) begin from every a=A -> b=B[v > a.v] select a.k, b.v insert into Out; end;",
+]
+
+
+@pytest.mark.parametrize("hundred", seeds(20, always=[0]))
+def test_random_input_and_accidents_give_one_answer(ahead, monkeypatch, hundred):
+    # These inputs are too short to show a density, and no answer may rest on that estimate.
+    monkeypatch.setattr(speculation.Speculation, "_within_reach", lambda *_: AFTER_ALL)
+    monkeypatch.setattr(session, "_BACKLOG_BATCHES", -1)
+    for seed in range(100 * hundred, 100 * hundred + 100):
+        scenario = Scenario(seed, KEYED_SOURCES + KEYED_QUERIES[seed % len(KEYED_QUERIES)], slots=2 + seed % 5 // 3)
+        scenario.settings |= {"batch_records": 2}
+        scenario.run()
     assert ahead["runs"] > 10

@@ -10,6 +10,8 @@ from functools import partial
 from typing import Final, NamedTuple, NoReturn
 
 from headrace.connectors.kafka.log import Aborted
+from headrace.plan.physical import physical_stage
+from headrace.plan.physical.operators import Expand
 from headrace.runtime.dataflow.order import BEFORE_ALL, PRELOAD_MS, Place, after_timers
 from headrace.runtime.dataflow.peers import Peers
 from headrace.runtime.dataflow.sources import SourceInput
@@ -23,9 +25,9 @@ _WARY_MS: Final = 600_000
 # With the time that a transaction may have been open, well within its time-out.
 _PATIENCE_MS: Final = 2000
 _READ_MS: Final = 10
-# Catching up may add this share to a commit's records, or as many narrow rows as may wait in memory.
+_PROBE_MS: Final = 40
+# Catching up may add this share to a commit's records.
 _CATCH_UP_SHARE: Final = 1 / 2
-_BYTES_A_ROW: Final = 400
 # How many records of a partition show how dense it is.
 _MEASURED_RECORDS: Final = 2000
 
@@ -46,6 +48,8 @@ def can_be_undone(layout: Layout) -> bool:
     """Whether dropping the transaction takes back all that a row has done."""
     topology = layout.plan.topology
     logs = any(sink.type != "kafka" for stream in topology.streams.values() for sink in stream.sinks)
+    operators = (one for stage in layout.plan.stages for one in physical_stage(layout.plan, stage))
+    logs |= any(isinstance(one, Expand) and one.call.name == "log" for one in operators)
     has_databases = any(table.external is not None for table in topology.tables.values())
     return not (logs or has_databases) and pace_ceiling(topology) is None
 
@@ -69,7 +73,7 @@ class Speculation:
         # How far slots may run ahead; and how far they have, until all partitions are known to be read so far.
         self._horizon = self._unverified = BEFORE_ALL
         self._densities: dict[SourceInput, _Density] = {}
-        self._last_commit_records = 0
+        self._last_commit_records, self._was_full = 0, True
 
     def plan(self, session: Session, *, has_backlog: bool) -> None:
         if not self._is_possible:
@@ -91,24 +95,26 @@ class Speculation:
         """Bring the partitions that are behind up to what has run."""
         if not self._is_possible:
             return
-        began_ms, most_bytes = self._clock_ms(), session.held_bytes + self._held_bytes
-        self._horizon = self._unverified
+        began_ms = probed_ms = self._clock_ms()
+        most_bytes, self._horizon = session.held_bytes + self._held_bytes, self._unverified
         while behind := self._note_reads(session):
             if abs(self._clock_ms() - began_ms) > _PATIENCE_MS or session.held_bytes > most_bytes:
                 self._give_up(f"{behind[0].partition[0]} partition {behind[0].partition[1]} has not caught up")
             session.intake.resume(behind)
-            if session.intake.read(_READ_MS):
-                if not session.is_full:
-                    self.run(session, session.fed_slots(may_run_ahead=True))
-            else:
-                # A partition may be behind because it has nothing more.
+            if session.intake.read(_READ_MS) and not session.is_full:
+                self.run(session, session.fed_slots(may_run_ahead=True))
+            # One that has nothing more catches up only once the broker has confirmed that.
+            if abs(self._clock_ms() - probed_ms) >= _PROBE_MS and any(one.position >= one.end for one in behind):
                 session.heartbeat()
                 session.probe(everything=False)
-        self._last_commit_records = _uncommitted_records(_keyed_sources(session))
+                probed_ms = self._clock_ms()
+        self._last_commit_records, self._was_full = _uncommitted_records(_keyed_sources(session)), session.is_full
 
     def _time_of(self, now_ms: int, slot: OwnedSlot) -> tuple[Place, int | None]:
         watermark, start_ms = slot.time(now_ms)
-        if slot.clock and (ahead := min(slot.clock.own_watermark, self._horizon)) > watermark:
+        ahead = min(slot.clock.own_watermark, self._horizon) if slot.clock else BEFORE_ALL
+        # What the checkpoint has passed was verified when it was committed.
+        if ahead > max(watermark, slot.saved.sources_frontier):
             self._unverified = max(self._unverified, ahead)
             return ahead, start_ms
         return watermark, start_ms
@@ -142,11 +148,14 @@ class Speculation:
     def _within_reach(self, sources: Sequence[SourceInput]) -> Place:
         """Where all of them are likely to be once a commit has waited for them."""
         commit_records = max(self._last_commit_records, _uncommitted_records(sources))
-        records = max(commit_records * _CATCH_UP_SHARE, self._held_bytes / _BYTES_A_ROW) / len(sources)
+        records = commit_records * _CATCH_UP_SHARE / len(sources)
+        if self._was_full:
+            # A full commit can run no more, so the rows that catch up must fit in memory.
+            records = min(records, self._held_bytes / 2 / sum([one.row_bytes for one in sources]))
         enough = max(1, min(records, _MEASURED_RECORDS))
         self._densities = {one: _measured(one, self._densities.get(one), enough) for one in sources}
         reaches_ms = [one.read_through[0] + density.ms_a_record * records for one, density in self._densities.items()]
-        return after_timers(int(min(reaches_ms)))
+        return after_timers(reach_ms) if (reach_ms := int(min(reaches_ms))) > PRELOAD_MS else BEFORE_ALL
 
 
 def _measured(source: SourceInput, last: _Density | None, enough_records: float) -> _Density:

@@ -348,7 +348,8 @@ class Worker:
         """The one failure path: drop all that is uncommitted. The next session recovers each slot."""
         self._note_problem(error)
         if self._session:
-            self._meter.recoveries += 1
+            # Nothing has failed where a guess was wrong, and many workers may find that at once.
+            self._meter.recoveries += not isinstance(error, Misspeculated)
             self._end_session()
         self._pause_ms = min(max(2 * self._pause_ms, _FIRST_PAUSE_MS), _LONGEST_PAUSE_MS)
         self._paused.last_ms = self._clock_ms()

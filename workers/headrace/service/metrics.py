@@ -286,7 +286,7 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
         Metric(
             "headrace_recoveries_total",
             (),
-            "Times that uncommitted work was dropped and done again.",
+            "Times that uncommitted work was dropped and done again after a failure.",
             _one(lambda status: status.recoveries),
         ),
         Metric(

@@ -8,7 +8,8 @@ import msgspec
 from headrace.connectors.kafka.log import BYTES_A_PARTITION_FETCH, Partition
 
 _PARTITIONS_A_FETCH: Final = 16
-# Of one partition in a fetch, once it is decompressed. librdkafka spends a few hundred bytes more on each record.
+# Of one partition in a fetch, once it is decompressed. librdkafka spends a few hundred bytes more on each record,
+# and by default writes up to 10,000 in a batch.
 _MOST_BYTES: Final = 2**20
 _MOST_RECORDS: Final = 11_000
 _STATISTICS_MS: Final = 250

@@ -91,10 +91,10 @@ class Intake:
     def pause_those_ahead(self, budget_bytes: int) -> None:
         """Keep what is read before it can run within the budget. Kafka holds the rest.
 
-        Each partition has its own share. A sparse topic is always far ahead, and would leave the others no room.
+        Each partition with records has its own share. A sparse topic is always far ahead, and would take it all.
         """
         leads = {partition: sum([one.lead_bytes for one in some]) for partition, some in self._inputs.items()}
-        sharers = sum([bool(leads[partition] or some[0].stream) for partition, some in self._inputs.items()])
+        sharers = sum([bool(leads[partition] or some[0].unread_rows) for partition, some in self._inputs.items()])
         self._share_bytes = share_bytes = budget_bytes // max(1, sharers)
         ahead = {
             partition

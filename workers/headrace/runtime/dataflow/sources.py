@@ -51,6 +51,8 @@ class SourceInput(Input):
         # The offset at which the app began to read it, and the time before which its events don't begin the app's.
         self.first_offset = self.begins_ms = 0
         self.may_detour = any(feed.trusts_key for feed in feeds)
+        # About the memory that one of its latest events takes.
+        self.row_bytes = 1
         # Whether a record has come from behind its watermark. Whoever asks may clear it.
         self.has_seen_disorder = False
         # How far any slot could have run when this partition was last found empty.
@@ -110,6 +112,7 @@ class SourceInput(Input):
             )
         if not events:
             return
+        self.row_bytes = events.chunk_bytes
         if self._is_ordered:
             events = self._in_order(events)
             self.has_seen_disorder |= events.place(0) <= self.watermark
