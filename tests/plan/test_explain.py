@@ -60,7 +60,7 @@ def test_the_text_gives_each_stage_its_key_topics_and_timing():
         "           rules inline-aggregates, one-group, aggregate-by-column, use-primary-key, "
         "skip-key-equality, single-result",
         "  writes Short to topic eu.Short",
-        "  rules  fuse-queries",
+        "  rules  fuse-queries, one-row-table",
         "  grows  Shelf: keeps each row until a query deletes it; give the table `WITH (ttl='7 days')`",
     ]
 

@@ -152,7 +152,8 @@ class Worker:
         try:
             if self._session:
                 self._follow_group(self._session)
-                self._commit(self._session)
+                self._speculation.verify(self._session)
+                self._session.commit()
         except _PASSING as error:
             _log.warning("the last work was not committed, and the next owner does it again: %s", error.message)
         finally:
