@@ -490,3 +490,17 @@ def test_a_table_splits_by_its_key_after_one_shuffle():
 def test_a_table_needs_its_primary_key():
     with pytest.raises(ProgramError, match="needs its primary key"):
         load_text(f"CREATE TABLE T WITH (type='kafka', {DEBEZIUM}) (id int);")
+
+
+@pytest.mark.parametrize("first_lsn", [100, 2**63 - 10])
+def test_a_history_that_is_overwritten_keeps_text_and_numbers_that_are_hard_to_store(first_lsn):
+    values = [("plain", "1"), ("plain", "9" * 38), ("plain", "2"), ("last", "9" * 38), (UNSENT, None)]
+    changes = [
+        change("u" if at else "c", first_lsn + at, {"id": 1, "note": note, "large": large and int(large)})
+        for at, (note, large) in enumerate(values)
+    ]
+
+    for count in range(1, len(changes) + 1):
+        [row] = rows_of("id int, note string, large decimal(38, 0)", [*changes[:count], changes[0]]).values()
+        note, large = values[count - 1]
+        assert (row["note"], row["large"]) == ("last" if note == UNSENT else note, large and Decimal(large))

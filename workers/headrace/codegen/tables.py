@@ -15,6 +15,7 @@ from headrace.plan.model import Action
 from headrace.plan.physical.access import FIELD, HashIndex, PrimaryKey, RangeIndex, table_access
 from headrace.plan.physical.conditions import Searched, of_table, pushed_down
 from headrace.rows import WHOLE
+from headrace.state.packing import ODD_VALUE, pack_usual_into
 
 _EQUAL_TO_THEMSELVES = (Type.STRING, Type.INT, Type.LONG, Type.BOOL, Type.DATE, Type.TIMESTAMP)
 
@@ -97,7 +98,7 @@ class Tables:
         width = len(context.topology.tables[name].fields)
         new = "".join(f"{write.value(assigned[i], scope) if i in assigned else f'stored[{i}]'}, " for i in range(width))
         if action.verb == "upsert" and self._replaces_own_row(name, action):
-            code.line(f"{context.module.bind(self.open(name).put, 'put')}({key}, out, now)")  # type: ignore[union-attr]
+            self._put(code, self.open(name), key)
             return
         code.line("found = []")
         with (
@@ -112,6 +113,21 @@ class Tables:
         if action.verb == "upsert":
             with code.block("else"):
                 code.line(insert)
+
+    def _put(self, code: Code, table: StoredTable | LinkedTable, key: str) -> None:
+        assert isinstance(table, StoredTable)
+        bind = self._context.module.bind
+        put = f"{bind(table.put, 'put')}({key}, out, now)"
+        if not isinstance(table, OneRowTable):
+            code.line(put)
+            return
+        with code.block(f"if type(root := {bind(table.space.edit, 'roots')}[{key}]) is bytearray"):
+            with code.block("try"):
+                code.line(f"{bind(pack_usual_into, 'pack_into')}({table.root_text('out')}, root)")
+            with code.block(f"except {bind(ODD_VALUE, 'odd_value')}"):
+                code.line(put)
+        with code.block("else"):
+            code.line(put)
 
     def _replaces_own_row(self, name: str, action: Action) -> bool:
         """Whether the action sets every field from `out`, and its condition only compares their primary keys."""

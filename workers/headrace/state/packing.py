@@ -33,8 +33,8 @@ def _to_extension(value: Any) -> Any:
 
 
 _encoder: Final = msgpack.Encoder(enc_hook=_to_extension)
-_encode: Final = _encoder.encode
-# `(value, buffer)` packs in place of what a bytearray holds. It leaves that spoiled if it raises for an odd value.
+# These raise for an odd value. The second takes a bytearray too, and packs in place of what that holds, or spoils it.
+pack_usual: Final = _encoder.encode
 pack_usual_into: Final = _encoder.encode_into
 ODD_VALUE: Final = (OverflowError, UnicodeEncodeError)
 unpack: Final = msgpack.Decoder(ext_hook=_from_extension).decode
@@ -42,16 +42,16 @@ unpack: Final = msgpack.Decoder(ext_hook=_from_extension).decode
 
 def pack(value: Any) -> bytes:
     try:
-        return _encode(value)
+        return pack_usual(value)
     except ODD_VALUE:
         # One odd value in one event must not make every later commit fail.
-        return _encode(_extended(value))
+        return pack_usual(_extended(value))
 
 
 def pack_each(values: Collection[Any]) -> list[bytes]:
     """`pack` for many values, without a Python call for each."""
     try:
-        return list(map(_encode, values))
+        return list(map(pack_usual, values))
     except ODD_VALUE:
         return list(map(pack, values))
 
@@ -85,7 +85,7 @@ def hashable(value: Any) -> Any:
 
 def _is_plain(value: Any) -> bool:
     try:
-        _encode(value)
+        pack_usual(value)
     except ODD_VALUE:
         return False
     return True

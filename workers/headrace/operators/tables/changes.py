@@ -16,13 +16,15 @@ from math import inf
 from operator import itemgetter
 from typing import Any, Final
 
+from msgspec import Struct, ValidationError, msgpack
+
 from headrace.errors import RowError
 from headrace.operators.contracts import Context, Window
 from headrace.plan.catalog import BoundWindow, Catalog, Entry
 from headrace.plan.expressions import Column, Constant, Expr, Type
 from headrace.rows import CURRENT, WHOLE, Event, Key, Row
 from headrace.state.packed import PackedSpace
-from headrace.state.packing import ODD_VALUE, pack, pack_usual_into, unpack, unpacked
+from headrace.state.packing import ODD_VALUE, pack, pack_usual, pack_usual_into, unpack, unpacked
 from headrace.state.store import Space
 
 NAME: Final = "debezium changes"
@@ -49,6 +51,16 @@ _LOADED_TOGETHER: Final = 1000
 
 # A row's values, and whether to delete it.
 Write = tuple[Sequence[Any], bool]
+
+
+class _Versions(Struct, array_like=True, gc=False):
+    """The start of a packed history, unless a version is too large for msgpack."""
+
+    changed: int
+    snapshot: int
+
+
+_read_versions: Final = msgpack.Decoder(_Versions).decode
 
 
 class Changes(Window):
@@ -80,18 +92,23 @@ class Changes(Window):
         """The usual change: it is new, and has all its values."""
         if type(version := row[self._width]) is not int:
             return self._pass_other(row, version) if type(version) is list else None
-        held = self._edit_held[name := self._name_of(row)]
-        history = unpack(held) if (is_packed := type(held) is bytearray) else held
+        if type(held := self._edit_held[name := self._name_of(row)]) is not bytearray:
+            return self._pass_unpacked(name, held, row, version)
+        try:
+            last = _read_versions(held)
+            if version <= last.changed or version < self._truncated:
+                return None
+            pack_usual_into((version, last.snapshot, LIVE, False, pack_usual(self._large_of(row)), None), held)
+        except ValidationError:
+            return self._pass_unpacked(name, unpack(held), row, version)
+        except ODD_VALUE:
+            return self._pass_unpacked(name, (last.changed, last.snapshot), row, version)
+        return row
+
+    def _pass_unpacked(self, name: Any, history: Sequence[Any], row: Row, version: int) -> Row | None:
         if version <= history[CHANGED] or version < self._truncated:
             return None
-        history = version, history[SNAPSHOT], LIVE, False, pack(self._large_of(row)), None
-        if not is_packed:
-            self._histories.put_packed(name, history)
-            return row
-        try:
-            pack_usual_into(history, held)
-        except ODD_VALUE:
-            held[:] = pack(history)
+        self._histories.put_packed(name, (version, history[SNAPSHOT], LIVE, False, pack(self._large_of(row)), None))
         return row
 
     def _pass_other(self, row: Row, change: list[Any]) -> Row | None:
