@@ -26,9 +26,9 @@ class Growth:
 
 
 GROWTHS: Final = (
-    Growth("keys", "100,000 keys against 10,000", logins.with_users, 10_000, 1_000_000, 1.3),
-    Growth("window", "A window of 1,000 rows against 100", logins.with_window, 100, 600_000),
-    Growth("table", "A table of 100,000 rows against 10,000", stock.with_rows, 10_000, 400_000),
+    Growth("keys", "100,000 keys against 10,000", logins.with_users, 10_000, 3_000_000, 1.3),
+    Growth("window", "A window of 1,000 rows against 100", logins.with_window, 100, 1_200_000),
+    Growth("table", "A table of 100,000 rows against 10,000", stock.with_rows, 10_000, 1_200_000),
 )
 
 
