@@ -501,6 +501,6 @@ def test_a_history_that_is_overwritten_keeps_text_and_numbers_that_are_hard_to_s
     ]
 
     for count in range(1, len(changes) + 1):
-        [row] = rows_of("id int, note string, large decimal(38, 0)", [*changes[:count], changes[0]]).values()
+        [row] = rows_of("id int, note string, large decimal(38,0)", [*changes[:count], changes[0]]).values()
         note, large = values[count - 1]
         assert (row["note"], row["large"]) == ("last" if note == UNSENT else note, large and Decimal(large))
