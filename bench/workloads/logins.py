@@ -72,7 +72,7 @@ def _protobuf(data: Data) -> bytes:
 
 
 KEYED: Final = Workload(
-    "logins", "Login alert, keyed", TOPOLOGIES / "logins.sql", ("Logins",), logins, alerts, 3_000_000, 100_000
+    "logins", "Login alert, keyed", TOPOLOGIES / "logins.sql", ("Logins",), logins, alerts, 3_000_000, 300_000
 )
 MAP: Final = replace(
     KEYED, name="map", title="Map every event", topology=TOPOLOGIES / "map.sql", oracle=outcomes, events=1_920_000
@@ -93,7 +93,7 @@ AVRO: Final = replace(
     title="Login alert, Avro input",
     topology=TOPOLOGIES / "avro.sql",
     events=2_400_000,
-    short_events=80_000,
+    short_events=240_000,
     encode=_avro,
     variables={"SCHEMA": _AVRO_SCHEMA},
 )

@@ -43,6 +43,6 @@ TUMBLING: Final = Workload(
     readings,
     totals,
     1_800_000,
-    40_000,
+    160_000,
     compares_key_and_time=False,
 )
