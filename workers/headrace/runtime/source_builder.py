@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from headrace.connectors.kafka.ends import ends_reaching
 from headrace.connectors.kafka.log import Partition
 from headrace.formats.decoder import Decoder
 from headrace.plan.physical.timing import split_streams
@@ -85,8 +86,12 @@ class SourceBuilder:
         ]
         if not missing:
             return []
-        partitions = {partition for _, partition in missing}
-        starts, ends = self._log.start_offsets(partitions), self._log.end_offsets(partitions)
+        read_to = {one: 0 for _, one in missing}
+        for source, one in missing:
+            saved = slot.saved.positions.get(f"{source.label}:{one[1]}")
+            if saved and saved.incarnation == self._topics[source.topic].incarnation:
+                read_to[one] = max(read_to[one], saved.read_to)
+        starts, ends = self._log.start_offsets(read_to.keys()), ends_reaching(self._log, read_to)
         added = [self._input(slot, source, one, starts[one], ends[one]) for source, one in missing]
         slot.sources.extend(added)
         slot.inputs.extend(added)

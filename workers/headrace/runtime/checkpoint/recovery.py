@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Final
 from uuid import uuid4
 
+from headrace.connectors.kafka.ends import ends_reaching
 from headrace.connectors.kafka.log import Log, LogReader, OutOfRange, Partition
 from headrace.errors import Outage
 from headrace.formats.records import Record
@@ -73,6 +74,8 @@ def recover(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> Generato
             rebuild.write(Changes.of(records))
         yield whole.progress(rebuilding=rebuild is not None)
     if whole.number < (marker or 0) or ((rebuild or known or start) and not whole.checkpoint):
+        if ends_reaching(log, {partition: end + 1})[partition] > end:
+            raise StaleState(f"the end of {where} has moved on")
         raise CorruptState(
             f"{where} has lost the slot's last checkpoint",
             hint="the topic must have cleanup.policy=compact and no other writer. Start over with `headrace reset`",

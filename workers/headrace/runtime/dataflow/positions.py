@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from headrace.connectors.kafka.ends import ends_reaching
 from headrace.connectors.kafka.log import Admin, Partition
 from headrace.errors import HeadraceError
 from headrace.runtime.checkpoint.checkpoint import Position
@@ -38,8 +39,8 @@ def source_position(saved: Position, afresh: Position, partition: Partition, end
 
 def check_nothing_lost(inputs: Sequence[Input], admin: Admin) -> None:
     """For the app's own topics, whose records can't be made again."""
-    partitions = [one.partition for one in inputs]
-    starts, ends = admin.start_offsets(partitions), admin.end_offsets(partitions)
+    read_to = {one.partition: one.read_to for one in inputs}
+    starts, ends = admin.start_offsets(read_to.keys()), ends_reaching(admin, read_to)
     for one in inputs:
         if starts[one.partition] > one.position or ends[one.partition] < one.read_to:
             raise CorruptState(

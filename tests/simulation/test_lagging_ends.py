@@ -1,0 +1,67 @@
+"""After a crash of all brokers, a replicated partition's end can lag for a while. Nothing is lost by that."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from headrace.connectors.kafka import ends
+from headrace.errors import HeadraceError
+from tests.simulation.cluster import Cluster
+from tests.simulation.memory_log import MemoryLog
+
+COUNTS = "CREATE STREAM A (k string); INSERT INTO Out SELECT k, count() AS n FROM A GROUP BY k;"
+
+
+def count_again(cluster, times):
+    before = len(cluster.rows("Out"))
+    for _ in range(times):
+        cluster.produce("A", 0, {"k": "a"}, cluster.now_ms)
+    cluster.run_until(lambda: len(cluster.rows("Out")) >= before + times)
+
+
+def restarted_with_lag(monkeypatch, part, pauses):
+    """The ends of the topics with this part between dots in their names lag, until the worker has paused so often for them."""
+    cluster, seen = Cluster(COUNTS, slots=2), Counter()
+    cluster.broker.create("A", 1)
+    workers = [cluster.add_worker(), cluster.add_worker()]
+    count_again(cluster, 3)
+    for worker in workers:
+        worker.stop()
+    end_offsets, describe_topics = MemoryLog.end_offsets, MemoryLog.describe_topics
+
+    def lagging(log, partitions):
+        lags = seen["pauses"] < pauses
+        return {
+            one: 0 if lags and part in one[0].split(".") else end for one, end in end_offsets(log, partitions).items()
+        }
+
+    def replicated(log, names):
+        return {name: replace(one, replicas=3) for name, one in describe_topics(log, names).items()}
+
+    monkeypatch.setattr(MemoryLog, "end_offsets", lagging)
+    monkeypatch.setattr(MemoryLog, "describe_topics", replicated)
+    monkeypatch.setattr(ends.time, "sleep", lambda _: seen.update(["pauses"]))
+    if part == "changelog":
+        cluster.hashes = type(cluster.hashes)()
+    cluster.add_worker()
+    return cluster, seen
+
+
+@pytest.mark.parametrize("part", ["A", "shuffle", "changelog"])
+def test_a_worker_waits_for_an_end_that_lags(monkeypatch, part):
+    cluster, seen = restarted_with_lag(monkeypatch, part, pauses=3)
+
+    count_again(cluster, 2)
+    assert [row["n"] for row in cluster.rows("Out")] == [1, 2, 3, 4, 5]
+    assert seen["pauses"] == 3
+
+
+@pytest.mark.parametrize(
+    ("part", "complaint"), [("A", "was read up to"), ("shuffle", "lost rows"), ("changelog", "lost")]
+)
+def test_an_end_that_stays_short_stops_the_worker(monkeypatch, part, complaint):
+    cluster, _ = restarted_with_lag(monkeypatch, part, pauses=10**6)
+
+    with pytest.raises(HeadraceError, match=complaint):
+        count_again(cluster, 2)
