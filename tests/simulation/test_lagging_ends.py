@@ -21,7 +21,7 @@ def count_again(cluster, times):
 
 
 def restarted_with_lag(monkeypatch, part, pauses):
-    """The ends of the topics with this part between dots in their names lag, until the worker has paused so often for them."""
+    """The ends of the topics with this part in their dotted names lag, until the worker has paused so often."""
     cluster, seen = Cluster(COUNTS, slots=2), Counter()
     cluster.broker.create("A", 1)
     workers = [cluster.add_worker(), cluster.add_worker()]
