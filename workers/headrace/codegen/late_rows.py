@@ -48,8 +48,9 @@ def _samples(statement: Statement) -> bool:
 
 def _rewritten(built: Statement, tested: Statement) -> tuple[list[str], Block, str] | None:
     """The statements that compute the row's values, the filter on those, and the text that builds the row of them."""
-    is_filter = isinstance(tested, Block) and tested.header.startswith("if ") and tested.body == ["continue"]
-    if not (isinstance(built, str) and built.startswith("out = (") and isinstance(tested, Block) and is_filter):
+    if not (isinstance(built, str) and built.startswith("out = (")):
+        return None
+    if not (isinstance(tested, Block) and tested.header.startswith("if ") and tested.body == ["continue"]):
         return None
     row = ast.parse(built.removeprefix("out = "), mode="eval").body
     if not isinstance(row, ast.Tuple) or any(isinstance(item, ast.Starred) for item in row.elts):

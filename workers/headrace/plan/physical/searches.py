@@ -109,12 +109,10 @@ def _has_one_match(pipeline: Pipeline, side: int) -> bool:
 
 def one_row_tables(topology: Topology, stage: Stage) -> Iterator[str]:
     """The stored tables of plain values that are split by their primary key, and have no other key nor a lifetime."""
-    for name, key in stage.shared_keys.items() if stage.mode == "keyed" else ():
-        table = topology.tables.get(name)
-        if not table or table.external is not None or table.replicated or table.ttl_ms is not None:
-            continue
+    for name, table in topology.tables.items():
+        key = _split_by(topology, stage, name)
         is_primary = isinstance(key, FIELD) and table.unique == ((key.index,),) and key.type in _OWN_KEYS
-        if is_primary and all(is_scalar(field.type) for field in table.fields):
+        if is_primary and table.ttl_ms is None and all(is_scalar(field.type) for field in table.fields):
             yield name
 
 
@@ -124,6 +122,11 @@ def _apart_by(topology: Topology, stage: Stage, pipeline: Pipeline, side: int) -
     if isinstance(first, op.Scan):
         return None if first.stream in topology.windows else first.apart_by
     assert isinstance(first, op.Lookup)
-    table = topology.tables.get(first.name)
+    return _split_by(topology, stage, first.name)
+
+
+def _split_by(topology: Topology, stage: Stage, name: str) -> Expr | None:
+    """None unless this is a stored table whose rows lie apart by the stage's keys."""
+    table = topology.tables.get(name)
     is_split = table and table.external is None and not table.replicated and stage.mode == "keyed"
-    return stage.shared_keys.get(first.name) if is_split else None
+    return stage.shared_keys.get(name) if is_split else None
