@@ -12,7 +12,7 @@ from headrace.formats.json_text import number, parse
 from headrace.formats.records import MAX_NESTING, BadRecord
 from headrace.formats.scalars import CONVERTERS, SURELY_MS, Converter, shown, wrong_type
 from headrace.functions import instants
-from headrace.functions.values import BOUNDS
+from headrace.functions.values import BOUNDS, REALS
 from headrace.plan.expressions import Field, Type
 
 __all__ = [
@@ -29,8 +29,6 @@ __all__ = [
 ]
 
 _log = logging.getLogger(__name__)
-
-REALS: Final = (Type.FLOAT, Type.DOUBLE)
 
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(\.0{0,2})?")
 _REAL_NUMBER = re.compile(r"[+-]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][+-]?[0-9]++)?")
