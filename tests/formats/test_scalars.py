@@ -72,3 +72,49 @@ def test_a_days_digits_are_refused_with_their_cure():
     (error,), _ = source("at timestamp").decode_batch([record('{"at": 20260314}')])
     assert "`at`" in error.message
     assert "a date's digits or milliseconds, so read it as a long" in error.message
+
+
+UNQUOTE = "send it without quotes, or declare it a string and cast it in a query"
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "cure"),
+    [
+        ("int", '"3"', UNQUOTE),
+        ("double", '"3.5"', UNQUOTE),
+        ("bool", '"true"', UNQUOTE),
+        ("array<long>", '["3"]', UNQUOTE),
+        ("int", '"3.5"', "send a whole number in plain digits, or declare it a decimal"),
+        ("int", '"three"', "send a whole number, or declare it a string"),
+        ("int", "3.5", "send a whole number, or declare it a decimal or a double"),
+        ("long", "true", "send a whole number, or declare it a bool"),
+        ("string", "3", "send text, or declare it a long"),
+        ("bool", "1", "send true or false, or declare it a long"),
+        ("decimal(18,2)", '"a lot"', "send a number, or declare it a string"),
+        ("date", "20260301", "send a date such as 2026-03-01, or declare it a long"),
+        ("bytes", "[1]", "send base64 text, or declare it an array"),
+        ("array<int>", "{}", "send an array, or declare it a struct or a map"),
+        ("struct<a int>", '"a"', "send an object, or declare it a string"),
+        ("int", "3000000000", "declare it a long or a decimal"),
+        ("long", str(2**63), "declare it a decimal"),
+        ("float", "16777217", "declare it a double or a decimal"),
+        ("long", str(10**38), "send it as text, and declare it a string"),
+        ("double", "NaN", "send a finite number, or null"),
+        ("object", str(2**64), "send it as text"),
+        ("decimal(9,2)", "1.005", "so declare a decimal with more digits, or a double"),
+        ("date", '"2026-02-30"', "Correct it, or declare it a string"),
+        ("bytes", '"!"', "it is not base64. Correct it, or declare it a string"),
+        ("timestamp", "1772355600", "so read it as a long and convert it"),
+        ("timestamp", '"2026-10-25T02:30[Europe/Paris]"', "write its offset, such as +01:00"),
+    ],
+)
+def test_a_value_that_does_not_fit_is_refused_with_its_cure(type, value, cure):
+    (error,), _ = source(f"x {type}").decode_batch([record(f'{{"x": {value}}}')])
+    assert error.message.endswith(cure)
+
+
+@pytest.mark.parametrize("type", ["int", "double", "bool"])
+@pytest.mark.parametrize("cell", ["3.5", "1e3", "x", "9" * 50])
+def test_a_cell_is_never_told_to_drop_its_quotes(type, cell):
+    (found,), _ = source(f"x {type}", "map.type='csv'").decode_batch([record(cell)])
+    assert not isinstance(found, BadRecord) or "quotes" not in found.message

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from headrace.formats.json_text import number, parse
 from headrace.formats.records import MAX_NESTING, BadRecord
-from headrace.formats.scalars import CONVERTERS, SURELY_MS, Converter, shown, wrong_type
+from headrace.formats.scalars import CONVERTERS, NUMBER_TEXT, SURELY_MS, Converter, shown, wrong_type
 from headrace.functions import instants
 from headrace.functions.values import BOUNDS, REALS
 from headrace.plan.expressions import Field, Type
@@ -31,7 +31,6 @@ __all__ = [
 _log = logging.getLogger(__name__)
 
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(\.0{0,2})?")
-_REAL_NUMBER = re.compile(r"[+-]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][+-]?[0-9]++)?")
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)")
 # PostgreSQL's `COPY` writes `t` and `f`.
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "1"], True) | dict.fromkeys(["false", "f", "no", "0"], False)
@@ -91,7 +90,7 @@ def from_text(field: Field) -> Converter:
         if type in REALS:
             if whole and not whole[2] and int(word):
                 return checked(int(word))
-            if _REAL_NUMBER.fullmatch(word):
+            if NUMBER_TEXT.fullmatch(word):
                 return checked(number(word))
             if _NOT_FINITE.fullmatch(word):
                 message = f"`{field.name}` holds {text.strip()}, which is not a finite number: leave it empty for null"

@@ -13,9 +13,9 @@ import msgspec
 
 from headrace.formats.json_text import Number, non_finite_in, to_json
 from headrace.formats.printing import printable_float
-from headrace.formats.records import MAX_NESTING, BadRecord
+from headrace.formats.records import MAX_NESTING, BadRecord, Cause
 from headrace.functions import decimals, instants
-from headrace.functions.values import BOUNDS, LONG_MIN, to_float32
+from headrace.functions.values import BOUNDS, LONG_MIN, REALS, to_float32
 from headrace.functions.zones import find_zone
 from headrace.plan.expressions import Field, Type
 
@@ -30,7 +30,39 @@ DAY_IN_DIGITS: Final = "(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])"
 # 20260314, with or without 0930 or 093000 after it.
 _TIME_IN_DIGITS: Final = re.compile(DAY_IN_DIGITS + "(([01][0-9]|2[0-3])([0-5][0-9]){1,2})?")
 _WHOLE: Final = Type.decimal(38, 0)
+_BEYOND_DECIMALS: Final = 10**38
 _URL_SAFE: Final = str.maketrans("-_", "+/")
+_WHOLE_TEXT: Final = re.compile(r"[+-]?[0-9]{1,40}")
+NUMBER_TEXT: Final = re.compile(r"[+-]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][+-]?[0-9]++)?")
+_NAMES_A_CURE: Final = re.compile(", so read it |: write ")
+# What a field takes, by its type's kind.
+_TAKES: Final = {
+    "string": "text",
+    "int": "a whole number",
+    "long": "a whole number",
+    "float": "a number",
+    "double": "a number",
+    "decimal": "a number",
+    "bool": "true or false",
+    "timestamp": "a time such as 2026-03-01T09:30:00Z",
+    "date": "a date such as 2026-03-01",
+    "bytes": "base64 text",
+    "array": "an array",
+    "map": "an object",
+    "struct": "an object",
+}
+# What to declare for a value. The first that matches counts, since a bool is an int and a datetime is a date.
+_HOLDERS: Final[tuple[tuple[Any, str], ...]] = (
+    (bool, "a bool"),
+    (int, "a long"),
+    (float | Decimal, "a decimal or a double"),
+    (list | tuple, "an array"),
+    (dict, "a struct or a map"),
+    (bytes, "bytes"),
+    (datetime, "a timestamp"),
+    (date, "a date"),
+)
+_WIDER: Final = {"int": "a long or a decimal", "long": "a decimal", "float": "a double or a decimal"}
 
 
 def shown(value: Any) -> str:
@@ -45,12 +77,40 @@ def shown(value: Any) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def wrong_type(field: Field, value: Any) -> BadRecord:
-    return BadRecord("wrong-type", f"`{field.name}` must be {field.type.value}, not {shown(value)}")
+def wrong_type(field: Field, value: Any, cure: str | None = None) -> BadRecord:
+    """The cure is in the message, since a dead letter keeps no hint."""
+    cure = cure or _cure(field.type, value)
+    return BadRecord("wrong-type", f"`{field.name}` must be {field.type.value}, not {shown(value)}: {cure}")
+
+
+def _cure(type: Type, value: Any) -> str:
+    wanted, holder = _TAKES.get(type.kind, "another value"), _holder(value)
+    if isinstance(value, str):
+        if type in BOUNDS and NUMBER_TEXT.fullmatch(value) and not _WHOLE_TEXT.fullmatch(value):
+            return "send a whole number in plain digits, or declare it a decimal"
+        is_number = (type in BOUNDS or type in REALS) and NUMBER_TEXT.fullmatch(value)
+        if is_number or (type is Type.BOOL and value in ("true", "false")):
+            return "send it without quotes, or declare it a string and cast it in a query"
+    return f"send {wanted}, or declare it {holder}"
+
+
+def _holder(value: Any) -> str:
+    return next((holder for kind, holder in _HOLDERS if isinstance(value, kind)), "a string")
 
 
 def out_of_range(field: Field, value: Any) -> BadRecord:
-    return BadRecord("out-of-range", f"`{field.name}` holds {shown(value)}, which does not fit {field.type.value}")
+    size = abs(value if isinstance(value, int) else float(value))
+    if not size < math.inf:
+        cure = "send a finite number, or null"
+    elif size >= _BEYOND_DECIMALS:
+        cure = "send it as text, and declare it a string"
+    else:
+        cure = f"declare it {_WIDER.get(field.type.kind, 'a decimal')}"
+    return _does_not_fit("out-of-range", field, value, cure)
+
+
+def _does_not_fit(cause: Cause, field: Field, value: Any, words: str) -> BadRecord:
+    return BadRecord(cause, f"`{field.name}` holds {shown(value)}, which does not fit {field.type.value}: {words}")
 
 
 def _half_a_character(field: Field) -> BadRecord:
@@ -169,7 +229,8 @@ def _storable(field: Field, value: Any, depth: int = 0) -> Any:
             return [_storable(field, item, depth + 1) for item in value]
         return {_storable(field, name): _storable(field, item, depth + 1) for name, item in value.items()}
     if kind is int and not LONG_MIN <= value < 2**64:
-        raise BadRecord("out-of-range", f"`{field.name}` holds {shown(value)}, which does not fit 64 bits")
+        message = f"`{field.name}` holds {shown(value)}, which does not fit 64 bits: send it as text"
+        raise BadRecord("out-of-range", message)
     if kind is Number and not math.isfinite(value):
         raise out_of_range(field, value)
     return float(value) if kind is Number else value
@@ -185,12 +246,20 @@ def _checked(read: Callable[[Any, Type], Any]) -> Callable[[Field], Converter]:
             except (TypeError, decimals.NotANumberError):
                 raise wrong_type(field, value) from None
             except (ValueError, OverflowError) as error:
-                message = f"`{field.name}` holds {shown(value)}, which does not fit {field.type.value}: {error}"
-                raise BadRecord("out-of-range" if field.type.is_decimal else "wrong-type", message) from None
+                cause: Cause = "out-of-range" if field.type.is_decimal else "wrong-type"
+                raise _does_not_fit(cause, field, value, _with_cure(error, field.type, value)) from None
 
         return convert
 
     return converter
+
+
+def _with_cure(reason: Exception, type: Type, value: Any) -> str:
+    if _NAMES_A_CURE.search(str(reason)):
+        return str(reason)
+    if type.is_decimal:
+        return f"{reason}, so declare a decimal with more digits, or a double"
+    return f"{reason}. Correct it, or declare it {_holder(value)}"
 
 
 def _decimal(value: Any, type: Type) -> int:

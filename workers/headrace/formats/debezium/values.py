@@ -168,7 +168,7 @@ def _number(field: Field, encoding: Encoding | None, takes_digits: bool) -> Conv
     def convert(value: Any) -> Any:
         try:
             return checked(value)
-        except BadRecord as error:
+        except BadRecord:
             if isinstance(value, date | time):
                 # Avro's reader has taken a count for a time. That of a date was days.
                 return native(instants.from_date(value) if type(value) is date else value)
@@ -179,9 +179,7 @@ def _number(field: Field, encoding: Encoding | None, takes_digits: bool) -> Conv
             if takes_digits and isinstance(value, str) and _DIGITS.fullmatch(value):
                 return native(Decimal(value))
             if encoding is None and isinstance(value, str) and _BASE64.fullmatch(value):
-                raise BadRecord(
-                    error.cause, f"{error.message}. It looks like a decimal: {_DECLARE_THE_SCALE}"
-                ) from None
+                raise wrong_type(field, value, f"it looks like a decimal, and {_DECLARE_THE_SCALE}") from None
             raise
 
     return convert
