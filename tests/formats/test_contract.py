@@ -60,8 +60,8 @@ def test_a_value_of_every_type_is_read_back_as_it_was_written(format):
 
 @pytest.mark.parametrize("data", [b"", b64decode("null")])
 def test_bytes_that_look_like_null_are_read_back(format, data):
-    # A CSV cell has no other way to be null.
-    fields, row = "all array<bytes>, one bytes", ([data, data], b"1" if "csv" in format else data)
+    # An empty CSV cell is null.
+    fields, row = "all array<bytes>, one bytes", ([data, data], b"1" if "csv" in format and not data else data)
     assert read(source(fields, format), *write(sink(fields, format), row)) == [row]
 
 

@@ -1,5 +1,6 @@
 import csv
 import io
+from base64 import b64decode
 
 import pytest
 
@@ -141,3 +142,18 @@ def test_formulas_can_be_asked_for():
 
 def test_bools_are_read_as_postgresql_copies_them():
     assert read(source("a bool, b bool", CSV), "t,f") == [(True, False)]
+
+
+@pytest.mark.parametrize("word", ["null", "NULL", "nuLl"])
+@pytest.mark.parametrize("payload", ["", ", map.payload='{{b}},{{s}},{{n}},{{t}}'"])
+def test_base64_that_spells_null_is_quoted_and_the_bare_word_is_null(word, payload):
+    fields, row = "b bytes, s string, n int, t string", (b64decode(word), word, None, AWKWARD)
+    (value,) = write(sink(fields, CSV + payload), row)
+    assert next(csv.reader(io.StringIO(value.decode(), newline=""))) == [word, word, "", AWKWARD]
+    assert read(source(fields, CSV), value) == [row]
+    assert read(source(fields, CSV), f'{word},"{word}","{word}",') == [(None, word, None, "")]
+
+
+def test_a_line_of_one_empty_quoted_cell_is_a_row():
+    assert read(source("b bytes", CSV), '""\n\n"null"\n') == [(None,), (b64decode("null"),)]
+    assert read(source("s string", CSV), '""\n\n"a" b\n') == [("",), ('"a" b',)]

@@ -3,10 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from typing import Final
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Final
 
+from headrace.formats.fields import from_marked_text, from_text
 from headrace.formats.records import MAX_RECORD_BYTES, BadRecord
+from headrace.plan.expressions import Field, Type
 
 csv.field_size_limit(MAX_RECORD_BYTES)
 
@@ -18,6 +20,26 @@ _HARMLESS: Final = r"""
 """
 # Quotes in front count too, so that one can always be taken off again.
 _FORMULA: Final = re.compile(rf"'*+\s*+(?=[=+@-])(?!(?:{_HARMLESS})\Z)", re.VERBOSE)
+
+
+class QuotedNull(str):
+    """The word `null`, in any case, that stood in quotes. It is also the base64 of three bytes."""
+
+    __slots__ = ()
+
+
+def quoted_cell(text: str) -> str:
+    return QuotedNull(text) if text.lower() == "null" else text
+
+
+def from_cell(field: Field) -> Callable[[str], Any]:
+    """As `from_text`, for cells among which may be a `QuotedNull`."""
+    convert, marked = from_text(field), from_marked_text(field)
+    return lambda cell: marked(str(cell)) if type(cell) is QuotedNull else convert(cell)
+
+
+def has_bytes(fields: Sequence[Field]) -> bool:
+    return any(field.type is Type.BYTES for field in fields)
 
 
 def as_inert(text: str) -> str:
@@ -35,15 +57,29 @@ def line_of(cells: Sequence[str], delimiter: str) -> str:
     return out.getvalue().removesuffix("\r\n")
 
 
+def line_with_bytes(cells: Sequence[str], delimiter: str) -> str:
+    """Exports write a bare `NULL` for null, so base64 that spells the word is quoted."""
+    if "null" not in map(str.lower, cells):
+        return line_of(cells, delimiter)
+    return delimiter.join([f'"{c}"' if c.lower() == "null" else c and line_of([c], delimiter) for c in cells])
+
+
+def lines_with_bytes(text: str, delimiter: str) -> list[list[str]]:
+    """As `lines_of`, with each `QuotedNull` marked. Python's reader does not tell which cells were quoted."""
+    return (
+        list(_with_bare_quotes(text, delimiter, quoted_cell)) if '"null"' in text.lower() else lines_of(text, delimiter)
+    )
+
+
 def lines_of(text: str, delimiter: str) -> list[list[str]]:
     """The cells of each line that is not empty."""
     try:
         return [cells for cells in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True) if cells]
     except csv.Error:
-        return [cells for cells in _with_bare_quotes(text, delimiter) if cells != [""]]
+        return list(_with_bare_quotes(text, delimiter))
 
 
-def _with_bare_quotes(text: str, delimiter: str) -> Iterator[list[str]]:
+def _with_bare_quotes(text: str, delimiter: str, quoted: Callable[[str], str] = str) -> Iterator[list[str]]:
     """A cell that starts with a quote and does not end with one is its own text, as in `"Rope" is sold out`.
 
     Tab-separated text quotes nothing as a rule. With another delimiter the quote must close within the cell, or it is
@@ -55,9 +91,10 @@ def _with_bare_quotes(text: str, delimiter: str) -> Iterator[list[str]]:
     cell = re.compile(rf'(?:"((?:[^"]|"")*+)"|({bare}))({mark}|\r\n?|\n|\Z)')
     cells, at = [], 0
     while found := cell.match(text, at):
-        cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
+        cells.append(found[2] if found[1] is None else quoted(found[1].replace('""', '"')))
         if found[3] != delimiter:
-            yield cells
+            if len(cells) > 1 or found[2] != "":
+                yield cells
             cells = []
         if not found[3]:
             return

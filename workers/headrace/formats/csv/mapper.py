@@ -7,7 +7,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Final
 
-from headrace.formats.csv.cells import as_inert, from_inert, line_of, lines_of
+from headrace.formats.csv.cells import (
+    as_inert,
+    from_cell,
+    from_inert,
+    has_bytes,
+    line_of,
+    line_with_bytes,
+    lines_of,
+    lines_with_bytes,
+)
 from headrace.formats.fields import from_text, shown
 from headrace.formats.options import Options
 from headrace.formats.printing import cell_writer
@@ -42,9 +51,10 @@ def reader(options: Options, paths: Paths) -> Mapping:
     columns = [i if path is None else _column(path, options) for i, path in enumerate(paths)]
     # Paths pick some columns of a line that may have any number.
     width = stated or (None if any(paths) else len(columns))
+    cut, converter = (lines_with_bytes, from_cell) if has_bytes(options.fields) else (lines_of, from_text)
 
     def split(value: bytes) -> Sequence[Any]:
-        if not (lines := lines_of(text_of(value), delimiter)):
+        if not (lines := cut(text_of(value), delimiter)):
             raise BadRecord("invalid-csv", "the record holds no line")
         header = lines.pop(0) if has_header else None
         if most := len(header) if header else width:
@@ -56,7 +66,7 @@ def reader(options: Options, paths: Paths) -> Mapping:
         return [[cells[at] if at < len(cells) else ABSENT for at in placed] for cells in lines]
 
     def getter(position: int, field: Field) -> Callable[[Any], Any]:
-        convert = from_text(field)
+        convert = converter(field)
         return lambda cells: c if (c := cells[position]) is ABSENT else convert(from_inert(c) if unescapes else c)
 
     getters = [getter(position, field) for position, field in enumerate(options.fields)]
@@ -152,10 +162,11 @@ def writer(options: Options) -> Writer:
     options.allow(*_SHARED_OPTIONS, "header")
     delimiter = _delimiter(options)
     headings, columns = _layout(options, delimiter)
+    line = line_with_bytes if has_bytes(options.fields) else line_of
     header = [line_of(headings, delimiter)] if options.flag("header", False) else []
 
     def group(rows: Sequence[Sequence[Any]]) -> bytes:
-        return "\n".join(header + [line_of([write(row) for write in columns], delimiter) for row in rows]).encode()
+        return "\n".join(header + [line([write(row) for write in columns], delimiter) for row in rows]).encode()
 
     return Writer(lambda row: group([row]), group if options.flag("event.grouping.enabled", False) else None)
 
