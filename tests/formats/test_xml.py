@@ -133,3 +133,67 @@ def test_text_cannot_break_out_of_a_template():
     (element,) = ElementTree.fromstring(value)
     assert [element.get("b"), *(child.text for child in element)] == [hostile, hostile, f"]]{hostile}>"]
     assert refused == "unwritable"
+
+
+@pytest.mark.parametrize(
+    ("type", "path", "numbers", "expected"),
+    [
+        ("decimal(9,2)", "sum(p)", "0.10 0.20", 30),
+        ("decimal(20,2)", "sum(p)", "90071992547409.93 0.01", 9007199254740994),
+        ("decimal(9,2)", "sum(p/@n) - p[1]", "0.10 0.20", 20),
+        ("decimal(9,2)", "p[1] * p[2]", "19.99 3", 5997),
+        ("decimal(9,2)", "round(p * 100) div 100", "1.005", 101),
+        ("decimal(9,2)", "p div 3", "1", "out-of-range"),
+        ("decimal(20,16)", "p div 3", "20", 66666666666666667),
+        ("long", "sum(p)", "9007199254740993 2", 9007199254740995),
+        ("long", "sum(p)", "10000000000000000", 10**16),
+        ("long", "sum(p)", "", 0),
+        ("long", "number(p)", "9007199254740993", 9007199254740993),
+        ("long", "floor(p * 100)", "19.99", 1999),
+        ("long", "p div 3", str(3 * 2**53 + 1), "wrong-type"),
+        ("long", "p div 0", "1", "out-of-range"),
+        ("long", "p div 0", "0", "missing-field"),
+        ("long", "sum(p)", "1 x", "missing-field"),
+        ("long", "sum(p)", "1e999999999", "wrong-type"),
+        ("string", "sum(p)", "0.1 0.2", "0.3"),
+        ("double", "sum(p)", "0.1 0.2", 0.1 + 0.2),
+    ],
+)
+def test_a_path_calculates_exactly(type, path, numbers, expected):
+    value = "<o>" + "".join(f'<p n="{n}">{n}</p>' for n in numbers.split()) + "</o>"
+    found = read(source(f"x {type}", f"{XML}, map.attributes.x='{path}'"), value)
+    assert (found if isinstance(found, str) else found[0][0]) == expected
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "a - b - 1",
+        "a-b -1",
+        "a div b div 2",
+        "1+a*b",
+        "(1 + a) * (b - 1)",
+        "-a mod 4",
+        "a - -b",
+        "a * -b",
+        "* * *",
+        "div div div",
+        "sum(*) * count(./*)",
+        "sum(q:*) * @* + q:c*2",
+        "sum(a | b)",
+        "sum(*[. * 2 > 5]) + .5",
+        "(a | b)[2] + child::* * 1e1",
+        "(a > b) + (a != b) + (a <= 1 or b + 1 = 3)",
+        'string-length("a - (b") - 1',
+        'number(translate(a, "6", "7")) + a/text()',
+        "round(-2.5) + ceiling(-a div 4) + floor(a div 4)",
+        "a/.. mod 7",
+        "a[1]/. * 2",
+        "number()",
+    ],
+)
+def test_a_calculation_is_parsed_as_xpath_parses_it(path):
+    value = '<o n="3" xmlns:q="urn:q"><a>6</a><b>2</b><a-b>9</a-b><div>4</div><q:c>5</q:c></o>'
+    options = f"{XML}, namespaces='q=urn:q', map.attributes.x='{path}'"
+    [(exact,)], [(double,)] = (read(source(f"x {type}", options), value) for type in ("string", "double"))
+    assert float(exact) == double

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import deepcopy
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Final
 
 from lxml import etree
@@ -13,28 +14,42 @@ from headrace.formats.printing import cell_writer
 from headrace.formats.protocol import ABSENT, Format, Mapping, Paths, Writer
 from headrace.formats.records import BadRecord
 from headrace.formats.templates import compile_template, one_template
+from headrace.formats.xml.arithmetic import NotANumberError, exact_calculation
 from headrace.formats.xml.elements import NAME, element_writer, escaper, name_of, named, parse
 from headrace.formats.xml.values import nodes_reader
+from headrace.functions.values import REALS
 from headrace.plan.expressions import Field, Type
 
 _OPENING: Final = re.compile(r"<?\s*([\w:.-]+)([^<>]*)>?")
 
 
-def _xpath(path: str, options: Options) -> Callable[[Any], list[Any]]:
+def _xpath(path: str, options: Options, is_exact: bool = False) -> Callable[[Any], list[Any]]:
     """Gives elements and texts. A computed number or truth is its text."""
     pairs = (pair.strip().partition("=") for pair in (options.get("namespaces") or "").split(",") if pair.strip())
+    compile = partial(etree.XPath, namespaces={prefix.strip(): uri.strip() for prefix, _, uri in pairs}, regexp=False)
     try:
-        select = etree.XPath(path, namespaces={prefix.strip(): uri.strip() for prefix, _, uri in pairs}, regexp=False)
-        select(etree.Element("trial"))
+        select = compile(path)
+        is_number = isinstance(select(etree.Element("trial")), float)
+        calculate = exact_calculation(path, compile) if is_number and is_exact else None
     except (etree.XPathError, TypeError, ValueError) as error:
         hint = "a prefix is declared in `namespaces`, as in namespaces='dt=urn:example'"
         raise options.error(f"`{path}` is not an XPath: {error}", hint) from None
 
     def find(element: Any) -> list[Any]:
         try:
+            if calculate:
+                # What is no number is left to XPath's own rules for NaN.
+                with suppress(NotANumberError):
+                    return [calculate(element)]
             found = select(element)
         except etree.XPathError as error:
             raise BadRecord("invalid-xml", f"the path `{path}` can't be followed: {error}") from None
+        except ZeroDivisionError:
+            # Zero over zero is NaN, which is a missing field.
+            if (double := select(element)) != double:
+                return []
+            message = f"the path `{path}` divides by zero: read its parts as fields, and divide in a query"
+            raise BadRecord("out-of-range", message) from None
         if isinstance(found, list):
             return [node[1] if isinstance(node, tuple) else node for node in found]
         if isinstance(found, float):
@@ -64,10 +79,11 @@ def reader(options: Options, paths: Paths) -> Mapping:
             raise BadRecord("missing-field", f"the enclosing element `{enclosing}` is missing")
         return found if is_event else [child for element in found for child in element]
 
-    def finder(name: str, path: str | None) -> Callable[[Any], list[Any]]:
+    def finder(field: Field, path: str | None) -> Callable[[Any], list[Any]]:
+        name = field.name
         if not path:
             return lambda event: named(event, name)
-        find = _xpath(path, options)
+        find = _xpath(path, options, is_exact=field.type not in REALS)
         if enclosed and path.startswith("/"):
             # An absolute path starts at the event. Failing that, `/order/@id` may mean the document.
             return lambda event: find(alone(event)) or ([] if path.startswith("//") else find(event))
@@ -75,7 +91,7 @@ def reader(options: Options, paths: Paths) -> Mapping:
         return lambda event: find(event) or ([event] if name_of(event) == path and len(event) == 0 else [])
 
     def getter(field: Field, path: str | None) -> Callable[[Any], Any]:
-        find, convert = finder(field.name, path), nodes_reader(field)
+        find, convert = finder(field, path), nodes_reader(field)
         is_array = field.type.kind == "array"
         # An element that is repeated no times is not there.
         return lambda event: convert(nodes) if (nodes := find(event)) else [] if is_array else ABSENT
