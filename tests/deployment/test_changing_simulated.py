@@ -1,11 +1,16 @@
 """A query is added to a random topology that was killed in mid-work. The others' results must not notice."""
 
+from collections import Counter
+
 import pytest
 
 from headrace.errors import HeadraceError
 from headrace.load import load_text
 from headrace.plan.distribute import split
-from tests.simulation.cluster import TRANSACTION_TIMEOUT_MS, Cluster
+from headrace.runtime.checkpoint.checkpoint import CHECKPOINT_FORMAT
+from headrace.runtime.dataflow.detours import DETOUR_FORMAT
+from headrace.state.records import CHECKPOINT
+from tests.simulation.cluster import APP, TRANSACTION_TIMEOUT_MS, Cluster
 from tests.simulation.scenario import Scenario
 
 ADDITIONS = [
@@ -31,6 +36,7 @@ class Changed(Scenario):
         for process in cluster.living:
             process.kill()
         cluster.run(TRANSACTION_TIMEOUT_MS + 200)
+        self._changed_at_ms = _sources_frontiers_ms(cluster)
         old, cluster.plan = cluster.plan, changed
         worker = cluster.add_worker()
         try:
@@ -40,6 +46,24 @@ class Changed(Scenario):
             worker.is_gone, cluster.plan, self.was_refused = True, old, True
             cluster.add_worker()
         super()._play()
+
+    def _most_late(self):
+        """The new query begins where each slot stands, so a null key from before that is late for it."""
+        broker, count = self.cluster.broker, 0
+        times_ms = {(sent.topic, sent.partition, sent.offset): sent.time_ms for sent in self.records}
+        for slot, records in enumerate(broker.committed(f"{APP}.detour") if f"{APP}.detour" in broker.topics else ()):
+            moved = (DETOUR_FORMAT.decode(record.value).at for record in records)
+            count += sum(times_ms[at] <= self._changed_at_ms[slot] for at in moved)
+        return super()._most_late() + Counter(added=count)
+
+
+def _sources_frontiers_ms(cluster):
+    """By slot, as last committed."""
+    frontiers_ms = Counter()
+    for slot, records in enumerate(cluster.broker.committed(f"{APP}.changelog")):
+        for record in (record for record in records if record.key == CHECKPOINT):
+            frontiers_ms[slot] = CHECKPOINT_FORMAT.decode(record.value).progress.sources_frontier[0]
+    return frontiers_ms
 
 
 def test_a_change_is_refused_or_leaves_the_results_as_they_were():

@@ -59,7 +59,7 @@ class Scenario:
     def _prepare(self):
         random, slots = self._random, self.settings["slots"]
         self.cluster = cluster = Cluster(self.text, random, **self.settings)
-        cluster.oversleep = random.choice([1, 4, 4, 4])
+        cluster.oversleep, cluster.claims_databases = random.choice([1, 4, 4, 4]), self.seed % 3 == 1
         self._topology = topology = cluster.plan.topology
         self._sources = {name: stream.sources[0] for name, stream in topology.streams.items() if stream.sources}
         partitions = {
@@ -145,10 +145,12 @@ class Scenario:
         headers = ({name: text.decode() for name, text in letter.headers} for letter in letters)
         return [(h["topic"], int(h["partition"]), int(h["offset"]), h.get("query")) for h in headers if "topic" in h]
 
+    def _most_late(self):
+        """A query may still refuse rows as late, as it does in one process. Each task that does counts the record."""
+        return Counter(query for *_, query in [*self._reference.late_failures] * self.settings["slots"])
+
     def _compare(self):
-        # A query may still refuse rows as late, as it does in one process. Each task that does counts the record.
-        refused = Counter(query for *_, query in [*self._reference.late_failures] * self.settings["slots"])
-        if late := self.cluster.total("late_events") - refused:
+        if late := self.cluster.total("late_events") - self._most_late():
             raise Mismatch(f"no event was sent late, but some counted as late: {late}")
         extra = {name: rows for name in self._sinks if (rows := Counter(self._rows(name)) - self._expected(name))}
         letters, failures = Counter(self._dead_letters()), {failure for _, failure in self._reference.failures}
