@@ -62,3 +62,14 @@ def test_several_streams_share_one_csv_header_which_comes_even_with_no_row(run):
     found = [(row["stream"], row["weight"], row["'=text"], row["n"]) for row in rows]
     assert ("Copies", "", "a", "") in found and found[-1] == ("Count", "1", "", "1")
     assert run([], "--format", "csv", "--show", "Copies") == "_time,'=text,time\n"
+
+
+def test_bytes_whose_base64_spells_null_are_read_back_from_csv(tmp_path):
+    topology, events, saved = tmp_path / "t.sql", tmp_path / "in.jsonl", tmp_path / "out.csv"
+    topology.write_text("CREATE STREAM A (n int, b bytes); INSERT INTO B SELECT n, b, b IS NULL AS missing FROM A;")
+    events.write_text('{"n": 1, "b": "null"}\n{"n": 2, "b": null}\n')
+    saved.write_text(headrace("run", topology, "--input", f"A={events}", "--format", "csv").out + "0,3,NULL,\n")
+
+    rows = csv.DictReader(io.StringIO(headrace("run", topology, "--input", f"A={saved}", "--format", "csv").out))
+
+    assert [(row["b"], row["missing"]) for row in rows] == [("null", "false"), ("", "true"), ("", "true")]

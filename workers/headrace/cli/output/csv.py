@@ -6,7 +6,7 @@ from functools import cached_property
 
 from headrace.cli.output.printer import Shown, Write, time_text, unused_name
 from headrace.cli.terminal import unescaped
-from headrace.formats.csv.cells import as_inert, line_of
+from headrace.formats.csv.cells import as_inert, has_bytes, line_of, line_with_bytes
 from headrace.formats.printing import shown_writer
 from headrace.rows import Row
 
@@ -63,7 +63,8 @@ class CsvPrinter:
             lines = [list(map(as_inert, header)), *lines]
         # CSV has no escapes, so only a terminal gets them: in a file they would change the value.
         out = sys.stdout if unescaped(sys.stdout).isatty() else unescaped(sys.stdout)
-        out.write("".join([f"{line_of(cells, ',')}\n" for cells in lines]))
+        line = line_with_bytes if any(has_bytes(shown.fields) for shown in self._shown) else line_of
+        out.write("".join([f"{line(cells, ',')}\n" for cells in lines]))
 
 
 def _field_cell(position: int, write: Callable[[object], str]) -> Callable[[Row], str]:

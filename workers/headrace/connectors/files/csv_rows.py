@@ -10,6 +10,7 @@ from headrace.connectors.files.csv_header import Header, find_header
 from headrace.connectors.files.reading import Reading
 from headrace.connectors.files.totals_rows import TotalsRows
 from headrace.errors import HeadraceError, RowError
+from headrace.formats.csv.cells import from_cell, has_bytes, quoted_cell
 from headrace.formats.events import Event, Shape
 from headrace.formats.fields import REALS, from_text, shown
 from headrace.formats.json_text import parse
@@ -41,12 +42,13 @@ def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading)
     if header.time is None:
         reading.warn(f"{file} has no `time` column, so its rows all come at the start; --time-column names another")
     decimal = reading.decimal or _decimal_mark(body, header, shape)
+    marks_null = has_bytes(shape.fields)
     readers = [
-        with_written_times(field, _cell_reader(field, decimal, header.delimiter), reading.time_ms)
+        with_written_times(field, _cell_reader(field, decimal, header.delimiter, marks_null), reading.time_ms)
         for field in shape.fields
     ]
     totals = TotalsRows([position for position, field in enumerate(shape.fields) if is_number(field.type)])
-    for number, cells in _rows(chain(body, lines), file, header):
+    for number, cells in _rows(chain(body, lines), file, header, quoted_cell if marks_null else str):
         try:
             _check(cells, header)
             row = [None if at is None else read(cells[at]) for at, read in zip(header.columns, readers, strict=True)]
@@ -64,7 +66,9 @@ def read_events(lines: Iterator[str], file: str, shape: Shape, reading: Reading)
             yield Event(shape.name, time_ms, [(*row, *shape.suffix)], None, file, number)
 
 
-def _rows(lines: Iterator[str], file: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+def _rows(
+    lines: Iterator[str], file: str, header: Header, mark: Callable[[str], str]
+) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line that it starts on, without blank rows and repeats of the header."""
     # In a file that is laid out with spaces, they may follow a closing quote.
     padded = any(cell != cell.strip() for cell in header.cells)
@@ -85,7 +89,7 @@ def _rows(lines: Iterator[str], file: str, header: Header) -> Iterator[tuple[int
             if has_ended:
                 raise csv.Error("unexpected end of data")
             if cells != header.cells and any(map(str.strip, cells)):
-                yield number, _trimmed(cells, "".join(row_lines))
+                yield number, _trimmed(cells, "".join(row_lines), mark)
             row_lines.clear()
             number = header.line + rows.line_num + 1
     except csv.Error as error:
@@ -93,7 +97,7 @@ def _rows(lines: Iterator[str], file: str, header: Header) -> Iterator[tuple[int
         raise HeadraceError(f"{file}, line {number}: invalid CSV: {error}", hint) from None
 
 
-def _trimmed(cells: list[str], text: str) -> list[str]:
+def _trimmed(cells: list[str], text: str, mark: Callable[[str], str]) -> list[str]:
     """Spaces around a value belong to it only inside quotes."""
     if '"' not in text:
         return [cell.strip() for cell in cells]
@@ -102,7 +106,7 @@ def _trimmed(cells: list[str], text: str) -> list[str]:
         at = _SPACES.match(text, at).end()  # type: ignore[union-attr]
         if quoted := _QUOTED.match(text, at):
             value = quoted[1].replace('""', '"')
-            trimmed.append(value + cell[len(value) :].rstrip())
+            trimmed.append(mark(value + cell[len(value) :].rstrip()))
             at = quoted.end() + len(cell) - len(value) + 1
         else:
             trimmed.append(cell.strip())
@@ -145,8 +149,8 @@ def _has_fraction(field: Field) -> bool:
     return field.type in REALS or field.type.is_decimal
 
 
-def _cell_reader(field: Field, decimal: str | None, delimiter: str) -> Callable[[str], Any]:
-    convert = from_text(field)
+def _cell_reader(field: Field, decimal: str | None, delimiter: str, marks_null: bool) -> Callable[[str], Any]:
+    convert = from_cell(field) if marks_null else from_text(field)
     if field.type is Type.OBJECT:
         return lambda cell: convert(parse(cell) if cell.startswith(("{", "[")) else cell or None)
     if not is_number(field.type):
