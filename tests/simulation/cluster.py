@@ -69,7 +69,12 @@ class Process(Network):
         self._cluster = cluster
         self._waits = 0
         services = Services(
-            _Line(self.log, self), _Line(cluster.hashes, self), lambda: cluster.now_ms, self.wait, cluster.external
+            _Line(self.log, self),
+            _Line(cluster.hashes, self),
+            lambda: cluster.now_ms,
+            self.wait,
+            cluster.external,
+            lambda app, slot: cluster.claims_databases,
         )
         settings = Settings(APP, worker_id=name, **cluster.settings)
         self.worker = Worker(PlanAdmission(cluster.plan, settings, services), settings, services, self.meter)
@@ -139,6 +144,8 @@ class Cluster:
         self.processes = []
         # A worker that waits may wake this many times later than it asked to, as on a busy machine.
         self.oversleep = 1
+        # Whether each restore ends in a commit of its own, as where a SQL table is written.
+        self.claims_databases = False
         self._agenda = []
         self._serial = count()
 

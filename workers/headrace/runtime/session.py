@@ -187,7 +187,8 @@ class Session:
 
     def restore_some(self) -> bool:
         """Take a step with one slot, while the others go on working. Returns whether there was one to take."""
-        restore = self._restores.next()
+        # A restore may commit, and would take the results that were sent ahead with it.
+        restore = self._restores.next() if self._opened_ms is None else None
         if restore and (slot := self._restores.step(restore)):
             self.slots[slot.number] = slot
             self.intake.add(slot.inputs)
@@ -398,7 +399,8 @@ class Session:
         That opens the transaction, which a slow turn could make time out. So a session's first commit goes without,
         and work that fails for that reason succeeds when it is done again.
         """
-        if self._is_quick and not self._is_committing and self._outputs.size_bytes > self._settings.send_ahead_bytes:
+        may_open = self._is_quick and not (self._is_committing or self.restores)
+        if may_open and self._outputs.size_bytes > self._settings.send_ahead_bytes:
             self._opened_ms = self._opened_ms or self._clock_ms()
             for topic, records in self._outputs.take():
                 self._log.send(topic, records)
