@@ -22,7 +22,7 @@ def test_a_crash_just_after_a_restore_has_committed_repeats_no_row(slots_left, l
 
     def crash_after_a_restore_commits(process, point):
         session = staying.worker._session
-        is_restoring = len(session.restores) == slots_left and not session._is_committing
+        is_restoring = len(session.restores) == slots_left and not session._ahead.is_committing
         if process is staying and point == "after commit" and is_restoring:
             staying.kill()
             cluster.accident = lambda process, point: None

@@ -12,6 +12,7 @@ from headrace.rows import NEVER
 from headrace.runtime.checkpoint.commit import SlotCommit, commit_to_log
 from headrace.runtime.checkpoint.pruning import recover_for
 from headrace.runtime.checkpoint.recovery import Changelog
+from headrace.runtime.checkpoint.send_ahead import SendAhead
 from headrace.runtime.dataflow.codecs import Codecs
 from headrace.runtime.dataflow.handover import Handover
 from headrace.runtime.dataflow.inputs import Input
@@ -36,9 +37,6 @@ from headrace.state.slot import Slot
 
 _MOST_OUTPUT_BYTES: Final = 16 * 2**20
 _BACKLOG_BATCHES: Final = 5
-# Well within the transaction's time-out.
-_LONGEST_OPEN_MS: Final = 2500
-_QUICK_TURN_MS: Final = 100
 
 
 def _until_error(steps: Iterable[object], errors: list[Exception]) -> Iterator[object]:
@@ -93,11 +91,7 @@ class Session:
         self._restores = Restores(recover, self._builder.build, meter, self._clock_ms)
         self.restores = self._restores.by_slot
         self._grants: dict[int, int] = {}
-        # When results were first sent ahead of the next commit.
-        self._opened_ms: int | None = None
-        self._has_committed = self._is_committing = False
-        # Whether the last run ended so soon that the next may keep a transaction open.
-        self._is_quick = False
+        self._ahead = SendAhead(self._log, outputs, settings.send_ahead_bytes, self._clock_ms)
         self._deleted: tuple[dict[Partition, int], ...] = {}, {}
         self._log.begin_session(min(topics[name].max_record_bytes for name in layout.written_topics()))
         is_paced = not layout.is_ordered
@@ -116,7 +110,7 @@ class Session:
             return True
         if any(writer.has_news for writer in self._writers):
             return True
-        return self._opened_ms is not None or any(slot.has_work for slot in self.slots.values()) or bool(self.new_slots)
+        return self._ahead.is_open or any(slot.has_work for slot in self.slots.values()) or bool(self.new_slots)
 
     @property
     def new_slots(self) -> list[OwnedSlot]:
@@ -126,9 +120,7 @@ class Session:
 
     @property
     def is_full(self) -> bool:
-        if self._opened_ms is not None and abs(self._clock_ms() - self._opened_ms) > _LONGEST_OPEN_MS:
-            return True
-        return self._outputs.size_bytes > _MOST_OUTPUT_BYTES or self._cache.needs_commit()
+        return self._ahead.is_overdue or self._outputs.size_bytes > _MOST_OUTPUT_BYTES or self._cache.needs_commit()
 
     @property
     def held_bytes(self) -> int:
@@ -188,7 +180,7 @@ class Session:
     def restore_some(self) -> bool:
         """Take a step with one slot, while the others go on working. Returns whether there was one to take."""
         # A restore may commit, and would take the results that were sent ahead with it.
-        restore = self._restores.next() if self._opened_ms is None else None
+        restore = None if self._ahead.is_open else self._restores.next()
         if restore and (slot := self._restores.step(restore)):
             self.slots[slot.number] = slot
             self.intake.add(slot.inputs)
@@ -263,8 +255,9 @@ class Session:
             # Pausing begins at the budget, and needs some room to take effect. Senders that hold back bound a
             # shuffle's rows, unless most of them are for one worker.
             spill_over_budget(merges, int(settings.held_bytes * (1.25 if self._layout.may_spill else 2)))
-        self._is_quick = self._has_committed and self._clock_ms() - now_ms < _QUICK_TURN_MS
-        self._send_ahead()
+        self._ahead.note_run(now_ms)
+        if not self.restores:
+            self._ahead.send()
         return more
 
     def fed_slots(self, *, may_run_ahead: bool) -> list[OwnedSlot]:
@@ -288,7 +281,7 @@ class Session:
         """
         sequels = self._sequels()
         errors: list[Exception] = []
-        steps = _until_error(meanwhile, errors) if self._is_quick and not sequels else ()
+        steps = _until_error(meanwhile, errors) if self._ahead.is_quick and not sequels else ()
         self._commit(is_hurried and not self._builder.rules.goes_by_clock, steps)
         if errors:
             raise errors.pop()
@@ -358,15 +351,15 @@ class Session:
         self._letters.flush()
         self._state_pace.note_commit()
         if not commits:
-            assert not self._outputs.size_bytes and self._opened_ms is None, "there are outputs, yet no slot has moved"
+            assert not self._outputs.size_bytes and not self._ahead.is_open, "there are outputs, yet no slot has moved"
             return
         self._topics.check_unchanged({one.partition[0] for one in self.inputs if one.read_to > one.checked_to})
         counts, positions = self._meter.take_pending(), [(one, one.resume, one.read_to) for one in self.inputs]
-        self._opened_ms, self._is_committing = None, True
+        self._ahead.begin_commit()
         commit_to_log(
             self._log, self._changelog.topic, commits, self._outputs.take(), self._offsets(commits), meanwhile
         )
-        self._has_committed, self._is_committing = True, False
+        self._ahead.end_commit()
         try:
             # 4. Kafka first: the other way round, Redis could hold state whose results were aborted.
             for commit in commits:
@@ -392,15 +385,3 @@ class Session:
         for one in (one for commit in commits for one in self.slots[commit.slot].inputs):
             offsets[one.partition] = min(one.resume, offsets.get(one.partition, one.resume))
         return offsets
-
-    def _send_ahead(self) -> None:
-        """Under load, step 1 of the commit goes on as results come, so the broker works while the worker does.
-
-        That opens the transaction, which a slow turn could make time out. So a session's first commit goes without,
-        and work that fails for that reason succeeds when it is done again.
-        """
-        may_open = self._is_quick and not (self._is_committing or self.restores)
-        if may_open and self._outputs.size_bytes > self._settings.send_ahead_bytes:
-            self._opened_ms = self._opened_ms or self._clock_ms()
-            for topic, records in self._outputs.take():
-                self._log.send(topic, records)
