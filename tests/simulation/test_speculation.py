@@ -187,6 +187,7 @@ def test_a_partition_that_ends_catches_up_while_another_stays_busy(ahead):
     [
         "@sink(type='log') define stream Seen (v long); from A select v insert into Seen;",
         "from A#log('OFF', 'seen') select v insert into Seen;",
+        "partition with (k of A) begin from every a=A#log('OFF', 'seen') -> b=A select b.v insert into Seen; end;",
     ],
 )
 def test_rows_that_reach_a_log_never_run_ahead(ahead, logging):

@@ -226,7 +226,10 @@ _LEVEL_NAMES = tuple(_LEVELS)
 
 
 @CORE.stream_function(
-    "log(level string, message string [, showEvent bool])", takes_row=True, check=choice_at(0, _LEVEL_NAMES)
+    "log(level string, message string [, showEvent bool])",
+    takes_row=True,
+    has_effect=True,
+    check=choice_at(0, _LEVEL_NAMES),
 )
 def log(row: Row, level: str, message: str | None, show_event: bool = True) -> list[tuple[()]]:
     """Writes to the process's log and passes the event on. The level is TRACE, DEBUG, INFO (the default), WARN, ERROR,
@@ -239,12 +242,12 @@ def log(row: Row, level: str, message: str | None, show_event: bool = True) -> l
     return [()]
 
 
-@CORE.stream_function("log(message string [, showEvent bool])", takes_row=True)
+@CORE.stream_function("log(message string [, showEvent bool])", takes_row=True, has_effect=True)
 def log_message(row: Row, message: str | None, show_event: bool = True) -> list[tuple[()]]:
     return log(row, "INFO", message, show_event)
 
 
-@CORE.stream_function("log([showEvent bool])", takes_row=True)
+@CORE.stream_function("log([showEvent bool])", takes_row=True, has_effect=True)
 def log_event(row: Row, show_event: bool = True) -> list[tuple[()]]:
     return log(row, "INFO", None if show_event else "an event arrived", show_event)
 

@@ -94,7 +94,13 @@ class Registry:
         return _declarer(self.functions, self._signature(text), doc, _apply)
 
     def stream_function(
-        self, text: str, doc: str = "", *, takes_row: bool = False, check: Function | None = None
+        self,
+        text: str,
+        doc: str = "",
+        *,
+        takes_row: bool = False,
+        has_effect: bool = False,
+        check: Function | None = None,
     ) -> Callable[[Declared], Declared]:
         """Declare a function that gives a list of tuples, with the fields that follow the signature's arrow."""
         signature = self._signature(text, "#")
@@ -103,7 +109,12 @@ class Registry:
             function, arguments = self._fed(function, signature, arguments)
             expand = guarded(signature.name, function, len(arguments) + takes_row, "pass")
             return BoundStreamFunction(
-                signature.adds, expand, takes_row, arguments=tuple(arguments), module_digest=self.module_digest
+                signature.adds,
+                expand,
+                takes_row,
+                has_effect=has_effect,
+                arguments=tuple(arguments),
+                module_digest=self.module_digest,
             )
 
         return _declarer(self.stream_functions, signature, doc, bind, check)

@@ -21,6 +21,8 @@ class BoundStreamFunction:
     expand: Callable[..., Any]
     # The row itself comes before the arguments.
     takes_row: bool = False
+    # It does something that dropping its rows would not take back.
+    has_effect: bool = field(default=False, kw_only=True)
     # Set where it takes them in other types than the program wrote.
     arguments: tuple[Expr, ...] | None = field(default=None, kw_only=True)
     module_digest: str = field(default="", kw_only=True)

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Final, NamedTuple, NoReturn
 
 from headrace.connectors.kafka.log import Aborted
-from headrace.plan.physical import physical_stage
-from headrace.plan.physical.operators import Expand
+from headrace.plan.model import StreamCall
+from headrace.plan.parts import parts_of
 from headrace.runtime.dataflow.order import BEFORE_ALL, PRELOAD_MS, Place, after_timers
 from headrace.runtime.dataflow.peers import Peers
 from headrace.runtime.dataflow.sources import SourceInput
@@ -48,8 +48,7 @@ def can_be_undone(layout: Layout) -> bool:
     """Whether dropping the transaction takes back all that a row has done."""
     topology = layout.plan.topology
     logs = any(sink.type != "kafka" for stream in topology.streams.values() for sink in stream.sinks)
-    operators = (one for stage in layout.plan.stages for one in physical_stage(layout.plan, stage))
-    logs |= any(isinstance(one, Expand) and one.call.name == "log" for one in operators)
+    logs |= any(isinstance(one, StreamCall) and one.bound.has_effect for one in parts_of(topology))
     has_databases = any(table.external is not None for table in topology.tables.values())
     return not (logs or has_databases) and pace_ceiling(topology) is None
 

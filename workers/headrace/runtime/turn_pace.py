@@ -1,11 +1,11 @@
 """How much runs in one turn, where users' Python may take any time over a row."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import fields, is_dataclass
-from typing import Any, Final
+from collections.abc import Callable
+from typing import Final
 
 from headrace.plan.expressions import Call
 from headrace.plan.model import Topology
+from headrace.plan.parts import parts_of
 
 # Results are then committed as they come, and a rebalance does not wait for this worker.
 _TURN_MS: Final = 1000
@@ -58,23 +58,12 @@ class TurnPace:
 
 def pace_ceiling(topology: Topology) -> int | None:
     """The most chunks for a turn, even if every `async` call runs into its time-out. None if no Python is called."""
-    if not (calls := list(_python_calls(topology))):
+    if not (calls := list(filter(_is_python_call, parts_of(topology)))):
         return None
     row_ms = sum(call.longest_row_ms for call in calls if isinstance(call, Call))
     return min(int(_LONGEST_TURN_MS / row_ms), _MOST_AT_ONCE) if row_ms else _MOST_AT_ONCE
 
 
-def _python_calls(topology: Topology) -> Iterator[Any]:
-    """Of functions, stream functions and aggregators."""
-    parts: list[Any] = [*topology.nodes, *topology.views.values()]
-    seen = set()
-    while parts:
-        if id(part := parts.pop()) in seen:
-            continue
-        seen.add(id(part))
-        if isinstance(part, list | tuple):
-            parts += part
-        elif is_dataclass(part):
-            parts += [getattr(part, one.name) for one in fields(part)]
-            if getattr(part, "module_digest", "") or (isinstance(part, Call) and part.body):
-                yield part
+def _is_python_call(part: object) -> bool:
+    """Of a function, a stream function or an aggregator."""
+    return bool(getattr(part, "module_digest", "") or (isinstance(part, Call) and part.body))
