@@ -87,6 +87,39 @@ def test_a_function_is_slow_if_it_takes_the_time_and_few_rows_run(rows_a_second,
     assert found == stalls
 
 
+def looks_in_turn(functions):
+    """The stalls at each second, of a loop that is found in these functions in turn. None is outside them all."""
+    status, found = Status("app", "w", slot_count=1, slots=BEHIND), []
+    watchdog = Watchdog(lambda: status, lambda note: None)
+
+    def look():
+        watchdog.look(status.heartbeat_ms)
+        found.append(watchdog.status().stalls)
+
+    for second in range(60):
+        status = replace(status, heartbeat_ms=1000 * (second + 1))
+        if name := functions[second % len(functions)]:
+            run(_define(name, "return data[0]()"), look)
+        else:
+            look()
+    return found
+
+
+@pytest.mark.parametrize(
+    ("functions", "subject"),
+    [("aaabbb", "a"), ("abbbc", "b"), (["a", "b", "b", None], "b")],
+    ids=["equal", "one leads", "with other work"],
+)
+def test_slow_functions_count_together_and_the_largest_stays_named(functions, subject):
+    found = looks_in_turn(functions)[STALL_AFTER_MS // 1000 :]
+    assert {tuple((stall.cause, stall.subject) for stall in stalls) for stalls in found} == {(("function", subject),)}
+    assert all(f"`{name}`" in found[-1][0].message for name in filter(None, functions))
+
+
+def test_functions_that_leave_the_worker_half_its_time_are_no_stall():
+    assert not any(looks_in_turn(["a", None, "b", None]))
+
+
 def test_a_slow_start_is_told_as_such():
     loop = HeldLoop()
     loop.status = Status("app", "w", heartbeat_ms=1000)

@@ -22,9 +22,11 @@ _log = logging.getLogger(__name__)
 Tell = Callable[[TroubleNote], None]
 
 _LOOK_EVERY_S: Final = 0.5
-# A function is slow if the loop is found in it this often, while so few rows run and more wait.
+# Users' functions are slow if the loop is found in any of them this often, while so few rows run and more wait.
 _SLOW_SHARE: Final = 0.7
 _SLOW_ROWS_A_SECOND: Final = 100
+# Functions of about the same cost must not take turns as the subject, since each change starts a new alert.
+_LEAD_TO_RENAME: Final = 1.5
 _SERVICES: Final[dict[StallCause, str]] = {
     "kafka": "Kafka",
     "redis": "Redis",
@@ -46,7 +48,7 @@ class Watchdog:
         self._status, self._tell, self._thread_id = status, tell, threading.get_ident()
         self._looks: deque[_Look] = deque()
         self._stalls: tuple[Stall, ...] = ()
-        self._slow_since_ms: int | None = None
+        self._slow: Stall | None = None
         self._told: set[object] = set()
         self._told_ms = 0
         self._stopping = threading.Event()
@@ -86,19 +88,22 @@ class Watchdog:
 
     def _slow_function(self, status: Status, at_ms: int) -> Stall | None:
         first, last = self._looks[0], self._looks[-1]
-        [(function, count)] = Counter(look.function for look in self._looks).most_common(1)
-        share, span_ms = count / len(self._looks), at_ms - first.at_ms
+        counts = Counter(look.function for look in self._looks if look.function)
+        share, span_ms = counts.total() / len(self._looks), at_ms - first.at_ms
         rate = 1000 * (last.rows - first.rows) / max(span_ms, 1)
         lag = sum(one.lag_records for slot in status.slots for one in slot.inputs)
-        if not (function and lag and span_ms >= STALL_AFTER_MS and share >= _SLOW_SHARE and rate < _SLOW_ROWS_A_SECOND):
-            self._slow_since_ms = None
+        if not (lag and span_ms >= STALL_AFTER_MS and share >= _SLOW_SHARE and rate < _SLOW_ROWS_A_SECOND):
+            self._slow = None
             return None
-        self._slow_since_ms = self._slow_since_ms or first.at_ms
-        message = (
-            f"the function `{function}` takes {share:.0%} of the worker's time, "
-            f"so {rate:.1f} rows run a second while {lag:,} wait"
-        )
-        return Stall("function", function, message, self._slow_since_ms)
+        [(function, count)] = counts.most_common(1)
+        if self._slow and count < _LEAD_TO_RENAME * counts[self._slow.subject]:
+            function = self._slow.subject
+        shares = {name: f"{count / len(self._looks):.0%}" for name, count in counts.most_common()}
+        message = f"the function `{function}` takes {shares.pop(function)} of the worker's time"
+        message += "".join(f", `{name}` {part}" for name, part in shares.items())
+        message += f", so {rate:.1f} rows run a second while {lag:,} wait"
+        self._slow = Stall("function", function, message, self._slow.since_ms if self._slow else first.at_ms)
+        return self._slow
 
     def _report(self, status: Status, at_ms: int) -> None:
         stalls = {(stall.cause, stall.subject): stall for stall in status.stalls}
