@@ -17,6 +17,7 @@ from tests.simulation.soak import scenario_of
 # What is left of the minute goes to a scrape and to the alert's evaluation.
 IN_TIME_MS = 40_000
 TOTALS = "CREATE STREAM A (k string, n long); INSERT INTO Out SELECT k, sum(n) AS n FROM A GROUP BY k;"
+HELD = TOTALS.replace("STREAM A", "SOURCE A WITH (type='kafka', lateness='1 hour')")
 SLOW = """
     CREATE FUNCTION slow[python] RETURN long { import time; time.sleep(data[0] / 1000); return data[0] };
     CREATE STREAM A (k string, n long);
@@ -57,6 +58,40 @@ def fail_at(cluster, point, error):
             raise error
 
     cluster.accident = accident
+
+
+def trickle(cluster, topic, every_ms):
+    """Each partition of the topic delivers one record in this time."""
+    due_ms = {}
+
+    def fetch_size(partition, at_most):
+        if not partition[0].endswith(topic):
+            return at_most
+        if cluster.now_ms < due_ms.get(partition, 0):
+            return 0
+        due_ms[partition] = cluster.now_ms + every_ms
+        return 1
+
+    cluster.fetch_size = fetch_size
+
+
+def causes_during(cluster, duration_ms):
+    """Each different answer that the first worker gives meanwhile."""
+    seen = set()
+    for _ in range(duration_ms // 200):
+        cluster.run(200)
+        seen.add(" ".join(stall.cause for stall in stalls(cluster)))
+    return seen
+
+
+def fail_once(cluster, error):
+    def accident(process, point):
+        if point == "before get":
+            del cluster.accident
+            raise error
+
+    cluster.accident = accident
+    assert cluster.run_until(lambda: "accident" not in vars(cluster))
 
 
 def test_a_transaction_that_a_producer_leaves_open():
@@ -114,8 +149,144 @@ def test_a_long_restore():
     assert await_stall(cluster).cause == "restore"
 
 
+def with_a_slow_rebuild(duration_ms):
+    cluster = started(slots=1)
+    send(cluster, 100)
+    await_all_clear(cluster, 100)
+    trickle(cluster, "changelog", duration_ms // cluster.broker.partition(("sim.changelog", 0)).end)
+    return cluster
+
+
+def with_a_slow_replay(duration_ms):
+    cluster = started(HELD, slots=1)
+    send(cluster, 100)
+    cluster.run(6000)
+    trickle(cluster, "A", duration_ms // 50)
+    return cluster
+
+
+@pytest.mark.parametrize("cycle_ms", [18_000, 25_000, 70_000])
+def test_a_rebuild_that_fills_redis_each_time(cycle_ms):
+    cluster = with_a_slow_rebuild(cycle_ms)
+    fail_at(cluster, "before finish_rebuild", RedisFull("Redis is full"))
+    cluster.hashes.drop("sim:slot:0")
+    assert cluster.run_until(lambda: [one.cause for one in stalls(cluster)] == ["redis-full"], cycle_ms + 30_000)
+    assert causes_during(cluster, 2 * cycle_ms) == {"redis-full"}
+    del cluster.accident, cluster.fetch_size
+    await_all_clear(cluster, 100)
+
+
+@pytest.mark.parametrize(("error", "cause"), [(RedisFull("Redis is full"), "redis-full"), (Outage("no"), "retries")])
+def test_a_failure_that_comes_back_each_time_that_held_rows_have_been_read_again(error, cause):
+    cluster = with_a_slow_replay(19_000)
+
+    def accident(process, point):
+        inputs = process.worker._session.inputs if process.worker._session else []
+        if point == "before get" and inputs and all(one.position >= 45 for one in inputs):
+            raise error
+
+    cluster.accident = accident
+    assert cluster.run_until(lambda: [one.cause for one in stalls(cluster)] == [cause], IN_TIME_MS)
+    assert causes_during(cluster, 60_000) == {cause}
+    del cluster.accident, cluster.fetch_size
+    assert cluster.run_until(lambda: not stalls(cluster), 20_000)
+
+
+def test_a_failure_that_comes_back_whenever_slow_records_arrive():
+    cluster = started(slots=1)
+    worker, failed_ms = cluster.processes[0].worker, [cluster.now_ms]
+
+    def accident(process, point):
+        if point == "before commit" and any(one.position for one in worker._session.slots[0].sources):
+            failed_ms.append(cluster.now_ms)
+            raise Outage("no commit gets through")
+
+    cluster.accident = accident
+    cluster.fetch_size = lambda one, at_most: (
+        0 if one[0] == "A" and cluster.now_ms < failed_ms[-1] + 21_000 else at_most
+    )
+    send(cluster)
+    assert cluster.run_until(lambda: len(failed_ms) == 3, 50_000)
+    cluster.run(200)
+    assert causes_during(cluster, 50_000) == {"retries"}
+
+
+def test_a_long_restore_after_an_outage_is_not_put_down_to_the_outage():
+    cluster = with_a_slow_rebuild(100_000)
+    fail_at(cluster, "before get", Outage("away"))
+    assert await_stall(cluster).message == "away"
+    del cluster.accident
+    cluster.hashes.drop("sim:slot:0")
+    cluster.run(16_000)
+    assert causes_during(cluster, 30_000) == {"restore"}
+
+
+def test_rebalances_that_are_far_apart_do_not_make_a_replaying_worker_join_anew():
+    cluster = with_a_slow_replay(60_000)
+    member = cluster.processes[0].log.member
+    for _ in range(3):
+        fail_once(cluster, Regrouped("the group changed"))
+        assert causes_during(cluster, 25_000) <= {"", "restore"}
+    assert cluster.processes[0].log.member is member
+
+
+def test_held_rows_that_take_long_to_read_again():
+    cluster = with_a_slow_replay(60_000)
+    cluster.processes.pop().kill()
+    cluster.broker.group.drop(cluster.broker.group.members[0])
+    cluster.add_worker()
+    stall = await_stall(cluster)
+    assert (stall.cause, "slot 0" in stall.message) == ("restore", True)
+    del cluster.fetch_size
+    await_all_clear(cluster, 0)
+
+
+@pytest.mark.parametrize("text", [TOTALS, "CREATE STREAM A (k string, n long); INSERT INTO Out SELECT k FROM A;"])
+def test_a_partition_whose_fetches_fail_while_the_others_flow(text):
+    cluster = started(text)
+    cluster.fetch_size = lambda partition, at_most: 0 if partition == ("A", 1) else at_most
+    for number in range(100):
+        cluster.at(cluster.now_ms + 300 * number, partial(send, cluster, 2))
+    stall = await_stall(cluster)
+    assert (stall.cause, stall.subject) == ("kafka", "A")
+    assert "A partition 1," in stall.message
+    del cluster.fetch_size
+    await_all_clear(cluster, 200)
+
+
+@pytest.mark.parametrize("delay_ms", range(0, 5000, 1200))
+def test_an_open_transaction_is_never_taken_for_a_failing_fetch(delay_ms):
+    cluster = started()
+    cluster.run(delay_ms)
+    cluster.produce("A", 1, {"k": "a", "n": 1}, cluster.now_ms, cluster.broker.begin())
+    assert causes_during(cluster, 45_000) == {"", "transaction"}
+
+
+def test_a_partition_that_waits_its_turn_under_a_backlog_is_no_stall():
+    cluster = started("CREATE STREAM A (k string, n long); INSERT INTO Out SELECT k FROM A;")
+    trickle(cluster, "A", 100)
+    in_turn = cluster.fetch_size
+    cluster.fetch_size = lambda partition, at_most: 0 if partition == ("A", 1) else in_turn(partition, at_most)
+    send(cluster, 2000)
+    assert causes_during(cluster, 60_000) == {""}
+
+
+def test_a_partition_that_is_paused_for_being_ahead_is_no_stall():
+    cluster = started(held_bytes=2000, batch_records=10)
+    trickle(cluster, "A", 100)
+    slow = cluster.fetch_size
+    cluster.fetch_size = lambda partition, at_most: at_most if partition == ("A", 1) else slow(partition, at_most)
+    for number in range(1000):
+        cluster.produce("A", 0, {"k": "a", "n": 1}, cluster.now_ms)
+        cluster.produce("A", 1, {"k": "b", "n": 1}, cluster.now_ms + 1 + number)
+    assert causes_during(cluster, 60_000) == {""}
+    assert any(
+        one.paused and one.unread_records for slot in cluster.living[0].worker.status.slots for one in slot.inputs
+    )
+
+
 def test_rows_that_wait_for_their_time_and_short_outages_are_no_stall():
-    cluster = started(TOTALS.replace("STREAM A", "SOURCE A WITH (type='kafka', lateness='1 hour')"), workers=2)
+    cluster = started(HELD, workers=2)
     send(cluster, 4)
     for second in range(60):
         if second % 30 == 5:

@@ -1,51 +1,42 @@
 """The stalls that a worker's loop can see for itself. `service/watchdog.py` adds those of the loop."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Final
 
 from headrace.connectors.kafka.log import Partition
 from headrace.runtime.session import Session
+from headrace.runtime.stalls.failures import Failures
+from headrace.runtime.stalls.unread import UnreadPartitions
 from headrace.runtime.status import STALL_AFTER_MS, STUCK_AFTER_MS, Stall, StallCause, Status
 
-# Failures that are further apart than this are no streak.
-_CALM_MS: Final = 15_000
 _MOST_LISTED: Final = 8
-
-
-@dataclass
-class _Streak:
-    """Failures in a row. A worker looks well between two of them, until it gets to the same work again."""
-
-    since_ms: int
-    # Where each input with work to do was committed to when the streak began.
-    done: Mapping[Partition, int]
-    last_ms: int = 0
-    cause: StallCause = "retries"
-    message: str = ""
 
 
 class StallFinder:
     def __init__(self, *, slots_wait_for_each_other: bool) -> None:
         self._silence: StallCause = "sender" if slots_wait_for_each_other else "unowned"
-        self._streak: _Streak | None = None
+        self._failures, self._unread = Failures(), UnreadPartitions()
         # When each condition was first seen.
         self._since_ms: dict[object, int] = {}
         self._seen: set[object] = set()
         self._last_owners: dict[int, str] = {}
 
     def note_failure(self, cause: StallCause, message: str, session: Session | None, now_ms: int) -> None:
-        if self._streak is None:
-            behind = [one for one in (session.inputs if session else ()) if max(one.end, one.position) > one.done]
-            self._streak = _Streak(now_ms, {one.partition: one.done for one in behind})
-        self._streak.last_ms, self._streak.cause, self._streak.message = now_ms, cause, message
+        self._failures.note(cause, message, session, now_ms)
 
     def find(self, status: Status, session: Session | None, *, has_joined: bool) -> tuple[Stall, ...]:
         """Call it with each new status."""
         self._seen = set()
         self._last_owners.update(status.owners)
-        stalls = [*self._failures(status, session), *self._transactions(status)]
-        stalls += [] if stalls else self._restores(status)
+        replaying = _replaying_slots(session)
+        is_recovering = replaying or any(slot.restoring for slot in status.slots)
+        recovering_since_ms = self._first_seen("restore", status) if is_recovering else None
+        unread = self._unread.find(status, session)
+        stalls = self._failures.find(status, session, recovering_since_ms) or list(_unread_topics(unread))
+        stalls += self._transactions(status)
+        if not stalls and recovering_since_ms and status.heartbeat_ms - recovering_since_ms >= STALL_AFTER_MS:
+            after = f", after: {self._failures.latest}" if self._failures.latest else ""
+            stalls.append(Stall("restore", "", _recovery(status, replaying) + after, recovering_since_ms))
         if not has_joined:
             stalls += self._lasting("kafka", "", "the consumer group has not admitted the worker", status)
         elif session and not session.restores and not status.problem and not session.is_slowed:
@@ -53,34 +44,11 @@ class StallFinder:
         self._since_ms = {key: self._since_ms[key] for key in self._seen}
         return tuple(stalls)
 
-    def _failures(self, status: Status, session: Session | None) -> Iterator[Stall]:
-        now_ms, restores = status.heartbeat_ms, session.restores.values() if session else ()
-        waiting = [one for one in restores if one.problem and not one.progress]
-        for restore in waiting:
-            self.note_failure(restore.cause, restore.problem or "", session, now_ms)
-        if (streak := self._streak) is None:
-            return
-        is_failing = bool(waiting or (status.problem and not restores))
-        is_calm = not is_failing and now_ms - streak.last_ms >= _CALM_MS
-        if is_calm or (session and not restores and not is_failing and _has_moved_on(session, streak.done)):
-            self._streak = None
-        elif (now_ms if is_failing else streak.last_ms) - streak.since_ms >= STALL_AFTER_MS:
-            yield Stall(streak.cause, "", streak.message, streak.since_ms)
-
     def _transactions(self, status: Status) -> Iterator[Stall]:
         for topic in dict.fromkeys(topic for topic, _ in status.stuck):
             partitions = _listed("partition", (number for name, number in status.stuck if name == topic))
             message = f"a transaction is left open in {topic} {partitions}, and no committed reader gets past it"
             yield Stall("transaction", topic, message, self._first_seen(topic, status) - STUCK_AFTER_MS)
-
-    def _restores(self, status: Status) -> Iterator[Stall]:
-        if slots := [slot for slot in status.slots if slot.restoring]:
-            slot = max(slots, key=lambda one: one.restore_total_records)
-            message = (
-                f"the state of {_listed('slot', (one.slot for one in slots))} is being restored from the changelog: "
-                f"{slot.restored_records:,} of {slot.restore_total_records:,} records of slot {slot.slot}"
-            )
-            yield from self._lasting("restore", "", message, status)
 
     def _silent_slots(self, status: Status) -> Iterator[Stall]:
         heard = {*status.owners, *(slot.slot for slot in status.slots)}
@@ -101,8 +69,26 @@ class StallFinder:
         return self._since_ms.setdefault(condition, status.heartbeat_ms)
 
 
-def _has_moved_on(session: Session, done: Mapping[Partition, int]) -> bool:
-    return all(one.done > done.get(one.partition, -1) for one in session.inputs)
+def _replaying_slots(session: Session | None) -> list[int]:
+    slots = session.slots.values() if session else ()
+    return sorted({slot.number for slot in slots for one in slot.inputs if one.is_replaying})
+
+
+def _recovery(status: Status, replaying: Iterable[int]) -> str:
+    if not (slots := [slot for slot in status.slots if slot.restoring]):
+        return f"the rows that waited in {_listed('slot', replaying)} at the last commit are being read again"
+    slot = max(slots, key=lambda one: one.restore_total_records)
+    return (
+        f"the state of {_listed('slot', (one.slot for one in slots))} is being restored from the changelog: "
+        f"{slot.restored_records:,} of {slot.restore_total_records:,} records of slot {slot.slot}"
+    )
+
+
+def _unread_topics(since_ms: Mapping[Partition, int]) -> Iterator[Stall]:
+    for topic in sorted({topic for topic, _ in since_ms}):
+        numbers = sorted(number for name, number in since_ms if name == topic)
+        message = f"records wait in {topic} {_listed('partition', numbers)}, and Kafka delivers none of them"
+        yield Stall("kafka", topic, message, min(since_ms[topic, number] for number in numbers))
 
 
 def _listed(noun: str, numbers: Iterable[int]) -> str:
