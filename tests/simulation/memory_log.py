@@ -139,6 +139,12 @@ class MemoryLog:
     def missing_rights(self, rights):
         return []
 
+    def validate_creation(self, specs):
+        """This broker allows everything."""
+
+    def validate_alteration(self, name, config):
+        """This broker allows everything."""
+
     def alter_topic(self, name, config):
         self._broker.topics[name].config |= config
 

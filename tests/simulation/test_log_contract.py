@@ -125,6 +125,16 @@ def read_to(reader, partition, position):
     return records
 
 
+def test_validating_changes_nothing(world):
+    log, names = world.open(), [world.topic, f"{world.name}.missing"]
+    before = log.describe_topics(names)
+    log.validate_creation([TopicSpec(name, 5) for name in names])
+    log.validate_alteration(world.topic, {"max.message.bytes": "999"})
+
+    # Another connection, since each remembers the settings for a while.
+    assert world.open().describe_topics(names) == before
+
+
 def test_creating_a_topic_again_changes_nothing(world):
     log = world.open()
     before = log.describe_topics([world.topic, f"{world.name}.missing"])

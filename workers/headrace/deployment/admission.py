@@ -24,7 +24,7 @@ from headrace.deployment.incarnations import (
     incarnations_of,
 )
 from headrace.deployment.rights import check_rights, first_rights, rights_of
-from headrace.deployment.topic_settings import enforce_settings
+from headrace.deployment.topic_settings import enforce_settings, validate_topics
 from headrace.deployment.unfinished_rows import changes_on_their_way, rows_at_risk
 from headrace.deployment.view_topics import changing_topics, check_no_rows_left
 from headrace.deployment.views import check_no_changes_lost, check_views, kept_topic_ids
@@ -82,6 +82,7 @@ class PlanAdmission:
         check_rights(services.log, first_rights(names))
         stored = read_description(services.log, names)
         layout = self._checked_layout(stored, names)
+        validate_topics(services.log, [names.plans_spec(), *layout.topic_specs()])
         check_declared_keys(layout, services.log.describe_topics({source.topic for source in layout.sources}))
         if stored:
             kept_topic_ids(stored, describe(layout, 0), services)
@@ -169,6 +170,9 @@ def _check_change(
     if not _await_empty_group(stored, layout.names, settings, services):
         return
     _check_rows(stored, change, moved, layout.names, settings, services)
+    # Once this plan is stored, the old file may no longer start without a reset.
+    validate_topics(services.log, layout.topic_specs())
+    check_declared_keys(layout, services.log.describe_topics({source.topic for source in layout.sources}))
     _log.info("the plan has changed: %d pieces of state are kept", len(change.kept))
     if lost := [*change.reset, *change.dropped]:
         _log.warning("the state of %s is dropped", ", ".join(lost))

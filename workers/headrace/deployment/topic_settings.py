@@ -1,10 +1,10 @@
 """Holds the app's own topics to the settings that its promises rest on, whoever made or changed them."""
 
 import logging
-from collections.abc import Collection
-from typing import Final
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Final, cast
 
-from headrace.connectors.kafka.log import REPLICAS, REPLICATED, Admin, TopicInfo, TopicSpec
+from headrace.connectors.kafka.log import REPLICAS, REPLICATED, Admin, TopicInfo, TopicSpec, Validator
 from headrace.errors import HeadraceError, Outage
 
 _log = logging.getLogger(__name__)
@@ -18,6 +18,22 @@ _LEAST_RECORD_BYTES: Final = 1_000_000
 
 def enforce_settings(admin: Admin, specs: Collection[TopicSpec]) -> None:
     """Mend the settings that could lose records, or raise if that is not allowed. Missing topics are passed over."""
+    for name, found, wanted in _mend(admin, specs, admin.alter_topic):
+        _log.warning("%s had %s, which could lose records, and now has %s", name, found, wanted)
+
+
+def validate_topics(admin: Admin, specs: Collection[TopicSpec]) -> None:
+    """Raise what creating these topics and enforcing their settings would, and change nothing."""
+    # Only a preview's log can't validate, and a preview has no topics of its own.
+    validator = cast(Validator, admin)
+    validator.validate_creation(specs)
+    list(_mend(admin, specs, validator.validate_alteration))
+
+
+def _mend(
+    admin: Admin, specs: Collection[TopicSpec], alter: Callable[[str, Mapping[str, str]], None]
+) -> Iterator[tuple[str, str, str]]:
+    """Yields each topic that `alter` was called for, with the settings that were found and those that are wanted."""
     own = {spec.name: spec for spec in specs if spec.required}
     for name, topic in admin.describe_topics(own).items():
         if not (mends := _mends(own[name], topic)):
@@ -25,7 +41,7 @@ def enforce_settings(admin: Admin, specs: Collection[TopicSpec]) -> None:
         found = ", ".join(f"{key}={topic.config[key]}" for key in mends)
         wanted = ", ".join(f"{key}={value}" for key, value in mends.items())
         try:
-            admin.alter_topic(name, mends)
+            alter(name, mends)
         except Outage:
             raise
         except HeadraceError as refusal:
@@ -33,7 +49,7 @@ def enforce_settings(admin: Admin, specs: Collection[TopicSpec]) -> None:
                 f"the topic {name} has {found}, so it could lose records. {refusal.message}",
                 hint=f"set {wanted} on the topic, or give the worker the right AlterConfigs on it",
             ) from None
-        _log.warning("%s had %s, which could lose records, and now has %s", name, found, wanted)
+        yield name, found, wanted
 
 
 def safe_settings(replicas: int) -> dict[str, str]:

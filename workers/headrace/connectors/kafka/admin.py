@@ -100,7 +100,7 @@ class _Settings(NamedTuple):
 
 
 class KafkaAdmin:
-    """Implements `Admin`."""
+    """Implements `Admin` and `Validator`."""
 
     def __init__(self, connection: Connection, group: str) -> None:
         self._connection = connection
@@ -152,13 +152,16 @@ class KafkaAdmin:
     def missing_rights(self, rights: Collection[Right]) -> list[Right]:
         return missing_rights(self._admin, rights, REQUEST_TIMEOUT_S)
 
+    def validate_creation(self, specs: Collection[TopicSpec]) -> None:
+        topics = self._describe({spec.name for spec in specs})
+        if missing := [spec for spec in specs if spec.name not in topics]:
+            self._create(missing, validate_only=True)
+
+    def validate_alteration(self, name: str, config: Mapping[str, str]) -> None:
+        self._alter(name, config, validate_only=True)
+
     def alter_topic(self, name: str, config: Mapping[str, str]) -> None:
-        entries = [
-            ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET) for key, value in config.items()
-        ]
-        resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=entries)
-        [asked] = self._admin.incremental_alter_configs([resource], request_timeout=REQUEST_TIMEOUT_S).values()
-        self._result(asked, f"change the settings of {name}", Right("topic", name, "AlterConfigs"))
+        self._alter(name, config)
         # The brokers hear of it a moment after the controller, so asking them now could bring the old ones back.
         if known := self._limits.get(name):
             inherited = [key for key in known.inherited if key not in config]
@@ -233,14 +236,24 @@ class KafkaAdmin:
             self._announcer.flush(0)
         self._announcer, self._has_announcer_timed_out = None, False
 
-    def _create(self, specs: Collection[TopicSpec]) -> None:
+    def _alter(self, name: str, config: Mapping[str, str], *, validate_only: bool = False) -> None:
+        entries = [
+            ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET) for key, value in config.items()
+        ]
+        resource = ConfigResource(ResourceType.TOPIC, name, incremental_configs=entries)
+        asking = {"request_timeout": REQUEST_TIMEOUT_S, "validate_only": validate_only}
+        [asked] = self._admin.incremental_alter_configs([resource], **asking).values()
+        self._result(asked, f"change the settings of {name}", Right("topic", name, "AlterConfigs"))
+
+    def _create(self, specs: Collection[TopicSpec], *, validate_only: bool = False) -> None:
         """The controller is asked for the replicas first, since only it counts the brokers that are down for now."""
         replicated = [NewTopic(s.name, s.partitions, REPLICAS, config={**REPLICATED, **s.config}) for s in specs]
-        asked = self._admin.create_topics(replicated, request_timeout=_CREATE_TIMEOUT_S)
+        asking = {"request_timeout": _CREATE_TIMEOUT_S, "validate_only": validate_only}
+        asked = self._admin.create_topics(replicated, **asking)
         too_few = (KafkaError.INVALID_REPLICATION_FACTOR, KafkaError.POLICY_VIOLATION)
         refused = [s for s in specs if (error := asked[s.name].exception()) and error.args[0].code() in too_few]
         if plain := [NewTopic(s.name, s.partitions, config=dict(s.config)) for s in refused]:
-            asked |= self._admin.create_topics(plain, request_timeout=_CREATE_TIMEOUT_S)
+            asked |= self._admin.create_topics(plain, **asking)
         for name, created in asked.items():
             needs = Right("topic", name, "Create")
             self._result(created, f"create the topic {name}", needs, unless=KafkaError.TOPIC_ALREADY_EXISTS)

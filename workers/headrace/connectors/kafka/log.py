@@ -135,6 +135,16 @@ class Admin(Protocol):
         """Append to partition 0, outside any transaction. Without `wait` it may be lost, and never raises."""
 
 
+class Validator(Protocol):
+    """Asks the brokers whether they would allow a change, and makes none."""
+
+    def validate_creation(self, specs: Collection[TopicSpec]) -> None:
+        """Raise what `Admin.create_topics` would."""
+
+    def validate_alteration(self, name: str, config: Mapping[str, str]) -> None:
+        """Raise what `Admin.alter_topic` would."""
+
+
 class LogReader(Protocol):
     """Reads partitions that are assigned by hand."""
 
