@@ -31,6 +31,12 @@ def test_it_lists_the_topics_with_their_settings_and_the_least_rights(file):
     assert {acl["principal"] for acl in needs["acls"]} == {"User:visits"}
 
 
+def test_the_console_may_read_dead_letters_and_sinks_only_if_asked_for(file):
+    least, more = (json.loads(headrace("kafka-setup", file, "--json", *x).out)["acls"] for x in ([], ["--console"]))
+    added = [(acl["name"], acl["operation"]) for acl in more if acl not in least]
+    assert added == [("visits.dead-letters", "Read"), ("Counts", "Read")]
+
+
 def test_users_text_stays_one_word_in_a_shell(file, tmp_path):
     principal = "User:CN=O'Brien, OU=$(touch ran) `touch ran`; *"
     commands = headrace("kafka-setup", file, "--principal", principal, "--brokers", "a:1,b:2 c").out

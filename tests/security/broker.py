@@ -111,13 +111,13 @@ def setup_flags(deployment):
     return [*app, "--partitions", 2, "--replicas", 1, "--principal", PRINCIPAL]
 
 
-def set_up(deployment, file):
+def set_up(deployment, file, *flags):
     """Does just what `kafka-setup --json` says, and returns its ACLs."""
-    needs = json.loads(headrace("kafka-setup", file, *setup_flags(deployment), "--json").out)
-    topics = [
-        NewTopic(t["name"], t["partitions"], t["replication_factor"], config=t["config"]) for t in needs["topics"]
-    ]
-    for created in deployment.admin.create_topics(topics).values():
+    needs = json.loads(headrace("kafka-setup", file, *setup_flags(deployment), *flags, "--json").out)
+    existing = deployment.admin.list_topics(timeout=30).topics
+    missing = [topic for topic in needs["topics"] if topic["name"] not in existing]
+    topics = [NewTopic(t["name"], t["partitions"], t["replication_factor"], config=t["config"]) for t in missing]
+    for created in deployment.admin.create_topics(topics).values() if topics else ():
         created.result(60)
     grant(deployment, needs["acls"])
     return needs["acls"]

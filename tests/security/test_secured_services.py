@@ -4,7 +4,7 @@ import os
 import ssl
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +14,13 @@ from headrace.connectors.kafka.admin_log import AdminLog
 from headrace.connectors.kafka.client import KafkaLog
 from headrace.connectors.kafka.config import Connection
 from headrace.deployment.admission import PlanAdmission
+from headrace.deployment.app import App
+from headrace.deployment.description import read_description
+from headrace.deployment.rescale import rescale
 from headrace.errors import HeadraceError
 from headrace.load import load_file
 from headrace.plan.distribute import split
+from headrace.runtime.names import Names
 from headrace.runtime.settings import Services, Settings
 from headrace.state.memory_hashes import MemoryHashes
 from stack import kafka
@@ -24,7 +28,8 @@ from stack.programs import find, maven_jars
 from stack.redis import Redis
 from stack.server import HOST, free_port
 from tests.cli.commands import beside, headrace
-from tests.cluster.programs import COUNT
+from tests.cluster.programs import COUNT, COUNT_BY_DECLARED_KEY
+from tests.deployment.tools import own_topics, succeed
 from tests.formats.registry_server import RegistryServer
 from tests.harness import Deployment, eventually
 from tests.security.broker import MARK, PRINCIPAL, SecuredBroker, grant, secured_broker, set_up, setup_flags, without
@@ -38,6 +43,8 @@ CREATE SOURCE Orders WITH (type='kafka', map.type='avro', schema.registry='${REG
     (shop string, units int);
 INSERT INTO Totals SELECT shop, sum(units) AS units FROM Orders GROUP BY shop;
 """
+WITH_A_SHUFFLE_MORE = f"{COUNT} INSERT INTO Totals SELECT count() AS n FROM Visits;"
+VIEW = "CREATE SOURCE Visits (who text); CREATE VIEW Counts AS SELECT who, count(*) AS n FROM Visits GROUP BY who;"
 
 
 @dataclass
@@ -256,12 +263,111 @@ def test_workers_run_on_just_the_printed_topics_and_rights_however_they_log_in(b
     assert not [secret for secret in (MARK, *broker.tokens.issued) if secret in logs]
 
 
-def begin_as_a_worker(broker, app, file):
+@contextmanager
+def admission_of(broker, app, file):
     address, login = broker.logins["SCRAM-SHA-256"]
     settings = Settings(app.name, app.prefix, slots=2)
-    with closing(KafkaLog(Connection(address, login), app.name, settings.worker_id)) as log:
-        PlanAdmission(split(load_file(file)), settings, Services(log, MemoryHashes())).admit()
-        log.begin_session(100_000)
+    with closing(AdminLog(Connection(address, login), app.name, settings.worker_id)) as log:
+        yield PlanAdmission(split(load_file(file)), settings, Services(log, MemoryHashes()))
+
+
+def begin_as_a_worker(broker, app, file):
+    with admission_of(broker, app, file) as admission:
+        admission.admit()
+        admission.services.log.begin_session(100_000)
+
+
+def allow_on_own_topics(app, *operations):
+    own = {"resource_type": "topic", "name": f"{app.prefix}{app.name}.", "pattern_type": "prefixed"}
+    grant(app, [{**own, "principal": PRINCIPAL, "operation": operation} for operation in operations])
+
+
+def test_a_views_topic_may_be_read_and_only_a_view_that_starts_anew_needs_that(broker, app):
+    file = app.topology(VIEW)
+    acls = set_up(app, file)
+    for value in ({"who": "ada", "n": 1}, None):
+        app.send("Counts", value, key='{"who":"ada"}', partition=0)
+    begin_as_a_worker(broker, app, file)
+    [read] = [acl for acl in acls if (acl["name"], acl["operation"]) == (f"{app.prefix}Counts", "Read")]
+    with without(app, read):
+        begin_as_a_worker(broker, app, file)
+
+
+@pytest.mark.soak
+def test_a_view_runs_on_the_printed_rights_before_and_after_a_reset(broker, app):
+    file = app.topology(VIEW)
+    set_up(app, file)
+    worker = start_as("PLAIN", broker, app, file)
+    count_a_visit(app, 1)
+    assert worker.stop() == 0
+    succeed(app, "reset", file, "--yes", "--kafka-config", write_settings(app.folder / "admin", broker.as_admin))
+    set_up(app, file)
+    start_as("PLAIN", broker, app, file)
+    row = b'{"who":"ada","n":1}'
+    assert [record.value() for record in app.records("Counts", 3)] == [row, None, row]
+
+
+@pytest.mark.soak
+def test_null_keys_take_the_detour_and_the_console_reads_on_the_printed_rights(broker, app):
+    file = app.topology(COUNT_BY_DECLARED_KEY)
+    set_up(app, file, "--console")
+    worker = start_as("PLAIN", broker, app, file)
+    for partition in (0, 1):
+        app.send("Visits", {"who": "ada"}, partition=partition)
+    assert app.rows("Counts", 2) == [{"who": "ada", "n": 1}, {"who": "ada", "n": 2}]
+    assert any(app.ends(f"{app.name}.detour").values())
+    app.send("Visits", b"no JSON")
+    eventually(lambda: "no JSON" in worker.get("/api/dead-letters")[1], what="the console to show the letter")
+    assert worker.stop() == 0
+
+
+def test_a_plan_whose_topics_may_not_be_created_fails_its_dry_run_and_is_not_stored(broker, app):
+    acls = set_up(app, file := app.topology(COUNT))
+    app.create_topic("Totals")
+    grant(app, [{**acl, "name": f"{app.prefix}Totals"} for acl in acls if acl["name"] == f"{app.prefix}Counts"])
+    allow_on_own_topics(app, "Read", "Write", "Delete", "DescribeConfigs")
+    begin_as_a_worker(broker, app, file)
+    topics, names = own_topics(app), Names(app.name, app.prefix)
+    with admission_of(broker, app, app.topology(WITH_A_SHUFFLE_MORE)) as admission:
+        stored = read_description(admission.services.log, names)
+        for attempt in (admission.dry_run, admission.admit):
+            with pytest.raises(HeadraceError, match=r"It needs Create on the topic \S+\.shuffle\."):
+                attempt()
+        allow_on_own_topics(app, "Create")
+        admission.dry_run()
+        assert (own_topics(app), read_description(admission.services.log, names)) == (topics, stored)
+
+
+@pytest.mark.parametrize("topic", ["plans", "changelog"])
+def test_a_setting_that_may_not_be_mended_fails_the_dry_run(broker, app, topic):
+    set_up(app, file := app.topology(COUNT))
+    app.set_topic(f"{app.name}.{topic}", "cleanup.policy", "compact,delete")
+    with admission_of(broker, app, file) as admission:
+        with pytest.raises(HeadraceError, match=rf"It needs AlterConfigs on the topic \S+\.{topic}"):
+            admission.dry_run()
+        allow_on_own_topics(app, "AlterConfigs")
+        admission.dry_run()
+
+
+@pytest.mark.soak
+def test_a_rescale_names_the_rights_that_it_lacks_before_it_locks_the_app(broker, app):
+    set_up(app, file := app.topology(COUNT))
+    with admission_of(broker, app, file) as admission:
+        admission.admit()
+        deployed = App(admission.settings, admission.services, admission.services.log)
+        stored = deployed.description()
+        for words, more in (
+            ("Describe", ["Read", "Write", "DescribeConfigs"]),
+            ("Create", ["Create"]),
+            ("Delete", ["Delete"]),
+        ):
+            with pytest.raises(HeadraceError, match=f"{words} on the topic") as refusal:
+                rescale(deployed, admission.plan, 3)
+            assert f"start with `{app.prefix}{app.name}.`" in refusal.value.hint
+            assert deployed.description() == stored
+            allow_on_own_topics(app, *more)
+        rescale(deployed, admission.plan, 3)
+        assert deployed.description().slot_count == 3
 
 
 @pytest.mark.soak

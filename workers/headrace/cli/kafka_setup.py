@@ -17,7 +17,7 @@ from headrace.connectors.kafka.config import Connection
 from headrace.connectors.kafka.log import REPLICAS
 from headrace.connectors.kafka.rights import Right
 from headrace.deployment.description import MOST_SLOTS, Description, layout_after, read_description
-from headrace.deployment.rights import rights_of
+from headrace.deployment.rights import console_rights, rights_of, view_rights
 from headrace.deployment.topic_settings import safe_settings
 from headrace.errors import HeadraceError
 from headrace.plan.distribute import split
@@ -46,6 +46,9 @@ def command(
     deployed: Annotated[
         bool, typer.Option("--deployed", help="For an app that has run: ask the brokers for its slots and its topics.")
     ] = False,
+    console: Annotated[
+        bool, typer.Option("--console", help="Also let the console read the dead letters and the sinks.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     kafka_config: options.KafkaConfig = None,
     kafka_options: options.KafkaOptions = None,
@@ -64,7 +67,7 @@ def command(
             raise typer.BadParameter("it needs --brokers", param_hint="--deployed")
         stored = _stored_plan(options.connection(brokers, kafka_config, kafka_options), names, partitions)
     layout = layout_after(stored, split(topology), names, stored.slot_count if stored else partitions or DEFAULT_SLOTS)
-    topics, rights = _topics(layout, replicas), rights_of(layout)
+    topics, rights = _topics(layout, replicas), _rights(layout, stored, console=console)
     if as_json:
         print(json.dumps({"topics": topics, "acls": [_acl(right, principal) for right in rights]}, indent=2))
         return
@@ -100,6 +103,12 @@ def _topics(layout: Layout, replicas: int) -> list[dict[str, Any]]:
         }
         for spec in (layout.names.plans_spec(), *layout.topic_specs())
     ]
+
+
+def _rights(layout: Layout, stored: Description | None, *, console: bool) -> list[Right]:
+    held = [topic for view in stored.views.values() for topic in view.topics] if stored else []
+    rights = [*rights_of(layout), *view_rights(layout, held), *(console_rights(layout) if console else ())]
+    return list(dict.fromkeys(rights))
 
 
 def _acl(right: Right, principal: str) -> dict[str, str]:

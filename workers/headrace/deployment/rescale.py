@@ -17,11 +17,14 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from headrace.connectors.kafka.errors import RIGHTS_HINT
+from headrace.connectors.kafka.rights import Right
 from headrace.deployment.app import BATCH_BYTES, App
 from headrace.deployment.description import Description, describe, layout_after
 from headrace.deployment.drain import drain
 from headrace.deployment.incarnations import check_topics_kept, incarnations_of
 from headrace.deployment.rekeying import moved_entries
+from headrace.deployment.rights import check_rights
 from headrace.deployment.stored_slots import drop_slots
 from headrace.errors import HeadraceError
 from headrace.plan.stages import Plan
@@ -54,13 +57,14 @@ def rescale(app: App, plan: Plan, slot_count: int) -> None:
         _log.info("`%s` has %d slots already", app.settings.name, slot_count)
         return
     _check_declared_keys(app, old, slot_count)
+    if slot_count != stored.slot_count:
+        _check_rights(app, old, _resized(old, slot_count, stored.revision + 1))
 
     current = locked = app.lock(stored, _COMMAND)
     layout = old
     if slot_count != stored.slot_count:
         # No revision comes twice, so these topics are new, whatever an earlier run has left.
-        layout = Layout(old.plan, replace_field(old.names, generation=locked.revision), slot_count, old.source_numbers)
-        layout.starts |= old.starts
+        layout = _resized(old, slot_count, locked.revision)
         wanted = replace(describe(layout, 0), unfinished=_COMMAND, unfinished_by=locked.unfinished_by)
         wanted = replace(wanted, view_topic_ids=stored.view_topic_ids)
         with app.unlocking_on_refusal(locked, stored):
@@ -70,6 +74,28 @@ def rescale(app: App, plan: Plan, slot_count: int) -> None:
     _settle(app, layout, current)
     app.revise(current, replace(current, unfinished="", unfinished_by=""))
     _log.info("`%s` now has %d slots", app.settings.name, slot_count)
+
+
+def _resized(old: Layout, slot_count: int, generation: int) -> Layout:
+    layout = Layout(old.plan, replace_field(old.names, generation=generation), slot_count, old.source_numbers)
+    layout.starts |= old.starts
+    return layout
+
+
+def _check_rights(app: App, old: Layout, new: Layout) -> None:
+    """Before the lock, since a refusal after the switch would keep the workers out."""
+    try:
+        app.log.validate_creation(new.topic_specs())
+        check_rights(app.log, [Right("topic", topic, "Delete") for topic in old.state_topics()])
+    except HeadraceError as refusal:
+        if refusal.hint != RIGHTS_HINT:
+            raise
+        raise HeadraceError(
+            refusal.message,
+            hint="a rescale replaces the app's topics with ones of new names. Run it as a user with Create, Read, "
+            f"Write, Delete and DescribeConfigs on the topics that start with `{old.names.prefix}{old.names.app}.`: "
+            "see docs/security.md",
+        ) from None
 
 
 def _check_declared_keys(app: App, layout: Layout, slot_count: int) -> None:
