@@ -84,10 +84,12 @@ topologies: {}
 #    replicas: 3
 #    # For one upgrade: the queries, tables and views whose state the changed file may delete.
 #    reset: [peak]
-#    # For one upgrade of a stopped topology: move its state to the number of `slots` first.
+#    # For one upgrade of a stopped topology: move its state to the number of `slots` first. It runs with the workers'
+#    # login, which must be allowed to create and delete the app's topics.
 #    rescale: true
 
 worker:
+  # 0 stops the topology, also with autoscaling.
   replicas: 2
   # Worker processes in each pod. Each uses up to one core and has a cache of its own.
   processes: 1
@@ -101,9 +103,11 @@ worker:
   envFrom: []
   volumes: []
   volumeMounts: []
+  # For each process, `auto` requests 500m and 768Mi and allows 1Gi. A larger `cacheMb` adds to both amounts of memory.
+  # Under a limit that you set, an `auto` request stays at 500m or 768Mi, so set it too.
   resources:
-    requests: {cpu: 500m, memory: 768Mi}
-    limits: {memory: 1Gi}
+    requests: {cpu: auto, memory: auto}
+    limits: {memory: auto}
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []

@@ -1,7 +1,7 @@
 {{/*
 What the workers' pods share with the one that runs before an upgrade. It ends inside the container's entry, so that
-the caller can add to that. Takes `root`, `name`, `topology`, the `configMap` that holds the file, the `command`, and
-the `flags` that follow the file.
+the caller can add to that. Takes `root`, `name`, `topology`, the `configMap` that holds the file, the `command`, the
+`flags` that follow the file, and the number of `processes` that the command runs.
 */}}
 {{- define "headrace.pod" -}}
 {{- $values := .root.Values }}
@@ -36,9 +36,10 @@ volumes:
     secret:
       secretName: {{ quote $secret }}
   {{- end }}
+  # A view that starts anew lists the keys of its topic here, a partition at a time.
   - name: tmp
     emptyDir:
-      sizeLimit: 64Mi
+      sizeLimit: 4Gi
   {{- with $topology.volumes }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
@@ -78,7 +79,7 @@ containers:
     {{- with $topology.envFrom }}
     envFrom: {{- toYaml . | nindent 6 }}
     {{- end }}
-    resources: {{- toYaml $topology.resources | nindent 6 }}
+    resources: {{- include "headrace.resources" . | nindent 6 }}
     # So that `kubectl describe pod` shows why it ended.
     terminationMessagePolicy: FallbackToLogsOnError
     securityContext:

@@ -25,7 +25,7 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      {{- $pod := dict "root" $ "name" $name "topology" $topology "configMap" $topology.fullname }}
+      {{- $pod := dict "root" $ "name" $name "topology" $topology "configMap" $topology.fullname "processes" $topology.processes }}
       {{- include "headrace.pod" (merge $pod (dict "command" "worker" "flags" $topology.flags)) | nindent 6 }}
           ports:
             - name: http

@@ -9,7 +9,7 @@ metadata:
 spec:
   scaleTargetRef:
     name: {{ $topology.fullname }}
-  # Only running workers report lag, so it never scales to zero.
+  # Only running workers report lag, so it never scales to zero by itself.
   minReplicaCount: {{ max 1 $topology.replicas }}
   maxReplicaCount: {{ divf $topology.slots $topology.processes | ceil | max $topology.replicas }}
   advanced:

@@ -8,7 +8,7 @@ Runs before an upgrade touches anything. If the new pods would refuse to start, 
 {{- $job = printf "%s-%s" (trunc 54 $job) (sha256sum $job | trunc 8) }}
 {{- end }}
 {{- $hooks := "pre-upgrade,pre-rollback" }}
-{{- $pod := dict "root" $ "name" $name "topology" $topology "configMap" (printf "%s.next" $job) }}
+{{- $pod := dict "root" $ "name" $name "topology" $topology "configMap" (printf "%s.next" $job) "processes" 1 }}
 {{- $_ := merge $pod (dict "command" "worker" "flags" (append $topology.flags "--dry-run")) }}
 {{- if $topology.rescale }}
 {{- $hooks = "pre-upgrade" }}

@@ -176,6 +176,48 @@ def test_zero_and_false_override_the_defaults_and_large_numbers_stay_whole():
     assert variables(pod(resources, "heat"))["HEADRACE_CACHE_MB"] == "2000000"
 
 
+def test_no_replicas_stop_a_topology_that_autoscales():
+    own = {"sql": SQL, "replicas": 0, "autoscaling": {"enabled": True}}
+    resources = rendered.chart(values={"topologies": {"heat": own}})
+    assert resources["Deployment", "plant-heat"]["spec"]["replicas"] == 0
+    assert {"ScaledObject", "Job"}.isdisjoint(kind for kind, _ in resources)
+
+
+def amounts(cpu, memory, limit):
+    return {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": limit}}
+
+
+def test_resources_follow_the_processes_and_the_cache_unless_they_are_set():
+    cases = {
+        "one": ({}, amounts("500m", "768Mi", "1024Mi")),
+        "four": ({"processes": 4}, amounts("2000m", "3072Mi", "4096Mi")),
+        "cache": ({"processes": 2, "cacheMb": 1024}, amounts("1000m", "3072Mi", "3584Mi")),
+        "limit": ({"processes": 4, "resources": {"limits": {"memory": "2Gi"}}}, amounts("2000m", "768Mi", "2Gi")),
+        "own": ({"processes": 4, "resources": amounts(3, "2Gi", "3Gi")}, amounts(3, "2Gi", "3Gi")),
+    }
+    resources = rendered.chart(values={"topologies": {name: {"sql": SQL, **own} for name, (own, _) in cases.items()}})
+    for name, (_, expected) in cases.items():
+        assert pod(resources, name)["spec"]["containers"][0]["resources"] == expected
+    [job] = resources["Job", "plant-four-upgrade"]["spec"]["template"]["spec"]["containers"]
+    assert job["resources"] == cases["one"][1]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (None, {}),
+        ({"limits": None}, {"requests": {"cpu": "2000m", "memory": "3072Mi"}}),
+        (
+            {"requests": {"memory": None}, "limits": {"cpu": 1, "memory": None}},
+            {"requests": {"cpu": "500m"}, "limits": {"cpu": 1}},
+        ),
+    ],
+)
+def test_resources_can_be_taken_away_and_no_request_tops_a_limit(given, expected):
+    resources = rendered.chart(values=MINIMAL | {"worker": {"processes": 4, "resources": given}})
+    assert pod(resources, "heat")["spec"]["containers"][0]["resources"] == expected
+
+
 def test_autoscaling_follows_lag_up_to_a_process_for_each_slot(production):
     scaler = production["ScaledObject", "plant-rooms"]["spec"]
     assert (scaler["minReplicaCount"], scaler["maxReplicaCount"]) == (2, 6)
