@@ -150,9 +150,10 @@ def _has_fraction(field: Field) -> bool:
 
 
 def _cell_reader(field: Field, decimal: str | None, delimiter: str, marks_null: bool) -> Callable[[str], Any]:
-    convert = from_cell(field) if marks_null else from_text(field)
     if field.type is Type.OBJECT:
-        return lambda cell: convert(parse(cell) if cell.startswith(("{", "[")) else cell or None)
+        from_json = from_text(field)
+        return lambda cell: from_json(parse(cell) if cell.startswith(("{", "[")) else cell or None)
+    convert = from_cell(field) if marks_null else from_text(field)
     if not is_number(field.type):
         return convert
 
