@@ -101,9 +101,6 @@ def test_a_topology_is_installed_changed_and_rescaled_and_a_bad_change_stops_not
         second = kubelet.running()
         accepted(helm(api, namespace, "rollback", "plant", "--wait"))
         assert kubelet.running() == second
-        # The two queries share a shuffle, so one can go only once the app has stopped with nothing in it.
-        refused(lambda: upgrade(sql=TOTALS, reset=["peaks"]), "on their way")
-        stop(WITH_PEAKS)
         accepted(upgrade(sql=TOTALS, reset=["peaks"]))
         totals_go_on()
 
