@@ -65,7 +65,7 @@ class Rig:
         host = Host(self.store, self.failures.append, lambda: 0, None)
         self.task = build_task(self.plan, self.plan.stages[0], host, now_ms)
         self.task.start(now_ms)
-        self._gather()
+        self.gather()
 
     def restart(self):
         self.store = self.store.reloaded()
@@ -77,16 +77,19 @@ class Rig:
         row = [from_python(value, field.type) for value, field in zip(values, stream.fields, strict=False)]
         return stream.name, (*row, *[deleted] * (stream.name != name), time_ms)
 
-    def send(self, events):
+    def batch(self, events):
         rows = [row for _, row in events]
-        self.task.run(Batch([self._inlets[name] for name, _ in events], rows, [row[-1] for row in rows]))
-        self._gather()
+        return Batch([self._inlets[name] for name, _ in events], rows, [row[-1] for row in rows])
+
+    def send(self, events):
+        self.task.run(self.batch(events))
+        self.gather()
 
     def advance(self, time_ms):
         self.task.advance(time_ms)
-        self._gather()
+        self.gather()
 
-    def _gather(self):
+    def gather(self):
         output = self.task.take_output()
         for name, chunk in zip(output.streams, output.chunks, strict=True):
             view, contents = self.topology.views[name], self.contents[name]

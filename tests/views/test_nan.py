@@ -95,7 +95,7 @@ def test_finite_numbers_still_make_no_infinity():
 
 def test_what_leaves_a_view_is_an_ordinary_nan():
     rig = Rig(f"{PROGRAM} CREATE VIEW V AS SELECT x, max(y), array_agg(x) FROM S GROUP BY x;")
-    rig._gather = lambda: None
+    rig.gather = lambda: None
     rig.send([event(rig, "S", [0, 0, nan, nan])])
     (chunk,) = rig.task.take_output().chunks
     key, most, (item,), *_ = chunk[0] if type(chunk) is list else chunk

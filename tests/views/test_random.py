@@ -62,6 +62,11 @@ def test_views_equal_duckdb(seeds, database, small_pages):
     assert list(differences(seeds, database)) == []
 
 
+@blocks("100:100")
+def test_views_whose_steps_run_in_parts_equal_duckdb(seeds, database, small_parts):
+    assert list(differences(seeds, database)) == []
+
+
 @pytest.mark.soak
 @blocks("1000:10000")
 def test_many_views_equal_duckdb(seeds, database, small_pages):

@@ -77,8 +77,13 @@ def disordered(rig, history, random):
         yield
 
 
+@pytest.fixture(params=["small_pages", "small_parts"])
+def small_limits(request):
+    request.getfixturevalue(request.param)
+
+
 @pytest.mark.parametrize("name", [*QUERIES, "asof"])
-def test_final_rows_are_those_of_the_whole_input(name, database, small_pages):
+def test_final_rows_are_those_of_the_whole_input(name, database, small_limits):
     query = QUERIES.get(name) or ASOF.format(">=")
     for seed in range(int(os.environ.get("VIEW_HISTORIES", 1))):
         rig, history = Rig(f"{SOURCES} CREATE VIEW V AS {ours(query)} EMIT FINAL"), History(STREAMS)
@@ -93,7 +98,7 @@ def test_final_rows_are_those_of_the_whole_input(name, database, small_pages):
 
 
 @pytest.mark.parametrize("name", [*QUERIES, "asof"])
-def test_late_events_correct_rows_within_the_retention(name, database, small_pages):
+def test_late_events_correct_rows_within_the_retention(name, database, small_limits):
     query = QUERIES.get(name) or ASOF.format(">")
     rig, history = Rig(f"{SOURCES} CREATE VIEW V WITH (retention='4 sec') AS {ours(query)}"), History(STREAMS)
     at_first = rig.store.entry_count()

@@ -86,7 +86,8 @@ class Task(Protocol):
 
         A row that raises goes to `Host.reject`, and the batch goes on. Returns the position of the first chunk that
         has not run. That is before `end` if `most_timers` fired in a row, or if queries that multiply rows have left
-        more than `most_rows` to be taken. Take the output, commit if memory needs it, and call again from there.
+        more than `most_rows` to be taken. Given that limit, it also stops where a view's step was cut short. Take the
+        output, commit if memory needs it, and call again from there.
         """
 
     def advance(self, time_ms: int, rank: int = AFTER_TIMERS, at_most: int = NEVER) -> bool:

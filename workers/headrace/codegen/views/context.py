@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan
 from typing import Any
 
@@ -31,6 +31,10 @@ class ViewContext:
         name = self.module.name(stem)
         with self.module.function(name, parameters, self.about) as code:
             yield code, name
+
+    def quiet(self) -> "ViewContext":
+        """For code that runs ahead of a feed, which will itself report the rows that fail."""
+        return replace(self, fail=lambda *failure: None)
 
     def linked(self, name: str) -> Any:
         self.module.link()

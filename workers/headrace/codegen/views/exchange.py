@@ -48,13 +48,14 @@ class _RunningPart:
         circuit = replace(part.circuit, name=part.view, output=feed if part.totals else replace(feed, row=part.sent))
         compiled = CompiledView(stage, circuit, fail, part.prefix, "unfed" if part.totals else "changes")
         self.dataflow, self._inputs = compiled.dataflow, Inputs(stage, routes, tables, compiled)
+        self.searches = compiled.searches
         self._begun = view_state(stage, circuit, f"{part.prefix}begun").space("sent", list)
         self._key_of = compile_key(Column(0, 0, type=part.route.type if part.route else Type.STRING))
-        self._merge: Callable[[list[Any]], list[Change]] = list if feed.adds_only else consolidate
+        self._merge: Callable[[list[Any]], list[Change]] = list if feed.adds_only or part.totals else consolidate
         if part.totals:
             state = State(MemoryStore(), "")
             writer = TotalsWriter(compiled.context, state, feed, part.totals.measures, adds_only=feed.adds_only)
-            self._merge = StepTotals(writer.write(compiled.writer(feed)), len(feed.key)).of
+            self.dataflow.collector = StepTotals(writer.write(compiled.writer(feed)), len(feed.key))
 
     def resume(self, rows_of: Callable[[str], Iterable[Change]]) -> None:
         if not self._begun.read[WHOLE]:

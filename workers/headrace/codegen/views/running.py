@@ -38,7 +38,7 @@ class RunningView:
     def __init__(self, stage: StageContext, routes: Routes, tables: Tables, view: View, fail: Fail) -> None:
         self.name, self._view, self._stage = view.name, view, stage
         compiled = CompiledView(stage, view, fail)
-        self.dataflow, self.pending = compiled.dataflow, compiled.pending
+        self.dataflow, self.pending, self.searches = compiled.dataflow, compiled.pending, compiled.searches
         self.rows = ViewRows(stage, view, self.dataflow)
         self.outputs = ViewOutputs(stage, routes, tables, view, self.rows)
         self._inputs = Inputs(stage, routes, tables, compiled)

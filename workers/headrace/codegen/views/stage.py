@@ -1,6 +1,6 @@
 """The views of one task. They take their steps together, between events, so that they agree with each other."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,12 +12,14 @@ from headrace.codegen.routes import Routes
 from headrace.codegen.tables import Tables
 from headrace.codegen.task import Batch, Counts
 from headrace.codegen.views.exchange import Receivers, Senders, step_ends
+from headrace.codegen.views.forecast import Forecast
+from headrace.codegen.views.pace import StepPace
 from headrace.codegen.views.running import RunningView
 from headrace.operators.clock import Firing
 from headrace.operators.views.changes import Change
 from headrace.plan.distribute.traits import searched
 from headrace.plan.views.outputs import joined_table
-from headrace.rows import AFTER_TIMERS, Key, Row
+from headrace.rows import AFTER_TIMERS, NEVER, Key, Row
 
 # Runs the chunks of a batch from a start to an end, and gives the position of the first that it did not run.
 Run = Callable[[int, int], int]
@@ -32,6 +34,10 @@ class StageViews:
         self._senders = Senders(context, routes, tables, lambda view: partial(self._fail, view))
         self._receivers = Receivers(context, self._views)
         self._has_resumed = False
+        parts = self._senders.parts
+        self._dataflows = [view.dataflow for view in self._views] + [part.dataflow for part in parts]
+        searches = [view.searches for view in self._views] + [part.searches for part in parts]
+        self._pace = StepPace(Forecast(context, [search for own in searches for search in own]))
         for view in self._views:
             if view.wake_up:
                 view.wake_up.alarm.closing_ms = partial(self._closing_ms, view)
@@ -65,7 +71,8 @@ class StageViews:
             for sender in self._senders.parts:
                 sender.resume(self._rows_of)
 
-    def run(self, run: Run, batch: Batch, start: int, end: int) -> int:
+    def run(self, run: Run, batch: Batch, start: int, end: int, most_rows: int) -> int:
+        """As `Task.run`. Given any `most_rows`, it stops after a step that was cut short or that multiplied rows."""
         if self._context.stage.rests:
             if (time_ms := self._receivers.take(batch, start, end)) is not None:
                 self._context.clock.advance(time_ms)
@@ -76,13 +83,18 @@ class StageViews:
                 self._receivers.pass_on()
                 self.settle()
             return end
-        for stop in self._step_ends(batch, start, end):
-            reached = run(start, stop)
-            self._chunks = (batch, start, reached) if reached > start else None
-            self.settle()
-            if reached < stop:
-                return reached
-            start = reached
+        if self._steps_each_event or end - start == 1:
+            while start < end and self._step(run, batch, start, start + 1) > start:
+                start += 1
+            return start
+        for step_end in step_ends(batch.times_ms, start, end) if self._senders.parts and start < end else [end]:
+            while start < step_end:
+                stop, before = self._pace.step_end(batch, start, step_end), self._fanned_rows()
+                reached = self._step(run, batch, start, stop)
+                self._pace.note_step(reached - start, rows := self._fanned_rows() - before)
+                if reached < stop or rows > most_rows or (stop < step_end and most_rows < NEVER):
+                    return reached
+                start = reached
         return end
 
     def settle(self, firing: Firing | None = None) -> None:
@@ -118,10 +130,14 @@ class StageViews:
         for view in self._views:
             view.outputs.tidy()
 
-    def _step_ends(self, batch: Batch, start: int, end: int) -> Iterable[int]:
-        if self._steps_each_event or start >= end:
-            return range(start + 1, end + 1)
-        return step_ends(batch.times_ms, start, end) if self._senders.parts else [end]
+    def _step(self, run: Run, batch: Batch, start: int, end: int) -> int:
+        reached = run(start, end)
+        self._chunks = (batch, start, reached) if reached > start else None
+        self.settle()
+        return reached
+
+    def _fanned_rows(self) -> int:
+        return sum(dataflow.fanned_rows for dataflow in self._dataflows)
 
     def _rows_of(self, name: str) -> list[Change]:
         changing = (view for view in self._views if not self._context.topology.views[view.name].adds_only)

@@ -25,7 +25,7 @@ class TaskWithViews(WrappedTask):
 
         self._views.resume()
         self._views.settle()
-        reached = self._views.run(run, batch, start, len(batch.chunks) if end is None else end)
+        reached = self._views.run(run, batch, start, len(batch.chunks) if end is None else end, most_rows)
         self._views.tidy()
         return reached
 

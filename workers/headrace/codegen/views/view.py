@@ -7,16 +7,21 @@ from typing import Any, Final, Literal
 from headrace.codegen.context import Form, StageContext
 from headrace.codegen.module import Code
 from headrace.codegen.views.context import Fail, ViewContext
-from headrace.codegen.views.feeds import Shape, first_window_end, in_microseconds
+from headrace.codegen.views.feeds import FeedWriter, Shape, first_window_end, in_microseconds
+from headrace.codegen.views.forecast import Search
 from headrace.codegen.views.grouping import GroupingWriter
 from headrace.codegen.views.operators import build_groups, build_operator
 from headrace.codegen.views.outputs import view_state
 from headrace.codegen.views.reals import ViewExpressions
+from headrace.codegen.views.sizes import can_rehearse, write_sizes
 from headrace.errors import RowError
-from headrace.operators.views.changes import consolidate_grouped, consolidate_keyed
-from headrace.operators.views.dataflow import Dataflow, Link, Node
+from headrace.operators.views.changes import consolidate, consolidate_grouped, consolidate_keyed
+from headrace.operators.views.dataflow import Dataflow, Node
+from headrace.operators.views.joins import HashJoin
+from headrace.operators.views.links import Link, Pile
 from headrace.plan.views import circuit
 from headrace.plan.views.circuit import LateCheck, View
+from headrace.plan.views.parts import Received
 from headrace.rows import Row
 
 # For the operators that take no keyed changes: what they take, and how that is consolidated.
@@ -40,13 +45,17 @@ class CompiledView:
         self.late_checks = view.late_checks
         about = f"view {view.name}" + (f", line {view.span.line}" if view.span else "")
         self.context = ViewContext(stage.module, ViewExpressions(stage.module, stage.host.function_of), about, fail)
+        # Those of the joins that read an input directly.
+        self.searches: list[Search] = []
         nodes = [self._node(position, plan) for position, plan in enumerate(view.operators)]
         plans = zip(view.operators, nodes, strict=True)
         # By input: a stream's rows, or else (row, weight).
         self.pending = {plan.name: node.pending for plan, node in plans if isinstance(plan, circuit.Scan)}
         shape = shape or ("events" if view.adds_only else "changes")
         output = list if shape == "unfed" else self.writer(view.output).write(shape, view.time)
-        self.dataflow = Dataflow(nodes, Link(view.output.source, output))
+        # Only totals are smaller than the rows that their feed makes.
+        link = self._link(view.output, output) if shape == "unfed" else Link(view.output.source, output)
+        self.dataflow = Dataflow(nodes, link, Pile(None if view.adds_only else consolidate))
 
     def entry(self, stream: str, form: Form) -> str:
         pending = self._stage.module.bind(self.pending[stream], "pending")
@@ -94,12 +103,31 @@ class CompiledView:
         state = view_state(self._stage, self._view, f"{self._prefix}{position}")
         if isinstance(plan, circuit.Aggregate):
             [feed] = plan.feeds
-            return Node(build_groups(self.context, state, plan, self.writer(feed)), [Link(feed.source, list)])
+            return Node(build_groups(self.context, state, plan, self.writer(feed)), [self._link(feed, list)])
         shape, merge = _SHAPES.get(type(plan), ("keyed", consolidate_keyed))
-        links = [
-            Link(one.source, self.writer(one).write(shape), None if one.adds_only else merge) for one in plan.feeds
-        ]
-        return Node(build_operator(self.context, state, plan), links)
+        links = []
+        for side, feed in enumerate(plan.feeds):
+            apply, own_merge = self.writer(feed).write(shape), None if feed.adds_only else merge
+            # A window function would recompute its rows for each part, and a threshold has one row for each key.
+            waits = isinstance(plan, circuit.Over) or (isinstance(plan, circuit.Threshold) and side == 1)
+            links.append(
+                Link(feed.source, apply, own_merge, waits=True) if waits else self._link(feed, apply, own_merge)
+            )
+        operator = build_operator(self.context, state, plan)
+        if isinstance(plan, circuit.Join) and isinstance(operator, HashJoin):
+            self._add_searches(plan, operator)
+        return Node(operator, links)
+
+    def _add_searches(self, plan: circuit.Join, join: HashJoin) -> None:
+        for side, feed in enumerate(plan.feeds):
+            scan = self._view.operators[feed.source]
+            if isinstance(scan, circuit.Scan) and not isinstance(scan, Received) and can_rehearse(feed):
+                keyed = FeedWriter(self.context.quiet(), feed, scan).write("keyed")
+                own, other = join.sides[side], join.sides[1 - side]
+                self.searches.append(Search(scan.name, scan.is_stream, keyed, own, other, plan.bands[1 - side]))
+
+    def _link(self, feed: circuit.Feed, apply: Callable[[Any], Any], merge: Callable[[Any], Any] | None = None) -> Link:
+        return Link(feed.source, apply, merge, write_sizes(self.context, feed, self._view.operators[feed.source]))
 
     def writer(self, feed: circuit.Feed) -> GroupingWriter:
         return GroupingWriter(self.context, feed, self._view.operators[feed.source])

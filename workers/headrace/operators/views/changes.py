@@ -30,6 +30,8 @@ Grouped = dict[Any, list[Any]]
 
 key_of = itemgetter(0)
 
+# An operator that has made more changes than this passes them on before it makes others.
+PART_ROWS = 2**14
 _PREFETCHED = 1000
 # A packed -0.0, or the start of a packed NaN.
 _has_odd_real = re.compile(rb"\xcb(?:\x80\x00{7}|[\x7f\xff][\xf0-\xff])").search
@@ -181,10 +183,24 @@ class Deadlines:
 
 class ViewOperator:
     deadlines: Sequence[Deadlines] = ()
+    # Whether its output for one part of a step is mostly taken back by the next, as a total is.
+    revises_output = True
+    # Set by the dataflow: has the readers take some of this step's output now.
+    pass_on: Callable[[list[Change]], None]
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
-        """Take the changes of each feed, then free what the clock has passed. It is also called once at the start."""
+        """Take the changes of each feed, then free what the clock has passed. It is also called once at the start.
+
+        A step that comes in parts calls it for each, and for all but the last with a time at which nothing is due.
+        """
         raise NotImplementedError
+
+    def spill(self, out: list[Change]) -> None:
+        """Empties `out` if it has grown to a part. Call it where one change may have caused many."""
+        if len(out) > PART_ROWS:
+            part = out.copy()
+            out.clear()
+            self.pass_on(part)
 
     @property
     def due_ms(self) -> int:

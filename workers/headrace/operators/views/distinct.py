@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from operator import or_
 from typing import Any, Final
 
 from headrace.state.store import Space
@@ -11,6 +12,13 @@ WORD_SHIFT: Final = 6
 
 # What one step has brought a group: (word, its bits under each filter).
 Words = Iterable[tuple[int, list[int]]]
+
+
+def united(some: Words, others: Words) -> Words:
+    words = dict(some)
+    for word, bits in others:
+        words[word] = list(map(or_, words[word], bits)) if word in words else bits
+    return words.items()
 
 
 @dataclass(frozen=True)

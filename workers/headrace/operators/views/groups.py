@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from headrace.operators.views.accumulators import Accumulator
 from headrace.operators.views.changes import Change, Deadlines, Grouped, RemembersRows, State
-from headrace.operators.views.distinct import Seen, Words
+from headrace.operators.views.distinct import Seen, Words, united
 from headrace.plan.views.circuit import Horizon
 from headrace.rows import WHOLE
 from headrace.state.packing import pack
@@ -86,18 +86,31 @@ class Totals:
 
 
 class StepTotals:
-    """The totals of one step's changes, which a task sends on in their place. It keeps nothing."""
+    """Collects the totals of one step's changes, which a task sends on in their place."""
 
     def __init__(self, totals: Totals, key_width: int) -> None:
         self._totals, self._key_width = totals, key_width
+        self._entries: dict[Any, list[Any]] = defaultdict(totals.blank.copy)
+        # By argument, and then by key in the order of the entries.
+        self._words: dict[int, dict[Any, Words]] = {}
 
-    def of(self, unfed: list[Any]) -> list[Change]:
+    def add(self, changes: list[Any]) -> None:
+        """It runs their feed."""
+        loops = self._totals.loops
+        groups = loops.group(changes)
+        for at, each in loops.update(groups.items(), self._entries)[2].items():
+            if known := self._words.get(at):
+                for key, words in zip(groups, each, strict=True):
+                    known[key] = united(known.get(key, ()), words)
+            else:
+                self._words[at] = dict(zip(groups, each, strict=True))
+
+    def take(self) -> list[Change]:
         """A row is a group's key, and its packed entry. That ends in the words of each `DISTINCT` argument."""
-        loops, width, blank = self._totals.loops, self._key_width, self._totals.blank
-        groups = loops.group(unfed)
-        entries, _, words = loops.update(groups.items(), defaultdict(blank.copy))
-        each = zip(groups, entries, *words.values(), strict=True)
+        entries, width, blank = self._entries, self._key_width, self._totals.blank
+        each = zip(entries, entries.values(), *(words.values() for words in self._words.values()), strict=True)
         changed = [(key, pack([*entry, *map(list, own)])) for key, entry, *own in each if entry != blank]
+        self._entries, self._words = defaultdict(blank.copy), {}
         return [(row if width == 1 else (*(row[0] if width else ()), row[1]), 1) for row in changed]
 
 

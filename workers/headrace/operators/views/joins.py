@@ -2,52 +2,79 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Final
 
+from headrace.operators.views import changes as limits
 from headrace.operators.views.changes import Change, KeyedChange, State, ViewOperator, by_key
 from headrace.operators.views.sides import Ordered, Side
 from headrace.operators.views.tree import LAST_ROW
 from headrace.state.packing import unpack
 
 _COMPARISONS: Final = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+# A join looks at the size of its output after so many changes, and whenever one finds many rows.
+_PROBED_TOGETHER: Final = 256
 
 # Generated: matches one side's changes against the other's rows, adds to the output, and returns what to store.
 Probe = Callable[[list[KeyedChange], list[Change]], list[KeyedChange]]
 
 
 class TwoSided(ViewOperator):
+    revises_output = False
+
     def __init__(self, left: Side, right: Side) -> None:
-        self._sides = left, right
-        self.deadlines = [side.deadlines for side in self._sides if side.deadlines]
+        self.sides = left, right
+        self.deadlines = [side.deadlines for side in self.sides if side.deadlines]
 
 
 class HashJoin(TwoSided):
     def __init__(self, left: Side, right: Side, probes: Sequence[Probe], *, is_inner: bool) -> None:
         super().__init__(left, right)
         self._probes, self._is_inner = probes, is_inner
+        self._out: list[Change] = []
+        left.on_many_rows = right.on_many_rows = partial(self.spill, self._out)
 
     def step(self, now_ms: int, feeds: Sequence[list[Any]]) -> list[Change]:
         # The right first, so that a left row which comes with its match is never given as unmatched. An inner join
         # begins with the fewer changes, since those that come first are stored and then read again.
         first = 0 if self._is_inner and len(feeds[0]) < len(feeds[1]) else 1
-        one, other = self._sides[first], self._sides[1 - first]
+        one, other = self.sides[first], self.sides[1 - first]
         earlier, later = feeds[first], feeds[1 - first]
         # As when windows are joined that have just closed.
         is_fleeting = self._is_inner and other.would_expire(later, now_ms)
         one.prepare(earlier, later)
         other.prepare(() if is_fleeting else later, earlier)
-        out: list[Change] = []
-        if kept := self._probes[first](earlier, out):
+        if kept := self._probe(first, earlier):
             one.change_all(kept)
-        if (kept := self._probes[1 - first](later, out)) and not is_fleeting:
+        if (kept := self._probe(1 - first, later)) and not is_fleeting:
             other.change_all(kept)
-        for side in self._sides:
+        for side in self.sides:
             side.expire(now_ms)
+        out = self._out.copy()
+        self._out.clear()
         return out
+
+    def spill(self, out: list[Change]) -> None:
+        if len(out) > limits.PART_ROWS:
+            # The rows that were searched for are as many as the matches.
+            for side in self.sides:
+                side.few.clear()
+            super().spill(out)
+
+    def _probe(self, side: int, changes: list[KeyedChange]) -> list[KeyedChange]:
+        probe, kept = self._probes[side], []
+        if len(changes) <= _PROBED_TOGETHER:
+            return probe(changes, self._out)
+        for start in range(0, len(changes), _PROBED_TOGETHER):
+            self.spill(self._out)
+            kept += probe(changes[start : start + _PROBED_TOGETHER], self._out)
+        return kept
 
 
 class ThresholdJoin(ViewOperator):
     """When the threshold moves, only the rows between its old and new values are read."""
+
+    revises_output = False
 
     def __init__(self, state: State, comparison: str) -> None:
         self._state = state
@@ -66,6 +93,7 @@ class ThresholdJoin(ViewOperator):
             old, entry[0] = entry[0], next((row[0] for row, weight in changes if weight > 0), None)
             if old != entry[0]:
                 self._move(key, old, entry[0], out)
+                self.spill(out)
         read, change = self._thresholds.read, self._rows.change
         for key, row, weight in left:
             change(key, row, weight)
@@ -106,6 +134,7 @@ class AsOfJoin(TwoSided):
                 self._right.change(key, row, weight)
                 if (new := self._last_before(key, [time, LAST_ROW])) != old:
                     self._rematch(key, time, old, new, out)
+                    self.spill(out)
         for key, row, weight in left:
             self._left.change(key, row, weight)
             match = self._padding if row[0] is None else self._last_before(key, self._reach(row[0]))

@@ -49,6 +49,7 @@ class WindowFunctions(Partitioned):
             changed.sort(reverse=True)
             while changed:
                 self._refresh(key, root, changed, out)
+            self.spill(out)
         return out
 
     def _release(self, key: Any, entry: Any) -> None:

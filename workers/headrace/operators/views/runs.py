@@ -11,7 +11,7 @@ from typing import Any, Final
 from headrace.operators.structures import sorted as trees
 from headrace.operators.structures.sorted import COUNT, HEIGHT, RANKS
 from headrace.operators.views.changes import Change, Deadlines, KeyedChange, State, by_key, key_of
-from headrace.operators.views.sides import FEW_ROWS, Ordered, Side
+from headrace.operators.views.sides import FEW_ROWS, MANY_ROWS, Ordered, Side
 from headrace.operators.views.tree import LAST_ROW
 from headrace.state.packing import pack, pack_each, pack_items, unpack, unpack_items
 from headrace.state.store import Revised
@@ -46,11 +46,16 @@ class Log(Side):
         newest, count, pages = self._read[key]
         if not pages:
             return self._remember(key, unpack_items(newest, count) if count else [])
+        self.on_many_rows()
         addresses = [(key, number) for number in range(pages)]
         if not self._state.store.all_cached:
             self._state.store.prefetch([(self._pages, addresses)])
         older = chain.from_iterable(unpack_items(*self._pages.read[address]) for address in addresses)
         return chain(older, unpack_items(newest, count))
+
+    def count(self, key: Any) -> int:
+        _, count, pages = self._read[key]
+        return int(count + pages * trees.PAGE_ITEMS)
 
     def drop(self, key: Any) -> None:
         for number in range(self._read[key][2]):
@@ -122,7 +127,15 @@ class OrderedRuns(Ordered):
             if high is not None and rank[0] > high:
                 break
             found += unpack(rank[1]) if len(rank) > _HIGHEST else [(unpack(rank[1]), count)]
+        if len(found) > MANY_ROWS:
+            self.on_many_rows()
         return found
+
+    def count(self, key: Any) -> int:
+        root = self._read[key]
+        if root[HEIGHT]:
+            return int(root[COUNT] * _RUN_ROWS)
+        return sum(_RUN_ROWS if len(rank) > _HIGHEST else 1 for rank in root[RANKS])
 
     def _run_over(self, key: Any, rank: list[Any]) -> Iterator[Any]:
         """The run, if any, that begins before this rank and reaches its value."""

@@ -1,6 +1,6 @@
 """How one side of a join keeps its rows for each key. A row that is read back may be a list."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Final
 
 from headrace.operators.structures import Sorted
@@ -13,6 +13,8 @@ from headrace.state.store import Space
 _INLINE_ROWS: Final = 32
 # Testing this many rows is cheaper than searching them.
 FEW_ROWS: Final = 4
+# A search that finds more rows than this tells its join.
+MANY_ROWS: Final = 64
 # Unlike an empty list, an empty iterator is true, so a join's loop sees that the key was searched.
 _NO_ROWS: Final[Iterator[Change]] = iter(())
 
@@ -25,6 +27,7 @@ class Side:
         self._state = state
         # All the rows of the keys that have few, from when they are searched until the step ends.
         self.few: dict[Any, Iterable[Change]] = {}
+        self.on_many_rows: Callable[[], None] = lambda: None
 
     def change(self, key: Any, row: Any, weight: int) -> None:
         raise NotImplementedError
@@ -36,6 +39,10 @@ class Side:
             change(key, row, weight)
 
     def find(self, key: Any) -> Iterable[Change]:
+        raise NotImplementedError
+
+    def count(self, key: Any) -> int:
+        """About how many rows `find` gives, without reading them."""
         raise NotImplementedError
 
     def drop(self, key: Any) -> None:
@@ -92,7 +99,13 @@ class Bag(Side):
         rows: dict[Any, Any] = self._read[key]
         if None not in rows:
             return rows.items()
+        self.on_many_rows()
         return [(unpack(packed), count) for packed, count in self._tree.items(key, rows[None])]
+
+    def count(self, key: Any) -> int:
+        rows = self._read[key]
+        count: int = rows[None][COUNT] if None in rows else len(rows)
+        return count
 
     def drop(self, key: Any) -> None:
         if None in self._read[key]:
@@ -148,7 +161,13 @@ class Ordered(Side):
             if high is not None and value > high:
                 break
             found.append((unpack(packed), count))
+        if len(found) > MANY_ROWS:
+            self.on_many_rows()
         return found
+
+    def count(self, key: Any) -> int:
+        count: int = self._read[key][COUNT]
+        return count
 
     def after(self, key: Any, rank: Any) -> Iterator[tuple[Any, int]]:
         return self.tree.items(key, self._read[key], rank)

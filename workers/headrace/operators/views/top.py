@@ -173,6 +173,7 @@ class RankedTop(Partitioned):
                 out.append(((*unpack(packed), *number), weight))
             while adds_only and entry[1] is not None and root[COUNT] and tree.last(key, root)[0][:-1] > entry[1]:
                 tree.remove(key, root, tree.last(key, root)[0])
+            self.spill(out)
         return out
 
     def _places(self, key: Any, root: Any) -> tuple[list[Change], Any]:
