@@ -13,7 +13,7 @@ _MOST_PAUSES: Final = 60
 def ends_reaching(admin: Admin, expected: Mapping[Partition, int]) -> dict[Partition, int]:
     """`end_offsets`, for partitions that are known to have come so far. One that is short is given 30 s.
 
-    A broker tells the high watermark. After a crash of all replicas that is an older one, until they are in sync again.
+    A leader that has been replaced tells its old high watermark, until it learns of that.
     """
     ends = admin.end_offsets(expected.keys())
     for _ in range(_MOST_PAUSES):

@@ -19,6 +19,9 @@ from headrace.state.slot import Slot
 # A tail is gathered in memory, since it must reach Redis in one piece.
 _LONGEST_TAIL_RECORDS: Final = 300_000
 _LONGEST_TAIL_BYTES: Final = 32 * 2**20
+# A checkpoint and its commit marker.
+_FIRST_SPAN_OFFSETS: Final = 2
+_SPAN_GROWTH: Final = 32
 _READ_RECORDS: Final = 5000
 _READ_WAIT_MS: Final = 20
 
@@ -42,13 +45,15 @@ def recover(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> Generato
     The caller owns the slot, or knows that nobody does. After `Outage` or `StaleState`, start again.
     """
     # First of all: this waits for an ex-owner's last transaction, which may still commit.
-    marker = log.marker(slot.number)
+    marker, partition = log.marker(slot.number), (changelog.topic, slot.number)
+    if marker is not None:
+        # A coordinator can lose an offset that it has acknowledged (KAFKA-20634), or serve a group half loaded.
+        marker = max(marker, (yield from _last_visible_number(log, partition)))
     stored = slot.checkpoint()
     known = _usable(stored, changelog)
     if known and known.number == marker:
         return stored
 
-    partition = (changelog.topic, slot.number)
     start, end = log.start_offsets([partition])[partition], log.end_offsets([partition])[partition]
     where = f"{changelog.topic} partition {slot.number}"
     if known and start <= known.replay_from <= end:
@@ -85,6 +90,19 @@ def recover(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> Generato
     else:
         slot.drop()
     return whole.checkpoint
+
+
+def _last_visible_number(log: Log, partition: Partition) -> Generator[Restoring, None, int]:
+    """Of the last checkpoint that a reader can see, or 0. Only aborted records and commit markers usually follow it."""
+    start, end = log.start_offsets([partition])[partition], log.stable_offsets([partition])[partition]
+    span = _FIRST_SPAN_OFFSETS
+    while True:
+        replay = _Replay(log, partition, max(start, end - span), end, None)
+        for _ in replay:
+            yield replay.progress(rebuilding=False)
+        if replay.checkpoint or end - span <= start:
+            return replay.number
+        span *= _SPAN_GROWTH
 
 
 def _tail_changes(tail: "_Replay") -> Generator[Restoring, None, Changes | None]:

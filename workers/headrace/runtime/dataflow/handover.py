@@ -45,7 +45,9 @@ class Handover:
         self._attempted_ms = self._clock_ms()
         with suppress(Outage):
             self._ends = self._admin.end_offsets([one.partition for one in inputs.values()])
-            self._inputs, self.writer.route = inputs, "paused"
+            # A leader that has been replaced tells an old end, by which the topic would seem drained.
+            if all(self._ends[one.partition] >= max(one.position, one.end) for one in inputs.values()):
+                self._inputs, self.writer.route = inputs, "paused"
 
     def begin_if_drained(self, pass_markers: Callable[[Collection[Input]], None]) -> None:
         if self.writer.route != "paused":
