@@ -59,7 +59,7 @@ def test_a_stable_offset_is_stuck_only_while_one_transaction_hangs(topic, caplog
 def test_a_topic_gets_three_replicas_unless_the_controller_has_too_few_brokers(brokers, asked):
     requests = []
 
-    def create_topics(topics, request_timeout):
+    def create_topics(topics, request_timeout, validate_only):
         [topic], outcome = topics, Future()
         requests.append((topic.replication_factor, topic.config.get("min.insync.replicas")))
         too_few = KafkaException(KafkaError(KafkaError.INVALID_REPLICATION_FACTOR))

@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Final, cast
+from typing import Final
 
-from headrace.connectors.kafka.log import REPLICAS, REPLICATED, Admin, TopicInfo, TopicSpec, Validator
+from headrace.connectors.kafka.log import REPLICAS, REPLICATED, Admin, TopicInfo, TopicSpec
 from headrace.errors import HeadraceError, Outage
 
 _log = logging.getLogger(__name__)
@@ -24,10 +24,8 @@ def enforce_settings(admin: Admin, specs: Collection[TopicSpec]) -> None:
 
 def validate_topics(admin: Admin, specs: Collection[TopicSpec]) -> None:
     """Raise what creating these topics and enforcing their settings would, and change nothing."""
-    # Only a preview's log can't validate, and a preview has no topics of its own.
-    validator = cast(Validator, admin)
-    validator.validate_creation(specs)
-    list(_mend(admin, specs, validator.validate_alteration))
+    admin.validate_creation(specs)
+    list(_mend(admin, specs, admin.validate_alteration))
 
 
 def _mend(

@@ -100,7 +100,7 @@ class _Settings(NamedTuple):
 
 
 class KafkaAdmin:
-    """Implements `Admin` and `Validator`."""
+    """Implements `Admin`."""
 
     def __init__(self, connection: Connection, group: str) -> None:
         self._connection = connection

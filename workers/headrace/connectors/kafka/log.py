@@ -134,15 +134,11 @@ class Admin(Protocol):
     def announce(self, topic: str, value: bytes, *, wait: bool, key: bytes | None = None) -> None:
         """Append to partition 0, outside any transaction. Without `wait` it may be lost, and never raises."""
 
-
-class Validator(Protocol):
-    """Asks the brokers whether they would allow a change, and makes none."""
-
     def validate_creation(self, specs: Collection[TopicSpec]) -> None:
-        """Raise what `Admin.create_topics` would."""
+        """Raise what `create_topics` would, and create nothing."""
 
     def validate_alteration(self, name: str, config: Mapping[str, str]) -> None:
-        """Raise what `Admin.alter_topic` would."""
+        """Raise what `alter_topic` would, and change nothing."""
 
 
 class LogReader(Protocol):
