@@ -175,6 +175,8 @@ def test_a_path_calculates_exactly(type, path, numbers, expected):
         "(1 + a) * (b - 1)",
         "-a mod 4",
         "a - -b",
+        "number(a mod 4 != 0)",
+        "b * (a - a != 0)",
         "a * -b",
         "* * *",
         "div div div",

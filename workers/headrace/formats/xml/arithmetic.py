@@ -26,9 +26,9 @@ _NUMBER: Final = re.compile(r"\s*-?([0-9]{1,200}(\.[0-9]{0,200})?|\.[0-9]{1,200}
 _Level = dict[str, Callable[[Fraction, Fraction], Fraction]]
 _SUMS: Final[_Level] = {"+": operator.add, "-": operator.sub}
 _PRODUCTS: Final[_Level] = {"*": operator.mul, "div": operator.truediv, "mod": lambda a, b: a - b * math.trunc(a / b)}
-_TESTS: Final = ("or", "and", "=", "<", ">")
+_TESTS: Final = ("or", "and", "=", "!", "<", ">")
 _OPERATORS: Final = (*_SUMS, *_PRODUCTS, *_TESTS)
-_BEFORE_AN_OPERAND: Final = (*_OPERATORS, *"([,@:/|!$")
+_BEFORE_AN_OPERAND: Final = (*_OPERATORS, *"([,@:/|$")
 _FUNCTIONS: Final[dict[str, Callable[[Fraction], Fraction | int]]] = {
     "": operator.pos,
     "number": operator.pos,
