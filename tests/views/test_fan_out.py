@@ -150,3 +150,17 @@ def test_a_total_of_some_of_the_parts_reaches_no_expression(database):
     scene.rig.send(scene.events("S", range(100), key=1))
     scene.rig.send(scene.events("T", range(100), key=1))
     scene.check(database)
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "SELECT S.v, count(*) AS n FROM S JOIN T ON S.k = T.k GROUP BY S.v",
+        "SELECT S.v, T.v AS n FROM S JOIN T ON S.k = T.k",
+    ],
+)
+def test_a_left_row_is_not_unmatched_while_its_match_is_in_a_later_part(right, database):
+    scene = Scene(f"SELECT sum(coalesce(g.n::text, 'none')::int) FROM S LEFT JOIN ({right}) g ON S.v = g.v")
+    scene.rig.send(scene.events("T", range(100), key=1))
+    scene.rig.send(scene.events("S", range(15), key=1))
+    scene.check(database)

@@ -115,9 +115,13 @@ class Dataflow:
         """Has an operator take what waits for it. `is_last` says that no more will come in this step."""
         operator, feeds = self._operators[at], self._waiting[at]
         self._waiting[at] = [[]] * len(feeds)
+        links = self._nodes[at].links
+        if not is_last and len(links) == 2 and self._is_done[links[0].source]:
+            # A left row waits for all of the right side, or an outer join would give it as unmatched for a while.
+            self._waiting[at][0], feeds[0] = feeds[0], []
         if at in self._multiplying:
             feeds = self._run_long_feeds(at, feeds)
-        for side, link in enumerate(self._nodes[at].links):
+        for side, link in enumerate(links):
             if link.waits and is_last:
                 feeds[side] = self._whole_feeds[at][side].take()
             elif feeds[side]:

@@ -1,8 +1,8 @@
 """The physical plan of a view: operators that turn changes to their inputs into changes to their output.
 
-A change is a row and a weight: how many copies of the row were added, or if negative removed. An operator takes all
-the changes of one step before it emits any. Its feeds give each change a key, and it keeps its state apart by that
-key, so a shuffle can stand at the end of any feed.
+A change is a row and a weight: how many copies of the row were added, or if negative removed. An operator takes the
+changes of a step together, or in parts if they are many. Its feeds give each change a key, and it keeps its state apart
+by that key, so a shuffle can stand at the end of any feed.
 """
 
 from __future__ import annotations
