@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from headrace.codegen import build_task, compile_key
+from headrace.codegen import build_task
 from headrace.codegen.host import Host
 from headrace.codegen.task import Batch
 from headrace.plan.distribute import split
 from headrace.plan.physical import RULES, physical_stage
 from headrace.plan.stages import whole
-from headrace.rows import WHOLE
+from headrace.runtime.dataflow.batch import concatenate, source_batch
+from headrace.runtime.dataflow.key_selector import KeySelector
 from headrace.state.memory import MemoryStore
 
 BATCH_CHUNKS = 7
@@ -39,9 +40,8 @@ def fired(plan):
 def run(plan, events, end_ms):
     """Events are (stream, chunk, time). The state is written out and read back after each batch."""
     [stage], store, chunks, failures, counts = plan.stages, MemoryStore(), [], Counter(), Counter()
-    inlets = {inlet.stream: number for number, inlet in enumerate(stage.inlets)}
-    key_of = {inlet.stream: compile_key(inlet.key) if inlet.key else lambda row: WHOLE for inlet in stage.inlets}
-    events = [event for event in events if event[0] in inlets]
+    selectors = {inlet.stream: KeySelector(inlet, number) for number, inlet in enumerate(stage.inlets)}
+    events = [event for event in events if event[0] in selectors]
     now_ms = events[0][2] if events else 0
     size = max(BATCH_CHUNKS, len(events) // 3)
     for start in range(0, len(events) + 1, size):
@@ -49,9 +49,11 @@ def run(plan, events, end_ms):
         task = build_task(plan, stage, host, now_ms)
         task.start(now_ms)
         if part := events[start : start + size]:
-            streams, batch, times_ms = zip(*part, strict=True)
-            keys = [key_of[stream](chunk[0] if type(chunk) is list else chunk) for stream, chunk, _ in part]
-            assert task.run(Batch([inlets[stream] for stream in streams], batch, times_ms, keys)) == len(part)
+            # As on a worker, a chunk whose rows differ in their key is cut.
+            cut = concatenate(
+                [selectors[stream].select(source_batch(0, [at_ms], [0], [chunk], 1)) for stream, chunk, at_ms in part]
+            )
+            assert task.run(Batch(cut.inlets, cut.chunks, cut.times_ms, cut.keys)) == len(cut)
         if start + size > len(events):
             task.advance(end_ms)
         output = task.take_output()
