@@ -67,6 +67,10 @@ class HeadraceError(Exception):
         self.hint = hint
         self.span = span
 
+    @property
+    def in_a_line(self) -> str:
+        return f"{self.message} ({self.hint})" if self.hint else self.message
+
     def render(self) -> str:
         lines = [f"error: {self.message}"]
         if self.span:

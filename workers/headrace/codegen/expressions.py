@@ -404,3 +404,7 @@ def compile_filter(condition: Expr) -> Callable[[Sequence[Any]], list[int]]:
 
 def describe(error: BaseException) -> str:
     return error.message if isinstance(error, RowError) else f"{type(error).__name__}: {error}"
+
+
+def describe_with_cure(error: BaseException) -> str:
+    return error.in_a_line if isinstance(error, RowError) else describe(error)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headrace.codegen.expressions import describe
+from headrace.codegen.expressions import describe, describe_with_cure
 from headrace.codegen.host import Failure, Host
 from headrace.errors import Interruption, LateRow
 from headrace.plan.model import Stream
@@ -48,9 +48,9 @@ class Failures:
             name, stream = inputs[number]
             if stream:
                 row = (*[*row[:-1], *[None] * len(stream.fields)][: len(stream.fields)], row[-1])
-            failure = Failure(query, name, tuple(row), describe(error), isinstance(error, LateRow))
+            failure = Failure(query, name, tuple(row), describe_with_cure(error), isinstance(error, LateRow))
             if stream and stream.has_fault_stream:
-                self._waiting.append((key, failure, (*row[:-1], failure.cause, row[-1])))
+                self._waiting.append((key, failure, (*row[:-1], describe(error), row[-1])))
             else:
                 self._host.reject(failure)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Final
 
-from headrace.errors import HeadraceError, Outage
+from headrace.errors import Outage
 from headrace.runtime.checkpoint.recovery import Restoring
 from headrace.runtime.meter import Meter
 from headrace.runtime.owned_slot import OwnedSlot
@@ -64,7 +64,7 @@ class Restores:
                 self._log_progress(restore, restore.progress)
                 return None
         except (Outage, StaleState) as error:
-            problem = in_a_line(error)
+            problem = error.in_a_line
             if not any(other.problem == problem for other in self.by_slot.values()):
                 _log.warning("slot %d waits: %s", number, problem, extra={"slot": number})
             retry_ms = self._clock_ms() + _RETRY_MS
@@ -86,7 +86,3 @@ class Restores:
             restore.logged_ms, number = now_ms, restore.hash.number
             counts = f"{progress.done_records:,} of {progress.total_records:,}"
             _log.info("rebuilding slot %d from the changelog: %s records", number, counts, extra={"slot": number})
-
-
-def in_a_line(error: HeadraceError) -> str:
-    return f"{error.message} ({error.hint})" if error.hint else error.message

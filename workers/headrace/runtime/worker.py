@@ -15,7 +15,6 @@ from headrace.runtime.dataflow.peers import Heartbeat, Peers
 from headrace.runtime.layout import Layout
 from headrace.runtime.meter import Meter
 from headrace.runtime.report import Reporter
-from headrace.runtime.restores import in_a_line
 from headrace.runtime.session import Session
 from headrace.runtime.settings import Services, Settings
 from headrace.runtime.speculation import Misspeculated, Speculation
@@ -356,7 +355,7 @@ class Worker:
         self._paused.last_ms = self._clock_ms()
 
     def _note_problem(self, error: HeadraceError) -> None:
-        if (problem := in_a_line(error)) != self._problem:
+        if (problem := error.in_a_line) != self._problem:
             level = logging.INFO if isinstance(error, Regrouped | Misspeculated) else logging.WARNING
             _log.log(level, "pausing, to go on from the last commit: %s", problem)
         self._problem = problem

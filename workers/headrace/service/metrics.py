@@ -126,7 +126,8 @@ SECTIONS: Final[dict[str, tuple[Metric | Latency, ...]]] = {
             "headrace_stalls",
             ("cause", "subject"),
             "Worker processes whose output has been held up for 20 s or more, by "
-            "[cause](runbook.md#headraceoutputstalled). The subject is the topic, slot or function at fault, if there is one.",
+            "[cause](runbook.md#headraceoutputstalled). "
+            "The subject is the topic, slot or function at fault, if there is one.",
             lambda status: [
                 *(((cause, ""), 0) for cause in get_args(StallCause)),
                 *(((stall.cause, stall.subject), 1) for stall in status.stalls),

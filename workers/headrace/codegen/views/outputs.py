@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from headrace.codegen.context import Form, StageContext
-from headrace.codegen.expressions import describe
+from headrace.codegen.expressions import describe_with_cure
 from headrace.codegen.host import Failure
 from headrace.codegen.module import Code
 from headrace.codegen.routes import Routes
@@ -193,7 +193,7 @@ class ViewOutputs:
 
     def _reject(self, error: RowError, row: Row) -> None:
         name = self._view.name
-        self._stage.host.reject(Failure(name, "", (*row, self._stage.clock.now_ms), describe(error)))
+        self._stage.host.reject(Failure(name, "", (*row, self._stage.clock.now_ms), describe_with_cure(error)))
 
     def _function(self, stem: str, write: Callable[[Code], None]) -> Callable[[list[Row]], None]:
         """It is written once every reader has subscribed."""

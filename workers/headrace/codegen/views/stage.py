@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from headrace.codegen.context import StageContext
-from headrace.codegen.expressions import describe
+from headrace.codegen.expressions import describe_with_cure
 from headrace.codegen.failures import Failures, ignore
 from headrace.codegen.host import Failure
 from headrace.codegen.routes import Routes
@@ -166,7 +166,7 @@ class StageViews:
         interrupted = namespace["cause"]
         if not is_late:
             namespace["cause"] = self._origin_of(row)
-        context.host.reject(Failure(view, input or "", tuple(row), describe(error), is_late))
+        context.host.reject(Failure(view, input or "", tuple(row), describe_with_cure(error), is_late))
         namespace["cause"] = interrupted
 
     def _origin_of(self, row: Row) -> int | Firing:

@@ -57,7 +57,7 @@ class EventDecoder:
             if found is None:
                 self._meter.count("tombstones_skipped", self._stream)
             elif isinstance(found, BadRecord):
-                self._letters.reject_record(record, self._stream, found.cause, found.message)
+                self._letters.reject_record(record, self._stream, found.cause, found.in_a_line)
             elif time_ms < 0:
                 message = "the record has no timestamp: name a field with `time=`"
                 self._letters.reject_record(record, self._stream, "bad-time", message)

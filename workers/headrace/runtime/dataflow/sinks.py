@@ -97,7 +97,7 @@ class TopicSink:
                     message = f"the result has {size_bytes:,} bytes, and {self._topic} takes at most {limit_bytes:,}"
                     self._letters.reject_rows(cause, one.rows, self._stream, "too-large", message)
                 elif one.error:
-                    self._letters.reject_rows(cause, one.rows, self._stream, one.error.cause, one.error.message)
+                    self._letters.reject_rows(cause, one.rows, self._stream, one.error.cause, one.error.in_a_line)
                 elif refusal := self._refusal(record, topic):
                     self._letters.reject_rows(cause, one.rows, self._stream, "unwritable", refusal)
                 else:
@@ -131,7 +131,7 @@ class LogSink:
             for one in self._encoder.encode(rows_in(chunk)):
                 if one.error:
                     cause = results.record_id(position)
-                    self._letters.reject_rows(cause, one.rows, self._stream, one.error.cause, one.error.message)
+                    self._letters.reject_rows(cause, one.rows, self._stream, one.error.cause, one.error.in_a_line)
                 else:
                     text = (one.value or b"").decode(errors="replace")
                     logging.getLogger("headrace.sink").log(self._level, "%s: %s", self._prefix, text)

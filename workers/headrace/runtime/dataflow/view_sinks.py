@@ -90,7 +90,7 @@ class CompactedSink(TopicSink):
     def _write_row(self, row: Row) -> None:
         (one,) = self._encoder.encode([row])
         if one.error:
-            failure: tuple[Cause, str] | None = one.error.cause, one.error.message
+            failure: tuple[Cause, str] | None = one.error.cause, one.error.in_a_line
         else:
             record = replace(self._records([row], [one.value]), headers=[one.headers])
             failure = self._add(record, sum(map(header_bytes, one.headers or ())))

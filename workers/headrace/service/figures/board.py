@@ -14,7 +14,6 @@ from uuid import uuid4
 from msgspec import MsgspecError, msgpack
 
 from headrace.errors import HeadraceError
-from headrace.runtime.restores import in_a_line
 from headrace.service.figures.reports import Recorder, Report
 from headrace.service.health import now_ms
 from headrace.service.loop import Statuses
@@ -140,7 +139,7 @@ class Board:
             if watchers:
                 self._post({name for watch in watchers for name in watch.sampled})
         except HeadraceError as error:
-            problem = in_a_line(error)
+            problem = error.in_a_line
         self._set_watched(is_looked_at or bool(watchers))
         with self._turned:
             self._others, self._problem, self._outage = others, problem, problem if watchers is None else None
