@@ -1,4 +1,4 @@
-"""After a crash of all brokers, a replicated partition's end can lag for a while. Nothing is lost by that."""
+"""While its leader changes, a replicated partition's end can lag for a while. Nothing is lost by that."""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,6 +9,7 @@ from headrace.connectors.kafka import ends
 from headrace.errors import HeadraceError
 from tests.simulation.cluster import Cluster
 from tests.simulation.memory_log import MemoryLog
+from tests.simulation.test_wide import Totals
 
 COUNTS = "CREATE STREAM A (k string); INSERT INTO Out SELECT k, count() AS n FROM A GROUP BY k;"
 
@@ -65,3 +66,27 @@ def test_an_end_that_stays_short_stops_the_worker(monkeypatch, part, complaint):
 
     with pytest.raises(HeadraceError, match=complaint):
         count_again(cluster, 2)
+
+
+def test_rows_are_not_handed_over_past_those_in_a_shuffle_whose_end_lags(monkeypatch):
+    end_offsets, lags = MemoryLog.end_offsets, False
+
+    def lagging(log, partitions):
+        return {one: 0 if lags and ".shuffle." in one[0] else end for one, end in end_offsets(log, partitions).items()}
+
+    monkeypatch.setattr(MemoryLog, "end_offsets", lagging)
+    app = Totals(4, 2, 4)
+    cluster = app.cluster
+    app.send(100)
+    app.check_answer()
+    cluster.fetch_size = lambda partition, at_most: 0 if ".shuffle." in partition[0] else at_most
+    cluster.living[1].stop()
+    cluster.run(1000)
+
+    lags = True
+    for _ in range(6):
+        app.send(100)
+        cluster.run(1500)
+    del cluster.fetch_size
+
+    app.check_answer()
