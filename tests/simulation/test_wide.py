@@ -96,8 +96,9 @@ def test_senders_hold_back_for_a_slow_one_and_the_receivers_hold_little(slots, t
     app.send(12_000)
     app.check_answer(watch)
     assert 4 in waited_for
-    # The budget is in bytes, and a sealed row takes about 25. Without it, most of the input can wait.
-    assert max(held) < 12_000 / 5
+    # Shuffles get half of each worker's budget, and a sealed row takes about 25 bytes.
+    # Without it, most of the input can wait.
+    assert max(held) < 3 * 60_000 / 2 / 25
 
 
 @pytest.mark.parametrize("slots", [6, pytest.param(256, marks=pytest.mark.soak)])
