@@ -19,13 +19,17 @@ _FORGET_AFTER_S: Final = 600
 
 
 class TransactionTimeout:
-    """It grows whenever a transaction fails after using it up, as under a produce quota."""
+    """It grows when a transaction fails after using it up, as under a produce quota.
+
+    It grows again only while no commit is quick. Otherwise each outage of a broker would treble it.
+    """
 
     def __init__(self, usual_ms: int, clock_s: Callable[[], float] = time.monotonic) -> None:
         self.current_ms = self._usual_ms = usual_ms
         self._clock_s = clock_s
         self._began_s = self._slow_s = clock_s()
         self._failures_at_the_longest = 0
+        self._was_quick_since_failure = False
 
     def for_new_producer(self) -> int:
         if self._clock_s() - self._slow_s > _FORGET_AFTER_S:
@@ -39,11 +43,16 @@ class TransactionTimeout:
         self._failures_at_the_longest = 0
         if self._open_ms() > self._usual_ms / 2:
             self._slow_s = self._clock_s()
+        else:
+            self._was_quick_since_failure = True
 
     def note_failure(self) -> None:
         if self._open_ms() < 0.8 * self.current_ms:
             return
         self._slow_s = self._clock_s()
+        was_quick, self._was_quick_since_failure = self._was_quick_since_failure, False
+        if was_quick and self.current_ms > self._usual_ms:
+            return
         if self.current_ms < _LONGEST_MS:
             self.current_ms = min(_GROWTH * self.current_ms, _LONGEST_MS)
             _log.warning("a transaction ran out of time, so the next may take %d s", self.current_ms // 1000)
