@@ -2,7 +2,7 @@
 
 import gc
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import count, repeat
@@ -207,7 +207,7 @@ class KafkaLog(KafkaAdmin):
                 self._call_beside(send_offsets, patience_s, work)
             self._call_beside(partial(producer.commit_transaction, patience_s), None, work)
         except _PRODUCER_ERRORS as error:
-            raise self._failed(error) from None
+            raise self._failed(error, {topic for topic, _ in offsets}) from None
         self._in_transaction = False
         self._timeout.note_commit()
 
@@ -279,7 +279,8 @@ class KafkaLog(KafkaAdmin):
             self._timeout.note_begin()
         return self._producer
 
-    def _failed(self, raised: Exception) -> HeadraceError:
+    def _failed(self, raised: Exception, read_topics: Collection[str] = ()) -> HeadraceError:
+        """Committing an offset takes the right to read its topic."""
         error = raised.args[0] if isinstance(raised, KafkaException) else KafkaError(KafkaError._FATAL)
         if self._producer is not None:
             with suppress(*_PRODUCER_ERRORS):
@@ -288,7 +289,8 @@ class KafkaLog(KafkaAdmin):
         needs = [Right("topic", topic, "Write")] if topic else []
         if not topic and cause.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             # A transaction's error does not say which topic was refused.
-            needs = self.missing_rights([Right("topic", one, "Write") for one in sorted(self._written_topics)])
+            writes = [Right("topic", one, "Write") for one in sorted(self._written_topics)]
+            needs = self.missing_rights([*writes, *(Right("topic", one, "Read") for one in sorted(read_topics))])
         problem = self._explained(cause, f"write to {topic}" if topic else "commit", *needs)
         # Readers wait behind the open transaction, and this worker may not get as far as a new session.
         was_open = self._in_transaction
