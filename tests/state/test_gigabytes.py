@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -34,12 +34,18 @@ def measured(step, server):
     server.call("LATENCY", "RESET")
     started, processes = time.monotonic(), []
     yield processes
-    _, exit_status, usage = os.wait4(processes[0].process.pid, 0)
-    assert exit_status == 0, processes[0].log
+    # The resource usage of an ended child would include this process's memory at the fork.
+    resident_mb = 0
+    while processes[0].process.poll() is None:
+        # An ending process has no figure.
+        with suppress(TypeError):
+            resident_mb = processes[0].peak_mb
+        time.sleep(0.005)
+    assert processes[0].process.returncode == 0, processes[0].log
     longest_ms = max((event[3] for event in server.call("LATENCY", "LATEST")), default=0)
-    resident_mb, seconds = usage.ru_maxrss / 1024, time.monotonic() - started
+    seconds = time.monotonic() - started
     print(f"{step}: {seconds:.0f} s, peak resident {resident_mb:.0f} MB, longest Redis command {longest_ms} ms")
-    assert resident_mb < CACHE_MB + 250
+    assert 0 < resident_mb < CACHE_MB + 250
 
 
 @pytest.mark.soak
