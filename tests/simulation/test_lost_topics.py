@@ -13,6 +13,7 @@ from headrace.runtime.settings import Services, Settings
 from tests.deployment.interruption import Interrupted, watched_app
 from tests.deployment.test_rescale_simulated import MemoryAdminLog
 from tests.simulation.cluster import APP, Cluster
+from tests.simulation.memory_log import MemoryLog
 
 COUNTS = "CREATE STREAM A (k string); @info(name='count') INSERT INTO Out SELECT k, count() AS n FROM A GROUP BY k;"
 CHANGELOG = f"{APP}.changelog"
@@ -170,3 +171,18 @@ def test_no_record_of_a_source_that_was_made_anew_is_committed_under_the_old_one
     cluster.add_worker()
     cluster.run(3000)
     assert [row["v"] for row in cluster.rows("Out")] == [1, 2, 11, 12, 13]
+
+
+def test_a_broker_that_knows_no_topic_for_a_moment_stops_no_worker(cluster, monkeypatch):
+    describe_topics, is_blank = MemoryLog.describe_topics, False
+    monkeypatch.setattr(MemoryLog, "describe_topics", lambda *asked: {} if is_blank else describe_topics(*asked))
+    cluster.add_worker()
+    cluster.run(1000)
+
+    for count in (2, 3, 4):
+        is_blank = True
+        cluster.produce("A", 0, {"k": "a"}, cluster.now_ms)
+        cluster.run(8000)
+        is_blank = False
+        assert cluster.run_until(lambda count=count: len(cluster.rows("Out")) == count)
+    assert [row["n"] for row in cluster.rows("Out")] == [1, 2, 3, 4]

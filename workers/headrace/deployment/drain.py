@@ -53,7 +53,7 @@ def _session(app: App, layout: Layout) -> Session:
         layout,
         app.settings,
         app.services,
-        topics=Topics(layout, app.log),
+        topics=Topics(layout, app.log, app.services.clock_ms),
         codecs=Codecs(layout),
         cache=Cache(app.settings.cache_bytes),
         peers=Peers(layout.slot_count, 0),

@@ -1,18 +1,24 @@
 """What the brokers have said about an app's topics."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import Final
 
 from headrace.connectors.kafka.log import Admin, TopicInfo
-from headrace.errors import HeadraceError
+from headrace.errors import HeadraceError, Outage
 from headrace.runtime.layout import Layout
 from headrace.state.errors import state_lost
+
+# A broker that is starting may answer before it has heard of any topic.
+_DELETED_AFTER_MS: Final = 15_000
 
 
 class Topics:
     """It raises rather than take a topic that was made anew for the one before."""
 
-    def __init__(self, layout: Layout, admin: Admin) -> None:
-        self._layout, self._admin = layout, admin
+    def __init__(self, layout: Layout, admin: Admin, clock_ms: Callable[[], int]) -> None:
+        self._layout, self._admin, self._clock_ms = layout, admin, clock_ms
+        # By topic: since when every answer has lacked it.
+        self._missing_ms: dict[str, int] = {}
         self._known: dict[str, TopicInfo] = {}
         self.refresh()
 
@@ -30,9 +36,14 @@ class Topics:
             self._describe(names)
 
     def _describe(self, names: Collection[str]) -> dict[str, TopicInfo]:
-        topics = self._admin.describe_topics(names)
+        earlier, self._missing_ms = self._missing_ms, {}
+        topics, now_ms = self._admin.describe_topics(names), self._clock_ms()
+        missing = (name for name in {*names, *earlier} if name in self._known and name not in topics)
+        self._missing_ms = {name: earlier.get(name, now_ms) for name in missing}
         for name in names:
             before, now = self._known.get(name), topics.get(name)
+            if name in self._missing_ms and now_ms - self._missing_ms[name] < _DELETED_AFTER_MS:
+                raise Outage(f"Kafka does not know the topic {name} at the moment")
             if now is None or (before and before.incarnation != now.incarnation):
                 if name in self._layout.state_topics():
                     raise state_lost(name)

@@ -111,7 +111,7 @@ class Worker:
         self._services.hashes.check()
         settings, services = self._settings, self._services
         self._layout = layout = self._admission.admit()
-        self._topics, self._codecs = Topics(layout, services.log), Codecs(layout)
+        self._topics, self._codecs = Topics(layout, services.log, self._clock_ms), Codecs(layout)
         self._cache = Cache(settings.cache_bytes)
         # Without a shuffle nothing waits for a silent slot, so it can afford to give its own producers longer.
         self._peers = Peers(layout.slot_count, settings.idle_wait_ms if layout.shuffles else settings.live_wait_ms)

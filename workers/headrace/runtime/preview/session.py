@@ -135,7 +135,7 @@ class Preview(ExitStack):
             layout,
             self.settings,
             services,
-            topics=Topics(layout, log),
+            topics=Topics(layout, log, self._services.clock_ms),
             codecs=Codecs(layout),
             cache=Cache(self.settings.cache_bytes),
             peers=Peers(1, self.settings.idle_wait_ms),
