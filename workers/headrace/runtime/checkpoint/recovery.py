@@ -46,11 +46,11 @@ def recover(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> Generato
     """
     # First of all: this waits for an ex-owner's last transaction, which may still commit.
     marker, partition = log.marker(slot.number), (changelog.topic, slot.number)
-    if marker is not None:
-        # A coordinator can lose an offset that it has acknowledged (KAFKA-20634), or serve a group half loaded.
-        marker = max(marker, (yield from _last_visible_number(log, partition)))
     stored = slot.checkpoint()
     known = _usable(stored, changelog)
+    if marker is not None and not (known and known.number == marker and _is_last(known, log, partition)):
+        # A coordinator can lose an offset that it has acknowledged (KAFKA-20634), or serve a group half loaded.
+        marker = max(marker, (yield from _last_visible_number(log, partition)))
     if known and known.number == marker:
         return stored
 
@@ -90,6 +90,12 @@ def recover(log: Log, changelog: Changelog, slot: Slot, now_ms: int) -> Generato
     else:
         slot.drop()
     return whole.checkpoint
+
+
+def _is_last(checkpoint: Checkpoint, log: Log, partition: Partition) -> bool:
+    """Whether only its commit marker has a later timestamp. Asking that is far quicker than starting a reader."""
+    later = log.offsets_at([partition], checkpoint.written_ms + 1).get(partition)
+    return later is None or later >= log.stable_offsets([partition])[partition] - 1
 
 
 def _last_visible_number(log: Log, partition: Partition) -> Generator[Restoring, None, int]:
