@@ -94,16 +94,16 @@ def test_the_time_out_grows_while_transactions_use_it_up_and_the_tries_end():
     assert timeout.for_new_producer() == 10_000
 
 
-def test_outages_with_quick_commits_between_them_treble_the_time_out_only_once():
+def test_outages_with_quick_commits_between_them_make_the_time_out_grow_slowly():
     now_s = [0.0]
     timeout = TransactionTimeout(10_000, lambda: now_s[0])
-    for _ in range(4):
+    for expected_ms in [30_000] * 5 + [90_000] * 5 + [270_000]:
         timeout.note_begin()
         timeout.note_commit()
         timeout.note_begin()
         now_s[0] += 100
         timeout.note_failure()
-        assert timeout.for_new_producer() == 30_000
+        assert timeout.for_new_producer() == expected_ms
 
 
 def test_commits_shrink_while_they_are_slow_and_grow_while_they_write_many_entries():
