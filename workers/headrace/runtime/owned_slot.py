@@ -122,6 +122,12 @@ class OwnedSlot:
         read = sum([max(0, one.position - one.first_offset) for one in self.sources])
         return read, sum([max(0, one.end - one.position) for one in self.sources])
 
+    def start_additions(self, state_names: Mapping[str, str]) -> None:
+        """Start what a changed plan has added. That may give results."""
+        if self.checkpoint and self.checkpoint.state_names != state_names:
+            for stage in self.flow.stages.values():
+                stage.runner.start_additions()
+
     def time(self, now_ms: int) -> tuple[Place, int | None]:
         """The sources' watermark, and the time of the app's first event once that is known."""
         if self.clock is None:

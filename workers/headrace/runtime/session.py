@@ -184,6 +184,8 @@ class Session:
         if restore and (slot := self._restores.step(restore)):
             self.slots[slot.number] = slot
             self.intake.add(slot.inputs)
+            # Not in the restore, which is tried again by itself: a failure here must drop the results with the session.
+            slot.start_additions(self._layout.plan.state_names)
         return restore is not None
 
     def probe(self, *, everything: bool) -> None:

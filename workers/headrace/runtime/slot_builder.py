@@ -128,9 +128,6 @@ class SlotBuilder:
             flow.inputs.append(LateLetterInput(layout.late_letters_topic, slot.saved.positions, self._letters))
         check_nothing_lost(flow.inputs, self._services.log)
         self.sources.add_new_partitions(slot)
-        if slot.checkpoint and slot.checkpoint.state_names != layout.plan.state_names:
-            for stage in flow.stages.values():
-                stage.runner.start_additions()
 
     def _stages_in(self, slot: OwnedSlot) -> list[Stage]:
         return [stage for stage in self._layout.plan.stages if slot.number in self._layout.slots_of(stage)]
