@@ -90,3 +90,14 @@ def test_rows_are_not_handed_over_past_those_in_a_shuffle_whose_end_lags(monkeyp
     del cluster.fetch_size
 
     app.check_answer()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_shuffle_that_is_read_keeps_only_its_last_offset(workers):
+    app = Totals(4, workers, 4)
+    app.send(100)
+    app.check_answer()
+    app.cluster.run(30_000)
+
+    [shuffle] = (topic for name, topic in app.own_topics().items() if ".shuffle." in name)
+    assert [log.end - log.start for log in shuffle.partitions] == [1] * 4

@@ -306,7 +306,8 @@ class Session:
             slot.hash.at(slot.stored).get([])
             positions = slot.checkpoint.progress.positions if slot.checkpoint else {}
             own = (one for one in slot.inputs if one.stream is None and one.name in positions)
-            consumed.update((one.partition, resume) for one in own if (resume := positions[one.name].resume))
+            # The last offset stays: Kafka can move the end of an emptied partition back after a crash.
+            consumed.update((one.partition, last) for one in own if (last := positions[one.name].resume - 1) > 0)
             if finished := slot.drop_finished_leftovers():
                 self.intake.remove(finished)
         # Each is asked for twice, since a request may be lost.
