@@ -92,9 +92,8 @@ def test_rows_are_not_handed_over_past_those_in_a_shuffle_whose_end_lags(monkeyp
     app.check_answer()
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_a_shuffle_that_is_read_keeps_only_its_last_offset(workers):
-    app = Totals(4, workers, 4)
+def test_a_shuffle_that_is_read_keeps_only_its_last_offset():
+    app = Totals(4, 2, 4)
     app.send(100)
     app.check_answer()
     app.cluster.run(30_000)

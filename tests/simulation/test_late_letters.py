@@ -82,4 +82,7 @@ def test_the_letters_that_are_no_longer_remembered_are_deleted(monkeypatch):
     cluster = with_late_records(options=", on.late='dead-letter'")
 
     assert_one_letter_each(cluster)
-    assert cluster.run_until(lambda: len(cluster.records(f"{APP}.late-letters")) == 2)
+    # The offset before them is left too, as in a shuffle.
+    assert cluster.run_until(lambda: len(cluster.records(f"{APP}.late-letters")) == 3)
+    cluster.run(20_000)
+    assert len(cluster.records(f"{APP}.late-letters")) == 3
