@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from headrace.connectors.kafka.log import Partition
+from headrace.connectors.kafka.log import Admin, Partition, TopicSpec
 from headrace.deployment.description import (
     Change,
     Description,
@@ -82,8 +82,7 @@ class PlanAdmission:
         check_rights(services.log, first_rights(names))
         stored = read_description(services.log, names)
         layout = self._checked_layout(stored, names)
-        validate_topics(services.log, [names.plans_spec(), *layout.topic_specs()])
-        check_declared_keys(layout, services.log.describe_topics({source.topic for source in layout.sources}))
+        _check_topics(layout, [names.plans_spec(), *layout.topic_specs()], services.log)
         if stored:
             kept_topic_ids(stored, describe(layout, 0), services)
         if stored and not stored.is_plan_of(layout):
@@ -156,6 +155,12 @@ def _check_view_topics(layout: Layout, services: Services) -> None:
             raise
 
 
+def _check_topics(layout: Layout, specs: Collection[TopicSpec], admin: Admin) -> None:
+    """Raises what making these topics ready would, or a declared key that its source's partitions don't suit."""
+    validate_topics(admin, specs)
+    check_declared_keys(layout, admin.describe_topics({source.topic for source in layout.sources}))
+
+
 def _check_change(
     stored: Description, wanted: Description, layout: Layout, settings: Settings, services: Services
 ) -> None:
@@ -171,8 +176,7 @@ def _check_change(
         return
     _check_rows(stored, change, moved, layout.names, settings, services)
     # Once this plan is stored, the old file may no longer start without a reset.
-    validate_topics(services.log, layout.topic_specs())
-    check_declared_keys(layout, services.log.describe_topics({source.topic for source in layout.sources}))
+    _check_topics(layout, layout.topic_specs(), services.log)
     _log.info("the plan has changed: %d pieces of state are kept", len(change.kept))
     if lost := [*change.reset, *change.dropped]:
         _log.warning("the state of %s is dropped", ", ".join(lost))

@@ -78,7 +78,6 @@ def shown(value: Any) -> str:
 
 
 def wrong_type(field: Field, value: Any, cure: str | None = None) -> BadRecord:
-    """The cure is in the message, since a dead letter keeps no hint."""
     cure = cure or _cure(field.type, value)
     return BadRecord("wrong-type", f"`{field.name}` must be {field.type.value}, not {shown(value)}: {cure}")
 
